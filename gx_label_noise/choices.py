@@ -1,0 +1,12 @@
+"""The named values of options. Nothing heavy is imported here, so `--help` can list them."""
+
+GRAPHS = ("rng", "gabriel", "knn", "nearest", "mst", "urquhart", "delaunay")
+METRICS = ("euclidean", "cosine")
+WEIGHTS = ("connection", "distance", "rank")
+TESTS = ("normal", "simulation", "permutation")
+METHODS = ("consensus", "cut_edge", "relaxation", "margin")
+BOUNDS = ("estimate", "low", "high")
+ROLES = ("number", "category", "bool", "date", "text", "embedding", "identifier", "constant")
+
+STATUSES = ("trusted", "doubtful", "suspect", "unassessed")
+TRUSTED, DOUBTFUL, SUSPECT, UNASSESSED = range(4)

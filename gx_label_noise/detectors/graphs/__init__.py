@@ -1,0 +1,1 @@
+"""Proximity graphs over the distinct rows of a matrix."""

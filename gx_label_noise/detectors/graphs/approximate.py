@@ -1,0 +1,66 @@
+"""Approximate nearest neighbours for graphs too large to build exactly.
+
+Points are put in k-means cells, and each point is compared with the members of the cells whose
+centres are nearest to it. The result depends on neither the row order nor the threads.
+"""
+
+import numpy as np
+
+from gx_label_noise.detectors.arrays import Array, count_matrix
+from gx_label_noise.detectors.graphs.neighbours import (
+    Neighbours,
+    Screen,
+    empty_neighbours,
+    nearest,
+    offer_tile,
+)
+from gx_label_noise.detectors.parallel import blocks, run_all
+
+_CELL_SIZE = 400
+_PROBES = 64
+_BATCH = 32_768
+
+
+def _centres(points: Array, n_cells: int, n_jobs: int | None) -> Array:
+    sample = points[np.random.default_rng(0).permutation(len(points))[: 40 * n_cells]]
+    centres = sample[:n_cells]
+    for _ in range(8):
+        cell = nearest(sample, centres, 1, n_jobs=n_jobs).index[:, 0]
+        members = count_matrix(cell, np.arange(len(sample)), (len(centres), len(sample)))
+        sizes = members.sum(axis=1)
+        centres = (members @ sample)[sizes > 0] / sizes[sizes > 0, None]
+    return centres
+
+
+def approximate_neighbours(points: Array, k: int, n_jobs: int | None) -> Neighbours:
+    """Most of each point's `k` nearest others; the distances given are exact."""
+    centres = _centres(points, max(1, len(points) // _CELL_SIZE), n_jobs)
+    cell = nearest(points, centres, 1, n_jobs=n_jobs).index[:, 0]
+    order = np.argsort(cell, kind="stable")
+    ordered, own = points[order], np.arange(len(points))
+    starts = np.searchsorted(cell[order], np.arange(len(centres) + 1))
+    screen = Screen(ordered)
+    right = screen.factor(ordered, left=False, upper=False)
+    found = empty_neighbours(len(points), k)
+
+    def search(part: slice) -> None:
+        left = screen.factor(ordered[part], left=True, upper=False)
+        probes = nearest(ordered[part], centres, min(_PROBES, len(centres)), n_jobs=1).index
+        # The nearest cells go first, so that the lists are tight before the bulk of the work.
+        for stage in (probes[:, :2], probes[:, 2:]):
+            askers = np.repeat(np.arange(len(stage)), stage.shape[1])
+            by_cell = count_matrix(stage.ravel(), askers, (len(centres), len(stage)))
+            for target in np.flatnonzero(np.diff(by_cell.indptr)):
+                members = slice(starts[target], starts[target + 1])
+                asking = by_cell.indices[by_cell.indptr[target] : by_cell.indptr[target + 1]]
+                for piece in blocks(len(asking), 512):
+                    rows = asking[piece].astype(np.int64)
+                    offer_tile(
+                        left[rows] @ right[members].T, screen.scale**2, ordered, rows + part.start,
+                        ordered, own[members], own, own, *found,
+                    )  # fmt: skip
+
+    run_all(search, blocks(len(points), _BATCH), n_jobs)
+    place = np.argsort(order)
+    index = np.where(found.index < 0, -1, order.astype(np.int32)[found.index])
+    return Neighbours(index[place], found.squared[place])

@@ -1,0 +1,117 @@
+"""`build_graph`: from a matrix to a proximity graph."""
+
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gx_label_noise.choices import GRAPHS, METRICS
+from gx_label_noise.detectors.arrays import Array, as_matrix, distinct_rows
+from gx_label_noise.detectors.graphs import regions_tree
+from gx_label_noise.detectors.graphs.approximate import approximate_neighbours
+from gx_label_noise.detectors.graphs.graph import Graph
+from gx_label_noise.detectors.graphs.knn import knn_links
+from gx_label_noise.detectors.graphs.regions import exact_links, restricted_links
+from gx_label_noise.detectors.graphs.subgraphs import delaunay_links, spanning_links
+from gx_label_noise.detectors.parallel import blocks
+from gx_label_noise.errors import LabelAuditError, require_choice
+
+EXACT_UP_TO = 100_000
+MAX_GABRIEL_POINTS = 20_000
+_LISTED_NEIGHBOURS = 24
+
+
+def build_graph(
+    X: ArrayLike,
+    kind: str = "rng",
+    *,
+    metric: str = "euclidean",
+    n_neighbors: int = 10,
+    approximate: bool | None = False,
+    n_jobs: int | None = None,
+) -> Graph:
+    """Join the rows of `X` that are neighbours (Rico et al., section 2.1).
+
+    Args:
+        X: (rows, features) numbers, used as they are.
+        kind: "rng", "gabriel", "knn", "nearest", "mst", "urquhart" or "delaunay".
+        metric: "euclidean", or "cosine": the Euclidean distance between rows of unit length.
+        n_neighbors: The k of "knn".
+        approximate: For "rng", look only among each row's 24 approximate nearest neighbours.
+            None does so past 100,000 distinct rows in more than four dimensions.
+        n_jobs: Threads; None uses every core.
+
+    >>> build_graph([[0.0], [1.0], [3.0], [3.0]]).edges.tolist()
+    [[0, 1], [1, 2], [1, 3], [2, 3]]
+    """
+    require_choice("graph", kind, GRAPHS)
+    require_choice("metric", metric, METRICS)
+    if not isinstance(n_neighbors, Integral) or n_neighbors < 1:
+        raise LabelAuditError(f"n_neighbors must be a whole number from 1; got {n_neighbors!r}.")
+    if approximate and kind != "rng":
+        raise LabelAuditError(f"Only the 'rng' graph has an approximate form; got {kind!r}.")
+    matrix = as_matrix(X)
+    points, point_of = distinct_rows(_directions(matrix) if metric == "cosine" else matrix)
+    if approximate is None:
+        wide = points.shape[1] > regions_tree.MAX_DIMENSIONS
+        approximate = kind == "rng" and wide and len(points) > EXACT_UP_TO
+
+    if len(points) == 1:
+        links = np.empty((0, 2), np.intp)
+    elif approximate:
+        near = approximate_neighbours(points, _LISTED_NEIGHBOURS, n_jobs)
+        links = restricted_links(points, near, n_jobs)
+    elif kind in ("knn", "nearest"):
+        k = n_neighbors if kind == "knn" else 1
+        links = knn_links(points, np.bincount(point_of), k, n_jobs)
+    elif kind in ("delaunay", "urquhart"):
+        links = delaunay_links(points, urquhart=kind == "urquhart")
+    else:
+        links = _empty_region_links(points, kind == "gabriel", n_jobs)
+
+    keys = np.unique(links.min(axis=1).astype(np.int64) * len(points) + links.max(axis=1))
+    links = np.column_stack(np.divmod(keys, len(points)))
+    lengths = np.empty(len(links))
+    for part in blocks(len(links), max(1, 2_000_000 // points.shape[1])):
+        lengths[part] = np.linalg.norm(points[links[part, 0]] - points[links[part, 1]], axis=1)
+    if kind == "mst":
+        keep = spanning_links(links, lengths, len(points))
+        links, lengths = links[keep], lengths[keep]
+    return Graph(kind, point_of, links, lengths, bool(approximate))
+
+
+def _directions(matrix: Array) -> Array:
+    norms = np.linalg.norm(matrix, axis=1, keepdims=True)
+    if not norms.all():
+        raise LabelAuditError(
+            f"Row {int(np.argmin(norms))} is all zeros, so it has no cosine distance. "
+            "Drop it, or use metric='euclidean'."
+        )
+    # Rounding makes multiples of one row the same point.
+    return np.asarray(np.round(matrix / norms, 13))
+
+
+def _empty_region_links(points: Array, gabriel: bool, n_jobs: int | None) -> Array:
+    if points.shape[1] <= regions_tree.MAX_DIMENSIONS:
+        return regions_tree.tree_links(points, gabriel, n_jobs)
+    if gabriel and len(points) > MAX_GABRIEL_POINTS:
+        raise LabelAuditError(
+            f"Past {regions_tree.MAX_DIMENSIONS} dimensions a Gabriel graph is dense, and is limited "
+            f"to {MAX_GABRIEL_POINTS:,} distinct rows; got {len(points):,}. Use 'rng' or a sample."
+        )
+    return exact_links(points, gabriel, n_jobs)
+
+
+def resolve_graph(
+    X: ArrayLike, graph: str | Graph, *, metric: str, n_neighbors: int, n_jobs: int | None
+) -> Graph:
+    """The graph that a method was asked to use: one built earlier, or one of the kind named."""
+    if not isinstance(graph, Graph):
+        return build_graph(
+            X, graph, metric=metric, n_neighbors=n_neighbors, approximate=None, n_jobs=n_jobs
+        )
+    if len(graph.point_of) != np.shape(X)[0]:
+        raise LabelAuditError(
+            f"The graph has {len(graph.point_of)} rows but X has {np.shape(X)[0]}. Build it from X."
+        )
+    return graph

@@ -1,0 +1,192 @@
+"""Empty-region graphs (relative neighbourhood and Gabriel) in any dimension.
+
+For a block of rows i, one matrix product bounds d²(i, ·). A pair (i, j) is blocked for certain when
+the bounds put one of j's nearest neighbours inside its region. The few pairs that survive are
+decided in float64, against every row nearer to i than j is.
+"""
+
+import numpy as np
+
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.graphs.neighbours import (
+    TIE,
+    Neighbours,
+    Screen,
+    nearest_others,
+    squared_distance,
+)
+from gx_label_noise.detectors.parallel import blocks, kernel, run_all
+
+_LANES = 64
+_WITNESSES = 24
+
+
+@kernel
+def inside(to_i: float, to_j: float, length: float, gabriel: bool) -> bool:
+    """Whether a point at these squared distances lies strictly inside the region of (i, j)."""
+    return (to_i + to_j if gabriel else max(to_i, to_j)) < length * (1 - TIE)
+
+
+@kernel
+def _blocked_by_list(
+    points: Array, index: Array, squared: Array, i: int, j: int, length: float, gabriel: bool
+) -> bool:
+    for rank in range(index.shape[1]):
+        if squared[i, rank] >= length:
+            break
+        to_j = squared_distance(points, index[i, rank], points, j)
+        if inside(squared[i, rank], to_j, length, gabriel):
+            return True
+    return False
+
+
+@kernel
+def _screen_block(
+    upper: Array, slack: Array, first: int, index: Array, reach: Array, gabriel: bool, pairs: Array
+) -> int:
+    """Write each pair (lane, j) that no neighbour of j surely blocks; return how many."""
+    lanes = upper.shape[1]
+    lower = np.empty(lanes, upper.dtype)
+    lane_slack = slack[first : first + lanes]
+    count = 0
+    for j in range(first + 1, len(upper)):
+        row, own_slack = upper[j], slack[j]
+        for lane in range(lanes):
+            lower[lane] = row[lane] - own_slack - lane_slack[lane]
+        alive = np.int32(1)
+        for rank in range(index.shape[1]):
+            witness, to_j = upper[index[j, rank]], reach[j, rank]
+            added = to_j if gabriel else to_j - to_j
+            alive = np.int32(0)
+            for lane in range(lanes):
+                bound = lower[lane]
+                blocked = (witness[lane] + added < bound) & (to_j < bound)
+                lower[lane] = np.float32(np.inf) if blocked else bound
+                alive = np.int32(alive | np.int32(not blocked))
+            if alive == 0:
+                break
+        if alive != 0:
+            for lane in range(min(lanes, j - first)):
+                if lower[lane] != np.inf:
+                    pairs[count, 0], pairs[count, 1] = lane, j
+                    count += 1
+    return count
+
+
+@kernel
+def _decide_block(
+    points: Array,
+    upper: Array,
+    slack: Array,
+    unit: float,
+    first: int,
+    index: Array,
+    squared: Array,
+    gabriel: bool,
+    pairs: Array,
+    nearer: Array,
+) -> Array:
+    """Which of the screened pairs are edges."""
+    lanes = upper.shape[1]
+    keep = np.zeros(len(pairs), np.bool_)
+    lengths = np.zeros(len(pairs))
+    radius = np.full(lanes, -np.inf, upper.dtype)
+    for pair in range(len(pairs)):
+        lane, j = np.int64(pairs[pair, 0]), np.int64(pairs[pair, 1])
+        i = first + lane
+        length = squared_distance(points, i, points, j)
+        if _blocked_by_list(points, index, squared, i, j, length, gabriel):
+            continue
+        if _blocked_by_list(points, index, squared, j, i, length, gabriel):
+            continue
+        keep[pair] = True
+        if length > max(squared[i, -1], squared[j, -1]):  # else a list held every possible blocker
+            lengths[pair] = length
+            radius[lane] = max(radius[lane], upper[j, lane] + slack[i])
+
+    sizes = np.zeros(lanes, np.int64)
+    for k in range(len(upper)):
+        row, own_slack = upper[k], slack[k]
+        hits = np.int32(0)
+        for lane in range(lanes):
+            hits = np.int32(hits | np.int32(row[lane] - own_slack <= radius[lane]))
+        if hits != 0:
+            for lane in range(lanes):
+                nearer[lane, sizes[lane]] = k
+                sizes[lane] += row[lane] - own_slack <= radius[lane]
+
+    for pair in range(len(pairs)):
+        length = lengths[pair]
+        if length == 0:
+            continue
+        lane, j = np.int64(pairs[pair, 0]), np.int64(pairs[pair, 1])
+        i = first + lane
+        for place in range(sizes[lane]):
+            k = np.int64(nearer[lane, place])
+            at_least = (upper[k, lane] - slack[k] - slack[i]) * unit
+            if at_least >= length:
+                continue
+            to_j = squared_distance(points, k, points, j)
+            if inside(at_least, to_j, length, gabriel) and inside(
+                squared_distance(points, k, points, i), to_j, length, gabriel
+            ):
+                keep[pair] = False
+                break
+    return keep
+
+
+def exact_links(points: Array, gabriel: bool, n_jobs: int | None) -> Array:
+    """Every pair i < j of distinct points whose region is empty."""
+    near = nearest_others(points, _WITNESSES, n_jobs)
+    screen = Screen(points)
+    if np.mean(screen.slack(points) * screen.scale**2 > 0.02 * near.squared[:, -1]) > 0.05:
+        screen = Screen(points, np.float64)  # tight clusters far apart: float32 would block nothing
+    unit = screen.scale**2
+    left = screen.factor(points, left=True, upper=True)
+    # Twice the slack turns an upper bound into a lower one; the rest covers the tie tolerance.
+    slack = (screen.slack(points) * (3 + 4 * TIE / screen.rounding)).astype(screen.dtype)
+    reach = (near.squared / unit * (1 + 1e-6)).astype(screen.dtype)
+
+    def search(batch: list[slice]) -> Array:
+        pairs = np.empty((len(points) * _LANES, 2), np.int32)
+        nearer = np.empty((_LANES, len(points) + 1), np.int32)
+        space = np.empty(len(points) * _LANES, screen.dtype)
+        links = []
+        for part in batch:
+            right = screen.factor(points[part], left=False, upper=True)
+            upper = space[: len(points) * len(right)].reshape(len(points), -1)
+            np.matmul(left, right.T, out=upper)
+            count = _screen_block(upper, slack, part.start, near.index, reach, gabriel, pairs)
+            found = pairs[:count]
+            keep = _decide_block(
+                points, upper, slack, unit, part.start, *near, gabriel, found, nearer
+            )
+            links.append(found[keep] + [part.start, 0])
+        return np.concatenate(links)
+
+    parts = blocks(len(points), _LANES)
+    return np.concatenate(run_all(search, [parts[b] for b in blocks(len(parts), 8)], n_jobs))
+
+
+@kernel
+def _listed_edges(points: Array, index: Array, squared: Array, start: int, stop: int) -> Array:
+    keep = np.zeros((stop - start, index.shape[1]), np.bool_)
+    for i in range(start, stop):
+        for rank in range(index.shape[1]):
+            j, length = np.int64(index[i, rank]), squared[i, rank]
+            keep[i - start, rank] = j >= 0 and not (
+                _blocked_by_list(points, index, squared, i, j, length, np.bool_(False))
+                or _blocked_by_list(points, index, squared, j, i, length, np.bool_(False))
+            )
+    return keep
+
+
+def restricted_links(points: Array, near: Neighbours, n_jobs: int | None) -> Array:
+    """The relative neighbourhood edges that join a point to one of its listed neighbours."""
+    keep = run_all(
+        lambda part: _listed_edges(points, *near, part.start, part.stop),
+        blocks(len(points), 4096),
+        n_jobs,
+    )
+    rows, ranks = np.nonzero(np.concatenate(keep))
+    return np.column_stack([rows, near.index[rows, ranks]])

@@ -1,0 +1,82 @@
+"""Threads for the compiled kernels.
+
+Work is cut into pieces that do not depend on the number of threads, and each piece uses one BLAS
+thread, so results are the same for every `n_jobs`. Kernels release the GIL and run on plain Python
+threads: numba's own thread pool aborts the process when two callers enter it at once.
+"""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import joblib
+import numba
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_lock = threading.Lock()
+_limits = ExitStack()
+_users = 0
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use and keep the result on disk, where a cache folder can be written."""
+    # Sums may be reordered for SIMD; ties are decided with a tolerance far above that rounding.
+    options: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract"}}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:
+        return cast(Function, numba.njit(**options)(function))
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Hold BLAS to one thread. The limit is process-wide, so the last caller out lifts it."""
+    global _users
+    with _lock:
+        if _users == 0:
+            _limits.enter_context(_controller().limit(limits=1, user_api="blas"))
+        _users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _users -= 1
+            if _users == 0:
+                _limits.close()
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """None and -1 mean every core, -2 all but one, and so on."""
+    if n_jobs is None:
+        return int(joblib.cpu_count())
+    return max(1, n_jobs if n_jobs > 0 else joblib.cpu_count() + 1 + n_jobs)
+
+
+def run_all(
+    function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None
+) -> list[Result]:
+    """`[function(item) for item in items]`, on up to `n_jobs` threads."""
+    work = list(items)
+    threads = min(thread_count(n_jobs), len(work))
+    with one_blas_thread():
+        if threads <= 1:
+            return [function(item) for item in work]
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(function, work))
+
+
+def blocks(length: int, size: int) -> list[slice]:
+    """Consecutive slices of at most `size` that cover `range(length)`."""
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
