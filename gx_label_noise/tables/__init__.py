@@ -1,0 +1,1 @@
+"""From raw rows to results: column roles, encoding, scoring and findings."""

@@ -1,0 +1,118 @@
+"""Which column does what: the label, ids, group, probabilities and candidate features."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.tables.options import Names, TableOptions, as_names
+from gx_label_noise.tables.source import Source
+from gx_label_noise.tables.values import spell
+
+MAX_COLUMNS = 10_000
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The options' column names, checked against a table.
+
+    Attributes:
+        candidates: Possible features, sorted by name so that column order decides nothing.
+        probabilities: For each class, as text, the column that holds its probability.
+        set_aside: The columns that are not candidates, with the reason.
+        carried: Columns that are read only to be shown beside results.
+    """
+
+    label: Hashable
+    candidates: tuple[Hashable, ...]
+    ids: tuple[Hashable, ...]
+    group: Hashable | None
+    probabilities: dict[str, Hashable]
+    roles: dict[Hashable, str]
+    named_features: bool
+    set_aside: dict[Hashable, str]
+    carried: tuple[Hashable, ...]
+
+    @property
+    def content(self) -> tuple[Hashable, ...]:
+        """Every column besides the label that can affect a row's score."""
+        group = () if self.group is None else (self.group,)
+        return as_names([*self.candidates, *group, *self.probabilities.values()])
+
+    @property
+    def read(self) -> tuple[Hashable, ...]:
+        return as_names([self.label, *self.ids, *self.content, *self.carried])
+
+
+def find_column(name: Hashable, columns: Sequence[Hashable], option: str) -> Hashable:
+    """The column called `name`. Integer names match their text, which is how GX saves them."""
+    for matches in (lambda column: column == name, lambda column: str(column) == str(name)):
+        for column in filter(matches, columns):
+            return column
+    spelled = {str(column).strip().casefold(): column for column in columns}
+    close = get_close_matches(str(name).strip().casefold(), spelled, n=1)
+    if close:
+        hint = f"Did you mean {spelled[close[0]]!r}?"
+    else:
+        hint = f"Its columns are {name_some(columns, 12)}."
+    raise LabelAuditError(f"The table has no column {name!r} (given as {option}). {hint}")
+
+
+def name_some(values: Sequence[object], most: int = 5) -> str:
+    """A few values for a message, each cut short, and a count of the rest."""
+    shown = ", ".join(repr(spell(value)[:60]) for value in values[:most])
+    return shown + (f" and {len(values) - most:,} more" if len(values) > most else "")
+
+
+def plan_layout(source: Source, options: TableOptions, carried: Names = None) -> Layout:
+    """Resolve and check every column name before any row is read."""
+    known = [*source.columns, *source.index_names]
+    present = set(known)
+
+    def find(names: Names, option: str) -> tuple[Hashable, ...]:
+        return tuple(n if n in present else find_column(n, known, option) for n in as_names(names))
+
+    repeated = [name for name, count in Counter(map(str, source.columns)).items() if count > 1]
+    if repeated:
+        raise LabelAuditError(
+            f"Several columns are named {name_some(repeated)}. Rename all but one."
+        )
+    (label,) = find([options.label], "the label")
+    ids = find(options.id_columns, "id_columns")
+    group = find(None if options.group_column is None else [options.group_column], "group_column")
+    if label in (*ids, *group):
+        raise LabelAuditError(f"{label!r} is the label, so it cannot be an id or group column too.")
+    probabilities = {
+        spell(value): find([name], "probability_columns")[0]
+        for value, name in (options.probability_columns or {}).items()
+    }
+    aside = {
+        **dict.fromkeys(find(options.exclude_columns, "exclude_columns or by"), "excluded"),
+        **dict.fromkeys(probabilities.values(), "a model's probabilities"),
+        **dict.fromkeys(group, "the group column"),
+        **dict.fromkeys(ids, "an id column"),
+    }
+    named = options.feature_columns is not None
+    chosen = set(find(options.feature_columns, "feature_columns") if named else source.columns)
+    for name in source.columns:
+        if name not in chosen:
+            aside.setdefault(name, "not in feature_columns")
+    aside.pop(label, None)
+    candidates = sorted(chosen - aside.keys() - {label}, key=str)
+    if len(candidates) > MAX_COLUMNS:
+        raise LabelAuditError(
+            f"The table has {len(candidates):,} feature columns and the limit is {MAX_COLUMNS:,}. "
+            "Name fewer in feature_columns, or reduce them to one column of embedding vectors."
+        )
+    return Layout(
+        label=label,
+        candidates=tuple(candidates),
+        ids=ids,
+        group=group[0] if group else None,
+        probabilities=probabilities,
+        roles={find([name], "roles")[0]: role for name, role in (options.roles or {}).items()},
+        named_features=named,
+        set_aside=aside,
+        carried=find(carried, "a column to report"),
+    )

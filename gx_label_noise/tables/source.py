@@ -1,0 +1,62 @@
+"""What the table layer needs from wherever the rows live."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import pandas as pd
+
+from gx_label_noise.detectors.arrays import Array
+
+Part = TypeVar("Part")
+Annotator = Callable[[pd.DataFrame], Any]
+
+
+class Clashes(NamedTuple):
+    """Keys that occur under more than one label: how many, their rows, and the keys listed."""
+
+    n_keys: int
+    n_rows: int
+    keys: Array
+
+
+def chunk_rows(n_columns: int) -> int:
+    """Rows to handle at a time, so that a chunk stays small however wide the table."""
+    return max(500, min(50_000, 4_000_000 // max(1, n_columns)))
+
+
+class Source(ABC):
+    """A table that is only ever seen a chunk at a time, in no promised order.
+
+    Attributes:
+        columns: The table's columns.
+        index_names: Further names that may be selected, but are not features by default.
+        has_index: Whether a chunk's index identifies its rows.
+    """
+
+    columns: Sequence[Hashable]
+    index_names: Sequence[Hashable] = ()
+    has_index = False
+
+    @abstractmethod
+    def select(self, columns: Sequence[Hashable]) -> "Source":
+        """The same rows with only these columns."""
+
+    @abstractmethod
+    def fold(
+        self,
+        summarise: Callable[[pd.DataFrame, Any], Part],
+        merge: Callable[[Part, Part], Part],
+        annotate: Annotator | None = None,
+    ) -> Part | None:
+        """Merge `summarise(chunk, annotate(chunk))` over all chunks; None if there are no rows.
+
+        The functions may run in another process. A source may keep what `annotate` returned.
+        """
+
+    @abstractmethod
+    def clashes(self, keyed: Callable[[pd.DataFrame], pd.DataFrame], most: int) -> Clashes:
+        """Count the keys with several labels; list the `most` largest, the lower key first.
+
+        `keyed` turns a chunk into int64 columns "key" and "label".
+        """

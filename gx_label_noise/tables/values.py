@@ -1,0 +1,176 @@
+"""A column's values in plain forms that do not depend on its dtype, its engine or its chunk."""
+
+from collections.abc import Hashable, Iterable
+from datetime import date
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from gx_label_noise.detectors.arrays import Array, hash_matrix, mix
+from gx_label_noise.errors import LabelAuditError
+
+ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?"
+SEQUENCES = (list, tuple, np.ndarray)
+_NUMBERS = (Real, Decimal, np.bool_)
+_KINDS = {
+    "boolean": "bool",
+    "integer": "number",
+    "floating": "number",
+    "mixed-integer-float": "number",
+    "integer-na": "number",
+    "decimal": "number",
+    "datetime": "date",
+    "datetime64": "date",
+    "date": "date",
+    "empty": "number",
+}
+
+
+def plain(column: pd.Series) -> pd.Series:
+    """The same values, without categorical, sparse, period or duration dtypes."""
+    if isinstance(column.dtype, pd.SparseDtype):
+        return pd.Series(column.sparse.to_dense())
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.dt.to_timestamp()
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.astype(object)
+    if column.dtype.kind == "m" or (column.dtype == object and _inferred(column) == "timedelta"):
+        return pd.to_timedelta(column).dt.total_seconds()
+    return column
+
+
+def _inferred(column: pd.Series) -> str:
+    return types.infer_dtype(column.dropna().to_numpy(object), skipna=True)
+
+
+def kind_of(column: pd.Series) -> str:
+    """ "bool", "number", "date", "vector" or "string", for a `plain` column."""
+    if column.dtype.kind in "biufM":
+        return {"b": "bool", "M": "date"}.get(column.dtype.kind, "number")
+    inferred = _inferred(column)
+    if inferred.startswith("mixed") or inferred == "unknown-array":
+        present = column.dropna().to_numpy(object)
+        if all(isinstance(value, _NUMBERS) for value in present):
+            return "number"
+        if all(_is_vector(value) for value in present):
+            return "vector"
+    return _KINDS.get(inferred, "string")
+
+
+def _is_vector(value: object) -> bool:
+    if not isinstance(value, SEQUENCES):
+        return False
+    return not len(value) or isinstance(value[0], _NUMBERS) or value[0] is None
+
+
+def as_numbers(column: pd.Series) -> Array:
+    """float64, with NaN for whatever is not a number."""
+    if column.dtype.kind not in "biuf":
+        try:
+            return np.asarray(column.to_numpy(object, na_value=np.nan), np.float64)
+        except (TypeError, ValueError):
+            column = pd.to_numeric(column.astype(object), errors="coerce")
+    if isinstance(column.dtype, np.dtype):
+        return column.to_numpy(np.float64)
+    return column.astype("Float64").to_numpy(np.float64, na_value=np.nan)
+
+
+def as_seconds(column: pd.Series) -> Array:
+    """Seconds since 1970 in UTC. A time without a zone is taken to be in UTC."""
+    values = (
+        column if isinstance(column.dtype, np.dtype | pd.DatetimeTZDtype) else column.astype(object)
+    )
+    times = pd.to_datetime(values, utc=True, errors="coerce", format="ISO8601")
+    micros = times.dt.tz_localize(None).to_numpy("datetime64[us]")
+    return np.where(np.isnat(micros), np.nan, micros.astype(np.int64) / 1e6)
+
+
+def as_vectors(column: pd.Series, width: int | None = None) -> Array:
+    """(rows, width) float64, with a row of NaN for a missing or empty vector."""
+    cells = column.to_numpy(object)
+    lengths = np.array([len(cell) if isinstance(cell, SEQUENCES) else 0 for cell in cells], int)
+    width = width or int(lengths.max(initial=1))
+    if (other := lengths[(lengths > 0) & (lengths != width)]).size:
+        raise LabelAuditError(
+            f"Column {column.name!r} holds vectors of lengths {other[0]} and {width}. "
+            "Give them one length, or leave the column out with exclude_columns."
+        )
+    vectors = np.full((len(cells), width), np.nan)
+    if lengths.any():
+        vectors[lengths > 0] = np.array(cells[lengths > 0].tolist(), np.float64)
+    return vectors
+
+
+def spell(value: Any) -> str:
+    """A value as text, the same whether an engine returned 1, 1.0 or Decimal("1.00")."""
+    if isinstance(value, float | np.floating | Decimal):
+        whole = np.isfinite(float(value)) and value == int(value)
+        return str(int(value)) if whole else str(float(value))
+    if isinstance(value, SEQUENCES):
+        return " ".join(map(spell, value))
+    if isinstance(value, bytes | bytearray | memoryview):
+        return bytes(value).hex()
+    if isinstance(value, date):
+        return value.isoformat().removesuffix("T00:00:00")
+    return str(value)
+
+
+def levels(column: pd.Series) -> tuple[Array, Array]:
+    """Each row's position among the distinct values (-1 if missing or blank), and those values."""
+    try:
+        codes, found = pd.factorize(column)
+    except (TypeError, NotImplementedError):  # lists and dicts
+        codes, found = pd.factorize(column.astype(object).map(spell, na_action="ignore"))
+    values = np.fromiter(found.tolist(), object, len(found))
+    present = np.array([not isinstance(v, str) or bool(v.strip()) for v in values], bool)
+    return np.append(np.where(present, np.cumsum(present) - 1, -1), -1)[codes], values[present]
+
+
+def as_text(column: pd.Series) -> Array:
+    """An object array of strings, with "" for a missing value."""
+    codes, values = levels(column)
+    return np.array([*map(spell, values), ""], object)[codes]
+
+
+def hash_text(texts: Iterable[str] | Array) -> Array:
+    return np.asarray(pd.util.hash_array(np.asarray(texts, object), categorize=False))
+
+
+def _hash_numbers(numbers: Array) -> Array:
+    """0 stands for a missing value of any type."""
+    bits = (numbers + 0.0).view(np.uint64)
+    return np.where(np.isnan(numbers), np.uint64(0), ~bits)
+
+
+def _hash_column(column: pd.Series) -> Array:
+    kind = kind_of(column)
+    if kind == "vector":
+        try:
+            vectors = as_vectors(column)
+        except LabelAuditError:
+            pass
+        else:
+            return hash_matrix(np.nan_to_num(vectors)) * ~np.isnan(vectors).all(axis=1)
+    if kind in ("bool", "number", "date"):
+        return _hash_numbers(as_seconds(column) if kind == "date" else as_numbers(column))
+    codes, values = levels(column)
+    texts = pd.Series([spell(value) for value in values], dtype=object)
+    keys = hash_text(texts.to_numpy())
+    # SQLite returns dates as text, and a mixed column may be all numbers in another chunk.
+    dated = texts.str.fullmatch(ISO_DATE).to_numpy(bool)
+    keys[dated] = _hash_numbers(as_seconds(texts[dated]))
+    numeric = np.array([isinstance(value, _NUMBERS) for value in values], bool)
+    keys[numeric] = _hash_numbers(values[numeric].astype(np.float64))
+    return np.append(keys, np.uint64(0))[codes]
+
+
+def hash_rows(rows: pd.DataFrame, columns: Iterable[Hashable], seed: int = 0) -> Array:
+    """A 64-bit key per row, from its values in `columns`, whatever their order."""
+    keys = np.zeros(len(rows), np.uint64)
+    for name in columns:
+        keys += mix(_hash_column(plain(rows[name])), hash_text([str(name)]))
+    return mix(keys, np.array([seed]))
