@@ -29,9 +29,9 @@ class CutEdgeDetector(Detector):
         theta1, theta2: Scores above these are doubtful and suspect.
         n_draws, random_state: For simulation.
 
-    >>> X, y = [[float(x)] for x in range(10)], list("aabaabbbbb")
-    >>> np.flatnonzero(CutEdgeDetector().fit(X, y).suspect_).tolist()
-    [2]
+    >>> X, y = [[float(x)] for x in range(10)], list("aabaaabbbb")
+    >>> CutEdgeDetector(theta2=0.9).fit(X, y).status_[:4].tolist()
+    ['trusted', 'doubtful', 'suspect', 'doubtful']
     """
 
     def __init__(

@@ -1,0 +1,117 @@
+"""Forests whose trees each leave out two fifths of the units, and vote only on those.
+
+scikit-learn grows the trees. Their predictions are then shrunk towards those of each node's
+ancestors (hierarchical shrinkage), which keeps a leaf from repeating one wrong label.
+"""
+
+from typing import Any
+
+import numpy as np
+from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
+
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.consensus.views import Lesson, Rows, View, log_of
+from gx_label_noise.detectors.parallel import kernel
+
+_SHRINKAGE = 10.0
+_ROUND = 5
+_NODE_VALUES = 20_000_000
+
+
+@kernel
+def _shrink(left: Array, right: Array, values: Array, sizes: Array, shrunk: Array) -> None:
+    for node in range(len(left)):
+        if left[node] >= 0:
+            kept = 1 / (1 + _SHRINKAGE / sizes[node])
+            for child in (left[node], right[node]):
+                for code in range(values.shape[1]):
+                    step = values[child, code] - values[node, code]
+                    shrunk[child, code] = shrunk[node, code] + kept * step
+
+
+@kernel
+def _vote(
+    X: Array, units: Array, seen: Array, splits: Array, cuts: Array, leaves: Array, votes: Array
+) -> None:
+    """Add one tree's leaves to the rows whose unit it has not seen. The last column counts trees."""
+    for row in range(len(X)):
+        if seen[units[row]]:
+            continue
+        node = 0
+        while splits[node, 0] >= 0:
+            node = splits[node, 1 + (X[row, splits[node, 0]] > cuts[node])]
+        leaf = splits[node, 1]
+        for column in range(leaves.shape[1]):
+            votes[row, column] += leaves[leaf, column]
+        votes[row, -1] += 1
+
+
+class ForestView(View):
+    """Extremely randomised trees, or (`searched`) trees that search for their cuts."""
+
+    def __init__(self, *, searched: bool) -> None:
+        self.searched = searched
+
+    def _grower(self, n_rows: int, width: int, n_classes: int, n_trees: int) -> Any:
+        leaf = int(np.ceil(max(n_rows * n_classes * n_trees / _NODE_VALUES, n_rows / 4000)))
+        if self.searched:
+            rule = "entropy" if n_classes < 5 else "gini"
+            tried = min(width, int(1.3 * width**0.5))
+            return DecisionTreeClassifier(
+                criterion=rule, max_features=tried, min_samples_leaf=max(2, leaf)
+            )
+        return ExtraTreeClassifier(
+            max_features=min(width, int(2 * width**0.5)), min_samples_split=4 * leaf
+        )
+
+    def learn(self, lesson: Lesson) -> list[Array]:
+        X, units = np.asfortranarray(lesson.rows.X, np.float32), lesson.rows.units
+        self.shares, self.trees = lesson.shares, []
+        generator = np.random.default_rng(lesson.seed + self.searched)
+        # Small tables get more trees, and large or wide ones fewer rows for each.
+        n_trees = (75 if self.searched else 125) * (2 if len(X) <= 1000 else 1)
+        most = int((16_000 if self.searched else 64_000) / np.sqrt(max(X.shape[1], 16)))
+        grower = self._grower(min(most, len(X)), X.shape[1], lesson.n_classes, n_trees)
+        for number in range(n_trees):
+            if number % _ROUND == 0:
+                part = generator.permutation(units.max() + 1) % _ROUND
+            seen = (part - number) % _ROUND >= 2
+            rows = generator.permutation(np.flatnonzero(seen[units]))[:most]
+            if len(rows):
+                grower.set_params(random_state=int(generator.integers(2**31)))
+                weights = np.bincount(rows, minlength=len(X)).astype(np.float64)
+                tree = grower.fit(X, lesson.codes, weights, check_input=False).tree_
+                self.trees.append((np.append(seen, False), *self._compact(tree)))
+        return self.support(lesson.rows)
+
+    def _compact(self, tree: Any) -> tuple[Array, Array, Array]:
+        """Per node (feature or -1, left child or leaf number, right child), cuts, and leaf votes."""
+        left, right, values = (
+            tree.children_left.copy(),
+            tree.children_right.copy(),
+            tree.value[:, 0].copy(),
+        )
+        shrunk, is_leaf = values.copy(), left < 0
+        _shrink(left, right, values, tree.weighted_n_node_samples.copy(), shrunk)
+        splits = [
+            np.where(is_leaf, -1, tree.feature),
+            np.where(is_leaf, np.cumsum(is_leaf) - 1, left),
+            right,
+        ]
+        leaves = shrunk[is_leaf] if self.searched else np.hstack([shrunk[is_leaf], values[is_leaf]])
+        return (
+            np.column_stack(splits).astype(np.int32),
+            tree.threshold.copy(),
+            leaves.astype(np.float32),
+        )
+
+    def support(self, rows: Rows) -> list[Array]:
+        X, size = np.ascontiguousarray(rows.X, np.float32), len(self.shares)
+        votes = np.zeros((len(X), size * (1 if self.searched else 2) + 1), np.float32)
+        for tree in self.trees:
+            _vote(X, rows.units, *tree, votes)
+        shrunk, *plain = (
+            (votes[:, start : start + size] + 1e-6 * self.shares) / (votes[:, -1:] + 1e-6)
+            for start in range(0, votes.shape[1] - 1, size)
+        )
+        return [log_of(np.maximum(shrunk, 0)), *plain]

@@ -1,0 +1,90 @@
+"""Gaussian kernel ridge regression on landmarks (Nyström), with each row's own unit left out."""
+
+import numpy as np
+from scipy import linalg
+
+from gx_label_noise.detectors.arrays import Array, count_matrix
+from gx_label_noise.detectors.consensus.spaces import Projection
+from gx_label_noise.detectors.consensus.views import FOLDS, Lesson, Rows, View
+
+_LANDMARKS = 800
+_PENALTIES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
+
+
+class KernelView(View):
+    """`width` is the kernel's, as a share of the median squared distance."""
+
+    def __init__(self, space: Projection, width: float) -> None:
+        self.space, self.width = space, width
+
+    def _squared(self, points: Array) -> Array:
+        squared = points @ (-2 * self.landmarks.T)
+        squared += np.einsum("ij,ij->i", points, points)[:, None]
+        squared += np.einsum("ij,ij->i", self.landmarks, self.landmarks)
+        return np.asarray(np.maximum(squared, 0, out=squared))
+
+    def _kernel(self, points: Array) -> Array:
+        squared = self._squared(points)
+        squared *= -self.gamma
+        return np.asarray(np.exp(np.maximum(squared, -60, out=squared), out=squared))
+
+    def learn(self, lesson: Lesson) -> list[Array]:
+        X = lesson.rows.X
+        chosen = np.random.default_rng(lesson.seed).permutation(len(X))[:_LANDMARKS]
+        self.landmarks = self.space(np.unique(X[chosen], axis=0))
+        between = self._squared(self.landmarks)[np.triu_indices(len(self.landmarks), 1)]
+        self.gamma = 1 / (self.width * (np.median(between) if between.any() else 1.0) + 1e-300)
+        inner = self._kernel(self.landmarks) + 1e-6 * np.eye(len(self.landmarks))
+        kernel = self._kernel(self.space(X))
+        # In this basis the ridge problem is diagonal, so every penalty costs almost nothing.
+        spectrum, basis = linalg.eigh(kernel.T @ kernel, inner)
+        features, self.shares = kernel @ basis, lesson.shares
+        del kernel
+        solve = _by_fold if lesson.grouped else _by_unit
+        held_out, weights = solve(features, np.maximum(spectrum, 0), lesson)
+        self.weights = [basis @ part for part in weights]
+        return [held_out + self.shares]
+
+    def support(self, rows: Rows) -> list[Array]:
+        kernel = self._kernel(self.space(rows.X))
+        found = kernel @ self.weights[-1]
+        for fold, weights in enumerate(self.weights[:-1]):
+            found[rows.folds == fold] = kernel[rows.folds == fold] @ weights
+        return [found + self.shares]
+
+
+def _error(predicted: Array, lesson: Lesson) -> float:
+    clipped = np.clip(predicted + lesson.shares, 0, 1)
+    return float((clipped**2).sum() - 2 * clipped[np.arange(len(clipped)), lesson.codes].sum())
+
+
+def _by_unit(features: Array, spectrum: Array, lesson: Lesson) -> tuple[Array, list[Array]]:
+    """Leave out each unit in closed form; without groups, a unit's rows are all one point."""
+    target, units = lesson.one_hot - lesson.shares, lesson.rows.units
+    members = count_matrix(units, np.arange(len(units)), (units.max() + 1, len(units)))
+    unit_target, unit_size = (members @ target)[units], np.bincount(units)[units, None]
+    shrinks = 1 / (spectrum[:, None] + _PENALTIES)
+    leverages, moments = features**2 @ shrinks, features.T @ target
+
+    def tried(place: int) -> tuple[Array, list[Array]]:
+        weights, leverage = moments * shrinks[:, place, None], leverages[:, place, None]
+        return (features @ weights - leverage * unit_target) / (1 - leverage * unit_size), [weights]
+
+    return min(map(tried, range(len(_PENALTIES))), key=lambda found: _error(found[0], lesson))
+
+
+def _by_fold(features: Array, spectrum: Array, lesson: Lesson) -> tuple[Array, list[Array]]:
+    """Leave out each fold of groups. The weights are each fold's, then those of all rows."""
+    target, penalties = lesson.one_hot - lesson.shares, _PENALTIES[2::2]
+    moments = features.T @ target
+    held_out = np.empty((len(penalties), *target.shape))
+    weights = np.empty((len(penalties), FOLDS, *moments.shape))
+    for fold in range(FOLDS):
+        rows = lesson.rows.in_fold(fold)
+        gram, rest = -features[rows].T @ features[rows], moments - features[rows].T @ target[rows]
+        for place, penalty in enumerate(penalties):
+            factor = linalg.cho_factor(gram + np.diag(spectrum + penalty))
+            weights[place, fold] = linalg.cho_solve(factor, rest)
+            held_out[place, rows] = features[rows] @ weights[place, fold]
+    best = int(np.argmin([_error(predicted, lesson) for predicted in held_out]))
+    return held_out[best], [*weights[best], moments / (spectrum + penalties[best])[:, None]]

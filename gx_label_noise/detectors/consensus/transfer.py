@@ -1,0 +1,64 @@
+"""The noise in one table's labels, given what a trusted table says its rows look like.
+
+With Q fixed by the reference, T is free: a class may be wrong in every row, as when two are swapped.
+"""
+
+import numpy as np
+from scipy import special
+
+from gx_label_noise.detectors.arrays import Array, count_matrix
+from gx_label_noise.detectors.base import Evidence, best_other
+from gx_label_noise.detectors.consensus.rates import Z_90, posterior, widened
+
+_WRONG_ROWS, _RIGHT_ROWS = 0.2, 1.0
+_SOFTENING = 0.002
+_MODEL_ERROR = 0.1
+
+
+class Transfer:
+    """Fits the table's class shares and T by expectation-maximisation.
+
+    Args:
+        looks: (rows, true classes) Q, from the reference.
+        shares: The true classes' shares in the reference.
+        own: Each true class's label code. Other codes are labels that the reference lacks.
+        codes: The rows' label codes, below `n_labels`.
+    """
+
+    def __init__(
+        self, looks: Array, shares: Array, own: Array, codes: Array, n_labels: int
+    ) -> None:
+        self.own, self.shares, self.reweigh = own, shares, np.ones(len(own))
+        is_own = own[:, None] == np.arange(n_labels)
+        prior = np.where(is_own, _RIGHT_ROWS, _WRONG_ROWS / (n_labels - 1))
+        by_label = count_matrix(codes, np.arange(len(codes)), (n_labels, len(codes)))
+        true, last = looks, np.inf
+        for _ in range(500):
+            counts = (by_label @ true).T + prior
+            self.transition = counts / counts.sum(axis=1, keepdims=True)
+            self.reweigh = counts.sum(axis=1) / counts.sum() / shares
+            log_odds, _, true = posterior(self._adjusted(looks), self.transition, codes, own)
+            wrong = special.expit(log_odds)
+            if abs(wrong.mean() - last) < 1e-6:
+                break
+            last = wrong.mean()
+        rate, doubt = wrong.mean(), wrong @ (1 - wrong)
+        kept = max(1 - doubt / max(len(wrong) * rate * (1 - rate), 1e-12), 0.05)
+        # The reference's Q is itself an estimate; its errors grow with the overlap of the classes.
+        overlap = _MODEL_ERROR * (1 - looks.max(axis=1).mean())
+        error = np.hypot(Z_90 * np.sqrt(doubt / kept) / len(wrong), overlap)
+        self.noise_rate = widened(rate, error, error)
+
+    def _adjusted(self, looks: Array) -> Array:
+        adjusted = (looks + _SOFTENING * self.shares) * self.reweigh
+        return np.asarray(adjusted / adjusted.sum(axis=1, keepdims=True))
+
+    def judge(self, looks: Array, codes: Array) -> tuple[Evidence, Array]:
+        """The evidence on each row, and its log likelihood ratio of wrong to right."""
+        log_odds, before, true = posterior(self._adjusted(looks), self.transition, codes, self.own)
+        belief = np.full((len(codes), self.transition.shape[1]), -1e9)
+        belief[:, self.own] = np.log(true + 1e-300)
+        score = special.expit(log_odds)
+        return Evidence(
+            score, score, np.zeros(len(codes), bool), *best_other(belief, codes)
+        ), log_odds - before

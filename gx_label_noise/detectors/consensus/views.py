@@ -1,0 +1,158 @@
+"""What a view is, the neighbours' vote, and the views that users bring.
+
+A view says which class a row looks like without having seen the label of that row or of any row in
+its unit (its group, or its copies). It gives one or more (rows, classes) arrays of support.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.consensus.spaces import Projection
+from gx_label_noise.detectors.graphs.neighbours import nearest
+from gx_label_noise.errors import LabelAuditError
+
+FOLDS = 10
+_NEIGHBOURS = 40
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows to be judged.
+
+    Attributes:
+        units: The fitted unit that must not vouch for each row, or -1.
+        folds: That unit's fold, or -1.
+        words: Sparse features for the linear view.
+        probabilities: The user's own out-of-sample probabilities.
+    """
+
+    X: Array
+    units: Array
+    folds: Array
+    words: sparse.csr_matrix | None = None
+    probabilities: Array | None = None
+
+    def take(self, chosen: Array | slice) -> "Rows":
+        return Rows(*(None if part is None else part[chosen] for part in vars(self).values()))  # type: ignore[arg-type]
+
+    def in_fold(self, fold: int, of: int = FOLDS) -> Array:
+        """The rows to be judged by the model that left out `fold`. Unseen units go to fold 0."""
+        return np.flatnonzero(np.maximum(self.folds, 0) % of == fold)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """The rows that views learn from, with their class codes."""
+
+    rows: Rows
+    codes: Array
+    n_classes: int
+    grouped: bool
+    seed: int
+
+    @property
+    def one_hot(self) -> Array:
+        return np.asarray(self.codes[:, None] == np.arange(self.n_classes), np.float64)
+
+    @property
+    def shares(self) -> Array:
+        return np.asarray(np.bincount(self.codes, minlength=self.n_classes) / len(self.codes))
+
+
+class View(ABC):
+    @abstractmethod
+    def learn(self, lesson: Lesson) -> list[Array]:
+        """Fit, and return the support for the lesson's own rows."""
+
+    @abstractmethod
+    def support(self, rows: Rows) -> list[Array]:
+        """The support for other rows."""
+
+
+def log_of(probabilities: Array, floor: float = 0.04) -> Array:
+    """Logs, floored so that a view that is wrongly certain cannot decide alone."""
+    return np.asarray(np.log(probabilities + floor / np.sqrt(probabilities.shape[1])))
+
+
+class NeighbourView(View):
+    """Votes of the nearest rows of other units: one led by the closest few, and one broad."""
+
+    def __init__(self, space: Projection) -> None:
+        self.space = space
+
+    def learn(self, lesson: Lesson) -> list[Array]:
+        # Equal distances go to the lower index, and the lesson lists equal rows by class.
+        order = np.random.default_rng(lesson.seed).permutation(len(lesson.codes))
+        self.points = self.space(lesson.rows.X[order])
+        self.units, self.codes, self.shares = (
+            lesson.rows.units[order],
+            lesson.codes[order],
+            lesson.shares,
+        )
+        return self.support(lesson.rows)
+
+    def support(self, rows: Rows) -> list[Array]:
+        k, n_classes = min(_NEIGHBOURS, len(self.points)), len(self.shares)
+        found = nearest(
+            self.space(rows.X), self.points, k, groups=(rows.units, self.units), n_jobs=1
+        ).index
+        cells = (np.arange(len(found))[:, None] * n_classes + self.codes[found]).ravel()
+        votes = []
+        for weights in (0.75 ** np.arange(k), 1 - np.arange(k) / k):
+            mass = np.bincount(cells, (weights * (found >= 0)).ravel(), len(found) * n_classes)
+            mass = mass.reshape(-1, n_classes) + 1e-6 * self.shares
+            votes.append(mass / mass.sum(axis=1, keepdims=True))
+        return [votes[0], log_of(votes[1])]
+
+
+class ProbabilityView(View):
+    """Probabilities that the user brings."""
+
+    def learn(self, lesson: Lesson) -> list[Array]:
+        return self.support(lesson.rows)
+
+    def support(self, rows: Rows) -> list[Array]:
+        if rows.probabilities is None:
+            raise LabelAuditError(
+                "The detector was fitted with probabilities, so pass them here too."
+            )
+        return [rows.probabilities, log_of(rows.probabilities, 1e-4)]
+
+
+class ClassifierView(View):
+    """The user's own scikit-learn classifier, cross-validated five ways."""
+
+    def __init__(self, classifier: Any) -> None:
+        if not hasattr(classifier, "predict_proba"):
+            raise LabelAuditError(f"classifier needs a predict_proba method; got {classifier!r}.")
+        self.classifier = classifier
+
+    def learn(self, lesson: Lesson) -> list[Array]:
+        self.shares, self.models = lesson.shares, []
+        for fold in range(5):
+            kept = lesson.rows.folds % 5 != fold
+            model = clone(self.classifier)
+            seeds = [
+                k for k, v in model.get_params().items() if k.endswith("random_state") and v is None
+            ]
+            model.set_params(**dict.fromkeys(seeds, lesson.seed))
+            several = len(np.unique(lesson.codes[kept])) > 1
+            self.models.append(
+                model.fit(lesson.rows.X[kept], lesson.codes[kept]) if several else None
+            )
+        return self.support(lesson.rows)
+
+    def support(self, rows: Rows) -> list[Array]:
+        found = np.tile(self.shares, (len(rows.X), 1))
+        for fold, model in enumerate(self.models):
+            members = rows.in_fold(fold, 5)
+            if model is not None and len(members):
+                found[members] = 0
+                found[np.ix_(members, model.classes_)] = model.predict_proba(rows.X[members])
+        return [found, log_of(found, 1e-4)]
