@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gx_label_noise.detectors.parallel import blocks
+from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.progress import tracked
 from gx_label_noise.tables.source import Annotator, Clashes, Part, Source, chunk_rows
 
@@ -56,6 +57,11 @@ class FrameSource(LocalSource):
 
     def __init__(self, frame: pd.DataFrame) -> None:
         super().__init__()
+        if not isinstance(frame, pd.DataFrame):
+            raise LabelAuditError(
+                f"The table must be a pandas DataFrame; got {type(frame).__name__}. Convert it, or pass "
+                "a matrix to gx_label_noise.detectors."
+            )
         self.frame = frame
         self.columns = list(frame.columns)
         self.index_names = [

@@ -5,7 +5,7 @@ text or an embedding gets as much as the other columns together, but no more tha
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from copy import copy
 
 import numpy as np
@@ -208,6 +208,13 @@ class Encoder:
         narrower.blocks = {n: block for n, block in self.blocks.items() if n not in names}
         narrower.widths = {n: self.widths[n] for n in narrower.blocks}
         return narrower
+
+    def renamed(self, by_text: Mapping[str, Hashable]) -> "Encoder":
+        """The same encoding, for a table whose column names are only spelled the same."""
+        other = copy(self)
+        other.blocks = {by_text[str(n)]: block for n, block in self.blocks.items()}
+        other.widths = {by_text[str(n)]: width for n, width in self.widths.items()}
+        return other
 
     def spans(self) -> dict[Hashable, slice]:
         """Where each column lies in the matrix."""

@@ -1,7 +1,7 @@
 """Every option of an audit and its default. GX does not save defaults, so they must never change."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
@@ -64,9 +64,10 @@ class CheckOptions:
     threshold: float | None = None
     graph: str = "rng"
     weights: str = "connection"
-    separability_params: Mapping[str, Any] = field(default_factory=dict)
+    separability_params: Mapping[str, Any] | None = None
     by: Hashable | None = None
     max_unassessed: float = 0.2
+    allow_unknown_ids: bool = False
 
     def __post_init__(self) -> None:
         require_choice("method", self.method, METHODS)

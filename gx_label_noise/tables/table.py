@@ -12,7 +12,7 @@ from gx_label_noise.tables.classes import Classes, judged_classes
 from gx_label_noise.tables.encoding import Encoder
 from gx_label_noise.tables.findings import Finding, label_findings
 from gx_label_noise.tables.layout import plan_layout
-from gx_label_noise.tables.options import Names, TableOptions
+from gx_label_noise.tables.options import Names, TableOptions, as_names
 from gx_label_noise.tables.roles import Column, decide_role
 from gx_label_noise.tables.sample import Sample, draw_sample
 from gx_label_noise.tables.source import Source
@@ -70,6 +70,16 @@ class Table:
         return result
 
     @property
+    def names_rows(self) -> bool:
+        """Whether a row can be told to the user: by its id columns or by its index."""
+        return bool(self.layout.ids) or self.source.has_index
+
+    @property
+    def listed_columns(self) -> tuple[Hashable, ...]:
+        """The columns kept beside every listed row."""
+        return as_names([*self.layout.ids, *self.layout.carried])
+
+    @property
     def findings(self) -> list[Finding]:
         notes = [Finding("unread_values", c.note) for c in self.features if c.note]
         return label_findings(self.sample.class_counts, self.sample.n_rows) + notes
@@ -77,6 +87,12 @@ class Table:
     @cached_property
     def classes(self) -> Classes:
         return judged_classes(self.layout.label, self.sample.class_counts)
+
+    @property
+    def n_graph_rows(self) -> int:
+        """The rows that a graph of the whole table would have, as far as the sample shows."""
+        blank = self._judged.copies.sum() - self.encoded.sample.copies.sum()
+        return int(sum(self.sample.class_counts[value] for value in self.classes.values) - blank)
 
     @cached_property
     def _judged(self) -> Sample:

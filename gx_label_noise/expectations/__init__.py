@@ -1,0 +1,15 @@
+"""The expectations. Importing this module registers them with Great Expectations."""
+
+from gx_label_noise.expectations.agree_with_reference import ExpectColumnLabelsToAgreeWithReference
+from gx_label_noise.expectations.noise_rate import ExpectColumnLabelNoiseRateToBeBetween
+from gx_label_noise.expectations.not_conflict import ExpectColumnLabelsToNotConflict
+from gx_label_noise.expectations.not_suspicious import ExpectColumnLabelsToNotBeSuspicious
+from gx_label_noise.expectations.separable import ExpectColumnLabelsToBeSeparable
+
+__all__ = [
+    "ExpectColumnLabelNoiseRateToBeBetween",
+    "ExpectColumnLabelsToAgreeWithReference",
+    "ExpectColumnLabelsToBeSeparable",
+    "ExpectColumnLabelsToNotBeSuspicious",
+    "ExpectColumnLabelsToNotConflict",
+]

@@ -1,0 +1,97 @@
+"""ExpectColumnLabelsToAgreeWithReference."""
+
+from typing import Any, ClassVar
+
+from great_expectations.compatibility import pydantic
+from great_expectations.core.batch_definition import BatchDefinition
+from great_expectations.data_context.data_context.context_factory import project_manager
+
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.expectations import results
+from gx_label_noise.expectations.base import ScoringExpectation
+from gx_label_noise.expectations.data_docs import shown
+from gx_label_noise.expectations.fields import Parameter, Share, is_parameter
+from gx_label_noise.expectations.metric import source_of
+from gx_label_noise.report import charts, words
+from gx_label_noise.report.summary import Json
+from gx_label_noise.tables.findings import count_of
+from gx_label_noise.tables.source import Source
+from gx_label_noise.tables.table import Table
+
+_NAMES = ("data_source", "asset", "batch_definition")
+
+
+class ExpectColumnLabelsToAgreeWithReference(ScoringExpectation):
+    """Expect the labels to agree with what a trusted table says such rows are.
+
+    The observed value is the estimated share of wrong labels. This catches what a table cannot show
+    about itself, such as two classes swapped whole. Rows unlike any in the reference are novel: they
+    are counted as unassessed, not as mislabelled.
+
+    Args:
+        reference: The path of a file, or a batch definition. A batch definition is saved, and may be
+            given, as a dict of "data_source", "asset", "batch_definition" and "batch_parameters".
+        max_value: The most that the estimate may be.
+    """
+
+    reference: pydantic.StrictStr | dict[str, Any]
+    max_value: Share | Parameter | None = None
+
+    limits: ClassVar[tuple[str, ...]] = ("max_value",)
+
+    @pydantic.validator("reference", pre=True)
+    def _saveable_reference(cls, value: Any) -> Any:
+        if isinstance(value, BatchDefinition):
+            asset = value.data_asset
+            return dict(zip(_NAMES, (asset.datasource.name, asset.name, value.name), strict=True))
+        named = isinstance(value, dict) and value.keys() - {"batch_parameters"} == set(_NAMES)
+        if not (named or is_parameter(value) or (isinstance(value, str) and value)):
+            raise ValueError(
+                "must be a file's path or a batch definition, so that the suite saves as JSON. "
+                "Write a DataFrame to a Parquet file first"
+            )
+        return value
+
+    def _validate(
+        self, metrics: Any, runtime_configuration: Any = None, execution_engine: Any = None
+    ) -> Json:
+        return self._run(metrics, runtime_configuration)
+
+    def _judge(self, table: Table, result_format: Json) -> results.Outcome:
+        reference = (
+            self.reference if isinstance(self.reference, str) else _batch_source(self.reference)
+        )
+        return results.of_noise_rate(
+            self._audit(table, reference), result_format, dict(self)["max_value"]
+        )
+
+    @classmethod
+    def _sentence(cls, given: Json) -> str:
+        name = shown(
+            given["reference"],
+            lambda r: r if isinstance(r, str) else " / ".join(r[n] for n in _NAMES),
+        )
+        return f"At most {shown(given['max_value'])} of the labels may be wrong, judged by the trusted table {name}"
+
+    @classmethod
+    def _observed(cls, details: Json, given: Json) -> str:
+        return f"{words.noise_sentence(details['noise_rate'])} {count_of(details['n_novel'], 'novel row')}."
+
+    @classmethod
+    def _charts(cls, details: Json, given: Json) -> dict[str, str]:
+        return charts.of_rates(details, given["max_value"])
+
+
+def _batch_source(reference: Json) -> Source:
+    data_source, asset, definition = (reference[name] for name in _NAMES)
+    try:
+        found = project_manager.get_datasources()[data_source].get_asset(asset)
+        batch = found.get_batch_definition(definition).get_batch(reference.get("batch_parameters"))
+    except Exception as error:
+        raise LabelAuditError(
+            f"The reference {data_source} / {asset} / {definition} cannot be loaded: {error}"
+        ) from error
+    data = batch.data
+    return source_of(
+        data.execution_engine, data.selectable if hasattr(data, "selectable") else data.dataframe
+    )

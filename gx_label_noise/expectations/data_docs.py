@@ -1,0 +1,106 @@
+"""Blocks for Data Docs. GX inserts templates and table cells as raw HTML, so all text is escaped."""
+
+import html
+from collections.abc import Callable
+from typing import Any
+
+from great_expectations.render import RenderedStringTemplateContent, RenderedTableContent
+
+from gx_label_noise.expectations.fields import PARAMETER, is_parameter
+from gx_label_noise.report import words
+from gx_label_noise.report.summary import Json
+from gx_label_noise.tables.values import spell
+
+
+def escape(value: object) -> str:
+    """GX would also read `$name` as a parameter, and doubled signs as one."""
+    return html.escape(spell(value)).replace("$", "&#36;")
+
+
+def _block(markup: str, tag: str, *classes: str) -> RenderedStringTemplateContent:
+    template = {"template": markup, "params": {}, "tag": tag, "styling": {"classes": list(classes)}}
+    return RenderedStringTemplateContent(
+        content_block_type="string_template", string_template=template
+    )
+
+
+def text(content: str, tag: str = "span", *classes: str) -> RenderedStringTemplateContent:
+    return _block(escape(content), tag, *classes)
+
+
+def shown(value: Any, form: Callable[[Any], str] = words.limit) -> str:
+    """A field's value in a sentence. On a suite's page a parameter has no value yet."""
+    return f"the parameter {value[PARAMETER]}" if is_parameter(value) else form(value)
+
+
+def condition(given: Any) -> str:
+    """The end of an expectation's sentence."""
+    return f", among rows where {_condition_text(given)}." if given else "."
+
+
+def _condition_text(given: Any) -> str:
+    parts = given if isinstance(given, dict | str) else given.dict()
+    if isinstance(parts, str):
+        return parts
+    if "conditions" in parts:
+        return "(" + f" {parts['type']} ".join(map(_condition_text, parts["conditions"])) + ")"
+    if "column" not in parts:
+        return str(parts.get("pass_through_filter", parts))
+    name = parts["column"]["name"]
+    if "is_null" in parts:
+        return f"{name} is {'' if parts['is_null'] else 'not '}null"
+    return f"{name} {getattr(parts['operator'], 'value', parts['operator'])} {parts['parameter']!r}"
+
+
+def error(info: Json) -> list[Any]:
+    """The reason that a check could not run, without GX's traceback."""
+    nested = [] if "raised_exception" in info else list(info.values())
+    info = nested[0] if nested else info
+    if not info or not info["raised_exception"]:
+        return []
+    return [
+        text(
+            f"Could not check: {info['exception_message']}", "p", "text-danger", "font-weight-bold"
+        )
+    ]
+
+
+def _table(header: list[str], rows: list[list[Any]]) -> RenderedTableContent:
+    return RenderedTableContent(
+        content_block_type="table",
+        header_row=[escape(name) for name in header],
+        table=[[escape(cell) for cell in row] for row in rows],
+        styling={"body": {"classes": ["table-bordered", "table-sm", "mt-3"]}},
+    )
+
+
+def evidence(details: Json, charts: dict[str, str]) -> list[Any]:
+    """Findings, charts, the worst rows, and what was done."""
+    blocks: list[Any] = [
+        text(f["message"], "p", "font-weight-bold", "mt-2", "mb-1") for f in details["findings"]
+    ]
+    for description, uri in charts.items():
+        blocks.append(
+            _block(
+                f'<img src="{uri}" alt="{escape(description)}" style="max-width:100%">',
+                "div",
+                "mt-2",
+            )
+        )
+    if rows := details["worst_rows"]:
+        numbered = ["Conflict"] if "conflict" in rows[0] else []
+        cells = [
+            [
+                *([row["conflict"]] if numbered else []),
+                *row["id"].values(),
+                row["label"],
+                row["suggested_label"],
+                f"{row['score']:.3f}",
+            ]
+            for row in rows
+        ]
+        blocks.append(
+            _table([*numbered, *rows[0]["id"], "Given label", "Suggested label", "Score"], cells)
+        )
+    notes = [words.method_sentence(details), *(f"{line}." for line in words.left_out(details))]
+    return [*blocks, text(" ".join(notes), "p", "text-muted", "small", "mt-2")]

@@ -1,0 +1,1 @@
+"""One summary of the results, and the HTML, text and charts drawn from it."""

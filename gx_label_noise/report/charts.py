@@ -1,0 +1,199 @@
+"""Charts as SVG images in data URIs: they need no network, and no text in them can run."""
+
+import base64
+import io
+import threading
+import warnings
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, ParamSpec
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from gx_label_noise.report import words
+from gx_label_noise.report.summary import Json
+from gx_label_noise.tables.values import spell
+
+Arguments = ParamSpec("Arguments")
+
+INK, CALM, ALARM, PALE = "#24303f", "#4477aa", "#c8372d", "#c5ccd4"
+MOST_BARS = 15
+CONFUSIONS = "Estimated rows: given label \u2192 likely class"
+_STYLE: Any = {
+    "svg.fonttype": "none",  # the browser draws the text, in any script
+    "svg.hashsalt": "chart",
+    "text.parse_math": False,
+    "text.usetex": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": PALE,
+    "figure.constrained_layout.use": True,
+    **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.color", "ytick.color"], INK),
+}
+_lock = threading.Lock()  # matplotlib's settings are global
+
+
+def _chart(draw: Callable[Arguments, Axes]) -> Callable[Arguments, str]:
+    @wraps(draw)
+    def as_uri(*args: Arguments.args, **kwargs: Arguments.kwargs) -> str:
+        image = io.BytesIO()
+        with _lock, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+            warnings.filterwarnings(
+                "ignore", "Glyph .* missing|Matplotlib currently does not support"
+            )
+            figure: Any = draw(*args, **kwargs).figure
+            figure.savefig(
+                image,
+                format="svg",
+                dpi=160,
+                metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]),
+            )
+        return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
+
+    return as_uri
+
+
+def _axes(height: float, width: float = 5.6) -> Axes:
+    return Figure(figsize=(width, height)).subplots()
+
+
+def _short(name: object, most: int = 24) -> str:
+    text = "".join(c if c.isprintable() else " " for c in spell(name))
+    return text if len(text) <= most else text[: most - 1] + "\u2026"
+
+
+def _bars(names: Sequence[object], values: Sequence[float], colours: Any, title: str) -> Axes:
+    axes = _axes(0.75 + 0.24 * len(names))
+    axes.barh(range(len(names)), values, 0.66, color=colours)
+    axes.set_yticks(range(len(names)), [_short(name, 40) for name in names])
+    axes.set(xlabel=title, ylim=(len(names) - 0.4, -0.6), xlim=(0, None))
+    return axes
+
+
+def _mark_limit(axes: Axes, limit: float | None, text: str) -> None:
+    if limit is not None:
+        axes.axvline(limit, color=INK, linestyle="--", linewidth=1)
+        axes.text(limit, 1.01, text, transform=axes.get_xaxis_transform(), ha="center", va="bottom")
+        axes.set_xlim(0, max(axes.get_xlim()[1], limit * 1.15, 0.001))
+
+
+@_chart
+def rates(parts: list[Json], limit: float | None, overall: Json | None = None) -> Axes:
+    """Noise rates with their intervals, worst first, below the table's own."""
+    shown = sorted(parts, key=lambda part: -part["estimate"])[:MOST_BARS]
+    names = [_short(words.part_name(part)) for part in shown]
+    if overall:
+        shown, names = [overall, *shown], ["All rows", *names]
+    estimate, low, high = (
+        np.array([part[key] for part in shown]) for key in ("estimate", "low", "high")
+    )
+    cut = f" (worst {MOST_BARS} of {len(parts):,})" if len(parts) > MOST_BARS else ""
+    colours = [ALARM if limit is not None and value > limit else CALM for value in estimate]
+    axes = _bars(names, estimate.tolist(), colours, f"Wrong labels, with 90% interval{cut}")
+    axes.hlines(range(len(shown)), low, high, color=INK, linewidth=1.2)
+    axes.set_xlim(0, max(high.max() * 1.05, 0.01))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    _mark_limit(axes, limit, f"limit {words.limit(limit or 0)}")
+    return axes
+
+
+@_chart
+def cut_edges(found: Json, limit: float | None) -> Axes:
+    classes = sorted(found["classes"], key=lambda part: -part["cut_edge_weight"])[:MOST_BARS]
+    names = [
+        "All rows",
+        "Random labels",
+        *(f"Edges of {_short(part['label'])}" for part in classes),
+    ]
+    values = [
+        found["cut_edge_weight"],
+        found["expected"],
+        *(part["cut_edge_weight"] for part in classes),
+    ]
+    failing = limit is not None and values[0] > limit
+    colours = [ALARM if failing else CALM, PALE, *["#9db9d6"] * len(classes)]
+    axes = _bars(names, values, colours, "Share of edge weight that joins different classes")
+    _mark_limit(axes, limit, f"limit {limit or 0:g}")
+    return axes
+
+
+@_chart
+def scores(histogram: list[int], threshold: float) -> Axes:
+    axes, edges = _axes(2.3), np.linspace(0, 1, len(histogram) + 1)
+    colours = [ALARM if edge >= threshold - 1e-9 else CALM for edge in edges[:-1]]
+    axes.bar(edges[:-1], histogram, 0.92 / len(histogram), align="edge", color=colours, log=True)
+    axes.set(
+        xlabel="Score (higher is more suspect)",
+        ylabel="Rows",
+        ylim=(0.6, max(*histogram, 10) * 1.5),
+    )
+    axes.yaxis.set_major_formatter(lambda value, _: f"{value:,.0f}")
+    axes.yaxis.set_minor_formatter(lambda *_: "")
+    _mark_limit(axes, threshold, f"threshold {threshold:g}")
+    axes.set_xlim(0, 1)
+    return axes
+
+
+@_chart
+def pairs(confusions: list[Json], title: str) -> Axes:
+    """The largest pairs of given and suggested label."""
+    shown = confusions[:10]
+    names = [
+        f"{_short(pair['label'], 18)} \u2192 {_short(pair['suggested_label'], 18)}"
+        for pair in shown
+    ]
+    return _bars(names, [pair["rows"] for pair in shown], CALM, title)
+
+
+@_chart
+def row_map(places: np.ndarray, labels: Sequence[str], suspect: np.ndarray) -> Axes:
+    """Rows in two dimensions, coloured by given label, with suspects ringed."""
+    axes = _axes(4.6, 7.6)
+    names, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    coloured = np.sort(np.argsort(-counts, kind="stable")[:18])
+    palette = matplotlib.colormaps["tab20"](np.r_[0:14:2, 16:20:2, 1:14:2, 17:20:2])
+    style: Json = {"s": 16 if len(places) < 800 else 8, "linewidths": 0, "rasterized": True}
+    handles = [
+        axes.scatter(*places[codes == code].T, color=colour, **style)
+        for code, colour in zip(coloured, palette, strict=False)
+    ]
+    titles = [_short(names[code], 20) for code in coloured]
+    if len(names) > len(coloured):
+        handles.append(
+            axes.scatter(*places[~np.isin(codes, coloured)].T, color=PALE, zorder=0, **style)
+        )
+        titles.append(f"{len(names) - len(coloured):,} other classes")
+    handles.append(
+        axes.scatter(
+            *places[suspect].T,
+            s=46,
+            facecolors="none",
+            edgecolors=INK,
+            linewidths=0.7,
+            rasterized=True,
+        )
+    )
+    axes.legend(
+        handles,
+        [f" {title}" for title in (*titles, "Suspect")],
+        loc="center left",
+        bbox_to_anchor=(1, 0.5),
+        frameon=False,
+        markerscale=1.4,
+    )
+    axes.set_axis_off()
+    return axes
+
+
+def of_rates(details: Json, limit: float | None) -> dict[str, str]:
+    """The charts of a noise-rate result, by their description."""
+    parts = details["segments"] or details["classes"]
+    drawn = {"Noise rates and their intervals": rates(parts, limit, details["noise_rate"])}
+    if details["confusions"]:
+        drawn["Which classes are confused"] = pairs(details["confusions"], CONFUSIONS)
+    return drawn

@@ -1,0 +1,37 @@
+"""Writing files whole or not at all."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from gx_label_noise.errors import LabelAuditError
+
+
+def require_writable(
+    path: str | PathLike[str], inputs: Iterable[str | PathLike[str] | None] = ()
+) -> None:
+    """Refuse an output that is one of the inputs, or that has no folder to go in."""
+    target = Path(path)
+    for other in filter(None, inputs):
+        same = target.exists() and Path(other).exists() and target.samefile(other)
+        if same or target.resolve() == Path(other).resolve():
+            raise LabelAuditError(
+                f"{path} is also an input or another output, and is never overwritten. Name a new file."
+            )
+    if target.is_dir() or not os.access(target.parent, os.W_OK) or not target.parent.is_dir():
+        raise LabelAuditError(
+            f"{path} cannot be written. Name a file in a folder that exists and is writable."
+        )
+
+
+@contextmanager
+def replacing(path: str | PathLike[str]) -> Iterator[Path]:
+    """A scratch file of the same name, which becomes `path` only if the block completes."""
+    require_writable(path)
+    with TemporaryDirectory(prefix=".writing-", dir=Path(path).parent) as folder:
+        scratch = Path(folder, Path(path).name)
+        yield scratch
+        scratch.replace(path)

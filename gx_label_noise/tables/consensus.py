@@ -1,0 +1,103 @@
+"""The default method over a table: fitted on the sample, without the columns that leak the label."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from gx_label_noise.detectors import ConsensusDetector
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.base import DOUBTFUL_ABOVE
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.tables.findings import Finding, small_class_findings
+from gx_label_noise.tables.layout import name_some
+from gx_label_noise.tables.leaks import giveaways, kept_leak_findings
+from gx_label_noise.tables.scoring import Scored, Scorer
+from gx_label_noise.tables.table import Table
+from gx_label_noise.tables.values import as_numbers, as_text, hash_text, plain, spell
+
+_HIDDEN_NOISE = 0.01
+
+
+class ConsensusScorer(Scorer):
+    doubtful_above = DOUBTFUL_ABOVE
+    noise_rate: Any
+
+    def __init__(self, table: Table, detector: ConsensusDetector, leaks: list[Hashable]) -> None:
+        super().__init__(table.layout.label, table.classes, table.encoder.without(leaks))
+        if not self.encoder.blocks:
+            raise LabelAuditError(
+                f"There is no usable feature: {name_some(leaks)} is a leak that copies the label, so "
+                "it cannot show wrong labels. Add other features, or give it a role to keep it."
+            )
+        sample, matrix, codes = table.encoded
+        if leaks:
+            matrix = np.hstack(
+                [matrix[:, s] for n, s in table.encoder.spans().items() if n not in leaks]
+            )
+        chosen = sample.repeats(codes, table.options.max_fit_rows)
+        self.group = table.layout.group
+        self.probabilities = self._probability_columns(table) if table.layout.probabilities else []
+        self.detector = clone(detector).fit(
+            matrix[chosen], codes[chosen], **self.extras(sample.rows.iloc[chosen])
+        )
+        if len(self.detector.classes_) < len(self.classes):
+            absent = np.setdiff1d(np.arange(len(self.classes)), self.detector.classes_)
+            raise LabelAuditError(
+                f"No row of class {name_some(self.classes.values[absent].tolist())} has a feature "
+                "value. Add features, or filter those rows out."
+            )
+        self.threshold, self.noise_rate = detector.threshold, self.detector.noise_rate_
+        self.n_fitted = len(chosen)
+        self.sampled = not table.sample.is_whole or len(chosen) < sample.copies.sum()
+        self.left_out = dict.fromkeys(leaks, "a leak: it gives the label away")
+        self.findings = small_class_findings(table.sample.class_counts)
+        if leaks:
+            message = (
+                f"Left out as a leak: {name_some(leaks)} gives the label away, wrong labels included. "
+                "If it is a real feature, give it a role to keep it."
+            )
+            self.findings.append(Finding("leak", message))
+
+    def _probability_columns(self, table: Table) -> list[Hashable]:
+        given = table.layout.probabilities
+        if absent := [value for value in self.classes.values if spell(value) not in given]:
+            raise LabelAuditError(
+                f"probability_columns needs a column for each class, and has none for {name_some(absent)}."
+            )
+        return [given[spell(value)] for value in self.classes.values]
+
+    def extras(self, rows: pd.DataFrame) -> dict[str, Any]:
+        """What the detector takes besides the matrix."""
+        extras: dict[str, Any] = {"words": self.encoder.words(rows)}
+        if self.group is not None:
+            names = as_text(plain(rows[self.group]))
+            extras["groups"] = np.where(names == "", None, hash_text(names).astype(object))
+        if self.probabilities:
+            extras["probabilities"] = np.column_stack(
+                [as_numbers(plain(rows[n])) for n in self.probabilities]
+            )
+        return extras
+
+    def judge(self, rows: pd.DataFrame, matrix: Array, codes: Array) -> Scored:
+        evidence, signal = self.detector._judge(matrix, codes, **self.extras(rows))
+        return Scored(np.ones(len(codes), bool), codes, evidence, signal)
+
+
+def consensus_scorer(table: Table, detector: ConsensusDetector) -> ConsensusScorer:
+    """Copies of the label are left out. So are other giveaways, if the rest show noise they hide."""
+    found = giveaways(table)
+    copies, strong = (
+        [n for n in names if n not in table.layout.roles] for names in (found.copies, found.strong)
+    )
+    scorer = ConsensusScorer(table, detector, copies)
+    if strong and len(strong) < len(scorer.encoder.blocks):
+        rest = ConsensusScorer(table, detector, copies + strong)
+        if rest.noise_rate.known and rest.noise_rate.low > scorer.noise_rate.high + _HIDDEN_NOISE:
+            return rest
+    scorer.findings += kept_leak_findings(
+        [n for n in found.copies + found.exact if n not in copies]
+    )
+    return scorer
