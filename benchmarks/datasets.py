@@ -48,3 +48,13 @@ def gaussian_classes(n, classes, apart, *, features=10, shares=None, seed=0):
     truth = generator.choice(classes, n, p=shares)
     centres = np.linalg.qr(generator.normal(size=(features, features)))[0][:classes]
     return generator.normal(size=(n, features)) + centres[truth] * apart / np.sqrt(2), truth
+
+
+def margin_toy(seed, per_class=100):
+    """Rosales et al.'s toy: two Gaussians, with five points of each moved to the other's centre."""
+    generator = np.random.default_rng(seed)
+    y = np.repeat([-1, 1], per_class)
+    moved = np.tile(np.arange(per_class) < 5, 2)
+    X = generator.normal(size=(len(y), 2)) * np.where(moved, 0.3, 1)[:, None]
+    X[:, 0] += 2.5 * np.where(moved, -y, y)
+    return X, y, moved

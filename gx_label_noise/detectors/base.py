@@ -13,6 +13,7 @@ from gx_label_noise.choices import DOUBTFUL, STATUSES, SUSPECT, TRUSTED
 from gx_label_noise.detectors.arrays import Array, as_matrix, encode_labels
 from gx_label_noise.errors import LabelAuditError
 
+DEFAULT_THRESHOLD = 0.5
 DOUBTFUL_ABOVE = 0.25
 
 

@@ -9,7 +9,7 @@ from scipy.sparse.linalg import cg
 from sklearn.exceptions import ConvergenceWarning
 
 from gx_label_noise.detectors.arrays import Array, class_order
-from gx_label_noise.detectors.base import Detector, Evidence, best_other
+from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, Detector, Evidence, best_other
 from gx_label_noise.detectors.cut_edge import neighbour_votes
 from gx_label_noise.detectors.graphs.build import resolve_graph
 from gx_label_noise.detectors.graphs.graph import Graph
@@ -39,7 +39,7 @@ class RelaxationDetector(Detector):
         self,
         alpha: float = 0.5,
         *,
-        threshold: float = 0.5,
+        threshold: float = DEFAULT_THRESHOLD,
         graph: str | Graph = "rng",
         metric: str = "euclidean",
         n_neighbors: int = 10,

@@ -3,6 +3,7 @@
 from gx_label_noise.detectors import (
     ConsensusDetector,
     CutEdgeDetector,
+    MarginDetector,
     RelaxationDetector,
 )
 from gx_label_noise.detectors.base import Detector
@@ -17,6 +18,7 @@ _DETECTORS: dict[str, type[Detector]] = {
     "consensus": ConsensusDetector,
     "cut_edge": CutEdgeDetector,
     "relaxation": RelaxationDetector,
+    "margin": MarginDetector,
 }
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gx_label_noise.detectors.arrays import MAX_CELLS, Array, hash_matrix, look_up, mix
-from gx_label_noise.detectors.base import DOUBTFUL_ABOVE, Detector, Evidence
+from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, DOUBTFUL_ABOVE, Detector, Evidence
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.tables.findings import Finding, small_class_findings
 from gx_label_noise.tables.leaks import leak_findings
@@ -23,7 +23,7 @@ class WholeTableScorer(Scorer):
     def __init__(self, table: Table, detector: Detector) -> None:
         super().__init__(table.layout.label, table.classes, table.encoder)
         params = detector.get_params()
-        self.threshold = params.get("theta2", params.get("threshold"))
+        self.threshold = params.get("theta2", params.get("threshold", DEFAULT_THRESHOLD))
         self.doubtful_above = params.get("theta1", DOUBTFUL_ABOVE)
         points = table.once("all points", lambda: self._all_points(table))
         if "graph" in params:

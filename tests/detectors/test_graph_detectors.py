@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.detection import recall_and_precision
+from benchmarks.papers.noisy_labels import recall_and_precision
 from benchmarks.published import TABLE_8, TABLE_9
 from gx_label_noise.choices import WEIGHTS
 from gx_label_noise.detectors import CutEdgeDetector, RelaxationDetector, corrupt_labels

@@ -12,6 +12,7 @@ from scipy.stats import zscore
 
 import gx_label_noise.expectations as gxl
 from gx_label_noise import audit_labels
+from gx_label_noise.choices import METHODS
 from gx_label_noise.detectors import separability
 from gx_label_noise.tables.encoding import Encoder
 from tests.gate import checkpoint_for, context_at, validate
@@ -27,10 +28,7 @@ CLEAN, NOISY = table(noise=0)[0], table(noise=0.12)[0]
     [
         Separable(column="label", max_cut_edge_weight=0.1),
         Rate(column="label", max_value=0.05),
-        *(
-            Suspicious(column="label", method=m, mostly=0.95)
-            for m in ("consensus", "cut_edge", "relaxation")
-        ),
+        *(Suspicious(column="label", method=m, mostly=0.95) for m in METHODS),
     ],
 )
 def test_a_clean_table_passes_and_a_noisy_one_fails(expectation):

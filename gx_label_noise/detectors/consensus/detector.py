@@ -9,7 +9,7 @@ from scipy import sparse, special
 from sklearn.utils.validation import check_is_fitted
 
 from gx_label_noise.detectors.arrays import Array, as_labels, class_order, distinct_rows
-from gx_label_noise.detectors.base import Detector, Evidence
+from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, Detector, Evidence
 from gx_label_noise.detectors.consensus.noise_model import NoiseModel
 from gx_label_noise.detectors.consensus.panel import Panel
 from gx_label_noise.detectors.consensus.rates import part_rate
@@ -50,7 +50,7 @@ class ConsensusDetector(Detector):
     def __init__(
         self,
         *,
-        threshold: float = 0.5,
+        threshold: float = DEFAULT_THRESHOLD,
         classifier: Any = None,
         random_state: int | None = 0,
         n_jobs: int | None = None,

@@ -55,6 +55,8 @@ class Likelihood:
         self.by_label = sparse.csr_array((np.ones(self.n_rows, support.dtype), (codes, self.rows)))
         self.off = 1 - np.eye(self.n_classes)
         self.pair_scale = _PAIR_SCALE * (1 - 1 / self.n_classes)
+        # Doubt also vanishes if a rare class is explained away as noise. This cancels that gain.
+        self.presence = 2 * _CLARITY * (1 - self.shares) / (self.n_classes - 1)
         # Rough standard errors. L-BFGS needs several times fewer steps in these units.
         self.units = np.r_[
             np.full(self.n_views, 0.15),
@@ -95,12 +97,20 @@ class Likelihood:
 
         purity = np.einsum("kn,kn->n", looks, looks)
         doubt = max(self.n_rows - purity.sum(dtype=np.float64), 0) + _NO_DOUBT
-        by_logit = true - looks * (1 - float(2 * _CLARITY / doubt) * (looks - purity))
+        sizes = looks.sum(axis=1, dtype=np.float64) + _NO_DOUBT
+        by_looks = (self.presence / sizes).astype(real)
+        by_logit = true - looks * (
+            1
+            - float(2 * _CLARITY / doubt) * (looks - purity)
+            - by_looks[:, None]
+            + by_looks @ looks
+        )
         uneven, right = weights - weights.mean(), np.diag(transition)
         value = (
             np.log(chance).sum(dtype=np.float64)
             + _RIGHT_ROWS * self.shares @ np.log(right)
             - _CLARITY * np.log(doubt)
+            + self.presence @ np.log(sizes)
             - np.log1p((pairs / self.pair_scale) ** 2).sum()
             - (_WEIGHT_PULL * uneven @ uneven + _WEIGHT_SIZE * weights.sum() ** 2) / 2
             - (_BIAS_SIZE * bias @ bias + _SPREAD_PULL * (power - _SPREAD) ** 2) / 2

@@ -1,0 +1,135 @@
+"""Acting on a detector's suspects: drop, relabel or down-weight them, always on a copy."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+
+from gx_label_noise.detectors.arrays import Array, as_labels
+from gx_label_noise.detectors.base import Detector
+from gx_label_noise.detectors.consensus.detector import ConsensusDetector
+from gx_label_noise.errors import LabelAuditError, require_choice
+
+_ACTIONS = ("drop", "relabel", "weight")
+
+
+def _copy_rows(data: Any, rows: Array) -> Any:
+    if isinstance(data, pd.DataFrame | pd.Series):
+        return data.iloc[rows].copy()
+    return (data.tocsr() if sparse.issparse(data) else np.asarray(data))[rows]
+
+
+class LabelCleaner(BaseEstimator):
+    """Cleans training data with any detector. `fit_resample` suits an imbalanced-learn pipeline.
+
+    A class whose every row is suspect is left as it is, so that no class disappears.
+
+    Args:
+        detector: By default a `ConsensusDetector`. It is cloned, and its fit is `detector_`.
+        action: "drop" the suspects, "relabel" them as suggested, or "weight" them by 1 - score.
+
+    >>> from gx_label_noise.detectors import RelaxationDetector
+    >>> X, y = [[float(x)] for x in range(14)], list("aaabaaaabbbbbb")
+    >>> "".join(LabelCleaner(RelaxationDetector(0.9), "relabel").fit_resample(X, y)[1])
+    'aaaaaaaabbbbbb'
+    """
+
+    def __init__(self, detector: Detector | None = None, action: str = "drop") -> None:
+        self.detector = detector
+        self.action = action
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.input_tags.sparse = True
+        return tags
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> "LabelCleaner":
+        """Find the suspects."""
+        self.clean(X, y)
+        return self
+
+    def clean(self, X: ArrayLike, y: ArrayLike) -> tuple[Any, Any, Array]:
+        """Cleaned copies of `X` and `y`, and each remaining row's weight."""
+        require_choice("action", self.action, _ACTIONS)
+        labels = as_labels(y)
+        detector: Any = clone(ConsensusDetector() if self.detector is None else self.detector)
+        self.detector_ = detector.fit(X, labels)
+        validate_data(self, X, skip_check_array=True)
+        codes = pd.factorize(labels)[0]
+        suspect = detector.suspect_ & (np.bincount(codes, ~detector.suspect_) > 0)[codes]
+        rows = np.flatnonzero(~suspect) if self.action == "drop" else np.arange(len(labels))
+        cleaned = _copy_rows(y if isinstance(y, pd.Series) else labels, rows)
+        if self.action == "relabel":
+            cleaned[suspect] = detector.suggested_labels_[suspect]
+        weights = np.where(suspect & (self.action == "weight"), 1 - detector.scores_, 1.0)
+        return _copy_rows(X, rows), cleaned, weights[rows]
+
+    def fit_resample(self, X: ArrayLike, y: ArrayLike) -> tuple[Any, Any]:
+        """Cleaned copies of `X` and `y`."""
+        if self.action == "weight":
+            raise LabelAuditError(
+                "fit_resample cannot return weights. Use clean, or CleanedClassifier."
+            )
+        return self.clean(X, y)[:2]
+
+
+def _estimator_has(name: str) -> Callable[[Any], bool]:
+    return lambda self: hasattr(self.estimator, name)
+
+
+class CleanedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+    """Trains `estimator` on cleaned data. Rows given to `predict` are never cleaned.
+
+    `detector` and `action` are those of `LabelCleaner`. The fits are `estimator_` and `detector_`.
+    """
+
+    def __init__(
+        self, estimator: Any, detector: Detector | None = None, action: str = "drop"
+    ) -> None:
+        self.estimator = estimator
+        self.detector = detector
+        self.action = action
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = get_tags(self.estimator).input_tags.sparse
+        return tags
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> "CleanedClassifier":
+        """Clean the rows, then fit a clone of the estimator."""
+        weighs = self.action == "weight"
+        if weighs and not has_fit_parameter(self.estimator, "sample_weight"):
+            raise LabelAuditError(
+                f"{type(self.estimator).__name__} takes no sample_weight. Use action='drop' or 'relabel'."
+            )
+        cleaner = LabelCleaner(self.detector, self.action)
+        rows, labels, weights = cleaner.clean(X, y)
+        validate_data(self, X, skip_check_array=True)
+        self.detector_ = cleaner.detector_
+        self.estimator_ = clone(self.estimator).fit(
+            rows, labels, **({"sample_weight": weights} if weighs else {})
+        )
+        self.classes_ = self.estimator_.classes_
+        return self
+
+    def _ask(self, method: str, X: ArrayLike) -> Array:
+        check_is_fitted(self)
+        return np.asarray(getattr(self.estimator_, method)(X))
+
+    def predict(self, X: ArrayLike) -> Array:
+        return self._ask("predict", X)
+
+    @available_if(_estimator_has("predict_proba"))
+    def predict_proba(self, X: ArrayLike) -> Array:
+        return self._ask("predict_proba", X)
+
+    @available_if(_estimator_has("decision_function"))
+    def decision_function(self, X: ArrayLike) -> Array:
+        return self._ask("decision_function", X)

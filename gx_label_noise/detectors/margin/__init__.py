@@ -1,0 +1,1 @@
+"""Large-margin mislabel detection (Rosales, Fung and Tong), one file per solver."""

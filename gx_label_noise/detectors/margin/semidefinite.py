@@ -1,0 +1,85 @@
+"""The SDP relaxation of Xu, Crammer and Schuurmans (2006), with a fixed number of flags.
+
+With a_i = sign_i * (x_i, 1), e_i = 1 - flag_i, and W standing for w w', it minimises
+trace(W)/2 + C * sum(s), where s_i >= max(0, e_i - t_i), and these are positive semidefinite:
+
+    [W w; w' 1]    and, for each row,    [1, e_i, a_i.w;  e_i, e_i, t_i;  a_i.w, t_i, a_i'W a_i]
+
+The intercept is one of the weights here, so it is penalised. The bound is that of formulation 2,
+which formulation 1 can only exceed.
+"""
+
+import clarabel
+import numpy as np
+from scipy import sparse
+
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.margin.problem import Problem, Solution, best_of
+from gx_label_noise.detectors.margin.program import concentrate, fit_exactly, solve_conic
+
+MAX_FEATURES, MAX_HINGES = 30, 2_000
+_ROOT_2 = np.sqrt(2)
+
+
+def _head(a: Array) -> tuple[sparse.csr_array, sparse.csr_array, Array]:
+    """One head's cone entries as `own @ x + shared @ e + constant`.
+
+    x is the upper triangle of [W w; w' 1] without its last entry, then t, then s. Clarabel takes a
+    triangle by columns, with entries off the diagonal multiplied by sqrt(2), and so does x.
+    """
+    n, width = a.shape
+    column, row = np.tril_indices(width)
+    quadratic = a[:, row] * a[:, column] * np.where(row == column, 1, _ROOT_2)
+    size, eye, none = len(row) + width, sparse.eye_array(n), sparse.csr_array((n, n))
+    linear, squared = np.c_[0 * quadratic, a], np.c_[quadratic, 0 * a]
+    own = sparse.block_array(
+        [
+            [None, None, eye],  # s >= 0
+            [None, eye, eye],  # s + t - e >= 0
+            [sparse.eye_array(size + 1, size), None, None],
+            *[[None, none, None]] * 3,
+            [sparse.csr_array(linear), None, None],
+            [None, _ROOT_2 * eye, None],
+            [sparse.csr_array(squared), None, None],
+        ],
+        format="csr",
+    )
+    shared = sparse.vstack(
+        [none, -eye, sparse.csr_array((size + 1, n)), none, _ROOT_2 * eye, eye, none, none, none],
+        format="csr",
+    )
+    first = 2 * n + size + 1
+    constant = np.zeros(own.shape[0])
+    constant[first - 1 : first + n] = 1
+    by_row = np.r_[np.arange(first), first + np.arange(6 * n).reshape(6, n).T.ravel()]
+    return own[by_row], shared[by_row], constant[by_row]
+
+
+def solve(problem: Problem) -> Solution:
+    (n, p), heads = problem.X.shape, problem.signs.shape[1]
+    problem.require_at_most("sdp", "features", p, MAX_FEATURES)
+    problem.require_at_most("sdp", "rows (times classes, if over two)", n * heads, MAX_HINGES)
+    design = np.column_stack([problem.X, np.ones(n)])
+    own, shared, constants = zip(
+        *(_head(design * side[:, None]) for side in problem.signs.T), strict=True
+    )
+    rows = sparse.block_array(
+        [[None, sparse.csr_array(np.ones((1, n)))], [sparse.block_diag(own), sparse.vstack(shared)]]
+    )
+    column, row = np.tril_indices(p + 1)
+    head_costs = np.r_[(row == column) / 2, np.zeros(p + 1 + n), np.full(n, problem.C)]
+    costs = np.r_[np.tile(head_costs, heads), np.zeros(n)]
+    cones = [
+        clarabel.NonnegativeConeT(2 * n),
+        clarabel.PSDTriangleConeT(p + 2),
+        *[clarabel.PSDTriangleConeT(3)] * n,
+    ]
+    limits = np.concatenate([[problem.k - n], *constants])
+    x, bound = solve_conic(
+        problem, 0 * costs, costs, -rows, limits, [clarabel.ZeroConeT(1), *cones * heads]
+    )
+
+    both = np.nan_to_num(x[:-n]).reshape(heads, -1)[:, len(row) : len(row) + p + 1].T / _ROOT_2
+    rounded = fit_exactly(problem, problem.mask(np.argsort(x[-n:])[: problem.k]))
+    starts = rounded, problem.evaluate(both[:-1], both[-1])
+    return best_of(*(concentrate(problem, start) for start in starts))._replace(bound=bound)
