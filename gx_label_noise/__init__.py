@@ -13,12 +13,28 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.version import __version__
 
 if TYPE_CHECKING:
-    from gx_label_noise.audit import Audit, audit_labels
+    from gx_label_noise.audit import Audit, audit_labels, score_spark_frame
+    from gx_label_noise.corrections import apply_review
+    from gx_label_noise.expectations.suggest import suggest_suite
 
 # Loaded on first use, so that the command line starts at once.
-_LAZY = {"Audit": "audit", "audit_labels": "audit"}
+_LAZY = {
+    "Audit": "audit",
+    "audit_labels": "audit",
+    "score_spark_frame": "audit",
+    "apply_review": "corrections",
+    "suggest_suite": "expectations.suggest",
+}
 
-__all__ = ["Audit", "LabelAuditError", "__version__", "audit_labels"]
+__all__ = [
+    "Audit",
+    "LabelAuditError",
+    "__version__",
+    "apply_review",
+    "audit_labels",
+    "score_spark_frame",
+    "suggest_suite",
+]
 
 
 def __getattr__(name: str) -> Any:

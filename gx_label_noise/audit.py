@@ -1,31 +1,44 @@
 """`audit_labels` and `Audit`: one table's labels, examined on demand."""
 
-from collections.abc import Hashable, Mapping
+import html
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from gx_label_noise.choices import BOUNDS
 from gx_label_noise.detectors import ConsensusDetector, NoiseRate, Separability
-from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.report import summary
+from gx_label_noise.errors import LabelAuditError, import_extra, require_choice
+from gx_label_noise.report import summary, verdict
 from gx_label_noise.sources.files import read_like
 from gx_label_noise.sources.local import FrameSource
-from gx_label_noise.sources.review_file import read_review
+from gx_label_noise.sources.output import write_text
+from gx_label_noise.sources.review_file import read_review, write_review
 from gx_label_noise.tables.assessment import Assessment, require_assessed
 from gx_label_noise.tables.findings import Finding, small_class_findings
 from gx_label_noise.tables.layout import find_column
 from gx_label_noise.tables.methods import make_detector, scorer_for
-from gx_label_noise.tables.options import CheckOptions, Names, TableOptions, as_names
+from gx_label_noise.tables.options import (
+    MAX_NOISE_RATE,
+    CheckOptions,
+    Names,
+    TableOptions,
+    as_names,
+    require_share,
+)
 from gx_label_noise.tables.reference import ReferenceScorer, reference_table
-from gx_label_noise.tables.review import Review
+from gx_label_noise.tables.review import Review, review_sheet
 from gx_label_noise.tables.scoring import Scorer
 from gx_label_noise.tables.source import Source
-from gx_label_noise.tables.structure import separability_of, structure_findings
+from gx_label_noise.tables.structure import separability_of
 from gx_label_noise.tables.table import Table
 from gx_label_noise.tables.tally import MAX_LISTED, Counting
+
+if TYPE_CHECKING:
+    from gx_label_noise.report.page import Outcome
 
 Path = str | PathLike[str]
 
@@ -76,20 +89,23 @@ class Audit:
 
         return table.once(("reference", reference, repr(detector)), fit)
 
-    def _assess(self, check: CheckOptions) -> Assessment:
+    def _counting(self, check: CheckOptions) -> Counting:
         table, scorer = self._table, self._scorer(check)
         threshold = scorer.threshold if check.threshold is None else check.threshold
         by = None if self._by == table.layout.label else self._by
         most = None if table.source.has_index else MAX_LISTED
-        counting = Counting(
-            scorer, table.layout, threshold, by, self._review, table.listed_columns, most
-        )
-        found = table.once(
-            (scorer, threshold, by, self._review), lambda: Assessment(table, counting)
-        )
-        self._require_assessed(found.n_assessed, found.findings)
         if self._review is not None:
             self._review.require_classes([*table.sample.class_counts, *scorer.classes.values])
+        return Counting(
+            scorer, table.layout, threshold, by, self._review, table.listed_columns, most
+        )
+
+    def _assess(self, check: CheckOptions) -> Assessment:
+        counting = self._counting(check)
+        key = counting.scorer, counting.threshold, counting.by, counting.review
+        found = self._table.once(key, lambda: Assessment(self._table, counting))
+        self._require_assessed(found.n_assessed, found.findings)
+        if self._review is not None:
             self._review.require_matched(
                 found.tally.reviewed, allow_unknown=check.allow_unknown_ids
             )
@@ -110,12 +126,7 @@ class Audit:
 
     def _require_known(self) -> None:
         """For gates: refuse a verdict when the features say nothing about the label."""
-        if not self.noise_rate.known:
-            leaks = " ".join(f.message for f in self._consensus.findings if f.kind == "leak")
-            raise LabelAuditError(
-                f"Cannot tell: the features say nothing about {self._table.layout.label!r}, so wrong "
-                f"labels look like right ones. Add features that predict it, or more rows. {leaks}".strip()
-            )
+        self._consensus.scorer.require_known()
 
     @cached_property
     def rows(self) -> pd.DataFrame:
@@ -124,8 +135,8 @@ class Audit:
 
     @cached_property
     def suspects(self) -> pd.DataFrame:
-        """The suspect rows, worst first, with any id columns after the columns of `rows`."""
-        return self._assessment.suspects.to_frame(self._table.layout.ids)
+        """The suspect rows, worst first, with id and shown columns after the columns of `rows`."""
+        return self._assessment.suspects.to_frame(self._table.listed_columns)
 
     @property
     def noise_rate(self) -> NoiseRate:
@@ -169,12 +180,56 @@ class Audit:
         """Notes on the table, such as leaks and likely misspelt classes, each a kind and a message."""
         return self._assessment.findings
 
+    def _summary(self, *, with_suspects: bool) -> dict[str, Any]:
+        parts = self._assessment, self._consensus, self.separability
+        return summary.whole(self._check, *parts, with_suspects=with_suspects)
+
     def to_dict(self) -> dict[str, Any]:
         """Every result as plain JSON values; see docs/formats.md."""
-        extra = structure_findings(self.separability)
-        return summary.whole(
-            self._check, self._assessment, self._consensus, self.separability, extra
+        return self._summary(with_suspects=True)
+
+    def _page(self, outcome: "Outcome") -> str:
+        from gx_label_noise.report import page
+
+        label = str(self._table.layout.label)
+        return page.render(label, outcome, self._summary(with_suspects=False), self._assessment)
+
+    def to_html(
+        self,
+        path: Path | None = None,
+        *,
+        max_noise_rate: float = MAX_NOISE_RATE,
+        bound: str = BOUNDS[0],
+    ) -> str:
+        """The report as one self-contained page, written to `path` if one is given.
+
+        Its verdict compares the noise rate's `bound` ("estimate", "low" or "high") with the limit.
+        """
+        from gx_label_noise.report.page import Outcome  # matplotlib is slow to import
+
+        require_share("max_noise_rate", max_noise_rate)
+        require_choice("bound", bound, BOUNDS)
+        decided = verdict.decide(
+            summary.of_rates(self._consensus, self._by), max_noise_rate, bound=bound
         )
+        outcome = Outcome(decided["passed"], [verdict.explanation(decided)], max_noise_rate)
+        page = self._page(outcome if self.noise_rate.known else Outcome(None, []))
+        if path is not None:
+            write_text(page, path)
+        return page
+
+    def _repr_html_(self) -> str:
+        """In a frame of its own, so that its styles and the notebook's stay apart."""
+        style = "width:100%;height:760px;border:0"
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(self.to_html())}"></iframe>'
+
+    def _export(self, path: Path, shown: Sequence[Hashable]) -> None:
+        table, suspects = self._table, self._assessment.suspects
+        write_review(review_sheet(suspects, table.layout.ids, shown, named=table.names_rows), path)
+
+    def export_suspects(self, path: Path) -> None:
+        """Write every suspect to a .csv or .xlsx review file. One with decisions is never overwritten."""
+        self._export(path, self._table.layout.carried)
 
     def __repr__(self) -> str:
         layout, rows = self._table.layout, self._table.sample.n_rows
@@ -199,6 +254,7 @@ def audit_labels(
     id_columns: Names = None,
     group_column: Hashable | None = None,
     by: Hashable | None = None,
+    show_columns: Names = None,
     roles: Mapping[Any, str] | None = None,
     probability_columns: Mapping[Any, Hashable] | None = None,
     method: str = CheckOptions.method,
@@ -221,6 +277,7 @@ def audit_labels(
         feature_columns: By default, every usable column.
         exclude_columns, id_columns, group_column, by: Never features. Ids name the rows; rows of a
             group never vouch for each other; `by` gives a noise rate for each of its values.
+        show_columns: Put beside each row in `suspects` and in the review file.
         roles: Column to role, in place of the role that would be inferred.
         probability_columns: Class to the column of its out-of-sample probability, as one more view.
         method, method_params: "consensus", "cut_edge", "relaxation" or "margin", and the
@@ -252,6 +309,26 @@ def audit_labels(
         method, method_params, threshold, graph, weights, separability_params,
         by, max_unassessed, allow_unknown_ids,
     )  # fmt: skip
-    table = open_table(FrameSource(frame), options, by)
+    table = open_table(
+        frame if isinstance(frame, Source) else FrameSource(frame), options, by, show_columns
+    )
     trusted = FrameSource(reference.copy()) if isinstance(reference, pd.DataFrame) else reference
     return Audit(table, check, trusted, review)
+
+
+def score_spark_frame(frame: Any, label: str, *, prefix: str = "", **options: Any) -> Any:
+    """A Spark DataFrame with the columns suggested_label, score and status added, each after `prefix`.
+
+    The model is fitted now, on a sample; rows are scored on the executors when the result is used.
+    `options` are those of `audit_labels`.
+    """
+    if not isinstance(frame, import_extra("pyspark.sql", "spark", "score_spark_frame").DataFrame):
+        raise LabelAuditError(
+            f"Expected a Spark DataFrame; got {type(frame).__name__}. Use audit_labels."
+        )
+    from gx_label_noise.sources.spark import SparkSource
+
+    audit = audit_labels(SparkSource(frame), label, **options)
+    counting = audit._counting(audit._check)
+    counting.scorer.require_known()
+    return SparkSource(frame, counting.layout.read).scored(counting, prefix)

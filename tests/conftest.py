@@ -1,8 +1,10 @@
 import os
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
+from gx_label_noise.cli.commands import run
 from tests.support import missing
 
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
@@ -32,3 +34,15 @@ def page(browser):
     page.route("http*://**", refuse)
     yield page
     page.close()
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Runs the command line in a scratch folder; gives its exit code, output and errors."""
+    monkeypatch.chdir(tmp_path)
+
+    def run_command(*arguments):
+        code = run([str(argument) for argument in arguments])
+        return SimpleNamespace(code=code, **capsys.readouterr()._asdict())
+
+    return run_command

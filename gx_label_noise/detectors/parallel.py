@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -23,6 +24,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _lock = threading.Lock()
 _limits = ExitStack()
 _users = 0
+_single = ContextVar("single", default=False)
 
 
 def kernel(function: Function) -> Function:
@@ -57,8 +59,21 @@ def one_blas_thread() -> Iterator[None]:
                 _limits.close()
 
 
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """For a worker of a cluster, which has been given one core whatever `n_jobs` says."""
+    token = _single.set(True)
+    try:
+        with one_blas_thread():
+            yield
+    finally:
+        _single.reset(token)
+
+
 def thread_count(n_jobs: int | None) -> int:
     """None and -1 mean every core, -2 all but one, and so on."""
+    if _single.get():
+        return 1
     if n_jobs is None:
         return int(joblib.cpu_count())
     return max(1, n_jobs if n_jobs > 0 else joblib.cpu_count() + 1 + n_jobs)

@@ -1,5 +1,6 @@
-"""The expectations. Importing this module registers them with Great Expectations."""
+"""The expectations and the checkpoint action. Importing this module registers them with Great Expectations."""
 
+from gx_label_noise.expectations.action import WriteLabelReportAction
 from gx_label_noise.expectations.agree_with_reference import ExpectColumnLabelsToAgreeWithReference
 from gx_label_noise.expectations.noise_rate import ExpectColumnLabelNoiseRateToBeBetween
 from gx_label_noise.expectations.not_conflict import ExpectColumnLabelsToNotConflict
@@ -12,4 +13,5 @@ __all__ = [
     "ExpectColumnLabelsToBeSeparable",
     "ExpectColumnLabelsToNotBeSuspicious",
     "ExpectColumnLabelsToNotConflict",
+    "WriteLabelReportAction",
 ]

@@ -28,7 +28,15 @@ METRIC = "column.label_batch"
 
 
 def source_of(engine: ExecutionEngine, records: Any) -> Source:
-    """The rows that an engine returned, as a source."""
+    """The rows that an engine returned, as a source. SQLAlchemy and Spark are optional."""
+    if isinstance(engine, SqlAlchemyExecutionEngine):
+        from gx_label_noise.sources.sql import SqlSource
+
+        return SqlSource(engine.get_connection, records)
+    if isinstance(engine, SparkDFExecutionEngine):
+        from gx_label_noise.sources.spark import SparkSource
+
+        return SparkSource(records)
     return FrameSource(records)
 
 
@@ -52,9 +60,7 @@ class LabelBatch:
         layout = replace(
             plan_layout(source, replace(options, exclude_columns=excluded), names), set_aside={}
         )
-        key = repr(
-            (layout.label, layout, options.max_fit_rows, options.random_state, options.n_jobs)
-        )
+        key = repr((layout, options.max_fit_rows, options.random_state, options.n_jobs))
         if key not in self._tables:
             try:
                 self._tables[key] = open_table(source, options, by, names)

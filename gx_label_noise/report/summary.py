@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from gx_label_noise.tables.listing import Listing
 from gx_label_noise.tables.options import CheckOptions
 from gx_label_noise.tables.review import id_values
 from gx_label_noise.tables.roles import Column
+from gx_label_noise.tables.structure import structure_findings
 from gx_label_noise.tables.table import Table
 from gx_label_noise.tables.values import spell
 from gx_label_noise.version import __version__
@@ -27,6 +29,8 @@ def plain_value(value: Any) -> Any:
     """A user's value as JSON: itself if it can be, null if it is missing, else its text."""
     if isinstance(value, np.number | np.bool_):
         value = value.item()
+    if isinstance(value, Decimal):
+        value = int(value) if spell(value).lstrip("-").isdigit() else float(value)
     if isinstance(value, float):
         return value if math.isfinite(value) else None if math.isnan(value) else str(value)
     if value is None or value is pd.NA or value is pd.NaT:
@@ -120,11 +124,14 @@ def of_separability(result: Separability, n_assessed: int) -> Json:
 
 def whole(
     check: CheckOptions, found: Assessment, rated: Assessment, separability: Separability,
-    findings: list[Finding], *, with_suspects: bool = True,
+    *,
+    with_suspects: bool,
 ) -> Json:  # fmt: skip
     """Format 1 of the JSON result."""
     result = of_assessment(found, check.method)
-    findings = [f for f in rated.findings if f not in found.findings] + findings
+    findings = [f for f in rated.findings if f not in found.findings] + structure_findings(
+        separability
+    )
     result["findings"] += [finding._asdict() for finding in findings]
     return {
         "format_version": FORMAT_VERSION,

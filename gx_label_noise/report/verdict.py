@@ -45,3 +45,7 @@ def sentence(verdict: Json) -> str:
     )
     each = "" if verdict["by"] is None else f" for every {verdict['by']}"
     return f"{figure} is {'within' if verdict['passed'] else 'above'} the limit{each}."
+
+
+def explanation(verdict: Json) -> str:
+    return f"The limit is {words.limit(verdict['max_noise_rate'])}. {sentence(verdict)}"

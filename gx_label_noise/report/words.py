@@ -67,3 +67,8 @@ def row_name(row: Json) -> str:
 def part_name(part: Json) -> str:
     """The name of a class or a segment."""
     return spell(part["label"]) if "label" in part else part["segment"] or "(missing)"
+
+
+def status_sentence(record: Json) -> str:
+    statuses = record["statuses"]
+    return f"Suspect rows: {statuses['suspect']:,}. Doubtful: {statuses['doubtful']:,}."

@@ -1,7 +1,6 @@
 """From a file's text to numbers, dates and vectors. A column that is nearly numbers is an error."""
 
 import json
-from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -19,18 +18,8 @@ _OTHER_DATE = (
 )
 
 
-def type_columns(
-    cells: pd.DataFrame, options: FileOptions, label: str, as_text: Collection[str]
-) -> pd.DataFrame:
-    """Parse each text column, but for the label and the `as_text` columns, which keep their text."""
-    columns = [
-        column if name == label or name in as_text else _typed(column, options)
-        for name, column in cells.items()
-    ]
-    return pd.concat(columns, axis=1) if columns else cells
-
-
-def _typed(column: pd.Series, options: FileOptions) -> pd.Series:
+def typed(column: pd.Series, options: FileOptions) -> pd.Series:
+    """A column as numbers, dates or vectors if that is what its text holds; else as trimmed text."""
     if column.dtype == object:  # from Excel or JSON, where each cell has its own type
         is_text = column.map(lambda cell: isinstance(cell, str)).astype(bool)
         if not is_text.any():

@@ -1,7 +1,7 @@
 """How a file is laid out. Nothing is guessed from its contents."""
 
 import codecs
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
@@ -56,6 +56,10 @@ class FileOptions:
 
     def separator_for(self, kind: str) -> str:
         return (self.separator or ("\t" if kind == "tsv" else ",")).replace("\\t", "\t")
+
+    def for_another_file(self) -> "FileOptions":
+        """A second file is written in the same way, but has its own format and sheet."""
+        return replace(self, format=None, sheet=None)
 
     @property
     def text_encoding(self) -> str:

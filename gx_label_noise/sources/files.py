@@ -3,7 +3,7 @@
 import io
 import json
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from pandas.io.common import get_handle
 
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.sources.cells import type_columns
+from gx_label_noise.sources.cells import typed
 from gx_label_noise.sources.file_options import FileOptions, format_of
 from gx_label_noise.tables.layout import name_some
 from gx_label_noise.tables.table import Table
@@ -55,7 +55,7 @@ def _too_large(name: str, limit: str) -> LabelAuditError:
     )
 
 
-def _contents(path: str | PathLike[str], limit: int) -> bytes:
+def contents(path: str | PathLike[str], limit: int = MAX_FILE_BYTES) -> bytes:
     """The file's bytes, decompressed as its name says."""
     too_large = _too_large(str(path), f"{limit >> 20:,} MB")
     if path != "-" and Path(path).stat().st_size > limit:
@@ -79,7 +79,7 @@ def read_cells(path: str | PathLike[str], options: FileOptions) -> pd.DataFrame:
     """
     kind = options.format or format_of(path)
     with _explained("Standard input" if path == "-" else str(path), options):
-        data = _contents(path, MAX_EXCEL_BYTES if kind == "excel" else MAX_FILE_BYTES)
+        data = contents(path, MAX_EXCEL_BYTES if kind == "excel" else MAX_FILE_BYTES)
         if kind == "parquet":
             file = pq.ParquetFile(io.BytesIO(data))
             if file.metadata.num_rows * file.metadata.num_columns > MAX_PARQUET_CELLS:
@@ -87,9 +87,7 @@ def read_cells(path: str | PathLike[str], options: FileOptions) -> pd.DataFrame:
             cells = file.read().to_pandas(integer_object_nulls=True)
             cells = cells.reset_index(drop=not any(cells.index.names))
         elif kind == "jsonl":
-            cells = _json_lines(
-                io.TextIOWrapper(io.BytesIO(data), options.text_encoding), str(path)
-            )
+            cells = pd.DataFrame(json_records(data, options, str(path)), dtype=object)
         else:
             shared: dict[str, Any] = {
                 "header": None,
@@ -112,10 +110,10 @@ def read_cells(path: str | PathLike[str], options: FileOptions) -> pd.DataFrame:
     return cells.set_axis(pd.RangeIndex(1, len(cells) + 1))
 
 
-def _json_lines(lines: io.TextIOWrapper, name: str) -> pd.DataFrame:
+def json_records(data: bytes, options: FileOptions, name: str) -> list[Any]:
     """The standard reader, since pandas' turns "007" and large ids into numbers."""
     records = []
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(io.TextIOWrapper(io.BytesIO(data), options.text_encoding), 1):
         if line.strip():
             try:
                 records.append(json.loads(line))
@@ -127,7 +125,7 @@ def _json_lines(lines: io.TextIOWrapper, name: str) -> pd.DataFrame:
                 raise LabelAuditError(
                     f"Line {number} of {name} is not one JSON object, as JSON Lines needs."
                 )
-    return pd.DataFrame(records, dtype=object)
+    return records
 
 
 def tidy(cells: pd.DataFrame, label: str | None = None) -> pd.DataFrame:
@@ -154,6 +152,8 @@ def _is_blank(column: pd.Series) -> pd.Series:
 
 def _explain_missing(label: str, table: pd.DataFrame) -> None:
     """A header that is one column, or that stands lower down, is not a misspelt name."""
+    if table.columns.empty:
+        raise LabelAuditError("The file has no rows.")
     if len(table.columns) == 1:
         raise LabelAuditError(
             f"The file was read as one column, {name_some(list(table.columns))}. Give --separator "
@@ -171,18 +171,21 @@ def _explain_missing(label: str, table: pd.DataFrame) -> None:
 
 
 def read_table(
-    path: str | PathLike[str], options: FileOptions, label: str, as_text: Collection[str]
+    path: str | PathLike[str], options: FileOptions, label: str, parse: Callable[[str], bool]
 ) -> pd.DataFrame:
-    """A file's table, with numbers and dates parsed in all but the label and `as_text` columns."""
-    return type_columns(tidy(read_cells(path, options), label), options, label, as_text)
+    """A file's table. Numbers and dates are parsed in the columns chosen, and never in the label."""
+    columns = tidy(read_cells(path, options), label).items()
+    parsed = [
+        typed(column, options) if name != label and parse(name) else column
+        for name, column in columns
+    ]
+    return pd.concat(parsed, axis=1)
 
 
-def read_like(
-    path: str | PathLike[str], table: Table, options: FileOptions | None = None
-) -> pd.DataFrame:
-    """A reference file, with the columns that are text in `table` kept as text."""
-    layout = table.layout
-    text = [c.name for c in table.columns if c.role not in ("number", "bool", "date", "embedding")]
-    return read_table(
-        path, options or FileOptions(), str(layout.label), [str(name) for name in text]
-    )
+def read_like(path: str | PathLike[str], table: Table) -> pd.DataFrame:
+    """A reference file, parsed where `table` holds numbers, dates or vectors."""
+    parsed = {
+        str(c.name) for c in table.columns if c.role in ("number", "bool", "date", "embedding")
+    }
+    parsed |= set(map(str, table.layout.probabilities.values()))
+    return read_table(path, FileOptions(), str(table.layout.label), parsed.__contains__)

@@ -35,3 +35,8 @@ def replacing(path: str | PathLike[str]) -> Iterator[Path]:
         scratch = Path(folder, Path(path).name)
         yield scratch
         scratch.replace(path)
+
+
+def write_text(text: str, path: str | PathLike[str]) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, "utf-8", "replace")

@@ -11,6 +11,7 @@ from gx_label_noise.choices import STATUSES, TRUSTED, UNASSESSED
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import Evidence
 from gx_label_noise.detectors.consensus.rates import NoiseRate
+from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.tables.classes import Classes
 from gx_label_noise.tables.encoding import Encoder
 from gx_label_noise.tables.findings import Finding
@@ -83,6 +84,17 @@ class Scorer(ABC):
     @abstractmethod
     def judge(self, rows: pd.DataFrame, matrix: Array, codes: Array) -> Scored:
         """Judge rows that have a known class and at least one feature."""
+
+    def require_known(self) -> None:
+        """Refuse a verdict when the features say nothing about the label."""
+        if self.noise_rate is not None and not self.noise_rate.known:
+            leaks = "".join(
+                f" {finding.message}" for finding in self.findings if finding.kind == "leak"
+            )
+            raise LabelAuditError(
+                f"Cannot tell: the features say nothing about {self.label!r}, so wrong labels look "
+                f"like right ones. Add features that predict it, or more rows.{leaks}"
+            )
 
     def verdicts(self, scored: Scored, threshold: float) -> tuple[Array, Array, Array]:
         """For every row of the chunk: its score, its status, and its suggested class or -1."""

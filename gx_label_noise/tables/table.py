@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
@@ -16,6 +17,7 @@ from gx_label_noise.tables.options import Names, TableOptions, as_names
 from gx_label_noise.tables.roles import Column, decide_role
 from gx_label_noise.tables.sample import Sample, draw_sample
 from gx_label_noise.tables.source import Source
+from gx_label_noise.tables.values import hash_rows
 
 Result = TypeVar("Result")
 
@@ -61,6 +63,10 @@ class Table:
             for name in layout.candidates
         ]
         return read + [Column(name, None, reason) for name, reason in layout.set_aside.items()]
+
+    def keys_of(self, rows: pd.DataFrame) -> Array:
+        """The keys that these rows have, or would have, in the sample."""
+        return hash_rows(rows, self.layout.content, self.options.random_state)
 
     def once(self, key: Hashable, compute: Callable[[], Result]) -> Result:
         """`compute()`, remembered under `key`."""

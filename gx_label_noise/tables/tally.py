@@ -19,7 +19,7 @@ from gx_label_noise.tables.values import as_text, hash_rows, plain
 SCORE_BINS = 20
 MAX_SEGMENTS = 10_000
 MAX_LISTED = 1_000_000
-WORST = 300
+WORST = 1000
 
 
 @dataclass(frozen=True, eq=False)

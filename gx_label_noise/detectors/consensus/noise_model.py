@@ -9,6 +9,7 @@ from gx_label_noise.detectors.consensus.likelihood import Fit, Likelihood
 from gx_label_noise.detectors.consensus.rates import (
     Z_90,
     NoiseRate,
+    allow_for_overlap,
     posterior,
     shift_to_mean,
     widened,
@@ -50,10 +51,12 @@ class NoiseModel:
             self._give_up(support, codes, shares)
         else:
             self._fit(stacked, codes, n_jobs)
-            log_odds = posterior(self.looks(support), self.transition, codes, self.own)[0]
+            looks = self.looks(support)
+            log_odds = posterior(looks, self.transition, codes, self.own)[0]
             self.shift = shift_to_mean(log_odds, self.noise_rate.estimate)
             estimate, low, *_ = self.noise_rate
             self.firm_shift = shift_to_mean(log_odds, estimate - _CAUTION * (estimate - low))
+            self.noise_rate = allow_for_overlap(self.noise_rate, looks)
 
     def _give_up(self, support: list[Array], codes: Array, shares: Array) -> None:
         """Rank by the views' faint say under a nominal rate, and suspect nothing."""

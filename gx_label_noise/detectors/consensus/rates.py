@@ -11,6 +11,7 @@ Z_90 = float(special.ndtri(0.95))
 SIGNALS = np.linspace(-12, 12, 193)
 _SEGMENT_RATES = np.linspace(0.0025, 0.9975, 399) ** 2
 _PRIOR_ROWS = 4
+_OVERLAP_ERROR = 0.04
 
 
 class NoiseRate(NamedTuple):
@@ -40,18 +41,27 @@ def widened(estimate: float, below: float, above: float) -> NoiseRate:
     )
 
 
-def part_rate(n: float, total: float, squares: float, overall: NoiseRate) -> NoiseRate:
-    """The rate among `n` rows whose scores sum to `total`, and their squares to `squares`.
+def allow_for_overlap(rate: NoiseRate, looks: Array) -> NoiseRate:
+    """Widen an interval that took Q as given. Q is an estimate, and errs where classes overlap."""
+    error = _OVERLAP_ERROR * (1 - looks.max(axis=1).mean()) + 0.5 / len(looks)
+    return widened(rate.estimate, rate.estimate - rate.low + error, rate.high - rate.estimate + error)
 
-    Its own error is that of a mixing proportion (the rows' doubt, over the share of the information
-    that the features keep). To that is added the table's relative error.
+
+def mixing_error(n: float, total: float, squares: float) -> float:
+    """Half the interval of the mean of `n` scores that sum to `total`, their squares to `squares`.
+
+    It is that of a mixing proportion: the rows' doubt, over the share of information that is kept.
     """
-    rate = total / n
+    doubt = max(total - squares, 0.0)
+    kept = max(1 - doubt / max(total * (1 - total / n), 1e-12), 0.05)
+    return float(Z_90 * np.sqrt(doubt / kept) / n)
+
+
+def part_rate(n: float, total: float, squares: float, overall: NoiseRate) -> NoiseRate:
+    """The rate among some rows: their mean score, with their own error and their share of the table's."""
+    rate, own = total / n, mixing_error(n, total, squares)
     if not overall.known:
         return overall.moved_to(rate)
-    doubt = max(total - squares, 0.0)
-    kept = max(1 - doubt / max(n * rate * (1 - rate), 1e-12), 0.05)
-    own = Z_90 * np.sqrt(doubt / kept) / n
     share = min(rate / max(overall.estimate, 1e-12), 2.0)
     below, above = (
         share * (overall.estimate - overall.low),

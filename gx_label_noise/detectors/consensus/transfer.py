@@ -8,11 +8,10 @@ from scipy import special
 
 from gx_label_noise.detectors.arrays import Array, count_matrix
 from gx_label_noise.detectors.base import Evidence, best_other
-from gx_label_noise.detectors.consensus.rates import Z_90, posterior, widened
+from gx_label_noise.detectors.consensus.rates import allow_for_overlap, mixing_error, posterior, widened
 
 _WRONG_ROWS, _RIGHT_ROWS = 0.2, 1.0
 _SOFTENING = 0.002
-_MODEL_ERROR = 0.1
 
 
 class Transfer:
@@ -42,12 +41,8 @@ class Transfer:
             if abs(wrong.mean() - last) < 1e-6:
                 break
             last = wrong.mean()
-        rate, doubt = wrong.mean(), wrong @ (1 - wrong)
-        kept = max(1 - doubt / max(len(wrong) * rate * (1 - rate), 1e-12), 0.05)
-        # The reference's Q is itself an estimate; its errors grow with the overlap of the classes.
-        overlap = _MODEL_ERROR * (1 - looks.max(axis=1).mean())
-        error = np.hypot(Z_90 * np.sqrt(doubt / kept) / len(wrong), overlap)
-        self.noise_rate = widened(rate, error, error)
+        error = mixing_error(len(wrong), wrong.sum(), wrong @ wrong)
+        self.noise_rate = allow_for_overlap(widened(wrong.mean(), error, error), looks)
 
     def _adjusted(self, looks: Array) -> Array:
         adjusted = (looks + _SOFTENING * self.shares) * self.reweigh

@@ -1,0 +1,21 @@
+"""Runs each use on a clean table, then on the same table with wrong labels planted."""
+
+from example_project import uses
+from example_project.project import FOLDER
+from example_project.wine import clean_table, noisy_table
+
+for title, table in (("Clean table", clean_table()), ("With 12% wrong labels", noisy_table())):
+    print(title)
+    try:
+        print(f"  data contract: PASSED, loaded {uses.load(table)}")
+    except uses.LabelsRejectedError as error:
+        print(f"  data contract: FAILED, nothing loaded ({error})")
+    print(f"  validation report: {uses.report(table)}")
+    try:
+        print(f"  training gate: PASSED, trained a {type(uses.train(table)[-1]).__name__}")
+    except uses.LabelsRejectedError as error:
+        print(f"  training gate: FAILED, nothing trained ({error})")
+
+print(
+    f"Data Docs, with the suspect rows: {FOLDER / 'gx/uncommitted/data_docs/local_site/index.html'}"
+)

@@ -1,0 +1,28 @@
+"""Opens the GX project in this folder, and runs its checkpoints."""
+
+from pathlib import Path
+
+import great_expectations as gx
+import pandas as pd
+from great_expectations.checkpoint import CheckpointResult
+
+import gx_label_noise  # noqa: F401  Registers the expectations that the saved suites name.
+
+FOLDER = Path(__file__).parent
+OUTPUT = FOLDER / "output"
+
+
+def run_checkpoint(name: str, table: pd.DataFrame) -> CheckpointResult:
+    context = gx.get_context(mode="file", project_root_dir=FOLDER)
+    return context.checkpoints.get(name).run({"dataframe": table})
+
+
+def failures(run: CheckpointResult) -> list[str]:
+    """A line for each expectation that failed."""
+    results = [result for suite in run.run_results.values() for result in suite.results]
+    return [
+        f"{result.expectation_config.type}: "
+        f"{result.exception_info['exception_message'] or round(result.result['observed_value'], 3)}"
+        for result in results
+        if not result.success
+    ]

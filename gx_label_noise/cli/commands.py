@@ -1,0 +1,131 @@
+"""The commands, and the exit codes: 0 passed, 1 failed, 2 could not check."""
+
+import os
+import signal
+import sys
+from typing import Any
+
+import click
+
+from gx_label_noise import progress
+from gx_label_noise.choices import BOUNDS, METHODS
+from gx_label_noise.cli import flags
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.tables.options import MAX_NOISE_RATE, CheckOptions
+from gx_label_noise.version import __version__
+
+_COULD_NOT_CHECK = 2
+
+
+@click.group(context_settings={"show_default": True, "help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def commands() -> None:
+    """Check the labels of a CSV, TSV, Parquet, JSON Lines or Excel file.
+
+    A file may be compressed, and - reads standard input.
+    """
+
+
+@commands.command()
+@flags.of_file
+@click.option(
+    "--max-noise-rate",
+    default=MAX_NOISE_RATE,
+    help="The largest share of wrong labels that passes.",
+)
+@click.option(
+    "--bound", type=click.Choice(BOUNDS), default=BOUNDS[0], help="The figure compared with it."
+)
+@click.option("--by", metavar="COLUMN", help="Each of its values must keep the limit.")
+@click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
+@click.option("--report", metavar="OUT.html", help="Write the HTML report.")
+@click.option(
+    "--suspects", metavar="OUT.csv", help="Write the suspects for review (.csv or .xlsx)."
+)
+@flags.columns("--show", "show_columns", help="Put beside each suspect in that file.")
+@click.option("--review", metavar="FILE", help="Trust the rows that this review confirms.")
+@flags.allow_unknown_ids
+@click.option("--reference", metavar="FILE", help="Judge the labels by this trusted table.")
+@click.option(
+    "--method",
+    type=click.Choice(METHODS),
+    default=CheckOptions.method,
+    help="Chooses the suspects.",
+)
+@click.option(
+    "--param",
+    "method_params",
+    multiple=True,
+    callback=flags.json_pairs,
+    metavar="NAME=VALUE",
+    help="A parameter of the method.",
+)
+@click.option("--threshold", type=float, help="Scores above it are suspect.")
+@click.option(
+    "--probability",
+    "probability_columns",
+    multiple=True,
+    callback=flags.pairs,
+    metavar="CLASS=COLUMN",
+    help="Your model's out-of-sample probability.",
+)
+@flags.of_features
+def check(**given: Any) -> int:
+    """Estimate the share of wrong labels, and list the suspects.
+
+    Exits with 0 if the share is within the limit, 1 if it is not, and 2 if it could not be checked.
+    """
+    from gx_label_noise.cli import work
+
+    return work.check(**given)
+
+
+@commands.command()
+@flags.of_file
+@click.option("--output", metavar="OUT.json", help="Write the suite here, not to standard output.")
+@flags.of_features
+def suggest(**given: Any) -> int:
+    """From a trusted table, write a GX suite with limits."""
+    from gx_label_noise.cli import work
+
+    return work.suggest(**given)
+
+
+@commands.command()
+@flags.of_file
+@click.option("--review", required=True, metavar="FILE", help="The reviewed suspects.")
+@flags.allow_unknown_ids
+@click.option("--output", required=True, metavar="FILE", help="The corrected copy.")
+def apply(**given: Any) -> int:
+    """Write a copy of FILE with a review's corrections."""
+    from gx_label_noise.cli import work
+
+    return work.apply(**given)
+
+
+def run(arguments: list[str] | None = None) -> int:
+    """Run a command. Whatever goes wrong, the reason is a message and never a traceback."""
+    progress.shown.set(sys.stderr.isatty())
+    try:
+        return int(commands.main(arguments, "gx-label-noise", standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+        return _COULD_NOT_CHECK
+    except click.Abort:
+        click.echo("Interrupted.", err=True)
+        return 128 + signal.SIGINT
+    except (LabelAuditError, OSError) as error:
+        reason = str(error)
+    except MemoryError:
+        reason = "There is not enough memory. Lower --max-fit-rows, or name fewer features."
+    except Exception as error:
+        reason = f"An internal error occurred: {error!r}"
+    click.echo(f"Could not check: {reason}", err=True)
+    return _COULD_NOT_CHECK
+
+
+def main() -> None:
+    os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    sys.exit(run())

@@ -1,0 +1,123 @@
+"""The checkpoint action that writes the report and the full list of suspects."""
+
+import re
+from pathlib import Path
+from typing import Any, Literal
+
+from great_expectations.checkpoint import ValidationAction
+from great_expectations.compatibility import pydantic
+
+from gx_label_noise.audit import Audit
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.expectations.base import LabelExpectation
+from gx_label_noise.expectations.data_docs import condition
+from gx_label_noise.expectations.fields import saveable
+from gx_label_noise.expectations.results import Attachment
+from gx_label_noise.report import page
+from gx_label_noise.sources.output import write_text
+
+
+class WriteLabelReportAction(ValidationAction):
+    """Write an HTML report and a review file of every suspect, for each label column checked.
+
+    GX drops expectations whose plugin was not imported, and the checkpoint then passes. It refuses to
+    load an unknown action, so this one also turns a forgotten import into an error.
+
+    Args:
+        directory: Each run gets a folder of its own in it, so a review in progress is never lost.
+        suspects_format: "csv" or "xlsx".
+        show_columns: Columns to put beside each suspect. On SQL and Spark, only id columns are kept.
+    """
+
+    type: Literal["write_label_report"] = "write_label_report"
+    directory: pydantic.StrictStr = "label_reports"
+    suspects_format: Literal["csv", "xlsx"] = "csv"
+    show_columns: list[pydantic.StrictStr] = []  # noqa: RUF012
+
+    @pydantic.validator("directory", pre=True)
+    def _path_as_text(cls, value: Any) -> Any:
+        return saveable("directory", value)
+
+    def run(self, checkpoint_result: Any, action_context: Any = None) -> dict[str, Any]:
+        folder = Path(
+            self.directory, checkpoint_result.run_id.run_time.strftime("%Y%m%dT%H%M%S.%fZ")
+        )
+        written: list[Path] = []
+        for validation in checkpoint_result.run_results.values():
+            for column, results in _by_column(validation.results).items():
+                folder.mkdir(parents=True, exist_ok=True)
+                name = re.sub(r"[^\w-]+", "_", f"{validation.suite_name}-{column}")[:60]
+                outcome = _outcome(results)
+                for audit in _distinct_audits(results) or [None]:
+                    copies = sum(
+                        path.stem.startswith(name) and path.suffix == ".html" for path in written
+                    )
+                    written += self._write(
+                        folder / (f"{name}-{copies + 1}" if copies else name),
+                        column,
+                        outcome,
+                        audit,
+                    )
+        return {"written": [str(path) for path in written]}
+
+    def _write(
+        self, stem: Path, column: str, outcome: page.Outcome, audit: Audit | None
+    ) -> list[Path]:
+        report, suspects = Path(f"{stem}.html"), Path(f"{stem}-suspects.{self.suspects_format}")
+        try:
+            html = audit._page(outcome) if audit else page.render(column, outcome)
+        except (
+            LabelAuditError
+        ) as error:  # a separability check can pass where rows cannot be scored
+            html, audit = (
+                page.render(column, outcome._replace(lines=[*outcome.lines, str(error)])),
+                None,
+            )
+        write_text(html, report)
+        if audit is None:
+            return [report]
+        audit._export(
+            suspects,
+            [name for name in audit._table.listed_columns if str(name) in self.show_columns],
+        )
+        return [report, suspects]
+
+
+def _kind(result: Any) -> Any:
+    return result.expectation_config._get_expectation_impl()
+
+
+def _by_column(results: list[Any]) -> dict[str, list[Any]]:
+    columns: dict[str, list[Any]] = {}
+    for result in results:
+        if issubclass(_kind(result), LabelExpectation):
+            columns.setdefault(result.expectation_config.kwargs["column"], []).append(result)
+    return columns
+
+
+def _outcome(results: list[Any]) -> page.Outcome:
+    lines, states, limits = [], set(), []
+    for result in results:
+        given, error = (
+            _kind(result)._given(result.expectation_config),
+            result.exception_info.get("exception_message"),
+        )
+        state = "Could not check" if error else "Passed" if result.success else "Failed"
+        lines.append(
+            f"{state}: {_kind(result)._sentence(given)}{condition(given['row_condition'])} {error or ''}"
+        )
+        states.add(state)
+        limits += [given["max_value"]] if given.get("by") is not None else []
+    passed = False if "Failed" in states else None if "Could not check" in states else True
+    return page.Outcome(passed, lines, limits[0] if limits else None)
+
+
+def _distinct_audits(results: list[Any]) -> list[Audit]:
+    """One audit for each list of suspects, preferring the one that has segments to show."""
+    audits = [audit for result in results if (audit := Attachment.of(result))]
+    scored = [audit for audit in audits if "_assessment" in vars(audit)]
+    chosen = {}
+    for audit in sorted(scored, key=lambda audit: audit._by is not None):
+        counting = audit._assessment.counting
+        chosen[counting.scorer, counting.threshold, counting.review] = audit
+    return list(chosen.values()) or audits[:1]

@@ -1,0 +1,220 @@
+import gzip
+import json
+import os
+import pty
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import jsonschema
+import numpy as np
+import pandas as pd
+import pytest
+
+from gx_label_noise import audit_labels
+from gx_label_noise.sources import files
+from tests.support import ROOT, table
+
+COMMAND = Path(sys.executable).with_name("gx-label-noise")
+SCHEMA = json.loads((ROOT / "gx_label_noise/report/result.schema.json").read_text())
+FRAME = table(120, 3, noise=0.1)[0].round(3).replace({"cat": "NA", "dog": "007", "eel": "café"})
+FRAME = FRAME.assign(
+    id=[f"{n:04d}" for n in range(120)],
+    day=pd.date_range("2024-01-01", periods=120).strftime("%Y-%m-%d"),
+)
+CSV = FRAME.to_csv(index=False)
+CHECK = ("--label", "label", "--id", "id", "--json")
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return audit_labels(FRAME, "label", id_columns="id").to_dict()
+
+
+def same(found, expected):
+    found = json.loads(found)
+    assert found["noise_rate"] == pytest.approx(expected["noise_rate"], abs=1e-6)
+    named = [
+        sorted((s["id"]["id"], s["label"]) for s in result["suspects"])
+        for result in (found, expected)
+    ]
+    assert named[0] == named[1] != []
+    assert [part["label"] for part in found["classes"]] == ["007", "NA", "café"]
+
+
+def two_sheets(path):
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame([["notes"]]).to_excel(book, sheet_name="notes")
+        FRAME.to_excel(book, sheet_name="data", index=False, startrow=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "flags"),
+    [
+        ("a.csv", CSV.encode(), []),
+        ("a.csv.gz", gzip.compress(CSV.encode()), []),
+        ("a.csv.zip", lambda p: FRAME.to_csv(p, index=False), []),
+        ("a.TSV", CSV.replace(",", "\t").encode(), []),
+        ("a.dat", CSV.encode(), ["--format", "csv"]),
+        ("a.parquet", lambda p: FRAME.set_index("id").to_parquet(p), []),
+        ("a.jsonl", lambda p: FRAME.to_json(p, orient="records", lines=True), []),
+        ("a.xlsx", lambda p: FRAME.to_excel(p, index=False), []),
+        ("a.xlsx", two_sheets, ["--sheet", "data", "--header-row", 3]),
+        ("a.csv", (CSV.replace("\n", ",\r\n\r\n") + ",,,,,,,,\r\n").encode("utf-8-sig"), []),
+        (
+            "a.csv",
+            CSV.replace(",", ";").replace(".", ",").encode("cp1252"),
+            ["--separator", ";", "--decimal", ",", "--encoding", "cp1252"],
+        ),
+        ("a.csv", f"Export\n\n{CSV}".encode(), ["--header-row", 3]),
+        (
+            "a.csv",
+            FRAME.assign(day=pd.to_datetime(FRAME["day"]).dt.strftime("%d/%m/%Y"))
+            .to_csv(index=False)
+            .encode(),
+            ["--date-format", "%d/%m/%Y"],
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_every_way_of_saving_gives_the_frames_result(cli, expected, name, write, flags):
+    write(name) if callable(write) else Path(name).write_bytes(write)
+    done = cli("check", name, *CHECK, *flags)
+    assert done.code == 1, done.err
+    same(done.out, expected)
+    jsonschema.validate(json.loads(done.out), SCHEMA)
+
+
+def with_cell(value):
+    return (
+        FRAME.assign(x1=FRAME["x1"].astype(object).mask(FRAME.index == 4, value))
+        .to_csv(index=False)
+        .encode()
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "message"),
+    [
+        (CSV.replace(",", ";").encode(), [], "--separator"),
+        (CSV.replace(",", ";").replace(".", ",").encode(), [], "--separator"),
+        (CSV.replace(",", ";").replace(".", ",").encode(), ["--separator", ";"], "--decimal"),
+        (f"Export\n{CSV}".encode(), [], "--header-row"),
+        (f"Export,,,,,,,\n{CSV}".encode(), [], "--header-row"),
+        (CSV.encode("cp1252"), [], "--encoding"),
+        (CSV.encode("utf-16"), [], "--encoding"),
+        (with_cell("unknown"), [], "'x1' holds numbers, but row 5 has 'unknown'"),
+        (with_cell("1,234.5"), [], "--thousands"),
+        (CSV.replace("2024-01-05", "05/01/2024").encode(), [], "--date-format"),
+        (CSV.replace("x2", "x1").encode(), [], "Several columns are named 'x1'"),
+        (b"", [], "no rows"),
+        (b"id,x,label\n", [], "no rows"),
+        (CSV.encode(), ["--max-noise-rate", "5"], "share from 0 to 1"),
+        (CSV.encode(), ["--report", "a.csv"], "never overwritten"),
+        (CSV.encode(), ["--report", "nowhere/a.html"], "cannot be written"),
+        (CSV.encode(), ["--suspects", "out.txt"], ".csv or .xlsx"),
+        (CSV.encode(), ["--method", "relaxation", "--param", "alfa=0.2"], "has no 'alfa'"),
+        (CSV.encode(), ["--format", "parquet"], "cannot be read"),
+        (CSV.encode(), ["--colour"], "No such option"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_cannot_be_read_exits_2_with_the_fix(cli, content, flags, message):
+    Path("a.csv").write_bytes(content)
+    done = cli("check", "a.csv", *CHECK, *flags)
+    assert (done.code, done.out) == (2, "")
+    assert message in done.err
+    assert Path("a.csv").read_bytes() == content
+
+
+def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path):
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"0" * 2**22))
+    with pytest.raises(ValueError, match="past the limit of 1 MB"):
+        files.contents(tmp_path / "a.csv.gz", 2**20)
+
+
+def test_a_url_is_not_fetched(cli):
+    assert "No such file" in cli("check", "http://127.0.0.1:9/a.csv", "--label", "y").err
+
+
+def test_the_summary_prints_the_limit_and_names_rows_by_position(cli, expected):
+    Path("a.csv").write_text(FRAME.drop(columns="id").to_csv(index=False), "utf-8")
+    failed, passed = (
+        cli("check", "a.csv", "--label", "label", *more) for more in ([], ["--max-noise-rate", 0.2])
+    )
+    assert (failed.code, passed.code) == (1, 0)
+    assert failed.out.startswith("FAILED")
+    assert "The limit is 5%" in failed.out
+    assert "The limit is 20%" in passed.out
+    rows = json.loads(cli("check", "a.csv", "--label", "label", "--json").out)["suspects"]
+    assert {row["id"]["row"] for row in rows} == {
+        int(row["id"]["id"]) + 1 for row in expected["suspects"]
+    }
+
+
+def test_margin_a_reference_and_segments_reach_the_audit(cli):
+    FRAME.assign(site=np.resize(["north", "south"], 120)).to_csv("a.csv", index=False)
+    FRAME.assign(label=FRAME["label"].replace({"NA": "007", "007": "NA"})).to_parquet(
+        "swapped.parquet"
+    )
+    found = json.loads(
+        cli(
+            "check",
+            "a.csv",
+            *CHECK,
+            "--by",
+            "site",
+            "--method",
+            "margin",
+            "--param",
+            "n_suspects=3",
+        ).out
+    )
+    assert len(found["suspects"]) == 3
+    assert [part["segment"] for part in found["segments"]] == ["north", "south"]
+    judged = json.loads(
+        cli("check", "a.csv", *CHECK, "--exclude", "site", "--reference", "swapped.parquet").out
+    )
+    assert judged["noise_rate"]["estimate"] > 0.5
+
+
+def test_standard_input(expected):
+    done = subprocess.run([COMMAND, "check", "-", *CHECK], input=CSV.encode(), capture_output=True)
+    assert (done.returncode, done.stderr) == (1, b"")
+    same(done.stdout, expected)
+
+
+def test_help_loads_no_numerical_library():
+    script = "import sys; from gx_label_noise.cli.commands import run; run(['check', '--help']); sys.exit('numpy' in sys.modules)"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0
+    assert "--max-noise-rate" in done.stdout
+
+
+def test_a_terminal_shows_progress_and_ctrl_c_leaves_nothing(tmp_path):
+    table(60_000, features=20)[0].to_parquet(tmp_path / "a.parquet")
+    reader, terminal = pty.openpty()
+    os.set_blocking(reader, False)
+    arguments = [COMMAND, "check", "a.parquet", "--label", "label", "--report", "out.html"]
+    default_sigint = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
+    process = subprocess.Popen(
+        arguments,
+        cwd=tmp_path,
+        stderr=terminal,
+        preexec_fn=default_sigint,
+        env={**os.environ, "TQDM_NCOLS": "80", "TQDM_NROWS": "24"},
+    )
+    shown, interrupted = b"", False
+    while process.poll() is None:
+        time.sleep(0.05)
+        with suppress(BlockingIOError):
+            shown += os.read(reader, 9999)
+        if b"%|" in shown and not interrupted:
+            process.send_signal(signal.SIGINT)
+            interrupted = True
+    assert process.returncode == 130
+    assert b"Traceback" not in shown
+    assert [path.name for path in tmp_path.iterdir()] == ["a.parquet"]

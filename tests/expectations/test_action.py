@@ -1,0 +1,56 @@
+import subprocess
+import sys
+
+import great_expectations as gx
+import pandas as pd
+
+import gx_label_noise.expectations as gxl
+from gx_label_noise import audit_labels
+from tests.gate import checkpoint_for, context_at
+from tests.support import table
+
+FRAME = table(500, noise=0.1)[0]
+
+
+def checkpoint_at(folder, **options):
+    checks = [
+        gx.expectations.ExpectColumnValuesToNotBeNull(column="id"),
+        gxl.ExpectColumnLabelsToBeSeparable(column="label", id_columns=["id"], max_p_value=0.01),
+        gxl.ExpectColumnLabelsToNotBeSuspicious(column="label", id_columns=["id"], mostly=0.98),
+        gxl.ExpectColumnLabelNoiseRateToBeBetween(column="label", id_columns=["id"], max_value=0.2),
+    ]
+    action = gxl.WriteLabelReportAction(
+        name="report", directory=folder / "out", show_columns=["x1"]
+    )
+    return checkpoint_for(context_at(folder), checks, [action], **options)
+
+
+def test_every_suspect_is_written_whatever_the_result_format(tmp_path):
+    checkpoint_at(tmp_path, result_format="BOOLEAN_ONLY").run({"dataframe": FRAME})
+    (report,), (suspects,) = tmp_path.glob("out/*/*.html"), tmp_path.glob("out/*/*.csv")
+    sheet = pd.read_csv(suspects)
+    assert (
+        sheet["id"].tolist()
+        == audit_labels(FRAME, "label", id_columns="id").suspects["id"].tolist()
+    )
+    assert len(sheet) > 20
+    assert sheet.columns[-1] == "x1"
+    assert "<h1>Failed</h1>" in report.read_text()
+    assert "Passed: The share of wrong labels must be at most 20%" in report.read_text()
+
+
+def test_a_check_that_could_not_run_leaves_a_report_that_says_why(tmp_path):
+    checkpoint_at(tmp_path).run({"dataframe": FRAME.assign(label="cat")})
+    (report,) = tmp_path.glob("out/*/*")
+    assert "<h1>Could not check</h1>" in report.read_text()
+    assert "one class only" in report.read_text()
+
+
+def test_a_forgotten_import_is_an_error(tmp_path):
+    checkpoint_at(tmp_path)
+    script = "import great_expectations as gx; gx.get_context(project_root_dir='.').checkpoints.get('gate')"
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 1
+    assert "write_label_report" in done.stderr
