@@ -1,0 +1,61 @@
+"""One awkward table, and the results that every engine must give for it."""
+
+from datetime import date, timedelta
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gx_label_noise.expectations as gxl
+from gx_label_noise.choices import METHODS
+from tests.support import table
+
+LABEL, ID = "The Label", "row id"
+AWKWARD = {"x0": 'a"b', "x1": "x.y", "x2": "50% :of `it`; --", "x3": "猫 select"}
+
+
+def awkward_table():
+    frame = table(900, 3, noise=0.1, apart=4)[0].rename(columns=AWKWARD)
+    generator, rows = np.random.default_rng(0), np.arange(900)
+    codes = pd.Series(pd.factorize(frame.pop("label"))[0], dtype="Int64")
+    frame[LABEL] = codes.mask(rows % 50 == 7)
+    frame[ID] = rows + 2**60
+    frame["price"] = [
+        None if n % 9 == 0 else Decimal(f"{x:.2f}") for n, x in enumerate(frame.pop("x4"))
+    ]
+    frame["day"] = [
+        date(2024, 1 + n % 2, 1) + timedelta(int(d))
+        for n, d in enumerate(generator.integers(0, 28, 900))
+    ]
+    frame["seen"] = pd.to_datetime(generator.integers(16e8, 17e8, 900), unit="s", utc=True)
+    frame["vendor"] = pd.Series(generator.choice(["a", "b", None], 900), dtype=object)
+    frame["flag"] = generator.random(900) < 0.5
+    copies = frame[:3].assign(**{LABEL: (codes[:3] + 1) % 3, ID: [1, 2, 3]})
+    return pd.concat([frame, copies], ignore_index=True).drop(columns="id")
+
+
+def checks(reference, **more):
+    """Fitted on a sample, so that sampling is compared too."""
+    common = {"column": LABEL, "id_columns": [ID], "max_fit_rows": 500, **more}
+    return [
+        gxl.ExpectColumnLabelsToBeSeparable(**common, max_cut_edge_weight=0.1),
+        *(gxl.ExpectColumnLabelsToNotBeSuspicious(**common, method=method) for method in METHODS),
+        gxl.ExpectColumnLabelNoiseRateToBeBetween(**common, max_value=0.05, by="vendor"),
+        gxl.ExpectColumnLabelsToNotConflict(**common),
+        gxl.ExpectColumnLabelsToAgreeWithReference(**common, reference=reference, max_value=0.05),
+    ]
+
+
+def assert_same(found, expected):
+    for ours, theirs in zip(found.results, expected.results, strict=True):
+        assert ours.result, ours.exception_info
+        assert ours.result["observed_value"] == pytest.approx(
+            theirs.result["observed_value"], abs=1e-7
+        )
+        assert ours.result["observed_value"] > 0
+        assert ours.result.get("unexpected_index_list") == theirs.result.get(
+            "unexpected_index_list"
+        )
+        for key in ("n_rows", "n_assessed", "sampled", "sample_rows"):
+            assert ours.result["details"][key] == theirs.result["details"][key]

@@ -1,0 +1,83 @@
+import shutil
+
+import great_expectations as gx
+import numpy as np
+import pandas as pd
+import pytest
+from great_expectations.expectations.row_conditions import Column
+
+import gx_label_noise.expectations as gxl
+from benchmarks import servers
+from gx_label_noise import LabelAuditError, audit_labels, score_spark_frame
+from tests.gate import context_at, reason
+from tests.sources.engines import assert_same, awkward_table, checks
+from tests.support import blobs, missing
+
+
+@pytest.fixture(scope="module")
+def spark():
+    shutil.which("java") or missing("Java")
+    # A driver that was sent the last test's table would be stopped by this limit.
+    with servers.spark(
+        **{"spark.driver.maxResultSize": "4m", "spark.sql.session.timeZone": "Asia/Tokyo"}
+    ) as session:
+        yield session
+
+
+def batch_of(frame):
+    asset = context_at().data_sources.add_spark("spark", persist=False).add_dataframe_asset("rows")
+    return asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
+
+
+def test_every_expectation_gives_the_pandas_result(spark, tmp_path, reference, on_pandas):
+    awkward_table().to_parquet(tmp_path / "rows.parquet", coerce_timestamps="us")
+    batch = batch_of(spark.read.parquet(str(tmp_path / "rows.parquet")).repartition(3))
+    assert_same(
+        batch.validate(gx.ExpectationSuite("all", checks(reference)), result_format="COMPLETE"),
+        on_pandas,
+    )
+
+
+def test_the_scored_frame_equals_audit_rows_with_arrays_and_ml_vectors(spark):
+    from pyspark.ml.functions import array_to_vector
+
+    X, y, _ = blobs(400, noise=0.1, features=6)
+    labels = pd.Series(y, dtype="Int64").mask(np.arange(400) == 3)
+    frame = pd.DataFrame(
+        {"id": range(400), "array": X[:, :3].tolist(), "vector": X[:, 3:].tolist(), "label": labels}
+    )
+    remote = spark.createDataFrame(frame).withColumn("vector", array_to_vector("vector"))
+    scored = score_spark_frame(remote, "label", id_columns="id")
+    assert scored.schema.fields[:4] == remote.schema.fields
+    found, expected = (
+        scored.drop("vector").orderBy("id").toPandas(),
+        audit_labels(frame, "label", id_columns="id").rows,
+    )
+    np.testing.assert_allclose(found["score"], expected["score"], atol=1e-7)
+    assert found["status"].tolist() == expected["status"].tolist()
+    assert found["suggested_label"].astype("Int64").equals(expected["suggested_label"])
+    with pytest.raises(LabelAuditError, match="Give a prefix"):
+        score_spark_frame(scored, "label", feature_columns=["array"])
+
+
+def test_the_driver_never_receives_the_table_and_refusals_stay_flat(spark):
+    columns = [f"randn({seed}) + id % 2 * 3 AS x{seed}" for seed in range(8)]
+    frame = spark.range(100_000, numPartitions=20).selectExpr(
+        "id", "IF(id % 50 < 2, 1 - id % 2, id % 2) AS label", *columns
+    )
+    batch, rate = batch_of(frame), gxl.ExpectColumnLabelNoiseRateToBeBetween
+    found = batch.validate(
+        rate(
+            column="label",
+            id_columns=["id"],
+            max_value=0.02,
+            max_fit_rows=2000,
+            row_condition=Column("id") >= 1000,
+        )
+    )
+    assert found.result, found.exception_info
+    assert found.result["observed_value"] == pytest.approx(0.04, abs=0.002)
+    assert found.result["details"]["n_assessed"] == 99_000
+    assert reason(batch.validate(rate(column="x0", max_value=0.1))).startswith(
+        "Column 'x0' is not one class per row"
+    )

@@ -1,0 +1,118 @@
+import great_expectations as gx
+import numpy as np
+import pandas as pd
+import pytest
+import sqlalchemy as sa
+from great_expectations.expectations.row_conditions import Column
+
+import gx_label_noise.expectations as gxl
+from benchmarks import servers
+from tests.gate import context_at, reason, validate
+from tests.sources.engines import ID, LABEL, assert_same, awkward_table, checks
+from tests.support import missing, table
+
+FRAME = awkward_table()
+RATE = gxl.ExpectColumnLabelNoiseRateToBeBetween
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgres"])
+def url(request, tmp_path_factory):
+    if request.param == "sqlite":
+        yield fill(f"sqlite:///{tmp_path_factory.mktemp('sql')}/rows.db")
+    else:
+        servers.postgres_programs() or missing("PostgreSQL")
+        with servers.postgres() as address:
+            yield fill(address)
+
+
+def fill(url):
+    shuffled = FRAME.sample(frac=1, random_state=0)
+    shuffled.to_sql("rows", sa.create_engine(url), index=False, dtype={"price": sa.Numeric(8, 2)})
+    return url
+
+
+@pytest.fixture
+def source(url):
+    sources = context_at().data_sources
+    return (sources.add_sqlite if "sqlite" in url else sources.add_postgres)(
+        "db", connection_string=url
+    )
+
+
+def whole(asset):
+    return asset.add_batch_definition_whole_table("all").get_batch()
+
+
+def test_every_expectation_gives_the_pandas_result(source, reference, on_pandas):
+    batch = whole(source.add_table_asset("rows", table_name="rows"))
+    assert_same(
+        batch.validate(gx.ExpectationSuite("all", checks(reference)), result_format="COMPLETE"),
+        on_pandas,
+    )
+
+
+def test_query_assets_partitions_and_row_conditions(source):
+    rate, rows = (
+        {"column": LABEL, "id_columns": [ID], "max_value": 0.05},
+        source.add_table_asset("rows", table_name="rows"),
+    )
+    query = whole(source.add_query_asset("query", query="SELECT * FROM rows WHERE vendor = 'a'"))
+    month = rows.add_batch_definition_monthly("month", column="day").get_batch(
+        {"year": 2024, "month": 2}
+    )
+    for found, kept in [
+        (query.validate(RATE(**rate)), FRAME["vendor"] == "a"),
+        (month.validate(RATE(**rate)), [day.month == 2 for day in FRAME["day"]]),
+        (
+            whole(rows).validate(RATE(**rate, row_condition=Column("vendor") == "b")),
+            FRAME["vendor"] == "b",
+        ),
+    ]:
+        assert found.result, found.exception_info
+        assert found.result["observed_value"] == pytest.approx(
+            validate(FRAME[kept], RATE(**rate)).result["observed_value"], abs=1e-7
+        )
+
+
+def test_a_suite_reads_once_and_only_the_columns_it_needs(source):
+    batch, queries = whole(source.add_table_asset("rows", table_name="rows")), []
+    sa.event.listen(
+        batch.data.execution_engine.engine,
+        "before_cursor_execute",
+        lambda *call: queries.append(call[2]),
+    )
+    common = {"column": LABEL, "feature_columns": ["x.y", "price"]}
+    found = batch.validate(
+        gx.ExpectationSuite(
+            "two",
+            [RATE(**common, max_value=0.9), gxl.ExpectColumnLabelsToNotBeSuspicious(**common)],
+        )
+    )
+    (read,) = [query for query in queries if LABEL in query]
+    assert "vendor" not in read
+    assert "no_ids" in [
+        finding["kind"] for finding in found.results[1].result["details"]["findings"]
+    ]
+
+
+def test_a_table_as_reference_vectors_and_refusals(source, url):
+    frame = table(300, noise=0)[0]
+    vectors = pd.DataFrame(
+        {
+            "vector": [str(row) for row in frame.filter(like="x").to_numpy().tolist()],
+            "label": frame["label"],
+        }
+    )
+    vectors.to_sql("gold", sa.create_engine(url), index=False)
+    gold = source.add_table_asset("gold", table_name="gold").add_batch_definition_whole_table("all")
+    flipped = "SELECT vector, CASE label WHEN 'cat' THEN 'dog' ELSE 'cat' END AS label FROM gold"
+    batch = whole(source.add_query_asset("flipped", query=flipped))
+    found = batch.validate(
+        gxl.ExpectColumnLabelsToAgreeWithReference(column="label", reference=gold, max_value=0.1)
+    )
+    assert found.result["observed_value"] > 0.95
+    assert np.array_equal([c["role"] for c in found.result["details"]["columns"]], ["embedding"])
+    assert "Did you mean 'label'" in reason(batch.validate(RATE(column="lable", max_value=0.1)))
+    assert "no rows" in reason(
+        batch.validate(RATE(column="label", max_value=0.1, row_condition=Column("label") == "?"))
+    )
