@@ -17,4 +17,4 @@ def clean_table() -> pd.DataFrame:
 def noisy_table() -> pd.DataFrame:
     """The same rows, with 12% of the labels moved to another class."""
     table = clean_table()
-    return table.assign(cultivar=corrupt_labels(table["cultivar"], 0.12, random_state=1))
+    return table.assign(cultivar=corrupt_labels(table["cultivar"], 0.12))

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.utils import check_array, column_or_1d
 
+from gx_label_noise.detectors.parallel import blocks
 from gx_label_noise.errors import LabelAuditError
 
 Array = NDArray[Any]
@@ -67,10 +68,11 @@ def encode_labels(y: ArrayLike, n_rows: int | None = None) -> tuple[Array, Array
 
 def distinct_rows(X: Array) -> tuple[Array, Array]:
     """The distinct rows in lexicographic order, and each row's position among them."""
-    order = np.argsort(X[:, 0], kind="stable")
-    first = X[order, 0]
-    if (first[1:] == first[:-1]).any():
-        order = np.lexsort(X.T[::-1])
+    for width in (1, 4, X.shape[1]):  # the first few columns usually settle the order
+        order = np.lexsort(X.T[:width][::-1])
+        leading = X[order, :width]
+        if (leading[1:] != leading[:-1]).any(axis=1).all():
+            break
     ordered = X[order]
     starts = np.r_[True, (ordered[1:] != ordered[:-1]).any(axis=1)]
     point_of = np.empty(len(X), np.intp)
@@ -92,10 +94,15 @@ def count_matrix(rows: Array, columns: Array, shape: tuple[int, int]) -> sparse.
 
 def hash_matrix(X: Array) -> Array:
     """A 64-bit key per row, equal for equal rows."""
-    keys = np.zeros(len(X), np.uint64)
-    for column in (X + 0.0).view(np.uint64).T:  # adding zero turns -0.0 into 0.0
-        keys = mix(keys, column)
-    return keys
+    factors = mix(np.zeros(X.shape[1], np.uint64), np.arange(1, X.shape[1] + 1)) | np.uint64(1)
+    keys = np.empty(len(X), np.uint64)
+    for part in blocks(len(X), max(1, 50_000 // X.shape[1])):
+        bits = (X[part] + 0.0).view(np.uint64)  # adding zero turns -0.0 into 0.0
+        for _ in range(2):
+            bits ^= bits >> np.uint64(32)
+            bits *= factors
+        keys[part] = bits.sum(axis=1)
+    return mix(keys, np.ones(1))
 
 
 def mix(keys: Array, more: Array) -> Array:

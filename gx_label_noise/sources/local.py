@@ -79,5 +79,5 @@ class FrameSource(LocalSource):
         return FrameSource(chosen)
 
     def chunks(self) -> list[pd.DataFrame]:
-        size = chunk_rows(len(self.columns))
+        size = chunk_rows(self.frame)
         return [self.frame.iloc[part] for part in blocks(len(self.frame), size)]

@@ -44,8 +44,7 @@ def _chunks(kinds: Kinds, batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFr
     waiting: list[pd.DataFrame] = []
     for batch in filter(len, batches):
         waiting.append(_restore(kinds, batch))
-        width = sum(np.size(cell) for cell in batch.iloc[0])
-        if sum(map(len, waiting)) >= chunk_rows(width):
+        if sum(map(len, waiting)) >= chunk_rows(waiting[0]):
             yield stack(waiting).reset_index(drop=True)
             waiting = []
     if waiting:

@@ -55,8 +55,7 @@ class SqlSource(LocalSource):
             size = 100
             while rows := result.fetchmany(size):
                 chunk = _as_frame(rows, self.columns)
-                widths = (len(cell) if isinstance(cell, list) else 1 for cell in chunk.iloc[0])
-                size = chunk_rows(sum(widths))
+                size = chunk_rows(chunk)
                 starts.append(spool.tell())
                 pickle.dump(chunk, spool, pickle.HIGHEST_PROTOCOL)
         return spool, starts

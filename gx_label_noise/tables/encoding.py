@@ -62,9 +62,13 @@ class _Scaler:
             self.spread = 1.0
 
     def __call__(self, numbers: Array) -> Array:
+        scaled = np.clip(numbers, self.low, self.high)
         with np.errstate(over="ignore"):
-            scaled = (np.clip(numbers, self.low, self.high) / self.unit - self.mean) / self.spread
-        return np.where(np.isfinite(numbers), np.clip(scaled, -1e6, 1e6), 0.0)
+            scaled /= self.unit
+            scaled -= self.mean
+            scaled /= self.spread
+        scaled[~np.isfinite(numbers)] = 0
+        return np.asarray(np.clip(scaled, -1e6, 1e6, out=scaled))
 
 
 class Block(ABC):

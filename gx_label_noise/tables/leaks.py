@@ -49,7 +49,9 @@ def _search(table: Table) -> Giveaways:
     roles = {column.name: column.role for column in table.features}
     for name, span in table.encoder.spans().items():
         if table.encoder.blocks[name].is_wide:
-            guess, discrete = _linear_guess(matrix[rows, span], codes), False
+            if len(roles) == 1 or span.stop - span.start > _ROWS / 2:
+                continue  # a lone text or embedding is meant to predict the label
+            guess, discrete = _linear_guess(matrix[rows[:_ROWS], span], codes), False
         else:
             if roles[name] == "category":
                 values = pd.factorize(as_text(plain(sample.rows[name])))[0][rows]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import pandas as pd
 
 from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.tables.values import SEQUENCES
 
 Part = TypeVar("Part")
 Annotator = Callable[[pd.DataFrame], Any]
@@ -20,9 +21,11 @@ class Clashes(NamedTuple):
     keys: Array
 
 
-def chunk_rows(n_columns: int) -> int:
-    """Rows to handle at a time, so that a chunk stays small however wide the table."""
-    return max(500, min(50_000, 4_000_000 // max(1, n_columns)))
+def chunk_rows(some_rows: pd.DataFrame) -> int:
+    """Rows to handle at a time, so that a chunk stays small however wide the table or its vectors."""
+    cells = some_rows.head(1).loc[:, (some_rows.dtypes == "object").to_numpy()].to_numpy().ravel()
+    in_vectors = sum(len(cell) for cell in cells if isinstance(cell, SEQUENCES))
+    return max(1000, min(50_000, 3_200_000 // max(1, some_rows.shape[1] + in_vectors)))
 
 
 class Source(ABC):

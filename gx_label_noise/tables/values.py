@@ -99,6 +99,8 @@ def as_vectors(column: pd.Series, width: int | None = None) -> Array:
             f"Column {column.name!r} holds vectors of lengths {other[0]} and {width}. "
             "Give them one length, or leave the column out with exclude_columns."
         )
+    if len(cells) and lengths.all():
+        return np.array(cells.tolist(), np.float64)
     vectors = np.full((len(cells), width), np.nan)
     if lengths.any():
         vectors[lengths > 0] = np.array(cells[lengths > 0].tolist(), np.float64)
@@ -154,7 +156,7 @@ def _hash_column(column: pd.Series) -> Array:
         except LabelAuditError:
             pass
         else:
-            return hash_matrix(np.nan_to_num(vectors)) * ~np.isnan(vectors).all(axis=1)
+            return hash_matrix(np.where(gaps := np.isnan(vectors), 0, vectors)) * ~gaps.all(axis=1)
     if kind in ("bool", "number", "date"):
         return _hash_numbers(as_seconds(column) if kind == "date" else as_numbers(column))
     codes, values = levels(column)

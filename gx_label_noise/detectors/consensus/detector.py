@@ -164,7 +164,9 @@ class ConsensusDetector(Detector):
         def look(part: slice) -> Array:
             return self._model.looks(self._panel.support(rows.take(part)))
 
-        parts = run_all(look, blocks(len(rows.X), 4096), self.n_jobs)
+        parts = run_all(
+            look, blocks(len(rows.X), 4096 if len(self.classes_) <= 20 else 1024), self.n_jobs
+        )
         return np.concatenate(parts or [np.empty((0, len(self.classes_)))])
 
     def _true_classes(

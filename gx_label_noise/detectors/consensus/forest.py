@@ -15,6 +15,7 @@ from gx_label_noise.detectors.parallel import kernel
 
 _SHRINKAGE = 10.0
 _ROUND = 5
+_ABREAST = 8
 _NODE_VALUES = 20_000_000
 
 
@@ -34,16 +35,30 @@ def _vote(
     X: Array, units: Array, seen: Array, splits: Array, cuts: Array, leaves: Array, votes: Array
 ) -> None:
     """Add one tree's leaves to the rows whose unit it has not seen. The last column counts trees."""
+    rows, nodes, filled = np.zeros(_ABREAST, np.uint32), np.zeros(_ABREAST, np.uint32), 0
     for row in range(len(X)):
-        if seen[units[row]]:
+        rows[filled] = row
+        filled += not seen[units[row]]
+        if filled < _ABREAST and row < len(X) - 1:
             continue
-        node = 0
-        while splits[node, 0] >= 0:
-            node = splits[node, 1 + (X[row, splits[node, 0]] > cuts[node])]
-        leaf = splits[node, 1]
-        for column in range(leaves.shape[1]):
-            votes[row, column] += leaves[leaf, column]
-        votes[row, -1] += 1
+        # Several rows descend at once, to hide each step's wait for memory. A leaf leads to itself.
+        for lane in range(_ABREAST):
+            nodes[lane] = 0
+        moved = True
+        while moved:
+            moved = False
+            for lane in range(_ABREAST):
+                node = nodes[lane]
+                nodes[lane] = splits[
+                    node, np.uint32(1 + (X[rows[lane], splits[node, 0]] > cuts[node]))
+                ]
+                moved |= nodes[lane] != node
+        for lane in range(filled):
+            leaf, target = splits[nodes[lane], 3], rows[lane]
+            for column in range(leaves.shape[1]):
+                votes[target, column] += leaves[leaf, column]
+            votes[target, -1] += 1
+        filled = 0
 
 
 class ForestView(View):
@@ -65,11 +80,14 @@ class ForestView(View):
         )
 
     def learn(self, lesson: Lesson) -> list[Array]:
-        X, units = np.asfortranarray(lesson.rows.X, np.float32), lesson.rows.units
+        X, units = lesson.rows.X.astype(np.float32), lesson.rows.units
         self.shares, self.trees = lesson.shares, []
         generator = np.random.default_rng(lesson.seed + self.searched)
-        # Small tables get more trees, and large or wide ones fewer rows for each.
-        n_trees = (75 if self.searched else 125) * (2 if len(X) <= 1000 else 1)
+        # Small tables get more trees. Large or wide ones get fewer, and fewer rows for each.
+        effort = (2 if len(X) <= 1000 else 1 if len(X) <= 5000 else 0.6) / (
+            1 if lesson.n_classes <= 40 else 3
+        )
+        n_trees = _ROUND * round((15 if self.searched else 25) * effort)
         most = int((16_000 if self.searched else 64_000) / np.sqrt(max(X.shape[1], 16)))
         grower = self._grower(min(most, len(X)), X.shape[1], lesson.n_classes, n_trees)
         for number in range(n_trees):
@@ -79,28 +97,24 @@ class ForestView(View):
             rows = generator.permutation(np.flatnonzero(seen[units]))[:most]
             if len(rows):
                 grower.set_params(random_state=int(generator.integers(2**31)))
-                weights = np.bincount(rows, minlength=len(X)).astype(np.float64)
-                tree = grower.fit(X, lesson.codes, weights, check_input=False).tree_
-                self.trees.append((np.append(seen, False), *self._compact(tree)))
+                grower.fit(np.asfortranarray(X[rows]), lesson.codes[rows], check_input=False)
+                self.trees.append(
+                    (np.append(seen, False), *self._compact(grower.tree_, grower.classes_))
+                )
         return self.support(lesson.rows)
 
-    def _compact(self, tree: Any) -> tuple[Array, Array, Array]:
-        """Per node (feature or -1, left child or leaf number, right child), cuts, and leaf votes."""
-        left, right, values = (
-            tree.children_left.copy(),
-            tree.children_right.copy(),
-            tree.value[:, 0].copy(),
-        )
+    def _compact(self, tree: Any, classes: Array) -> tuple[Array, Array, Array]:
+        """Per node (feature, left child, right child, leaf number), the cuts, and the leaves' votes."""
+        left, right = tree.children_left.copy(), tree.children_right.copy()
+        values = np.zeros((len(left), len(self.shares)))
+        values[:, classes] = tree.value[:, 0]
         shrunk, is_leaf = values.copy(), left < 0
         _shrink(left, right, values, tree.weighted_n_node_samples.copy(), shrunk)
-        splits = [
-            np.where(is_leaf, -1, tree.feature),
-            np.where(is_leaf, np.cumsum(is_leaf) - 1, left),
-            right,
-        ]
+        children = np.where(is_leaf, np.arange(len(left)), [left, right])
+        splits = [np.maximum(tree.feature, 0), *children, np.maximum(np.cumsum(is_leaf) - 1, 0)]
         leaves = shrunk[is_leaf] if self.searched else np.hstack([shrunk[is_leaf], values[is_leaf]])
         return (
-            np.column_stack(splits).astype(np.int32),
+            np.column_stack(splits).astype(np.uint32),
             tree.threshold.copy(),
             leaves.astype(np.float32),
         )

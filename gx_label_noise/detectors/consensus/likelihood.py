@@ -155,7 +155,7 @@ class Likelihood:
         high = np.repeat([np.inf, np.inf, 0, 1, 14], sizes) / self.units
         found = optimize.minimize(
             descend, np.clip(start / self.units, low, high), jac=True, method="L-BFGS-B",
-            bounds=optimize.Bounds(low, high), options={"maxiter": steps, "ftol": 1e-7},
+            bounds=optimize.Bounds(low, high), options={"maxiter": steps, "ftol": 1e-7 if self.support.size < 1e6 else 3e-6},
         )  # fmt: skip
         value, _, fit = self._evaluate(found.x * self.units, hold)
         return value, fit

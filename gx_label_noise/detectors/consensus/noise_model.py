@@ -21,9 +21,9 @@ _INFORMED_Z = 3.5
 _UNKNOWN_RATE = 0.05
 _MODEL_ERROR = 0.05
 """The share of the estimate that is added to the interval for the model being only a model."""
-_CLEAN_ODDS = 5.0
 _CAUTION = 0.25
 """A suspect must stay one when the rate is moved this far towards the interval's low end."""
+_CLEAN_ODDS = 5.0
 _FULL_FIT_CELLS = 3_000_000
 
 

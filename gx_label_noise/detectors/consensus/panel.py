@@ -10,7 +10,7 @@ from gx_label_noise.detectors.arrays import Array, count_matrix, hash_matrix, lo
 from gx_label_noise.detectors.consensus.forest import ForestView
 from gx_label_noise.detectors.consensus.kernel import KernelView
 from gx_label_noise.detectors.consensus.parametric import LogisticView, QuadraticView, WordView
-from gx_label_noise.detectors.consensus.spaces import principal_axes, relevant_space
+from gx_label_noise.detectors.consensus.spaces import principal_axes, relevant_space, width_for
 from gx_label_noise.detectors.consensus.units import are_copies, assign_folds, join_units
 from gx_label_noise.detectors.consensus.views import (
     ClassifierView,
@@ -35,7 +35,7 @@ def _choose_views(lesson: Lesson, classifier: Any) -> list[View]:
         ForestView(searched=False),
         LogisticView(axes, variances),
         KernelView(relevant, 0.5),
-        KernelView(axes.scaled(1 / np.sqrt(variances[:192] + 0.03)), 1.0),
+        KernelView(axes.scaled(1 / np.sqrt(variances[: width_for(len(lesson.codes))] + 0.03)), 1.0),
         NeighbourView(relevant),
         QuadraticView(axes, variances),
     ]

@@ -10,6 +10,7 @@ from gx_label_noise.detectors.consensus.views import FOLDS, Lesson, Rows, View, 
 from gx_label_noise.errors import LabelAuditError
 
 _SLOW_FOLDS = 5
+_LARGE_DIMENSIONS = 192
 _ASSUMED_NOISE = 0.1
 _QUADRATIC_DIMENSIONS = 40
 _TAIL = 8
@@ -39,19 +40,22 @@ class LogisticView(View):
         return float(max(0.1 * penalties[np.argmin(errors)] / lesson.n_classes, 0.1))
 
     def learn(self, lesson: Lesson) -> list[Array]:
-        size, penalty = lesson.n_classes, self._penalty(lesson)
+        size = lesson.n_classes
+        if large := lesson.rows.X.size * size > 2e7:  # fewer directions, folds and steps
+            self.variances = self.variances[: max(_LARGE_DIMENSIONS, size)]
+            self.axes = self.axes.scaled(np.ones(len(self.variances)))
+        penalty = self._penalty(lesson)
         curvature = 0.2 * len(lesson.codes) / size
         scale = 1 / np.sqrt(self.variances * curvature + penalty)  # makes the Hessian near identity
         self.space, self.intercept = self.axes.scaled(scale), 1 / np.sqrt(curvature)
         design, ridge = self._design(lesson.rows.X), np.r_[penalty * scale**2, 1e-3]
-        large = design.size * size > 2e7
         design = design.astype(np.float32 if large else np.float64)
         self.weights = []
         for fold in range(3 if large else _SLOW_FOLDS):
             kept = lesson.rows.folds % (3 if large else _SLOW_FOLDS) != fold
             self.weights.append(
                 _fit_logistic(
-                    design[kept], lesson.codes[kept], lesson.shares, ridge, 20 if large else 40
+                    design[kept], lesson.codes[kept], lesson.shares, ridge, 12 if large else 40
                 )
             )
         return self.support(lesson.rows)

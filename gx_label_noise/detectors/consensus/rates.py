@@ -44,7 +44,9 @@ def widened(estimate: float, below: float, above: float) -> NoiseRate:
 def allow_for_overlap(rate: NoiseRate, looks: Array) -> NoiseRate:
     """Widen an interval that took Q as given. Q is an estimate, and errs where classes overlap."""
     error = _OVERLAP_ERROR * (1 - looks.max(axis=1).mean()) + 0.5 / len(looks)
-    return widened(rate.estimate, rate.estimate - rate.low + error, rate.high - rate.estimate + error)
+    return widened(
+        rate.estimate, rate.estimate - rate.low + error, rate.high - rate.estimate + error
+    )
 
 
 def mixing_error(n: float, total: float, squares: float) -> float:

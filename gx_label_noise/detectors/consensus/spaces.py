@@ -8,7 +8,6 @@ from sklearn.utils.extmath import randomized_svd
 
 from gx_label_noise.detectors.arrays import Array, count_matrix
 
-_MAX_DIMENSIONS = 192
 _BINS = 8
 
 
@@ -28,11 +27,16 @@ class Projection:
         return Projection(self.centre, self.axes[:, : len(factors)] * factors)
 
 
+def width_for(n_rows: int) -> int:
+    """The most dimensions in which distances are measured: fewer where rows make them costly."""
+    return 192 if n_rows <= 5000 else 96
+
+
 def principal_axes(X: Array, most: int = 512) -> tuple[Projection, Array]:
     """The main directions of `X` and their variances, in units where the mean variance is 1."""
     centre = X.mean(axis=0)
     centred = X - centre
-    if min(X.shape) > 4 * most:
+    if min(X.shape) > max(1000, 4 * most):
         _, spread, axes = randomized_svd(centred, most, n_iter=2, random_state=0)
         variances, axes = spread**2, axes.T
     elif X.shape[1] > len(X):
@@ -84,7 +88,7 @@ def relevant_space(X: Array, codes: Array, units: Array) -> Projection:
     gain = np.maximum(statistic - bar, 0)
     gain += 0.02 * gain.mean() + (bar - freedom).mean() / len(gain)
     weights = np.sqrt(gain / gain.mean())
-    if len(weights) <= _MAX_DIMENSIONS:
+    if len(weights) <= width_for(len(X)):
         return Projection(X.mean(axis=0), weights)
-    reduced = principal_axes(X * weights, _MAX_DIMENSIONS)[0]
+    reduced = principal_axes(X * weights, width_for(len(X)))[0]
     return Projection(X.mean(axis=0), weights[:, None] * reduced.axes)

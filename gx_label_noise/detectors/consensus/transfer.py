@@ -8,7 +8,12 @@ from scipy import special
 
 from gx_label_noise.detectors.arrays import Array, count_matrix
 from gx_label_noise.detectors.base import Evidence, best_other
-from gx_label_noise.detectors.consensus.rates import allow_for_overlap, mixing_error, posterior, widened
+from gx_label_noise.detectors.consensus.rates import (
+    allow_for_overlap,
+    mixing_error,
+    posterior,
+    widened,
+)
 
 _WRONG_ROWS, _RIGHT_ROWS = 0.2, 1.0
 _SOFTENING = 0.002

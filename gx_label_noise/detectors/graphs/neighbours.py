@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.parallel import blocks, kernel, run_all
@@ -10,7 +11,7 @@ from gx_label_noise.detectors.parallel import blocks, kernel, run_all
 TIE = 1e-9
 """Squared distances that differ by less than this share of their size are equal."""
 
-_QUERIES, _TILE, _STRIP = 128, 1024, 64
+_QUERIES, _TILE, _STRIP = 128, 1024, 32
 
 
 class Neighbours(NamedTuple):
@@ -72,17 +73,21 @@ def offer_tile(
     for row in range(bounds.shape[0]):
         query = query_rows[row]
         limit = np.float32(squared[query, last] / unit * (1 + 1e-6))
-        for start in range(0, bounds.shape[1], _STRIP):
-            strip = bounds[row, start : start + _STRIP]
-            hits = np.int32(0)
-            for column in range(len(strip)):
-                hits = np.int32(hits | np.int32(strip[column] <= limit))
-            if hits == 0:
-                continue
-            for column in range(len(strip)):
-                if strip[column] > limit:
+        line = bounds[row]
+        for strip in range(len(line) // _STRIP + 1):
+            start, hits = np.uint64(strip * _STRIP), np.uint32(0)
+            if (strip + 1) * _STRIP <= len(line):  # a fixed length, which compiles to SIMD
+                for bit in range(_STRIP):
+                    hit = line[start + np.uint64(bit)] <= limit
+                    hits = np.uint32(hits | np.uint32(np.uint32(hit) << np.uint32(bit)))
+            else:
+                hits = np.uint32((1 << (len(line) % _STRIP)) - 1)
+            while hits:
+                column = start + np.uint64(trailing_zeros(hits))
+                hits = np.uint32(hits & np.uint32(hits - np.uint32(1)))
+                if line[column] > limit:
                     continue
-                point = point_rows[start + column]
+                point = point_rows[column]
                 if point_groups[point] == query_groups[query]:
                     continue
                 exact = squared_distance(queries, query, points, point)
