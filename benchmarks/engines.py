@@ -36,7 +36,8 @@ def postgres():
         with sa.create_engine(url).begin() as connection:
             connection.execute(
                 sa.text(
-                    f"CREATE UNLOGGED TABLE rows AS SELECT id, {LABEL}, {features} FROM generate_series(1, {ROWS}) AS id"
+                    f"CREATE UNLOGGED TABLE rows AS SELECT id, {LABEL}, {features} "
+                    f"FROM generate_series(1, {ROWS}) AS id"
                 )
             )
         asset = (

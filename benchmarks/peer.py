@@ -46,6 +46,6 @@ def four_models(frame):
         KNeighborsClassifier(10),
         LogisticRegression(max_iter=300),
         RandomForestClassifier(random_state=0),
-        HistGradientBoostingClassifier(random_state=0),
+        HistGradientBoostingClassifier(early_stopping=True, random_state=0),
     ]
     return _run(frame, models)

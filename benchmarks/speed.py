@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import multiprocessing
 import os
 import sys
 from tempfile import TemporaryDirectory
@@ -77,6 +78,7 @@ def our_audit(*shape):
 def datalab(*shape):
     from cleanlab import Datalab
 
+    multiprocessing.set_start_method("fork", force=True)  # cleanlab's workers need it on Linux
     X, y, wrong = noisy(*shape)
     with timed() as watch, contextlib.redirect_stdout(io.StringIO()):
         lab = Datalab({"label": y}, label_name="label")
@@ -125,7 +127,8 @@ def compare(title, ours, peer, name):
         else ""
     )
     print(
-        f"{title}: {ours.seconds:.1f} s in {ours.gigabytes:.2f} GB; {name} {peer.seconds:.1f} s; ratio {ours.seconds / peer.seconds:.2f}{precision}"
+        f"{title}: {ours.seconds:.1f} s in {ours.gigabytes:.2f} GB; "
+        f"{name} {peer.seconds:.1f} s; ratio {ours.seconds / peer.seconds:.2f}{precision}"
     )
 
 
@@ -150,7 +153,8 @@ def approximate():
         1 - np.isin(rough.keys, exact.keys).mean(),
     )
     print(
-        f"Restricted RNG, 100,000 rows: {found:.1%} of edges, {false:.2%} false, J/(I+J) off by {rough.weight - exact.weight:.4f}"
+        f"Restricted RNG, 100,000 rows: {found:.1%} of edges, {false:.2%} false, "
+        f"J/(I+J) off by {rough.weight - exact.weight:.4f}"
     )
     compare(
         "Restricted RNG, 1 million rows",
@@ -161,7 +165,7 @@ def approximate():
 
 
 def audits():
-    sizes = [3000, 10_000, 30_000, 100_000, 300_000, 10**6]
+    sizes = [3000, 10_000, 30_000, 100_000, 10**6]
     ours, peers = (
         [alone(our_audit, rows) for rows in sizes],
         [alone(datalab, rows) for rows in sizes[:4]],

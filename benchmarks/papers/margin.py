@@ -82,5 +82,6 @@ def main():
         flagged = MarginDetector(count).fit(X, y).suspect_
         seconds = time.perf_counter() - started
         print(
-            f"\nHeuristic, 100,000 x 50, n_suspects={count}: {seconds:.0f} s, precision {(y != truth)[flagged].mean():.2f}"
+            f"\nHeuristic, 100,000 x 50, n_suspects={count}: {seconds:.0f} s, "
+            f"precision {(y != truth)[flagged].mean():.2f}"
         )

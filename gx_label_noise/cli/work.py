@@ -41,20 +41,37 @@ def _read(file: str, label: str, layout: FileOptions, given: dict[str, Any]) -> 
     roles = given["roles"] or {}
     parsed = {*(given.get("probability_columns") or {}).values()}
     text_columns = {
-        *(given["id_columns"] or ()), *(given["exclude_columns"] or ()), given["group_column"], given.get("by"),
-        *(name for name, role in roles.items() if role in ("category", "text", "identifier", "constant")),
-    }  # fmt: skip
+        *(given["id_columns"] or ()),
+        *(given["exclude_columns"] or ()),
+        given["group_column"],
+        given.get("by"),
+        *(
+            name
+            for name, role in roles.items()
+            if role in ("category", "text", "identifier", "constant")
+        ),
+    }
     features = given["feature_columns"]
     return read_table(
-        file, layout, label,
-        lambda name: name in parsed or (name not in text_columns and (features is None or name in features)),
-    )  # fmt: skip
+        file,
+        layout,
+        label,
+        lambda name: (
+            name in parsed or (name not in text_columns and (features is None or name in features))
+        ),
+    )
 
 
 def check(
-    file: str, label: str, max_noise_rate: float, bound: str, as_json: bool,
-    report: str | None, suspects: str | None, **given: Any,
-) -> int:  # fmt: skip
+    file: str,
+    label: str,
+    max_noise_rate: float,
+    bound: str,
+    as_json: bool,
+    report: str | None,
+    suspects: str | None,
+    **given: Any,
+) -> int:
     layout = _file_options(given)
     require_share("--max-noise-rate", max_noise_rate)
     inputs = [file, given["review"], given["reference"]]

@@ -52,11 +52,6 @@ class ExpectColumnLabelsToAgreeWithReference(ScoringExpectation):
             )
         return value
 
-    def _validate(
-        self, metrics: Any, runtime_configuration: Any = None, execution_engine: Any = None
-    ) -> Json:
-        return self._run(metrics, runtime_configuration)
-
     def _judge(self, table: Table, result_format: Json) -> results.Outcome:
         reference = (
             self.reference if isinstance(self.reference, str) else _batch_source(self.reference)

@@ -82,7 +82,9 @@ class LabelExpectation(ColumnAggregateExpectation, ABC):
     def _check_options(self) -> CheckOptions:
         return _options(CheckOptions, dict(self))
 
-    def _run(self, metrics: Json, runtime_configuration: Any) -> Json:
+    def _validate(
+        self, metrics: Any, runtime_configuration: Any = None, execution_engine: Any = None
+    ) -> Json:
         result_format = parse_result_format(self._get_result_format(runtime_configuration))
         options, by = _options(TableOptions, dict(self)), self._check_options().by
         outcome = self._judge(

@@ -1,6 +1,6 @@
 """ExpectColumnLabelNoiseRateToBeBetween."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from great_expectations.compatibility import pydantic
 
@@ -42,11 +42,6 @@ class ExpectColumnLabelNoiseRateToBeBetween(ScoringExpectation):
         if isinstance(low, float | int) and isinstance(high, float | int) and low > high:
             raise ValueError(f"min_value ({low}) is above max_value ({high}).")
         return values
-
-    def _validate(
-        self, metrics: Any, runtime_configuration: Any = None, execution_engine: Any = None
-    ) -> Json:
-        return self._run(metrics, runtime_configuration)
 
     def _judge(self, table: Table, result_format: Json) -> results.Outcome:
         given = dict(self)

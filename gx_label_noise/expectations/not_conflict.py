@@ -1,7 +1,7 @@
 """ExpectColumnLabelsToNotConflict."""
 
 from collections import Counter
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from gx_label_noise.expectations import results
 from gx_label_noise.expectations.base import LabelExpectation
@@ -28,11 +28,6 @@ class ExpectColumnLabelsToNotConflict(LabelExpectation):
     mostly: Share | Parameter = 1.0
 
     limits: ClassVar[tuple[str, ...]] = ("mostly",)
-
-    def _validate(
-        self, metrics: Any, runtime_configuration: Any = None, execution_engine: Any = None
-    ) -> Json:
-        return self._run(metrics, runtime_configuration)
 
     def _judge(self, table: Table, result_format: Json) -> results.Outcome:
         given, labelled = dict(self), table.sample.class_counts.total()

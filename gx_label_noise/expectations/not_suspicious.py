@@ -31,11 +31,6 @@ class ExpectColumnLabelsToNotBeSuspicious(ScoringExpectation):
 
     limits: ClassVar[tuple[str, ...]] = ("mostly",)
 
-    def _validate(
-        self, metrics: Any, runtime_configuration: Any = None, execution_engine: Any = None
-    ) -> Json:
-        return self._run(metrics, runtime_configuration)
-
     def _judge(self, table: Table, result_format: Json) -> results.Outcome:
         audit, given = self._audit(table), dict(self)
         found = audit._assessment

@@ -52,11 +52,6 @@ class ExpectColumnLabelsToBeSeparable(LabelExpectation):
             require_choice(field.name, value, METRICS if field.name == "metric" else TESTS)
         return value
 
-    def _validate(
-        self, metrics: Any, runtime_configuration: Any = None, execution_engine: Any = None
-    ) -> Json:
-        return self._run(metrics, runtime_configuration)
-
     def _judge(self, table: Table, result_format: Json) -> results.Outcome:
         given = dict(self)
         params = {name: given[name] for name in _PASSED_ON if given[name] is not None}

@@ -11,7 +11,10 @@ from gx_label_noise.tables.values import ISO_DATE, spell
 
 _MISSING = ("", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "nat", "?", "-", "\\n")
 _NUMBER = r"[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[Ii]nf(inity)?)"
-_NEARLY_NUMBER = "[(+\\-\u2212]?[$\u20ac\u00a3]? ?-?\\d[\\d.,' \u00a0\u202f]*([eE][+-]?\\d+)?[ \u00a0]?[%$\u20ac\u00a3)-]?"
+_NEARLY_NUMBER = (
+    "[(+\\-\u2212]?[$\u20ac\u00a3]? ?-?\\d[\\d.,' \u00a0\u202f]*"  # a sign, currency and marks
+    "([eE][+-]?\\d+)?[ \u00a0]?[%$\u20ac\u00a3)-]?"
+)
 _MONTH = r"(\d{1,2}|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?)"
 _OTHER_DATE = (
     rf"({_MONTH}[-/. ]{_MONTH},?[-/. ](\d{{4}}|\d\d)|\d{{4}}[-/.]\d{{1,2}}[-/.]\d{{1,2}})([T ,].*)?"

@@ -100,9 +100,12 @@ def read_cells(path: str | PathLike[str], options: FileOptions) -> pd.DataFrame:
                 )
             else:
                 cells = pd.read_csv(
-                    io.BytesIO(data), sep=options.separator_for(kind), encoding=options.text_encoding,
-                    dtype="string[pyarrow]", **shared,
-                )  # fmt: skip
+                    io.BytesIO(data),
+                    sep=options.separator_for(kind),
+                    encoding=options.text_encoding,
+                    dtype="string[pyarrow]",
+                    **shared,
+                )
             if cells.empty:
                 raise pd.errors.EmptyDataError
             # The header is read as a row, since pandas would rename repeated names.

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gx_label_noise.choices import SUSPECT
 from gx_label_noise.detectors.arrays import Array, look_up
 from gx_label_noise.tables.classes import Classes
 from gx_label_noise.tables.findings import Finding
@@ -23,11 +24,12 @@ MAX_CONFLICTS = 100_000
 
 @dataclass(frozen=True)
 class Conflicts:
-    """Attributes:
+    """The conflicts of a table, and their rows.
 
-    rows: The rows of the listed conflicts, largest conflict first and within it the dissenters. The
-        suggestion is the conflict's commonest label, and the score the share of it that disagrees.
-    number: Each listed row's conflict, counted from 1.
+    Attributes:
+        rows: The rows of the listed conflicts, largest conflict first and within it the dissenters. The
+            suggestion is the conflict's commonest label, and the score the share of it that disagrees.
+        number: Each listed row's conflict, counted from 1.
     """
 
     n_conflicts: int
@@ -97,7 +99,7 @@ def find_conflicts(table: Table) -> Conflicts:
     )
     commonest = ranked.groupby("key")["label"].transform("first").sort_index().to_numpy(int)
     score = 1 - (agreeing / found.groupby("key")["key"].transform("size")).to_numpy(float)
-    verdicts = verdict_frame(cells[layout.label], classes, commonest, score).drop(columns="status")
+    verdicts = verdict_frame(cells[layout.label], classes, commonest, score, SUSPECT)
     order = np.lexsort([*(as_text(cells[name]) for name in reversed(layout.ids)), -score, number])
     rows = Listing(verdicts, cells, found["key"].to_numpy()).take(order)
     return Conflicts(clashes.n_keys, clashes.n_rows, rows, number[order])

@@ -52,10 +52,7 @@ def find_column(name: Hashable, columns: Sequence[Hashable], option: str) -> Has
             return column
     spelled = {str(column).strip().casefold(): column for column in columns}
     close = get_close_matches(str(name).strip().casefold(), spelled, n=1)
-    if close:
-        hint = f"Did you mean {spelled[close[0]]!r}?"
-    else:
-        hint = f"Its columns are {name_some(columns, 12)}."
+    hint = f"Did you mean {spelled[close[0]]!r}?" if close else f"It has {name_some(columns, 12)}."
     raise LabelAuditError(f"The table has no column {name!r} (given as {option}). {hint}")
 
 

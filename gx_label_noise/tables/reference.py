@@ -52,6 +52,37 @@ def reference_table(table: Table, source: Source) -> Table:
         raise LabelAuditError(f"In the reference: {error}") from error
 
 
+def _match_classes(table: Table, reference: Table) -> tuple[Classes, Array, list[Finding]]:
+    """The classes of both tables, and the codes of the reference's among them.
+
+    They are matched by their text, since a file's "1" is a table's 1.
+    """
+    counts, trusted = (
+        table.sample.class_counts,
+        [spell(value) for value in reference.classes.values],
+    )
+    if not set(trusted) & set(map(spell, counts)):
+        raise LabelAuditError(
+            f"The reference's classes ({name_some(trusted)}) are not the batch's "
+            f"({name_some(list(counts))}). Spell them alike."
+        )
+    value_of = {spell(value): value for value in [*reference.classes.values, *counts]}
+    rare = set(map(spell, reference.sample.class_counts)) - set(trusted)
+    classes = Classes(value for name, value in value_of.items() if name not in rare)
+    findings = []
+    if unseen := [value for value in counts if spell(value) not in {*trusted, *rare}]:
+        message = f"The reference has no class {name_some(unseen)}: unless novel, such rows count as wrong."
+        findings.append(Finding("unknown_classes", message))
+    if too_few := [value for value in counts if spell(value) in rare]:
+        message = f"Not assessed: class {name_some(too_few)}, too small in the reference to judge."
+        findings.append(Finding("small_classes", message))
+    return (
+        classes,
+        classes.codes(pd.Series([value_of[name] for name in trusted], dtype=object)),
+        findings,
+    )
+
+
 class ReferenceScorer(Scorer):
     """What each row looks like comes from the reference alone; how labels err, from the batch."""
 
@@ -63,50 +94,28 @@ class ReferenceScorer(Scorer):
             raise LabelAuditError(
                 "Cannot tell: in the reference, the features say nothing about the label. Add features that do."
             )
-        # A file's text labels name the same classes as a table's numbers.
-        counts = table.sample.class_counts
-        value_of = {spell(value): value for value in [*trusted.classes.values, *counts]}
-        names = [spell(value) for value in trusted.classes.values]
-        if not set(names) & set(map(spell, counts)):
-            raise LabelAuditError(
-                f"The reference's classes ({name_some(names)}) are not the batch's "
-                f"({name_some(list(counts))}). Spell them alike."
-            )
-        rare = set(map(spell, reference.sample.class_counts)) - set(names)
-        classes = Classes(value for name, value in value_of.items() if name not in rare)
-        by_text = {str(name): name for name in table.layout.candidates}
-        super().__init__(table.layout.label, classes, trusted.encoder.renamed(by_text))
-        trusted.encoder, trusted.group = self.encoder, None
-        self.threshold, self.n_fitted = trusted.threshold, trusted.n_fitted
-        self.sampled = trusted.sampled or not table.sample.is_whole
-        self.left_out = {by_text[str(n)]: why for n, why in trusted.left_out.items()} | {
-            by_text[str(c.name)]: f"in the reference, {c.reason}"
-            for c in reference.columns
-            if c.reason and c.role and c.role != "identifier"
-        }
-        self.findings = [
-            Finding(f.kind, f"In the reference: {f.message}") for f in trusted.findings
-        ]
-        if unseen := [v for v in counts if spell(v) not in {*names, *rare}]:
-            message = f"The reference has no class {name_some(unseen)}, so rows that look like its classes count as wrong."
-            self.findings.append(Finding("unknown_classes", message))
-        if too_few := [v for v in counts if spell(v) in rare]:
-            message = (
-                f"Not assessed: class {name_some(too_few)}, too small in the reference to judge."
-            )
-            self.findings.append(Finding("small_classes", message))
-
+        self.points = distinct_rows(trusted.encoder.encode(reference.encoded.sample.rows)[0])[0]
         self.n_jobs = table.options.n_jobs
-        self.points = distinct_rows(
-            trusted.encoder.encode(
-                reference.encoded.sample.rows.rename(columns=lambda n: by_text.get(str(n), n))
-            )[0]
-        )[0]
         gaps = nearest_others(self.points, 1, self.n_jobs).squared
         self.reach = float(np.quantile(gaps, 0.99)) * _NOVEL_BEYOND**2
-        self._learn_noise(
-            table, classes.codes(pd.Series([value_of[n] for n in names], dtype=object))
-        )
+
+        # From here on the trusted model reads the batch, whose names may be integers.
+        by_text = {str(name): name for name in table.layout.candidates}
+        trusted.encoder, trusted.group = trusted.encoder.renamed(by_text), None
+        classes, own, findings = _match_classes(table, reference)
+        super().__init__(table.layout.label, classes, trusted.encoder)
+        self.threshold, self.n_fitted = trusted.threshold, trusted.n_fitted
+        self.sampled = trusted.sampled or not table.sample.is_whole
+        unused = {
+            c.name: c.reason for c in reference.columns if c.role == "constant"
+        } | trusted.left_out
+        self.left_out = {
+            by_text[str(name)]: f"in the reference, {why}" for name, why in unused.items()
+        }
+        self.findings = findings + [
+            Finding(f.kind, f"In the reference: {f.message}") for f in trusted.findings
+        ]
+        self._learn_noise(table, own)
 
     def _learn_noise(self, table: Table, true_codes: Array) -> None:
         codes = self.classes.codes(table.sample.rows[self.label])

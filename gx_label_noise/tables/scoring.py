@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.choices import STATUSES, TRUSTED, UNASSESSED
+from gx_label_noise.choices import STATUSES, UNASSESSED
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import Evidence
 from gx_label_noise.detectors.consensus.rates import NoiseRate
@@ -116,7 +116,7 @@ def verdict_frame(
     classes: Classes,
     suggestion: Array,
     score: Array,
-    status: Array | int = TRUSTED,
+    status: Array | int,
 ) -> pd.DataFrame:
     values = np.where(suggestion >= 0, classes.values[suggestion], labels.to_numpy(object))
     suggested = pd.Series(values, dtype=object)

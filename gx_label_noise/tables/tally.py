@@ -24,16 +24,17 @@ WORST = 1000
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """Attributes:
+    """What is counted.
 
-    statuses: Rows with each of `STATUSES`.
-    by_class: (classes, 4) rows assessed, suspects, the sum of scores and of their squares.
-    flows: (classes, classes) the sum of scores, by given label and best other class.
-    histogram: Rows in each of `SCORE_BINS` equal bins of score.
-    segments: For each value of `by`: suspects, then rows in each bin of signal.
-    suspects: Every suspect, with the columns that name it.
-    worst: The worst suspects, with every column that was read.
-    reviewed: How many rows matched each entry of the review.
+    Attributes:
+        statuses: Rows with each of `STATUSES`.
+        by_class: (classes, 4) rows assessed, suspects, the sum of scores and of their squares.
+        flows: (classes, classes) the sum of scores, by given label and best other class.
+        histogram: Rows in each of `SCORE_BINS` equal bins of score.
+        segments: For each value of `by`: suspects, then rows in each bin of signal.
+        suspects: Every suspect, with the columns that name it.
+        worst: The worst suspects, with every column that was read.
+        reviewed: How many rows matched each entry of the review.
     """
 
     statuses: Array

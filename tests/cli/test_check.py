@@ -188,7 +188,7 @@ def test_standard_input(expected):
 
 
 def test_help_loads_no_numerical_library():
-    script = "import sys; from gx_label_noise.cli.commands import run; run(['check', '--help']); sys.exit('numpy' in sys.modules)"
+    script = "import sys, gx_label_noise.cli.commands as c; c.run(['check', '-h']); sys.exit('numpy' in sys.modules)"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0
     assert "--max-noise-rate" in done.stdout

@@ -11,8 +11,8 @@ from gx_label_noise.choices import TESTS, WEIGHTS
 from gx_label_noise.detectors import build_graph, separability
 from tests.support import blobs, brute_force_weights, shared
 
-CLOSE = "arcene bupa ecoli glass image_segmentation ionosphere letter_r_vs_b musk1 parkinsons pima planning_relax sonar waveform wine"
-LOOSE = "iris spambase transfusion wisconsin yeast"
+TIED = ["iris", "spambase", "transfusion", "wisconsin", "yeast"]  # ties, missing rows or rounding
+SAME_DATA = TABLE_6.index.drop(["ringnorm", "threenorm", "twonorm"])  # those are fresh draws
 
 
 @pytest.mark.parametrize("weights", WEIGHTS)
@@ -108,11 +108,9 @@ def test_table_6_on_the_wine_that_scikit_learn_ships():
     assert found == pytest.approx([0.093, 0.074, 0.068], abs=0.001)
 
 
-@pytest.mark.parametrize(
-    ("name", "tolerance"),
-    [(n, 0.001) for n in CLOSE.split()] + [(n, 0.0125) for n in LOOSE.split()],
-)
-def test_table_6(name, tolerance):
+@pytest.mark.parametrize("name", SAME_DATA)
+def test_table_6(name):
+    tolerance = 0.012 if name in TIED else 0.001
     X, y = shared(name)
     graph = build_graph(X)
     found = [separability(X, y, graph, weights).cut_edge_weight for weights in WEIGHTS]

@@ -27,11 +27,12 @@ _HOLD = 40.0
 
 
 class Fit(NamedTuple):
-    """Attributes:
+    """One setting of the parameters, and what it implies.
 
-    value: The log posterior, without the prior on the overall rate.
-    mass: The share of labels that T changes.
-    wrong: (rows,) the probability that each label is wrong.
+    Attributes:
+        value: The log posterior, without the prior on the overall rate.
+        mass: The share of labels that T changes.
+        wrong: (rows,) the probability that each label is wrong.
     """
 
     x: Array
@@ -154,9 +155,13 @@ class Likelihood:
         low = np.repeat([0, -np.inf, -16, 0, -10], sizes) / self.units
         high = np.repeat([np.inf, np.inf, 0, 1, 14], sizes) / self.units
         found = optimize.minimize(
-            descend, np.clip(start / self.units, low, high), jac=True, method="L-BFGS-B",
-            bounds=optimize.Bounds(low, high), options={"maxiter": steps, "ftol": 1e-7 if self.support.size < 1e6 else 3e-6},
-        )  # fmt: skip
+            descend,
+            np.clip(start / self.units, low, high),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=optimize.Bounds(low, high),
+            options={"maxiter": steps, "ftol": 1e-7 if self.support.size < 1e6 else 3e-6},
+        )
         value, _, fit = self._evaluate(found.x * self.units, hold)
         return value, fit
 

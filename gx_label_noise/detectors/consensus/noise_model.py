@@ -28,10 +28,11 @@ _FULL_FIT_CELLS = 3_000_000
 
 
 class NoiseModel:
-    """Attributes:
+    """The fitted blend of views and matrix of errors.
 
-    transition: (classes, classes) the chance that a row of each true class gets each label.
-    noise_rate: Among the fitted rows.
+    Attributes:
+        transition: (classes, classes) the chance that a row of each true class gets each label.
+        noise_rate: Among the fitted rows.
     """
 
     def __init__(self, support: list[Array], codes: Array, n_jobs: int | None) -> None:

@@ -17,10 +17,11 @@ from gx_label_noise.errors import LabelAuditError
 
 
 class Solution(NamedTuple):
-    """Attributes:
+    """A classifier and its flags.
 
-    weights: (features, heads), and `intercept` (heads,). Two classes need one head.
-    bound: No solution's objective is lower.
+    Attributes:
+        weights: (features, heads), and `intercept` (heads,). Two classes need one head.
+        bound: No solution's objective is lower.
     """
 
     objective: float
@@ -32,13 +33,14 @@ class Solution(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
-    """Attributes:
+    """One instance, with the rows in their canonical order.
 
-    signs: (rows, heads) +1 for the head's class, else -1.
-    shift: M under formulation 1; infinite under formulation 2.
-    l1: Whether R is the L1 norm, or half the squared L2 norm.
-    intercept_penalised: Whether R covers the intercept too, as the SDP needs.
-    deadline: On the monotonic clock.
+    Attributes:
+        signs: (rows, heads) +1 for the head's class, else -1.
+        shift: M under formulation 1; infinite under formulation 2.
+        l1: Whether R is the L1 norm, or half the squared L2 norm.
+        intercept_penalised: Whether R covers the intercept too, as the SDP needs.
+        deadline: On the monotonic clock.
     """
 
     X: Array
