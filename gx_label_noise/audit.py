@@ -87,7 +87,8 @@ class Audit:
             )
             return ReferenceScorer(table, reference_table(table, source), detector)
 
-        return table.once(("reference", reference, repr(detector)), fit)
+        name = reference if isinstance(reference, Source) else str(reference)
+        return table.once(("reference", name, repr(detector)), fit)
 
     def _counting(self, check: CheckOptions) -> Counting:
         table, scorer = self._table, self._scorer(check)

@@ -20,7 +20,7 @@ _MAX_MAGNITUDE = 1e100
 
 def as_matrix(X: ArrayLike) -> Array:
     """A finite, C-ordered float64 matrix. Sparse input is made dense, within `MAX_CELLS`."""
-    shape = getattr(X, "shape", ())
+    shape: tuple[int, ...] = getattr(X, "shape", ())
     if len(shape) == 2 and shape[0] * shape[1] > MAX_CELLS:
         raise LabelAuditError(
             f"X has {shape[0]:,} x {shape[1]:,} cells and the limit is {MAX_CELLS:,}. "

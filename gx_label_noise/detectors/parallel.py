@@ -19,7 +19,6 @@ from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _lock = threading.Lock()
 _limits = ExitStack()
@@ -27,14 +26,14 @@ _users = 0
 _single = ContextVar("single", default=False)
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Callable[..., Result]) -> Callable[..., Result]:
     """Compile on first use and keep the result on disk, where a cache folder can be written."""
     # Sums may be reordered for SIMD; ties are decided with a tolerance far above that rounding.
     options: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract"}}
     try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
+        return cast(Callable[..., Result], numba.njit(cache=True, **options)(function))
     except RuntimeError:
-        return cast(Function, numba.njit(**options)(function))
+        return cast(Callable[..., Result], numba.njit(**options)(function))
 
 
 @cache

@@ -1,6 +1,7 @@
 """The checkpoint action that writes the report and the full list of suspects."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -48,7 +49,7 @@ class WriteLabelReportAction(ValidationAction):
                 folder.mkdir(parents=True, exist_ok=True)
                 name = re.sub(r"[^\w-]+", "_", f"{validation.suite_name}-{column}")[:60]
                 outcome = _outcome(results)
-                for audit in _distinct_audits(results) or [None]:
+                for audit in _distinct_audits(results):
                     copies = sum(
                         path.stem.startswith(name) and path.suffix == ".html" for path in written
                     )
@@ -112,7 +113,7 @@ def _outcome(results: list[Any]) -> page.Outcome:
     return page.Outcome(passed, lines, limits[0] if limits else None)
 
 
-def _distinct_audits(results: list[Any]) -> list[Audit]:
+def _distinct_audits(results: list[Any]) -> Sequence[Audit | None]:
     """One audit for each list of suspects, preferring the one that has segments to show."""
     audits = [audit for result in results if (audit := Attachment.of(result))]
     scored = [audit for audit in audits if "_assessment" in vars(audit)]
@@ -120,4 +121,4 @@ def _distinct_audits(results: list[Any]) -> list[Audit]:
     for audit in sorted(scored, key=lambda audit: audit._by is not None):
         counting = audit._assessment.counting
         chosen[counting.scorer, counting.threshold, counting.review] = audit
-    return list(chosen.values()) or audits[:1]
+    return list(chosen.values()) or audits[:1] or [None]

@@ -130,7 +130,11 @@ class LabelExpectation(ColumnAggregateExpectation, ABC):
     @classmethod
     @renderer(renderer_type="renderer.prescriptive")
     def _prescriptive_renderer(
-        cls, configuration: Any = None, result: Any = None, **_: Any
+        cls,
+        configuration: Any = None,
+        result: Any = None,
+        runtime_configuration: Any = None,
+        **_: Any,
     ) -> list[Any]:
         given = cls._given(configuration or result.expectation_config)
         return [data_docs.text(cls._sentence(given) + data_docs.condition(given["row_condition"]))]
@@ -138,7 +142,11 @@ class LabelExpectation(ColumnAggregateExpectation, ABC):
     @classmethod
     @renderer(renderer_type="renderer.diagnostic.observed_value")
     def _diagnostic_observed_value_renderer(
-        cls, configuration: Any = None, result: Any = None, **_: Any
+        cls,
+        configuration: Any = None,
+        result: Any = None,
+        runtime_configuration: Any = None,
+        **_: Any,
     ) -> str:
         details = (result.result or {}).get("details")
         return data_docs.escape(
@@ -148,14 +156,22 @@ class LabelExpectation(ColumnAggregateExpectation, ABC):
     @classmethod
     @renderer(renderer_type="renderer.diagnostic.unexpected_statement")
     def _diagnostic_unexpected_statement_renderer(
-        cls, configuration: Any = None, result: Any = None, **_: Any
+        cls,
+        configuration: Any = None,
+        result: Any = None,
+        runtime_configuration: Any = None,
+        **_: Any,
     ) -> list[Any]:
         return data_docs.error(result.exception_info or {})
 
     @classmethod
     @renderer(renderer_type="renderer.diagnostic.unexpected_table")
     def _diagnostic_unexpected_table_renderer(
-        cls, configuration: Any = None, result: Any = None, **_: Any
+        cls,
+        configuration: Any = None,
+        result: Any = None,
+        runtime_configuration: Any = None,
+        **_: Any,
     ) -> list[Any] | None:
         details = (result.result or {}).get("details")
         if not details:

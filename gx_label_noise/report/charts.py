@@ -151,7 +151,7 @@ def pairs(confusions: list[Json], title: str) -> Axes:
 
 
 @_chart
-def row_map(places: np.ndarray, labels: Sequence[str], suspect: np.ndarray) -> Axes:
+def row_map(places: np.ndarray, labels: np.ndarray, suspect: np.ndarray) -> Axes:
     """Rows in two dimensions, coloured by given label, with suspects ringed."""
     axes = _axes(4.6, 7.6)
     names, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
@@ -170,7 +170,8 @@ def row_map(places: np.ndarray, labels: Sequence[str], suspect: np.ndarray) -> A
         titles.append(f"{len(names) - len(coloured):,} other classes")
     handles.append(
         axes.scatter(
-            *places[suspect].T,
+            places[suspect, 0],
+            places[suspect, 1],
             s=46,
             facecolors="none",
             edgecolors=INK,

@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from gx_label_noise.detectors.arrays import Array, mix
 from gx_label_noise.detectors.graphs.neighbours import nearest
-from gx_label_noise.detectors.parallel import one_blas_thread, thread_count
+from gx_label_noise.detectors.parallel import one_blas_thread
 from gx_label_noise.report import summary, words
 from gx_label_noise.report.summary import Json
 from gx_label_noise.tables.assessment import Assessment
@@ -44,7 +44,7 @@ class Evidence:
             return []
         table, n_jobs = self.table, self.table.options.n_jobs
         groups = self.suspect_keys.view(np.int64), self.keys.view(np.int64)
-        near = nearest(self.suspects, self.matrix, _NEIGHBOURS, groups=groups, n_jobs=n_jobs).index
+        near = nearest(self.suspects, self.matrix, _NEIGHBOURS, groups=groups, n_jobs=n_jobs).rows
         parts = (
             list(identities(table.sample.rows, table.layout.ids).values())
             if table.names_rows
@@ -83,20 +83,20 @@ class Evidence:
         points = np.vstack([self.matrix[:_MAP_ROWS], self.suspects[extra]])
         labels = np.r_[self.labels[:_MAP_ROWS], self.suspect_labels[extra]]
         return (
-            _flatten(points, self.table.options.n_jobs),
+            _flatten(points),
             labels,
             np.r_[suspect, np.ones(len(extra), bool)],
         )
 
 
-def _flatten(points: Array, n_jobs: int | None) -> Array:
+def _flatten(points: Array) -> Array:
     """t-SNE, or the points themselves if they are flat already. Jitter shows equal rows."""
     jitter = np.random.default_rng(0).normal(size=(len(points), max(2, points.shape[1])))
     points = (
         np.pad(points, [(0, 0), (0, jitter.shape[1] - points.shape[1])])
         + 0.01 * jitter * points.std()
     )
-    with one_blas_thread(), threadpool_limits(thread_count(n_jobs), "openmp"):
+    with one_blas_thread(), threadpool_limits(1, "openmp"):  # threads would change the picture
         points = PCA(min(30, *points.shape), random_state=0).fit_transform(points)
         if points.shape[1] == 2 or len(points) < 50:
             return points[:, :2]

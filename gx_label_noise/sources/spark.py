@@ -147,7 +147,7 @@ class SparkSource(Source):
         }:
             raise LabelAuditError(f"The table already has a column {min(taken)!r}. Give a prefix.")
         columns, kinds = self._for_pandas()
-        judge = F.pandas_udf(_judge(counting, kinds), "code int, score double, status int")
+        judge = _judge(counting, kinds)
         label, work = _column(counting.layout.label), f"_{prefix}verdict"
         kind = self.frame.schema[str(counting.layout.label)].dataType
         classes = F.array(
@@ -171,4 +171,4 @@ def _judge(counting: Counting, kinds: Kinds) -> Any:
         score, status, code = counting.scorer.verdicts(scored, counting.threshold)
         return pd.DataFrame({"code": code, "score": score, "status": status})
 
-    return judge
+    return F.pandas_udf(judge, "code int, score double, status int")  # type: ignore[call-overload]

@@ -48,7 +48,9 @@ class SqlSource(LocalSource):
     def _spool(self) -> tuple[IO[bytes], list[int]]:
         spool, starts = SpooledTemporaryFile(_IN_MEMORY_BYTES), []  # noqa: SIM115
         weakref.finalize(self, spool.close)
-        names = (sa.column(sa.quoted_name(str(name), quote=True)) for name in self.columns)
+        names: list[Any] = [
+            sa.column(sa.quoted_name(str(name), quote=True)) for name in self.columns
+        ]
         query = sa.select(*names).select_from(self._rows).execution_options(stream_results=True)
         with self._connect() as connection, connection.execute(query) as result:
             # The first few rows show how wide a row is: a cell may hold a whole vector.

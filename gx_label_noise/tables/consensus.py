@@ -74,7 +74,7 @@ class ConsensusScorer(Scorer):
         extras: dict[str, Any] = {"words": self.encoder.words(rows)}
         if self.group is not None:
             names = as_text(plain(rows[self.group]))
-            extras["groups"] = np.where(names == "", None, hash_text(names).astype(object))
+            extras["groups"] = np.where(names == "", np.nan, hash_text(names).astype(object))
         if self.probabilities:
             extras["probabilities"] = np.column_stack(
                 [as_numbers(plain(rows[n])) for n in self.probabilities]

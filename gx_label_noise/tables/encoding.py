@@ -93,7 +93,7 @@ class _Number(Block):
 
     def encode(self, values: pd.Series) -> tuple[Array, Array]:
         numbers = self.read(values)
-        present = np.isfinite(numbers).any(axis=1)
+        present = np.asarray(np.isfinite(numbers).any(axis=1))
         scaled = self.scaler(numbers)
         return (np.column_stack([scaled, ~present]) if self.has_gaps else scaled), present
 

@@ -17,6 +17,7 @@ _MIN_ROWS = 20
 _ROWS = 4000
 _EXACT = 0.99
 _STRONG = 0.9
+_NOT_TRIED = -2
 
 
 class Giveaways(NamedTuple):
@@ -53,11 +54,17 @@ def _search(table: Table) -> Giveaways:
                 continue  # a lone text or embedding is meant to predict the label
             guess, discrete = _linear_guess(matrix[rows[:_ROWS], span], codes), False
         else:
-            if roles[name] == "category":
-                values = pd.factorize(as_text(plain(sample.rows[name])))[0][rows]
-            else:
-                values = matrix[rows, span.start]
-            guess, discrete = _guess_by_value(values, codes, ordered=roles[name] != "category")
+            column, ordered = plain(sample.rows[name].iloc[rows]), roles[name] != "category"
+            values = matrix[rows, span.start] if ordered else pd.factorize(as_text(column))[0]
+            present, guess = (
+                table.encoder.blocks[name].encode(column)[1],
+                np.full(len(rows), _NOT_TRIED),
+            )
+            if not present.any():
+                continue
+            guess[present], discrete = _guess_by_value(
+                values[present], codes[present], ordered=ordered
+            )
         overall, best_class = _agreement(guess, codes)
         if overall >= _EXACT:
             (found.copies if discrete else found.exact).append(name)
@@ -92,13 +99,13 @@ def _linear_guess(block: Array, codes: Array) -> Array:
     leverage = np.einsum("ij,ji->i", design, solved)[:, None]
     target = np.eye(codes.max() + 1)[codes_in]
     guess = ((design @ (solved @ target) - leverage * target) / (1 - leverage)).argmax(axis=1)
-    return np.r_[guess, np.full(len(codes) - len(guess), -2)]
+    return np.r_[guess, np.full(len(codes) - len(guess), _NOT_TRIED)]
 
 
 def _agreement(guess: Array, codes: Array) -> tuple[float, float]:
     """The share of the commonest-class guess's errors that are removed, and the best class's F1."""
     tried = guess >= 0
-    if tried.sum() < max(_MIN_ROWS, 0.5 * np.sum(guess != -2)):
+    if tried.sum() < max(_MIN_ROWS, 0.5 * np.sum(guess != _NOT_TRIED)):
         return 0.0, 0.0
     guess, codes = guess[tried], codes[tried]
     size = max(guess.max(), codes.max()) + 1

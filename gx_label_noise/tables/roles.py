@@ -92,7 +92,7 @@ def _parse(values: pd.Series, role: str) -> tuple[Array, Array]:
     """The values as that role reads them, and which rows have one."""
     if role == "embedding":
         vectors = as_vectors(values)
-        return vectors, np.isfinite(vectors).any(axis=1)
+        return vectors, np.asarray(np.isfinite(vectors).any(axis=1))
     if role in ("number", "date") or (role == "bool" and kind_of(values) != "string"):
         numbers = as_seconds(values) if role == "date" else as_numbers(values)
         return numbers, np.isfinite(numbers)
@@ -140,7 +140,7 @@ def _string_role(values: pd.Series) -> str:
         return "number"
     if len(counts) <= 2 and set(distinct.str.lower()) <= {"true", "false", "yes", "no"}:
         return "bool"
-    words = distinct.str.count(rf"[^\W\d_]{{2,}}(?=[\s.,;:!?]|$)|[{UNSPACED}]").mean()
+    words = distinct.str.count(rf"[{UNSPACED}]|[^\W\d_]{{2,}}(?=[\s.,;:!?]|$)").mean()
     spaced = distinct.str.contains(rf"\S\s+\S|[{UNSPACED}]").mean() > 0.5
     unique_share = len(counts) / counts.sum()
     if spaced and words >= 2 and (unique_share > 0.5 or (words >= 4 and len(counts) > 50)):

@@ -92,7 +92,7 @@ def test_nearest_skips_a_querys_own_group():
     d = cdist(X, X, "sqeuclidean")
     d[groups[:, None] == groups] = np.inf
     found = nearest(X, X, 5, groups=(groups, groups))
-    np.testing.assert_array_equal(found.index, np.argsort(d, axis=1)[:, :5])
+    np.testing.assert_array_equal(found.rows, np.argsort(d, axis=1)[:, :5])
 
 
 def test_the_approximate_graph_finds_most_edges_and_says_so():

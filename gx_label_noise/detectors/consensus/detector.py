@@ -108,7 +108,10 @@ class ConsensusDetector(Detector):
         self._conclude(evidence, codes, self.threshold)
         self.noise_rate_ = model.noise_rate.moved_to(self.scores_.mean())
         sums = (np.bincount(codes, self.scores_**power) for power in range(3))
-        rates = [part_rate(*moments, self.noise_rate_)[:3] for moments in zip(*sums, strict=True)]
+        rates = [
+            part_rate(n, total, squares, self.noise_rate_)[:3]
+            for n, total, squares in zip(*sums, strict=True)
+        ]
         self.class_noise_rates_ = pd.DataFrame(rates, self.classes_, ["estimate", "low", "high"])
         transition = model.transition[np.ix_(self._rank_of, self._rank_of)]
         self.transition_ = pd.DataFrame(transition, self.classes_, self.classes_)

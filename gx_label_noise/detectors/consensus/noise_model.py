@@ -16,7 +16,7 @@ from gx_label_noise.detectors.consensus.rates import (
 )
 from gx_label_noise.detectors.parallel import run_all
 
-_INFORMED_Z = 3.5
+_INFORMED_Z = 3.3
 """Some view must track the labels by this many standard errors, or the answer is "cannot tell"."""
 _UNKNOWN_RATE = 0.05
 _MODEL_ERROR = 0.05
@@ -34,6 +34,8 @@ class NoiseModel:
         transition: (classes, classes) the chance that a row of each true class gets each label.
         noise_rate: Among the fitted rows.
     """
+
+    noise_rate: NoiseRate
 
     def __init__(self, support: list[Array], codes: Array, n_jobs: int | None) -> None:
         n_rows, n_classes = support[0].shape
@@ -119,7 +121,10 @@ def _tracking(stacked: Array, codes: Array, shares: Array) -> float:
         expected = shares @ view
         gain = (view[codes, np.arange(len(codes))] - expected).sum()
         best = max(best, gain / np.sqrt((shares @ (view - expected) ** 2).sum() + 1e-12))
-    return float(best)
+    # A t statistic, so that a small clear table counts. Two rows that vote for each other count one
+    # coincidence twice, which doubles the variance.
+    explained = min(best**2 / (len(codes) * (len(shares) - 1)), 0.9)
+    return float(best / np.sqrt(2 * (1 - explained)))
 
 
 def _every_so_often(codes: Array, stride: int) -> Array:

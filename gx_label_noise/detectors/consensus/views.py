@@ -101,11 +101,13 @@ class NeighbourView(View):
         k, n_classes = min(_NEIGHBOURS, len(self.points)), len(self.shares)
         found = nearest(
             self.space(rows.X), self.points, k, groups=(rows.units, self.units), n_jobs=1
-        ).index
+        ).rows
         cells = (np.arange(len(found))[:, None] * n_classes + self.codes[found]).ravel()
         votes = []
         for weights in (0.75 ** np.arange(k), 1 - np.arange(k) / k):
-            mass = np.bincount(cells, (weights * (found >= 0)).ravel(), len(found) * n_classes)
+            mass: Array = np.bincount(
+                cells, (weights * (found >= 0)).ravel(), len(found) * n_classes
+            )
             mass = mass.reshape(-1, n_classes) + 1e-6 * self.shares
             votes.append(mass / mass.sum(axis=1, keepdims=True))
         return [votes[0], log_of(votes[1])]

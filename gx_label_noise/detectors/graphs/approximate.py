@@ -25,7 +25,7 @@ def _centres(points: Array, n_cells: int, n_jobs: int | None) -> Array:
     sample = points[np.random.default_rng(0).permutation(len(points))[: 40 * n_cells]]
     centres = sample[:n_cells]
     for _ in range(8):
-        cell = nearest(sample, centres, 1, n_jobs=n_jobs).index[:, 0]
+        cell = nearest(sample, centres, 1, n_jobs=n_jobs).rows[:, 0]
         members = count_matrix(cell, np.arange(len(sample)), (len(centres), len(sample)))
         sizes = members.sum(axis=1)
         centres = (members @ sample)[sizes > 0] / sizes[sizes > 0, None]
@@ -35,7 +35,7 @@ def _centres(points: Array, n_cells: int, n_jobs: int | None) -> Array:
 def approximate_neighbours(points: Array, k: int, n_jobs: int | None) -> Neighbours:
     """Most of each point's `k` nearest others; the distances given are exact."""
     centres = _centres(points, max(1, len(points) // _CELL_SIZE), n_jobs)
-    cell = nearest(points, centres, 1, n_jobs=n_jobs).index[:, 0]
+    cell = nearest(points, centres, 1, n_jobs=n_jobs).rows[:, 0]
     order = np.argsort(cell, kind="stable")
     ordered, own = points[order], np.arange(len(points))
     starts = np.searchsorted(cell[order], np.arange(len(centres) + 1))
@@ -45,7 +45,7 @@ def approximate_neighbours(points: Array, k: int, n_jobs: int | None) -> Neighbo
 
     def search(part: slice) -> None:
         left = screen.factor(ordered[part], left=True, upper=False)
-        probes = nearest(ordered[part], centres, min(_PROBES, len(centres)), n_jobs=1).index
+        probes = nearest(ordered[part], centres, min(_PROBES, len(centres)), n_jobs=1).rows
         # The nearest cells go first, so that the lists are tight before the bulk of the work.
         for stage in (probes[:, :2], probes[:, 2:]):
             askers = np.repeat(np.arange(len(stage)), stage.shape[1])
@@ -62,5 +62,5 @@ def approximate_neighbours(points: Array, k: int, n_jobs: int | None) -> Neighbo
 
     run_all(search, blocks(len(points), _BATCH), n_jobs)
     place = np.argsort(order)
-    index = np.where(found.index < 0, -1, order.astype(np.int32)[found.index])
+    index = np.where(found.rows < 0, -1, order.astype(np.int32)[found.rows])
     return Neighbours(index[place], found.squared[place])

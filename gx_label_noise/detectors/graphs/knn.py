@@ -18,11 +18,11 @@ def knn_links(points: Array, counts: Array, k: int, n_jobs: int | None) -> Array
     while len(pending):
         width = min(width, len(points) - 1)
         near = nearest(points[pending], points, width, groups=(pending, everyone), n_jobs=n_jobs)
-        reached = counts[pending, None] - 1 + np.cumsum(counts[near.index], axis=1)
+        reached = counts[pending, None] - 1 + np.cumsum(counts[near.rows], axis=1)
         last = np.minimum((reached < k).sum(axis=1), width - 1)
         within = near.squared * (1 - TIE) <= near.squared[np.arange(len(pending)), last, None]
         settled = ~within[:, -1] | (width == len(points) - 1)
         rows, ranks = np.nonzero(within & settled[:, None])
-        links.append(np.column_stack([pending[rows], near.index[rows, ranks]]))
+        links.append(np.column_stack([pending[rows], near.rows[rows, ranks]]))
         pending, width = pending[~settled], width * 4
     return np.concatenate(links)

@@ -15,9 +15,9 @@ _QUERIES, _TILE, _STRIP = 128, 1024, 32
 
 
 class Neighbours(NamedTuple):
-    """Per query, nearest first. A missing neighbour has index -1 and an infinite distance."""
+    """Per query, nearest first. A missing neighbour has row -1 and an infinite distance."""
 
-    index: Array
+    rows: Array
     squared: Array
 
 
@@ -83,7 +83,7 @@ def offer_tile(
             else:
                 hits = np.uint32((1 << (len(line) % _STRIP)) - 1)
             while hits:
-                column = start + np.uint64(trailing_zeros(hits))
+                column = start + np.uint64(trailing_zeros(hits))  # type: ignore[call-arg]
                 hits = np.uint32(hits & np.uint32(hits - np.uint32(1)))
                 if line[column] > limit:
                     continue

@@ -105,15 +105,15 @@ def _decide_block(
             radius[lane] = max(radius[lane], upper[j, lane] + slack[i])
 
     sizes = np.zeros(lanes, np.int64)
-    for k in range(len(upper)):
-        row, own_slack = upper[k], slack[k]
+    for other in range(len(upper)):
+        row, own_slack = upper[other], slack[other]
         hits = np.int32(0)
-        for lane in range(lanes):
-            hits = np.int32(hits | np.int32(row[lane] - own_slack <= radius[lane]))
+        for at in range(lanes):
+            hits = np.int32(hits | np.int32(row[at] - own_slack <= radius[at]))
         if hits != 0:
-            for lane in range(lanes):
-                nearer[lane, sizes[lane]] = k
-                sizes[lane] += row[lane] - own_slack <= radius[lane]
+            for at in range(lanes):
+                nearer[at, sizes[at]] = other
+                sizes[at] += row[at] - own_slack <= radius[at]
 
     for pair in range(len(pairs)):
         length = lengths[pair]
@@ -145,18 +145,18 @@ def exact_links(points: Array, gabriel: bool, n_jobs: int | None) -> Array:
     left = screen.factor(points, left=True, upper=True)
     # Twice the slack turns an upper bound into a lower one; the rest covers the tie tolerance.
     slack = (screen.slack(points) * (3 + 4 * TIE / screen.rounding)).astype(screen.dtype)
-    reach = (near.squared / unit * (1 + 1e-6)).astype(screen.dtype)
+    reach: Array = (near.squared / unit * (1 + 1e-6)).astype(screen.dtype)
 
     def search(batch: list[slice]) -> Array:
         pairs = np.empty((len(points) * _LANES, 2), np.int32)
         nearer = np.empty((_LANES, len(points) + 1), np.int32)
-        space = np.empty(len(points) * _LANES, screen.dtype)
+        space: Array = np.empty(len(points) * _LANES, screen.dtype)
         links = []
         for part in batch:
             right = screen.factor(points[part], left=False, upper=True)
             upper = space[: len(points) * len(right)].reshape(len(points), -1)
             np.matmul(left, right.T, out=upper)
-            count = _screen_block(upper, slack, part.start, near.index, reach, gabriel, pairs)
+            count = _screen_block(upper, slack, part.start, near.rows, reach, gabriel, pairs)
             found = pairs[:count]
             keep = _decide_block(
                 points, upper, slack, unit, part.start, *near, gabriel, found, nearer
@@ -189,4 +189,4 @@ def restricted_links(points: Array, near: Neighbours, n_jobs: int | None) -> Arr
         n_jobs,
     )
     rows, ranks = np.nonzero(np.concatenate(keep))
-    return np.column_stack([rows, near.index[rows, ranks]])
+    return np.column_stack([rows, near.rows[rows, ranks]])

@@ -100,7 +100,8 @@ def concentrate(
     steps: int = 20,
 ) -> Solution:
     """Fit without the flagged rows and flag again, until a set of flags repeats."""
-    best, flagged, tried = start, start.flagged, set()
+    best, flagged = start, start.flagged
+    tried: set[bytes] = set()
     while len(tried) < steps and flagged.tobytes() not in tried and problem.seconds_left:
         tried.add(flagged.tobytes())
         found = fit(problem, flagged)
