@@ -7,7 +7,7 @@ from benchmarks.datasets import load, load_cut, quality_names
 from gx_label_noise import audit_labels, suggest_suite
 from gx_label_noise.detectors import corrupt_labels
 
-SPLITS, MOST_ROWS = 2, 6000
+SPLITS, MOST_ROWS = 2, 4000
 
 
 def trial(name, seed):

@@ -120,7 +120,7 @@ def run(arguments: list[str] | None = None) -> int:
         reason = "There is not enough memory. Lower --max-fit-rows, or name fewer features."
     except Exception as error:
         reason = f"An internal error occurred: {error!r}"
-    click.echo(f"Could not check: {reason}", err=True)
+    click.echo(f"Error: {reason}", err=True)
     return _COULD_NOT_CHECK
 
 

@@ -26,7 +26,12 @@ def as_matrix(X: ArrayLike) -> Array:
             f"X has {shape[0]:,} x {shape[1]:,} cells and the limit is {MAX_CELLS:,}. "
             "Reduce its columns (with TruncatedSVD, say) or use audit_labels, which samples rows."
         )
-    matrix = check_array(X, dtype=np.float64, order="C", accept_sparse="csr", input_name="X")
+    try:
+        matrix = check_array(X, dtype=np.float64, order="C", accept_sparse="csr", input_name="X")
+    except ValueError as error:
+        raise LabelAuditError(
+            f"{error}\nDetectors take finite numbers; audit_labels takes a raw table."
+        ) from error
     matrix = matrix.toarray() if sparse.issparse(matrix) else matrix
     if max(matrix.max(), -matrix.min()) > _MAX_MAGNITUDE:
         raise LabelAuditError(

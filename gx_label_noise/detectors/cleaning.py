@@ -58,6 +58,10 @@ class LabelCleaner(BaseEstimator):
     def clean(self, X: ArrayLike, y: ArrayLike) -> tuple[Any, Any, Array]:
         """Cleaned copies of `X` and `y`, and each remaining row's weight."""
         require_choice("action", self.action, _ACTIONS)
+        if not isinstance(self.detector, Detector | None):
+            raise LabelAuditError(
+                f"detector must be one of this package's detectors; got {self.detector!r}."
+            )
         labels = as_labels(y)
         detector: Any = clone(ConsensusDetector() if self.detector is None else self.detector)
         self.detector_ = detector.fit(X, labels)

@@ -12,6 +12,7 @@ from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import DOUBTFUL_ABOVE
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.tables.findings import Finding, small_class_findings
+from gx_label_noise.tables.hotspots import hotspot_findings
 from gx_label_noise.tables.layout import name_some
 from gx_label_noise.tables.leaks import giveaways, kept_leak_findings
 from gx_label_noise.tables.scoring import Scored, Scorer
@@ -19,6 +20,8 @@ from gx_label_noise.tables.table import Table
 from gx_label_noise.tables.values import as_numbers, as_text, hash_text, plain, spell
 
 _HIDDEN_NOISE = 0.01
+_CREDIBLE = 0.4
+"""Weak columns make any labels look noisy, so they are believed up to this share of chance's rate."""
 
 
 class ConsensusScorer(Scorer):
@@ -40,9 +43,8 @@ class ConsensusScorer(Scorer):
         chosen = sample.repeats(codes, table.options.max_fit_rows)
         self.group = table.layout.group
         self.probabilities = self._probability_columns(table) if table.layout.probabilities else []
-        self.detector = clone(detector).fit(
-            matrix[chosen], codes[chosen], **self.extras(sample.rows.iloc[chosen])
-        )
+        rows, matrix, codes = sample.rows.iloc[chosen], matrix[chosen], codes[chosen]
+        self.detector = clone(detector).fit(matrix, codes, **self.extras(rows))
         if len(self.detector.classes_) < len(self.classes):
             absent = np.setdiff1d(np.arange(len(self.classes)), self.detector.classes_)
             raise LabelAuditError(
@@ -54,6 +56,9 @@ class ConsensusScorer(Scorer):
         self.sampled = not table.sample.is_whole or len(chosen) < sample.copies.sum()
         self.left_out = dict.fromkeys(leaks, "a leak: it gives the label away")
         self.findings = small_class_findings(table.sample.class_counts)
+        if self.noise_rate.known:
+            used = [column for column in table.features if column.name not in leaks]
+            self.findings += hotspot_findings(rows, used, codes, self.detector._signal > 0)
         if leaks:
             message = (
                 f"Left out as a leak: {name_some(leaks)} gives the label away, wrong labels included. "
@@ -93,11 +98,13 @@ def consensus_scorer(table: Table, detector: ConsensusDetector) -> ConsensusScor
         [n for n in names if n not in table.layout.roles] for names in (found.copies, found.strong)
     )
     scorer = ConsensusScorer(table, detector, copies)
+    doubted = found.copies + found.exact
     if strong and len(strong) < len(scorer.encoder.blocks):
         rest = ConsensusScorer(table, detector, copies + strong)
         if rest.noise_rate.known and rest.noise_rate.low > scorer.noise_rate.high + _HIDDEN_NOISE:
-            return rest
-    scorer.findings += kept_leak_findings(
-        [n for n in found.copies + found.exact if n not in copies]
-    )
+            shares = np.bincount(table.encoded.codes) / len(table.encoded.codes)
+            if rest.noise_rate.high <= _CREDIBLE * (1 - shares @ shares):
+                return rest
+            doubted += strong
+    scorer.findings += kept_leak_findings([n for n in dict.fromkeys(doubted) if n not in copies])
     return scorer

@@ -85,7 +85,9 @@ def plan_layout(source: Source, options: TableOptions, carried: Names = None) ->
         for value, name in (options.probability_columns or {}).items()
     }
     aside = {
-        **dict.fromkeys(find(options.exclude_columns, "exclude_columns or by"), "excluded"),
+        **dict.fromkeys(
+            find(options.exclude_columns, "exclude_columns or by"), "given as exclude_columns or by"
+        ),
         **dict.fromkeys(probabilities.values(), "a model's probabilities"),
         **dict.fromkeys(group, "the group column"),
         **dict.fromkeys(ids, "an id column"),

@@ -124,8 +124,8 @@ class Review:
         self._refuse(
             (matches == 0) & (not allow_unknown),
             "has an unknown id, which no row of the table has:",
-            "Check that it belongs to this table and that a spreadsheet has not rewritten the ids, "
-            "or set allow_unknown_ids.",
+            "If a spreadsheet rewrote the ids (007 as 7), restore them, and export to .xlsx next time. "
+            "If the review covers other batches too, set allow_unknown_ids.",
         )
         self._refuse(
             (matches > 1) & (self.right != ""),

@@ -459,3 +459,21 @@ print(validate(frame, gxl.ExpectColumnLabelNoiseRateToBeBetween(column="label", 
     Path(tmp_path, "job.py").write_text(script)
     done = subprocess.run([sys.executable, "job.py"], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout == "True []\n", done.stderr
+
+
+def test_a_vendor_column_that_hides_its_own_errors_is_named():
+    frame = table(900, 3, noise=0, apart=7)[0].assign(vendor=np.resize(list("ABC"), 900))
+    assert notes(audit_labels(frame, "label").to_dict(), "uneven_errors") == []
+    careless = frame["vendor"] == "C"
+    frame.loc[careless, "label"] = corrupt_labels(frame.loc[careless, "label"], 0.3)
+    (note,) = notes(audit_labels(frame, "label").to_dict(), "uneven_errors")
+    assert note.startswith("Where 'vendor' is 'C'")
+
+
+def test_weak_columns_do_not_turn_a_very_good_one_into_a_leak():
+    truth = RANDOM.integers(0, 3, 600)
+    weak = np.where(RANDOM.random(600) < 0.55, truth, RANDOM.integers(0, 3, 600))
+    frame = pd.DataFrame(
+        {"good": RANDOM.normal(size=600) + 12 * truth, "weak": weak.astype(str), "label": truth}
+    )
+    assert audit_labels(frame, "label").noise_rate.high < 0.01

@@ -102,9 +102,7 @@ class ConsensusDetector(Detector):
         panel.remember(looks)
         self._class_shares = looks.mean(axis=0)[self._rank_of]
 
-        evidence = self._judge(
-            matrix, codes, groups=groups, probabilities=probabilities, words=words
-        )[0]
+        evidence, self._signal = self._judge(matrix, codes, groups, probabilities, words)
         self._conclude(evidence, codes, self.threshold)
         self.noise_rate_ = model.noise_rate.moved_to(self.scores_.mean())
         sums = (np.bincount(codes, self.scores_**power) for power in range(3))
