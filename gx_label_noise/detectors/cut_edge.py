@@ -73,13 +73,13 @@ class CutEdgeDetector(Detector):
         )
         weights = graph.weight_matrix(self.weights)
         votes = neighbour_votes(graph, weights, codes, np.ones(len(codes), bool))
-        degree = graph.row_sums(weights)[graph.point_of]
+        degree = graph._row_sums(weights)[graph.point_of]
         cut = degree - votes[np.arange(len(codes)), codes]
         cut[cut < 1e-9 * degree] = 0
         chance = 1 - (np.bincount(codes) / len(codes))[codes]
 
         if self.law == "normal":
-            spread = chance * (1 - chance) * graph.row_sums(weights.power(2))[graph.point_of]
+            spread = chance * (1 - chance) * graph._row_sums(weights.power(2))[graph.point_of]
             score = special.ndtr((cut - chance * degree) / np.sqrt(spread))
         elif self.law == "exact" and self.weights == "connection":
             score = stats.binom.cdf(np.rint(cut), np.rint(degree), chance)

@@ -153,9 +153,9 @@ def _pair_weights(matrix: sparse.csr_array, point_of: Array, codes: Array, n_cla
 
 def _moments(graph: Graph, matrix: sparse.csr_array, shares: Array) -> tuple[float, float]:
     """Table 3 and equations 14-16, in a form that is linear in the number of classes."""
-    degree = graph.row_sums(matrix)
+    degree = graph._row_sums(matrix)
     s0 = graph.counts @ degree
-    s1 = 2 * graph.counts @ graph.row_sums(matrix.power(2))
+    s1 = 2 * graph.counts @ graph._row_sums(matrix.power(2))
     s2 = 4 * graph.counts @ degree**2
     a, b = (shares**2).sum(), (shares**3).sum()
     return float(s0 / 2 * (1 - a)), float(s1 / 4 * a * (1 - a) + (s2 / 4 - s1 / 2) * (b - a * a))

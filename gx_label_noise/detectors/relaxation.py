@@ -72,7 +72,7 @@ class RelaxationDetector(Detector):
     def _relax(self, graph: Graph, codes: Array) -> Array:
         """Solve (alpha * Laplacian + (1 - alpha) I) L' = (1 - alpha) L, one class at a time."""
         joined = graph.weight_matrix()
-        degree = graph.row_sums(joined)
+        degree = graph._row_sums(joined)
         start = neighbour_votes(graph, joined, codes, np.ones(len(codes), bool))
         start /= degree[graph.point_of, None]
         coupling = sparse.diags_array(1 / degree) @ joined

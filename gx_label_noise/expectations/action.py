@@ -16,6 +16,7 @@ from gx_label_noise.expectations.fields import saveable
 from gx_label_noise.expectations.results import Attachment
 from gx_label_noise.report import page
 from gx_label_noise.sources.output import write_text
+from gx_label_noise.tables.layout import name_some
 
 
 class WriteLabelReportAction(ValidationAction):
@@ -48,39 +49,35 @@ class WriteLabelReportAction(ValidationAction):
             for column, results in _by_column(validation.results).items():
                 folder.mkdir(parents=True, exist_ok=True)
                 name = re.sub(r"[^\w-]+", "_", f"{validation.suite_name}-{column}")[:60]
-                outcome = _outcome(results)
                 for audit in _distinct_audits(results):
                     copies = sum(
                         path.stem.startswith(name) and path.suffix == ".html" for path in written
                     )
-                    written += self._write(
-                        folder / (f"{name}-{copies + 1}" if copies else name),
-                        column,
-                        outcome,
-                        audit,
-                    )
+                    stem = folder / (f"{name}-{copies + 1}" if copies else name)
+                    written += self._write(stem, column, _outcome(results), audit)
         return {"written": [str(path) for path in written]}
 
     def _write(
         self, stem: Path, column: str, outcome: page.Outcome, audit: Audit | None
     ) -> list[Path]:
         report, suspects = Path(f"{stem}.html"), Path(f"{stem}-suspects.{self.suspects_format}")
-        try:
-            html = audit._page(outcome) if audit else page.render(column, outcome)
-        except (
-            LabelAuditError
-        ) as error:  # a separability check can pass where rows cannot be scored
-            html, audit = (
-                page.render(column, outcome._replace(lines=[*outcome.lines, str(error)])),
-                None,
-            )
-        write_text(html, report)
         if audit is None:
+            write_text(page.render(column, outcome), report)
             return [report]
-        audit._export(
-            suspects,
-            [name for name in audit._table.listed_columns if str(name) in self.show_columns],
-        )
+        kept = {str(name): name for name in audit._table.listed_columns}
+        if absent := [name for name in self.show_columns if name not in kept]:
+            outcome.lines.append(
+                f"The list of suspects leaves out {name_some(absent)} of show_columns. Check the "
+                "spelling; on SQL and Spark, only id_columns can be shown."
+            )
+        try:
+            html = audit._page(outcome)
+        except LabelAuditError as error:
+            # A separability check can pass where rows cannot be scored.
+            outcome.lines.append(str(error))
+            return self._write(stem, column, outcome, None)
+        write_text(html, report)
+        audit._export(suspects, [kept[name] for name in self.show_columns if name in kept])
         return [report, suspects]
 
 

@@ -77,7 +77,7 @@ class Assessment:
         """The mean score of all rows, with the interval that the fitted rows gave."""
         fitted = self.scorer.noise_rate
         assert fitted is not None
-        return fitted.moved_to(self.tally.by_class[:, 2].sum() / self.n_assessed)
+        return fitted._moved_to(self.tally.by_class[:, 2].sum() / self.n_assessed)
 
     @cached_property
     def class_rates(self) -> pd.DataFrame:

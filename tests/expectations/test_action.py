@@ -20,7 +20,7 @@ def checkpoint_at(folder, **options):
         gxl.ExpectColumnLabelNoiseRateToBeBetween(column="label", id_columns=["id"], max_value=0.2),
     ]
     action = gxl.WriteLabelReportAction(
-        name="report", directory=folder / "out", show_columns=["x1"]
+        name="report", directory=folder / "out", show_columns=["x1", "misspelt"]
     )
     return checkpoint_for(context_at(folder), checks, [action], **options)
 
@@ -35,6 +35,7 @@ def test_every_suspect_is_written_whatever_the_result_format(tmp_path):
     )
     assert len(sheet) > 20
     assert sheet.columns[-1] == "x1"
+    assert "leaves out &#39;misspelt&#39; of show_columns" in report.read_text()
     assert "<h1>Failed</h1>" in report.read_text()
     assert "Passed: The share of wrong labels must be at most 20%" in report.read_text()
 

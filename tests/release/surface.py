@@ -1,16 +1,18 @@
 """The public surface, a line for each promise. To add to it: python -m tests.release.surface."""
 
 import inspect
+import re
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 
 from great_expectations.checkpoint import ValidationAction
 from great_expectations.expectations.expectation import ColumnAggregateExpectation
+from sklearn.datasets import load_iris
 
 import gx_label_noise
 from gx_label_noise import detectors, expectations
 from gx_label_noise.cli.commands import commands
-from gx_label_noise.expectations.suggest import Suggestion
+from gx_label_noise.tables.findings import Finding
 
 PINNED = Path(__file__).with_name("surface.txt")
 
@@ -38,6 +40,19 @@ def members(title, kind):
             yield from parameters(f"{title}.{name}", member)
 
 
+def results():
+    """What objects hold once they are fitted or returned."""
+    X, y = load_iris(return_X_y=True)
+    for name in detectors.__all__:
+        if name.endswith("Detector"):
+            fitted = vars(getattr(detectors, name)().fit(X[::2], y[::2]))
+            yield from (f"{name}.{key}" for key in fitted if re.fullmatch(r"[a-z]\w*_", key))
+    suggestion = gx_label_noise.suggest_suite(load_iris(as_frame=True).frame, "target")
+    yield from (f"Suggestion.{key}" for key in vars(suggestion) if not key.startswith("_"))
+    yield from members("Suggestion", type(suggestion))
+    yield from members("Finding", Finding)
+
+
 def lines():
     for module in (gx_label_noise, detectors, expectations):
         for name in module.__all__:
@@ -58,7 +73,7 @@ def lines():
                 yield from parameters(name, thing) if hasattr(thing, "fit") else ()
             elif callable(thing):
                 yield from parameters(name, thing)
-    yield from members("Suggestion", Suggestion)
+    yield from results()
     for name, command in commands.commands.items():
         for flag in command.params:
             default = flag.default if type(flag.default) in (str, int, float) else None

@@ -104,7 +104,7 @@ class ConsensusDetector(Detector):
 
         evidence, self._signal = self._judge(matrix, codes, groups, probabilities, words)
         self._conclude(evidence, codes, self.threshold)
-        self.noise_rate_ = model.noise_rate.moved_to(self.scores_.mean())
+        self.noise_rate_ = model.noise_rate._moved_to(self.scores_.mean())
         sums = (np.bincount(codes, self.scores_**power) for power in range(3))
         rates = [
             part_rate(n, total, squares, self.noise_rate_)[:3]

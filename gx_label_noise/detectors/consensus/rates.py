@@ -25,7 +25,7 @@ class NoiseRate(NamedTuple):
     high: float
     known: bool
 
-    def moved_to(self, estimate: float) -> "NoiseRate":
+    def _moved_to(self, estimate: float) -> "NoiseRate":
         """The same uncertainty around another estimate."""
         if not self.known:
             return self._replace(estimate=float(estimate))
@@ -63,7 +63,7 @@ def part_rate(n: float, total: float, squares: float, overall: NoiseRate) -> Noi
     """The rate among some rows: their mean score, with their own error and their share of the table's."""
     rate, own = total / n, mixing_error(n, total, squares)
     if not overall.known:
-        return overall.moved_to(rate)
+        return overall._moved_to(rate)
     share = min(rate / max(overall.estimate, 1e-12), 2.0)
     below, above = (
         share * (overall.estimate - overall.low),

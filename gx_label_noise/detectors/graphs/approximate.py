@@ -17,7 +17,7 @@ from gx_label_noise.detectors.graphs.neighbours import (
 from gx_label_noise.detectors.parallel import blocks, run_all
 
 _CELL_SIZE = 400
-_PROBES = 64
+_PROBES = 80
 _BATCH = 32_768
 
 

@@ -18,7 +18,7 @@ from gx_label_noise.errors import LabelAuditError, require_choice
 
 EXACT_UP_TO = 100_000
 MAX_GABRIEL_POINTS = 20_000
-_LISTED_NEIGHBOURS = 24
+_LISTED_NEIGHBOURS = 40
 
 
 def build_graph(
@@ -37,7 +37,7 @@ def build_graph(
         kind: "rng", "gabriel", "knn", "nearest", "mst", "urquhart" or "delaunay".
         metric: "euclidean", or "cosine": the Euclidean distance between rows of unit length.
         n_neighbors: The k of "knn".
-        approximate: For "rng", look only among each row's 24 approximate nearest neighbours.
+        approximate: For "rng", look only among each row's 40 approximate nearest neighbours.
             None does so past 100,000 distinct rows in more than four dimensions.
         n_jobs: Threads; None uses every core.
 

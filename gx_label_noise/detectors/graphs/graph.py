@@ -76,7 +76,7 @@ class Graph:
         matrix = sparse.csr_array((values, (source, target)), shape=(len(self.counts),) * 2)
         return (matrix + matrix.T) / 2 if weights == "rank" else matrix
 
-    def row_sums(self, matrix: sparse.csr_array) -> Array:
+    def _row_sums(self, matrix: sparse.csr_array) -> Array:
         """(points,) the sum of `matrix` over the edges of one row at each point."""
         return np.asarray(matrix @ self.counts - matrix.diagonal())
 
