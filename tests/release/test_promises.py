@@ -1,15 +1,15 @@
 """What every later release must keep. The files in format_1/ are never regenerated."""
 
 import json
+import shutil
 from pathlib import Path
 
-import great_expectations as gx
 import jsonschema
 import pandas as pd
 import pytest
 
 from gx_label_noise import apply_review, audit_labels
-from tests.gate import validate
+from tests.gate import context_at, frame_definition
 from tests.release import surface
 from tests.support import ROOT
 
@@ -21,14 +21,15 @@ def test_names_signatures_defaults_and_flags_are_as_pinned():
     assert set(surface.lines()) == set(surface.PINNED.read_text().splitlines())
 
 
-def test_a_saved_suite_opens_whole_and_runs(monkeypatch):
+def test_a_saved_suite_opens_whole_and_runs(tmp_path, monkeypatch):
+    context = context_at(tmp_path)
     monkeypatch.chdir(STORED)
-    saved = json.loads(Path("suite.json").read_text())
-    suite = gx.ExpectationSuite(**json.loads(json.dumps(saved)))
+    shutil.copy("suite.json", tmp_path / "gx/expectations/labels.json")
+    saved, suite = json.loads(Path("suite.json").read_text()), context.suites.get("labels")
     assert [e.configuration.to_json_dict()["kwargs"] for e in suite.expectations] == [
         e["kwargs"] for e in saved["expectations"]
     ]
-    results = validate(TABLE, *suite.expectations).results
+    results = frame_definition(context).get_batch({"dataframe": TABLE}).validate(suite).results
     assert [result.exception_info["exception_message"] for result in results] == [None] * 5
     assert [result.success for result in results] == [True, False, False, True, False]
 
