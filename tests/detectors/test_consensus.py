@@ -10,6 +10,7 @@ from gx_label_noise.detectors import ConsensusDetector, corrupt_labels
 from gx_label_noise.detectors.consensus.kernel import _PENALTIES, _by_unit
 from gx_label_noise.detectors.consensus.likelihood import Likelihood
 from gx_label_noise.detectors.consensus.panel import Panel
+from gx_label_noise.detectors.consensus.rates import NoiseRate
 from gx_label_noise.detectors.consensus.views import Lesson, Rows
 from gx_label_noise.errors import LabelAuditError
 from tests.support import blobs, f1
@@ -34,6 +35,11 @@ def test_the_rate_is_recovered_and_scores_are_calibrated(classes, noise):
 def test_overlap_and_rarity_are_not_noise(apart, shares):
     X, y, _ = blobs(1500, 2, apart, shares=shares)
     assert ConsensusDetector().fit(X, y).suspect_.mean() <= 0.01
+
+
+@pytest.mark.parametrize("estimate", [0.0009, 0.0011])
+def test_an_interval_that_reaches_zero_still_does_when_the_estimate_moves(estimate):
+    assert NoiseRate(0.001, 0.0, 0.01, True)._moved_to(estimate).low == 0
 
 
 def test_a_single_stray_label_is_found():

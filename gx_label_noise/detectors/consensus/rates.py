@@ -26,13 +26,12 @@ class NoiseRate(NamedTuple):
     known: bool
 
     def _moved_to(self, estimate: float) -> "NoiseRate":
-        """The same uncertainty around another estimate."""
+        """The same uncertainty around another estimate. An interval that reached zero still does."""
         if not self.known:
             return self._replace(estimate=float(estimate))
         shift = float(estimate) - self.estimate
-        return NoiseRate(
-            float(estimate), max(0.0, self.low + shift), min(1.0, self.high + shift), True
-        )
+        low = max(0.0, self.low + shift) if self.low else 0.0
+        return NoiseRate(float(estimate), low, min(1.0, self.high + shift), True)
 
 
 def widened(estimate: float, below: float, above: float) -> NoiseRate:
