@@ -37,9 +37,7 @@ def _file_options(given: dict[str, Any]) -> FileOptions:
 
 
 def _read(file: str, label: str, layout: FileOptions, given: dict[str, Any]) -> pd.DataFrame:
-    """Only possible features are parsed; every other column keeps its text."""
     roles = given["roles"] or {}
-    parsed = {*(given.get("probability_columns") or {}).values()}
     text_columns = {
         *(given["id_columns"] or ()),
         *(given["exclude_columns"] or ()),
@@ -56,9 +54,8 @@ def _read(file: str, label: str, layout: FileOptions, given: dict[str, Any]) -> 
         file,
         layout,
         label,
-        lambda name: (
-            name in parsed or (name not in text_columns and (features is None or name in features))
-        ),
+        lambda name: name not in text_columns and (features is None or name in features),
+        {*(given.get("probability_columns") or {}).values()},
     )
 
 

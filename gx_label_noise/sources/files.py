@@ -3,8 +3,9 @@
 import io
 import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,13 +17,14 @@ from pandas.io.common import get_handle
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.sources.cells import typed
 from gx_label_noise.sources.file_options import FileOptions, format_of
-from gx_label_noise.tables.layout import name_some
+from gx_label_noise.tables.layout import name_some, require_narrow
 from gx_label_noise.tables.table import Table
 from gx_label_noise.tables.values import spell
 
 MAX_FILE_BYTES = 2**30
 MAX_EXCEL_BYTES = 2**27
 MAX_PARQUET_CELLS = 250_000_000
+MAX_FILE_COLUMNS = 50_000
 
 
 @contextmanager
@@ -55,6 +57,15 @@ def _too_large(name: str, limit: str) -> LabelAuditError:
     )
 
 
+def _require_width(n_columns: int) -> None:
+    """pandas takes minutes to build a frame of a million columns, however few its rows."""
+    if n_columns > MAX_FILE_COLUMNS:
+        raise LabelAuditError(
+            f"The file has {n_columns:,} columns, past the limit of {MAX_FILE_COLUMNS:,}. "
+            "Save it with one row per example, and with fewer columns."
+        )
+
+
 def contents(path: str | PathLike[str], limit: int = MAX_FILE_BYTES) -> bytes:
     """The file's bytes, decompressed as its name says."""
     too_large = _too_large(str(path), f"{limit >> 20:,} MB")
@@ -82,12 +93,15 @@ def read_cells(path: str | PathLike[str], options: FileOptions) -> pd.DataFrame:
         data = contents(path, MAX_EXCEL_BYTES if kind == "excel" else MAX_FILE_BYTES)
         if kind == "parquet":
             file = pq.ParquetFile(io.BytesIO(data))
+            _require_width(file.metadata.num_columns)
             if file.metadata.num_rows * file.metadata.num_columns > MAX_PARQUET_CELLS:
                 raise _too_large(str(path), f"{MAX_PARQUET_CELLS:,} cells")
             cells = file.read().to_pandas(integer_object_nulls=True)
             cells = cells.reset_index(drop=not any(cells.index.names))
         elif kind == "jsonl":
-            cells = pd.DataFrame(json_records(data, options, str(path)), dtype=object)
+            records = json_records(data, options, str(path))
+            _require_width(len(set().union(*records)))
+            cells = pd.DataFrame(records, dtype=object)
         else:
             shared: dict[str, Any] = {
                 "header": None,
@@ -99,6 +113,9 @@ def read_cells(path: str | PathLike[str], options: FileOptions) -> pd.DataFrame:
                     io.BytesIO(data), options.sheet or 0, dtype=object, engine="openpyxl", **shared
                 )
             else:
+                lines = io.TextIOWrapper(io.BytesIO(data), options.text_encoding)
+                header = next(islice(lines, options.header_row - 1, None), "")
+                _require_width(header.count(options.separator_for(kind)) + 1)
                 cells = pd.read_csv(
                     io.BytesIO(data),
                     sep=options.separator_for(kind),
@@ -174,13 +191,21 @@ def _explain_missing(label: str, table: pd.DataFrame) -> None:
 
 
 def read_table(
-    path: str | PathLike[str], options: FileOptions, label: str, parse: Callable[[str], bool]
+    path: str | PathLike[str],
+    options: FileOptions,
+    label: str,
+    is_feature: Callable[[str], bool],
+    probabilities: Collection[str],
 ) -> pd.DataFrame:
-    """A file's table. Numbers and dates are parsed in the columns chosen, and never in the label."""
-    columns = tidy(read_cells(path, options), label).items()
+    """A file's table. Only features and probabilities are parsed; other columns keep their text."""
+    cells = read_cells(path, options)
+    names = {str(name).strip() for name in cells.columns} - {"", label, *probabilities}
+    require_narrow(sum(map(is_feature, names)))  # before the work on each column
     parsed = [
-        typed(column, options) if name != label and parse(name) else column
-        for name, column in columns
+        typed(column, options)
+        if name != label and (name in probabilities or is_feature(name))
+        else column
+        for name, column in tidy(cells, label).items()
     ]
     return pd.concat(parsed, axis=1)
 
@@ -190,5 +215,5 @@ def read_like(path: str | PathLike[str], table: Table) -> pd.DataFrame:
     parsed = {
         str(c.name) for c in table.columns if c.role in ("number", "bool", "date", "embedding")
     }
-    parsed |= set(map(str, table.layout.probabilities.values()))
-    return read_table(path, FileOptions(), str(table.layout.label), parsed.__contains__)
+    given = set(map(str, table.layout.probabilities.values()))
+    return read_table(path, FileOptions(), str(table.layout.label), parsed.__contains__, given)

@@ -62,6 +62,14 @@ def name_some(values: Sequence[object], most: int = 5) -> str:
     return shown + (f" and {len(values) - most:,} more" if len(values) > most else "")
 
 
+def require_narrow(n_features: int) -> None:
+    if n_features > MAX_COLUMNS:
+        raise LabelAuditError(
+            f"The table has {n_features:,} feature columns and the limit is {MAX_COLUMNS:,}. "
+            "Name fewer in feature_columns, or reduce them to one column of embedding vectors."
+        )
+
+
 def plan_layout(source: Source, options: TableOptions, carried: Names = None) -> Layout:
     """Resolve and check every column name before any row is read."""
     known = [*source.columns, *source.index_names]
@@ -99,11 +107,7 @@ def plan_layout(source: Source, options: TableOptions, carried: Names = None) ->
             aside.setdefault(name, "not in feature_columns")
     aside.pop(label, None)
     candidates = sorted(chosen - aside.keys() - {label}, key=str)
-    if len(candidates) > MAX_COLUMNS:
-        raise LabelAuditError(
-            f"The table has {len(candidates):,} feature columns and the limit is {MAX_COLUMNS:,}. "
-            "Name fewer in feature_columns, or reduce them to one column of embedding vectors."
-        )
+    require_narrow(len(candidates))
     return Layout(
         label=label,
         candidates=tuple(candidates),

@@ -136,6 +136,21 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path):
         files.contents(tmp_path / "a.csv.gz", 2**20)
 
 
+@pytest.mark.parametrize(
+    ("name", "width", "message"),
+    [
+        ("a.csv", 10_001, "10,001 feature columns and the limit is 10,000"),
+        ("a.csv", 10**6, "1,000,001 columns, past the limit of 50,000"),
+        ("a.jsonl", 10**5, "100,001 columns, past the limit of 50,000"),
+    ],
+)
+def test_a_wide_file_is_refused_before_its_cells_are_parsed(cli, name, width, message):
+    row = {"label": "a", **{f"c{n}": "$1" for n in range(width)}}  # parsing would refuse "$1"
+    as_csv = ",".join(row) + "\n" + ",".join(row.values())
+    Path(name).write_text(as_csv if name == "a.csv" else json.dumps(row), "utf-8")
+    assert message in cli("check", name, "--label", "label").err
+
+
 def test_a_url_is_not_fetched(cli):
     assert "No such file" in cli("check", "http://127.0.0.1:9/a.csv", "--label", "y").err
 
