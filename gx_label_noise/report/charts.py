@@ -63,8 +63,10 @@ def _axes(height: float, width: float = 5.6) -> Axes:
 
 
 def _short(name: object, most: int = 24) -> str:
+    """Cut in the middle, since the names of classes often share their start."""
     text = "".join(c if c.isprintable() else " " for c in spell(name))
-    return text if len(text) <= most else text[: most - 1] + "\u2026"
+    kept = (most - 1) // 2
+    return text if len(text) <= most else f"{text[:kept]}\u2026{text[-kept:]}"
 
 
 def _bars(names: Sequence[object], values: Sequence[float], colours: Any, title: str) -> Axes:
