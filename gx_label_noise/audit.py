@@ -226,6 +226,8 @@ class Audit:
 
     def _export(self, path: Path, shown: Sequence[Hashable]) -> None:
         table, suspects = self._table, self._assessment.suspects
+        if unread := [name for name in shown if name not in table.listed_columns]:
+            suspects = suspects.with_columns(table.origin, table.layout.ids, unread)
         write_review(review_sheet(suspects, table.layout.ids, shown, named=table.names_rows), path)
 
     def export_suspects(self, path: Path) -> None:

@@ -9,7 +9,7 @@ from gx_label_noise.sources.local import FrameSource
 from gx_label_noise.sources.review_file import read_decisions
 from gx_label_noise.tables.layout import plan_layout
 from gx_label_noise.tables.options import CheckOptions, Names, TableOptions
-from gx_label_noise.tables.review import identities
+from gx_label_noise.tables.review import Corrections, identities
 from gx_label_noise.tables.values import levels
 
 
@@ -19,7 +19,7 @@ def corrected_labels(
     review: str | PathLike[str],
     id_columns: Names,
     allow_unknown_ids: bool,
-) -> pd.Series:
+) -> Corrections:
     source = FrameSource(frame)
     layout = plan_layout(source, TableOptions(label, feature_columns=(), id_columns=id_columns))
     rows = source.select(layout.read).frame
@@ -42,7 +42,7 @@ def apply_review(
     Raises:
         LabelAuditError: The review has unknown or repeated ids, or names an unknown class.
     """
-    labels = corrected_labels(frame, label, review, id_columns, allow_unknown_ids)
+    labels = corrected_labels(frame, label, review, id_columns, allow_unknown_ids).labels
     corrected = frame.copy()
     corrected[labels.name] = labels.array
     return corrected

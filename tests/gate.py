@@ -13,9 +13,9 @@ def context_at(folder=None):
     return context
 
 
-def frame_definition(context):
+def frame_definition(context, name="frames"):
     return (
-        context.data_sources.add_pandas("frames")
+        context.data_sources.add_pandas(name)
         .add_dataframe_asset("table")
         .add_batch_definition_whole_dataframe("all")
     )
@@ -29,9 +29,10 @@ def validate(frame, *expectations, **run):
     return batch.validate(gx.ExpectationSuite("labels", list(expectations)), **run)
 
 
-def checkpoint_for(context, expectations, actions=(), **options):
+def checkpoint_for(context, expectations, actions=(), data=None, **options):
     suite = context.suites.add(gx.ExpectationSuite("labels", list(expectations)))
-    definition = gx.ValidationDefinition(name="labels", data=frame_definition(context), suite=suite)
+    data = data or frame_definition(context)
+    definition = gx.ValidationDefinition(name="labels", data=data, suite=suite)
     definitions = [context.validation_definitions.add(definition)]
     return context.checkpoints.add(
         gx.Checkpoint(

@@ -127,8 +127,13 @@ def apply(
     layout = _file_options(given)
     cells = read_cells(file, layout)
     table = tidy(cells, label)
-    labels = corrected_labels(table, label, review, id_columns, allow_unknown_ids)
+    labels, undecided, unknown = corrected_labels(
+        table, label, review, id_columns, allow_unknown_ids
+    )
     changed = labels[as_text(labels) != as_text(table[label])]
     write_corrected(file, cells, changed, layout, output)
     _print(f"Corrected {count_of(len(changed), 'label')}. Wrote {output}")
+    for count, lacking in ((undecided, "no decision"), (unknown, "an id that no row has")):
+        if count:
+            _print(f"Note: the review has {count_of(count, 'line')} with {lacking}.")
     return 0

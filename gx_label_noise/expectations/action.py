@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,6 +18,7 @@ from gx_label_noise.expectations.results import Attachment
 from gx_label_noise.report import page
 from gx_label_noise.sources.output import write_text
 from gx_label_noise.tables.layout import name_some
+from gx_label_noise.tables.options import CheckOptions
 
 
 class WriteLabelReportAction(ValidationAction):
@@ -28,7 +30,8 @@ class WriteLabelReportAction(ValidationAction):
     Args:
         directory: Each run gets a folder of its own in it, so a review in progress is never lost.
         suspects_format: "csv" or "xlsx".
-        show_columns: Columns to put beside each suspect. On SQL and Spark, only id columns are kept.
+        show_columns: Columns to put beside each suspect. On SQL and Spark they are read again,
+            by `id_columns`.
     """
 
     type: Literal["write_label_report"] = "write_label_report"
@@ -49,12 +52,9 @@ class WriteLabelReportAction(ValidationAction):
             for column, results in _by_column(validation.results).items():
                 folder.mkdir(parents=True, exist_ok=True)
                 name = re.sub(r"[^\w-]+", "_", f"{validation.suite_name}-{column}")[:60]
-                for audit in _distinct_audits(results):
-                    copies = sum(
-                        path.stem.startswith(name) and path.suffix == ".html" for path in written
-                    )
-                    stem = folder / (f"{name}-{copies + 1}" if copies else name)
-                    written += self._write(stem, column, _outcome(results), audit)
+                for audit, result in _distinct_audits(results) or [(None, None)]:
+                    stem = _free_stem(folder, name + _suffix(audit), written)
+                    written += self._write(stem, column, _outcome(results, result), audit)
         return {"written": [str(path) for path in written]}
 
     def _write(
@@ -64,11 +64,13 @@ class WriteLabelReportAction(ValidationAction):
         if audit is None:
             write_text(page.render(column, outcome), report)
             return [report]
-        kept = {str(name): name for name in audit._table.listed_columns}
+        table = audit._table
+        fetched = table.origin.columns if table.layout.ids else ()
+        kept = {str(name): name for name in (*table.listed_columns, *fetched)}
         if absent := [name for name in self.show_columns if name not in kept]:
             outcome.lines.append(
                 f"The list of suspects leaves out {name_some(absent)} of show_columns. Check the "
-                "spelling; on SQL and Spark, only id_columns can be shown."
+                "spelling; on SQL and Spark, they also need id_columns."
             )
         try:
             html = audit._page(outcome)
@@ -93,7 +95,21 @@ def _by_column(results: list[Any]) -> dict[str, list[Any]]:
     return columns
 
 
-def _outcome(results: list[Any]) -> page.Outcome:
+def _suffix(audit: Audit | None) -> str:
+    """Tells a list of suspects from the default method's."""
+    if audit is not None and audit._reference is not None:
+        return "-reference"
+    method = CheckOptions.method if audit is None else audit._check.method
+    return "" if method == CheckOptions.method else f"-{method}"
+
+
+def _free_stem(folder: Path, name: str, written: list[Path]) -> Path:
+    names = chain([name], (f"{name}-{number}" for number in count(2)))
+    return folder / next(free for free in names if folder / f"{free}.html" not in written)
+
+
+def _outcome(results: list[Any], shown: Any) -> page.Outcome:
+    """Every check's verdict. `shown` is the result whose audit the page draws."""
     lines, states, limits = [], set(), []
     for result in results:
         given, error = (
@@ -101,21 +117,22 @@ def _outcome(results: list[Any]) -> page.Outcome:
             result.exception_info.get("exception_message"),
         )
         state = "Could not check" if error else "Passed" if result.success else "Failed"
-        lines.append(
-            f"{state}: {_kind(result)._sentence(given)}{condition(given['row_condition'])} {error or ''}"
-        )
+        sentence = _kind(result)._sentence(given) + condition(given["row_condition"])
+        drawn = "The rest of this page is about this check." if result is shown else ""
+        lines.append(f"{state}: {sentence} {error or (drawn if len(results) > 1 else '')}")
         states.add(state)
         limits += [given["max_value"]] if given.get("by") is not None else []
     passed = False if "Failed" in states else None if "Could not check" in states else True
     return page.Outcome(passed, lines, limits[0] if limits else None)
 
 
-def _distinct_audits(results: list[Any]) -> Sequence[Audit | None]:
-    """One audit for each list of suspects, preferring the one that has segments to show."""
-    audits = [audit for result in results if (audit := Attachment.of(result))]
-    scored = [audit for audit in audits if "_assessment" in vars(audit)]
+def _distinct_audits(results: list[Any]) -> Sequence[tuple[Audit | None, Any]]:
+    """One audit, with its result, for each list of suspects; one with segments is preferred."""
+    audits = [(audit, result) for result in results if (audit := Attachment.of(result))]
+    scored = [pair for pair in audits if "_assessment" in vars(pair[0])]
     chosen = {}
-    for audit in sorted(scored, key=lambda audit: audit._by is not None):
-        counting = audit._assessment.counting
-        chosen[counting.scorer, counting.threshold, counting.review] = audit
-    return list(chosen.values()) or audits[:1] or [None]
+    for audit, result in sorted(scored, key=lambda pair: pair[0]._by is not None):
+        found, ids = audit._assessment, audit._table.layout.ids
+        key = _suffix(audit), ids, found.n_assessed, found.suspects.keys.tobytes()
+        chosen[key] = audit, result
+    return list(chosen.values()) or audits[:1]

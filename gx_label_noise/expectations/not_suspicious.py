@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 from great_expectations.compatibility import pydantic
 
+from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.expectations import results
 from gx_label_noise.expectations.base import ScoringExpectation
 from gx_label_noise.expectations.data_docs import shown
@@ -36,10 +37,18 @@ class ExpectColumnLabelsToNotBeSuspicious(ScoringExpectation):
         found = audit._assessment
         details = summary.of_assessment(found, given["method"])
         details["worst_rows"] = results.worst_rows(found.suspects, table, result_format)
-        return results.by_row(
+        outcome = results.by_row(
             found.suspects, found.tally.worst, found.n_suspects, table, details,
             given["mostly"], result_format, audit,
         )  # fmt: skip
+        clear = found.n_assessed - found.n_suspects - found.scorer.n_past_budget
+        if outcome.success and clear / found.n_assessed < given["mostly"]:
+            raise LabelAuditError(
+                f"This would pass only because n_suspects stops at {found.n_suspects:,} rows; "
+                f"{found.scorer.n_past_budget:,} more lie on the wrong side. Raise it above the "
+                "number of rows that mostly allows, or leave it out."
+            )
+        return outcome
 
     @classmethod
     def _sentence(cls, given: Json) -> str:

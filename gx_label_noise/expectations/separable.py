@@ -90,7 +90,8 @@ class ExpectColumnLabelsToBeSeparable(LabelExpectation):
     @classmethod
     def _observed(cls, details: Json, given: Json) -> str:
         found = details["separability"]
-        return f"{words.separability_sentence(found)} p = {found['p_value']:.2g}."
+        chance = "< 0.0001" if found["p_value"] < 1e-4 else f"= {found['p_value']:.2g}"
+        return f"{words.separability_sentence(found)} p {chance}."
 
     @classmethod
     def _charts(cls, details: Json, given: Json) -> dict[str, str]:

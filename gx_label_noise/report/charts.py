@@ -85,17 +85,17 @@ def _mark_limit(axes: Axes, limit: float | None, text: str) -> None:
 
 
 @_chart
-def rates(parts: list[Json], limit: float | None, overall: Json | None = None) -> Axes:
-    """Noise rates with their intervals, worst first, below the table's own."""
+def rates(parts: list[Json], limit: float | None, overall: Json, *, each: bool = True) -> Axes:
+    """Noise rates, worst first, below the table's own. Unless `each`, only that one has the limit."""
     shown = sorted(parts, key=lambda part: -part["estimate"])[:MOST_BARS]
     names = [_short(words.part_name(part)) for part in shown]
-    if overall:
-        shown, names = [overall, *shown], ["All rows", *names]
+    shown, names = [overall, *shown], ["All rows", *names]
     estimate, low, high = (
         np.array([part[key] for part in shown]) for key in ("estimate", "low", "high")
     )
     cut = f" (worst {MOST_BARS} of {len(parts):,})" if len(parts) > MOST_BARS else ""
     colours = [ALARM if limit is not None and value > limit else CALM for value in estimate]
+    colours[1:] = colours[1:] if each else [PALE] * len(colours[1:])
     axes = _bars(names, estimate.tolist(), colours, f"Wrong labels, with 90% interval{cut}")
     axes.hlines(range(len(shown)), low, high, color=INK, linewidth=1.2)
     axes.set_xlim(0, max(high.max() * 1.05, 0.01))
@@ -196,7 +196,8 @@ def row_map(places: np.ndarray, labels: np.ndarray, suspect: np.ndarray) -> Axes
 def of_rates(details: Json, limit: float | None) -> dict[str, str]:
     """The charts of a noise-rate result, by their description."""
     parts = details["segments"] or details["classes"]
-    drawn = {"Noise rates and their intervals": rates(parts, limit, details["noise_rate"])}
+    chart = rates(parts, limit, details["noise_rate"], each=details["by"] is not None)
+    drawn = {"Noise rates and their intervals": chart}
     if details["confusions"]:
         drawn["Which classes are confused"] = pairs(details["confusions"], CONFUSIONS)
     return drawn

@@ -43,7 +43,7 @@ def method_sentence(record: Json) -> str:
     if record["approximate_graph"]:
         parts.append("with an approximate graph")
     if record.get("n_confirmed"):
-        parts.append(f"with {count_of(record['n_confirmed'], 'row')} confirmed by review")
+        parts.append(f"with {count_of(record['n_confirmed'], 'row')} settled by review")
     return ", ".join(parts) + "."
 
 

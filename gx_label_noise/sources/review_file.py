@@ -17,7 +17,7 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.sources.file_options import FileOptions, format_of
 from gx_label_noise.sources.files import read_cells, tidy
 from gx_label_noise.sources.output import replacing
-from gx_label_noise.tables.review import DECISIONS, Review, identities
+from gx_label_noise.tables.review import DECISIONS, HEADINGS, Review, identities, typed_over
 from gx_label_noise.tables.table import Table
 from gx_label_noise.tables.values import spell
 
@@ -71,8 +71,8 @@ def require_unreviewed(path: str | PathLike[str]) -> None:
     """Refuse to write suspects over a file that holds anything but an untouched export."""
     _format(path)
     if Path(path).is_file() and Path(path).stat().st_size:
-        answers = _read_sheet(path).reindex(columns=["decision", "corrected_label"])
-        if (answers != "").to_numpy().any():
+        sheet = _read_sheet(path).reindex(columns=HEADINGS)
+        if (sheet[["decision", "corrected_label"]] != "").any(axis=None) or typed_over(sheet).any():
             raise LabelAuditError(
                 f"{path} holds a reviewer's decisions or other data. Name a new file."
             )

@@ -11,6 +11,7 @@ from gx_label_noise.detectors.consensus.rates import NoiseRate, part_rate, segme
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.tables.findings import Finding, count_of
 from gx_label_noise.tables.listing import Listing
+from gx_label_noise.tables.review import identities
 from gx_label_noise.tables.roles import Column
 from gx_label_noise.tables.table import Table
 from gx_label_noise.tables.tally import Counting, Tally
@@ -59,6 +60,7 @@ class Assessment:
         found = self.table.findings + self.scorer.findings
         counts, novel = self.table.sample.class_counts, self.tally.n_novel
         blank = sum(counts[value] for value in self.scorer.classes.values) - self.n_assessed - novel
+        names = pd.DataFrame(identities(self.tally.worst.cells, self.table.layout.ids))
         notes = {
             "no_features": blank
             and f"Not assessed: {count_of(blank, 'row')} with no feature values.",
@@ -69,6 +71,10 @@ class Assessment:
             "no_ids": self.n_suspects
             and not self.table.names_rows
             and "Rows of this source have no position. Give id_columns to name the suspects.",
+            "repeated_ids": self.table.names_rows
+            and names.duplicated().any()
+            and "Several suspects share an id, so a review could not tell them apart. "
+            "Give id_columns that are unique.",
         }
         return found + [Finding(kind, message) for kind, message in notes.items() if message]
 

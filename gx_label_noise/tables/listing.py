@@ -1,14 +1,17 @@
 """Lists of rows to look at."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.arrays import Array, mix
 from gx_label_noise.tables.sample import stack
-from gx_label_noise.tables.values import as_text
+from gx_label_noise.tables.source import Source
+from gx_label_noise.tables.values import as_text, hash_text, plain
 
 VERDICT_COLUMNS = ("label", "suggested_label", "score", "status")
 
@@ -40,6 +43,22 @@ class Listing:
         names = [as_text(self.cells[name]) for name in reversed(ids)]
         score = self.verdicts["score"].to_numpy().round(9)
         return self.take(np.lexsort([*names, self.keys, -score])[:most])
+
+    def with_columns(
+        self, source: Source, ids: Sequence[Hashable], names: Sequence[Hashable]
+    ) -> "Listing":
+        """With further columns, read from `source` by id. They are blank where an id is repeated."""
+
+        def keys(rows: pd.DataFrame) -> Array:
+            return reduce(mix, (hash_text(as_text(plain(rows[name]))) for name in ids))
+
+        wanted, read = keys(self.cells), source.select([*ids, *names])
+        parts = read.fold(lambda chunk, _: [chunk[np.isin(keys(chunk), wanted)]], add)
+        found = stack(parts or [pd.DataFrame(columns=read.columns)])
+        found = found[list(names)].astype(object).set_axis(keys(found))
+        found = found[~found.index.duplicated(keep=False)].reindex(wanted)
+        cells = self.cells.assign(**{str(name): found[name].to_numpy() for name in names})
+        return replace(self, cells=cells)
 
     def to_frame(self, columns: Sequence[Hashable]) -> pd.DataFrame:
         """The verdicts, then some of the user's columns."""

@@ -23,7 +23,10 @@ def as_names(names: Names) -> tuple[Hashable, ...]:
 
 def require_share(name: str, value: object) -> None:
     if not isinstance(value, Real) or not 0 <= float(value) <= 1:
-        raise LabelAuditError(f"{name} must be a share from 0 to 1, as in 0.05; got {value!r}.")
+        meant = float(value) if isinstance(value, Real) and 1 < float(value) <= 100 else 5
+        raise LabelAuditError(
+            f"{name} must be a share from 0 to 1, as in {meant / 100:g} for {meant:g}%; got {value!r}."
+        )
 
 
 def _require_whole(name: str, value: object, least: int) -> None:

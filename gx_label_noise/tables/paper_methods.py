@@ -10,7 +10,7 @@ import pandas as pd
 from gx_label_noise.detectors.arrays import MAX_CELLS, Array, hash_matrix, look_up, mix
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, DOUBTFUL_ABOVE, Detector, Evidence
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.tables.findings import Finding, small_class_findings
+from gx_label_noise.tables.findings import Finding, count_of, small_class_findings
 from gx_label_noise.tables.leaks import leak_findings
 from gx_label_noise.tables.scoring import Scored, Scorer
 from gx_label_noise.tables.structure import MAX_GRAPH_ROWS, Points, sample_points, shared_graph
@@ -42,6 +42,15 @@ class WholeTableScorer(Scorer):
         self.evidence = Evidence(*(values[order[first]] for values in found))
         self.n_fitted = len(codes)
         self.findings = small_class_findings(table.sample.class_counts) + leak_findings(table)
+        firm = (found.firm_score > self.threshold).sum()
+        if params.get("n_suspects", "auto") != "auto" and firm == detector.suspect_.sum():
+            self.n_past_budget = int((found.score > self.threshold).sum() - firm)
+        if self.n_past_budget:
+            message = (
+                f"The list stops at n_suspects, with {count_of(self.n_past_budget, 'more row')} "
+                "on the wrong side of the margin."
+            )
+            self.findings.append(Finding("list_cut", message))
         if table.layout.group is not None or table.layout.probabilities:
             message = "Only the consensus method uses group_column and probability_columns."
             self.findings.append(Finding("unused_option", message))

@@ -1,7 +1,7 @@
 """A reviewer's decisions on suspects: the review format, and what it means for a table."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from gx_label_noise.tables.values import as_text, plain, spell
 REVIEW_VERSION = "1"
 HEADINGS = ("label", "suggested_label", "score", "decision", "corrected_label", "review_format")
 DECISIONS = ("confirm", "correct")
+_KEEP_LABEL = "Keep label as it was exported, and write the right class under corrected_label."
 
 
 def id_values(rows: pd.DataFrame, ids: Sequence[Hashable]) -> dict[str, pd.Series]:
@@ -49,6 +50,19 @@ def review_sheet(
     return pd.DataFrame({**sheet, **dict(zip(HEADINGS, cells, strict=True)), **context})
 
 
+def typed_over(sheet: pd.DataFrame) -> Array:
+    """Lines whose label is their suggested label, as none is when it is exported."""
+    return np.asarray((sheet["label"] == sheet["suggested_label"]) & (sheet["label"] != ""), bool)
+
+
+class Corrections(NamedTuple):
+    """The corrected label column, and how many lines of the review could say nothing."""
+
+    labels: pd.Series
+    n_undecided: int
+    n_unknown: int
+
+
 class Review:
     """The entries of a review sheet whose cells are all text.
 
@@ -76,6 +90,7 @@ class Review:
         self._refuse(
             self.ids.duplicated(), "lists more than once the id", "Keep one line for each."
         )
+        self._refuse(typed_over(sheet), "has a label that was typed over, for", _KEEP_LABEL)
         decision = sheet["decision"].str.strip().str.lower().str.removesuffix("ed").to_numpy(object)
         self.given, typed, suggested = (
             sheet[column].to_numpy(object)
@@ -124,7 +139,7 @@ class Review:
         self._refuse(
             (matches == 0) & (not allow_unknown),
             "has an unknown id, which no row of the table has:",
-            "If a spreadsheet rewrote the ids (007 as 7), restore them, and export to .xlsx next time. "
+            "If ids lost their text (007 as 7) in a spreadsheet or when the table was read, restore it. "
             "If the review covers other batches too, set allow_unknown_ids.",
         )
         self._refuse(
@@ -142,23 +157,22 @@ class Review:
 
     def corrected(
         self, rows: pd.DataFrame, layout: Layout, classes: Iterable[Any], *, allow_unknown: bool
-    ) -> pd.Series:
-        """The label column with the corrections made. `classes` are the values they may name."""
+    ) -> Corrections:
+        """`classes` are the values that corrections may name."""
         value_of = {spell(value): value for value in classes}
         self.require_classes(value_of)
         entry, settled = self.match(rows, layout)
-        self.require_matched(
-            np.bincount(entry[entry >= 0], minlength=len(self)), allow_unknown=allow_unknown
-        )
-        corrects = np.append((self.right != "") & (self.right != self.given), False)
-        change = np.flatnonzero(corrects[entry] & ~settled)
+        matches = np.bincount(entry[entry >= 0], minlength=len(self))
+        self.require_matched(matches, allow_unknown=allow_unknown)
         labels = rows[layout.label].copy()
-        stale = entry[change][as_text(labels.iloc[change]) != self.given[entry[change]]]
+        open_rows = np.flatnonzero(np.append(matches == 1, False)[entry] & ~settled)
+        lines = entry[open_rows]
+        stale = lines[as_text(labels.iloc[open_rows]) != self.given[lines]]
         self._refuse(
             np.isin(np.arange(len(self)), stale),
-            "corrects a label that has changed since it was exported, for",
-            "Review those rows again, or clear their decisions.",
+            "and the table give different labels for",
+            f"{_KEEP_LABEL} If the table has changed since, delete those lines.",
         )
-        if len(change):
-            labels.iloc[change] = [value_of[text] for text in self.right[entry[change]]]
-        return labels
+        if (decided := self.right[lines] != "").any():
+            labels.iloc[open_rows[decided]] = [value_of[t] for t in self.right[lines[decided]]]
+        return Corrections(labels, int((self.right == "").sum()), int((matches == 0).sum()))

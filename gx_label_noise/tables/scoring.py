@@ -51,6 +51,7 @@ class Scorer(ABC):
         sampled: Whether those were a sample.
         approximate: Whether it used an approximate graph.
         noise_rate: The rate among the fitted rows, where the method estimates one.
+        n_past_budget: Rows that could be suspect, had a fixed number of suspects not been reached.
         left_out: Columns that it does not use, with the reason.
     """
 
@@ -59,6 +60,7 @@ class Scorer(ABC):
     n_fitted: int
     sampled = False
     approximate = False
+    n_past_budget = 0
     noise_rate: NoiseRate | None = None
 
     def __init__(self, label: Hashable, classes: Classes, encoder: Encoder) -> None:

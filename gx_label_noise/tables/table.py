@@ -36,7 +36,7 @@ class Table:
     def __init__(self, source: Source, options: TableOptions, carried: Names = None) -> None:
         self.options = options
         self.layout = plan_layout(source, options, carried)
-        self.source = source.select(self.layout.read)
+        self.origin, self.source = source, source.select(self.layout.read)
         self.sample = draw_sample(
             self.source, self.layout, options.max_fit_rows, options.random_state
         )

@@ -129,6 +129,7 @@ def test_confirmed_rows_stop_counting_until_their_label_changes(exported):
             ),
             "both confirms and corrects",
         ),
+        (lambda sheet: sheet.assign(label=sheet["suggested_label"]), "was typed over"),
         (lambda sheet: sheet.drop(columns="id"), "no column 'id'"),
         (lambda sheet: sheet.assign(review_format="2"), "later format"),
     ],
@@ -156,6 +157,31 @@ def test_neither_the_input_nor_a_reviewers_work_is_overwritten(exported):
             "apply", "data.csv", *KEYS, "--review", "review.csv", "--output", "link.csv"
         ).err
     )
+
+
+def test_edits_to_the_label_column_are_neither_ignored_nor_overwritten(exported):
+    edit("review.csv", lambda sheet: sheet.assign(label="other"))
+    done = exported("apply", "data.csv", *KEYS, "--review", "review.csv", "--output", "fixed.csv")
+    assert "and the table give different labels" in done.err
+    edit("review.csv", lambda sheet: sheet.assign(label=sheet["suggested_label"]))
+    assert "Name a new file" in exported("check", "data.csv", *KEYS, "--suspects", "review.csv").err
+
+
+def test_apply_counts_the_lines_that_it_could_not_use(exported):
+    ghost = {"decision": ["correct"] * 13 + ["", ""], "id": lambda s: ["ghost", *s["id"][1:]]}
+    edit("review.csv", lambda sheet: sheet.assign(**ghost))
+    flags = "--review", "review.csv", "--output", "fixed.csv", "--allow-unknown-ids"
+    assert exported("apply", "data.csv", *KEYS, *flags).out.splitlines() == [
+        "Corrected 12 labels. Wrote fixed.csv",
+        "Note: the review has 2 lines with no decision.",
+        "Note: the review has 1 line with an id that no row has.",
+    ]
+
+
+def test_ids_that_a_review_could_not_use_are_named_before_it_starts():
+    for ids, expected in ((FRAME["id"], []), ("same", ["repeated_ids"])):
+        found = audit_labels(FRAME.assign(id=ids), "label", id_columns="id").findings
+        assert [finding.kind for finding in found] == expected
 
 
 def test_in_python_labels_keep_their_type_and_ids_must_be_unique(tmp_path):

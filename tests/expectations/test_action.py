@@ -40,6 +40,24 @@ def test_every_suspect_is_written_whatever_the_result_format(tmp_path):
     assert "Passed: The share of wrong labels must be at most 20%" in report.read_text()
 
 
+def test_each_list_of_suspects_is_named_for_what_made_it(tmp_path):
+    table(500, noise=0)[0].to_csv(tmp_path / "trusted.csv", index=False)
+    shared = {"column": "label", "id_columns": ["id"]}
+    checks = [
+        gxl.ExpectColumnLabelsToNotBeSuspicious(**shared),
+        gxl.ExpectColumnLabelsToNotBeSuspicious(**shared, threshold=0.01),
+        gxl.ExpectColumnLabelsToNotBeSuspicious(**shared, method="cut_edge"),
+        gxl.ExpectColumnLabelsToAgreeWithReference(
+            **shared, reference=tmp_path / "trusted.csv", max_value=0.05
+        ),
+    ]
+    action = gxl.WriteLabelReportAction(name="report", directory=tmp_path / "out")
+    checkpoint_for(context_at(), checks, [action]).run({"dataframe": FRAME})
+    pages = {path.stem: path.read_text() for path in tmp_path.glob("out/*/*.html")}
+    assert pages.keys() == {f"labels-label{end}" for end in ("", "-2", "-cut_edge", "-reference")}
+    assert "cut edge method. The rest of this page" in pages["labels-label-cut_edge"]
+
+
 def test_a_check_that_could_not_run_leaves_a_report_that_says_why(tmp_path):
     checkpoint_at(tmp_path).run({"dataframe": FRAME.assign(label="cat")})
     (report,) = tmp_path.glob("out/*/*")

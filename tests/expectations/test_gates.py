@@ -138,3 +138,20 @@ def test_a_reference_that_does_not_fit_is_explained(halves):
     assert "cannot be read" in reason(
         validate(batch, Agree(column="label", reference="gone.csv", max_value=0.1))
     )
+
+
+def test_a_fixed_number_of_suspects_cannot_hide_the_rest():
+    def gate(noise, n_suspects):
+        params = {"method": "margin", "method_params": {"n_suspects": n_suspects}}
+        check = gxl.ExpectColumnLabelsToNotBeSuspicious(column="label", mostly=0.95, **params)
+        return validate(table(400, noise=noise, apart=6)[0], check)
+
+    assert gate(0, 10).success
+    assert gate(0.035, 10).success
+    assert "only because n_suspects stops at 10 rows" in reason(gate(0.2, 10))
+    assert gate(0.2, 30).result["unexpected_count"] == 30
+
+
+def test_a_percentage_is_shown_as_the_share_it_means():
+    with pytest.raises(ValueError, match=r"as in 0\.95 for 95%"):
+        gxl.ExpectColumnLabelsToNotBeSuspicious(column="label", mostly=95)

@@ -9,6 +9,7 @@ import pytest
 
 import gx_label_noise.expectations as gxl
 from gx_label_noise.choices import METHODS
+from tests.gate import checkpoint_for
 from tests.support import table
 
 LABEL, ID = "The Label", "row id"
@@ -45,6 +46,23 @@ def checks(reference, **more):
         gxl.ExpectColumnLabelsToNotConflict(**common),
         gxl.ExpectColumnLabelsToAgreeWithReference(**common, reference=reference, max_value=0.05),
     ]
+
+
+def assert_action_shows_columns(context, data, folder, parameters=None):
+    """Two checks with one list of suspects, beside a feature and a column that neither reads."""
+    common = {"column": LABEL, "id_columns": [ID], "exclude_columns": ["vendor", "x.y"]}
+    rates = [
+        gxl.ExpectColumnLabelNoiseRateToBeBetween(**common, max_value=0.05, by=by)
+        for by in (None, "vendor")
+    ]
+    action = gxl.WriteLabelReportAction(name="a", directory=folder, show_columns=['a"b', "x.y"])
+    checkpoint_for(context, rates, [action], data).run(parameters)
+    (path,) = folder.glob("*/*.csv")
+    sheet = pd.read_csv(path).set_index(ID)[action.show_columns]
+    assert len(sheet) > 50
+    pd.testing.assert_frame_equal(
+        sheet, awkward_table().set_index(ID).loc[sheet.index, sheet.columns]
+    )
 
 
 def assert_same(found, expected):

@@ -10,7 +10,7 @@ import gx_label_noise.expectations as gxl
 from benchmarks import servers
 from gx_label_noise import LabelAuditError, audit_labels, score_spark_frame
 from tests.gate import context_at, reason
-from tests.sources.engines import assert_same, awkward_table, checks
+from tests.sources.engines import assert_action_shows_columns, assert_same, awkward_table, checks
 from tests.support import blobs, missing
 
 
@@ -36,6 +36,14 @@ def test_every_expectation_gives_the_pandas_result(spark, tmp_path, reference, o
         batch.validate(gx.ExpectationSuite("all", checks(reference)), result_format="COMPLETE"),
         on_pandas,
     )
+
+
+def test_the_action_fetches_the_columns_to_show(spark, tmp_path):
+    awkward_table().to_parquet(tmp_path / "rows.parquet", coerce_timestamps="us")
+    context, frame = context_at(), spark.read.parquet(str(tmp_path / "rows.parquet"))
+    asset = context.data_sources.add_spark("spark", persist=False).add_dataframe_asset("rows")
+    data = asset.add_batch_definition_whole_dataframe("all")
+    assert_action_shows_columns(context, data, tmp_path / "out", {"dataframe": frame})
 
 
 def test_the_scored_frame_equals_audit_rows_with_arrays_and_ml_vectors(spark):

@@ -8,7 +8,14 @@ from great_expectations.expectations.row_conditions import Column
 import gx_label_noise.expectations as gxl
 from benchmarks import servers
 from tests.gate import context_at, reason, validate
-from tests.sources.engines import ID, LABEL, assert_same, awkward_table, checks
+from tests.sources.engines import (
+    ID,
+    LABEL,
+    assert_action_shows_columns,
+    assert_same,
+    awkward_table,
+    checks,
+)
 from tests.support import missing, table
 
 FRAME = awkward_table()
@@ -49,6 +56,11 @@ def test_every_expectation_gives_the_pandas_result(source, reference, on_pandas)
         batch.validate(gx.ExpectationSuite("all", checks(reference)), result_format="COMPLETE"),
         on_pandas,
     )
+
+
+def test_the_action_fetches_the_columns_to_show(source, tmp_path):
+    data = source.add_table_asset("rows", table_name="rows").add_batch_definition_whole_table("all")
+    assert_action_shows_columns(source.data_context, data, tmp_path)
 
 
 def test_query_assets_partitions_and_row_conditions(source):

@@ -18,7 +18,7 @@ import gx_label_noise.expectations as gxl
 from gx_label_noise import LabelAuditError, audit_labels
 from gx_label_noise.choices import METHODS
 from gx_label_noise.detectors import corrupt_labels
-from tests.gate import reason, validate
+from tests.gate import context_at, frame_definition, reason, validate
 from tests.support import ROOT, blobs, f1, table
 
 FRAME, WRONG = table(400, noise=0.08)
@@ -433,10 +433,13 @@ def test_a_sample_is_stratified_independent_of_order_and_scores_every_row():
 
 def test_one_expectation_on_two_tables_and_in_threads():
     gate, frames = RATE(column="label", max_value=0.05), [FRAME, table(400, noise=0)[0]] * 2
+    context = context_at()  # GX has one current context, and cannot configure it from threads
+    batches = [
+        frame_definition(context, f"source {n}").get_batch({"dataframe": frame})
+        for n, frame in enumerate(frames)
+    ]
     with ThreadPoolExecutor(4) as pool:
-        together = list(
-            pool.map(lambda frame: validate(frame, gate).result["observed_value"], frames)
-        )
+        together = list(pool.map(lambda b: b.validate(gate).result["observed_value"], batches))
     assert together == [audit_labels(frame, "label").noise_rate.estimate for frame in frames]
     assert together[0] > 0.05 > together[1]
 
