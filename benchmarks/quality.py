@@ -31,6 +31,10 @@ def planted(name, case, seed):
         labels[np.random.default_rng(seed).choice(members, len(members) // 4, replace=False)] = (
             second
         )
+    elif case == "vendor":
+        frame = frame.assign(vendor=np.random.default_rng(seed).choice(list("ABCDE"), len(truth)))
+        careless, careful = (corrupt_labels(truth, rate, random_state=seed) for rate in (0.3, 0.02))
+        labels = np.where(frame["vendor"] == "E", careless, careful)
     return frame.assign(label=labels), labels != truth
 
 
@@ -72,6 +76,7 @@ def measure(name, case, methods, seed):
 
 
 def summarise(rows):
+    vendor, rows = rows[rows["case"] == "vendor"], rows[rows["case"] != "vendor"]
     return pd.Series(
         {
             "Average precision": f"{rows['ap'].mean():.3f}",
@@ -81,6 +86,8 @@ def summarise(rows):
             "Noise-rate error, points": f"{100 * rows['error'].mean():.2f}",
             "Flagged in untouched data": f"{rows['flagged'][rows['case'] == 'untouched'].mean():.2%}",
             '"Cannot tell" answers': f"{(~rows['known']).sum()} of {len(rows)}",
+            "One careless vendor: average precision": f"{vendor['ap'].mean():.3f}",
+            "... noise-rate error, points": f"{100 * vendor['error'].mean():.2f}",
         }
     )
 
@@ -91,7 +98,8 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--cases", help="a CSV file for every case's result")
     options = parser.parse_args()
-    cases = [(n, case) for n in quality_names() for case in ("untouched", *RANDOM, "one-way")]
+    kinds = "untouched", *RANDOM, "one-way", "vendor"
+    cases = [(name, case) for name in quality_names() for case in kinds]
     cases += [(name, "human") for name in REAL]
     found = Parallel(-1)(delayed(measure)(*case, options.only, options.seed) for case in cases)
     results = pd.DataFrame([row for rows in found for row in rows])

@@ -1,6 +1,6 @@
-"""The default method over a table: fitted on the sample, without the columns that leak the label."""
+"""The default method over a table: fitted on the sample, without the columns that hide noise."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import DOUBTFUL_ABOVE
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.tables.findings import Finding, small_class_findings
-from gx_label_noise.tables.hotspots import hotspot_findings
+from gx_label_noise.tables.hotspots import hotspots
 from gx_label_noise.tables.layout import name_some
 from gx_label_noise.tables.leaks import giveaways, kept_leak_findings
 from gx_label_noise.tables.scoring import Scored, Scorer
@@ -20,6 +20,7 @@ from gx_label_noise.tables.table import Table
 from gx_label_noise.tables.values import as_numbers, as_text, hash_text, plain, spell
 
 _HIDDEN_NOISE = 0.01
+_AS_WELL = 1.15
 _CREDIBLE = 0.4
 """Weak columns make any labels look noisy, so they are believed up to this share of chance's rate."""
 
@@ -28,17 +29,24 @@ class ConsensusScorer(Scorer):
     doubtful_above = DOUBTFUL_ABOVE
     noise_rate: Any
 
-    def __init__(self, table: Table, detector: ConsensusDetector, leaks: list[Hashable]) -> None:
-        super().__init__(table.layout.label, table.classes, table.encoder.without(leaks))
+    def __init__(
+        self,
+        table: Table,
+        detector: ConsensusDetector,
+        leaks: list[Hashable],
+        uneven: Sequence[Hashable] = (),
+    ) -> None:
+        dropped = [*leaks, *uneven]
+        super().__init__(table.layout.label, table.classes, table.encoder.without(dropped))
         if not self.encoder.blocks:
             raise LabelAuditError(
                 f"There is no usable feature: {name_some(leaks)} is a leak that copies the label, so "
                 "it cannot show wrong labels. Add other features, or give it a role to keep it."
             )
         sample, matrix, codes = table.encoded
-        if leaks:
+        if dropped:
             matrix = np.hstack(
-                [matrix[:, s] for n, s in table.encoder.spans().items() if n not in leaks]
+                [matrix[:, s] for n, s in table.encoder.spans().items() if n not in dropped]
             )
         chosen = sample.repeats(codes, table.options.max_fit_rows)
         self.group = table.layout.group
@@ -55,10 +63,12 @@ class ConsensusScorer(Scorer):
         self.n_fitted = len(chosen)
         self.sampled = not table.sample.is_whole or len(chosen) < sample.copies.sum()
         self.left_out = dict.fromkeys(leaks, "a leak: it gives the label away")
+        self.left_out |= dict.fromkeys(uneven, "it tells where labels go wrong, not which is right")
         self.findings = small_class_findings(table.sample.class_counts)
-        if self.noise_rate.known:
-            used = [column for column in table.features if column.name not in leaks]
-            self.findings += hotspot_findings(rows, used, codes, self.detector._signal > 0)
+        disagrees = self.detector._signal > 0
+        used = [column for column in table.features if column.name not in dropped]
+        self.disagreement = float(disagrees.mean())
+        self.hotspots = hotspots(rows, used, codes, disagrees) if self.noise_rate.known else {}
         if leaks:
             message = (
                 f"Left out as a leak: {name_some(leaks)} gives the label away, wrong labels included. "
@@ -92,6 +102,33 @@ class ConsensusScorer(Scorer):
 
 
 def consensus_scorer(table: Table, detector: ConsensusDetector) -> ConsensusScorer:
+    """Columns with hotspots are left out if the rest predict as well, and show more noise."""
+    scorer = _without_leaks(table, detector)
+    sentences = scorer.hotspots
+    uneven = [name for name in sentences if name not in table.layout.roles]
+    if 0 < len(uneven) < len(scorer.encoder.blocks):
+        rest = ConsensusScorer(table, detector, list(scorer.left_out), uneven)
+        if (
+            rest.noise_rate.known
+            and rest.noise_rate.estimate > scorer.noise_rate.estimate + _HIDDEN_NOISE
+            and rest.disagreement <= scorer.disagreement * _AS_WELL
+        ):
+            rest.findings, scorer = scorer.findings, rest
+    for name, sentence in sentences.items():
+        if name in scorer.left_out:
+            advice = (
+                "It is left out, since it made those errors pass for overlap. Give it as by for a "
+                "rate per value, or give it a role to keep it."
+            )
+        elif name in table.layout.roles:
+            advice = "Its role keeps it as a feature, so those errors may pass for overlap."
+        else:
+            continue
+        scorer.findings.append(Finding("uneven_errors", f"{sentence} {advice}"))
+    return scorer
+
+
+def _without_leaks(table: Table, detector: ConsensusDetector) -> ConsensusScorer:
     """Copies of the label are left out. So are other giveaways, if the rest show noise they hide."""
     found = giveaways(table)
     copies, strong = (

@@ -4,25 +4,27 @@ As a feature, such a column lets the views learn that those rows are ambiguous, 
 then pass for overlap. It is told from a real feature by saying little about the class itself.
 """
 
+from collections.abc import Hashable
+
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from gx_label_noise.detectors.arrays import Array, count_matrix
-from gx_label_noise.tables.findings import Finding
 from gx_label_noise.tables.layout import name_some
 from gx_label_noise.tables.roles import Column
 from gx_label_noise.tables.values import as_text, levels, plain
 
 _MOST_LEVELS = 200
-_LEAST_GAP, _LEAST_Z = 0.1, 5.0
+_LEAST_GAP, _BY_CHANCE = 0.1, 1e-4
 _SAME_CLASSES = 0.25
 
 
-def hotspot_findings(
+def hotspots(
     rows: pd.DataFrame, columns: list[Column], codes: Array, disagrees: Array
-) -> list[Finding]:
-    """`disagrees` marks the rows that look like another class than their label's."""
-    found = []
+) -> dict[Hashable, str]:
+    """A sentence for each such column. `disagrees` marks the rows that look like another class."""
+    found = {}
     for column in columns:
         if column.role not in ("category", "bool", "number"):
             continue
@@ -35,14 +37,15 @@ def hotspot_findings(
         outside = inside.sum(axis=0) - inside
         n, rest, odd = inside.sum(axis=1), outside.sum(axis=1), np.bincount(level, disagrees)
         here, elsewhere = odd / n, (odd.sum() - odd) / rest
-        z = (here - elsewhere) / np.sqrt((disagrees.var() + 1e-9) * (1 / n + 1 / rest))
         apart = np.abs(inside / n[:, None] - outside / rest[:, None]).sum(axis=1) / 2
-        z[(here - elsewhere < _LEAST_GAP) | (apart > _SAME_CLASSES)] = 0
-        if z[worst := z.argmax()] > _LEAST_Z:
-            message = (
+        uneven = np.flatnonzero((here - elsewhere >= _LEAST_GAP) & (apart <= _SAME_CLASSES))
+        if not len(uneven):
+            continue
+        chance = stats.hypergeom.sf(odd[uneven] - 1, len(codes), odd.sum(), n[uneven])
+        if chance.min() * len(names) * len(columns) < _BY_CHANCE:
+            worst = uneven[chance.argmin()]
+            found[column.name] = (
                 f"Where {column.name!r} is {name_some([names[worst]])}, {here[worst]:.0%} of the labels "
-                f"disagree with the features; elsewhere {elsewhere[worst]:.0%} do. If that column says who "
-                "labelled a row, or where or when, it hides those errors: give it as by, or exclude it."
+                f"disagree with the features; elsewhere {elsewhere[worst]:.0%} do."
             )
-            found.append(Finding("uneven_errors", message))
-    return found[:5]
+    return found

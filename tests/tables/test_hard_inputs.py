@@ -464,13 +464,28 @@ print(validate(frame, gxl.ExpectColumnLabelNoiseRateToBeBetween(column="label", 
     assert done.stdout == "True []\n", done.stderr
 
 
-def test_a_vendor_column_that_hides_its_own_errors_is_named():
-    frame = table(900, 3, noise=0, apart=7)[0].assign(vendor=np.resize(list("ABC"), 900))
+def test_a_vendor_column_that_hides_its_own_errors_is_named_and_left_out():
+    frame = table(900, 2, noise=0, apart=5)[0].assign(vendor=np.resize(list("ABC"), 900))
     assert notes(audit_labels(frame, "label").to_dict(), "uneven_errors") == []
     careless = frame["vendor"] == "C"
     frame.loc[careless, "label"] = corrupt_labels(frame.loc[careless, "label"], 0.3)
-    (note,) = notes(audit_labels(frame, "label").to_dict(), "uneven_errors")
-    assert note.startswith("Where 'vendor' is 'C'")
+    for roles in (None, {"vendor": "category"}):
+        audit = audit_labels(frame, "label", roles=roles)
+        (note,) = notes(audit.to_dict(), "uneven_errors")
+        assert note.startswith("Where 'vendor' is 'C'")
+        assert audit.columns["used"]["vendor"] == bool(roles)
+        assert roles or audit.noise_rate.estimate == pytest.approx(0.1, abs=0.015)
+
+
+def test_a_real_feature_with_one_ambiguous_value_is_kept():
+    generator = np.random.default_rng(0)
+    truth = generator.integers(0, 2, 1500)
+    grade = np.where(generator.random(1500) < 0.3, "mid", np.array(["low", "high"])[truth])
+    frame = pd.DataFrame({"grade": grade, "x": generator.normal(size=1500) + truth, "label": truth})
+    audit = audit_labels(frame, "label")
+    assert audit.columns["used"].all()
+    assert audit.noise_rate.estimate < 0.01
+    assert notes(audit.to_dict(), "uneven_errors") == []
 
 
 def test_weak_columns_do_not_turn_a_very_good_one_into_a_leak():
