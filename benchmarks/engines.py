@@ -53,7 +53,7 @@ def spark():
         f"rand({n}) + rand({n + 99}) + 0.3 * (id % 2) AS x{n}"
         for n in range(0, 1000 * FEATURES, 1000)
     ]
-    with servers.spark(**{"spark.driver.memory": "512m"}) as session:
+    with servers.spark() as session:
         frame = session.range(ROWS, numPartitions=4).selectExpr("id", LABEL, *features)
         asset = sources().add_spark("spark", persist=False).add_dataframe_asset("rows")
         found = gate(

@@ -6,8 +6,11 @@ from scipy import linalg
 from gx_label_noise.detectors.arrays import Array, count_matrix
 from gx_label_noise.detectors.consensus.spaces import Projection
 from gx_label_noise.detectors.consensus.views import FOLDS, Lesson, Rows, View
+from gx_label_noise.detectors.parallel import blocks
 
 _LANDMARKS = 800
+_BLOCK = 4096
+"""Rows by landmarks is the fit's largest array, so it is never copied whole."""
 _PENALTIES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 
 
@@ -35,11 +38,11 @@ class KernelView(View):
         between = self._squared(self.landmarks)[np.triu_indices(len(self.landmarks), 1)]
         self.gamma = 1 / (self.width * (np.median(between) if between.any() else 1.0) + 1e-300)
         inner = self._kernel(self.landmarks) + 1e-6 * np.eye(len(self.landmarks))
-        kernel = self._kernel(self.space(X))
+        features, self.shares = self._kernel(self.space(X)), lesson.shares
         # In this basis the ridge problem is diagonal, so every penalty costs almost nothing.
-        spectrum, basis = linalg.eigh(kernel.T @ kernel, inner)
-        features, self.shares = kernel @ basis, lesson.shares
-        del kernel
+        spectrum, basis = linalg.eigh(features.T @ features, inner)
+        for part in blocks(len(X), _BLOCK):
+            features[part] = features[part] @ basis
         solve = _by_fold if lesson.grouped else _by_unit
         held_out, weights = solve(features, np.maximum(spectrum, 0), lesson)
         self.weights = [basis @ part for part in weights]
@@ -64,7 +67,8 @@ def _by_unit(features: Array, spectrum: Array, lesson: Lesson) -> tuple[Array, l
     members = count_matrix(units, np.arange(len(units)), (units.max() + 1, len(units)))
     unit_target, unit_size = (members @ target)[units], np.bincount(units)[units, None]
     shrinks = 1 / (spectrum[:, None] + _PENALTIES)
-    leverages, moments = features**2 @ shrinks, features.T @ target
+    leverages = np.vstack([features[part] ** 2 @ shrinks for part in blocks(len(units), _BLOCK)])
+    moments = features.T @ target
 
     def tried(place: int) -> tuple[Array, list[Array]]:
         weights, leverage = moments * shrinks[:, place, None], leverages[:, place, None]
