@@ -86,13 +86,22 @@ def test_query_assets_partitions_and_row_conditions(source):
         )
 
 
-def test_a_suite_reads_once_and_only_the_columns_it_needs(source):
-    batch, queries = whole(source.add_table_asset("rows", table_name="rows")), []
-    sa.event.listen(
-        batch.data.execution_engine.engine,
-        "before_cursor_execute",
-        lambda *call: queries.append(call[2]),
-    )
+@pytest.fixture
+def queries():
+    """The statements of every engine, since GX 1.10 makes a new one for each validation."""
+    seen = []
+
+    def record(connection, cursor, statement, *rest):
+        seen.append(statement)
+
+    sa.event.listen(sa.Engine, "before_cursor_execute", record)
+    yield seen
+    sa.event.remove(sa.Engine, "before_cursor_execute", record)
+
+
+def test_a_suite_reads_once_and_only_the_columns_it_needs(source, queries):
+    batch = whole(source.add_table_asset("rows", table_name="rows"))
+    queries.clear()
     common = {"column": LABEL, "feature_columns": ["x.y", "price"]}
     found = batch.validate(
         gx.ExpectationSuite(
