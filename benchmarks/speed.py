@@ -205,6 +205,8 @@ if __name__ == "__main__":
         part.__name__: part
         for part in (graphs, approximate, audits, embeddings, sharing, compiling)
     }
+    if not set(sys.argv[1:]) <= set(parts):
+        raise SystemExit(f"{__doc__} The parts are {', '.join(parts)}.")
     for name in sys.argv[1:] or parts:
         parts[name]()
         sys.stdout.flush()
