@@ -7,6 +7,7 @@ ancestors (hierarchical shrinkage), which keeps a leaf from repeating one wrong 
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from gx_label_noise.detectors.arrays import Array
@@ -79,6 +80,8 @@ class ForestView(View):
             max_features=min(width, int(2 * width**0.5)), min_samples_split=4 * leaf
         )
 
+    # On a small table, checking a tree's settings takes longer than growing it.
+    @config_context(skip_parameter_validation=True)
     def learn(self, lesson: Lesson) -> list[Array]:
         X, units = lesson.rows.X.astype(np.float32), lesson.rows.units
         self.shares, self.trees = lesson.shares, []
@@ -90,13 +93,14 @@ class ForestView(View):
         n_trees = _ROUND * round((15 if self.searched else 25) * effort)
         most = int((16_000 if self.searched else 64_000) / np.sqrt(max(X.shape[1], 16)))
         grower = self._grower(min(most, len(X)), X.shape[1], lesson.n_classes, n_trees)
+        grower.random_state = np.random.RandomState()
         for number in range(n_trees):
             if number % _ROUND == 0:
                 part = generator.permutation(units.max() + 1) % _ROUND
             seen = (part - number) % _ROUND >= 2
             rows = generator.permutation(np.flatnonzero(seen[units]))[:most]
             if len(rows):
-                grower.set_params(random_state=int(generator.integers(2**31)))
+                grower.random_state.seed(generator.integers(2**31))
                 grower.fit(np.asfortranarray(X[rows]), lesson.codes[rows], check_input=False)
                 self.trees.append(
                     (np.append(seen, False), *self._compact(grower.tree_, grower.classes_))
