@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from types import SimpleNamespace
@@ -8,6 +9,10 @@ from gx_label_noise.cli.commands import run
 from tests.support import missing
 
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
+# Spark's JVMs live too briefly here to repay their optimising compiler.
+os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+# Each full collection walks every object of GX, pandas and numba.
+gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")

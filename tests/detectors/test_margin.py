@@ -1,4 +1,5 @@
 import time
+from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -51,9 +52,11 @@ def squared_optimum(X, d, target):
     return model.coef_ @ model.coef_ / 2 + ((d * target - model.predict(X)) ** 2).sum()
 
 
-def enumerate_flags(X, y, k, M, solver):
+@cache
+def enumerate_flags(seed, classes, k, M, solver):
+    X, y = small(seed, classes)
     heads = [np.where(y == code, 1.0, -1.0) for code in (np.unique(y) if y.max() > 1 else [1])]
-    options = {"l1": solver in ("milp", "lp"), "intercept_penalised": solver == "sdp"}
+    options = {"l1": solver == "milp", "intercept_penalised": solver == "sdp"}
     values = []
     for flagged in combinations(range(len(y)), k):
         flags = np.isin(np.arange(len(y)), flagged)
@@ -75,7 +78,8 @@ def enumerate_flags(X, y, k, M, solver):
 @pytest.mark.parametrize(("seed", "classes", "k"), [(0, 2, 2), (1, 2, 3), (2, 3, 2)])
 def test_exact_solvers_equal_enumeration_and_every_bound_holds(solver, M, seed, classes, k):
     X, y = small(seed, classes)
-    optimum = enumerate_flags(X, y, k, M, solver)
+    same_objective = {"heuristic": "miqp", "qp": "miqp", "lp": "milp"}.get(solver, solver)
+    optimum = enumerate_flags(seed, classes, k, M, same_objective)
     found = MarginDetector(k, C=1.0, solver=solver, formulation=1 if M else 2, M=M).fit(X, y)
     assert found.suspect_.sum() == k
     assert found.bound_ <= optimum + 1e-5

@@ -32,6 +32,11 @@ def suspect(audit):
     return (audit.rows["status"] == "suspect").to_numpy()
 
 
+@pytest.fixture(scope="module")
+def plain():
+    return audit_labels(FRAME, "label")
+
+
 @pytest.fixture(params=["audit_labels", "expectation", "command line"])
 def door(request, cli):
     """Checks a table against a limit of 5%. Gives its result, or the reason for refusing it."""
@@ -94,8 +99,8 @@ def assert_sees_the_noise(result):
     ],
     ids=lambda labels: str(labels.dtype),
 )
-def test_labels_of_any_type_give_the_same_scores_and_come_back_as_they_were(labels):
-    audit, plain = audit_labels(FRAME.assign(label=labels), "label"), audit_labels(FRAME, "label")
+def test_labels_of_any_type_give_the_same_scores_and_come_back_as_they_were(labels, plain):
+    audit = audit_labels(FRAME.assign(label=labels), "label")
     np.testing.assert_allclose(audit.rows["score"], plain.rows["score"], atol=1e-9)
     assert audit.rows["label"].equals(labels.rename("label"))
     assert audit.rows["suggested_label"].dtype == labels.dtype
@@ -219,11 +224,11 @@ def test_too_many_columns_and_other_containers_are_refused_up_front():
         pd.MultiIndex.from_product([range(200), ["b", "a"]], names=["n", None]),
     ],
 )
-def test_any_index_and_integer_column_names_are_kept(index):
+def test_any_index_and_integer_column_names_are_kept(index, plain):
     frame = FRAME.set_axis(index).set_axis(range(6), axis=1)
     audit = audit_labels(frame, 5, feature_columns=[0, 1, 2, 3, 4])
     assert audit.rows.index.equals(frame.index)
-    np.testing.assert_array_equal(suspect(audit), suspect(audit_labels(FRAME, "label")))
+    np.testing.assert_array_equal(suspect(audit), suspect(plain))
     assert sorted(audit.suspects.index) == sorted(frame.index[suspect(audit)])
     assert "Failed" in audit.to_html()
     found = validate(
