@@ -51,6 +51,7 @@ def checks(reference, **more):
 def assert_action_shows_columns(context, data, folder, parameters=None):
     """Two checks with one list of suspects, beside a feature and a column that neither reads."""
     common = {"column": LABEL, "id_columns": [ID], "exclude_columns": ["vendor", "x.y"]}
+    common["max_fit_rows"] = 300
     rates = [
         gxl.ExpectColumnLabelNoiseRateToBeBetween(**common, max_value=0.05, by=by)
         for by in (None, "vendor")

@@ -25,11 +25,8 @@ QUICK = {"deadline": None, "derandomize": True, "phases": [Phase.generate]}
     digits=st.integers(0, 3),
     unit=st.sampled_from([1e-6, 0.3048, 1000.0]),
     names=st.permutations(["b", "A", 3]),
-    threads=st.integers(1, 2),
 )
-def test_order_units_class_names_and_threads_change_nothing(
-    method, seed, digits, unit, names, threads
-):
+def test_order_units_class_names_and_threads_change_nothing(method, seed, digits, unit, names):
     generator = np.random.default_rng(seed)
     frame = table(90, 3, noise=0.1, apart=4, features=3, seed=seed)[0].round(digits)
     frame["kind"] = generator.choice(["p", "q", None], 90)
@@ -39,8 +36,8 @@ def test_order_units_class_names_and_threads_change_nothing(
     before = other.copy()
 
     first, second = (
-        audit_labels(frame, "label", method=method),
-        audit_labels(other, "label", method=method, n_jobs=threads),
+        audit_labels(frame, "label", method=method, n_jobs=1),
+        audit_labels(other, "label", method=method, n_jobs=2),
     )
     rows = second.rows.sort_index()
     np.testing.assert_allclose(rows["score"], first.rows["score"], atol=1e-4)
