@@ -39,7 +39,7 @@ def test_many_classes_and_long_text_stay_under_five_megabytes(page):
     frame = pd.DataFrame(X).assign(
         label=[f"{code} {'猫<' * 60}" for code in y], id=[f"{n}{'猫<' * 99}" for n in range(5000)]
     )
-    html = audit_labels(frame, "label", id_columns="id", max_fit_rows=2400).to_html()
+    html = audit_labels(frame, "label", id_columns="id").to_html()
     assert len(html.encode()) < 5_000_000
     page.set_content(html)
     assert page.evaluate("document.documentElement.scrollWidth") <= 1200

@@ -70,6 +70,7 @@ def test_the_scored_frame_equals_audit_rows_with_arrays_and_ml_vectors(spark):
 
 def test_the_driver_never_receives_the_table_and_refusals_stay_flat(spark):
     columns = [f"randn({seed}) + id % 2 * 3 AS x{seed}" for seed in range(8)]
+    # One partition more than is merged in a single step.
     frame = spark.range(100_000, numPartitions=17).selectExpr(
         "id", "IF(id % 50 < 2, 1 - id % 2, id % 2) AS label", *columns
     )
@@ -86,5 +87,6 @@ def test_the_driver_never_receives_the_table_and_refusals_stay_flat(spark):
     assert found.result, found.exception_info
     assert found.result["observed_value"] == pytest.approx(0.04, abs=0.002)
     assert found.result["details"]["n_assessed"] == 99_000
-    refused = batch_of(frame.coalesce(2)).validate(rate(column="x0", max_value=0.1))
-    assert reason(refused).startswith("Column 'x0' is not one class per row")
+    assert reason(batch.validate(rate(column="x0", max_value=0.1))).startswith(
+        "Column 'x0' is not one class per row"
+    )
