@@ -59,7 +59,7 @@ def spark():
         found = gate(
             asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
         )
-        return {**found, "jvm": peak_gigabytes(session.sparkContext._gateway.proc.pid)}
+        return {**found, "jvm": peak_gigabytes(session.sparkContext._gateway.proc.pid)}  # noqa: SLF001
 
 
 if __name__ == "__main__":

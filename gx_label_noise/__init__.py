@@ -13,22 +13,29 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.version import __version__
 
 if TYPE_CHECKING:
-    from gx_label_noise.audit import Audit, audit_labels, score_spark_frame
-    from gx_label_noise.corrections import apply_review
+    from gx_label_noise.api.audit import Audit, audit_labels
+    from gx_label_noise.api.corrections import apply_review
+    from gx_label_noise.api.spark import score_spark_frame
     from gx_label_noise.expectations.suggest import suggest_suite
+    from gx_label_noise.results.result import AuditResult
+    from gx_label_noise.results.verdict import Verdict
 
 # Loaded on first use, so that the command line starts at once.
 _LAZY = {
-    "Audit": "audit",
-    "audit_labels": "audit",
-    "score_spark_frame": "audit",
-    "apply_review": "corrections",
+    "Audit": "api.audit",
+    "AuditResult": "results.result",
+    "Verdict": "results.verdict",
+    "audit_labels": "api.audit",
+    "score_spark_frame": "api.spark",
+    "apply_review": "api.corrections",
     "suggest_suite": "expectations.suggest",
 }
 
 __all__ = [
     "Audit",
+    "AuditResult",
     "LabelAuditError",
+    "Verdict",
     "__version__",
     "apply_review",
     "audit_labels",

@@ -1,12 +1,21 @@
 """The one error that means "could not check"."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from importlib import import_module
+from numbers import Real
 from types import ModuleType
 
 
 class LabelAuditError(ValueError):
-    """The labels could not be checked. The message names the cause and the fix."""
+    """The labels could not be checked. The message names the cause and the fix.
+
+    Attributes:
+        code: The kind of cause, for programs. It becomes the code of an unchecked verdict's reason.
+    """
+
+    def __init__(self, message: str, code: str = "bad_input") -> None:
+        super().__init__(message)
+        self.code = code
 
 
 def require_choice(name: str, value: object, allowed: Collection[str]) -> None:
@@ -14,6 +23,22 @@ def require_choice(name: str, value: object, allowed: Collection[str]) -> None:
     if not isinstance(value, str) or value not in allowed:
         choices = ", ".join(map(repr, allowed))
         raise LabelAuditError(f"{name} must be one of {choices}; got {value!r}.")
+
+
+def require_share(name: str, value: object) -> None:
+    if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        meant = float(value) if isinstance(value, Real) and 1 < float(value) <= 100 else 5
+        raise LabelAuditError(
+            f"{name} must be a share from 0 to 1, as in {meant / 100:g} for {meant:g}%; got {value!r}."
+        )
+
+
+def require_parameters(name: str, given: Mapping[str, object], allowed: Collection[str]) -> None:
+    """Refuse a parameter that is not one of `allowed`."""
+    if unknown := sorted(given.keys() - set(allowed)):
+        raise LabelAuditError(
+            f"{name} has no {unknown[0]!r}. It takes {', '.join(sorted(allowed))}."
+        )
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

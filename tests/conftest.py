@@ -1,10 +1,13 @@
 import gc
 import os
 import shutil
+import zlib
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
+from benchmarks import servers
 from gx_label_noise.cli.commands import run
 from tests.support import missing
 
@@ -13,6 +16,34 @@ os.environ["GX_ANALYTICS_ENABLED"] = "false"
 os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
 # Each full collection walks every object of GX, pandas and numba.
 gc.set_threshold(50_000)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Workers take one test function at a time, so that its cases share their fitted models.
+
+    Tests that share a server name a group of their own. They are the slowest, and go first.
+    """
+    items.sort(key=lambda item: item.get_closest_marker("xdist_group") is None)
+    for item in items:
+        if item.get_closest_marker("xdist_group") is None:
+            name = getattr(item, "originalname", item.name)
+            item.add_marker(pytest.mark.xdist_group(f"{zlib.crc32(name.encode()):x}"))
+
+
+@pytest.fixture
+def rng(request):
+    """A generator seeded by the test's own name, so that no other test affects its draws."""
+    return np.random.default_rng(zlib.crc32(request.node.originalname.encode()))
+
+
+@pytest.fixture(scope="session")
+def spark():
+    shutil.which("java") or missing("Java")
+    # The limit would stop a driver that was sent a whole table.
+    settings = {"spark.driver.maxResultSize": "4m", "spark.sql.session.timeZone": "Asia/Tokyo"}
+    with servers.spark(**settings) as session:
+        yield session
 
 
 @pytest.fixture(scope="session")

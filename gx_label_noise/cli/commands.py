@@ -8,10 +8,9 @@ from typing import Any
 import click
 
 from gx_label_noise import progress
-from gx_label_noise.choices import BOUNDS, METHODS
 from gx_label_noise.cli import flags
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.tables.options import MAX_NOISE_RATE, CheckOptions
+from gx_label_noise.options import Limits, Options
 from gx_label_noise.version import __version__
 
 _COULD_NOT_CHECK = 2
@@ -28,48 +27,14 @@ def commands() -> None:
 
 @commands.command()
 @flags.of_file
-@click.option(
-    "--max-noise-rate",
-    default=MAX_NOISE_RATE,
-    help="The largest share of wrong labels that passes.",
-)
-@click.option(
-    "--bound", type=click.Choice(BOUNDS), default=BOUNDS[0], help="The figure compared with it."
-)
-@click.option("--by", metavar="COLUMN", help="Each of its values must keep the limit.")
+@flags.of(Limits)
 @click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
 @click.option("--report", metavar="OUT.html", help="Write the HTML report.")
 @click.option(
     "--suspects", metavar="OUT.csv", help="Write the suspects for review (.csv or .xlsx)."
 )
-@flags.columns("--show", "show_columns", help="Put beside each suspect in that file.")
-@click.option("--review", metavar="FILE", help="Trust the rows that this review confirms.")
-@flags.allow_unknown_ids
-@click.option("--reference", metavar="FILE", help="Judge the labels by this trusted table.")
-@click.option(
-    "--method",
-    type=click.Choice(METHODS),
-    default=CheckOptions.method,
-    help="Chooses the suspects.",
-)
-@click.option(
-    "--param",
-    "method_params",
-    multiple=True,
-    callback=flags.json_pairs,
-    metavar="NAME=VALUE",
-    help="A parameter of the method.",
-)
-@click.option("--threshold", type=float, help="Scores above it are suspect.")
-@click.option(
-    "--probability",
-    "probability_columns",
-    multiple=True,
-    callback=flags.pairs,
-    metavar="CLASS=COLUMN",
-    help="Your model's out-of-sample probability.",
-)
-@flags.of_features
+@flags.of(Options)
+@flags.of_cells
 def check(**given: Any) -> int:
     """Estimate the share of wrong labels, and list the suspects.
 
@@ -83,7 +48,8 @@ def check(**given: Any) -> int:
 @commands.command()
 @flags.of_file
 @click.option("--output", metavar="OUT.json", help="Write the suite here, not to standard output.")
-@flags.of_features
+@flags.of(Options, "table")
+@flags.of_cells
 def suggest(**given: Any) -> int:
     """From a trusted table, write a GX suite with limits."""
     from gx_label_noise.cli import work
@@ -94,7 +60,7 @@ def suggest(**given: Any) -> int:
 @commands.command()
 @flags.of_file
 @click.option("--review", required=True, metavar="FILE", help="The reviewed suspects.")
-@flags.allow_unknown_ids
+@flags.of(Options, "id_columns", "allow_unknown_ids")
 @click.option("--output", required=True, metavar="FILE", help="The corrected copy.")
 def apply(**given: Any) -> int:
     """Write a copy of FILE with a review's corrections."""

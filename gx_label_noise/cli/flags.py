@@ -6,9 +6,8 @@ from typing import Any, TypeVar
 
 import click
 
-from gx_label_noise.choices import ROLES
-from gx_label_noise.sources.file_options import FORMATS, FileOptions
-from gx_label_noise.tables.options import CheckOptions, TableOptions
+from gx_label_noise.io.file_options import FORMATS, FileOptions
+from gx_label_noise.options import Kind, declared
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -22,14 +21,16 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]
     return apply
 
 
-def pairs(_: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> dict[str, str] | None:
+def _pairs(
+    _: click.Context, flag: click.Parameter, given: tuple[str, ...]
+) -> dict[str, str] | None:
     """NAME=VALUE flags, as a dict."""
     if odd := [item for item in given if "=" not in item]:
         raise click.BadParameter(f"write it as {flag.metavar}; got {odd[0]!r}.")
     return dict(item.rsplit("=", 1) for item in given) or None
 
 
-def json_pairs(
+def _json_pairs(
     context: click.Context, flag: click.Parameter, given: tuple[str, ...]
 ) -> dict[str, Any]:
     """The same, with numbers, true, false and null read as such."""
@@ -40,20 +41,49 @@ def json_pairs(
         except json.JSONDecodeError:
             return text
 
-    return {name: read(text) for name, text in (pairs(context, flag, given) or {}).items()}
+    return {name: read(text) for name, text in (_pairs(context, flag, given) or {}).items()}
 
 
-def columns(*names: str, help: str) -> Callable[[Command], Command]:
-    return click.option(
-        *names, multiple=True, metavar="COLUMN", help=f"{help} Repeat for several.",
-        callback=lambda _context, _flag, given: list(given) or None,
-    )  # fmt: skip
+def _names(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> list[str] | None:
+    return list(given) or None
+
+
+_KINDS: dict[Kind, dict[str, Any]] = {
+    "column": {"metavar": "COLUMN"},
+    "columns": {"metavar": "COLUMN", "multiple": True, "callback": _names},
+    "roles": {"metavar": "COLUMN=ROLE", "multiple": True, "callback": _pairs},
+    "class columns": {"metavar": "CLASS=COLUMN", "multiple": True, "callback": _pairs},
+    "parameters": {"metavar": "NAME=VALUE", "multiple": True, "callback": _json_pairs},
+    "choice": {},
+    "share": {"type": float},
+    "whole": {"type": int},
+    "threads": {"type": int},
+    "switch": {"is_flag": True},
+    "file": {"metavar": "FILE"},
+    "text": {"metavar": "TEXT"},
+}
+
+
+def of(owner: type, *wanted: str) -> Callable[[Command], Command]:
+    """The flags of the declared options with these topics or names."""
+    flags = []
+    for option, how in declared(owner, *wanted):
+        if how.flag is None:
+            continue
+        settings = {"help": how.help, **_KINDS[how.kind]}
+        if how.choices:
+            settings["type"] = click.Choice(how.choices)
+        if settings.get("multiple"):
+            settings["help"] += " Repeat for several."
+        if option.default is not None:
+            settings["default"] = option.default
+        flags.append(click.option(how.flag, option.name, **settings))
+    return _together(*flags)
 
 
 of_file = _together(
     click.argument("file"),
     click.option("--label", required=True, metavar="COLUMN", help="The column of labels."),
-    columns("--id", "id_columns", help="Names the rows; by default, their position from 1."),
     click.option("--format", type=click.Choice(FORMATS), help="By default, from the file's name."),
     click.option(
         "--separator", metavar="CHAR", help="Between cells; by default a comma, or a tab for TSV."
@@ -70,7 +100,7 @@ of_file = _together(
     ),
 )
 
-of_features = _together(
+of_cells = _together(
     click.option(
         "--decimal", default=FileOptions.decimal, metavar="CHAR", help="The decimal mark."
     ),
@@ -81,36 +111,4 @@ of_features = _together(
     click.option(
         "--missing", multiple=True, metavar="TEXT", help="Also means no value in a feature."
     ),
-    columns("--feature", "feature_columns", help="A feature; by default, every usable column."),
-    columns("--exclude", "exclude_columns", help="Never a feature."),
-    click.option(
-        "--group",
-        "group_column",
-        metavar="COLUMN",
-        help="Rows of a group never vouch for each other.",
-    ),
-    click.option(
-        "--role",
-        "roles",
-        multiple=True,
-        callback=pairs,
-        metavar="COLUMN=ROLE",
-        help=f"One of {', '.join(ROLES)}.",
-    ),
-    click.option(
-        "--max-unassessed",
-        default=CheckOptions.max_unassessed,
-        help="The largest share of rows left unchecked.",
-    ),
-    click.option(
-        "--max-fit-rows",
-        default=TableOptions.max_fit_rows,
-        help="Larger tables are fitted on a sample.",
-    ),
-    click.option("--random-state", default=TableOptions.random_state, help="The seed."),
-    click.option("--n-jobs", type=int, help="Threads; by default, every core."),
-)
-
-allow_unknown_ids = click.option(
-    "--allow-unknown-ids", is_flag=True, help="The review may list rows that FILE lacks."
 )

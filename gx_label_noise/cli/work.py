@@ -1,26 +1,27 @@
 """What each command does."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import fields, replace
+from os.path import basename
 from typing import Any
 
 import click
 import pandas as pd
 
-from gx_label_noise.audit import audit_labels
-from gx_label_noise.corrections import corrected_labels
-from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.api.audit import audit_labels
+from gx_label_noise.api.corrections import corrected_labels
+from gx_label_noise.errors import LabelAuditError, require_share
+from gx_label_noise.io.corrected import write_corrected
+from gx_label_noise.io.file_options import FileOptions
+from gx_label_noise.io.files import read_cells, read_table, tidy
+from gx_label_noise.io.output import require_writable, write_text
+from gx_label_noise.io.review_file import require_unreviewed
 from gx_label_noise.progress import tracked
-from gx_label_noise.report import text, verdict
-from gx_label_noise.sources.corrected import write_corrected
-from gx_label_noise.sources.file_options import FileOptions
-from gx_label_noise.sources.files import read_cells, read_table, tidy
-from gx_label_noise.sources.output import require_writable, write_text
-from gx_label_noise.sources.review_file import require_unreviewed
-from gx_label_noise.tables.findings import count_of
-from gx_label_noise.tables.options import require_share
+from gx_label_noise.report import text
 from gx_label_noise.tables.values import as_text
+from gx_label_noise.wording import count_of
 
 
 def _print(content: str, *, err: bool = False) -> None:
@@ -80,21 +81,23 @@ def check(
     frame = _read(file, label, layout, given)
     if given["reference"]:
         given["reference"] = _read(given["reference"], label, layout.for_another_file(), given)
+    given["data_name"] = given["data_name"] or ("standard input" if file == "-" else basename(file))
     audit = audit_labels(frame, label, **given)
-    steps = [audit._require_known, lambda: audit.suspects, lambda: audit.separability]
-    steps += [lambda: audit.export_suspects(suspects)] if suspects else []
-    steps += (
-        [lambda: audit.to_html(report, max_noise_rate=max_noise_rate, bound=bound)]
-        if report
-        else []
-    )
+    verdict = audit.verdict(max_noise_rate, bound)
+    verdict.require_checked()
+    steps: list[Callable[[], object]] = [lambda: audit.result]
+    if suspects:
+        steps.append(lambda: audit.export_suspects(suspects))
+    if report:
+        steps.append(lambda: audit.to_html(report, max_noise_rate=max_noise_rate, bound=bound))
     for step in tracked(steps, "Checking labels"):
         step()
-    result = audit.to_dict()
-    result["verdict"] = verdict.decide(result, max_noise_rate, bound=bound)
+    result = replace(audit.result, verdict=verdict)
     wrote = "".join(f"\nWrote {path}" for path in (report, suspects) if path)
-    _print(json.dumps(result, allow_nan=False) if as_json else text.render(result) + wrote)
-    return 0 if result["verdict"]["passed"] else 1
+    _print(
+        json.dumps(result.to_dict(), allow_nan=False) if as_json else text.render(result) + wrote
+    )
+    return 0 if verdict.passed else 1
 
 
 def suggest(file: str, label: str, output: str | None, **given: Any) -> int:

@@ -7,7 +7,7 @@ from scipy import sparse, special, stats
 from gx_label_noise.detectors.arrays import Array, class_order, count_matrix
 from gx_label_noise.detectors.base import DOUBTFUL_ABOVE, Detector, Evidence, best_other
 from gx_label_noise.detectors.graphs.build import resolve_graph
-from gx_label_noise.detectors.graphs.graph import Graph
+from gx_label_noise.detectors.graphs.graph import Graph, row_sums
 from gx_label_noise.errors import LabelAuditError, require_choice
 
 _MAX_OUTCOMES = 2**16
@@ -73,13 +73,13 @@ class CutEdgeDetector(Detector):
         )
         weights = graph.weight_matrix(self.weights)
         votes = neighbour_votes(graph, weights, codes, np.ones(len(codes), bool))
-        degree = graph._row_sums(weights)[graph.point_of]
+        degree = row_sums(graph, weights)[graph.point_of]
         cut = degree - votes[np.arange(len(codes)), codes]
         cut[cut < 1e-9 * degree] = 0
         chance = 1 - (np.bincount(codes) / len(codes))[codes]
 
         if self.law == "normal":
-            spread = chance * (1 - chance) * graph._row_sums(weights.power(2))[graph.point_of]
+            spread = chance * (1 - chance) * row_sums(graph, weights.power(2))[graph.point_of]
             score = special.ndtr((cut - chance * degree) / np.sqrt(spread))
         elif self.law == "exact" and self.weights == "connection":
             score = stats.binom.cdf(np.rint(cut), np.rint(degree), chance)

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from gx_label_noise.choices import TESTS
 from gx_label_noise.detectors.arrays import Array, class_order, count_matrix, encode_labels, look_up
 from gx_label_noise.detectors.graphs.build import resolve_graph
-from gx_label_noise.detectors.graphs.graph import Graph
+from gx_label_noise.detectors.graphs.graph import Graph, row_sums
 from gx_label_noise.errors import LabelAuditError, require_choice
 
 
@@ -153,9 +153,9 @@ def _pair_weights(matrix: sparse.csr_array, point_of: Array, codes: Array, n_cla
 
 def _moments(graph: Graph, matrix: sparse.csr_array, shares: Array) -> tuple[float, float]:
     """Table 3 and equations 14-16, in a form that is linear in the number of classes."""
-    degree = graph._row_sums(matrix)
+    degree = row_sums(graph, matrix)
     s0 = graph.counts @ degree
-    s1 = 2 * graph.counts @ graph._row_sums(matrix.power(2))
+    s1 = 2 * graph.counts @ row_sums(graph, matrix.power(2))
     s2 = 4 * graph.counts @ degree**2
     a, b = (shares**2).sum(), (shares**3).sum()
     return float(s0 / 2 * (1 - a)), float(s1 / 4 * a * (1 - a) + (s2 / 4 - s1 / 2) * (b - a * a))

@@ -13,8 +13,9 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar, cast
 
-import joblib
 import numba
+from joblib.parallel import ThreadingBackend
+from sklearn.utils import gen_batches
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -73,9 +74,7 @@ def thread_count(n_jobs: int | None) -> int:
     """None and -1 mean every core, -2 all but one, and so on."""
     if _single.get():
         return 1
-    if n_jobs is None:
-        return int(joblib.cpu_count())
-    return max(1, n_jobs if n_jobs > 0 else joblib.cpu_count() + 1 + n_jobs)
+    return int(ThreadingBackend().effective_n_jobs(-1 if n_jobs is None else n_jobs))
 
 
 def run_all(
@@ -87,10 +86,11 @@ def run_all(
     with one_blas_thread():
         if threads <= 1:
             return [function(item) for item in work]
+        # Not joblib.Parallel, which polls for results and so adds up to 10 ms to every call.
         with ThreadPoolExecutor(threads) as pool:
             return list(pool.map(function, work))
 
 
 def blocks(length: int, size: int) -> list[slice]:
     """Consecutive slices of at most `size` that cover `range(length)`."""
-    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+    return list(gen_batches(length, size)) if length else []

@@ -12,7 +12,7 @@ from gx_label_noise.detectors.arrays import Array, class_order
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, Detector, Evidence, best_other
 from gx_label_noise.detectors.cut_edge import neighbour_votes
 from gx_label_noise.detectors.graphs.build import resolve_graph
-from gx_label_noise.detectors.graphs.graph import Graph
+from gx_label_noise.detectors.graphs.graph import Graph, row_sums
 from gx_label_noise.detectors.parallel import run_all
 from gx_label_noise.errors import LabelAuditError
 
@@ -72,7 +72,7 @@ class RelaxationDetector(Detector):
     def _relax(self, graph: Graph, codes: Array) -> Array:
         """Solve (alpha * Laplacian + (1 - alpha) I) L' = (1 - alpha) L, one class at a time."""
         joined = graph.weight_matrix()
-        degree = graph._row_sums(joined)
+        degree = row_sums(graph, joined)
         start = neighbour_votes(graph, joined, codes, np.ones(len(codes), bool))
         start /= degree[graph.point_of, None]
         coupling = sparse.diags_array(1 / degree) @ joined

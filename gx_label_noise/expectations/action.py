@@ -1,7 +1,8 @@
 """The checkpoint action that writes the report and the full list of suspects."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
 from typing import Any, Literal
@@ -9,16 +10,19 @@ from typing import Any, Literal
 from great_expectations.checkpoint import ValidationAction
 from great_expectations.compatibility import pydantic
 
-from gx_label_noise.audit import Audit
+from gx_label_noise.api.export import export_rows
+from gx_label_noise.engine.summary import DRAWN, result_of
+from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.expectations.base import LabelExpectation
-from gx_label_noise.expectations.data_docs import condition
+from gx_label_noise.expectations.base import Checked, LabelExpectation
+from gx_label_noise.expectations.compat import attachment_of, expectation_class
+from gx_label_noise.expectations.data_docs import error_message
 from gx_label_noise.expectations.fields import saveable
-from gx_label_noise.expectations.results import Attachment
+from gx_label_noise.io.output import write_text
+from gx_label_noise.options import Options
 from gx_label_noise.report import page
-from gx_label_noise.sources.output import write_text
-from gx_label_noise.tables.layout import name_some
-from gx_label_noise.tables.options import CheckOptions
+from gx_label_noise.results.verdict import unchecked
+from gx_label_noise.wording import name_some
 
 
 class WriteLabelReportAction(ValidationAction):
@@ -52,87 +56,83 @@ class WriteLabelReportAction(ValidationAction):
             for column, results in _by_column(validation.results).items():
                 folder.mkdir(parents=True, exist_ok=True)
                 name = re.sub(r"[^\w-]+", "_", f"{validation.suite_name}-{column}")[:60]
-                for audit, result in _distinct_audits(results) or [(None, None)]:
-                    stem = _free_stem(folder, name + _suffix(audit), written)
-                    written += self._write(stem, column, _outcome(results, result), audit)
+                checks = [_check(result) for result in results]
+                for checked in _one_for_each_list(results) or [None]:
+                    stem = _free_stem(folder, name + _suffix(checked), written)
+                    written += self._write(stem, column, checks, checked)
         return {"written": [str(path) for path in written]}
 
     def _write(
-        self, stem: Path, column: str, outcome: page.Outcome, audit: Audit | None
+        self, stem: Path, column: str, checks: list[page.Check], checked: Checked | None
     ) -> list[Path]:
         report, suspects = Path(f"{stem}.html"), Path(f"{stem}-suspects.{self.suspects_format}")
-        if audit is None:
-            write_text(page.render(column, outcome), report)
+        if checked is None:
+            write_text(page.render(column, checks), report)
             return [report]
-        table = audit._table
+        examination = checked.examination
+        shown, notes = self._columns_to_show(examination.table)
+        try:
+            result = replace(result_of(examination, DRAWN), verdict=checked.verdict)
+        except LabelAuditError as error:
+            # A separability check can pass where rows cannot be scored.
+            write_text(page.render(column, checks, notes=[str(error)]), report)
+            return [report]
+        write_text(page.render(column, checks, result, notes), report)
+        export_rows(examination.table, examination.scored.suspects, shown, suspects)
+        return [report, suspects]
+
+    def _columns_to_show(self, table: Table) -> tuple[list[Hashable], list[str]]:
+        """Those that can be had, and a note on any that cannot."""
         fetched = table.origin.columns if table.layout.ids else ()
-        kept = {str(name): name for name in (*table.listed_columns, *fetched)}
-        if absent := [name for name in self.show_columns if name not in kept]:
-            outcome.lines.append(
+        at_hand = {str(name): name for name in (*table.layout.listed, *fetched)}
+        shown = [at_hand[name] for name in self.show_columns if name in at_hand]
+        if absent := [name for name in self.show_columns if name not in at_hand]:
+            note = (
                 f"The list of suspects leaves out {name_some(absent)} of show_columns. Check the "
                 "spelling; on SQL and Spark, they also need id_columns."
             )
-        try:
-            html = audit._page(outcome)
-        except LabelAuditError as error:
-            # A separability check can pass where rows cannot be scored.
-            outcome.lines.append(str(error))
-            return self._write(stem, column, outcome, None)
-        write_text(html, report)
-        audit._export(suspects, [kept[name] for name in self.show_columns if name in kept])
-        return [report, suspects]
-
-
-def _kind(result: Any) -> Any:
-    return result.expectation_config._get_expectation_impl()
+            return shown, [note]
+        return shown, []
 
 
 def _by_column(results: list[Any]) -> dict[str, list[Any]]:
     columns: dict[str, list[Any]] = {}
     for result in results:
-        if issubclass(_kind(result), LabelExpectation):
+        if issubclass(expectation_class(result), LabelExpectation):
             columns.setdefault(result.expectation_config.kwargs["column"], []).append(result)
     return columns
 
 
-def _suffix(audit: Audit | None) -> str:
+def _check(result: Any) -> page.Check:
+    """The verdict that the expectation got from its audit; one that raised has none."""
+    kind, checked = expectation_class(result), attachment_of(result)
+    demand = kind.demand(kind.given_in(result.expectation_config))
+    if checked is not None:
+        return page.Check(checked.verdict, demand)
+    return page.Check(unchecked("raised", error_message(result.exception_info) or ""), demand)
+
+
+def _one_for_each_list(results: list[Any]) -> Sequence[Checked | None]:
+    """A check for each distinct list of suspects; one with segments is preferred."""
+    everything: list[Checked] = list(filter(None, map(attachment_of, results)))
+    scored = [checked for checked in everything if checked.result.scores]
+    chosen = {}
+    for checked in sorted(scored, key=lambda checked: checked.examination.by is not None):
+        found, ids = checked.examination.scored, checked.examination.table.layout.ids
+        chosen[_suffix(checked), ids, found.n_assessed, found.suspects.keys.tobytes()] = checked
+    return list(chosen.values()) or [c for c in everything if c.result.separability][:1]
+
+
+def _suffix(checked: Checked | None) -> str:
     """Tells a list of suspects from the default method's."""
-    if audit is not None and audit._reference is not None:
+    if checked is None:
+        return ""
+    if checked.verdict.basis == "reference":
         return "-reference"
-    method = CheckOptions.method if audit is None else audit._check.method
-    return "" if method == CheckOptions.method else f"-{method}"
+    method = checked.examination.options.method
+    return "" if method == Options.method else f"-{method}"
 
 
 def _free_stem(folder: Path, name: str, written: list[Path]) -> Path:
     names = chain([name], (f"{name}-{number}" for number in count(2)))
     return folder / next(free for free in names if folder / f"{free}.html" not in written)
-
-
-def _outcome(results: list[Any], shown: Any) -> page.Outcome:
-    """Every check's verdict. `shown` is the result whose audit the page draws."""
-    lines, states, limits = [], set(), []
-    for result in results:
-        given, error = (
-            _kind(result)._given(result.expectation_config),
-            result.exception_info.get("exception_message"),
-        )
-        state = "Could not check" if error else "Passed" if result.success else "Failed"
-        sentence = _kind(result)._sentence(given) + condition(given["row_condition"])
-        drawn = "The rest of this page is about this check." if result is shown else ""
-        lines.append(f"{state}: {sentence} {error or (drawn if len(results) > 1 else '')}")
-        states.add(state)
-        limits += [given["max_value"]] if given.get("by") is not None else []
-    passed = False if "Failed" in states else None if "Could not check" in states else True
-    return page.Outcome(passed, lines, limits[0] if limits else None)
-
-
-def _distinct_audits(results: list[Any]) -> Sequence[tuple[Audit | None, Any]]:
-    """One audit, with its result, for each list of suspects; one with segments is preferred."""
-    audits = [(audit, result) for result in results if (audit := Attachment.of(result))]
-    scored = [pair for pair in audits if "_assessment" in vars(pair[0])]
-    chosen = {}
-    for audit, result in sorted(scored, key=lambda pair: pair[0]._by is not None):
-        found, ids = audit._assessment, audit._table.layout.ids
-        key = _suffix(audit), ids, found.n_assessed, found.suspects.keys.tobytes()
-        chosen[key] = audit, result
-    return list(chosen.values()) or audits[:1]

@@ -1,27 +1,27 @@
 """ExpectColumnLabelsToAgreeWithReference."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from great_expectations.compatibility import pydantic
 from great_expectations.core.batch_definition import BatchDefinition
-from great_expectations.data_context.data_context.context_factory import project_manager
 
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.expectations import results
-from gx_label_noise.expectations.base import ScoringExpectation
+from gx_label_noise.expectations.base import RateExpectation
+from gx_label_noise.expectations.compat import data_sources
 from gx_label_noise.expectations.data_docs import shown
 from gx_label_noise.expectations.fields import Parameter, Share, is_parameter
-from gx_label_noise.expectations.metric import source_of
-from gx_label_noise.report import charts, words
-from gx_label_noise.report.summary import Json
-from gx_label_noise.tables.findings import count_of
+from gx_label_noise.expectations.metric import engine_source
+from gx_label_noise.options import Options
+from gx_label_noise.report import words
+from gx_label_noise.results.result import AuditResult, Json
 from gx_label_noise.tables.source import Source
-from gx_label_noise.tables.table import Table
+from gx_label_noise.wording import count_of
 
 _NAMES = ("data_source", "asset", "batch_definition")
 
 
-class ExpectColumnLabelsToAgreeWithReference(ScoringExpectation):
+class ExpectColumnLabelsToAgreeWithReference(RateExpectation):
     """Expect the labels to agree with what a trusted table says such rows are.
 
     The observed value is the estimated share of wrong labels. This catches what a table cannot show
@@ -37,7 +37,7 @@ class ExpectColumnLabelsToAgreeWithReference(ScoringExpectation):
     reference: pydantic.StrictStr | dict[str, Any]
     max_value: Share | Parameter | None = None
 
-    limits: ClassVar[tuple[str, ...]] = ("max_value",)
+    limits: ClassVar[dict[str, str]] = {"max_value": "max_noise_rate"}
 
     @pydantic.validator("reference", pre=True)
     def _saveable_reference(cls, value: Any) -> Any:
@@ -52,13 +52,10 @@ class ExpectColumnLabelsToAgreeWithReference(ScoringExpectation):
             )
         return value
 
-    def _judge(self, table: Table, result_format: Json) -> results.Outcome:
-        reference = (
-            self.reference if isinstance(self.reference, str) else _batch_source(self.reference)
-        )
-        return results.of_noise_rate(
-            self._audit(table, reference), result_format, dict(self)["max_value"]
-        )
+    def _audit_options(self) -> Options:
+        given = self.reference
+        reference = given if isinstance(given, str) else _batch_source(given)
+        return replace(super()._audit_options(), reference=reference)
 
     @classmethod
     def _sentence(cls, given: Json) -> str:
@@ -69,24 +66,23 @@ class ExpectColumnLabelsToAgreeWithReference(ScoringExpectation):
         return f"At most {shown(given['max_value'])} of the labels may be wrong, judged by the trusted table {name}"
 
     @classmethod
-    def _observed(cls, details: Json, given: Json) -> str:
-        return f"{words.noise_sentence(details['noise_rate'])} {count_of(details['n_novel'], 'novel row')}."
-
-    @classmethod
-    def _charts(cls, details: Json, given: Json) -> dict[str, str]:
-        return charts.of_rates(details, given["max_value"])
+    def _observed(cls, result: AuditResult) -> str:
+        assert result.rates
+        assert result.scores
+        novel = count_of(result.scores.n_novel, "novel row")
+        return f"{words.noise_sentence(result.rates.noise_rate)} {novel}."
 
 
 def _batch_source(reference: Json) -> Source:
     data_source, asset, definition = (reference[name] for name in _NAMES)
     try:
-        found = project_manager.get_datasources()[data_source].get_asset(asset)
+        found = data_sources()[data_source].get_asset(asset)
         batch = found.get_batch_definition(definition).get_batch(reference.get("batch_parameters"))
     except Exception as error:
         raise LabelAuditError(
             f"The reference {data_source} / {asset} / {definition} cannot be loaded: {error}"
         ) from error
     data = batch.data
-    return source_of(
+    return engine_source(
         data.execution_engine, data.selectable if hasattr(data, "selectable") else data.dataframe
     )

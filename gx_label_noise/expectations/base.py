@@ -1,51 +1,49 @@
-"""What the expectations share: their common fields, their table and their place in Data Docs."""
+"""What the expectations share: their options, their way to a verdict and their place in Data Docs."""
 
 import json
 from abc import ABC, abstractmethod
-from dataclasses import fields
-from typing import Any, ClassVar, TypeVar
+from dataclasses import replace
+from typing import Any, ClassVar, NamedTuple
 
 from great_expectations.compatibility import pydantic
-from great_expectations.core import ExpectationValidationResult
-from great_expectations.expectations.expectation import ColumnAggregateExpectation
-from great_expectations.expectations.expectation_configuration import parse_result_format
-from great_expectations.render.renderer.renderer import renderer
-from great_expectations.validator.metric_configuration import MetricConfiguration
 
-from gx_label_noise.audit import Audit
+from gx_label_noise.api.audit import Audit
+from gx_label_noise.api.opening import examine
+from gx_label_noise.engine.examination import Examination
+from gx_label_noise.engine.summary import result_of
+from gx_label_noise.errors import require_share
 from gx_label_noise.expectations import data_docs
-from gx_label_noise.expectations.fields import Name, Parameter, Share, Whole, is_parameter, saveable
-from gx_label_noise.expectations.metric import METRIC
-from gx_label_noise.expectations.results import Attachment, Outcome, index_columns
-from gx_label_noise.report.summary import Json
-from gx_label_noise.tables.options import CheckOptions, TableOptions, require_share
-from gx_label_noise.tables.table import Table
+from gx_label_noise.expectations.compat import PluginExpectation, Validated
+from gx_label_noise.expectations.fields import DeclaresOptions, is_parameter, saveable
+from gx_label_noise.expectations.metric import LabelBatch
+from gx_label_noise.expectations.result_shape import ResultShape, aggregate
+from gx_label_noise.options import Limits, Options, declared
+from gx_label_noise.report import charts
+from gx_label_noise.results.result import AuditResult, Json
+from gx_label_noise.results.rule import sections_for
+from gx_label_noise.results.verdict import Verdict
 
-Options = TypeVar("Options", TableOptions, CheckOptions)
+
+class Checked(NamedTuple):
+    """An expectation's verdict and what it rests on, for the checkpoint action."""
+
+    examination: Examination
+    result: AuditResult
+    verdict: Verdict
 
 
-def _options(kind: type[Options], values: Json) -> Options:
+def _options(values: Json) -> Options:
     """The options that these fields set. Suite parameters are left for GX to fill in later."""
-    values = {**values, "label": values["column"]}
-    names = [field.name for field in fields(kind) if field.name in values]
-    return kind(**{name: values[name] for name in names if not is_parameter(values[name])})
+    names = [option.name for option, _ in declared(Options) if option.name in values]
+    given = {name: values[name] for name in names if not is_parameter(values[name])}
+    return Options(values["column"], **given)
 
 
-class LabelExpectation(ColumnAggregateExpectation, ABC):
-    """The fields are those of `audit_labels`; docs/reference.md lists them."""
+class LabelExpectation(PluginExpectation, ABC, metaclass=DeclaresOptions, options=("table",)):
+    """The options are those of `audit_labels`; docs/reference.md lists them."""
 
-    feature_columns: list[Name] | Parameter | None = None
-    exclude_columns: list[Name] | Parameter | None = None
-    id_columns: list[Name] | Parameter | None = None
-    group_column: Name | Parameter | None = None
-    roles: Parameter | dict[str, pydantic.StrictStr] | None = None
-    max_unassessed: Share | Parameter = CheckOptions.max_unassessed
-    max_fit_rows: Whole | Parameter = TableOptions.max_fit_rows
-    random_state: Whole | Parameter = TableOptions.random_state
-    n_jobs: Whole | Parameter | None = None
-
-    limits: ClassVar[tuple[str, ...]]
-    """The fields that set a limit. Each is a share, and at least one must be given."""
+    limits: ClassVar[dict[str, str]]
+    """Each field that sets a limit, with its name in `Audit.verdict`. At least one must be given."""
 
     @pydantic.root_validator(pre=True)
     def _accept_natural_values(cls, values: Json) -> Json:
@@ -67,45 +65,31 @@ class LabelExpectation(ColumnAggregateExpectation, ABC):
             raise ValueError(
                 "method_params must save as JSON. To add your own model, give probability_columns."
             ) from error
-        _options(TableOptions, values)
-        _options(CheckOptions, values)
+        _options(values)
         return values
 
-    def get_validation_dependencies(
-        self, execution_engine: Any = None, runtime_configuration: Any = None
-    ) -> Any:
-        dependencies = super().get_validation_dependencies(execution_engine, runtime_configuration)
-        domain = self._get_domain_kwargs()
-        dependencies.set_metric_configuration(METRIC, MetricConfiguration(METRIC, domain, None))
-        return dependencies
+    def _audit_options(self) -> Options:
+        return _options(dict(self))
 
-    def _check_options(self) -> CheckOptions:
-        return _options(CheckOptions, dict(self))
+    def _verdict_limits(self) -> Json:
+        given = {name: getattr(self, own) for own, name in self.limits.items()}
+        return {"max_noise_rate": None, **given}
 
-    def _validate(
-        self, metrics: Any, runtime_configuration: Any = None, execution_engine: Any = None
-    ) -> Json:
-        result_format = parse_result_format(self._get_result_format(runtime_configuration))
-        options, by = _options(TableOptions, dict(self)), self._check_options().by
-        outcome = self._judge(
-            metrics[METRIC].table(options, by, index_columns(result_format)), result_format
+    def check(self, batch: LabelBatch, result_format: Json) -> Validated:
+        shape, limits = ResultShape(result_format), self._verdict_limits()
+        options = replace(
+            self._audit_options(), show_columns=shape.index_columns, data_name=self.batch_id
         )
-        return {
-            "success": bool(outcome.success),
-            "result": outcome.result,
-            "attachment": outcome.attachment,
-        }
+        examination = examine(batch.workspace(options), options)
+        verdict = Audit(examination).verdict(**limits)
+        verdict.require_checked()
+        result = replace(result_of(examination, sections_for(Limits(**limits))), verdict=verdict)
+        checked = Checked(examination, result, verdict)
+        return Validated(verdict.passed, self._report(checked, shape), checked)
 
     @abstractmethod
-    def _judge(self, table: Table, result_format: Json) -> Outcome:
-        """Compare what the table shows with this expectation's limits."""
-
-    def _build_evr(self, raw_response: Any, **kwargs: Any) -> ExpectationValidationResult:
-        """Actions see results and not data, so the audit travels on the result, unsaved."""
-        attachment: Attachment = raw_response.pop("attachment")
-        result = super()._build_evr(raw_response, **kwargs)
-        attachment.attach_to(result)
-        return result
+    def _report(self, checked: Checked, shape: ResultShape) -> Json:
+        """GX's `result`: the observed value, the details, and any unexpected rows."""
 
     @classmethod
     @abstractmethod
@@ -114,83 +98,47 @@ class LabelExpectation(ColumnAggregateExpectation, ABC):
 
     @classmethod
     @abstractmethod
-    def _observed(cls, details: Json, given: Json) -> str:
+    def _observed(cls, result: AuditResult) -> str:
         """What was found."""
 
     @classmethod
     @abstractmethod
-    def _charts(cls, details: Json, given: Json) -> dict[str, str]:
+    def _charts(cls, result: AuditResult, given: Json) -> dict[str, str]:
         """Images by their description."""
 
     @classmethod
-    def _given(cls, configuration: Any) -> Json:
-        defaults = {name: field.default for name, field in cls.__fields__.items()}
-        return {**defaults, **configuration.kwargs}
+    def demand(cls, given: Json) -> str:
+        return cls._sentence(given) + data_docs.condition(given["row_condition"])
 
     @classmethod
-    @renderer(renderer_type="renderer.prescriptive")
-    def _prescriptive_renderer(
-        cls,
-        configuration: Any = None,
-        result: Any = None,
-        runtime_configuration: Any = None,
-        **_: Any,
-    ) -> list[Any]:
-        given = cls._given(configuration or result.expectation_config)
-        return [data_docs.text(cls._sentence(given) + data_docs.condition(given["row_condition"]))]
+    def render_demand(cls, given: Json) -> list[Any]:
+        return [data_docs.text(cls.demand(given))]
 
     @classmethod
-    @renderer(renderer_type="renderer.diagnostic.observed_value")
-    def _diagnostic_observed_value_renderer(
-        cls,
-        configuration: Any = None,
-        result: Any = None,
-        runtime_configuration: Any = None,
-        **_: Any,
-    ) -> str:
-        details = (result.result or {}).get("details")
-        return data_docs.escape(
-            cls._observed(details, cls._given(result.expectation_config)) if details else "--"
-        )
+    def render_observed(cls, details: Json) -> str:
+        return data_docs.escape(cls._observed(AuditResult.from_dict(details)))
 
     @classmethod
-    @renderer(renderer_type="renderer.diagnostic.unexpected_statement")
-    def _diagnostic_unexpected_statement_renderer(
-        cls,
-        configuration: Any = None,
-        result: Any = None,
-        runtime_configuration: Any = None,
-        **_: Any,
-    ) -> list[Any]:
-        return data_docs.error(result.exception_info or {})
+    def render_evidence(cls, details: Json, given: Json) -> list[Any]:
+        result = AuditResult.from_dict(details)
+        return data_docs.evidence(result, cls._charts(result, given))
 
     @classmethod
-    @renderer(renderer_type="renderer.diagnostic.unexpected_table")
-    def _diagnostic_unexpected_table_renderer(
-        cls,
-        configuration: Any = None,
-        result: Any = None,
-        runtime_configuration: Any = None,
-        **_: Any,
-    ) -> list[Any] | None:
-        details = (result.result or {}).get("details")
-        if not details:
-            return None
-        return data_docs.evidence(
-            details, cls._charts(details, cls._given(result.expectation_config))
-        )
+    def render_error(cls, exception_info: Json) -> list[Any]:
+        return data_docs.error(exception_info)
 
 
-class ScoringExpectation(LabelExpectation, ABC):
-    """An expectation that rests on a score for each row."""
+class RateExpectation(LabelExpectation, ABC, options=("scores",)):
+    """An expectation on the noise rate. With `by`, the worst part's is the observed value."""
 
-    probability_columns: Parameter | dict[str, Name] | None = None
-    review: pydantic.StrictStr | Parameter | None = None
-    allow_unknown_ids: pydantic.StrictBool | Parameter = CheckOptions.allow_unknown_ids
+    def _report(self, checked: Checked, shape: ResultShape) -> Json:
+        rates, examination = checked.result.rates, checked.examination
+        assert rates
+        worst_rows = shape.worst_rows(examination.rated.suspects, examination.table)
+        observed = max((part.estimate for part in rates.parts), default=rates.noise_rate.estimate)
+        return aggregate(observed, replace(checked.result, worst_rows=worst_rows))
 
-    def _audit(self, table: Table, reference: Any = None) -> Audit:
-        check = self._check_options()
-        audit = Audit(table, check, reference, dict(self)["review"])
-        if check.method == "consensus":
-            audit._require_known()
-        return audit
+    @classmethod
+    def _charts(cls, result: AuditResult, given: Json) -> dict[str, str]:
+        assert result.rates
+        return charts.of_rates(result.rates, given["max_value"])

@@ -1,15 +1,16 @@
 """Blocks for Data Docs. GX inserts templates and table cells as raw HTML, so all text is escaped."""
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from great_expectations.render import RenderedStringTemplateContent, RenderedTableContent
 
 from gx_label_noise.expectations.fields import PARAMETER, is_parameter
 from gx_label_noise.report import words
-from gx_label_noise.report.summary import Json
-from gx_label_noise.tables.values import spell
+from gx_label_noise.results.result import AuditResult, Json
+from gx_label_noise.results.sections import ConflictingRow, ListedRow
+from gx_label_noise.wording import exact_percent, spell
 
 
 def escape(value: object) -> str:
@@ -28,7 +29,7 @@ def text(content: str, tag: str = "span", *classes: str) -> RenderedStringTempla
     return _block(escape(content), tag, *classes)
 
 
-def shown(value: Any, form: Callable[[Any], str] = words.limit) -> str:
+def shown(value: Any, form: Callable[[Any], str] = exact_percent) -> str:
     """A field's value in a sentence. On a suite's page a parameter has no value yet."""
     return f"the parameter {value[PARAMETER]}" if is_parameter(value) else form(value)
 
@@ -52,17 +53,17 @@ def _condition_text(given: Any) -> str:
     return f"{name} {getattr(parts['operator'], 'value', parts['operator'])} {parts['parameter']!r}"
 
 
+def error_message(info: Json) -> str | None:
+    """Why a check could not run. GX nests the error of a metric under the metric's id."""
+    flat = info if "raised_exception" in info else next(iter(info.values()), None)
+    return str(flat["exception_message"]) if flat and flat["raised_exception"] else None
+
+
 def error(info: Json) -> list[Any]:
-    """The reason that a check could not run, without GX's traceback."""
-    nested = [] if "raised_exception" in info else list(info.values())
-    info = nested[0] if nested else info
-    if not info or not info["raised_exception"]:
+    """That reason, without GX's traceback."""
+    if (message := error_message(info)) is None:
         return []
-    return [
-        text(
-            f"Could not check: {info['exception_message']}", "p", "text-danger", "font-weight-bold"
-        )
-    ]
+    return [text(f"Could not check: {message}", "p", "text-danger", "font-weight-bold")]
 
 
 def _table(header: list[str], rows: list[list[Any]]) -> RenderedTableContent:
@@ -74,33 +75,27 @@ def _table(header: list[str], rows: list[list[Any]]) -> RenderedTableContent:
     )
 
 
-def evidence(details: Json, charts: dict[str, str]) -> list[Any]:
+def _worst_rows(rows: Sequence[ListedRow]) -> RenderedTableContent:
+    header = [*rows[0].id, "Given label", "Suggested label", "Score"]
+    lines = []
+    for row in rows:
+        number = [row.conflict] if isinstance(row, ConflictingRow) else []
+        lines.append(
+            [*number, *row.id.values(), row.label, row.suggested_label, f"{row.score:.3f}"]
+        )
+    return _table(["Conflict", *header] if isinstance(rows[0], ConflictingRow) else header, lines)
+
+
+def evidence(result: AuditResult, charts: dict[str, str]) -> list[Any]:
     """Findings, charts, the worst rows, and what was done."""
     blocks: list[Any] = [
-        text(f["message"], "p", "font-weight-bold", "mt-2", "mb-1") for f in details["findings"]
+        text(finding.message, "p", "font-weight-bold", "mt-2", "mb-1")
+        for finding in result.record.findings
     ]
     for description, uri in charts.items():
-        blocks.append(
-            _block(
-                f'<img src="{uri}" alt="{escape(description)}" style="max-width:100%">',
-                "div",
-                "mt-2",
-            )
-        )
-    if rows := details["worst_rows"]:
-        numbered = ["Conflict"] if "conflict" in rows[0] else []
-        cells = [
-            [
-                *([row["conflict"]] if numbered else []),
-                *row["id"].values(),
-                row["label"],
-                row["suggested_label"],
-                f"{row['score']:.3f}",
-            ]
-            for row in rows
-        ]
-        blocks.append(
-            _table([*numbered, *rows[0]["id"], "Given label", "Suggested label", "Score"], cells)
-        )
-    notes = [words.method_sentence(details), *(f"{line}." for line in words.left_out(details))]
+        image = f'<img src="{uri}" alt="{escape(description)}" style="max-width:100%">'
+        blocks.append(_block(image, "div", "mt-2"))
+    if result.worst_rows:
+        blocks.append(_worst_rows(result.worst_rows))
+    notes = [words.method_sentence(result), *(f"{line}." for line in words.left_out(result.record))]
     return [*blocks, text(" ".join(notes), "p", "text-muted", "small", "mt-2")]

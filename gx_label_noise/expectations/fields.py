@@ -1,11 +1,15 @@
 """Field types for the expectations, guarded against the coercions of GX's pydantic v1 models."""
 
+from collections.abc import Sequence
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 import pandas as pd
 from great_expectations.compatibility import pydantic
+from great_expectations.expectations.expectation import MetaExpectation
+
+from gx_label_noise.options import Kind, Options, declared
 
 PARAMETER = "$PARAMETER"
 
@@ -30,7 +34,36 @@ else:
 Share = Annotated[float, pydantic.Field(ge=0, le=1)]
 Whole = pydantic.StrictInt
 Name = pydantic.StrictStr | pydantic.StrictInt
-NAME_LISTS = ("feature_columns", "exclude_columns", "id_columns")
+
+_TYPES: dict[Kind, Any] = {
+    "column": Name | Parameter,
+    "columns": list[Name] | Parameter,
+    "roles": Parameter | dict[str, pydantic.StrictStr],
+    "class columns": Parameter | dict[str, Name],
+    "parameters": dict[str, Any],
+    "choice": pydantic.StrictStr | Parameter,
+    "share": Share | Parameter,
+    "whole": Whole | Parameter,
+    "threads": Whole | Parameter,
+    "switch": pydantic.StrictBool | Parameter,
+    "file": pydantic.StrictStr | Parameter,
+    "text": pydantic.StrictStr | Parameter,
+}
+_KIND_OF = {option.name: how.kind for option, how in declared(Options)}
+
+
+class DeclaresOptions(MetaExpectation):
+    """`class Expect...(Base, options=("method",))` gets a field for each option of those topics."""
+
+    def __new__(
+        cls, name: str, bases: tuple[type, ...], body: dict[str, Any], options: Sequence[str] = ()
+    ) -> Any:
+        types = body.setdefault("__annotations__", {})
+        for option, how in declared(Options, *options) if options else ():
+            kind = _TYPES[how.kind]
+            types[option.name] = kind | None if option.default is None else kind
+            body[option.name] = option.default
+        return super().__new__(cls, name, bases, body)
 
 
 def is_parameter(value: Any) -> bool:
@@ -43,8 +76,8 @@ def saveable(name: str, value: Any) -> Any:
         return value.tolist()
     if isinstance(value, PathLike):
         return fspath(value)
-    if name in NAME_LISTS and isinstance(value, str):
+    if _KIND_OF.get(name) == "columns" and isinstance(value, str):
         return [value]
-    if name in ("roles", "probability_columns") and isinstance(value, dict):
+    if _KIND_OF.get(name) in ("roles", "class columns") and isinstance(value, dict):
         return {str(key): item for key, item in value.items()}
     return value

@@ -4,8 +4,8 @@ The metric itself computes nothing. GX retries a metric that raises and buries i
 error raised from an expectation is reported once and flat.
 """
 
-from collections.abc import Hashable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from great_expectations.execution_engine import (
@@ -16,18 +16,17 @@ from great_expectations.execution_engine import (
 )
 from great_expectations.expectations.metrics.metric_provider import MetricProvider, metric_value
 
-from gx_label_noise.audit import open_table
+from gx_label_noise.engine.table import Table
+from gx_label_noise.engine.workspace import Workspace
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.expectations.compat import METRIC
+from gx_label_noise.options import Options, as_names
 from gx_label_noise.sources.local import FrameSource
 from gx_label_noise.tables.layout import plan_layout
-from gx_label_noise.tables.options import TableOptions, as_names
 from gx_label_noise.tables.source import Source
-from gx_label_noise.tables.table import Table
-
-METRIC = "column.label_batch"
 
 
-def source_of(engine: ExecutionEngine, records: Any) -> Source:
+def engine_source(engine: ExecutionEngine, records: Any) -> Source:
     """The rows that an engine returned, as a source. SQLAlchemy and Spark are optional."""
     if isinstance(engine, SqlAlchemyExecutionEngine):
         from gx_label_noise.sources.sql import SqlSource
@@ -45,31 +44,31 @@ class LabelBatch:
 
     def __init__(self, engine: ExecutionEngine, domain: dict[str, Any]) -> None:
         self._engine, self._domain = engine, domain
-        self._source: Source | None = None
-        self._tables: dict[str, Table | LabelAuditError] = {}
+        self._workspaces: dict[str, Workspace | LabelAuditError] = {}
 
-    def table(self, options: TableOptions, by: Hashable | None, carried: list[str]) -> Table:
-        if self._source is None:
-            records = self._engine.get_domain_records(domain_kwargs=self._domain)
-            self._source = source_of(self._engine, records)
+    @cached_property
+    def _source(self) -> Source:
+        records = self._engine.get_domain_records(domain_kwargs=self._domain)
+        return engine_source(self._engine, records)
+
+    def workspace(self, options: Options) -> Workspace:
+        """Checks that read the same data in the same way share one."""
         source = self._source
-        segments = () if by is None else (by,)
-        # In memory every column is at hand, so checks that differ only in `by` can share a table.
-        names = as_names([*carried, *(source.columns if source.has_index else segments)])
-        excluded = (*as_names(options.exclude_columns), *segments)
-        layout = replace(
-            plan_layout(source, replace(options, exclude_columns=excluded), names), set_aside={}
-        )
+        if source.has_index:
+            # In memory every column is at hand, so checks that differ only in `by` can share.
+            shown = [*as_names(options.show_columns), *source.columns]
+            options = replace(options, show_columns=shown)
+        layout = replace(plan_layout(source, options), set_aside={})
         key = repr((layout, options.max_fit_rows, options.random_state, options.n_jobs))
-        if key not in self._tables:
+        if key not in self._workspaces:
             try:
-                self._tables[key] = open_table(source, options, by, names)
+                self._workspaces[key] = Workspace(Table(source, options))
             except LabelAuditError as error:
-                self._tables[key] = error
-        table = self._tables[key]
-        if isinstance(table, LabelAuditError):
-            raise table
-        return table
+                self._workspaces[key] = error
+        work = self._workspaces[key]
+        if isinstance(work, LabelAuditError):
+            raise work
+        return work
 
 
 class LabelBatchMetric(MetricProvider):

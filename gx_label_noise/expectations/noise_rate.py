@@ -6,16 +6,17 @@ from great_expectations.compatibility import pydantic
 
 from gx_label_noise.choices import BOUNDS
 from gx_label_noise.errors import require_choice
-from gx_label_noise.expectations import results
-from gx_label_noise.expectations.base import ScoringExpectation
+from gx_label_noise.expectations.base import RateExpectation
 from gx_label_noise.expectations.data_docs import shown
-from gx_label_noise.expectations.fields import Name, Parameter, Share, is_parameter
-from gx_label_noise.report import charts, verdict, words
-from gx_label_noise.report.summary import Json
-from gx_label_noise.tables.table import Table
+from gx_label_noise.expectations.fields import Parameter, Share, is_parameter
+from gx_label_noise.options import Limits
+from gx_label_noise.report import words
+from gx_label_noise.results.result import AuditResult, Json
+from gx_label_noise.results.rule import outside_the_limit
+from gx_label_noise.wording import percent
 
 
-class ExpectColumnLabelNoiseRateToBeBetween(ScoringExpectation):
+class ExpectColumnLabelNoiseRateToBeBetween(RateExpectation, options=("segments",)):
     """Expect the estimated share of wrong labels, the observed value, to lie within limits.
 
     Overlap between classes does not count as noise.
@@ -29,10 +30,12 @@ class ExpectColumnLabelNoiseRateToBeBetween(ScoringExpectation):
 
     min_value: Share | Parameter | None = None
     max_value: Share | Parameter | None = None
-    bound: pydantic.StrictStr | Parameter = BOUNDS[0]
-    by: Name | Parameter | None = None
+    bound: pydantic.StrictStr | Parameter = Limits.bound
 
-    limits: ClassVar[tuple[str, ...]] = ("min_value", "max_value")
+    limits: ClassVar[dict[str, str]] = {
+        "min_value": "min_noise_rate",
+        "max_value": "max_noise_rate",
+    }
 
     @pydantic.root_validator(skip_on_failure=True)
     def _limits_in_order(cls, values: Json) -> Json:
@@ -43,15 +46,8 @@ class ExpectColumnLabelNoiseRateToBeBetween(ScoringExpectation):
             raise ValueError(f"min_value ({low}) is above max_value ({high}).")
         return values
 
-    def _judge(self, table: Table, result_format: Json) -> results.Outcome:
-        given = dict(self)
-        return results.of_noise_rate(
-            self._audit(table),
-            result_format,
-            given["max_value"],
-            given["min_value"],
-            given["bound"],
-        )
+    def _verdict_limits(self) -> Json:
+        return {**super()._verdict_limits(), "bound": self.bound}
 
     @classmethod
     def _sentence(cls, given: Json) -> str:
@@ -62,17 +58,19 @@ class ExpectColumnLabelNoiseRateToBeBetween(ScoringExpectation):
         each = "" if given["by"] is None else f", for each {shown(given['by'], str)}"
         end = (
             ""
-            if given["bound"] == BOUNDS[0]
+            if given["bound"] == Limits.bound
             else f", at the {shown(given['bound'], str)} end of its interval"
         )
         return f"The share of wrong labels must be {limits}{each}{end}"
 
     @classmethod
-    def _observed(cls, details: Json, given: Json) -> str:
-        parts = f" {verdict.sentence(details['verdict'])}" if details["verdict"]["failing"] else ""
-        chance = f"Of random labels, {words.percent(details['chance_rate'])} would be."
-        return f"{words.noise_sentence(details['noise_rate'])} {chance}{parts}"
-
-    @classmethod
-    def _charts(cls, details: Json, given: Json) -> dict[str, str]:
-        return charts.of_rates(details, given["max_value"])
+    def _observed(cls, result: AuditResult) -> str:
+        assert result.rates
+        assert result.scores
+        sentences = [
+            words.noise_sentence(result.rates.noise_rate),
+            f"Of random labels, {percent(result.scores.chance_rate)} would be.",
+        ]
+        if result.verdict is not None and result.verdict.failing:
+            sentences.append(outside_the_limit(result.verdict.by, result.verdict.failing))
+        return " ".join(sentences)

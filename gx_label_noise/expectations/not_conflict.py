@@ -1,18 +1,19 @@
 """ExpectColumnLabelsToNotConflict."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import ClassVar
 
-from gx_label_noise.expectations import results
-from gx_label_noise.expectations.base import LabelExpectation
+from gx_label_noise.expectations.base import Checked, LabelExpectation
 from gx_label_noise.expectations.data_docs import shown
 from gx_label_noise.expectations.fields import Parameter, Share
-from gx_label_noise.report import charts, summary, words
-from gx_label_noise.report.summary import Json
-from gx_label_noise.tables.assessment import require_assessed
-from gx_label_noise.tables.conflicts import find_conflicts
-from gx_label_noise.tables.findings import count_of
-from gx_label_noise.tables.table import Table
+from gx_label_noise.expectations.result_shape import ResultShape, Unexpected
+from gx_label_noise.report import charts
+from gx_label_noise.results.result import AuditResult, Json
+from gx_label_noise.results.sections import Conflict, ConflictingRow, ListedRow
+from gx_label_noise.wording import count_of, percent
+
+_ROWS_SHOWN = 5
 
 
 class ExpectColumnLabelsToNotConflict(LabelExpectation):
@@ -27,45 +28,33 @@ class ExpectColumnLabelsToNotConflict(LabelExpectation):
 
     mostly: Share | Parameter = 1.0
 
-    limits: ClassVar[tuple[str, ...]] = ("mostly",)
+    limits: ClassVar[dict[str, str]] = {"mostly": "mostly_unconflicted"}
 
-    def _judge(self, table: Table, result_format: Json) -> results.Outcome:
-        given, labelled = dict(self), table.sample.class_counts.total()
-        require_assessed(labelled, table.sample.n_rows, given["max_unassessed"], table.findings)
-        found = table.once("conflicts", lambda: find_conflicts(table))
-        details = summary.record(
-            table, table.columns, table.findings + found.findings,
-            n_assessed=labelled, sample_rows=None, approximate=False,
-        )  # fmt: skip
-        few = result_format["partial_unexpected_count"]
-        whole = result_format["result_format"] == "COMPLETE"
-        chosen = found.first_rows(None if whole else few, None if whole else 5 * few)
-        rows = results.named_rows(found.rows.take(chosen), table, result_format)
-        conflicts: dict[int, list[Json]] = {}
-        for row, number in zip(rows, found.number[chosen].tolist(), strict=True):
-            conflicts.setdefault(number, []).append(row)
-        sizes = Counter(found.number.tolist())
-        details |= {
-            "n_conflicts": found.n_conflicts,
-            "n_conflicting": found.n_rows,
-            "conflicts": [
-                {"n_rows": sizes[number], "rows": rows} for number, rows in conflicts.items()
-            ],
-            "confusions": summary.records(found.dissent()),
-            "worst_rows": [
-                {"conflict": n, **row} for n, rows in conflicts.items() for row in rows[:5]
-            ][:few],
-        }
-        return results.by_row(
-            found.rows,
-            found.rows,
-            found.n_rows,
-            table,
-            details,
-            given["mostly"],
-            result_format,
-            None,
+    def _report(self, checked: Checked, shape: ResultShape) -> Json:
+        found, table = checked.examination.conflicts, checked.examination.table
+        few = shape.partial_count
+        chosen = found.first_rows(
+            *((None, None) if shape.is_complete else (few, _ROWS_SHOWN * few))
         )
+        named = shape.named_rows(found.rows.take(chosen), table)
+        by_conflict: dict[int, list[ListedRow]] = {}
+        for row, number in zip(named, found.number[chosen].tolist(), strict=True):
+            by_conflict.setdefault(number, []).append(row)
+
+        sizes = Counter(found.number.tolist())
+        conflicts = tuple(Conflict(sizes[n], tuple(rows)) for n, rows in by_conflict.items())
+        worst_rows = [
+            ConflictingRow(**vars(row), conflict=number)
+            for number, rows in by_conflict.items()
+            for row in rows[:_ROWS_SHOWN]
+        ]
+        assert checked.result.conflicts
+        result = replace(
+            checked.result,
+            conflicts=replace(checked.result.conflicts, conflicts=conflicts),
+            worst_rows=tuple(worst_rows[:few]),
+        )
+        return shape.by_row(Unexpected(found.n_rows, found.rows, found.rows), table, result)
 
     @classmethod
     def _sentence(cls, given: Json) -> str:
@@ -75,14 +64,15 @@ class ExpectColumnLabelsToNotConflict(LabelExpectation):
         return f"Rows with equal features must have the same label{allowance}"
 
     @classmethod
-    def _observed(cls, details: Json, given: Json) -> str:
-        rows, conflicts = (
-            count_of(details["n_conflicting"], "row"),
-            count_of(details["n_conflicts"], "conflict"),
-        )
-        return f"{words.percent(details['n_conflicting'] / details['n_assessed'])}: {rows} in {conflicts}."
+    def _observed(cls, result: AuditResult) -> str:
+        found = result.conflicts
+        assert found
+        share = percent(found.n_conflicting / result.record.n_assessed)
+        return f"{share}: {count_of(found.n_conflicting, 'row')} in {count_of(found.n_conflicts, 'conflict')}."
 
     @classmethod
-    def _charts(cls, details: Json, given: Json) -> dict[str, str]:
+    def _charts(cls, result: AuditResult, given: Json) -> dict[str, str]:
+        assert result.conflicts
         title = "Dissenting rows: given label \u2192 the conflict's commonest"
-        return {title: charts.pairs(details["confusions"], title)} if details["confusions"] else {}
+        confusions = result.conflicts.confusions
+        return {title: charts.pairs(confusions, title)} if confusions else {}

@@ -1,21 +1,18 @@
 """ExpectColumnLabelsToNotBeSuspicious."""
 
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import ClassVar
 
-from great_expectations.compatibility import pydantic
-
-from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.expectations import results
-from gx_label_noise.expectations.base import ScoringExpectation
+from gx_label_noise.expectations.base import Checked, LabelExpectation
 from gx_label_noise.expectations.data_docs import shown
 from gx_label_noise.expectations.fields import Parameter, Share
-from gx_label_noise.report import charts, summary, words
-from gx_label_noise.report.summary import Json
-from gx_label_noise.tables.options import CheckOptions
-from gx_label_noise.tables.table import Table
+from gx_label_noise.expectations.result_shape import ResultShape, Unexpected
+from gx_label_noise.report import charts
+from gx_label_noise.results.result import AuditResult, Json
+from gx_label_noise.wording import percent
 
 
-class ExpectColumnLabelsToNotBeSuspicious(ScoringExpectation):
+class ExpectColumnLabelsToNotBeSuspicious(LabelExpectation, options=("scores", "method")):
     """Expect no row's label to be suspect. The observed value is the share of assessed rows that are.
 
     Args:
@@ -25,30 +22,15 @@ class ExpectColumnLabelsToNotBeSuspicious(ScoringExpectation):
         mostly: The share of assessed rows that must not be suspect.
     """
 
-    method: pydantic.StrictStr | Parameter = CheckOptions.method
-    method_params: dict[str, Any] | None = None
-    threshold: Share | Parameter | None = None
     mostly: Share | Parameter = 1.0
 
-    limits: ClassVar[tuple[str, ...]] = ("mostly",)
+    limits: ClassVar[dict[str, str]] = {"mostly": "mostly_unsuspected"}
 
-    def _judge(self, table: Table, result_format: Json) -> results.Outcome:
-        audit, given = self._audit(table), dict(self)
-        found = audit._assessment
-        details = summary.of_assessment(found, given["method"])
-        details["worst_rows"] = results.worst_rows(found.suspects, table, result_format)
-        outcome = results.by_row(
-            found.suspects, found.tally.worst, found.n_suspects, table, details,
-            given["mostly"], result_format, audit,
-        )  # fmt: skip
-        clear = found.n_assessed - found.n_suspects - found.scorer.n_past_budget
-        if outcome.success and clear / found.n_assessed < given["mostly"]:
-            raise LabelAuditError(
-                f"This would pass only because n_suspects stops at {found.n_suspects:,} rows; "
-                f"{found.scorer.n_past_budget:,} more lie on the wrong side. Raise it above the "
-                "number of rows that mostly allows, or leave it out."
-            )
-        return outcome
+    def _report(self, checked: Checked, shape: ResultShape) -> Json:
+        found, table = checked.examination.scored, checked.examination.table
+        result = replace(checked.result, worst_rows=shape.worst_rows(found.suspects, table))
+        unexpected = Unexpected(found.n_suspects, found.suspects, found.tally.worst)
+        return shape.by_row(unexpected, table, result)
 
     @classmethod
     def _sentence(cls, given: Json) -> str:
@@ -58,15 +40,16 @@ class ExpectColumnLabelsToNotBeSuspicious(ScoringExpectation):
         return f"At least {shown(given['mostly'])} of the labels must be free of suspicion under {method}"
 
     @classmethod
-    def _observed(cls, details: Json, given: Json) -> str:
-        count = details["statuses"]["suspect"]
+    def _observed(cls, result: AuditResult) -> str:
+        assert result.scores
+        count, assessed = result.scores.statuses.suspect, result.record.n_assessed
         return (
-            f"{words.percent(count / details['n_assessed'])} suspect ({count:,} of {details['n_assessed']:,} rows). "
-            f"Of random labels, {words.percent(details['chance_rate'])} would be wrong."
+            f"{percent(count / assessed)} suspect ({count:,} of {assessed:,} rows). "
+            f"Of random labels, {percent(result.scores.chance_rate)} would be wrong."
         )
 
     @classmethod
-    def _charts(cls, details: Json, given: Json) -> dict[str, str]:
-        return {
-            "The spread of scores": charts.scores(details["score_histogram"], details["threshold"])
-        }
+    def _charts(cls, result: AuditResult, given: Json) -> dict[str, str]:
+        assert result.scores
+        chart = charts.scores(result.scores.score_histogram, result.scores.threshold)
+        return {"The spread of scores": chart}

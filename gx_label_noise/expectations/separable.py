@@ -5,25 +5,22 @@ from typing import Any, ClassVar
 
 from great_expectations.compatibility import pydantic
 
-from gx_label_noise.audit import Audit
 from gx_label_noise.choices import METRICS, TESTS
+from gx_label_noise.engine.graphs import most_cut_rows
 from gx_label_noise.errors import require_choice
-from gx_label_noise.expectations import results
-from gx_label_noise.expectations.base import LabelExpectation
+from gx_label_noise.expectations.base import Checked, LabelExpectation
 from gx_label_noise.expectations.data_docs import shown
 from gx_label_noise.expectations.fields import Parameter, Share, Whole, is_parameter
-from gx_label_noise.report import charts, summary, words
-from gx_label_noise.report.summary import Json
-from gx_label_noise.tables.findings import small_class_findings
-from gx_label_noise.tables.leaks import leak_findings
-from gx_label_noise.tables.options import CheckOptions
-from gx_label_noise.tables.structure import most_cut_rows, structure_findings
-from gx_label_noise.tables.table import Table
+from gx_label_noise.expectations.result_shape import ResultShape, aggregate
+from gx_label_noise.options import Options
+from gx_label_noise.report import charts, words
+from gx_label_noise.results.result import AuditResult, Json
+from gx_label_noise.results.sections import ListedRow
 
 _PASSED_ON = ("metric", "n_neighbors", "test", "count_repeats_once")
 
 
-class ExpectColumnLabelsToBeSeparable(LabelExpectation):
+class ExpectColumnLabelsToBeSeparable(LabelExpectation, options=("graph",)):
     """Expect neighbouring rows to share a label. The observed value is the cut edge weight J/(I+J).
 
     It rises with wrong labels and with overlap between classes alike.
@@ -37,14 +34,14 @@ class ExpectColumnLabelsToBeSeparable(LabelExpectation):
 
     max_cut_edge_weight: Share | Parameter | None = None
     max_p_value: Share | Parameter | None = None
-    graph: pydantic.StrictStr | Parameter = CheckOptions.graph
-    weights: pydantic.StrictStr | Parameter = CheckOptions.weights
     metric: pydantic.StrictStr | Parameter | None = None
     n_neighbors: Whole | Parameter | None = None
     test: pydantic.StrictStr | Parameter | None = None
     count_repeats_once: pydantic.StrictBool | Parameter | None = None
 
-    limits: ClassVar[tuple[str, ...]] = ("max_cut_edge_weight", "max_p_value")
+    limits: ClassVar[dict[str, str]] = {
+        name: name for name in ("max_cut_edge_weight", "max_p_value")
+    }
 
     @pydantic.validator("metric", "test")
     def _known(cls, value: Any, field: Any) -> Any:
@@ -52,29 +49,18 @@ class ExpectColumnLabelsToBeSeparable(LabelExpectation):
             require_choice(field.name, value, METRICS if field.name == "metric" else TESTS)
         return value
 
-    def _judge(self, table: Table, result_format: Json) -> results.Outcome:
-        given = dict(self)
-        params = {name: given[name] for name in _PASSED_ON if given[name] is not None}
-        check = replace(self._check_options(), separability_params=params)
-        audit = Audit(table, check)
-        audit._require_assessed(table.n_graph_rows, table.findings)
-        found = audit.separability
-        measured = summary.of_separability(found, table.n_graph_rows)
-        findings = table.findings + small_class_findings(table.sample.class_counts)
-        details = summary.record(
-            table, table.columns, findings + leak_findings(table) + structure_findings(found),
-            n_assessed=table.n_graph_rows, approximate=found.approximate,
-            sample_rows=found.n_rows if measured["sampled"] else None,
-        )  # fmt: skip
-        pairs = zip(
-            (found.cut_edge_weight, found.p_value), map(given.get, self.limits), strict=True
-        )
-        success = all(limit is None or value <= limit for value, limit in pairs)
-        details["separability"] = measured
-        details["worst_rows"] = (
-            [] if success else results.worst_rows(most_cut_rows(table, check), table, result_format)
-        )
-        return results.aggregate(success, found.cut_edge_weight, details, audit)
+    def _audit_options(self) -> Options:
+        params = {name: value for name, value in self if name in _PASSED_ON and value is not None}
+        return replace(super()._audit_options(), separability_params=params)
+
+    def _report(self, checked: Checked, shape: ResultShape) -> Json:
+        examination = checked.examination
+        worst_rows: tuple[ListedRow, ...] = ()
+        if not checked.verdict.passed:
+            rows = most_cut_rows(examination.work, examination.options)
+            worst_rows = shape.worst_rows(rows, examination.table)
+        result = replace(checked.result, worst_rows=worst_rows)
+        return aggregate(examination.separability.cut_edge_weight, result)
 
     @classmethod
     def _sentence(cls, given: Json) -> str:
@@ -88,12 +74,14 @@ class ExpectColumnLabelsToBeSeparable(LabelExpectation):
         return f"Neighbouring rows must tend to share a label, with {' and '.join(parts)}"
 
     @classmethod
-    def _observed(cls, details: Json, given: Json) -> str:
-        found = details["separability"]
-        chance = "< 0.0001" if found["p_value"] < 1e-4 else f"= {found['p_value']:.2g}"
+    def _observed(cls, result: AuditResult) -> str:
+        found = result.separability
+        assert found
+        chance = "< 0.0001" if found.p_value < 1e-4 else f"= {found.p_value:.2g}"
         return f"{words.separability_sentence(found)} p {chance}."
 
     @classmethod
-    def _charts(cls, details: Json, given: Json) -> dict[str, str]:
-        image = charts.cut_edges(details["separability"], given["max_cut_edge_weight"])
+    def _charts(cls, result: AuditResult, given: Json) -> dict[str, str]:
+        assert result.separability
+        image = charts.cut_edges(result.separability, given["max_cut_edge_weight"])
         return {"Cut edge weight, beside what random labels would give": image}

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,25 +10,23 @@ import great_expectations as gx
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.audit import Audit, audit_labels
+from gx_label_noise.api.audit import Audit
+from gx_label_noise.api.opening import open_table
 from gx_label_noise.detectors import corrupt_labels, separability
-from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.engine.examination import Examination
+from gx_label_noise.engine.graphs import sample_points
+from gx_label_noise.errors import require_parameters
 from gx_label_noise.expectations.noise_rate import ExpectColumnLabelNoiseRateToBeBetween
 from gx_label_noise.expectations.separable import ExpectColumnLabelsToBeSeparable
+from gx_label_noise.options import Options, as_names, declared
 from gx_label_noise.progress import tracked
-from gx_label_noise.sources.local import FrameSource
-from gx_label_noise.tables.options import TableOptions, as_names
-from gx_label_noise.tables.structure import sample_points
-from gx_label_noise.tables.table import Table
 
 _ADDED_NOISE = (0.02, 0.05, 0.1, 0.2)
 _SPLITS = 12
 _DEVIATIONS = 3.0
 _LEAST_MARGIN = 0.01
 _RATE_MARGIN = 0.03
-_OPTIONS = {field.name for field in fields(TableOptions)} - {"label", "probability_columns"} | {
-    "max_unassessed"
-}
+_OPTIONS = [option.name for option, _ in declared(Options, "table")]
 
 
 def _rounded_up(share: float) -> float:
@@ -44,17 +42,20 @@ class Suggestion:
         max_cut_edge_weight, max_noise_rate: The limits.
     """
 
-    def __init__(self, audit: Audit, name: str, options: dict[str, Any]) -> None:
-        audit._require_known()
-        self._audit = audit
+    def __init__(self, examination: Examination, name: str, options: dict[str, Any]) -> None:
+        audit = Audit(examination)
+        audit.verdict().require_checked()
+        self._examination = examination
         self.cut_edge_weight, self.noise_rate = audit.separability.cut_edge_weight, audit.noise_rate
         margin = max(_DEVIATIONS * self._spread_between_tables(), _LEAST_MARGIN)
         self.max_cut_edge_weight = _rounded_up(self.cut_edge_weight + margin)
         self.max_noise_rate = _rounded_up(self.noise_rate.high + _RATE_MARGIN)
-        shared = {"column": str(audit._table.layout.label), **options}
+        shared = {"column": str(examination.table.layout.label), **options}
+        separable = {**shared, "max_cut_edge_weight": self.max_cut_edge_weight}
+        rate = {**shared, "max_value": self.max_noise_rate}
         checks = [
-            ExpectColumnLabelsToBeSeparable(**shared, max_cut_edge_weight=self.max_cut_edge_weight),
-            ExpectColumnLabelNoiseRateToBeBetween(**shared, max_value=self.max_noise_rate),
+            ExpectColumnLabelsToBeSeparable(**separable),
+            ExpectColumnLabelNoiseRateToBeBetween(**rate),
         ]
         self.suite = gx.ExpectationSuite(name, checks)
 
@@ -63,16 +64,18 @@ class Suggestion:
 
         Two halves of one table differ by sqrt(2) times that.
         """
-        table = self._audit._table
-        points, generator = sample_points(table), np.random.default_rng(table.options.random_state)
+        table = self._examination.table
+        points, generator = (
+            sample_points(self._examination.work),
+            np.random.default_rng(table.random_state),
+        )
         splits = _SPLITS if len(points.codes) <= 5000 else _SPLITS // 2
         gaps = []
         for _ in tracked(range(splits), "Splitting the table"):
             order = np.lexsort((generator.random(len(points.codes)), points.codes))
             halves = (order[start::2] for start in (0, 1))
             first, second = (
-                separability(points.matrix[h], points.codes[h], n_jobs=table.options.n_jobs)
-                for h in halves
+                separability(points.matrix[h], points.codes[h], n_jobs=table.n_jobs) for h in halves
             )
             gaps.append(first.cut_edge_weight - second.cut_edge_weight)
         return float(np.sqrt(np.mean(np.square(gaps)) / 2))
@@ -80,14 +83,13 @@ class Suggestion:
     @cached_property
     def sensitivity(self) -> pd.DataFrame:
         """By share of labels flipped at random: the mean figures, the trials run, and those caught."""
-        table, check = self._audit._table, self._audit._check
-        sample, _, codes = table.encoded
-        rows = sample.rows.iloc[sample.repeats(codes, table.options.max_fit_rows)]
+        table = self._examination.table
+        rows = table.encoded.sample.rows.iloc[table.training]
         layout, trials = table.layout, []
         roles = {c.name: c.role for c in table.columns if c.role == "identifier"}
-        leaks = list(self._audit._consensus.scorer.left_out)
+        leaks = list(self._examination.rated.model.schema.left_out)
         options = replace(
-            table.options,
+            self._examination.options,
             feature_columns=layout.candidates,
             exclude_columns=leaks,
             roles={**roles, **layout.roles},
@@ -100,14 +102,12 @@ class Suggestion:
             noisy[layout.label] = corrupt_labels(
                 rows[layout.label], share, random_state=options.random_state + seed
             )
-            audit = Audit(Table(FrameSource(noisy), options), check)
-            weight, rate = audit.separability.cut_edge_weight, audit.noise_rate
-            caught = (
-                weight > self.max_cut_edge_weight
-                or rate.estimate > self.max_noise_rate
-                or not rate.known
+            audit = Audit(open_table(noisy, options))
+            verdict = audit.verdict(
+                self.max_noise_rate, max_cut_edge_weight=self.max_cut_edge_weight
             )
-            trials.append((share, weight, rate.estimate, 1, caught))
+            weight, rate = audit.separability.cut_edge_weight, audit.noise_rate.estimate
+            trials.append((share, weight, rate, 1, not verdict.passed))
         found = pd.DataFrame(
             trials, columns=["added_noise", "cut_edge_weight", "noise_rate", "trials", "caught"]
         )
@@ -118,7 +118,7 @@ class Suggestion:
     def __str__(self) -> str:
         lines = [
             f"Cut edge weight: {self.cut_edge_weight:.3f} in this table, limit {self.max_cut_edge_weight:g}"
-            f" (for batches of about {self._audit._table.sample.n_rows:,} rows).",
+            f" (for batches of about {self._examination.table.sample.n_rows:,} rows).",
             f"Noise rate: {self.noise_rate.estimate:.1%} in this table, limit {self.max_noise_rate:.1%}.",
             "",
             "  labels flipped  cut edge weight  noise rate  caught",
@@ -126,7 +126,7 @@ class Suggestion:
                 f"  {r.Index:>14.0%}  {r.cut_edge_weight:>15.3f}  {r.noise_rate:>10.1%}  {r.caught} of {r.trials}"
                 for r in self.sensitivity.itertuples()
             ),
-            *(f"Note: {finding.message}" for finding in self._audit.findings),
+            *(f"Note: {finding.message}" for finding in self._examination.scored.findings),
         ]
         return "\n".join(lines)
 
@@ -138,15 +138,12 @@ def suggest_suite(
 
     `options` are those of `audit_labels` that every expectation takes; they go into the suite.
     """
-    if unknown := sorted(options.keys() - _OPTIONS):
-        raise LabelAuditError(
-            f"suggest_suite has no option {unknown[0]!r}. It takes {', '.join(sorted(_OPTIONS))}."
-        )
-    audit = audit_labels(frame, label, **options)
+    require_parameters("suggest_suite", options, _OPTIONS)
+    examination = open_table(frame, Options(label, **options))
     saved = {
         k: list(as_names(v)) if k.endswith("_columns") else v
         for k, v in options.items()
         if v is not None
     }
     saved.pop("n_jobs", None)  # belongs to a machine, not to a suite
-    return Suggestion(audit, name, saved)
+    return Suggestion(examination, name, saved)

@@ -1,1 +1,1 @@
-"""One summary of the results, and the HTML, text and charts drawn from it."""
+"""Drawing an `AuditResult`: sentences, charts, the HTML page and terminal text."""

@@ -14,9 +14,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from gx_label_noise.report import words
-from gx_label_noise.report.summary import Json
-from gx_label_noise.tables.values import spell
+from gx_label_noise.results.sections import Confusion, CutEdges, MappedRow, PartRate, Rate, Rates
+from gx_label_noise.wording import exact_percent, spell
 
 Arguments = ParamSpec("Arguments")
 
@@ -85,14 +84,13 @@ def _mark_limit(axes: Axes, limit: float | None, text: str) -> None:
 
 
 @_chart
-def rates(parts: list[Json], limit: float | None, overall: Json, *, each: bool = True) -> Axes:
+def rates(
+    parts: Sequence[PartRate], limit: float | None, overall: Rate, *, each: bool = True
+) -> Axes:
     """Noise rates, worst first, below the table's own. Unless `each`, only that one has the limit."""
-    shown = sorted(parts, key=lambda part: -part["estimate"])[:MOST_BARS]
-    names = [_short(words.part_name(part)) for part in shown]
-    shown, names = [overall, *shown], ["All rows", *names]
-    estimate, low, high = (
-        np.array([part[key] for part in shown]) for key in ("estimate", "low", "high")
-    )
+    worst = sorted(parts, key=lambda part: -part.estimate)[:MOST_BARS]
+    shown, names = [overall, *worst], ["All rows", *(_short(part.name) for part in worst)]
+    estimate, low, high = np.array([(rate.estimate, rate.low, rate.high) for rate in shown]).T
     cut = f" (worst {MOST_BARS} of {len(parts):,})" if len(parts) > MOST_BARS else ""
     colours = [ALARM if limit is not None and value > limit else CALM for value in estimate]
     colours[1:] = colours[1:] if each else [PALE] * len(colours[1:])
@@ -100,22 +98,22 @@ def rates(parts: list[Json], limit: float | None, overall: Json, *, each: bool =
     axes.hlines(range(len(shown)), low, high, color=INK, linewidth=1.2)
     axes.set_xlim(0, max(high.max() * 1.05, 0.01))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    _mark_limit(axes, limit, f"limit {words.limit(limit or 0)}")
+    _mark_limit(axes, limit, f"limit {exact_percent(limit or 0)}")
     return axes
 
 
 @_chart
-def cut_edges(found: Json, limit: float | None) -> Axes:
-    classes = sorted(found["classes"], key=lambda part: -part["cut_edge_weight"])[:MOST_BARS]
+def cut_edges(found: CutEdges, limit: float | None) -> Axes:
+    classes = sorted(found.classes, key=lambda part: -part.cut_edge_weight)[:MOST_BARS]
     names = [
         "All rows",
         "Random labels",
-        *(f"Edges of {_short(part['label'])}" for part in classes),
+        *(f"Edges of {_short(part.label)}" for part in classes),
     ]
     values = [
-        found["cut_edge_weight"],
-        found["expected"],
-        *(part["cut_edge_weight"] for part in classes),
+        found.cut_edge_weight,
+        found.expected,
+        *(part.cut_edge_weight for part in classes),
     ]
     failing = limit is not None and values[0] > limit
     colours = [ALARM if failing else CALM, PALE, *["#9db9d6"] * len(classes)]
@@ -125,7 +123,7 @@ def cut_edges(found: Json, limit: float | None) -> Axes:
 
 
 @_chart
-def scores(histogram: list[int], threshold: float) -> Axes:
+def scores(histogram: Sequence[int], threshold: float) -> Axes:
     axes, edges = _axes(2.3), np.linspace(0, 1, len(histogram) + 1)
     colours = [ALARM if edge >= threshold - 1e-9 else CALM for edge in edges[:-1]]
     axes.bar(edges[:-1], histogram, 0.92 / len(histogram), align="edge", color=colours, log=True)
@@ -142,24 +140,30 @@ def scores(histogram: list[int], threshold: float) -> Axes:
 
 
 @_chart
-def pairs(confusions: list[Json], title: str) -> Axes:
+def pairs(confusions: Sequence[Confusion], title: str) -> Axes:
     """The largest pairs of given and suggested label."""
     shown = confusions[:10]
     names = [
-        f"{_short(pair['label'], 18)} \u2192 {_short(pair['suggested_label'], 18)}"
-        for pair in shown
+        f"{_short(pair.label, 18)} \u2192 {_short(pair.suggested_label, 18)}" for pair in shown
     ]
-    return _bars(names, [pair["rows"] for pair in shown], CALM, title)
+    return _bars(names, [pair.rows for pair in shown], CALM, title)
 
 
 @_chart
-def row_map(places: np.ndarray, labels: np.ndarray, suspect: np.ndarray) -> Axes:
+def row_map(rows: Sequence[MappedRow]) -> Axes:
     """Rows in two dimensions, coloured by given label, with suspects ringed."""
+    places = np.array([(row.x, row.y) for row in rows])
+    labels = np.array([row.label for row in rows], object)
+    suspect = np.array([row.suspect for row in rows])
     axes = _axes(4.6, 7.6)
     names, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
     coloured = np.sort(np.argsort(-counts, kind="stable")[:18])
     palette = matplotlib.colormaps["tab20"](np.r_[0:14:2, 16:20:2, 1:14:2, 17:20:2])
-    style: Json = {"s": 16 if len(places) < 800 else 8, "linewidths": 0, "rasterized": True}
+    style: dict[str, Any] = {
+        "s": 16 if len(places) < 800 else 8,
+        "linewidths": 0,
+        "rasterized": True,
+    }
     handles = [
         axes.scatter(*places[codes == code].T, color=colour, **style)
         for code, colour in zip(coloured, palette, strict=False)
@@ -193,11 +197,11 @@ def row_map(places: np.ndarray, labels: np.ndarray, suspect: np.ndarray) -> Axes
     return axes
 
 
-def of_rates(details: Json, limit: float | None) -> dict[str, str]:
+def of_rates(found: Rates, limit: float | None) -> dict[str, str]:
     """The charts of a noise-rate result, by their description."""
-    parts = details["segments"] or details["classes"]
-    chart = rates(parts, limit, details["noise_rate"], each=details["by"] is not None)
+    parts = found.segments or found.classes
+    chart = rates(parts, limit, found.noise_rate, each=found.by is not None)
     drawn = {"Noise rates and their intervals": chart}
-    if details["confusions"]:
-        drawn["Which classes are confused"] = pairs(details["confusions"], CONFUSIONS)
+    if found.confusions:
+        drawn["Which classes are confused"] = pairs(found.confusions, CONFUSIONS)
     return drawn

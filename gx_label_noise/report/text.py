@@ -1,10 +1,13 @@
 """The short summary for a terminal."""
 
+from collections.abc import Iterable, Sequence
+
 import pandas as pd
 
-from gx_label_noise.report import verdict, words
-from gx_label_noise.report.summary import Json
-from gx_label_noise.tables.values import spell
+from gx_label_noise.report import words
+from gx_label_noise.results.result import AuditResult
+from gx_label_noise.results.sections import ListedRow, Rates
+from gx_label_noise.wording import percent, spell
 
 _ROWS = 10
 
@@ -14,34 +17,44 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 
 
-def _table(header: list[str], rows: list[list[object]]) -> list[str]:
+def _table(header: list[str], rows: Iterable[Iterable[object]]) -> list[str]:
     cells = [[spell(cell)[:36] for cell in row] for row in rows]
     lines = pd.DataFrame(cells, columns=header).to_string(index=False).splitlines()
     return ["", *(f"  {line}" for line in lines)]
 
 
-def render(result: Json) -> str:
-    """`result` is a summary with its verdict."""
-    decided = result["verdict"]
+def render(result: AuditResult) -> str:
+    """`result` is a stored result with its verdict."""
+    verdict, rates, scores = result.verdict, result.rates, result.scores
+    assert verdict is not None
+    assert rates
+    assert scores
+    assert result.separability
     lines = [
-        f"{'PASSED' if decided['passed'] else 'FAILED'}: {words.noise_sentence(result['noise_rate'])}",
-        verdict.explanation(decided),
-        f"{words.status_sentence(result)} {words.separability_sentence(result['separability'])}",
+        f"{verdict.outcome.upper()}: {words.noise_sentence(rates.noise_rate)}",
+        verdict.explanation,
+        f"{words.status_sentence(scores)} {words.separability_sentence(result.separability)}",
+        *_parts(rates),
+        *_suspects(result.suspects or ()),
+        "",
+        words.method_sentence(result),
+        *words.left_out(result.record),
+        *(f"Note: {finding.message}" for finding in result.record.findings),
     ]
-    if parts := sorted(verdict.parts_of(result), key=lambda part: -part["estimate"])[:_ROWS]:
-        rows = [
-            [words.part_name(p), p["rows"], words.percent(p["estimate"]), words.interval(p)]
-            for p in parts
-        ]
-        lines += _table([result["by"], "rows", "wrong", "90% interval"], rows)
-    if worst := result["suspects"][:_ROWS]:
-        rows = [
-            [words.row_name(r), r["label"], r["suggested_label"], f"{r['score']:.3f}"]
-            for r in worst
-        ]
-        lines += _table([" / ".join(worst[0]["id"]), "given", "suggested", "score"], rows)
-        if more := len(result["suspects"]) - len(worst):
-            lines.append(f"  ... and {more:,} more; --suspects writes them all.")
-    lines += ["", words.method_sentence(result), *words.left_out(result)]
-    lines += [f"Note: {finding['message']}" for finding in result["findings"]]
     return printable("\n".join(lines))
+
+
+def _parts(rates: Rates) -> list[str]:
+    worst = sorted(rates.parts, key=lambda part: -part.estimate)[:_ROWS]
+    rows = [[p.name, p.rows, percent(p.estimate), words.interval(p)] for p in worst]
+    return _table([str(rates.by), "rows", "wrong", "90% interval"], rows) if rows else []
+
+
+def _suspects(suspects: Sequence[ListedRow]) -> list[str]:
+    if not suspects:
+        return []
+    rows = [[r.name, r.label, r.suggested_label, f"{r.score:.3f}"] for r in suspects[:_ROWS]]
+    lines = _table([" / ".join(suspects[0].id), "given", "suggested", "score"], rows)
+    if more := len(suspects) - len(rows):
+        lines.append(f"  ... and {more:,} more; --suspects writes them all.")
+    return lines

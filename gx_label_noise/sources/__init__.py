@@ -1,1 +1,1 @@
-"""Where rows come from: DataFrames, files, SQL and Spark."""
+"""Where rows come from: DataFrames, SQL and Spark."""

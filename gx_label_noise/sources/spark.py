@@ -7,51 +7,44 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pyspark.ml.functions import vector_to_array
 from pyspark.ml.linalg import VectorUDT
-from pyspark.sql import DataFrame, types
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from gx_label_noise.choices import STATUSES
 from gx_label_noise.detectors.parallel import single_threaded
+from gx_label_noise.engine.grading import Grader, Grades
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.tables.sample import stack
 from gx_label_noise.tables.source import Annotator, Clashes, Part, Source, chunk_rows
-from gx_label_noise.tables.tally import Counting
-from gx_label_noise.tables.values import spell
+from gx_label_noise.wording import spell
 
 _MERGERS = 16
-Kinds = dict[Hashable, str]
 
 
 def _column(name: Hashable) -> Any:
     return F.col("`" + str(name).replace("`", "``") + "`")
 
 
-def _restore(kinds: Kinds, batch: pd.DataFrame) -> pd.DataFrame:
-    """Undo `SparkSource._for_pandas`."""
-    columns = {}
-    for place, (name, kind) in enumerate(kinds.items()):
-        values = batch[f"value{place}"]
-        if kind != "plain" and (absent := batch[f"absent{place}"]).any():
-            values = values.astype("Int64").mask(absent)
-        columns[name] = pd.to_datetime(values, unit="us", utc=True) if kind == "time" else values
-    return pd.DataFrame(columns)
+def _as_frame(names: Sequence[Hashable], rows: pa.Table | pa.RecordBatch) -> pd.DataFrame:
+    """No value changes: whole numbers beside a null stay whole, and times keep their zone."""
+    return rows.to_pandas(integer_object_nulls=True).set_axis(list(names), axis=1)
 
 
-def _chunks(kinds: Kinds, batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+def _chunks(names: Sequence[Hashable], batches: Iterable[pa.RecordBatch]) -> Iterator[pd.DataFrame]:
     """Arrow's small batches, joined into chunks of the usual size."""
-    waiting: list[pd.DataFrame] = []
+    waiting: list[pa.RecordBatch] = []
     for batch in filter(len, batches):
-        waiting.append(_restore(kinds, batch))
-        if sum(map(len, waiting)) >= chunk_rows(waiting[0]):
-            yield stack(waiting).reset_index(drop=True)
+        waiting.append(batch)
+        if sum(map(len, waiting)) >= chunk_rows(_as_frame(names, waiting[0].slice(0, 1))):
+            yield _as_frame(names, pa.Table.from_batches(waiting))
             waiting = []
     if waiting:
-        yield stack(waiting).reset_index(drop=True)
+        yield _as_frame(names, pa.Table.from_batches(waiting))
 
 
-def _reduced(merge: Callable[[Any, Any], Any], parts: Iterator[Any]) -> Iterator[pd.DataFrame]:
+def _reduced(merge: Callable[[Any, Any], Any], parts: Iterator[Any]) -> Iterator[pa.RecordBatch]:
     """One pickled part, if there is any. A refusal travels as a value, so that its message stays whole."""
     try:
         with single_threaded():
@@ -60,7 +53,7 @@ def _reduced(merge: Callable[[Any, Any], Any], parts: Iterator[Any]) -> Iterator
     except LabelAuditError as error:
         total = error
     if total is not None:
-        yield pd.DataFrame({"part": [pickle.dumps(total)]})
+        yield pa.record_batch({"part": [pickle.dumps(total)]})
 
 
 def _unpickled(part: bytes) -> Any:
@@ -77,25 +70,15 @@ class SparkSource(Source):
     def select(self, columns: Sequence[Hashable]) -> "SparkSource":
         return SparkSource(self.frame, columns)
 
-    def _for_pandas(self) -> tuple[list[Any], Kinds]:
-        """Columns that reach pandas unchanged.
-
-        Integers beside a null would arrive as floats, and times in the session's zone.
-        """
-        columns, kinds = [], {}
+    def _read(self) -> list[Any]:
+        """The columns to read, under plain names, and with ML vectors as arrays."""
+        columns = []
         for place, name in enumerate(self.columns):
-            kind, column = self.frame.schema[str(name)].dataType, _column(name)
-            kinds[name] = "plain"
-            if isinstance(kind, VectorUDT):
+            column = _column(name)
+            if isinstance(self.frame.schema[str(name)].dataType, VectorUDT):
                 column = F.when(column.isNotNull(), vector_to_array(column))
-            elif isinstance(kind, types.IntegralType | types.TimestampType):
-                kinds[name] = "time" if isinstance(kind, types.TimestampType) else "integer"
-                columns.append(column.isNull().alias(f"absent{place}"))
-                column = F.coalesce(
-                    F.unix_micros(column) if kinds[name] == "time" else column, F.lit(0)
-                )
             columns.append(column.alias(f"value{place}"))
-        return columns, kinds
+        return columns
 
     def fold(
         self,
@@ -103,31 +86,33 @@ class SparkSource(Source):
         merge: Callable[[Part, Part], Part],
         annotate: Annotator | None = None,
     ) -> Part | None:
-        columns, kinds = self._for_pandas()
+        names = self.columns
 
-        def of_rows(batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-            chunks = _chunks(kinds, batches)
+        def of_rows(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            chunks = _chunks(names, batches)
             return _reduced(
                 merge, (summarise(c, annotate(c) if annotate else None) for c in chunks)
             )
 
-        def of_parts(batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-            return _reduced(
-                merge, (_unpickled(part) for batch in batches for part in batch["part"])
-            )
+        def of_parts(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            pickles = (part for batch in batches for part in batch["part"].to_pylist())
+            return _reduced(merge, map(_unpickled, pickles))
 
-        parts = self.frame.select(columns).mapInPandas(of_rows, "part binary")
+        parts = self.frame.select(self._read()).mapInArrow(of_rows, "part binary")
         many = self.frame.rdd.getNumPartitions() > _MERGERS
         for mergers in (_MERGERS, 1) if many else (1,):
-            parts = parts.repartition(mergers).mapInPandas(of_parts, "part binary")
+            parts = parts.repartition(mergers).mapInArrow(of_parts, "part binary")
         found = parts.collect()
         return _unpickled(found[0]["part"]) if found else None
 
     def clashes(self, keyed: Callable[[pd.DataFrame], pd.DataFrame], most: int) -> Clashes:
-        columns, kinds = self._for_pandas()
-        keys = self.frame.select(columns).mapInPandas(
-            lambda batches: map(keyed, _chunks(kinds, batches)), "key long, label long"
-        )
+        names = self.columns
+
+        def of_rows(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            for chunk in _chunks(names, batches):
+                yield pa.RecordBatch.from_pandas(keyed(chunk), preserve_index=False)
+
+        keys = self.frame.select(self._read()).mapInArrow(of_rows, "key long, label long")
         groups = keys.groupBy("key").agg(
             F.count("*").alias("rows"), (F.min("label") != F.max("label")).alias("mixed")
         )
@@ -139,36 +124,31 @@ class SparkSource(Source):
             found.unpersist()
         return Clashes(n_keys, n_rows or 0, np.array([row["key"] for row in listed], np.int64))
 
-    def scored(self, counting: Counting, prefix: str) -> DataFrame:
+    def graded(self, grader: Grader, prefix: str) -> DataFrame:
         """The whole DataFrame with three more columns. Its own never pass through Python."""
         names = [prefix + name for name in ("suggested_label", "score", "status")]
-        if taken := {name.lower() for name in names} & {
-            name.lower() for name in self.frame.columns
-        }:
-            raise LabelAuditError(f"The table already has a column {min(taken)!r}. Give a prefix.")
-        columns, kinds = self._for_pandas()
-        judge = _judge(counting, kinds)
-        label, work = _column(counting.layout.label), f"_{prefix}verdict"
-        kind = self.frame.schema[str(counting.layout.label)].dataType
-        classes = F.array(
-            *(F.lit(spell(value)).cast(kind) for value in counting.scorer.classes.values)
-        )
-        code, score, status = (_column(work)[part] for part in ("code", "score", "status"))
+        present = {name.lower() for name in self.frame.columns}
+        if taken := [name for name in names if name.lower() in present]:
+            raise LabelAuditError(f"The table already has a column {taken[0]!r}. Give a prefix.")
+        label, work = grader.layout.label, f"_{prefix}grades"
+        kind = self.frame.schema[str(label)].dataType
+        classes = [F.lit(spell(value)).cast(kind) for value in grader.model.schema.classes.values]
+        score, status, suggestion = (_column(work)[part] for part in Grades._fields)
         values = [
-            F.when(code >= 0, F.get(classes, code)).otherwise(label),
+            F.when(suggestion >= 0, F.get(F.array(*classes), suggestion)).otherwise(_column(label)),
             F.when(~F.isnan(score), score),
             F.get(F.array(*map(F.lit, STATUSES)), status),
         ]
-        judged = self.frame.withColumn(work, judge(F.struct(*columns)))
-        return judged.withColumns(dict(zip(names, values, strict=True))).drop(work)
+        graded = self.frame.withColumn(work, _grading(grader, self.columns)(*self._read()))
+        return graded.withColumns(dict(zip(names, values, strict=True))).drop(work)
 
 
-def _judge(counting: Counting, kinds: Kinds) -> Any:
-    def judge(batch: pd.DataFrame) -> pd.DataFrame:
-        chunk = _restore(kinds, batch)
+def _grading(grader: Grader, names: Sequence[Hashable]) -> Any:
+    def grade(*columns: pa.Array) -> pa.Array:
+        chunk = _as_frame(names, pa.table(list(columns), list(map(str, names))))
         with single_threaded():
-            scored = counting.reviewed(chunk, counting.scorer(chunk))[0]
-        score, status, code = counting.scorer.verdicts(scored, counting.threshold)
-        return pd.DataFrame({"code": code, "score": score, "status": status})
+            score, status, suggestion = grader.grades_of(chunk)
+        parts = [score, status.astype(np.int32), suggestion.astype(np.int32)]
+        return pa.StructArray.from_arrays(parts, Grades._fields)
 
-    return F.pandas_udf(judge, "code int, score double, status int")  # type: ignore[call-overload]
+    return F.arrow_udf(grade, "score double, status int, suggestion int")  # type: ignore[call-overload]

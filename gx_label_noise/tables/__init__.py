@@ -1,1 +1,1 @@
-"""From raw rows to results: column roles, encoding, scoring and findings."""
+"""Raw rows, alike on every engine: their values, names, classes and sample."""

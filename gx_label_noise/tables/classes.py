@@ -12,8 +12,8 @@ import pandas as pd
 
 from gx_label_noise.detectors.arrays import MAX_CLASSES, Array
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.tables.layout import name_some
-from gx_label_noise.tables.values import SEQUENCES, levels, spell
+from gx_label_noise.tables.values import levels
+from gx_label_noise.wording import SEQUENCES, name_some, spell
 
 MIN_CLASS_ROWS = 5
 _MAX_FRACTIONAL_CLASSES = 20

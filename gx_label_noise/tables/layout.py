@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.tables.options import Names, TableOptions, as_names
+from gx_label_noise.options import Names, Options, as_names
 from gx_label_noise.tables.source import Source
-from gx_label_noise.tables.values import spell
+from gx_label_noise.wording import name_some, spell
 
 MAX_COLUMNS = 10_000
 
@@ -41,6 +41,11 @@ class Layout:
         return as_names([*self.candidates, *group, *self.probabilities.values()])
 
     @property
+    def listed(self) -> tuple[Hashable, ...]:
+        """The columns kept beside every listed row."""
+        return as_names([*self.ids, *self.carried])
+
+    @property
     def read(self) -> tuple[Hashable, ...]:
         return as_names([self.label, *self.ids, *self.content, *self.carried])
 
@@ -56,12 +61,6 @@ def find_column(name: Hashable, columns: Sequence[Hashable], option: str) -> Has
     raise LabelAuditError(f"The table has no column {name!r} (given as {option}). {hint}")
 
 
-def name_some(values: Sequence[object], most: int = 5) -> str:
-    """A few values for a message, each cut short, and a count of the rest."""
-    shown = ", ".join(repr(spell(value)[:60]) for value in values[:most])
-    return shown + (f" and {len(values) - most:,} more" if len(values) > most else "")
-
-
 def require_narrow(n_features: int) -> None:
     if n_features > MAX_COLUMNS:
         raise LabelAuditError(
@@ -70,7 +69,7 @@ def require_narrow(n_features: int) -> None:
         )
 
 
-def plan_layout(source: Source, options: TableOptions, carried: Names = None) -> Layout:
+def plan_layout(source: Source, options: Options) -> Layout:
     """Resolve and check every column name before any row is read."""
     known = [*source.columns, *source.index_names]
     present = set(known)
@@ -92,10 +91,10 @@ def plan_layout(source: Source, options: TableOptions, carried: Names = None) ->
         spell(value): find([name], "probability_columns")[0]
         for value, name in (options.probability_columns or {}).items()
     }
+    by = () if options.by is None else (options.by,)
+    excluded = find([*as_names(options.exclude_columns), *by], "exclude_columns or by")
     aside = {
-        **dict.fromkeys(
-            find(options.exclude_columns, "exclude_columns or by"), "given as exclude_columns or by"
-        ),
+        **dict.fromkeys(excluded, "given as exclude_columns or by"),
         **dict.fromkeys(probabilities.values(), "a model's probabilities"),
         **dict.fromkeys(group, "the group column"),
         **dict.fromkeys(ids, "an id column"),
@@ -117,5 +116,5 @@ def plan_layout(source: Source, options: TableOptions, carried: Names = None) ->
         roles={find([name], "roles")[0]: role for name, role in (options.roles or {}).items()},
         named_features=named,
         set_aside=aside,
-        carried=find(carried, "a column to report"),
+        carried=find([*as_names(options.show_columns), *by], "a column to report"),
     )

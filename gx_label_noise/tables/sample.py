@@ -1,7 +1,8 @@
 """A seeded, stratified sample drawn in one pass, whatever the order or engine of the rows.
 
-Each row's key is a hash of its values and the seed. The sample is each class's distinct rows with
-the lowest keys, so samples of chunks merge into exactly the sample of the whole.
+It is a bottom-k sample. Each row's key is a hash of its content (its values but for the label) and
+the seed, and the sample is each class's distinct rows with the lowest keys. So samples of chunks
+merge into exactly the sample of the whole.
 """
 
 from collections import Counter
@@ -15,13 +16,17 @@ import pandas as pd
 from gx_label_noise.detectors.arrays import Array, mix
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.tables.classes import Classes, count_labels, require_classes, require_few
+from gx_label_noise.tables.hashing import hash_cells, seeded
 from gx_label_noise.tables.layout import Layout
 from gx_label_noise.tables.source import Source
-from gx_label_noise.tables.values import hash_rows
+from gx_label_noise.tables.values import stack
 
 CLASS_FLOOR = 100
+"""A rare class keeps this many rows, if it has them."""
 _MAX_CELLS = 40_000_000
 _SPARE = 1.25
+"""Chunks keep more than the sample's size, since each class's quota is known only at the end."""
+_OFTEN_REPEATED = 1.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +35,7 @@ class Sample:
 
     Attributes:
         copies: How many rows of the table equal each of `rows` in content and label.
+        fingerprint: A hash of every row's content and label, whatever their order.
     """
 
     rows: pd.DataFrame
@@ -37,6 +43,7 @@ class Sample:
     copies: Array
     class_counts: Counter[Any]
     n_rows: int
+    fingerprint: int
 
     @property
     def is_whole(self) -> bool:
@@ -46,68 +53,32 @@ class Sample:
         rows = self.rows.iloc[chosen]
         return replace(self, rows=rows, keys=self.keys[chosen], copies=self.copies[chosen])
 
-    def repeats(self, codes: Array, limit: int) -> Array:
-        """Positions in `rows`, repeated as in the table but thinned to about `limit` in all.
-
-        The commonest contents are thinned first, and each keeps the proportions of its labels.
-        """
+    def repeats(self, codes: Array, most: int) -> Array:
+        """Positions in `rows`, repeated as in the table but thinned to about `most` in all."""
         copies = self.copies
-        if copies.sum() > max(limit, len(copies)):
-            content = np.unique(self.keys, return_inverse=True)[1]
-            totals = np.bincount(content, copies)
-            ordered = np.sort(totals)
-            caps = (limit - np.cumsum(ordered) + ordered) / np.arange(len(ordered), 0, -1)
-            share = np.minimum(1, max(1, caps[np.argmax(caps <= ordered)]) / totals[content])
-            share = np.maximum(
-                share, np.minimum(1, CLASS_FLOOR / np.bincount(codes, copies))[codes]
-            )
-            chance = mix(self.keys, np.array([1])) / 2.0**64
-            copies = np.floor(copies * share + chance).astype(np.int64)
+        if copies.sum() > max(most, len(copies)):
+            copies = self._thinned(codes, most)
         return np.repeat(np.arange(len(copies)), copies)
 
-
-def _rank_in_class(codes: Array) -> Array:
-    return pd.Series(codes).groupby(codes).cumcount().to_numpy()
-
-
-def _lowest(sample: Sample, layout: Layout, size: int) -> Sample:
-    """Merge equal rows and keep those that the final sample could want."""
-    codes = Classes(sample.class_counts).codes(sample.rows[layout.label])
-    order = np.flatnonzero(codes >= 0)
-    order = order[np.lexsort((codes[order], sample.keys[order]))]
-    keys, codes = sample.keys[order], codes[order]
-    new_key = np.r_[True, keys[1:] != keys[:-1]][: len(keys)]
-    first = new_key | (np.diff(codes, prepend=-1) != 0)
-    copies = np.bincount(np.cumsum(first) - 1, sample.copies[order]).astype(np.int64)
-    wanted = np.cumsum(new_key)[first] <= size * _SPARE
-    wanted |= _rank_in_class(codes[first]) < CLASS_FLOOR
-    return replace(sample.take(order[first][wanted]), copies=copies[wanted])
+    def _thinned(self, codes: Array, most: int) -> Array:
+        """The commonest contents are thinned first, and each keeps the proportions of its labels."""
+        content = np.unique(self.keys, return_inverse=True)[1]
+        content_sizes = np.bincount(content, self.copies)
+        kept = np.minimum(1, _cap(content_sizes, most) / content_sizes[content])
+        for_class_floor = np.minimum(1, CLASS_FLOOR / np.bincount(codes, self.copies))
+        kept = np.maximum(kept, for_class_floor[codes])
+        uniform = seeded(self.keys, 1) / 2.0**64  # rounds at random, and the same way every time
+        return np.floor(self.copies * kept + uniform).astype(np.int64)
 
 
-def _of_chunk(layout: Layout, size: int, seed: int, chunk: pd.DataFrame, _: None) -> Sample:
-    counts = count_labels(chunk[layout.label])
-    keys = hash_rows(chunk, layout.content, seed)
-    whole = Sample(chunk, keys, np.ones(len(chunk), np.int64), counts, len(chunk))
-    return _lowest(whole, layout, size)
-
-
-def stack(frames: list[pd.DataFrame]) -> pd.DataFrame:
-    """`pd.concat` that never changes a value, as it would by making floats of large integers."""
-    frames = [frame for frame in frames if len(frame)] or frames[:1]
-    mixed = {
-        name: object
-        for name, *dtypes in zip(frames[0].columns, *(f.dtypes for f in frames), strict=True)
-        if any(dtype != dtypes[0] for dtype in dtypes)
-    }
-    return pd.concat([frame.astype(mixed) for frame in frames] if mixed else frames)
-
-
-def _merged(layout: Layout, size: int, a: Sample, b: Sample) -> Sample:
-    counts = a.class_counts + b.class_counts
-    require_few(layout.label, len(counts))
-    keys, copies = np.r_[a.keys, b.keys], np.r_[a.copies, b.copies]
-    both = Sample(stack([a.rows, b.rows]), keys, copies, counts, a.n_rows + b.n_rows)
-    return _lowest(both, layout, size)
+def _cap(sizes: Array, total: int) -> float:
+    """The c for which min(size, c) sums to `total`, but at least 1."""
+    ascending = np.sort(sizes)
+    sum_of_smaller = np.cumsum(ascending) - ascending
+    n_not_smaller = np.arange(len(ascending), 0, -1)
+    caps = (total - sum_of_smaller) / n_not_smaller
+    first_that_binds = np.argmax(caps <= ascending)
+    return float(max(1, caps[first_that_binds]))
 
 
 def draw_sample(source: Source, layout: Layout, size: int, seed: int) -> Sample:
@@ -115,16 +86,82 @@ def draw_sample(source: Source, layout: Layout, size: int, seed: int) -> Sample:
     size = min(size, _MAX_CELLS // max(1, len(layout.content)))
     pool = source.fold(partial(_of_chunk, layout, size, seed), partial(_merged, layout, size))
     if pool is None:
-        raise LabelAuditError("The table has no rows. Check the data and any row condition.")
+        raise LabelAuditError(
+            "The table has no rows. Check the data and any row condition.", "no_rows"
+        )
     require_classes(layout.label, pool.class_counts)
     if pool.is_whole and len(np.unique(pool.keys)) <= size:
         return pool
     classes = Classes(pool.class_counts)
     codes = classes.codes(pool.rows[layout.label])
-    if pool.copies.mean() > 1.1:  # one cut-off for all classes keeps a content's labels together
-        quota = np.bincount(codes[pool.keys <= pool.keys[size - 1]], minlength=len(classes))
+    quotas = _quotas(pool, classes, codes, size)
+    return pool.take(np.flatnonzero(_rank_in_class(codes) < quotas[codes]))
+
+
+def _quotas(pool: Sample, classes: Classes, codes: Array, size: int) -> Array:
+    """How many distinct rows each class gets."""
+    if pool.copies.mean() > _OFTEN_REPEATED:
+        # One cut-off for all classes keeps a content's labels together.
+        cut_off = pool.keys[size - 1]
+        quotas = np.bincount(codes[pool.keys <= cut_off], minlength=len(classes))
     else:
-        shares = np.array([pool.class_counts[value] for value in classes.values])
-        quota = np.rint(size * shares / shares.sum())
+        counts = np.array([pool.class_counts[value] for value in classes.values])
+        quotas = np.rint(size * counts / counts.sum())
     floor = min(CLASS_FLOOR, max(10, size // len(classes)))
-    return pool.take(np.flatnonzero(_rank_in_class(codes) < np.maximum(quota, floor)[codes]))
+    return np.asarray(np.maximum(quotas, floor))
+
+
+def _of_chunk(layout: Layout, size: int, seed: int, chunk: pd.DataFrame, _: None) -> Sample:
+    counts = count_labels(chunk[layout.label])
+    content = hash_cells(chunk, layout.content)
+    whole = Sample(
+        rows=chunk,
+        keys=seeded(content, seed),
+        copies=np.ones(len(chunk), np.int64),
+        class_counts=counts,
+        n_rows=len(chunk),
+        fingerprint=int(mix(content, hash_cells(chunk, [layout.label])).sum()),
+    )
+    return _pruned(whole, layout, size)
+
+
+def _merged(layout: Layout, size: int, a: Sample, b: Sample) -> Sample:
+    counts = a.class_counts + b.class_counts
+    require_few(layout.label, len(counts))
+    both = Sample(
+        rows=stack([a.rows, b.rows]),
+        keys=np.r_[a.keys, b.keys],
+        copies=np.r_[a.copies, b.copies],
+        class_counts=counts,
+        n_rows=a.n_rows + b.n_rows,
+        fingerprint=(a.fingerprint + b.fingerprint) % 2**64,
+    )
+    return _pruned(both, layout, size)
+
+
+def _pruned(sample: Sample, layout: Layout, size: int) -> Sample:
+    """Merge equal rows, and keep those that the final sample could want."""
+    codes = Classes(sample.class_counts).codes(sample.rows[layout.label])
+    labelled = np.flatnonzero(codes >= 0)
+    order = labelled[np.lexsort((codes[labelled], sample.keys[labelled]))]
+    keys, codes = sample.keys[order], codes[order]
+
+    starts_content = _differs_from_previous(keys)
+    starts_row = starts_content | _differs_from_previous(codes)
+    distinct_row = np.cumsum(starts_row) - 1
+    copies = np.bincount(distinct_row, sample.copies[order]).astype(np.int64)
+
+    has_low_key = np.cumsum(starts_content)[starts_row] <= size * _SPARE
+    within_floor = _rank_in_class(codes[starts_row]) < CLASS_FLOOR
+    wanted = has_low_key | within_floor
+    return replace(sample.take(order[starts_row][wanted]), copies=copies[wanted])
+
+
+def _differs_from_previous(values: Array) -> Array:
+    differs = np.ones(len(values), bool)
+    differs[1:] = values[1:] != values[:-1]
+    return differs
+
+
+def _rank_in_class(codes: Array) -> Array:
+    return pd.Series(codes).groupby(codes).cumcount().to_numpy()

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 import pandas as pd
 
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.tables.values import SEQUENCES
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.wording import SEQUENCES
 
 Part = TypeVar("Part")
 Annotator = Callable[[pd.DataFrame], Any]
@@ -19,6 +20,12 @@ class Clashes(NamedTuple):
     n_keys: int
     n_rows: int
     keys: Array
+
+
+def table_changed() -> LabelAuditError:
+    """For when a second pass over a source finds other rows than the first."""
+    message = "The table changed while it was checked. Check a stable copy of it."
+    return LabelAuditError(message, "table_changed")
 
 
 def chunk_rows(some_rows: pd.DataFrame) -> int:

@@ -1,21 +1,18 @@
 """A column's values in plain forms that do not depend on its dtype, its engine or its chunk."""
 
-from collections.abc import Hashable, Iterable
-from datetime import date
 from decimal import Decimal
 from numbers import Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from gx_label_noise.detectors.arrays import Array, hash_matrix, mix
+from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.wording import SEQUENCES, spell
 
 ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?"
-SEQUENCES = (list, tuple, np.ndarray)
-_NUMBERS = (Real, Decimal, np.bool_)
+NUMBERS = (Real, Decimal, np.bool_)
 _KINDS = {
     "boolean": "bool",
     "integer": "number",
@@ -54,7 +51,7 @@ def kind_of(column: pd.Series) -> str:
     inferred = _inferred(column)
     if inferred.startswith("mixed") or inferred == "unknown-array":
         present = column.dropna().to_numpy(object)
-        if all(isinstance(value, _NUMBERS) for value in present):
+        if all(isinstance(value, NUMBERS) for value in present):
             return "number"
         if all(_is_vector(value) for value in present):
             return "vector"
@@ -64,7 +61,7 @@ def kind_of(column: pd.Series) -> str:
 def _is_vector(value: object) -> bool:
     if not isinstance(value, SEQUENCES):
         return False
-    return not len(value) or isinstance(value[0], _NUMBERS) or value[0] is None
+    return not len(value) or isinstance(value[0], NUMBERS) or value[0] is None
 
 
 def as_numbers(column: pd.Series) -> Array:
@@ -107,20 +104,6 @@ def as_vectors(column: pd.Series, width: int | None = None) -> Array:
     return vectors
 
 
-def spell(value: Any) -> str:
-    """A value as text, the same whether an engine returned 1, 1.0 or Decimal("1.00")."""
-    if isinstance(value, float | np.floating | Decimal):
-        whole = np.isfinite(float(value)) and value == int(value)
-        return str(int(value)) if whole else str(float(value))
-    if isinstance(value, SEQUENCES):
-        return " ".join(map(spell, value))
-    if isinstance(value, bytes | bytearray | memoryview):
-        return bytes(value).hex()
-    if isinstance(value, date):
-        return value.isoformat().removesuffix("T00:00:00")
-    return str(value)
-
-
 def levels(column: pd.Series) -> tuple[Array, Array]:
     """Each row's position among the distinct values (-1 if missing or blank), and those values."""
     try:
@@ -138,41 +121,12 @@ def as_text(column: pd.Series) -> Array:
     return np.array([*map(spell, values), ""], object)[codes]
 
 
-def hash_text(texts: Iterable[str] | Array) -> Array:
-    return np.asarray(pd.util.hash_array(np.asarray(texts, object), categorize=False))
-
-
-def _hash_numbers(numbers: Array) -> Array:
-    """0 stands for a missing value of any type."""
-    bits = (numbers + 0.0).view(np.uint64)
-    return np.where(np.isnan(numbers), np.uint64(0), ~bits)
-
-
-def _hash_column(column: pd.Series) -> Array:
-    kind = kind_of(column)
-    if kind == "vector":
-        try:
-            vectors = as_vectors(column)
-        except LabelAuditError:
-            pass
-        else:
-            return hash_matrix(np.where(gaps := np.isnan(vectors), 0, vectors)) * ~gaps.all(axis=1)
-    if kind in ("bool", "number", "date"):
-        return _hash_numbers(as_seconds(column) if kind == "date" else as_numbers(column))
-    codes, values = levels(column)
-    texts = pd.Series([spell(value) for value in values], dtype=object)
-    keys = hash_text(texts.to_numpy())
-    # SQLite returns dates as text, and a mixed column may be all numbers in another chunk.
-    dated = texts.str.fullmatch(ISO_DATE).to_numpy(bool)
-    keys[dated] = _hash_numbers(as_seconds(texts[dated]))
-    numeric = np.array([isinstance(value, _NUMBERS) for value in values], bool)
-    keys[numeric] = _hash_numbers(values[numeric].astype(np.float64))
-    return np.append(keys, np.uint64(0))[codes]
-
-
-def hash_rows(rows: pd.DataFrame, columns: Iterable[Hashable], seed: int = 0) -> Array:
-    """A 64-bit key per row, from its values in `columns`, whatever their order."""
-    keys = np.zeros(len(rows), np.uint64)
-    for name in columns:
-        keys += mix(_hash_column(plain(rows[name])), hash_text([str(name)]))
-    return mix(keys, np.array([seed]))
+def stack(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """`pd.concat` that never changes a value, as it would by making floats of large integers."""
+    frames = [frame for frame in frames if len(frame)] or frames[:1]
+    mixed = {
+        name: object
+        for name, *dtypes in zip(frames[0].columns, *(f.dtypes for f in frames), strict=True)
+        if any(dtype != dtypes[0] for dtype in dtypes)
+    }
+    return pd.concat([frame.astype(mixed) for frame in frames] if mixed else frames)

@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 
 from gx_label_noise import audit_labels
-from gx_label_noise.sources import files
+from gx_label_noise.io import files
 from tests.support import ROOT, table
 
 COMMAND = Path(sys.executable).with_name("gx-label-noise")

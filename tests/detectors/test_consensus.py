@@ -7,11 +7,12 @@ from sklearn.metrics import average_precision_score
 from sklearn.naive_bayes import GaussianNB
 
 from gx_label_noise.detectors import ConsensusDetector, corrupt_labels
+from gx_label_noise.detectors.consensus.ensemble import Ensemble
 from gx_label_noise.detectors.consensus.kernel import _PENALTIES, _by_unit
 from gx_label_noise.detectors.consensus.likelihood import Likelihood
-from gx_label_noise.detectors.consensus.panel import Panel
-from gx_label_noise.detectors.consensus.rates import NoiseRate
-from gx_label_noise.detectors.consensus.views import Lesson, Rows
+from gx_label_noise.detectors.consensus.rates import NoiseRate, moved_to
+from gx_label_noise.detectors.consensus.units import Units
+from gx_label_noise.detectors.consensus.views import Rows, TrainingSet
 from gx_label_noise.errors import LabelAuditError
 from tests.support import blobs, f1
 
@@ -39,7 +40,7 @@ def test_overlap_and_rarity_are_not_noise(apart, shares):
 
 @pytest.mark.parametrize("estimate", [0.0009, 0.0011])
 def test_an_interval_that_reaches_zero_still_does_when_the_estimate_moves(estimate):
-    assert NoiseRate(0.001, 0.0, 0.01, True)._moved_to(estimate).low == 0
+    assert moved_to(NoiseRate(0.001, 0.0, 0.01, True), estimate).low == 0
 
 
 def test_a_single_stray_label_is_found():
@@ -87,10 +88,11 @@ def test_no_view_moves_towards_a_rows_own_label(grouped):
     owner = np.repeat(np.arange(300), 3)
     X, codes = generator.normal(size=(300, 6))[owner], generator.integers(0, 2, 300)[owner]
     X = X + grouped * generator.normal(size=X.shape) * 0.01
-    rows, point_of = Rows(X, owner, owner), np.arange(900) if grouped else owner
-    panel = Panel(rows, point_of, codes, owner if grouped else None, GaussianNB(), 0, 1)
-    for support in panel.held_out:
-        assert np.corrcoef(support[:, 1] - support[:, 0], codes[panel.taught])[0, 1] < 0.17
+    units = Units(X, np.arange(900) if grouped else owner, codes, owner if grouped else None, 0)
+    rows, codes = Rows(X, units.of_rows, units.folds).take(units.training), codes[units.training]
+    _, held_out = Ensemble.fit(TrainingSet(rows, codes, 2, grouped, 0), GaussianNB(), 1)
+    for prediction in held_out:
+        assert np.corrcoef(prediction[:, 1] - prediction[:, 0], codes)[0, 1] < 0.17
 
 
 def test_a_mislabelled_group_is_found_among_fitted_and_unseen_rows():
@@ -130,9 +132,13 @@ def test_the_users_own_views_are_used():
 def test_the_gradient_equals_finite_differences(hold):
     generator = np.random.default_rng(0)
     likelihood = Likelihood(generator.normal(size=(2, 3, 50)), np.arange(50) % 3)
-    x = likelihood.starts()[0] + generator.normal(size=16) * 0.3
-    numeric = optimize.approx_fprime(x, lambda at: likelihood._evaluate(at, hold)[0], 1e-7)
-    np.testing.assert_allclose(likelihood._evaluate(x, hold)[1], numeric, atol=1e-3)
+    x = likelihood.starts()[0].flat() + generator.normal(size=16) * 0.3
+
+    def evaluate(at):
+        return likelihood.evaluate(likelihood.parameters(at), hold)
+
+    numeric = optimize.approx_fprime(x, lambda at: evaluate(at)[0].objective, 1e-7)
+    np.testing.assert_allclose(evaluate(x)[1].flat(), numeric, atol=1e-3)
 
 
 def test_the_kernels_leave_one_out_equals_refitting():
@@ -141,11 +147,11 @@ def test_the_kernels_leave_one_out_equals_refitting():
         np.linalg.svd(generator.normal(size=(30, 6)), full_matrices=False)[0] * 2,
         np.arange(30) % 2,
     )
-    lesson = Lesson(Rows(features, np.arange(30), np.arange(30)), codes, 2, False, 0)
-    held_out = _by_unit(features, np.full(6, 4.0), lesson)[0]
+    training = TrainingSet(Rows(features, np.arange(30), np.arange(30)), codes, 2, False, 0)
+    held_out = _by_unit(features, np.full(6, 4.0), training)[0]
 
     def refit(row, penalty):
-        rest, target = np.delete(features, row, 0), np.delete(lesson.one_hot - 0.5, row, 0)
+        rest, target = np.delete(features, row, 0), np.delete(training.one_hot - 0.5, row, 0)
         return features[row] @ np.linalg.solve(rest.T @ rest + penalty * np.eye(6), rest.T @ target)
 
     assert any(

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -55,7 +56,7 @@ def test_each_list_of_suspects_is_named_for_what_made_it(tmp_path):
     checkpoint_for(context_at(), checks, [action]).run({"dataframe": FRAME})
     pages = {path.stem: path.read_text() for path in tmp_path.glob("out/*/*.html")}
     assert pages.keys() == {f"labels-label{end}" for end in ("", "-2", "-cut_edge", "-reference")}
-    assert "cut edge method. The rest of this page" in pages["labels-label-cut_edge"]
+    assert re.search(r"cut edge method\.[^<]*The rest of this page", pages["labels-label-cut_edge"])
 
 
 def test_a_check_that_could_not_run_leaves_a_report_that_says_why(tmp_path):

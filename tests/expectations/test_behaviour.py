@@ -14,7 +14,7 @@ import gx_label_noise.expectations as gxl
 from gx_label_noise import audit_labels
 from gx_label_noise.choices import METHODS
 from gx_label_noise.detectors import separability
-from gx_label_noise.tables.encoding import Encoder
+from gx_label_noise.features.encoding import Encoder
 from tests.gate import checkpoint_for, context_at, validate
 from tests.support import table
 
@@ -194,6 +194,6 @@ print([r.result["observed_value"] for s in run.run_results.values() for r in s.r
     ]
 
 
-def test_the_detectors_load_no_gx():
-    script = "import sys, gx_label_noise.detectors, gx_label_noise.audit; sys.exit('great_expectations' in sys.modules)"
+def test_the_detectors_and_the_audit_load_no_gx():
+    script = "import sys, gx_label_noise.api.audit; sys.exit('great_expectations' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -12,7 +12,8 @@ from sklearn.datasets import load_iris
 import gx_label_noise
 from gx_label_noise import detectors, expectations
 from gx_label_noise.cli.commands import commands
-from gx_label_noise.tables.findings import Finding
+from gx_label_noise.results.findings import Finding
+from gx_label_noise.results.verdict import Reason
 
 PINNED = Path(__file__).with_name("surface.txt")
 
@@ -51,6 +52,7 @@ def results():
     yield from (f"Suggestion.{key}" for key in vars(suggestion) if not key.startswith("_"))
     yield from members("Suggestion", type(suggestion))
     yield from members("Finding", Finding)
+    yield from members("Reason", Reason)
 
 
 def lines():

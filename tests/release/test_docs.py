@@ -2,40 +2,38 @@
 
 import os
 import re
-import shlex
-import shutil
-from contextlib import nullcontext
 
 import pytest
 
-from benchmarks import servers
-from tests.support import ROOT, missing
+from tests.release.examples import BLOCK, run_examples, to_the_digits_shown
+from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+def needs_spark(path):
+    return "SparkSession" in path.read_text()
 
 
 @pytest.mark.parametrize(
-    "path", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.name
+    "path",
+    [
+        pytest.param(path, marks=[pytest.mark.xdist_group("spark")] * needs_spark(path))
+        for path in PAGES
+        if BLOCK.search(path.read_text())
+    ],
+    ids=lambda path: path.name,
 )
-def test_examples_run_and_print_what_the_page_shows(path, cli):
-    needs_spark = "SparkSession" in path.read_text()
-    if needs_spark and not shutil.which("java"):
-        missing("Java")
-    names = {}
-    with servers.spark(**{"spark.master": "local[1]"}) if needs_spark else nullcontext():
-        for language, block in BLOCK.findall(path.read_text()):
-            if language == "python":
-                exec(block, names)
-                continue
-            for command, shown in re.findall(
-                r"^\$ gx-label-noise (.*)\n((?:[^$].*\n|\n)*)", block, re.MULTILINE
-            ):
-                done = cli(*shlex.split(command))
-                assert done.code in (0, 1), done.err
-                assert set(re.findall(r"[A-Za-z]{4,}", shown)) <= set(
-                    re.findall(r"[A-Za-z]{4,}", done.out)
-                )
+def test_examples_print_the_figures_and_exit_codes_that_the_page_shows(path, cli, request):
+    if needs_spark(path):
+        request.getfixturevalue("spark")
+    for example in run_examples(path.read_text(), cli):
+        assert to_the_digits_shown(example.printed, example.shown) == example.shown, example.source
+        assert example.code == example.shown_code, example.source
+
+
+def test_a_figure_that_differs_by_more_than_its_last_digit_is_noticed():
+    assert to_the_digits_shown("7.1% of 12, 0.5", "7.0% of 13, 0.3") == "7.0% of 12, 0.5"
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda p: p.name)

@@ -19,6 +19,7 @@ def run(*command, **options):
     return done.stdout
 
 
+@pytest.mark.xdist_group("wheel")
 def test_the_wheel_runs_the_example_project(tmp_path):
     run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT)
     (wheel,) = tmp_path.glob("*.whl")

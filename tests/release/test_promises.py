@@ -1,31 +1,82 @@
-"""What every later release must keep. The files in format_1/ are never regenerated."""
+"""What every later release must keep. Stored files are never regenerated.
+
+format_1/ has the tables and early files of that format. A folder named for a release's commit has
+the files that this very commit wrote for those tables, and its public surface.
+"""
 
 import json
+import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import jsonschema
 import pandas as pd
 import pytest
+from great_expectations.expectations.registry import get_expectation_impl
 
 from gx_label_noise import apply_review, audit_labels
+from gx_label_noise.results.result import AuditResult, json_schema
 from tests.gate import context_at, frame_definition
 from tests.release import surface
 from tests.support import ROOT
 
-STORED = Path(__file__).with_name("format_1")
-TABLE = pd.read_csv(STORED / "table.csv")
+HERE = Path(__file__).parent
+RELEASES = ["0151a05"]
+TABLES = HERE / "format_1"
+TABLE = pd.read_csv(TABLES / "table.csv")
+SCHEMA = json.loads((ROOT / "gx_label_noise/report/result.schema.json").read_text())
+stored_folders = pytest.mark.parametrize(
+    "stored", [TABLES, *(HERE / release for release in RELEASES)], ids=lambda folder: folder.name
+)
 
 
-def test_names_signatures_defaults_and_flags_are_as_pinned():
-    assert set(surface.lines()) == set(surface.PINNED.read_text().splitlines())
+@pytest.fixture(scope="module")
+def current_surface():
+    return set(surface.lines())
 
 
-def test_a_saved_suite_opens_whole_and_runs(tmp_path, monkeypatch):
+def assert_holds(now, saved):
+    """`now` has all that `saved` has, and may have more keys."""
+    if isinstance(saved, dict):
+        for key, value in saved.items():
+            assert_holds(now[key], value)
+    elif isinstance(saved, list):
+        for new, old in zip(now, saved, strict=True):
+            assert_holds(new, old)
+    else:
+        assert now == saved
+
+
+def test_names_signatures_defaults_and_flags_are_as_pinned(current_surface):
+    assert current_surface == set(surface.PINNED.read_text().splitlines())
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_nothing_that_was_released_is_gone(release, current_surface):
+    assert set((HERE / release / "surface.txt").read_text().splitlines()) <= current_surface
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_released_surface_is_the_one_in_its_commit(release):
+    """So that editing the lists cannot hide a removal."""
+    command = ["git", "show", f"{release}:tests/release/surface.txt"]
+    committed = subprocess.run(command, cwd=HERE, capture_output=True, text=True)
+    if committed.returncode:
+        pytest.skip(f"this copy has no commit {release}")
+    assert (HERE / release / "surface.txt").read_text() == committed.stdout
+
+
+def test_the_shipped_schema_is_the_one_generated_from_the_result_type():
+    assert json_schema() == SCHEMA
+
+
+@stored_folders
+def test_a_saved_suite_opens_whole_and_runs(stored, tmp_path, monkeypatch):
     context = context_at(tmp_path)
-    monkeypatch.chdir(STORED)
-    shutil.copy("suite.json", tmp_path / "gx/expectations/labels.json")
-    saved, suite = json.loads(Path("suite.json").read_text()), context.suites.get("labels")
+    monkeypatch.chdir(TABLES)
+    shutil.copy(stored / "suite.json", tmp_path / "gx/expectations/labels.json")
+    saved, suite = json.loads((stored / "suite.json").read_text()), context.suites.get("labels")
     assert [e.configuration.to_json_dict()["kwargs"] for e in suite.expectations] == [
         e["kwargs"] for e in saved["expectations"]
     ]
@@ -34,11 +85,11 @@ def test_a_saved_suite_opens_whole_and_runs(tmp_path, monkeypatch):
     assert [result.success for result in results] == [True, False, False, True, False]
 
 
-def test_a_saved_result_fits_the_schema_and_every_key_is_still_written():
-    saved = json.loads((STORED / "result.json").read_text())
-    jsonschema.validate(
-        saved, json.loads((ROOT / "gx_label_noise/report/result.schema.json").read_text())
-    )
+@stored_folders
+def test_a_saved_result_opens_whole_and_every_key_is_still_written(stored):
+    saved = json.loads((stored / "result.json").read_text())
+    jsonschema.validate(saved, SCHEMA)
+    assert_holds(AuditResult.from_dict(saved).to_dict(), saved)
     now = audit_labels(TABLE, "label", id_columns="id", by="site").to_dict()
     for key, value in saved.items():
         if key != "verdict":
@@ -49,11 +100,23 @@ def test_a_saved_result_fits_the_schema_and_every_key_is_still_written():
             assert not isinstance(old, dict) or old.keys() <= new.keys()
 
 
+@pytest.mark.parametrize("release", RELEASES)
+def test_saved_validation_results_still_render_in_data_docs(release):
+    saved = json.loads((HERE / release / "validation.json").read_text())
+    for result in saved["results"]:
+        configuration, details = result["expectation_config"], result["result"]["details"]
+        kind = get_expectation_impl(configuration["type"])
+        assert_holds(AuditResult.from_dict(details).to_dict(), details)
+        assert re.search(r"\d", kind.render_observed(details))
+        assert kind.render_evidence(details, {"max_value": None, **configuration["kwargs"]})
+
+
+@stored_folders
 @pytest.mark.parametrize("name", ["review.csv", "review.xlsx"])
-def test_a_saved_review_confirms_and_corrects(name):
+def test_a_saved_review_confirms_and_corrects(stored, name):
     assert (
-        audit_labels(TABLE, "label", id_columns="id", review=STORED / name).to_dict()["n_confirmed"]
+        audit_labels(TABLE, "label", id_columns="id", review=stored / name).to_dict()["n_confirmed"]
         == 1
     )
-    corrected = apply_review(TABLE, "label", STORED / name, id_columns="id")
+    corrected = apply_review(TABLE, "label", stored / name, id_columns="id")
     assert (corrected["label"] != TABLE["label"]).sum() == 2

@@ -1,5 +1,3 @@
-import shutil
-
 import great_expectations as gx
 import numpy as np
 import pandas as pd
@@ -7,21 +5,12 @@ import pytest
 from great_expectations.expectations.row_conditions import Column
 
 import gx_label_noise.expectations as gxl
-from benchmarks import servers
 from gx_label_noise import LabelAuditError, audit_labels, score_spark_frame
 from tests.gate import context_at, reason
 from tests.sources.engines import assert_action_shows_columns, assert_same, awkward_table, checks
-from tests.support import blobs, missing
+from tests.support import blobs
 
-
-@pytest.fixture(scope="module")
-def spark():
-    shutil.which("java") or missing("Java")
-    # A driver that was sent the last test's table would be stopped by this limit.
-    with servers.spark(
-        **{"spark.driver.maxResultSize": "4m", "spark.sql.session.timeZone": "Asia/Tokyo"}
-    ) as session:
-        yield session
+pytestmark = pytest.mark.xdist_group("spark")
 
 
 def batch_of(frame):

@@ -18,6 +18,7 @@ from tests.sources.engines import (
 )
 from tests.support import missing, table
 
+pytestmark = pytest.mark.xdist_group("sql")
 FRAME = awkward_table()
 RATE = gxl.ExpectColumnLabelNoiseRateToBeBetween
 

@@ -18,13 +18,17 @@ import gx_label_noise.expectations as gxl
 from gx_label_noise import LabelAuditError, audit_labels
 from gx_label_noise.choices import METHODS
 from gx_label_noise.detectors import corrupt_labels
+from gx_label_noise.engine.table import Table
+from gx_label_noise.options import Options
+from gx_label_noise.sources.local import FrameSource
 from tests.gate import context_at, frame_definition, reason, validate
 from tests.support import ROOT, blobs, f1, table
+from tests.tables.results import columns, notes
 
 FRAME, WRONG = table(400, noise=0.08)
 FRAME = FRAME.drop(columns="id")
 CODES = (FRAME["label"] == "dog") * 1
-RANDOM = np.random.default_rng(0)
+NORMAL = np.random.default_rng(1).normal(size=10_000)
 RATE = gxl.ExpectColumnLabelNoiseRateToBeBetween
 
 
@@ -35,47 +39,6 @@ def suspect(audit):
 @pytest.fixture(scope="module")
 def plain():
     return audit_labels(FRAME, "label")
-
-
-@pytest.fixture(params=["audit_labels", "expectation", "command line"])
-def door(request, cli):
-    """Checks a table against a limit of 5%. Gives its result, or the reason for refusing it."""
-
-    def check(frame, **options):
-        if request.param == "expectation":
-            found = validate(frame, RATE(column="label", max_value=0.05, **options))
-            return found.result["details"] if found.result else reason(found)
-        if request.param == "command line":
-            frame.to_parquet("a.parquet")
-            names = {
-                "group_column": "--group",
-                "max_unassessed": "--max-unassessed",
-                "feature_columns": "--feature",
-            }
-            done = cli(
-                "check",
-                "a.parquet",
-                "--label",
-                "label",
-                "--json",
-                *(part for k, v in options.items() for part in (names[k], v)),
-            )
-            return done.err if done.code == 2 else json.loads(done.out)
-        try:
-            audit = audit_labels(frame, "label", **options)
-            return audit.to_dict() if audit.noise_rate.known else "Cannot tell"
-        except LabelAuditError as error:
-            return str(error)
-
-    return check
-
-
-def notes(result, kind):
-    return [finding["message"] for finding in result["findings"] if finding["kind"] == kind]
-
-
-def columns(result, key):
-    return {column["name"]: column[key] for column in result["columns"]}
 
 
 def assert_sees_the_noise(result):
@@ -132,9 +95,9 @@ def test_spellings_are_named_but_not_merged(door):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_small_classes_are_unassessed_and_disturb_nothing(method):
+def test_small_classes_are_unassessed_and_disturb_nothing(method, rng):
     strays = FRAME[:22].assign(
-        x0=RANDOM.normal(size=22) * 9, label=[*map(str, range(20)), "pair", "pair"]
+        x0=rng.normal(size=22) * 9, label=[*map(str, range(20)), "pair", "pair"]
     )
     audit = audit_labels(pd.concat([FRAME, strays]), "label", method=method)
     np.testing.assert_allclose(
@@ -160,12 +123,12 @@ def test_classes_of_30_15_and_2(door):
 @pytest.mark.parametrize(
     ("frame", "message"),
     [
-        (FRAME.assign(label=RANDOM.normal(size=400)), "not one class per row"),
-        (FRAME.assign(label=RANDOM.normal(size=400).round(1)), "not one class per row"),
+        (FRAME.assign(label=NORMAL[:400]), "not one class per row"),
+        (FRAME.assign(label=NORMAL[:400].round(1)), "not one class per row"),
         (FRAME.assign(label=[["a", "b"], ["a"]] * 200), "not one class per row"),
         (FRAME.assign(label=[f"row {n}" for n in range(400)]), "not one class per row"),
         (
-            pd.DataFrame({"x": RANDOM.normal(size=10_000), "label": np.arange(10_000) // 5}),
+            pd.DataFrame({"x": NORMAL, "label": np.arange(10_000) // 5}),
             "limit of 1,000 classes",
         ),
         (FRAME[:0], "no rows"),
@@ -174,7 +137,7 @@ def test_classes_of_30_15_and_2(door):
         (FRAME[["label"]].assign(a=1, b=None, c="x"), "no usable feature"),
         (FRAME[["label"]].assign(copy=CODES), "leak"),
         (FRAME.rename(columns={"label": "Lable"}), "Did you mean 'Lable'?"),
-        (FRAME.assign(label=RANDOM.permutation(FRAME["label"])), "Cannot tell"),
+        (FRAME.assign(label=NORMAL[:400] > 0), "Cannot tell"),
         (FRAME.assign(vector=[[1.0], [1.0, 2.0]] * 200), "vectors of lengths 1 and 2"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -247,17 +210,17 @@ def test_wild_and_missing_cells_do_not_flatten_their_column(door):
     assert columns(result, "reason")["empty"] == "every value is missing"
 
 
-def test_raw_columns_need_no_preparation_and_none_swamps_the_rest(door):
+def test_raw_columns_need_no_preparation_and_none_swamps_the_rest(door, rng):
     words = np.array([f"w{chr(97 + n % 26)}{chr(97 + n // 26)}" for n in range(300)])
     frame = FRAME.assign(
-        flag=RANDOM.random(400) < 0.5,
-        when=pd.to_datetime(RANDOM.integers(0, 10**9, 400), unit="s", utc=True).tz_convert(
+        flag=rng.random(400) < 0.5,
+        when=pd.to_datetime(rng.integers(0, 10**9, 400), unit="s", utc=True).tz_convert(
             "Asia/Tokyo"
         ),
         x0=[Decimal(f"{x:.3f}") for x in FRAME["x0"]],
-        shop=[f"shop-{n}" for n in RANDOM.integers(0, 300, 400)],
-        note=[" ".join(RANDOM.choice(words, 8)) for _ in range(400)],
-        vector=list(RANDOM.normal(size=(400, 50)) * 1000),
+        shop=[f"shop-{n}" for n in rng.integers(0, 300, 400)],
+        note=[" ".join(rng.choice(words, 8)) for _ in range(400)],
+        vector=list(rng.normal(size=(400, 50)) * 1000),
     )
     result = door(frame)
     expected = {
@@ -276,10 +239,10 @@ def test_raw_columns_need_no_preparation_and_none_swamps_the_rest(door):
 @pytest.mark.parametrize(
     "kind", ["text", "chinese", "category", "levels", "date", "embedding", "numbers as text"]
 )
-def test_each_kind_of_column_can_carry_the_signal_alone(kind):
+def test_each_kind_of_column_can_carry_the_signal_alone(kind, rng):
     n = 20_000 if kind == "levels" else 500
-    truth = RANDOM.integers(0, 2, n)
-    pick = lambda pools, size: [RANDOM.choice(pools[code], size) for code in truth]  # noqa: E731
+    truth = rng.integers(0, 2, n)
+    pick = lambda pools, size: [rng.choice(pools[code], size) for code in truth]  # noqa: E731
     column = {
         "text": lambda: map(
             " ".join,
@@ -295,13 +258,13 @@ def test_each_kind_of_column_can_carry_the_signal_alone(kind):
         "category": lambda: np.ravel(pick([list("abcd"), list("wxyz")], 1)),
         "levels": lambda: [
             f"s{2 * level + code}"
-            for level, code in zip(RANDOM.integers(0, 20, n), truth, strict=True)
+            for level, code in zip(rng.integers(0, 20, n), truth, strict=True)
         ],
         "date": lambda: (
-            pd.Timestamp("2024") + pd.to_timedelta(RANDOM.random(n) * 90 + truth * 100, "D")
+            pd.Timestamp("2024") + pd.to_timedelta(rng.random(n) * 90 + truth * 100, "D")
         ).astype(str),
-        "embedding": lambda: RANDOM.normal(size=(n, 30)) + truth[:, None],
-        "numbers as text": lambda: (RANDOM.normal(size=n) + truth * 6).astype(str),
+        "embedding": lambda: rng.normal(size=(n, 30)) + truth[:, None],
+        "numbers as text": lambda: (rng.normal(size=n) + truth * 6).astype(str),
     }[kind]()
     labels = corrupt_labels(truth, 0.08)
     assert (
@@ -313,25 +276,25 @@ def test_each_kind_of_column_can_carry_the_signal_alone(kind):
     )
 
 
-def test_a_category_of_5000_levels_stays_narrow():
+def test_a_category_of_5000_levels_stays_narrow(rng):
     frame, wrong = table(12_000)
     audit = audit_labels(
-        frame.assign(shop=[f"s{n}" for n in RANDOM.integers(0, 5000, 12_000)]), "label"
+        frame.assign(shop=[f"s{n}" for n in rng.integers(0, 5000, 12_000)]), "label"
     )
     assert audit.columns.loc["shop", "role"] == "category"
     assert f1(suspect(audit), wrong) > 0.93
 
 
-def test_identifiers_in_a_sorted_table_are_left_out(door):
+def test_identifiers_in_a_sorted_table_are_left_out(door, rng):
     ids = {
         "n": np.arange(400),
-        "gappy": np.cumsum(RANDOM.integers(1, 5, 400)) + 1000.0,
+        "gappy": np.cumsum(rng.integers(1, 5, 400)) + 1000.0,
         "token": [str(uuid.UUID(int=n * 7919**9)) for n in range(400)],
-        "digest": RANDOM.integers(0, 2**62, 400),
-        "orderId": np.sort(RANDOM.choice(10**7, 400, replace=False)),
+        "digest": rng.integers(0, 2**62, 400),
+        "orderId": np.sort(rng.choice(10**7, 400, replace=False)),
     }
     result = door(
-        FRAME.sort_values("label").assign(**ids, income=RANDOM.lognormal(11, 1, 400).round())
+        FRAME.sort_values("label").assign(**ids, income=rng.lognormal(11, 1, 400).round())
     )
     assert {name for name, used in columns(result, "used").items() if not used} == set(ids)
     assert_sees_the_noise(result)
@@ -351,10 +314,10 @@ def test_a_role_can_be_overridden():
     [
         {"leak": FRAME["label"].str.upper()},
         {"leak": CODES * 7.5},
-        {"leak": CODES + RANDOM.normal(size=400) * 0.02},
+        {"leak": CODES + NORMAL[:400] * 0.02},
         {"leak": CODES.mask(FRAME.index % 50 == 0, 1 - CODES)},
         {"leak": CODES.mask(FRAME.index % 3 == 0)},
-        {"leak": FRAME["label"] + RANDOM.integers(0, 12, 400).astype(str)},
+        {"leak": FRAME["label"] + (NORMAL[:400].argsort() % 12).astype(str)},
         {
             "leak": [
                 f"this is a {label} picture, number {n}" for n, label in enumerate(FRAME["label"])
@@ -375,19 +338,19 @@ def test_a_label_spread_over_several_columns_is_a_leak_too():
     assert_sees_the_noise(audit.to_dict())
 
 
-def test_one_very_good_feature_of_a_clean_table_is_kept():
+def test_one_very_good_feature_of_a_clean_table_is_kept(rng):
     frame = FRAME.assign(
-        label=(truth := RANDOM.integers(0, 2, 400)), good=RANDOM.normal(size=400) + 12 * truth
+        label=(truth := rng.integers(0, 2, 400)), good=rng.normal(size=400) + 12 * truth
     )
     audit = audit_labels(frame, "label")
     assert audit.noise_rate.high < 0.01
     assert "'good'" in notes(audit.to_dict(), "leak")[0]
 
 
-def test_a_mislabelled_group_is_not_vouched_for_by_itself(door):
+def test_a_mislabelled_group_is_not_vouched_for_by_itself(door, rng):
     patients = table(100, apart=7)[0].drop(columns="id").assign(patient=range(100))
     visits = patients.loc[patients.index.repeat(6)].reset_index(drop=True)
-    visits["x0"] += RANDOM.normal(size=600) * 0.02
+    visits["x0"] += rng.normal(size=600) * 0.02
     assert_sees_the_noise(door(visits, group_column="patient"))
 
 
@@ -403,15 +366,15 @@ def test_the_dissenter_among_30_equal_rows_is_suspect_and_in_a_conflict():
 
 
 @pytest.mark.parametrize("max_fit_rows", [20_000, 500])
-def test_copies_from_a_bad_join_do_not_vouch(max_fit_rows):
-    rows = np.repeat(np.arange(400), RANDOM.integers(1, 6, 400))
+def test_copies_from_a_bad_join_do_not_vouch(max_fit_rows, rng):
+    rows = np.repeat(np.arange(400), rng.integers(1, 6, 400))
     joined = FRAME.iloc[rows].assign(n=np.arange(len(rows)))
     assert f1(suspect(audit_labels(joined, "label", max_fit_rows=max_fit_rows)), WRONG[rows]) > 0.9
 
 
 @pytest.mark.parametrize("method", ["consensus", "cut_edge", "relaxation"])
-def test_200_000_rows_over_three_yes_no_features(method):
-    answers = RANDOM.random((200_000, 3)) < 0.5
+def test_200_000_rows_over_three_yes_no_features(method, rng):
+    answers = rng.random((200_000, 3)) < 0.5
     truth = answers.sum(axis=1) > 1
     frame = pd.DataFrame(answers).assign(label=corrupt_labels(truth, 0.05))
     audit = audit_labels(frame, "label", method=method)
@@ -428,7 +391,8 @@ def test_a_sample_is_stratified_independent_of_order_and_scores_every_row():
     np.testing.assert_allclose(first.rows["score"], second.rows["score"][::-1], atol=1e-9)
     assert f1(suspect(first), wrong) > 0.9
     assert first.to_dict()["sampled"]
-    sampled, sizes = first._table.sample.rows["label"].value_counts(), frame["label"].value_counts()
+    sample = Table(FrameSource(frame), Options("label", max_fit_rows=600)).sample
+    sampled, sizes = sample.rows["label"].value_counts(), frame["label"].value_counts()
     assert sampled.to_dict() == {
         "cat": round(sizes["cat"] / 10),
         "dog": round(sizes["dog"] / 10),
@@ -493,10 +457,10 @@ def test_a_real_feature_with_one_ambiguous_value_is_kept():
     assert notes(audit.to_dict(), "uneven_errors") == []
 
 
-def test_weak_columns_do_not_turn_a_very_good_one_into_a_leak():
-    truth = RANDOM.integers(0, 3, 600)
-    weak = np.where(RANDOM.random(600) < 0.55, truth, RANDOM.integers(0, 3, 600))
+def test_weak_columns_do_not_turn_a_very_good_one_into_a_leak(rng):
+    truth = rng.integers(0, 3, 600)
+    weak = np.where(rng.random(600) < 0.55, truth, rng.integers(0, 3, 600))
     frame = pd.DataFrame(
-        {"good": RANDOM.normal(size=600) + 12 * truth, "weak": weak.astype(str), "label": truth}
+        {"good": rng.normal(size=600) + 12 * truth, "weak": weak.astype(str), "label": truth}
     )
     assert audit_labels(frame, "label").noise_rate.high < 0.01

@@ -11,7 +11,7 @@ from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.consensus.views import Lesson, Rows, View, log_of
+from gx_label_noise.detectors.consensus.views import Rows, TrainingSet, View, log_of
 from gx_label_noise.detectors.parallel import kernel
 
 _SHRINKAGE = 10.0
@@ -82,17 +82,17 @@ class ForestView(View):
 
     # On a small table, checking a tree's settings takes longer than growing it.
     @config_context(skip_parameter_validation=True)
-    def learn(self, lesson: Lesson) -> list[Array]:
-        X, units = lesson.rows.X.astype(np.float32), lesson.rows.units
-        self.shares, self.trees = lesson.shares, []
-        generator = np.random.default_rng(lesson.seed + self.searched)
+    def fit(self, training: TrainingSet) -> list[Array]:
+        X, units = training.rows.X.astype(np.float32), training.rows.units
+        self.shares, self.trees = training.shares, []
+        generator = np.random.default_rng(training.seed + self.searched)
         # Small tables get more trees. Large or wide ones get fewer, and fewer rows for each.
         effort = (2 if len(X) <= 1000 else 1 if len(X) <= 5000 else 0.6) / (
-            1 if lesson.n_classes <= 40 else 3
+            1 if training.n_classes <= 40 else 3
         )
         n_trees = _ROUND * round((15 if self.searched else 25) * effort)
         most = int((16_000 if self.searched else 64_000) / np.sqrt(max(X.shape[1], 16)))
-        grower = self._grower(min(most, len(X)), X.shape[1], lesson.n_classes, n_trees)
+        grower = self._grower(min(most, len(X)), X.shape[1], training.n_classes, n_trees)
         grower.random_state = np.random.RandomState()
         for number in range(n_trees):
             if number % _ROUND == 0:
@@ -101,11 +101,11 @@ class ForestView(View):
             rows = generator.permutation(np.flatnonzero(seen[units]))[:most]
             if len(rows):
                 grower.random_state.seed(generator.integers(2**31))
-                grower.fit(np.asfortranarray(X[rows]), lesson.codes[rows], check_input=False)
+                grower.fit(np.asfortranarray(X[rows]), training.codes[rows], check_input=False)
                 self.trees.append(
                     (np.append(seen, False), *self._compact(grower.tree_, grower.classes_))
                 )
-        return self.support(lesson.rows)
+        return self.predict(training.rows)
 
     def _compact(self, tree: Any, classes: Array) -> tuple[Array, Array, Array]:
         """Per node (feature, left child, right child, leaf number), the cuts, and the leaves' votes."""
@@ -123,7 +123,7 @@ class ForestView(View):
             leaves.astype(np.float32),
         )
 
-    def support(self, rows: Rows) -> list[Array]:
+    def predict(self, rows: Rows) -> list[Array]:
         X, size = np.ascontiguousarray(rows.X, np.float32), len(self.shares)
         votes = np.zeros((len(X), size * (1 if self.searched else 2) + 1), np.float32)
         for tree in self.trees:

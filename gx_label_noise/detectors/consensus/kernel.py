@@ -5,7 +5,7 @@ from scipy import linalg
 
 from gx_label_noise.detectors.arrays import Array, count_matrix
 from gx_label_noise.detectors.consensus.spaces import Projection
-from gx_label_noise.detectors.consensus.views import FOLDS, Lesson, Rows, View
+from gx_label_noise.detectors.consensus.views import FOLDS, Rows, TrainingSet, View
 from gx_label_noise.detectors.parallel import blocks
 
 _LANDMARKS = 800
@@ -31,24 +31,24 @@ class KernelView(View):
         squared *= -self.gamma
         return np.asarray(np.exp(np.maximum(squared, -60, out=squared), out=squared))
 
-    def learn(self, lesson: Lesson) -> list[Array]:
-        X = lesson.rows.X
-        chosen = np.random.default_rng(lesson.seed).permutation(len(X))[:_LANDMARKS]
+    def fit(self, training: TrainingSet) -> list[Array]:
+        X = training.rows.X
+        chosen = np.random.default_rng(training.seed).permutation(len(X))[:_LANDMARKS]
         self.landmarks = self.space(np.unique(X[chosen], axis=0))
         between = self._squared(self.landmarks)[np.triu_indices(len(self.landmarks), 1)]
         self.gamma = 1 / (self.width * (np.median(between) if between.any() else 1.0) + 1e-300)
         inner = self._kernel(self.landmarks) + 1e-6 * np.eye(len(self.landmarks))
-        features, self.shares = self._kernel(self.space(X)), lesson.shares
+        features, self.shares = self._kernel(self.space(X)), training.shares
         # In this basis the ridge problem is diagonal, so every penalty costs almost nothing.
         spectrum, basis = linalg.eigh(features.T @ features, inner)
         for part in blocks(len(X), _BLOCK):
             features[part] = features[part] @ basis
-        solve = _by_fold if lesson.grouped else _by_unit
-        held_out, weights = solve(features, np.maximum(spectrum, 0), lesson)
+        solve = _by_fold if training.grouped else _by_unit
+        held_out, weights = solve(features, np.maximum(spectrum, 0), training)
         self.weights = [basis @ part for part in weights]
         return [held_out + self.shares]
 
-    def support(self, rows: Rows) -> list[Array]:
+    def predict(self, rows: Rows) -> list[Array]:
         kernel = self._kernel(self.space(rows.X))
         found = kernel @ self.weights[-1]
         for fold, weights in enumerate(self.weights[:-1]):
@@ -56,14 +56,14 @@ class KernelView(View):
         return [found + self.shares]
 
 
-def _error(predicted: Array, lesson: Lesson) -> float:
-    clipped = np.clip(predicted + lesson.shares, 0, 1)
-    return float((clipped**2).sum() - 2 * clipped[np.arange(len(clipped)), lesson.codes].sum())
+def _error(predicted: Array, training: TrainingSet) -> float:
+    clipped = np.clip(predicted + training.shares, 0, 1)
+    return float((clipped**2).sum() - 2 * clipped[np.arange(len(clipped)), training.codes].sum())
 
 
-def _by_unit(features: Array, spectrum: Array, lesson: Lesson) -> tuple[Array, list[Array]]:
+def _by_unit(features: Array, spectrum: Array, training: TrainingSet) -> tuple[Array, list[Array]]:
     """Leave out each unit in closed form; without groups, a unit's rows are all one point."""
-    target, units = lesson.one_hot - lesson.shares, lesson.rows.units
+    target, units = training.one_hot - training.shares, training.rows.units
     members = count_matrix(units, np.arange(len(units)), (units.max() + 1, len(units)))
     unit_target, unit_size = (members @ target)[units], np.bincount(units)[units, None]
     shrinks = 1 / (spectrum[:, None] + _PENALTIES)
@@ -74,21 +74,21 @@ def _by_unit(features: Array, spectrum: Array, lesson: Lesson) -> tuple[Array, l
         weights, leverage = moments * shrinks[:, place, None], leverages[:, place, None]
         return (features @ weights - leverage * unit_target) / (1 - leverage * unit_size), [weights]
 
-    return min(map(tried, range(len(_PENALTIES))), key=lambda found: _error(found[0], lesson))
+    return min(map(tried, range(len(_PENALTIES))), key=lambda found: _error(found[0], training))
 
 
-def _by_fold(features: Array, spectrum: Array, lesson: Lesson) -> tuple[Array, list[Array]]:
+def _by_fold(features: Array, spectrum: Array, training: TrainingSet) -> tuple[Array, list[Array]]:
     """Leave out each fold of groups. The weights are each fold's, then those of all rows."""
-    target, penalties = lesson.one_hot - lesson.shares, _PENALTIES[2::2]
+    target, penalties = training.one_hot - training.shares, _PENALTIES[2::2]
     moments = features.T @ target
     held_out = np.empty((len(penalties), *target.shape))
     weights = np.empty((len(penalties), FOLDS, *moments.shape))
     for fold in range(FOLDS):
-        rows = lesson.rows.in_fold(fold)
+        rows = training.rows.in_fold(fold)
         gram, rest = -features[rows].T @ features[rows], moments - features[rows].T @ target[rows]
         for place, penalty in enumerate(penalties):
             factor = linalg.cho_factor(gram + np.diag(spectrum + penalty))
             weights[place, fold] = linalg.cho_solve(factor, rest)
             held_out[place, rows] = features[rows] @ weights[place, fold]
-    best = int(np.argmin([_error(predicted, lesson) for predicted in held_out]))
+    best = int(np.argmin([_error(predicted, training) for predicted in held_out]))
     return held_out[best], [*weights[best], moments / (spectrum + penalties[best])[:, None]]

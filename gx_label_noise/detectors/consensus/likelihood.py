@@ -1,14 +1,14 @@
-"""The likelihood of the given labels, under a model of true classes and of label noise.
+"""The penalised likelihood of the given labels. docs/noise-model.md has the equations.
 
-A row's true class has probability Q = softmax(sum of w * support + b), with w >= 0. Its label is
-drawn from that class's row of a matrix T. Overlap between classes is absorbed by Q; T is identified
-by the rows where Q is sure and the label still disagrees.
+A row's true class has probability Q = softmax(sum of w * prediction + b), with w >= 0. Its label is
+drawn from that class's row of the transition matrix T. Overlap between classes is absorbed by Q; T
+is identified by the rows where Q is sure and the label still disagrees.
 
 T's errors are one overall rate, spread over the other classes, times a factor for each pair. The
 factors have a Cauchy prior: they stay near 1 under random noise, yet let one pair stand out.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import optimize, sparse, special
@@ -20,169 +20,197 @@ _WRONG_ROWS, _RIGHT_ROWS = 1.5, 8.0
 _PAIR_SCALE = 0.6
 # The method's assumption, that each class is unambiguous somewhere. Without it, even noise on
 # separate classes would be explained just as well by an even overlap everywhere.
-_CLARITY, _NO_DOUBT = 1.5, 0.02
+_CLARITY, _LEAST_IMPURITY = 1.5, 0.02
 _WEIGHT_PULL, _WEIGHT_SIZE, _BIAS_SIZE = 0.1, 0.01, 0.1
 _SPREAD, _SPREAD_PULL = 0.6, 4.0
-_HOLD = 40.0
+_STIFFNESS = 40.0
+
+
+class Parameters(NamedTuple):
+    """The optimiser's vector, by name.
+
+    Attributes:
+        weights, bias: w and b.
+        rate: The log odds of an error.
+        spread: Errors go to a class in proportion to its size to this power.
+        pairs: (classes, classes) the log factor of each pair.
+    """
+
+    weights: Array
+    bias: Array
+    rate: float
+    spread: float
+    pairs: Array
+
+    def flat(self) -> Array:
+        return np.r_[self.weights, self.bias, self.rate, self.spread, self.pairs.ravel()]
 
 
 class Fit(NamedTuple):
     """One setting of the parameters, and what it implies.
 
     Attributes:
-        value: The log posterior, without the prior on the overall rate.
-        mass: The share of labels that T changes.
+        log_posterior: Without the prior on the overall rate.
+        objective: What was maximised: with that prior, or with the penalty that holds the rate.
+        flip_rate: The share of labels that T changes.
         wrong: (rows,) the probability that each label is wrong.
     """
 
-    x: Array
-    value: float
-    weights: Array
-    bias: Array
+    parameters: Parameters
+    log_posterior: float
+    objective: float
     transition: Array
-    mass: float
+    flip_rate: float
     wrong: Array
 
 
 class Likelihood:
-    """Over `support` of shape (views, classes, rows) and the rows' class codes."""
+    """Over `predictions` of shape (views, classes, rows) and the rows' class codes."""
 
-    def __init__(self, support: Array, codes: Array) -> None:
-        self.n_views, self.n_classes, self.n_rows = support.shape
-        support = np.ascontiguousarray(support, np.float64 if support.size < 1e6 else np.float32)
-        self.support, self.codes = support.reshape(self.n_views, -1), codes
+    def __init__(self, predictions: Array, codes: Array) -> None:
+        self.n_views, self.n_classes, self.n_rows = predictions.shape
+        self.real: Any = np.float64 if predictions.size < 1e6 else np.float32
+        self.predictions: Array = np.ascontiguousarray(predictions, self.real).reshape(
+            self.n_views, -1
+        )
+        self.codes, self.rows = codes, np.arange(self.n_rows)
         self.shares = np.bincount(codes, minlength=self.n_classes) / self.n_rows
-        self.rows = np.arange(self.n_rows)
-        self.by_label = sparse.csr_array((np.ones(self.n_rows, support.dtype), (codes, self.rows)))
-        self.off = 1 - np.eye(self.n_classes)
+        self.by_label = sparse.csr_array((np.ones(self.n_rows, self.real), (codes, self.rows)))
+        self.off_diagonal = 1 - np.eye(self.n_classes)
         self.pair_scale = _PAIR_SCALE * (1 - 1 / self.n_classes)
-        # Doubt also vanishes if a rare class is explained away as noise. This cancels that gain.
+        # Impurity also vanishes if a rare class is explained away as noise. This cancels that gain.
         self.presence = 2 * _CLARITY * (1 - self.shares) / (self.n_classes - 1)
-        # Rough standard errors. L-BFGS needs several times fewer steps in these units.
-        self.units = np.r_[
-            np.full(self.n_views, 0.15),
-            1 / np.sqrt(0.05 * self.n_rows * self.shares + 1),
-            1 / np.sqrt(0.02 * self.n_rows + 1),
-            np.full(1 + self.n_classes**2, 0.3),
-        ]
+        # Rough standard errors. L-BFGS needs several times fewer steps on this scale.
+        self.scale = Parameters(
+            weights=np.full(self.n_views, 0.15),
+            bias=1 / np.sqrt(0.05 * self.n_rows * self.shares + 1),
+            rate=1 / np.sqrt(0.02 * self.n_rows + 1),
+            spread=0.3,
+            pairs=np.full(self.n_classes**2, 0.3),
+        ).flat()
 
-    def split(self, x: Array) -> tuple[Array, Array, float, float, Array]:
-        """Weights, bias, the rate's log odds, the power of class size, and log pair factors."""
+    def parameters(self, x: Array) -> Parameters:
         end = self.n_views + self.n_classes
-        pairs = x[end + 2 :].reshape(self.off.shape)
-        return x[: self.n_views], x[self.n_views : end], x[end], x[end + 1], pairs
+        pairs = x[end + 2 :].reshape(self.off_diagonal.shape)
+        return Parameters(x[: self.n_views], x[self.n_views : end], x[end], x[end + 1], pairs)
 
-    def spread(self, power: float) -> Array:
-        """Where errors go: evenly for power 0, in proportion to class size for 1."""
-        base = self.off * self.shares**power
+    def _destinations(self, spread: float) -> Array:
+        """Where each class's errors go: evenly for a spread of 0, by class size for 1."""
+        base = self.off_diagonal * self.shares**spread
         return np.asarray(base / base.sum(axis=1, keepdims=True))
 
-    def _evaluate(self, x: Array, hold: float | None) -> tuple[float, Array, Fit]:
-        weights, bias, rate, power, pairs = self.split(x)
-        real, log_shares = self.support.dtype, np.log(self.shares)
-        base = self.spread(power)
-        odds = base * np.exp(rate + pairs)
+    def _class_probabilities(self, at: Parameters) -> Array:
+        """(classes, rows) Q."""
+        logits = (at.weights.astype(self.real) @ self.predictions).reshape(self.n_classes, -1)
+        logits += (at.bias + np.log(self.shares)).astype(self.real)[:, None]
+        logits -= logits.max(axis=0)
+        Q = np.exp(np.maximum(logits, -30, out=logits), out=logits)
+        Q /= Q.sum(axis=0)
+        return np.asarray(Q)
+
+    def evaluate(self, at: Parameters, held_rate: float | None) -> tuple[Fit, Parameters]:
+        """The fit at these parameters, and the gradient of its objective."""
+        log_shares = np.log(self.shares)
+        destinations = self._destinations(at.spread)
+        odds = destinations * np.exp(at.rate + at.pairs)
         odds /= np.sqrt(1 + odds**2)  # below 1: no wrong label is likelier than the right one
-        transition = (odds + np.eye(self.n_classes)) / (1 + odds.sum(axis=1, keepdims=True))
+        T = (odds + np.eye(self.n_classes)) / (1 + odds.sum(axis=1, keepdims=True))
+        kept = np.diag(T)
+        flip_rate = float(self.shares @ (1 - kept))
 
-        looks = (weights.astype(real) @ self.support).reshape(self.n_classes, -1)
-        looks += (bias + log_shares).astype(real)[:, None]
-        looks -= looks.max(axis=0)
-        looks = np.exp(np.maximum(looks, -30, out=looks), out=looks)
-        looks /= looks.sum(axis=0)
-        true = looks * transition.astype(real)[:, self.codes]
-        chance = true.sum(axis=0) + 1e-30
-        true /= chance
-        wrong = 1 - true[self.codes, self.rows]
-        counts = (self.by_label @ true.T).T + np.diag(_RIGHT_ROWS * self.shares)
+        Q = self._class_probabilities(at)
+        true_class = Q * T.astype(self.real)[:, self.codes]
+        of_label = true_class.sum(axis=0) + 1e-30
+        true_class /= of_label
 
-        purity = np.einsum("kn,kn->n", looks, looks)
-        doubt = max(self.n_rows - purity.sum(dtype=np.float64), 0) + _NO_DOUBT
-        sizes = looks.sum(axis=1, dtype=np.float64) + _NO_DOUBT
-        by_looks = (self.presence / sizes).astype(real)
-        by_logit = true - looks * (
-            1
-            - float(2 * _CLARITY / doubt) * (looks - purity)
-            - by_looks[:, None]
-            + by_looks @ looks
-        )
-        uneven, right = weights - weights.mean(), np.diag(transition)
-        value = (
-            np.log(chance).sum(dtype=np.float64)
-            + _RIGHT_ROWS * self.shares @ np.log(right)
-            - _CLARITY * np.log(doubt)
+        purity = np.einsum("kn,kn->n", Q, Q)
+        impurity = max(self.n_rows - purity.sum(dtype=np.float64), 0) + _LEAST_IMPURITY
+        sizes = Q.sum(axis=1, dtype=np.float64) + _LEAST_IMPURITY
+        uneven = at.weights - at.weights.mean()
+        log_posterior = float(
+            np.log(of_label).sum(dtype=np.float64)
+            + _RIGHT_ROWS * self.shares @ np.log(kept)
+            - _CLARITY * np.log(impurity)
             + self.presence @ np.log(sizes)
-            - np.log1p((pairs / self.pair_scale) ** 2).sum()
-            - (_WEIGHT_PULL * uneven @ uneven + _WEIGHT_SIZE * weights.sum() ** 2) / 2
-            - (_BIAS_SIZE * bias @ bias + _SPREAD_PULL * (power - _SPREAD) ** 2) / 2
+            - np.log1p((at.pairs / self.pair_scale) ** 2).sum()
+            - (_WEIGHT_PULL * uneven @ uneven + _WEIGHT_SIZE * at.weights.sum() ** 2) / 2
+            - (_BIAS_SIZE * at.bias @ at.bias + _SPREAD_PULL * (at.spread - _SPREAD) ** 2) / 2
         )
-        mass = float(self.shares @ (1 - right))
-        fit = Fit(x, float(value), weights, bias + log_shares, transition, mass, wrong)
 
-        by_odds = counts - counts.sum(axis=1, keepdims=True) * transition
-        by_rate = 0.0
-        if hold is None:
-            value += _WRONG_ROWS * special.log_expit(rate)
-            by_rate = _WRONG_ROWS * special.expit(-rate)
+        # Each by_x is the objective's derivative with respect to x.
+        by_size = (self.presence / sizes).astype(self.real)
+        by_logit = true_class - Q * (
+            1 - float(2 * _CLARITY / impurity) * (Q - purity) - by_size[:, None] + by_size @ Q
+        )
+        counts = (self.by_label @ true_class.T).T + np.diag(_RIGHT_ROWS * self.shares)
+        by_odds = counts - counts.sum(axis=1, keepdims=True) * T
+        if held_rate is None:
+            objective = log_posterior + _WRONG_ROWS * special.log_expit(at.rate)
+            by_rate_prior = _WRONG_ROWS * special.expit(-at.rate)
         else:
             # Held by the square root, on which scale a rate's standard error is about constant.
-            gap, stiffness = np.sqrt(mass) - np.sqrt(hold), _HOLD * self.n_rows
-            value -= stiffness * gap**2 / 2
-            by_odds -= (
-                stiffness * gap / (2 * np.sqrt(mass)) * (self.shares * right)[:, None] * transition
-            )
-        by_odds *= self.off * (1 - odds**2)
-        gradient = np.r_[
-            self.support @ by_logit.ravel() - _WEIGHT_PULL * uneven - _WEIGHT_SIZE * weights.sum(),
-            by_logit.sum(axis=1) - _BIAS_SIZE * bias,
-            by_odds.sum() + by_rate,
-            (by_odds * (log_shares - (base @ log_shares)[:, None])).sum()
-            - _SPREAD_PULL * (power - _SPREAD),
-            (by_odds - 2 * pairs / (self.pair_scale**2 + pairs**2)).ravel(),
-        ]
-        return float(value), gradient, fit
+            gap, stiffness = np.sqrt(flip_rate) - np.sqrt(held_rate), _STIFFNESS * self.n_rows
+            objective = log_posterior - stiffness * gap**2 / 2
+            by_rate_prior = 0.0
+            pull = stiffness * gap / (2 * np.sqrt(flip_rate))
+            by_odds -= pull * (self.shares * kept)[:, None] * T
+        by_odds *= self.off_diagonal * (1 - odds**2)
+        relative_size = log_shares - (destinations @ log_shares)[:, None]
+        by_weights = self.predictions @ by_logit.ravel()
+        gradient = Parameters(
+            weights=by_weights - _WEIGHT_PULL * uneven - _WEIGHT_SIZE * at.weights.sum(),
+            bias=by_logit.sum(axis=1) - _BIAS_SIZE * at.bias,
+            rate=by_odds.sum() + by_rate_prior,
+            spread=(by_odds * relative_size).sum() - _SPREAD_PULL * (at.spread - _SPREAD),
+            pairs=by_odds - 2 * at.pairs / (self.pair_scale**2 + at.pairs**2),
+        )
+        wrong = 1 - true_class[self.codes, self.rows]
+        return Fit(at, log_posterior, float(objective), T, flip_rate, wrong), gradient
 
-    def maximise(
-        self, start: Array, hold: float | None = None, steps: int = 150
-    ) -> tuple[float, Fit]:
-        """The best fit near `start` and its objective. `hold` keeps the noise near that share."""
+    def maximise(self, start: Parameters, held_rate: float | None = None, steps: int = 150) -> Fit:
+        """The best fit near `start`. With `held_rate`, the best whose flip rate is near that."""
 
-        def descend(scaled: Array) -> tuple[float, Array]:
-            value, gradient, _ = self._evaluate(scaled * self.units, hold)
-            return -value, -gradient * self.units
+        def loss(scaled: Array) -> tuple[float, Array]:
+            fit, gradient = self.evaluate(self.parameters(scaled * self.scale), held_rate)
+            return -fit.objective, -gradient.flat() * self.scale
 
         sizes = [self.n_views, self.n_classes, 1, 1, self.n_classes**2]
-        low = np.repeat([0, -np.inf, -16, 0, -10], sizes) / self.units
-        high = np.repeat([np.inf, np.inf, 0, 1, 14], sizes) / self.units
+        low = np.repeat([0, -np.inf, -16, 0, -10], sizes) / self.scale
+        high = np.repeat([np.inf, np.inf, 0, 1, 14], sizes) / self.scale
         found = optimize.minimize(
-            descend,
-            np.clip(start / self.units, low, high),
+            loss,
+            np.clip(start.flat() / self.scale, low, high),
             jac=True,
             method="L-BFGS-B",
             bounds=optimize.Bounds(low, high),
-            options={"maxiter": steps, "ftol": 1e-7 if self.support.size < 1e6 else 3e-6},
+            options={"maxiter": steps, "ftol": 1e-7 if self.real is np.float64 else 3e-6},
         )
-        value, _, fit = self._evaluate(found.x * self.units, hold)
-        return value, fit
+        return self.evaluate(self.parameters(found.x * self.scale), held_rate)[0]
 
-    def starts(self) -> list[Array]:
-        """Two starts from the views' confusion with the labels, and one from even noise."""
-        mean = self.support.mean(axis=0).reshape(self.n_classes, -1)
-        top, ordered = mean.argmax(axis=0), np.partition(mean, -2, axis=0)
-        lead = ordered[-1] - ordered[-2]
-        confusion = np.zeros(self.off.shape)
-        for code in np.unique(top):
-            sure = (top == code) & (lead >= np.median(lead[top == code]))
+    def _confident_confusion(self) -> Array:
+        """Predicted class by label, over the surer half of the rows predicted to be each class."""
+        mean = self.predictions.mean(axis=0).reshape(self.n_classes, -1)
+        predicted, ordered = mean.argmax(axis=0), np.partition(mean, -2, axis=0)
+        margin = ordered[-1] - ordered[-2]
+        confusion = np.zeros(self.off_diagonal.shape)
+        for code in np.unique(predicted):
+            sure = (predicted == code) & (margin >= np.median(margin[predicted == code]))
             confusion[code] = np.bincount(self.codes[sure], minlength=self.n_classes)
+        return confusion
+
+    def starts(self) -> list[Parameters]:
+        """Two starts from the views' confusion with the labels, and one from even noise."""
+        confusion = self._confident_confusion()
         totals = confusion.sum(axis=1)
-        rate = np.clip(np.median((confusion * self.off).sum(axis=1) / (totals + 1)), 0.01, 0.2)
-        even = totals[:, None] * rate * self.spread(_SPREAD)
-        stands_out = self.off * (confusion > even + 3 * np.sqrt(even + 1))
+        errors = (confusion * self.off_diagonal).sum(axis=1)
+        rate = np.clip(np.median(errors / (totals + 1)), 0.01, 0.2)
+        even = totals[:, None] * rate * self._destinations(_SPREAD)
+        stands_out = self.off_diagonal * (confusion > even + 3 * np.sqrt(even + 1))
         pairs = np.log((confusion + 2) / (even + 2)).clip(0, 5) * stands_out
         weights = np.full(self.n_views, 3 * np.log(self.n_classes + 1) / self.n_views)
         bias = np.zeros(self.n_classes)
         return [
-            np.r_[weights, bias, np.log(rate), _SPREAD, pairs.ravel()],
-            np.r_[3 * weights, bias, np.log(rate), _SPREAD, pairs.ravel()],
-            np.r_[2 * weights, bias, np.log(max(rate, 0.08)), _SPREAD, 0 * pairs.ravel()],
+            Parameters(weights, bias, np.log(rate), _SPREAD, pairs),
+            Parameters(3 * weights, bias, np.log(rate), _SPREAD, pairs),
+            Parameters(2 * weights, bias, np.log(max(rate, 0.08)), _SPREAD, 0 * pairs),
         ]

@@ -6,14 +6,14 @@ from sklearn.linear_model import Ridge
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.consensus.spaces import Projection
-from gx_label_noise.detectors.consensus.views import FOLDS, Lesson, Rows, View, log_of
+from gx_label_noise.detectors.consensus.views import FOLDS, Rows, TrainingSet, View, log_of
 from gx_label_noise.errors import LabelAuditError
 
 _SLOW_FOLDS = 5
 _LARGE_DIMENSIONS = 192
 _ASSUMED_NOISE = 0.1
 _QUADRATIC_DIMENSIONS = 40
-_TAIL = 8
+_DEGREES_OF_FREEDOM = 8
 
 
 class LogisticView(View):
@@ -25,9 +25,9 @@ class LogisticView(View):
     def _design(self, X: Array) -> Array:
         return np.column_stack([self.space(X), np.full(len(X), self.intercept)])
 
-    def _penalty(self, lesson: Lesson) -> float:
+    def _penalty(self, training: TrainingSet) -> float:
         """Ridge regression's best penalty by leave-one-out, on the logistic loss's scale."""
-        scores, target = self.axes(lesson.rows.X), lesson.one_hot - lesson.shares
+        scores, target = self.axes(training.rows.X), training.one_hot - training.shares
         penalties = 10.0 ** np.arange(0, 4.6, 0.5)
         shrinks = 1 / (self.variances[:, None] * len(scores) + penalties)
         moments, leverages = scores.T @ target, scores**2 @ shrinks + 1 / len(scores)
@@ -37,30 +37,30 @@ class LogisticView(View):
             ).sum()
             for shrink, leverage in zip(shrinks.T, leverages.T, strict=True)
         ]
-        return float(max(0.1 * penalties[np.argmin(errors)] / lesson.n_classes, 0.1))
+        return float(max(0.1 * penalties[np.argmin(errors)] / training.n_classes, 0.1))
 
-    def learn(self, lesson: Lesson) -> list[Array]:
-        size = lesson.n_classes
-        if large := lesson.rows.X.size * size > 2e7:  # fewer directions, folds and steps
+    def fit(self, training: TrainingSet) -> list[Array]:
+        size = training.n_classes
+        if large := training.rows.X.size * size > 2e7:  # fewer directions, folds and steps
             self.variances = self.variances[: max(_LARGE_DIMENSIONS, size)]
             self.axes = self.axes.scaled(np.ones(len(self.variances)))
-        penalty = self._penalty(lesson)
-        curvature = 0.2 * len(lesson.codes) / size
+        penalty = self._penalty(training)
+        curvature = 0.2 * len(training.codes) / size
         scale = 1 / np.sqrt(self.variances * curvature + penalty)  # makes the Hessian near identity
         self.space, self.intercept = self.axes.scaled(scale), 1 / np.sqrt(curvature)
-        design, ridge = self._design(lesson.rows.X), np.r_[penalty * scale**2, 1e-3]
+        design, ridge = self._design(training.rows.X), np.r_[penalty * scale**2, 1e-3]
         design = design.astype(np.float32 if large else np.float64)
         self.weights = []
         for fold in range(3 if large else _SLOW_FOLDS):
-            kept = lesson.rows.folds % (3 if large else _SLOW_FOLDS) != fold
+            kept = training.rows.folds % (3 if large else _SLOW_FOLDS) != fold
             self.weights.append(
                 _fit_logistic(
-                    design[kept], lesson.codes[kept], lesson.shares, ridge, 12 if large else 40
+                    design[kept], training.codes[kept], training.shares, ridge, 12 if large else 40
                 )
             )
-        return self.support(lesson.rows)
+        return self.predict(training.rows)
 
-    def support(self, rows: Rows) -> list[Array]:
+    def predict(self, rows: Rows) -> list[Array]:
         design = self._design(rows.X)
         logits = np.empty((len(design), len(self.weights[0])))
         for fold, weights in enumerate(self.weights):
@@ -91,58 +91,60 @@ def _fit_logistic(design: Array, codes: Array, shares: Array, ridge: Array, step
 
 
 class QuadraticView(View):
-    """One heavy-tailed bell per class, its shape pulled towards the shape that all classes share."""
+    """One multivariate t density per class, its scatter shrunk towards the pooled scatter."""
 
     def __init__(self, axes: Projection, variances: Array) -> None:
         self.space = axes.scaled(1 / np.sqrt(variances[:_QUADRATIC_DIMENSIONS] + 0.01))
 
-    def learn(self, lesson: Lesson) -> list[Array]:
-        points = self.space(lesson.rows.X)
-        width, self.bells = points.shape[1], []
-        for fold in range(FOLDS if lesson.n_classes <= 100 else 2):
-            kept = lesson.rows.folds % (FOLDS if lesson.n_classes <= 100 else 2) != fold
-            members = [points[kept & (lesson.codes == code)] for code in range(lesson.n_classes)]
+    def fit(self, training: TrainingSet) -> list[Array]:
+        points = self.space(training.rows.X)
+        width, self.densities = points.shape[1], []
+        for fold in range(FOLDS if training.n_classes <= 100 else 2):
+            kept = training.rows.folds % (FOLDS if training.n_classes <= 100 else 2) != fold
+            members = [
+                points[kept & (training.codes == code)] for code in range(training.n_classes)
+            ]
             centres = [part.sum(axis=0) / max(1, len(part)) for part in members]
             scatters = [(part - c).T @ (part - c) for part, c in zip(members, centres, strict=True)]
             shared = sum(scatters) / max(1, kept.sum()) + 0.02 * np.eye(width)
-            bells = []
+            densities = []
             for part, centre, scatter in zip(members, centres, scatters, strict=True):
                 root = linalg.cholesky((scatter + width * shared) / (len(part) + width))
-                height = np.log(len(part) + 1e-3) - np.log(np.diag(root)).sum()
-                bells.append((centre, linalg.inv(root), height))
-            self.bells.append(bells)
-        return self.support(lesson.rows)
+                log_scale = np.log(len(part) + 1e-3) - np.log(np.diag(root)).sum()
+                densities.append((centre, linalg.inv(root), log_scale))
+            self.densities.append(densities)
+        return self.predict(training.rows)
 
-    def support(self, rows: Rows) -> list[Array]:
+    def predict(self, rows: Rows) -> list[Array]:
         points = self.space(rows.X)
-        logits = np.empty((len(points), len(self.bells[0])))
-        for fold, bells in enumerate(self.bells):
-            members = rows.in_fold(fold, len(self.bells))
+        logits = np.empty((len(points), len(self.densities[0])))
+        for fold, densities in enumerate(self.densities):
+            members = rows.in_fold(fold, len(self.densities))
             part = points[members]
-            for code, (centre, whiten, height) in enumerate(bells if len(members) else ()):
+            for code, (centre, whiten, log_scale) in enumerate(densities if len(members) else ()):
                 white = (part - centre) @ whiten
                 squared = np.einsum("ij,ij->i", white, white)
-                logits[members, code] = height - (points.shape[1] + _TAIL) / 2 * np.log1p(
-                    squared / _TAIL
-                )
+                logits[members, code] = log_scale - (
+                    points.shape[1] + _DEGREES_OF_FREEDOM
+                ) / 2 * np.log1p(squared / _DEGREES_OF_FREEDOM)
         return [log_of(special.softmax(logits, axis=1), 0.005)]
 
 
 class WordView(View):
     """Ridge regression on sparse features, such as the full TF-IDF of a text."""
 
-    def learn(self, lesson: Lesson) -> list[Array]:
-        words, target = lesson.rows.words, lesson.one_hot
+    def fit(self, training: TrainingSet) -> list[Array]:
+        words, target = training.rows.words, training.one_hot
         assert words is not None
-        folds = FOLDS if words.nnz * lesson.n_classes < 5e6 else 3
+        folds = FOLDS if words.nnz * training.n_classes < 5e6 else 3
         self.models = []
         for fold in range(folds):
-            kept = lesson.rows.folds % folds != fold
+            kept = training.rows.folds % folds != fold
             model = Ridge(1.0, solver="sparse_cg", tol=1e-2).fit(words[kept], target[kept])
             self.models.append((model.coef_.T.astype(np.float32), model.intercept_))
-        return self.support(lesson.rows)
+        return self.predict(training.rows)
 
-    def support(self, rows: Rows) -> list[Array]:
+    def predict(self, rows: Rows) -> list[Array]:
         if rows.words is None:
             raise LabelAuditError("The detector was fitted with words, so pass them here too.")
         found = np.empty((len(rows.X), len(self.models[0][1])))

@@ -3,15 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import optimize, special
 
 from gx_label_noise.detectors.arrays import Array
 
 Z_90 = float(special.ndtri(0.95))
-SIGNALS = np.linspace(-12, 12, 193)
+LOG_RATIOS = np.linspace(-12, 12, 193)
 _SEGMENT_RATES = np.linspace(0.0025, 0.9975, 399) ** 2
 _PRIOR_ROWS = 4
 _OVERLAP_ERROR = 0.04
+_MOST_SHIFT = 40.0
 
 
 class NoiseRate(NamedTuple):
@@ -25,13 +26,14 @@ class NoiseRate(NamedTuple):
     high: float
     known: bool
 
-    def _moved_to(self, estimate: float) -> "NoiseRate":
-        """The same uncertainty around another estimate. An interval that reached zero still does."""
-        if not self.known:
-            return self._replace(estimate=float(estimate))
-        shift = float(estimate) - self.estimate
-        low = max(0.0, self.low + shift) if self.low else 0.0
-        return NoiseRate(float(estimate), low, min(1.0, self.high + shift), True)
+
+def moved_to(rate: NoiseRate, estimate: float) -> NoiseRate:
+    """The same uncertainty around another estimate. An interval that reached zero still does."""
+    if not rate.known:
+        return rate._replace(estimate=float(estimate))
+    shift = float(estimate) - rate.estimate
+    low = max(0.0, rate.low + shift) if rate.low else 0.0
+    return NoiseRate(float(estimate), low, min(1.0, rate.high + shift), True)
 
 
 def widened(estimate: float, below: float, above: float) -> NoiseRate:
@@ -40,9 +42,9 @@ def widened(estimate: float, below: float, above: float) -> NoiseRate:
     )
 
 
-def allow_for_overlap(rate: NoiseRate, looks: Array) -> NoiseRate:
+def allow_for_overlap(rate: NoiseRate, probabilities: Array) -> NoiseRate:
     """Widen an interval that took Q as given. Q is an estimate, and errs where classes overlap."""
-    error = _OVERLAP_ERROR * (1 - looks.max(axis=1).mean()) + 0.5 / len(looks)
+    error = _OVERLAP_ERROR * (1 - probabilities.max(axis=1).mean()) + 0.5 / len(probabilities)
     return widened(
         rate.estimate, rate.estimate - rate.low + error, rate.high - rate.estimate + error
     )
@@ -62,7 +64,7 @@ def part_rate(n: float, total: float, squares: float, overall: NoiseRate) -> Noi
     """The rate among some rows: their mean score, with their own error and their share of the table's."""
     rate, own = total / n, mixing_error(n, total, squares)
     if not overall.known:
-        return overall._moved_to(rate)
+        return moved_to(overall, rate)
     share = min(rate / max(overall.estimate, 1e-12), 2.0)
     below, above = (
         share * (overall.estimate - overall.low),
@@ -71,64 +73,87 @@ def part_rate(n: float, total: float, squares: float, overall: NoiseRate) -> Noi
     return widened(rate, np.hypot(own, below), np.hypot(own, above))
 
 
-def signal_bins(signal: Array) -> Array:
-    """The nearest of `SIGNALS` to each log likelihood ratio."""
-    return np.asarray(np.searchsorted((SIGNALS[1:] + SIGNALS[:-1]) / 2, signal))
+def ratio_bins(log_ratio: Array) -> Array:
+    """The nearest of `LOG_RATIOS` to each log likelihood ratio."""
+    return np.asarray(np.searchsorted((LOG_RATIOS[1:] + LOG_RATIOS[:-1]) / 2, log_ratio))
 
 
-def segment_rate(rows_by_signal: Array, overall: NoiseRate) -> NoiseRate:
+def segment_rate(rows_by_ratio: Array, overall: NoiseRate) -> NoiseRate:
     """A segment's rate, estimated afresh from its rows' likelihood ratios.
 
     Its mean score would not do: that is pulled to the table's rate, which hides a bad vendor.
     """
     if not overall.known:
         return overall
-    present = rows_by_signal > 0
-    counts, ratio, rates = (
-        rows_by_signal[present],
-        np.exp(SIGNALS[present]),
-        _SEGMENT_RATES[:, None],
-    )
+    present = rows_by_ratio > 0
+    counts, ratio = rows_by_ratio[present], np.exp(LOG_RATIOS[present])
+    rates = _SEGMENT_RATES[:, None]
+
+    # The posterior over a grid of rates, with a prior worth a few rows at the table's rate.
     mixture = 1 - rates + rates * ratio
-    belief = np.log(mixture) @ counts + _PRIOR_ROWS * (
+    log_prior = _PRIOR_ROWS * (
         overall.estimate * np.log(_SEGMENT_RATES)
         + (1 - overall.estimate) * np.log1p(-_SEGMENT_RATES)
     )
-    belief = special.softmax(belief)
+    weights = special.softmax(np.log(mixture) @ counts + log_prior)
+
     wrong = rates * ratio / mixture
-    found = wrong @ counts / counts.sum()
-    low, middle, high = np.interp([0.05, 0.5, 0.95], np.cumsum(belief) - belief / 2, found)
-    own = Z_90 * np.sqrt(belief @ (wrong * (1 - wrong)) @ counts) / counts.sum()
-    shared = np.array([overall.estimate - overall.low, overall.high - overall.estimate])
-    shared *= min(middle / max(overall.estimate, 1e-12), 1.0)
-    return widened(
-        middle, *np.sqrt(np.array([middle - low, high - middle]) ** 2 + own**2 + shared**2)
-    )
+    share_wrong = wrong @ counts / counts.sum()
+    low, median, high = weighted_quantiles(share_wrong, weights)
+    which_rows = Z_90 * np.sqrt(weights @ (wrong * (1 - wrong)) @ counts) / counts.sum()
+    from_table = np.array([overall.estimate - overall.low, overall.high - overall.estimate])
+    from_table *= min(median / max(overall.estimate, 1e-12), 1.0)
+    from_grid = np.array([median - low, high - median])
+    return widened(median, *np.sqrt(from_grid**2 + which_rows**2 + from_table**2))
+
+
+def weighted_quantiles(ascending: Array, weights: Array) -> Array:
+    """The 5%, 50% and 95% points."""
+    below = (np.cumsum(weights) - weights / 2) / weights.sum()
+    return np.asarray(np.interp([0.05, 0.5, 0.95], below, ascending))
 
 
 def shift_to_mean(log_odds: Array, mean: float) -> float:
-    """What to add to every log odds for the probabilities to have this mean."""
-    shifts = np.array([-40.0, 40.0])
-    for _ in range(50):
-        middle = shifts.mean()
-        shifts[int(special.expit(log_odds + middle).mean() > mean)] = middle
-    return float(shifts.mean())
+    """What to add to every log odds for the probabilities to have this mean, within +-40."""
+
+    def excess(shift: float) -> float:
+        return float(special.expit(log_odds + shift).mean() - mean)
+
+    if excess(-_MOST_SHIFT) > 0:
+        return -_MOST_SHIFT
+    if excess(_MOST_SHIFT) <= 0:
+        return _MOST_SHIFT
+    return float(optimize.brentq(excess, -_MOST_SHIFT, _MOST_SHIFT, xtol=1e-13))
 
 
-def posterior(
-    looks: Array, transition: Array, labels: Array, own: Array
-) -> tuple[Array, Array, Array]:
-    """The log odds that each label is wrong, the same before seeing the label, and P(true class).
+class Posterior(NamedTuple):
+    """What Bayes' rule says of each row.
+
+    Attributes:
+        log_odds: That its label is wrong.
+        log_ratio: The log likelihood ratio of wrong to right: `log_odds` less the prior's.
+        true_class: (rows, true classes) the probability of each, given the label.
+    """
+
+    log_odds: Array
+    log_ratio: Array
+    true_class: Array
+
+
+def posterior(probabilities: Array, transition: Array, labels: Array, own: Array) -> Posterior:
+    """Combine each row's class probabilities with its label.
 
     Args:
-        looks: (rows, true classes) Q.
+        probabilities: (rows, true classes) Q.
         transition: (true classes, labels) T.
         labels: Each row's column of T.
         own: Each true class's own column of T.
     """
-    joint = looks * transition.T[labels]
+    joint = probabilities * transition.T[labels]
     is_own = own == labels[:, None]
     right, wrong = (joint * is_own).sum(axis=1), (joint * ~is_own).sum(axis=1)
-    expected = np.clip(looks @ (1 - transition[np.arange(len(own)), own]), 1e-9, 1 - 1e-9)
+    error_rates = 1 - transition[np.arange(len(own)), own]
+    prior = np.clip(probabilities @ error_rates, 1e-9, 1 - 1e-9)
     log_odds = np.log(wrong + 1e-300) - np.log(right + 1e-300)
-    return log_odds, special.logit(expected), joint / (right + wrong + 1e-300)[:, None]
+    true_class = joint / (right + wrong + 1e-300)[:, None]
+    return Posterior(log_odds, log_odds - special.logit(prior), true_class)

@@ -1,4 +1,4 @@
-"""The noise in one table's labels, given what a trusted table says its rows look like.
+"""The noise in one table's labels, given what a trusted table says its rows are.
 
 With Q fixed by the reference, T is free: a class may be wrong in every row, as when two are swapped.
 """
@@ -23,42 +23,44 @@ class Transfer:
     """Fits the table's class shares and T by expectation-maximisation.
 
     Args:
-        looks: (rows, true classes) Q, from the reference.
+        probabilities: (rows, true classes) Q, from the reference.
         shares: The true classes' shares in the reference.
         own: Each true class's label code. Other codes are labels that the reference lacks.
         codes: The rows' label codes, below `n_labels`.
     """
 
     def __init__(
-        self, looks: Array, shares: Array, own: Array, codes: Array, n_labels: int
+        self, probabilities: Array, shares: Array, own: Array, codes: Array, n_labels: int
     ) -> None:
         self.own, self.shares, self.reweigh = own, shares, np.ones(len(own))
         is_own = own[:, None] == np.arange(n_labels)
         prior = np.where(is_own, _RIGHT_ROWS, _WRONG_ROWS / (n_labels - 1))
         by_label = count_matrix(codes, np.arange(len(codes)), (n_labels, len(codes)))
-        true, last = looks, np.inf
+        true, last = probabilities, np.inf
         for _ in range(500):
             counts = (by_label @ true).T + prior
             self.transition = counts / counts.sum(axis=1, keepdims=True)
             self.reweigh = counts.sum(axis=1) / counts.sum() / shares
-            log_odds, _, true = posterior(self._adjusted(looks), self.transition, codes, own)
+            log_odds, _, true = posterior(
+                self._adjusted(probabilities), self.transition, codes, own
+            )
             wrong = special.expit(log_odds)
             if abs(wrong.mean() - last) < 1e-6:
                 break
             last = wrong.mean()
         error = mixing_error(len(wrong), wrong.sum(), wrong @ wrong)
-        self.noise_rate = allow_for_overlap(widened(wrong.mean(), error, error), looks)
+        self.noise_rate = allow_for_overlap(widened(wrong.mean(), error, error), probabilities)
 
-    def _adjusted(self, looks: Array) -> Array:
-        adjusted = (looks + _SOFTENING * self.shares) * self.reweigh
+    def _adjusted(self, probabilities: Array) -> Array:
+        adjusted = (probabilities + _SOFTENING * self.shares) * self.reweigh
         return np.asarray(adjusted / adjusted.sum(axis=1, keepdims=True))
 
-    def judge(self, looks: Array, codes: Array) -> tuple[Evidence, Array]:
+    def judge(self, probabilities: Array, codes: Array) -> tuple[Evidence, Array]:
         """The evidence on each row, and its log likelihood ratio of wrong to right."""
-        log_odds, before, true = posterior(self._adjusted(looks), self.transition, codes, self.own)
+        adjusted = self._adjusted(probabilities)
+        log_odds, log_ratio, true = posterior(adjusted, self.transition, codes, self.own)
         belief = np.full((len(codes), self.transition.shape[1]), -1e9)
         belief[:, self.own] = np.log(true + 1e-300)
         score = special.expit(log_odds)
-        return Evidence(
-            score, score, np.zeros(len(codes), bool), *best_other(belief, codes)
-        ), log_odds - before
+        evidence = Evidence(score, score, np.zeros(len(codes), bool), *best_other(belief, codes))
+        return evidence, log_ratio

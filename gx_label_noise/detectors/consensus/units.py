@@ -1,9 +1,13 @@
 """Units: the sets of rows that must not vouch for each other."""
 
+from typing import NamedTuple
+
 import numpy as np
+import pandas as pd
+from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from gx_label_noise.detectors.arrays import Array, count_matrix
+from gx_label_noise.detectors.arrays import Array, count_matrix, hash_matrix, look_up, mix
 from gx_label_noise.detectors.consensus.views import FOLDS
 from gx_label_noise.errors import LabelAuditError
 
@@ -51,3 +55,68 @@ def assign_folds(units: Array, codes: Array, seed: int) -> Array:
     first = np.unique(units, return_index=True)[1]
     order = np.lexsort((np.random.default_rng(seed).random(len(first)), codes[first]))
     return np.asarray(np.argsort(order) % FOLDS)
+
+
+class Membership(NamedTuple):
+    """How any rows relate to the fitted ones.
+
+    Attributes:
+        units, folds: The fitted unit that must not vouch for each row and its fold, or -1.
+        keys: Equal for rows that must get one answer: those alike in features, label and unit.
+        copy_labels: (rows, classes) the labels of each row's copies, where those disagree.
+    """
+
+    units: Array
+    folds: Array
+    keys: Array
+    copy_labels: sparse.csr_array
+
+
+class Units:
+    """The units of the fitted rows, which are given in a canonical order.
+
+    Attributes:
+        of_rows, folds: Each fitted row's unit, and its fold.
+        training: The rows to learn from. Of copies with one label, only the first is.
+        grouped: Whether a unit may hold rows that differ.
+    """
+
+    def __init__(
+        self, X: Array, point_of: Array, codes: Array, groups: Array | None, seed: int
+    ) -> None:
+        n_classes = int(codes.max()) + 1
+        first_at_point = np.unique(point_of, return_index=True)[1]
+        is_copy = are_copies(X[first_at_point], np.bincount(point_of))[point_of]
+        group_of, names = pd.factorize(np.full(len(codes), None) if groups is None else groups)
+        units = join_units(point_of, is_copy, group_of)
+        fold_of_unit = assign_folds(units, codes, seed)
+        repeats_a_label = pd.Series(point_of * n_classes + codes).duplicated().to_numpy()
+
+        self.of_rows, self.folds = units, fold_of_unit[units]
+        self.training = np.flatnonzero(~(is_copy & repeats_a_label))
+        self.grouped = len(names) > 0
+
+        # In each of these tables the last entry answers for a row that is not found.
+        self._fold_of_unit = np.append(fold_of_unit, -1)
+        self._groups = pd.Index(names, dtype=object)
+        self._unit_of_group = np.full(len(names) + 1, -1)
+        self._unit_of_group[group_of[group_of >= 0]] = units[group_of >= 0]
+        self._points, first, point = np.unique(
+            hash_matrix(X), return_index=True, return_inverse=True
+        )
+        has_one_unit = is_copy | (np.bincount(point) == 1)[point]
+        self._unit_of_point = np.append(np.where(has_one_unit, units, -1)[first], -1)
+        self._is_copy = np.append(is_copy[first], False)
+        labels = count_matrix(point[is_copy], codes[is_copy], (len(first) + 1, n_classes))
+        disagree = np.diff(labels.indptr) > 1
+        self._copy_labels = (sparse.diags_array(disagree * 1.0) @ labels).tocsr()
+
+    def membership(self, X: Array, codes: Array, groups: Array | None) -> Membership:
+        hashes = hash_matrix(X)
+        point = look_up(self._points, hashes)
+        group = np.full(len(X), -1)
+        if groups is not None:
+            group = self._groups.get_indexer(pd.Index(groups, dtype=object))
+        units = np.where(group >= 0, self._unit_of_group[group], self._unit_of_point[point])
+        keys = mix(mix(hashes, codes), np.where(self._is_copy[point], -1, group))
+        return Membership(units, self._fold_of_unit[units], keys, self._copy_labels[point])

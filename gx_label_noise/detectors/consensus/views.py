@@ -1,7 +1,8 @@
 """What a view is, the neighbours' vote, and the views that users bring.
 
-A view says which class a row looks like without having seen the label of that row or of any row in
-its unit (its group, or its copies). It gives one or more (rows, classes) arrays of support.
+A view is one base learner of the ensemble. It predicts a row's class without having seen the label
+of that row or of any row in its unit (its group, or its copies). A prediction is a (rows, classes)
+array of probabilities or log probabilities, and a view may give one of each.
 """
 
 from abc import ABC, abstractmethod
@@ -47,7 +48,7 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingSet:
     """The rows that views learn from, with their class codes."""
 
     rows: Rows
@@ -67,12 +68,12 @@ class Lesson:
 
 class View(ABC):
     @abstractmethod
-    def learn(self, lesson: Lesson) -> list[Array]:
-        """Fit, and return the support for the lesson's own rows."""
+    def fit(self, training: TrainingSet) -> list[Array]:
+        """Fit, and return the held-out predictions for the training rows."""
 
     @abstractmethod
-    def support(self, rows: Rows) -> list[Array]:
-        """The support for other rows."""
+    def predict(self, rows: Rows) -> list[Array]:
+        """The predictions for other rows."""
 
 
 def log_of(probabilities: Array, floor: float = 0.04) -> Array:
@@ -86,18 +87,18 @@ class NeighbourView(View):
     def __init__(self, space: Projection) -> None:
         self.space = space
 
-    def learn(self, lesson: Lesson) -> list[Array]:
-        # Equal distances go to the lower index, and the lesson lists equal rows by class.
-        order = np.random.default_rng(lesson.seed).permutation(len(lesson.codes))
-        self.points = self.space(lesson.rows.X[order])
+    def fit(self, training: TrainingSet) -> list[Array]:
+        # Equal distances go to the lower index, and the training set lists equal rows by class.
+        order = np.random.default_rng(training.seed).permutation(len(training.codes))
+        self.points = self.space(training.rows.X[order])
         self.units, self.codes, self.shares = (
-            lesson.rows.units[order],
-            lesson.codes[order],
-            lesson.shares,
+            training.rows.units[order],
+            training.codes[order],
+            training.shares,
         )
-        return self.support(lesson.rows)
+        return self.predict(training.rows)
 
-    def support(self, rows: Rows) -> list[Array]:
+    def predict(self, rows: Rows) -> list[Array]:
         k, n_classes = min(_NEIGHBOURS, len(self.points)), len(self.shares)
         found = nearest(
             self.space(rows.X), self.points, k, groups=(rows.units, self.units), n_jobs=1
@@ -116,10 +117,10 @@ class NeighbourView(View):
 class ProbabilityView(View):
     """Probabilities that the user brings."""
 
-    def learn(self, lesson: Lesson) -> list[Array]:
-        return self.support(lesson.rows)
+    def fit(self, training: TrainingSet) -> list[Array]:
+        return self.predict(training.rows)
 
-    def support(self, rows: Rows) -> list[Array]:
+    def predict(self, rows: Rows) -> list[Array]:
         if rows.probabilities is None:
             raise LabelAuditError(
                 "The detector was fitted with probabilities, so pass them here too."
@@ -135,22 +136,22 @@ class ClassifierView(View):
             raise LabelAuditError(f"classifier needs a predict_proba method; got {classifier!r}.")
         self.classifier = classifier
 
-    def learn(self, lesson: Lesson) -> list[Array]:
-        self.shares, self.models = lesson.shares, []
+    def fit(self, training: TrainingSet) -> list[Array]:
+        self.shares, self.models = training.shares, []
         for fold in range(5):
-            kept = lesson.rows.folds % 5 != fold
+            kept = training.rows.folds % 5 != fold
             model = clone(self.classifier)
             seeds = [
                 k for k, v in model.get_params().items() if k.endswith("random_state") and v is None
             ]
-            model.set_params(**dict.fromkeys(seeds, lesson.seed))
-            several = len(np.unique(lesson.codes[kept])) > 1
+            model.set_params(**dict.fromkeys(seeds, training.seed))
+            several = len(np.unique(training.codes[kept])) > 1
             self.models.append(
-                model.fit(lesson.rows.X[kept], lesson.codes[kept]) if several else None
+                model.fit(training.rows.X[kept], training.codes[kept]) if several else None
             )
-        return self.support(lesson.rows)
+        return self.predict(training.rows)
 
-    def support(self, rows: Rows) -> list[Array]:
+    def predict(self, rows: Rows) -> list[Array]:
         found = np.tile(self.shares, (len(rows.X), 1))
         for fold, model in enumerate(self.models):
             members = rows.in_fold(fold, 5)

@@ -5,6 +5,8 @@ centres are nearest to it. The result depends on neither the row order nor the t
 """
 
 import numpy as np
+from sklearn.cluster import KMeans
+from threadpoolctl import threadpool_limits
 
 from gx_label_noise.detectors.arrays import Array, count_matrix
 from gx_label_noise.detectors.graphs.neighbours import (
@@ -21,20 +23,16 @@ _PROBES = 80
 _BATCH = 32_768
 
 
-def _centres(points: Array, n_cells: int, n_jobs: int | None) -> Array:
+def _centres(points: Array, n_cells: int) -> Array:
     sample = points[np.random.default_rng(0).permutation(len(points))[: 40 * n_cells]]
-    centres = sample[:n_cells]
-    for _ in range(8):
-        cell = nearest(sample, centres, 1, n_jobs=n_jobs).rows[:, 0]
-        members = count_matrix(cell, np.arange(len(sample)), (len(centres), len(sample)))
-        sizes = members.sum(axis=1)
-        centres = (members @ sample)[sizes > 0] / sizes[sizes > 0, None]
-    return centres
+    k_means = KMeans(n_cells, init=sample[:n_cells], max_iter=8, tol=0)
+    with threadpool_limits(1, "openmp"):  # threads would change the order of its sums
+        return np.asarray(k_means.fit(sample).cluster_centers_)
 
 
 def approximate_neighbours(points: Array, k: int, n_jobs: int | None) -> Neighbours:
     """Most of each point's `k` nearest others; the distances given are exact."""
-    centres = _centres(points, max(1, len(points) // _CELL_SIZE), n_jobs)
+    centres = _centres(points, max(1, len(points) // _CELL_SIZE))
     cell = nearest(points, centres, 1, n_jobs=n_jobs).rows[:, 0]
     order = np.argsort(cell, kind="stable")
     ordered, own = points[order], np.arange(len(points))
@@ -56,9 +54,16 @@ def approximate_neighbours(points: Array, k: int, n_jobs: int | None) -> Neighbo
                 for piece in blocks(len(asking), 512):
                     rows = asking[piece].astype(np.int64)
                     offer_tile(
-                        left[rows] @ right[members].T, screen.scale**2, ordered, rows + part.start,
-                        ordered, own[members], own, own, *found,
-                    )  # fmt: skip
+                        left[rows] @ right[members].T,
+                        screen.scale**2,
+                        ordered,
+                        rows + part.start,
+                        ordered,
+                        own[members],
+                        own,
+                        own,
+                        *found,
+                    )
 
     run_all(search, blocks(len(points), _BATCH), n_jobs)
     place = np.argsort(order)

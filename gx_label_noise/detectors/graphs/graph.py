@@ -76,9 +76,10 @@ class Graph:
         matrix = sparse.csr_array((values, (source, target)), shape=(len(self.counts),) * 2)
         return (matrix + matrix.T) / 2 if weights == "rank" else matrix
 
-    def _row_sums(self, matrix: sparse.csr_array) -> Array:
-        """(points,) the sum of `matrix` over the edges of one row at each point."""
-        return np.asarray(matrix @ self.counts - matrix.diagonal())
+
+def row_sums(graph: Graph, matrix: sparse.csr_array) -> Array:
+    """(points,) the sum of `matrix` over the edges of one row at each point."""
+    return np.asarray(matrix @ graph.counts - matrix.diagonal())
 
 
 def _ranks(source: Array, lengths: Array, rows: Array) -> Array:

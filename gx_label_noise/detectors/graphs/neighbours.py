@@ -139,9 +139,16 @@ def nearest(
         left = screen.factor(queries[part], left=True, upper=False)
         for members, right in tiles:
             offer_tile(
-                left @ right, screen.scale**2, queries, rows, points, members,
-                query_groups, point_groups, *found,
-            )  # fmt: skip
+                left @ right,
+                screen.scale**2,
+                queries,
+                rows,
+                points,
+                members,
+                query_groups,
+                point_groups,
+                *found,
+            )
 
     run_all(search, blocks(len(queries), _QUERIES), n_jobs)
     return found

@@ -32,10 +32,12 @@ def solve(problem: Problem) -> Solution:
     )
     flags = sparse.eye_array(n, len(costs), k=len(costs) - n)
     x, bound = solve_conic(
-        problem, squares, costs,
+        problem,
+        squares,
+        costs,
         sparse.vstack([sparse.csr_array(flags.sum(axis=0)[None]), -rows, -flags, flags]),
         np.r_[problem.k, -least, np.zeros(n), np.ones(n)],
         [clarabel.ZeroConeT(1), clarabel.NonnegativeConeT(len(least) + 2 * n)],
-    )  # fmt: skip
+    )
     rounded = concentrate(problem, problem.evaluate(*classifier_in(x, problem)))
     return rounded._replace(bound=0.0 if np.isinf(problem.shift) else bound)

@@ -1,0 +1,136 @@
+"""One model's results on a whole table, drawn from its tally."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from operator import add
+
+import numpy as np
+import pandas as pd
+
+from gx_label_noise.choices import SUSPECT
+from gx_label_noise.detectors.consensus.rates import NoiseRate, moved_to, part_rate, segment_rate
+from gx_label_noise.engine.grading import Grader
+from gx_label_noise.engine.listing import Listing
+from gx_label_noise.engine.models.base import Judgement
+from gx_label_noise.engine.table import Table
+from gx_label_noise.engine.tally import MAX_LISTED, Tallier, Tally
+from gx_label_noise.features.roles import Column
+from gx_label_noise.results.findings import Finding
+from gx_label_noise.tables.identity import id_texts
+from gx_label_noise.tables.source import table_changed
+from gx_label_noise.wording import count_of
+
+_RATE_COLUMNS = ["rows", "suspects", "estimate", "low", "high"]
+_LEAST_CONFUSED_ROWS = 0.5
+
+
+class Assessment:
+    """Building it grades every row of the table, in one pass."""
+
+    def __init__(self, table: Table, grader: Grader, by: Hashable | None) -> None:
+        self.table, self.grader, self.model = table, grader, grader.model
+        self._most_listed = None if table.source.has_index else MAX_LISTED
+        tallier = Tallier(grader, by, self._most_listed)
+        tally = table.source.fold(tallier.of_chunk, tallier.merged, self.model.judge)
+        if tally is None or tally.counts.statuses.sum() != table.sample.n_rows:
+            raise table_changed()
+        self.tally: Tally = tally
+        self.counts = tally.counts
+        self.n_assessed = int(self.counts.class_rows.sum())
+        self.n_suspects = int(self.counts.statuses[SUSPECT])
+
+    @cached_property
+    def suspects(self) -> Listing:
+        return self.tally.suspects.worst(self._most_listed, self.table.layout.ids)
+
+    def rows(self) -> pd.DataFrame:
+        grader = self.grader
+
+        def of_chunk(chunk: pd.DataFrame, judgement: Judgement) -> list[pd.DataFrame]:
+            return [grader.frame(chunk, grader.grade(chunk, judgement).grades)]
+
+        return pd.concat(self.table.source.fold(of_chunk, add, self.model.judge) or [])
+
+    @property
+    def columns(self) -> list[Column]:
+        left_out = self.model.schema.left_out
+        return [replace(c, reason=left_out.get(c.name, c.reason)) for c in self.table.columns]
+
+    @property
+    def findings(self) -> list[Finding]:
+        own = [*self._on_unassessed_rows(), *self._on_the_list()]
+        return [*self.table.findings, *self.model.findings, *own]
+
+    def _on_unassessed_rows(self) -> Iterator[Finding]:
+        n_novel = self.counts.n_novel
+        if n_blank := self.table.n_rows_of(self.model.schema.classes) - self.n_assessed - n_novel:
+            message = f"Not assessed: {count_of(n_blank, 'row')} with no feature values."
+            yield Finding("no_features", message)
+        if n_novel:
+            message = (
+                f"Not assessed: {count_of(n_novel, 'novel row')}, unlike any in the reference."
+            )
+            yield Finding("novel_rows", message)
+
+    def _on_the_list(self) -> Iterator[Finding]:
+        if self._most_listed and self.n_suspects > self._most_listed:
+            yield Finding("list_cut", f"Only the worst {self._most_listed:,} suspects are listed.")
+        if not self.table.names_rows:
+            if self.n_suspects:
+                message = (
+                    "Rows of this source have no position. Give id_columns to name the suspects."
+                )
+                yield Finding("no_ids", message)
+        elif (
+            pd.DataFrame(id_texts(self.tally.worst.cells, self.table.layout.ids)).duplicated().any()
+        ):
+            message = (
+                "Several suspects share an id, so a review could not tell them apart. "
+                "Give id_columns that are unique."
+            )
+            yield Finding("repeated_ids", message)
+
+    @cached_property
+    def noise_rate(self) -> NoiseRate:
+        """The mean score of all rows, with the interval that the fitted rows gave."""
+        assert self.model.noise_rate is not None
+        return moved_to(self.model.noise_rate, self.counts.class_scores.sum() / self.n_assessed)
+
+    @cached_property
+    def class_rates(self) -> pd.DataFrame:
+        """Among the rows given each label, the share that is wrong."""
+        counts, lines = self.counts, []
+        present = np.flatnonzero(counts.class_rows)
+        for code in present:
+            n_rows, n_suspects = int(counts.class_rows[code]), int(counts.class_suspects[code])
+            total, squares = counts.class_scores[code], counts.class_squares[code]
+            rate = part_rate(n_rows, total, squares, self.noise_rate)
+            lines.append((n_rows, n_suspects, rate.estimate, rate.low, rate.high))
+        index = pd.Index(self.model.schema.classes.values[present], dtype=object, name="label")
+        return pd.DataFrame(lines, index, _RATE_COLUMNS)
+
+    @cached_property
+    def segment_rates(self) -> pd.DataFrame:
+        """The rate for each value of `by`, as text. Missing values form the segment ""."""
+        lines = {}
+        for name, counts in sorted(self.tally.segments.items()):
+            if n_rows := int(counts.rows_by_ratio.sum()):
+                rate = segment_rate(counts.rows_by_ratio, self.noise_rate)
+                lines[name] = n_rows, counts.suspects, rate.estimate, rate.low, rate.high
+        index = pd.Index(list(lines), dtype=object, name="segment")
+        return pd.DataFrame(lines.values(), index, _RATE_COLUMNS)
+
+    @cached_property
+    def confusions(self) -> pd.DataFrame:
+        """Pairs of given and likely class, by the number of rows expected to be so mislabelled."""
+        expected, values = self.counts.confusion, self.model.schema.classes.values
+        given, likely = np.nonzero(expected >= _LEAST_CONFUSED_ROWS)
+        pairs = {
+            "label": values[given],
+            "suggested_label": values[likely],
+            "rows": expected[given, likely],
+        }
+        return pd.DataFrame(pairs).sort_values(
+            "rows", ascending=False, kind="stable", ignore_index=True
+        )

@@ -1,0 +1,105 @@
+"""Rows whose features repeat under another label, found by hashing in linear time."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gx_label_noise.choices import SUSPECT
+from gx_label_noise.detectors.arrays import Array, look_up
+from gx_label_noise.engine.grading import Grades
+from gx_label_noise.engine.listing import Listing
+from gx_label_noise.engine.table import Table
+from gx_label_noise.engine.tally import MAX_LISTED
+from gx_label_noise.results.findings import Finding
+from gx_label_noise.tables.classes import Classes
+from gx_label_noise.tables.hashing import hash_rows
+from gx_label_noise.tables.values import as_text, stack
+
+MAX_CONFLICTS = 100_000
+
+
+@dataclass(frozen=True)
+class ConflictSearch:
+    """The conflicts of a table, and their rows.
+
+    Attributes:
+        rows: The rows of the listed conflicts, largest conflict first and within it the dissenters. The
+            suggestion is the conflict's commonest label, and the score the share of it that disagrees.
+        number: Each listed row's conflict, counted from 1.
+    """
+
+    n_conflicts: int
+    n_rows: int
+    rows: Listing
+    number: Array
+
+    @property
+    def findings(self) -> list[Finding]:
+        if len(self.rows) == self.n_rows:
+            return []
+        return [Finding("list_cut", f"Only {len(self.rows):,} of the conflicting rows are listed.")]
+
+    def first_rows(self, conflicts: int | None, each: int | None) -> Array:
+        """Positions of at most `each` rows of the first `conflicts` conflicts. None is no limit."""
+        within = np.arange(len(self.number)) - np.searchsorted(self.number, self.number)
+        return np.flatnonzero(
+            (self.number <= (np.inf if conflicts is None else conflicts))
+            & (within < (np.inf if each is None else each))
+        )
+
+    def dissent(self) -> pd.DataFrame:
+        """The commonest pairs of a row's label and its conflict's commonest label."""
+        pairs = self.rows.grades[["label", "suggested_label"]].astype(object)
+        counts = Counter(pair for pair in pairs.itertuples(index=False) if pair[0] != pair[1])
+        return pd.DataFrame(
+            [(*pair, rows) for pair, rows in counts.most_common(20)], columns=[*pairs, "rows"]
+        )
+
+
+def _keyed(label: Any, classes: Classes, features: list[Any], chunk: pd.DataFrame) -> pd.DataFrame:
+    codes = classes.codes(chunk[label])
+    keys = hash_rows(chunk, features).view(np.int64)
+    return pd.DataFrame({"key": keys, "label": codes.astype(np.int64)})[codes >= 0]
+
+
+def _pick(
+    keyed: Any, wanted: Array, columns: list[Any], chunk: pd.DataFrame, _: None
+) -> tuple[pd.DataFrame, ...]:
+    found = keyed(chunk.reset_index(drop=True))
+    found = found[look_up(wanted, found["key"].to_numpy()) >= 0]
+    return found, chunk.iloc[found.index][columns]
+
+
+def _joined(
+    most: int | None, a: tuple[pd.DataFrame, ...], b: tuple[pd.DataFrame, ...]
+) -> tuple[pd.DataFrame, ...]:
+    return tuple(stack([first, second]).iloc[:most] for first, second in zip(a, b, strict=True))
+
+
+def find_conflicts(table: Table) -> ConflictSearch:
+    layout, classes = table.layout, Classes(table.sample.class_counts)
+    keyed = partial(_keyed, layout.label, classes, [column.name for column in table.features])
+    in_memory = table.source.has_index
+    clashes = table.source.clashes(keyed, table.sample.n_rows if in_memory else MAX_CONFLICTS)
+    columns = list(dict.fromkeys([layout.label, *layout.ids, *layout.carried]))
+    pick = partial(_pick, keyed, np.sort(clashes.keys), columns)
+    picked = table.source.fold(pick, partial(_joined, None if in_memory else MAX_LISTED))
+    assert picked is not None
+    found, cells = picked[0].reset_index(drop=True), picked[1]
+
+    number = pd.Index(clashes.keys).get_indexer(found["key"]) + 1
+    agreeing = found.groupby(["key", "label"])["key"].transform("size")
+    ranked = found.assign(agreeing=agreeing).sort_values(
+        ["agreeing", "label"], ascending=[False, True]
+    )
+    commonest = ranked.groupby("key")["label"].transform("first").sort_index().to_numpy(int)
+    score = 1 - (agreeing / found.groupby("key")["key"].transform("size")).to_numpy(float)
+    suspect = np.full(len(score), SUSPECT)
+    grades = Grades(score, suspect, commonest).to_frame(cells[layout.label], classes)
+    order = np.lexsort([*(as_text(cells[name]) for name in reversed(layout.ids)), -score, number])
+    rows = Listing(grades, cells, found["key"].to_numpy()).take(order)
+    return ConflictSearch(clashes.n_keys, clashes.n_rows, rows, number[order])

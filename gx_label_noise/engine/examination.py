@@ -1,0 +1,118 @@
+"""One set of options applied to one table. Each part is computed when first asked for, and once."""
+
+from dataclasses import replace
+from datetime import datetime, timezone
+from functools import cached_property
+
+from gx_label_noise.detectors import Separability
+from gx_label_noise.engine.assessment import Assessment
+from gx_label_noise.engine.conflicts import ConflictSearch, find_conflicts
+from gx_label_noise.engine.grading import Grader
+from gx_label_noise.engine.graphs import separability_of
+from gx_label_noise.engine.models.methods import make_detector, model_for
+from gx_label_noise.engine.models.reference import Reference
+from gx_label_noise.engine.workspace import Workspace
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.options import Options
+from gx_label_noise.results.findings import (
+    UNASSESSED_KINDS,
+    Finding,
+    messages,
+    small_class_findings,
+)
+from gx_label_noise.results.sections import Basis
+from gx_label_noise.review.decisions import Decisions
+from gx_label_noise.tables.layout import find_column
+
+
+class Examination:
+    """What an `Audit` and the expectations draw on."""
+
+    def __init__(
+        self,
+        work: Workspace,
+        options: Options,
+        reference: Reference | None = None,
+        decisions: Decisions | None = None,
+    ) -> None:
+        self.work, self.table, self.options = work, work.table, options
+        self.reference, self.decisions = reference, decisions
+        self.created = datetime.now(timezone.utc)
+        read = self.table.layout.read
+        self.by = None if options.by is None else find_column(options.by, read, "by")
+        make_detector(options)  # refuses unknown parameters before any work
+        if reference is not None and options.method != "consensus":
+            raise LabelAuditError(
+                "A reference is judged by the consensus method; leave method out."
+            )
+
+    @property
+    def basis(self) -> Basis:
+        return "features" if self.reference is None else "reference"
+
+    def require_enough_labels(self) -> None:
+        """Without a reference, only the table's own larger classes can be judged."""
+        if self.reference is None:
+            table = self.table
+            findings = table.findings + small_class_findings(table.sample.class_counts)
+            self._require_assessed(table.n_rows_of(table.classes), findings)
+
+    def _require_assessed(self, n_assessed: int, findings: list[Finding]) -> None:
+        """Refuse a verdict that would rest on too little of the table."""
+        n_rows, most = self.table.sample.n_rows, self.options.max_unassessed
+        if n_assessed == 0 or (n_rows - n_assessed) / n_rows > most:
+            reasons = " ".join(messages(findings, *UNASSESSED_KINDS))
+            raise LabelAuditError(
+                f"{n_rows - n_assessed:,} of {n_rows:,} rows are unassessed, more than max_unassessed "
+                f"({most:g}) allows. {reasons} Filter those rows out, or raise max_unassessed.",
+                "unassessed",
+            )
+
+    def _grader(self, options: Options) -> Grader:
+        self.require_enough_labels()
+        model = model_for(self.work, options, self.reference)
+        if self.decisions is not None:
+            classes = [*self.table.sample.class_counts, *model.schema.classes.values]
+            self.decisions.require_classes(classes)
+        threshold = model.threshold if options.threshold is None else options.threshold
+        return Grader(model, self.table.layout, threshold, self.decisions)
+
+    def _assess(self, options: Options) -> Assessment:
+        grader = self._grader(options)
+        by = None if self.by == self.table.layout.label else self.by
+        key = grader.model, grader.threshold, by, self.decisions
+        found = self.work.once(key, lambda: Assessment(self.table, grader, by))
+        self._require_assessed(found.n_assessed, found.findings)
+        if self.decisions is not None:
+            allow_unknown = options.allow_unknown_ids
+            self.decisions.require_matched(found.counts.rows_per_line, allow_unknown=allow_unknown)
+        return found
+
+    @property
+    def grader(self) -> Grader:
+        """The chosen method, fitted but not yet applied to the table."""
+        return self._grader(self.options)
+
+    @cached_property
+    def scored(self) -> Assessment:
+        """By the chosen method."""
+        return self._assess(self.options)
+
+    @cached_property
+    def rated(self) -> Assessment:
+        """Rates always come from the default method, whose scores are probabilities."""
+        if self.options.method == "consensus":
+            return self.scored
+        default = replace(self.options, method="consensus", method_params=None, threshold=None)
+        return self._assess(default)
+
+    @property
+    def separability(self) -> Separability:
+        self.require_enough_labels()
+        self._require_assessed(self.table.n_graph_rows, self.table.findings)
+        return separability_of(self.work, self.options)
+
+    @property
+    def conflicts(self) -> ConflictSearch:
+        self._require_assessed(self.table.sample.class_counts.total(), self.table.findings)
+        return self.work.once("conflicts", lambda: find_conflicts(self.table))

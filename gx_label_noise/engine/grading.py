@@ -1,0 +1,108 @@
+"""From a model's evidence to each row's score, status and suggested label."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gx_label_noise.choices import STATUSES, UNASSESSED
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.engine.models.base import Judgement, LabelModel
+from gx_label_noise.review.decisions import Decisions
+from gx_label_noise.tables.classes import Classes
+from gx_label_noise.tables.layout import Layout
+
+
+class Grades(NamedTuple):
+    """For every row: its score, its position in `STATUSES`, and its suggested class or -1."""
+
+    score: Array
+    status: Array
+    suggestion: Array
+
+    def to_frame(self, labels: pd.Series, classes: Classes) -> pd.DataFrame:
+        """label, suggested_label, score and status. A row with no suggestion keeps its label."""
+        values = np.where(
+            self.suggestion >= 0, classes.values[self.suggestion], labels.to_numpy(object)
+        )
+        suggested = pd.Series(values, dtype=object)
+        if _can_hold(labels, classes):
+            suggested = suggested.astype(labels.dtype)
+        columns = {
+            "label": labels.array,
+            "suggested_label": suggested.array,
+            "score": self.score,
+            "status": np.array(STATUSES, object)[self.status],
+        }
+        return pd.DataFrame(columns).set_axis(labels.index)
+
+
+def _can_hold(labels: pd.Series, classes: Classes) -> bool:
+    """Whether the labels' dtype can hold every class, which a reference may have added to."""
+    if len(set(map(type, classes.values))) > 1:
+        return False
+    return labels.dtype != "category" or set(labels.dtype.categories) >= set(classes.values)
+
+
+class Graded(NamedTuple):
+    """A chunk's grades, with the judgement behind them once a review has had its say."""
+
+    grades: Grades
+    judgement: Judgement
+    rows_per_line: Array
+    n_confirmed: int
+
+
+@dataclass(frozen=True, eq=False)
+class Grader:
+    """Applies a threshold and a review. It goes to each chunk, wherever that is."""
+
+    model: LabelModel
+    layout: Layout
+    threshold: float
+    decisions: Decisions | None
+
+    def grade(self, chunk: pd.DataFrame, judgement: Judgement) -> Graded:
+        """`judgement` is the model's, of this chunk."""
+        if self.decisions is None:
+            return Graded(self._grades(judgement), judgement, np.zeros(0, int), 0)
+        matches = self.decisions.match(chunk, self.layout)
+        settled = matches.settled[judgement.assessed]
+        judgement = _cleared(judgement, settled)
+        rows_per_line = self.decisions.rows_per_line(matches)
+        return Graded(self._grades(judgement), judgement, rows_per_line, int(settled.sum()))
+
+    def grades_of(self, chunk: pd.DataFrame) -> Grades:
+        return self.grade(chunk, self.model.judge(chunk)).grades
+
+    def frame(self, chunk: pd.DataFrame, grades: Grades) -> pd.DataFrame:
+        return grades.to_frame(chunk[self.layout.label], self.model.schema.classes)
+
+    def _grades(self, judgement: Judgement) -> Grades:
+        evidence, assessed = judgement.evidence, judgement.assessed
+        status = evidence.status(self.threshold, self.model.doubtful_above)
+
+        def of_every_row(values: Array, otherwise: float) -> Array:
+            whole = np.full(len(assessed), otherwise)
+            whole[assessed] = values
+            return whole
+
+        return Grades(
+            score=of_every_row(evidence.score, np.nan),
+            status=of_every_row(status, UNASSESSED),
+            suggestion=of_every_row(evidence.suggestion(judgement.codes, status), -1),
+        )
+
+
+def _cleared(judgement: Judgement, right: Array) -> Judgement:
+    """The same, with the labels of some assessed rows known to be right."""
+    before = judgement.evidence
+    evidence = before._replace(
+        score=before.score * ~right,
+        firm_score=before.firm_score * ~right,
+        cleared=before.cleared | right,
+        keeps_label=before.keeps_label | right,
+    )
+    log_ratio = np.where(right, -np.inf, judgement.log_ratio)
+    return judgement._replace(evidence=evidence, log_ratio=log_ratio)

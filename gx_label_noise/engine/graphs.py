@@ -1,0 +1,97 @@
+"""A table's proximity graph and its separability."""
+
+from collections.abc import Mapping
+from functools import partial
+from inspect import signature
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gx_label_noise.choices import SUSPECT
+from gx_label_noise.detectors import CutEdgeDetector, Graph, Separability, build_graph, separability
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.engine.grading import Grades
+from gx_label_noise.engine.listing import Listing
+from gx_label_noise.engine.workspace import Workspace
+from gx_label_noise.errors import require_parameters
+from gx_label_noise.options import Options
+from gx_label_noise.results.findings import Finding
+
+MAX_GRAPH_ROWS = 1_000_000
+_MAX_REPEATED_CELLS = 25_000_000
+
+
+class Points(NamedTuple):
+    """Encoded rows, repeats included. `origin` is each one's position in the encoded sample."""
+
+    matrix: Array
+    codes: Array
+    origin: Array
+    is_whole: bool
+
+
+def sample_points(work: Workspace) -> Points:
+    """The sample with its repeats, which a graph carries at no cost."""
+    table = work.table
+
+    def expand() -> Points:
+        sample, matrix, codes = table.encoded
+        most = min(MAX_GRAPH_ROWS, _MAX_REPEATED_CELLS // matrix.shape[1])
+        origin = sample.repeats(codes, max(most, table.max_fit_rows))
+        whole = table.sample.is_whole and len(origin) == sample.copies.sum()
+        return Points(matrix[origin], codes[origin], origin, bool(whole))
+
+    return work.once("sample points", expand)
+
+
+def shared_graph(work: Workspace, points: Points, kind: str, params: Mapping[str, Any]) -> Graph:
+    """One graph for every check that asks for the same one."""
+    defaults = signature(build_graph).parameters
+    shape = {name: params.get(name, defaults[name].default) for name in ("metric", "n_neighbors")}
+    build = partial(build_graph, points.matrix, kind, approximate=None, n_jobs=work.table.n_jobs)
+    return work.once(("graph", points.is_whole, kind, *shape.values()), lambda: build(**shape))
+
+
+def separability_of(work: Workspace, options: Options) -> Separability:
+    params = dict(options.separability_params or {})
+    allowed = signature(separability).parameters.keys() - {"X", "y", "graph", "weights"}
+    require_parameters("separability_params", params, allowed)
+
+    def measure() -> Separability:
+        points = sample_points(work)
+        graph = shared_graph(work, points, options.graph, params)
+        labels = work.table.classes.values[points.codes]
+        seeded_params = {"random_state": options.random_state, **params}
+        return separability(points.matrix, labels, graph, options.weights, **seeded_params)
+
+    key = "separability", options.graph, options.weights, repr(sorted(params.items()))
+    return work.once(key, measure)
+
+
+def graph_findings(found: Separability) -> list[Finding]:
+    if found.repeated_share <= 0.5:
+        return []
+    message = (
+        f"Edges between equal rows hold {found.repeated_share:.0%} of the graph's weight, so they "
+        "dominate the cut edge weight. Set count_repeats_once to count each once."
+    )
+    return [Finding("repeated_rows", message)]
+
+
+def most_cut_rows(work: Workspace, options: Options) -> Listing:
+    """The sampled rows that the cut edge test suspects most: where to look when J/(I+J) is high."""
+    table, points = work.table, sample_points(work)
+    graph = shared_graph(work, points, options.graph, options.separability_params or {})
+    present, codes = np.unique(points.codes, return_inverse=True)
+    found = CutEdgeDetector(graph=graph).fit(points.matrix, codes)
+
+    suspects = np.flatnonzero(found.suspect_)
+    suspects = suspects[np.unique(points.origin[suspects], return_index=True)[1]]
+    sample = table.encoded.sample.take(points.origin[suspects])
+    grades = Grades(
+        score=found.scores_[suspects],
+        status=np.full(len(suspects), SUSPECT),
+        suggestion=present[found.suggested_labels_[suspects]],
+    )
+    frame = grades.to_frame(sample.rows[table.layout.label], table.classes)
+    return Listing(frame, sample.rows, sample.keys).worst(None, table.layout.ids)

@@ -1,0 +1,1 @@
+"""`LabelModel`, with one adapter for each method."""

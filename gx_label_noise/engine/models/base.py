@@ -1,0 +1,92 @@
+"""`LabelModel`: a fitted method that judges any rows, in whichever process holds them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.base import DOUBTFUL_ABOVE, Evidence
+from gx_label_noise.detectors.consensus.rates import NoiseRate
+from gx_label_noise.features.encoding import Encoder
+from gx_label_noise.results.findings import Finding
+from gx_label_noise.tables.classes import Classes
+
+
+class Schema(NamedTuple):
+    """What a model was fitted on.
+
+    Attributes:
+        left_out: Usable columns that it does not use, with the reason.
+    """
+
+    label: Hashable
+    classes: Classes
+    left_out: Mapping[Hashable, str]
+
+
+class Judgement(NamedTuple):
+    """A model's evidence on some rows. Every array but `assessed` has an entry per assessed row.
+
+    Attributes:
+        assessed: (rows,) which rows were judged.
+        log_ratio: The log likelihood ratio of a wrong label to a right one.
+        n_novel: How many rows were left unassessed for being unlike a reference.
+    """
+
+    assessed: Array
+    codes: Array
+    evidence: Evidence
+    log_ratio: Array
+    n_novel: int = 0
+
+    @classmethod
+    def of_none(cls, n_rows: int) -> "Judgement":
+        numbers, codes, flags = np.zeros(0), np.zeros(0, int), np.zeros(0, bool)
+        evidence = Evidence(numbers, numbers, flags, codes, flags)
+        return cls(np.zeros(n_rows, bool), codes, evidence, numbers)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LabelModel(ABC):
+    """Immutable. It pickles, and holds nothing of the table's source.
+
+    Each adapter adds its fitted detector, and a class method `fit` that takes a table.
+
+    Attributes:
+        threshold, doubtful_above: The method's own cut-offs.
+        n_fitted, sampled: How many rows it learned from, and whether those were a sample.
+        approximate: Whether it used an approximate graph.
+        noise_rate: The rate among the fitted rows, where the method estimates one.
+        n_past_budget: Rows that could be suspect, had a fixed number of suspects not been reached.
+    """
+
+    schema: Schema
+    encoder: Encoder
+    threshold: float
+    doubtful_above: float = DOUBTFUL_ABOVE
+    n_fitted: int
+    sampled: bool = False
+    approximate: bool = False
+    noise_rate: NoiseRate | None = None
+    n_past_budget: int = 0
+    findings: tuple[Finding, ...] = ()
+
+    def judge(self, rows: pd.DataFrame) -> Judgement:
+        """Rows are assessed if they have a known class and at least one feature."""
+        codes = self.schema.classes.codes(rows[self.schema.label])
+        matrix, filled = self.encoder.encode(rows)
+        assessed = filled & (codes >= 0)
+        if not assessed.any():
+            return Judgement.of_none(len(rows))
+        if not assessed.all():
+            rows, matrix, codes = rows[assessed], matrix[assessed], codes[assessed]
+        found = self._judge_encoded(rows, matrix, codes)
+        assessed[assessed] = found.assessed
+        return found._replace(assessed=assessed)
+
+    @abstractmethod
+    def _judge_encoded(self, rows: pd.DataFrame, matrix: Array, codes: Array) -> Judgement: ...

@@ -1,0 +1,49 @@
+"""From the name of a method to its fitted model."""
+
+from gx_label_noise.detectors import (
+    ConsensusDetector,
+    CutEdgeDetector,
+    MarginDetector,
+    RelaxationDetector,
+)
+from gx_label_noise.detectors.base import Detector
+from gx_label_noise.engine.models.base import LabelModel
+from gx_label_noise.engine.models.reference import Reference, ReferenceModel, reference_table
+from gx_label_noise.engine.models.screening import fit_screened
+from gx_label_noise.engine.models.transductive import TransductiveModel
+from gx_label_noise.engine.workspace import Workspace
+from gx_label_noise.errors import require_parameters
+from gx_label_noise.options import Options
+
+_DETECTORS: dict[str, type[Detector]] = {
+    "consensus": ConsensusDetector,
+    "cut_edge": CutEdgeDetector,
+    "relaxation": RelaxationDetector,
+    "margin": MarginDetector,
+}
+_PASSED_ON = ("graph", "weights", "random_state", "n_jobs")
+
+
+def make_detector(options: Options) -> Detector:
+    """The method's detector, with the audit's own options wherever it takes them."""
+    detector, given = _DETECTORS[options.method](), options.method_params or {}
+    takes = detector.get_params()
+    require_parameters(f"method_params for {options.method!r}", given, takes)
+    shared = {name: getattr(options, name) for name in _PASSED_ON if name in takes}
+    detector.set_params(**{**shared, **given})
+    return detector
+
+
+def model_for(work: Workspace, options: Options, reference: Reference | None) -> LabelModel:
+    detector = make_detector(options)
+
+    def fit() -> LabelModel:
+        if not isinstance(detector, ConsensusDetector):
+            return TransductiveModel.fit(work, detector)
+        if reference is None:
+            return fit_screened(work.table, detector)
+        trusted = reference_table(work.table, options, reference.load())
+        return ReferenceModel.fit(work.table, trusted, detector)
+
+    key = options.method, repr(detector.get_params()), reference and reference.key
+    return work.once(key, fit)

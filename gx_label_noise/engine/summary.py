@@ -1,0 +1,167 @@
+"""From an examination to its `AuditResult`."""
+
+from collections.abc import Callable, Collection, Hashable, Iterator
+from dataclasses import fields
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from gx_label_noise.detectors import Separability
+from gx_label_noise.engine.assessment import Assessment
+from gx_label_noise.engine.conflicts import ConflictSearch
+from gx_label_noise.engine.examination import Examination
+from gx_label_noise.engine.graphs import graph_findings
+from gx_label_noise.engine.listing import listed
+from gx_label_noise.engine.neighbourhoods import neighbourhoods
+from gx_label_noise.engine.table import Table
+from gx_label_noise.features.leaks import leak_findings
+from gx_label_noise.features.roles import Column
+from gx_label_noise.results.findings import Finding, small_class_findings
+from gx_label_noise.results.plain import plain_value, records
+from gx_label_noise.results.result import AuditResult, Json, Section
+from gx_label_noise.results.sections import (
+    ClassCut,
+    ClassRate,
+    ColumnUse,
+    Conflicts,
+    Confusion,
+    CutEdges,
+    Rates,
+    Record,
+    Scores,
+    SegmentRate,
+    Statuses,
+    TableRate,
+)
+from gx_label_noise.version import __version__
+
+STORED: frozenset[Section] = frozenset({"scores", "rates", "separability", "suspects"})
+"""The sections of the JSON result."""
+DRAWN: frozenset[Section] = frozenset({"scores", "rates", "separability", "neighbourhoods"})
+"""The sections of the HTML report."""
+
+
+def result_of(examination: Examination, sections: Collection[Section]) -> AuditResult:
+    """Only these sections are computed. The default method's scores and rates come together."""
+    wanted, table = set(sections), examination.table
+    if examination.options.method == "consensus" and wanted & {"scores", "rates"}:
+        wanted |= {"scores", "rates"}
+
+    def section(name: Section, build: Callable[[], Any]) -> Any:
+        return build() if name in wanted else None
+
+    return AuditResult(
+        record=_record(examination, wanted),
+        scores=section("scores", lambda: _scores(examination.scored, examination.options.method)),
+        rates=section("rates", lambda: _rates(examination.rated, examination.options.by)),
+        separability=section("separability", lambda: _cut_edges(examination.separability, table)),
+        conflicts=section("conflicts", lambda: _conflicts(examination.conflicts, table)),
+        suspects=section("suspects", lambda: listed(examination.scored.suspects, table)),
+        neighbourhoods=section("neighbourhoods", lambda: neighbourhoods(examination.scored)),
+    )
+
+
+class _Coverage(NamedTuple):
+    """What one kind of check used and noticed."""
+
+    columns: list[Column]
+    findings: list[Finding]
+    n_assessed: int
+    sample_rows: int | None = None
+    approximate: bool = False
+
+
+def _of_assessment(found: Assessment) -> _Coverage:
+    model = found.model
+    sample_rows = model.n_fitted if model.sampled else None
+    return _Coverage(
+        found.columns, found.findings, found.n_assessed, sample_rows, model.approximate
+    )
+
+
+def _coverages(examination: Examination, wanted: set[Section]) -> Iterator[_Coverage]:
+    table = examination.table
+    if "scores" in wanted:
+        yield _of_assessment(examination.scored)
+    if "rates" in wanted:
+        yield _of_assessment(examination.rated)
+    if "separability" in wanted:
+        found, findings = examination.separability, []
+        if not wanted & {"scores", "rates"}:
+            findings = table.findings + small_class_findings(table.sample.class_counts)
+            findings += leak_findings(table.giveaways)
+        findings += graph_findings(found)
+        sample_rows = found.n_rows if found.n_rows < table.n_graph_rows else None
+        yield _Coverage(table.columns, findings, table.n_graph_rows, sample_rows, found.approximate)
+    if "conflicts" in wanted:
+        findings = table.findings + examination.conflicts.findings
+        yield _Coverage(table.columns, findings, table.sample.class_counts.total())
+
+
+def _record(examination: Examination, wanted: set[Section]) -> Record:
+    """The first check's coverage, and every check's findings."""
+    table, coverages = examination.table, list(_coverages(examination, wanted))
+    first = coverages[0]
+    columns = (ColumnUse(str(c.name), c.role, c.reason is None, c.reason) for c in first.columns)
+    return Record(
+        package_version=__version__,
+        created=examination.created.isoformat(timespec="seconds"),
+        data_name=examination.options.data_name,
+        fingerprint=f"{table.sample.fingerprint:016x}",
+        label=str(table.layout.label),
+        basis=examination.basis,
+        random_state=int(table.random_state),
+        n_rows=table.sample.n_rows,
+        n_assessed=first.n_assessed,
+        sampled=first.sample_rows is not None,
+        sample_rows=first.sample_rows,
+        approximate_graph=first.approximate,
+        columns=tuple(columns),
+        findings=tuple(dict.fromkeys(f for coverage in coverages for f in coverage.findings)),
+    )
+
+
+def _scores(found: Assessment, method: str) -> Scores:
+    counts = found.counts
+    class_shares = counts.class_rows / found.n_assessed
+    return Scores(
+        method=method,
+        threshold=float(found.grader.threshold),
+        statuses=Statuses(*counts.statuses.tolist()),
+        n_novel=counts.n_novel,
+        n_confirmed=counts.n_confirmed,
+        n_past_budget=found.model.n_past_budget,
+        score_histogram=tuple(counts.histogram.tolist()),
+        chance_rate=float(1 - (class_shares**2).sum()),
+    )
+
+
+def _each(kind: Callable[..., Any], frame: pd.DataFrame) -> tuple[Any, ...]:
+    return tuple(kind(**line) for line in records(frame))
+
+
+def _rates(found: Assessment, by: Hashable | None) -> Rates:
+    return Rates(
+        noise_rate=TableRate(**found.noise_rate._asdict()),
+        classes=_each(ClassRate, found.class_rates.reset_index()),
+        by=None if by is None else str(by),
+        segments=_each(SegmentRate, found.segment_rates.reset_index()),
+        confusions=_each(Confusion, found.confusions),
+    )
+
+
+def _cut_edges(found: Separability, table: Table) -> CutEdges:
+    by_class = found.per_class.rename("cut_edge_weight").rename_axis("label").reset_index()
+    own: Json = {"sampled": found.n_rows < table.n_graph_rows, "classes": _each(ClassCut, by_class)}
+    shared = (f.name for f in fields(CutEdges) if f.name not in own)
+    figures = {name: plain_value(getattr(found, name)) for name in shared}
+    return CutEdges(**figures | own)
+
+
+def _conflicts(found: ConflictSearch, table: Table) -> Conflicts:
+    return Conflicts(
+        n_conflicts=found.n_conflicts,
+        n_conflicting=found.n_rows,
+        n_compared=table.sample.class_counts.total(),
+        confusions=_each(Confusion, found.dissent()),
+    )

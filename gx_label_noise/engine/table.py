@@ -1,0 +1,125 @@
+"""A table read once: its sample, its columns' roles and their encoding."""
+
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.features.encoding import Encoder
+from gx_label_noise.features.leaks import SEARCHED_ROWS, Giveaways, find_giveaways
+from gx_label_noise.features.roles import Column, decide_role
+from gx_label_noise.options import Options
+from gx_label_noise.results.findings import Finding, label_findings
+from gx_label_noise.tables.classes import Classes, judged_classes
+from gx_label_noise.tables.hashing import hash_rows
+from gx_label_noise.tables.layout import plan_layout
+from gx_label_noise.tables.sample import Sample, draw_sample
+from gx_label_noise.tables.source import Source
+
+
+class Encoded(NamedTuple):
+    """The sample's rows that can be judged, their matrix and their class codes."""
+
+    sample: Sample
+    matrix: Array
+    codes: Array
+
+
+class Table:
+    """Everything that the checks on one table share. Building it refuses what cannot be checked.
+
+    Attributes:
+        origin, source: All of the table's columns, and those that are read.
+        columns, features: What was made of each column but the label, and those that are usable.
+    """
+
+    def __init__(self, source: Source, options: Options) -> None:
+        self.max_fit_rows = options.max_fit_rows
+        self.random_state = options.random_state
+        self.n_jobs = options.n_jobs
+        self.layout = plan_layout(source, options)
+        self.origin, self.source = source, source.select(self.layout.read)
+        self.sample = draw_sample(self.source, self.layout, self.max_fit_rows, self.random_state)
+        self.columns = self._decide_roles()
+        self.features = [column for column in self.columns if column.reason is None]
+        if not self.features:
+            reasons = "; ".join(f"{c.name!r}: {c.reason}" for c in self.columns[:8])
+            raise LabelAuditError(
+                f"There is no usable feature to check {self.layout.label!r} against "
+                f"({reasons or 'it is the only column'}). Add features, or set a column's role.",
+                "no_features",
+            )
+
+    def _decide_roles(self) -> list[Column]:
+        layout, sample = self.layout, self.sample
+        sampled = sample.copies.sum() / sample.class_counts.total()
+        decide = partial(decide_role, named=layout.named_features, sampled=sampled)
+        read = [decide(sample.rows[name], layout.roles.get(name)) for name in layout.candidates]
+        return read + [Column(name, None, reason) for name, reason in layout.set_aside.items()]
+
+    def keys_of(self, rows: pd.DataFrame) -> Array:
+        """The keys that these rows have, or would have, in the sample."""
+        return hash_rows(rows, self.layout.content, self.random_state)
+
+    @property
+    def names_rows(self) -> bool:
+        """Whether a row can be told to the user: by its id columns or by its index."""
+        return bool(self.layout.ids) or self.source.has_index
+
+    @property
+    def findings(self) -> list[Finding]:
+        notes = [Finding("unread_values", c.note) for c in self.features if c.note]
+        return label_findings(self.sample.class_counts, self.sample.n_rows) + notes
+
+    @cached_property
+    def classes(self) -> Classes:
+        """The classes with enough rows to be judged."""
+        return judged_classes(self.layout.label, self.sample.class_counts)
+
+    def n_rows_of(self, classes: Classes) -> int:
+        return sum(self.sample.class_counts[value] for value in classes.values)
+
+    @property
+    def n_graph_rows(self) -> int:
+        """The rows that a graph of the whole table would have, as far as the sample shows."""
+        blank = self._judged.copies.sum() - self.encoded.sample.copies.sum()
+        return self.n_rows_of(self.classes) - int(blank)
+
+    def _codes(self, sample: Sample) -> Array:
+        return self.classes.codes(sample.rows[self.layout.label])
+
+    @cached_property
+    def _judged(self) -> Sample:
+        return self.sample.take(np.flatnonzero(self._codes(self.sample) >= 0))
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        chosen = self._judged.repeats(self._codes(self._judged), self.max_fit_rows)
+        return Encoder(self._judged.rows.iloc[chosen], self.features)
+
+    @cached_property
+    def encoded(self) -> Encoded:
+        matrix, filled = self.encoder.encode(self._judged.rows)
+        sample = self._judged.take(np.flatnonzero(filled))
+        codes = self._codes(sample)
+        if len(np.unique(codes)) < 2:
+            raise LabelAuditError(
+                f"Only one class of {self.layout.label!r} has any feature values. Add features.",
+                "no_features",
+            )
+        return Encoded(sample, matrix if filled.all() else matrix[filled], codes)
+
+    @cached_property
+    def training(self) -> Array:
+        """The positions in `encoded` of the rows to fit on, repeated as they are in the table."""
+        return self.encoded.sample.repeats(self.encoded.codes, self.max_fit_rows)
+
+    @cached_property
+    def giveaways(self) -> Giveaways:
+        sample, matrix, codes = self.encoded
+        chosen = self.training[: None if self.sample.is_whole else SEARCHED_ROWS]
+        rows = sample.rows.iloc[chosen]
+        return find_giveaways(rows, matrix[chosen], codes[chosen], self.features, self.encoder)

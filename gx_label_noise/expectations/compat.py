@@ -1,0 +1,140 @@
+"""Every use of a private part of Great Expectations, behind names of our own.
+
+tests/expectations/test_compat.py runs against the oldest and the newest GX that we support.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from great_expectations.core import ExpectationValidationResult
+from great_expectations.data_context.data_context.context_factory import project_manager
+from great_expectations.expectations.expectation import (
+    ColumnAggregateExpectation,
+    _format_map_output,
+)
+from great_expectations.expectations.expectation_configuration import parse_result_format
+from great_expectations.render.renderer.renderer import renderer
+from great_expectations.validator.metric_configuration import MetricConfiguration
+
+from gx_label_noise.results.result import Json
+
+METRIC = "column.label_batch"
+_ATTRIBUTE = "label_audit"
+
+
+class Validated(NamedTuple):
+    """What an expectation found. `attachment` is for checkpoint actions, and is never saved."""
+
+    success: bool
+    result: Json
+    attachment: Any
+
+
+@dataclass(frozen=True)
+class _Unsaved:
+    value: Any
+
+    def __deepcopy__(self, memo: Any) -> "_Unsaved":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Unsaved, (None,)
+
+
+def attachment_of(result: ExpectationValidationResult) -> Any:
+    return getattr(result, _ATTRIBUTE, _Unsaved(None)).value
+
+
+def expectation_class(result: Any) -> Any:
+    return result.expectation_config._get_expectation_impl()
+
+
+def map_output(**arguments: Any) -> Json:
+    """GX's usual `unexpected_*` keys, in the shape that the result format asks for."""
+    found: Json = _format_map_output(**arguments).get("result", {})
+    return found
+
+
+def data_sources() -> Any:
+    return project_manager.get_datasources()
+
+
+class PluginExpectation(ColumnAggregateExpectation, ABC):
+    """Turns GX's hooks into the methods below. `given` is a configuration's fields, defaults too."""
+
+    @abstractmethod
+    def check(self, batch: Any, result_format: Json) -> Validated:
+        """`batch` is the value of `METRIC`."""
+
+    @classmethod
+    @abstractmethod
+    def render_demand(cls, given: Json) -> list[Any]: ...
+
+    @classmethod
+    @abstractmethod
+    def render_observed(cls, details: Json) -> str: ...
+
+    @classmethod
+    @abstractmethod
+    def render_evidence(cls, details: Json, given: Json) -> list[Any]: ...
+
+    @classmethod
+    @abstractmethod
+    def render_error(cls, exception_info: Json) -> list[Any]: ...
+
+    @classmethod
+    def given_in(cls, configuration: Any) -> Json:
+        defaults = {name: field.default for name, field in cls.__fields__.items()}
+        return {**defaults, **configuration.kwargs}
+
+    def get_validation_dependencies(
+        self, execution_engine: Any = None, runtime_configuration: Any = None
+    ) -> Any:
+        dependencies = super().get_validation_dependencies(execution_engine, runtime_configuration)
+        domain = self._get_domain_kwargs()
+        dependencies.set_metric_configuration(METRIC, MetricConfiguration(METRIC, domain, None))
+        return dependencies
+
+    def _validate(
+        self, metrics: Any, runtime_configuration: Any = None, execution_engine: Any = None
+    ) -> Json:
+        result_format = parse_result_format(self._get_result_format(runtime_configuration))
+        return self.check(metrics[METRIC], result_format)._asdict()
+
+    def _build_evr(self, raw_response: Any, **kwargs: Any) -> ExpectationValidationResult:
+        """Actions see results and not data, so what they need travels on the result."""
+        attachment = _Unsaved(raw_response.pop("attachment"))
+        result = super()._build_evr(raw_response, **kwargs)
+        setattr(result, _ATTRIBUTE, attachment)
+        return result
+
+    @classmethod
+    @renderer(renderer_type="renderer.prescriptive")
+    def _prescriptive_renderer(
+        cls, configuration: Any = None, result: Any = None, *_: Any, **__: Any
+    ) -> list[Any]:
+        return cls.render_demand(cls.given_in(configuration or result.expectation_config))
+
+    @classmethod
+    @renderer(renderer_type="renderer.diagnostic.observed_value")
+    def _diagnostic_observed_value_renderer(
+        cls, configuration: Any = None, result: Any = None, *_: Any, **__: Any
+    ) -> str:
+        details = (result.result or {}).get("details")
+        return cls.render_observed(details) if details else "--"
+
+    @classmethod
+    @renderer(renderer_type="renderer.diagnostic.unexpected_statement")
+    def _diagnostic_unexpected_statement_renderer(
+        cls, configuration: Any = None, result: Any = None, *_: Any, **__: Any
+    ) -> list[Any]:
+        return cls.render_error(result.exception_info or {})
+
+    @classmethod
+    @renderer(renderer_type="renderer.diagnostic.unexpected_table")
+    def _diagnostic_unexpected_table_renderer(
+        cls, configuration: Any = None, result: Any = None, *_: Any, **__: Any
+    ) -> list[Any] | None:
+        details, given = (result.result or {}).get("details"), result.expectation_config
+        return cls.render_evidence(details, cls.given_in(given)) if details else None

@@ -1,0 +1,1 @@
+"""From columns to a matrix: roles, encoding, and columns that would hide wrong labels."""

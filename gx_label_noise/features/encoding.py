@@ -1,0 +1,242 @@
+"""Columns into one matrix, scaled so that no column swamps the distances.
+
+A number is standardised as in the paper. A category or a date also gets a total variance of one. A
+text or an embedding gets as much as the other columns together, but no more than one per dimension.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from copy import copy
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.parallel import one_blas_thread
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.features.roles import UNSPACED, Column
+from gx_label_noise.tables.values import (
+    as_numbers,
+    as_seconds,
+    as_text,
+    as_vectors,
+    kind_of,
+    plain,
+)
+
+MAX_WIDTH = 20_000
+_WILD = 50
+_LEVELS = 64
+_TEXT_DIMENSIONS = 64
+_CYCLES = np.array([1, 7, 365.2425]) * 86_400
+
+
+class _Scaler:
+    """Centres and scales (rows, width) numbers. Wild cells are clipped; missing ones become 0."""
+
+    def __init__(self, numbers: Array, *, together: bool) -> None:
+        present = np.isfinite(numbers)
+        pooled = numbers[present]
+        distinct = np.unique(pooled[:: max(1, len(pooled) // 200_000)] if together else pooled)
+        self.low, self.high = -np.inf, np.inf
+        if len(distinct) >= 3:
+            trim = max(1, len(distinct) // 100)
+            low, high = distinct[trim], distinct[-1 - trim]
+            spread = high - low or np.diff(distinct).min()
+            reach = (_WILD if len(distinct) > 20 else _WILD**3) * spread
+            tame = pooled[(pooled >= low - reach) & (pooled <= high + reach)]
+            # Later rows may lie beyond the fitted range, up to where they would be wild.
+            self.low = tame.min() if tame.min() > pooled.min() else low - reach
+            self.high = tame.max() if tame.max() < pooled.max() else high + reach
+        clipped = np.where(present, np.clip(numbers, self.low, self.high), 0)
+        self.unit = float(np.abs(clipped).max()) or 1.0  # keeps squares from overflowing
+        rows = np.maximum(present.sum(axis=0), 1)
+        self.mean = (clipped / self.unit).sum(axis=0) / rows
+        squares = (((clipped / self.unit - self.mean) * present) ** 2).sum(axis=0)
+        self.spread = float(np.sqrt((squares / np.maximum(rows - 1, 1)).sum()))
+        if self.spread < 1e-14:
+            self.spread = 1.0
+
+    def __call__(self, numbers: Array) -> Array:
+        scaled = np.clip(numbers, self.low, self.high)
+        with np.errstate(over="ignore"):
+            scaled /= self.unit
+            scaled -= self.mean
+            scaled /= self.spread
+        scaled[~np.isfinite(numbers)] = 0
+        return np.asarray(np.clip(scaled, -1e6, 1e6, out=scaled))
+
+
+class Block(ABC):
+    """One column's part of the matrix."""
+
+    is_wide = False
+    weight = 1.0
+
+    @abstractmethod
+    def encode(self, values: pd.Series) -> tuple[Array, Array]:
+        """(rows, width) numbers, and which rows have a value."""
+
+
+class _Number(Block):
+    def __init__(self, values: pd.Series) -> None:
+        numbers = self.read(values)
+        self.scaler = _Scaler(numbers, together=self.is_wide)
+        self.has_gaps = not self.is_wide and not np.isfinite(numbers).all()
+
+    def read(self, values: pd.Series) -> Array:
+        return as_numbers(values)[:, None]
+
+    def encode(self, values: pd.Series) -> tuple[Array, Array]:
+        numbers = self.read(values)
+        present = np.asarray(np.isfinite(numbers).any(axis=1))
+        scaled = self.scaler(numbers)
+        return (np.column_stack([scaled, ~present]) if self.has_gaps else scaled), present
+
+
+class _Date(_Number):
+    """The time itself, and with less weight its place in the day, the week and the year."""
+
+    def read(self, values: pd.Series) -> Array:
+        return as_seconds(values)[:, None]
+
+    def encode(self, values: pd.Series) -> tuple[Array, Array]:
+        line, present = super().encode(values)
+        angle = 2 * np.pi * (self.read(values) % _CYCLES) / _CYCLES
+        cycles = np.nan_to_num(np.column_stack([np.sin(angle), np.cos(angle)]))
+        return np.column_stack([line * np.sqrt(0.7), cycles * np.sqrt(0.1)]), present
+
+
+class _Embedding(_Number):
+    is_wide = True
+    width: int | None = None
+
+    def read(self, values: pd.Series) -> Array:
+        vectors = as_vectors(values, self.width)
+        self.width = vectors.shape[1]
+        return vectors
+
+
+class _Category(Block):
+    """One column per common level. The rest share a few columns of signs drawn from their text."""
+
+    def __init__(self, values: pd.Series) -> None:
+        names, counts = np.unique(as_text(values), return_counts=True)
+        order = np.argsort(-counts, kind="stable")
+        self.common = pd.Index(names[order[:_LEVELS]], dtype=object)
+        self.has_rare = len(names) > _LEVELS
+        self.scale = 1 / np.sqrt(max(1 - ((counts / counts.sum()) ** 2).sum(), 0.25))
+
+    def encode(self, values: pd.Series) -> tuple[Array, Array]:
+        texts = as_text(values)
+        level = self.common.get_indexer(pd.Index(texts, dtype=object))
+        parts: list[Array] = [level[:, None] == np.arange(len(self.common))]
+        if self.has_rare:
+            bits = pd.util.hash_array(texts)[:, None] >> np.arange(32, dtype=np.uint64) & np.uint64(
+                1
+            )
+            parts.append((bits - 0.5) * (level < 0)[:, None] / np.sqrt(8))
+        return np.column_stack(parts) * self.scale, texts != ""
+
+
+class Text(Block):
+    """TF-IDF of words and word pairs, reduced to a few dimensions."""
+
+    is_wide = True
+
+    def __init__(self, values: pd.Series) -> None:
+        texts = np.unique(as_text(values))
+        self.vectorizer = TfidfVectorizer(
+            token_pattern=rf"[{UNSPACED}]|[^\s{UNSPACED}!-/:-@\[-`{{-~]+|[!?]",
+            ngram_range=(1, 2),
+            min_df=2 if len(texts) > 200 else 1,
+            max_features=50_000,
+            sublinear_tf=True,
+        )
+        try:
+            words = self.vectorizer.fit_transform(texts)
+        except ValueError as error:
+            raise LabelAuditError(
+                f"Column {values.name!r} is read as text, but no word occurs in it twice. "
+                "Give it another role, or leave it out with exclude_columns."
+            ) from error
+        with one_blas_thread():
+            axes = randomized_svd(words, min(_TEXT_DIMENSIONS, *words.shape), random_state=0)[2]
+        self.axes = np.ascontiguousarray(axes.T)
+        self.scaler = _Scaler(normalize(words @ self.axes), together=True)
+
+    def words(self, values: pd.Series) -> sparse.csr_matrix:
+        return self.vectorizer.transform(as_text(values))
+
+    def encode(self, values: pd.Series) -> tuple[Array, Array]:
+        return self.scaler(normalize(self.words(values) @ self.axes)), as_text(values) != ""
+
+
+def _fit_block(column: Column, values: pd.Series) -> Block:
+    if column.role == "category" or (column.role == "bool" and kind_of(values) == "string"):
+        return _Category(values)
+    kinds = {"date": _Date, "embedding": _Embedding, "text": Text}
+    block: Block = kinds.get(str(column.role), _Number)(values)
+    return block
+
+
+class Encoder:
+    """Turns any rows of a table into the matrix that the fitted rows define."""
+
+    def __init__(self, rows: pd.DataFrame, columns: Sequence[Column]) -> None:
+        self.blocks = {c.name: _fit_block(c, plain(rows[c.name])) for c in columns}
+        self.widths = {}
+        for name, block in self.blocks.items():
+            self.widths[name] = block.encode(plain(rows[name].iloc[:1]))[0].shape[1]
+        if self.width > MAX_WIDTH:
+            raise LabelAuditError(
+                f"The features come to {self.width:,} numbers per row and the limit is "
+                f"{MAX_WIDTH:,}. Name fewer in feature_columns."
+            )
+        narrow = sum(not block.is_wide for block in self.blocks.values())
+        for name, block in self.blocks.items():
+            if block.is_wide:
+                block.weight = np.sqrt(min(self.widths[name], max(1, narrow)))
+
+    @property
+    def width(self) -> int:
+        return sum(self.widths.values())
+
+    def without(self, names: Collection[Hashable]) -> "Encoder":
+        """The same encoding, less some columns."""
+        narrower = copy(self)
+        narrower.blocks = {n: block for n, block in self.blocks.items() if n not in names}
+        narrower.widths = {n: self.widths[n] for n in narrower.blocks}
+        return narrower
+
+    def renamed(self, by_text: Mapping[str, Hashable]) -> "Encoder":
+        """The same encoding, for a table whose column names are only spelled the same."""
+        other = copy(self)
+        other.blocks = {by_text[str(n)]: block for n, block in self.blocks.items()}
+        other.widths = {by_text[str(n)]: width for n, width in self.widths.items()}
+        return other
+
+    def spans(self) -> dict[Hashable, slice]:
+        """Where each column lies in the matrix."""
+        ends = np.cumsum(list(self.widths.values())).tolist()
+        return {
+            n: slice(end - w, end) for (n, w), end in zip(self.widths.items(), ends, strict=True)
+        }
+
+    def encode(self, rows: pd.DataFrame) -> tuple[Array, Array]:
+        """The (rows, width) matrix, and which rows have a value in at least one column."""
+        matrix, filled = np.empty((len(rows), self.width)), np.zeros(len(rows), bool)
+        for name, span in self.spans().items():
+            numbers, present = self.blocks[name].encode(plain(rows[name]))
+            matrix[:, span] = numbers * self.blocks[name].weight
+            filled |= present
+        return matrix, filled
+
+    def words(self, rows: pd.DataFrame) -> sparse.csr_matrix | None:
+        """The full TF-IDF of the text columns, if there are any."""
+        parts = [b.words(plain(rows[n])) for n, b in self.blocks.items() if isinstance(b, Text)]
+        return sparse.hstack(parts, format="csr") if parts else None

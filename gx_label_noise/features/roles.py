@@ -1,0 +1,179 @@
+"""What each column is: number, category, bool, date, text, embedding, identifier or constant."""
+
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.tables.values import (
+    ISO_DATE,
+    as_numbers,
+    as_seconds,
+    as_text,
+    as_vectors,
+    kind_of,
+    plain,
+)
+from gx_label_noise.wording import name_some
+
+UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+"""Scripts written without spaces between words."""
+
+_ID_NAME = re.compile(r"(^|[\W_])(id|uuid|guid|key|hash|idx|index|row|rownum|pk)$|^unnamed: \d+$")
+_WORD = rf"[{UNSPACED}]|[^\W\d_]{{2,}}(?=[\s.,;:!?]|$)"
+_SEVERAL_WORDS = rf"\S\s+\S|[{UNSPACED}]"
+_BOOLS = {"true", "false", "yes", "no"}
+_MOSTLY = 0.8
+_ENOUGH_TO_TELL = 20
+
+
+@dataclass(frozen=True)
+class Column:
+    """What was made of one column.
+
+    Attributes:
+        role: One of the roles, or None if the column was set aside without being read.
+        reason: Why it was left out; None if it is used.
+        note: Something about its values that the user should know.
+    """
+
+    name: Hashable
+    role: str | None
+    reason: str | None = None
+    note: str | None = None
+
+
+def decide_role(values: pd.Series, given: str | None, *, named: bool, sampled: float) -> Column:
+    """The role of a column, from its values in distinct rows.
+
+    Args:
+        given: The user's own choice of role.
+        named: Whether the user listed it as a feature; such numbers are never identifiers.
+        sampled: The share of the table that `values` comes from.
+    """
+    name = values.name
+    if given in ("identifier", "constant"):
+        return Column(name, given, f"given the role {given}")
+    values = plain(values)
+    role = given or _inferred_role(values)
+    parsed, present = _parse(values, role)
+
+    if not present.any():
+        if given and values.notna().any():
+            raise LabelAuditError(
+                f"Column {name!r} was given the role {given}, but holds values such as "
+                f"{name_some(values.dropna().tolist()[:2])}. Give it another role."
+            )
+        return Column(name, "constant", "every value is missing")
+    if present.all() and (parsed == parsed[0]).all():
+        return Column(name, "constant", "every row has the same value")
+    if role == "identifier":
+        return Column(name, role, "a different value in nearly every row")
+    may_be_an_id = role == "number" and not given and not named
+    if may_be_an_id and _numbers_identify(name, parsed[present], sampled):
+        return Column(name, "identifier", "a different whole number in each row, as an id has")
+    return Column(name, role, note=_unread_note(values, role, present))
+
+
+def _inferred_role(values: pd.Series) -> str:
+    kind = kind_of(values)
+    if kind == "string":
+        return _string_role(values)
+    return "embedding" if kind == "vector" else kind
+
+
+def _parse(values: pd.Series, role: str) -> tuple[Array, Array]:
+    """The values as that role reads them, and which rows have one."""
+    if role == "embedding":
+        vectors = as_vectors(values)
+        return vectors, np.asarray(np.isfinite(vectors).any(axis=1))
+    if role in ("number", "date") or (role == "bool" and kind_of(values) != "string"):
+        numbers = as_seconds(values) if role == "date" else as_numbers(values)
+        return numbers, np.isfinite(numbers)
+    texts = as_text(values)
+    return texts, texts != ""
+
+
+def _unread_note(values: pd.Series, role: str, present: Array) -> str | None:
+    if role not in ("number", "date") or kind_of(values) != "string":
+        return None
+    unread = sorted(set(as_text(values[~present])) - {""})
+    if not unread:
+        return None
+    examples = name_some(unread, 3)
+    return f"Column {values.name!r} is read as {role}s, so values like {examples} count as missing."
+
+
+def _named_like_id(name: Hashable) -> bool:
+    snake_case = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name)).lower()
+    return bool(_ID_NAME.search(snake_case))
+
+
+def _numbers_identify(name: Hashable, numbers: Array, sampled: float) -> bool:
+    """Whole numbers that never repeat, and are named, packed or spread as no measurement is."""
+    distinct = np.unique(numbers)
+    whole = (numbers == np.round(numbers)).all()
+    if not whole or len(distinct) < max(3, 0.98 * len(numbers)):
+        return False
+    if _named_like_id(name):
+        return True
+    if len(distinct) < _ENOUGH_TO_TELL:
+        return False
+    gaps = np.diff(distinct)
+    evenly_stepped = np.ptp(gaps) == 0
+    consecutive = np.median(gaps) * sampled <= 1
+    # By the birthday problem, measurements this close together would repeat a dozen times.
+    too_close = len(distinct) / np.median(gaps) > 36
+    uniform = _is_uniform(distinct)
+    counted = (consecutive or too_close) and (uniform or len(distinct) == len(numbers))
+    hashed = uniform and distinct[-1] - distinct[0] > 1e9
+    return bool(evenly_stepped or counted or hashed)
+
+
+def _is_uniform(ascending: Array) -> bool:
+    """By the Kolmogorov-Smirnov distance, at a level of about 1 in 1,000."""
+    position = (ascending - ascending[0]) / (ascending[-1] - ascending[0])
+    distance = np.abs(position - np.linspace(0, 1, len(ascending))).max()
+    return bool(distance < 2 / np.sqrt(len(ascending)))
+
+
+def _string_role(values: pd.Series) -> str:
+    texts = pd.Series(as_text(values), dtype=object)
+    counts = texts[texts != ""].value_counts()
+    if counts.empty:
+        return "category"
+    distinct, shares = counts.index.to_series(), counts.to_numpy() / counts.sum()
+    distinct_share = len(counts) / counts.sum()
+
+    if shares @ distinct.str.fullmatch(ISO_DATE).to_numpy(bool) >= _MOSTLY:
+        return "date"
+    if _are_quantities(distinct, shares):
+        return "number"
+    if len(distinct) <= 2 and set(distinct.str.lower()) <= _BOOLS:
+        return "bool"
+    if _are_sentences(distinct, distinct_share):
+        return "text"
+    if distinct_share > 0.95 and (len(distinct) >= _ENOUGH_TO_TELL or _named_like_id(values.name)):
+        return "identifier"
+    return "category"
+
+
+def _are_quantities(distinct: pd.Series, shares: Array) -> bool:
+    if distinct.str.match(r"0\d").any():  # codes, such as 007
+        return False
+    numeric = np.isfinite(as_numbers(distinct))
+    most_rows = shares @ numeric >= _MOSTLY
+    most_values = numeric.sum() > _ENOUGH_TO_TELL and numeric.mean() > 0.9
+    return bool(most_rows or most_values)
+
+
+def _are_sentences(distinct: pd.Series, distinct_share: float) -> bool:
+    """Several words that seldom repeat, or many different phrases of four words or more."""
+    if distinct.str.contains(_SEVERAL_WORDS).mean() <= 0.5:
+        return False
+    words = distinct.str.count(_WORD).mean()
+    return bool((words >= 2 and distinct_share > 0.5) or (words >= 4 and len(distinct) > 50))

@@ -1,0 +1,221 @@
+"""Every option and limit, declared once for Python, the command line and the expectations.
+
+GX does not save default values, so the defaults must never change. Nothing heavy is imported here,
+so that `--help` can read the declarations.
+"""
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import KW_ONLY, Field, dataclass, field, fields
+from numbers import Integral
+from os import PathLike
+from typing import Any, Literal
+
+from gx_label_noise.choices import BOUNDS, GRAPHS, METHODS, ROLES, WEIGHTS
+from gx_label_noise.errors import LabelAuditError, require_choice, require_share
+
+Names = Iterable[Hashable] | str | None
+Path = str | PathLike[str]
+
+Topic = Literal["table", "scores", "method", "graph", "segments", "audit", "rate"]
+"""Commands and expectations take options by topic, so a new one reaches all that it concerns."""
+
+Kind = Literal[
+    "column",
+    "columns",
+    "roles",
+    "class columns",
+    "parameters",
+    "choice",
+    "share",
+    "whole",
+    "threads",
+    "switch",
+    "file",
+    "text",
+]
+"""What an option holds. Each door knows how to take each kind."""
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """What the doors need to know of an option besides its name and default."""
+
+    topic: Topic
+    kind: Kind
+    flag: str | None
+    help: str
+    choices: tuple[str, ...] = ()
+    least: int = 0
+
+    def check(self, name: str, value: Any) -> None:
+        if self.kind == "share":
+            require_share(name, value)
+        elif self.kind == "choice":
+            require_choice(name, value, self.choices)
+        elif self.kind == "roles":
+            for column, role in value.items():
+                require_choice(f"The role of {column!r}", role, ROLES)
+        elif self.kind == "whole":
+            if not isinstance(value, Integral) or not self.least <= int(value) < 2**32:
+                raise LabelAuditError(
+                    f"{name} must be a whole number from {self.least}; got {value!r}."
+                )
+        elif self.kind == "threads" and (not isinstance(value, Integral) or value == 0):
+            raise LabelAuditError(f"{name} must be a number of threads; got {value!r}.")
+
+
+def _option(
+    default: Any, topic: Topic, kind: Kind, flag: str | None, help: str, **more: Any
+) -> Any:
+    return field(
+        default=default, metadata={"declared": Declaration(topic, kind, flag, help, **more)}
+    )
+
+
+def declared(owner: Any, *wanted: str) -> list[tuple[Field[Any], Declaration]]:
+    """The options of `Options` or `Limits`: all, or those with one of the wanted topics or names."""
+    found = [(f, f.metadata["declared"]) for f in fields(owner) if f.metadata]
+    return [(f, how) for f, how in found if not wanted or {f.name, how.topic} & set(wanted)]
+
+
+def _check(options: Any) -> None:
+    for option, declaration in declared(options):
+        value = getattr(options, option.name)
+        if value is not None or "None" not in str(option.type):
+            declaration.check(option.name, value)
+
+
+def as_names(names: Names) -> tuple[Hashable, ...]:
+    """One name, several or none, as a tuple without repeats."""
+    if names is None:
+        return ()
+    return (names,) if isinstance(names, str | int) else tuple(dict.fromkeys(names))
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    """What to read, and how to judge it."""
+
+    label: Hashable
+    feature_columns: Names = _option(
+        None, "table", "columns", "--feature", "A feature; by default, every usable column."
+    )
+    _: KW_ONLY
+    exclude_columns: Names = _option(None, "table", "columns", "--exclude", "Never a feature.")
+    id_columns: Names = _option(
+        None, "table", "columns", "--id", "Names the rows; by default, their index or position."
+    )
+    group_column: Hashable | None = _option(
+        None, "table", "column", "--group", "Rows of a group never vouch for each other."
+    )
+    roles: Mapping[Any, str] | None = _option(
+        None, "table", "roles", "--role", f"A column's role: {', '.join(ROLES)}."
+    )
+    max_unassessed: float = _option(
+        0.2, "table", "share", "--max-unassessed", "The largest share of rows left unchecked."
+    )
+    max_fit_rows: int = _option(
+        20_000,
+        "table",
+        "whole",
+        "--max-fit-rows",
+        "Larger tables are fitted on a sample of this size. Every row is scored.",
+        least=100,
+    )
+    random_state: int = _option(0, "table", "whole", "--random-state", "The seed.")
+    n_jobs: int | None = _option(
+        None, "table", "threads", "--n-jobs", "Threads; by default, every core."
+    )
+
+    probability_columns: Mapping[Any, Hashable] | None = _option(
+        None,
+        "scores",
+        "class columns",
+        "--probability",
+        "For each class, the column of your model's out-of-sample probability.",
+    )
+    review: Path | None = _option(
+        None, "scores", "file", "--review", "A review file, whose confirmed rows are trusted."
+    )
+    allow_unknown_ids: bool = _option(
+        False,
+        "scores",
+        "switch",
+        "--allow-unknown-ids",
+        "The review may list rows that the table lacks.",
+    )
+
+    method: str = _option(
+        "consensus", "method", "choice", "--method", "Chooses the suspects.", choices=METHODS
+    )
+    method_params: Mapping[str, Any] | None = _option(
+        None, "method", "parameters", "--param", "Parameters of the method's detector."
+    )
+    threshold: float | None = _option(
+        None,
+        "method",
+        "share",
+        "--threshold",
+        "Scores above it are suspect; by default 0.5, and 0.75 for cut_edge.",
+    )
+
+    graph: str = _option(
+        "rng", "graph", "choice", "--graph", "The proximity graph.", choices=GRAPHS
+    )
+    weights: str = _option(
+        "connection", "graph", "choice", "--weights", "The weights of its edges.", choices=WEIGHTS
+    )
+
+    by: Hashable | None = _option(
+        None, "segments", "column", "--by", "Each of its values must keep the limit; no feature."
+    )
+
+    separability_params: Mapping[str, Any] | None = _option(
+        None, "audit", "parameters", "--graph-param", "Parameters of detectors.separability."
+    )
+    reference: Any | None = _option(
+        None, "audit", "file", "--reference", "A trusted table to judge the labels by."
+    )
+    show_columns: Names = _option(
+        None, "audit", "columns", "--show", "Put beside each suspect, and in the review file."
+    )
+    data_name: str | None = _option(
+        None, "audit", "text", "--data-name", "What results and reports call the table."
+    )
+
+    def __post_init__(self) -> None:
+        _check(self)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a verdict demands. A limit that is None is not checked."""
+
+    max_noise_rate: float | None = _option(
+        0.05, "rate", "share", "--max-noise-rate", "The largest share of wrong labels that passes."
+    )
+    bound: str = _option(
+        "estimate", "rate", "choice", "--bound", "The figure compared with it.", choices=BOUNDS
+    )
+    _: KW_ONLY
+    min_noise_rate: float | None = _option(
+        None, "rate", "share", None, "The least that the estimate may be."
+    )
+    mostly_unsuspected: float | None = _option(
+        None, "scores", "share", None, "The share of assessed rows that must not be suspect."
+    )
+    mostly_unconflicted: float | None = _option(
+        None, "table", "share", None, "The share of labelled rows that must be in no conflict."
+    )
+    max_cut_edge_weight: float | None = _option(
+        None, "graph", "share", None, "The most that J/(I+J) may be."
+    )
+    max_p_value: float | None = _option(
+        None, "graph", "share", None, "The most that its p-value under random labels may be."
+    )
+
+    def __post_init__(self) -> None:
+        _check(self)
+        shares = [getattr(self, f.name) for f, how in declared(self) if how.kind == "share"]
+        if all(share is None for share in shares):
+            raise LabelAuditError("Give max_noise_rate: with no limit this could never fail.")

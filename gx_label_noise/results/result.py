@@ -1,0 +1,109 @@
+"""`AuditResult`, its JSON form and that form's schema.
+
+To print the schema, which ships as report/result.schema.json:
+    python -m gx_label_noise.results.result
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal
+
+from pydantic import TypeAdapter, ValidationError
+
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.results.sections import (
+    ConflictingRow,
+    Conflicts,
+    CutEdges,
+    ListedRow,
+    Neighbourhoods,
+    Rates,
+    Record,
+    Scores,
+)
+from gx_label_noise.results.verdict import Verdict
+
+Json = dict[str, Any]
+Section = Literal["scores", "rates", "separability", "conflicts", "suspects", "neighbourhoods"]
+
+FORMAT_VERSION = 1
+_INLINE = {
+    "record": "package_version",
+    "scores": "method",
+    "rates": "noise_rate",
+    "conflicts": "n_conflicts",
+}
+"""Sections whose keys lie at the top of the JSON form, each with a key that shows it is there."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditResult:
+    """What was found in one table. Every output is drawn from this alone.
+
+    A section is None where it was not asked for. `worst_rows` are the first rows to look at, for
+    outputs that have no room for all.
+    """
+
+    format_version: Literal[1] = 1
+    record: Record
+    scores: Scores | None = None
+    rates: Rates | None = None
+    separability: CutEdges | None = None
+    conflicts: Conflicts | None = None
+    suspects: tuple[ListedRow, ...] | None = None
+    worst_rows: tuple[ConflictingRow | ListedRow, ...] | None = None
+    neighbourhoods: Neighbourhoods | None = None
+    verdict: Verdict | None = None
+
+    def to_dict(self) -> Json:
+        """Plain JSON values; see docs/formats.md."""
+        flat: Json = {}
+        for name, section in _adapter().dump_python(self, mode="json").items():
+            if section is not None:
+                flat |= section if name in _INLINE else {name: section}
+        return flat
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "AuditResult":
+        """Open what `to_dict` gave, in this release or an earlier one."""
+        if stored.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+            raise LabelAuditError("This result is in a later format. Upgrade gx-label-noise.")
+        nested = dict(stored)
+        nested |= {name: stored if key in stored else None for name, key in _INLINE.items()}
+        if verdict := stored.get("verdict"):  # the first release stored only `passed`
+            nested["verdict"] = {"outcome": "passed" if verdict["passed"] else "failed", **verdict}
+        try:
+            return _adapter().validate_python(nested)
+        except ValidationError as error:
+            raise LabelAuditError(f"This is not a stored result: {error}") from error
+
+
+@cache
+def _adapter() -> TypeAdapter[AuditResult]:
+    return TypeAdapter(AuditResult)
+
+
+def json_schema() -> Json:
+    """The schema of `AuditResult.to_dict`."""
+    schema = _adapter().json_schema(mode="serialization")
+    needs = {}
+    schema["$defs"]["Verdict"]["required"] = ["passed"]  # see from_dict
+    for name in _INLINE:
+        del schema["properties"][name]
+    for name, key in _INLINE.items():
+        section = schema["$defs"].pop(name.title())
+        schema["properties"] |= section["properties"]
+        needs[key] = section["required"]
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **schema,
+        "title": f"gx-label-noise result, format {FORMAT_VERSION}",
+        "required": ["format_version", _INLINE["record"]],
+        "dependentRequired": needs,
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps(json_schema(), indent=1))

@@ -1,0 +1,145 @@
+"""The one rule that decides: from a result and limits to a verdict."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from gx_label_noise.options import Limits
+from gx_label_noise.results.findings import Finding, messages
+from gx_label_noise.results.result import AuditResult, Section
+from gx_label_noise.results.sections import Conflicts, Rate, Rates, Scores
+from gx_label_noise.results.verdict import Reason, Verdict, overall
+from gx_label_noise.wording import count_of, exact_percent, name_some, percent
+
+
+def sections_for(limits: Limits) -> set[Section]:
+    """What a result must hold to be judged by these limits."""
+    asked: dict[Section, list[float | None]] = {
+        "rates": [limits.max_noise_rate, limits.min_noise_rate],
+        "scores": [limits.mostly_unsuspected],
+        "conflicts": [limits.mostly_unconflicted],
+        "separability": [limits.max_cut_edge_weight, limits.max_p_value],
+    }
+    return {name for name, values in asked.items() if any(v is not None for v in values)}
+
+
+def decide(result: AuditResult, limits: Limits) -> Verdict:
+    """`result` holds at least `sections_for(limits)`."""
+    reasons = tuple(_reasons(result, limits))
+    rated = result.rates if "rates" in sections_for(limits) else None
+    return Verdict(
+        outcome=overall(reason.outcome for reason in reasons),
+        basis=result.record.basis,
+        reasons=reasons,
+        max_noise_rate=limits.max_noise_rate,
+        bound=limits.bound,
+        by=rated.by if rated else None,
+        failing=_failing_parts(rated, limits) if rated and rated.noise_rate.known else (),
+    )
+
+
+def _reasons(result: AuditResult, limits: Limits) -> Iterator[Reason]:
+    if result.rates and not result.rates.noise_rate.known:
+        yield cannot_tell(result.record.label, result.record.findings)
+        return
+    if "rates" in sections_for(limits):
+        assert result.rates
+        yield _on_noise_rate(result.rates, limits)
+    if limits.mostly_unsuspected is not None:
+        assert result.scores
+        yield _on_suspects(result.scores, result.record.n_assessed, limits.mostly_unsuspected)
+    if limits.mostly_unconflicted is not None:
+        assert result.conflicts
+        yield _on_conflicts(result.conflicts, limits.mostly_unconflicted)
+    if limits.max_cut_edge_weight is not None:
+        assert result.separability
+        found, most = result.separability.cut_edge_weight, limits.max_cut_edge_weight
+        yield _at_most("cut_edge_weight", f"The cut edge weight, {found:.3f},", found, most)
+    if limits.max_p_value is not None:
+        assert result.separability
+        found, most = result.separability.p_value, limits.max_p_value
+        yield _at_most("p_value", f"The p-value against random labels, {found:.2g},", found, most)
+
+
+def _reason(code: str, kept: bool, message: str) -> Reason:
+    return Reason(code, "passed" if kept else "failed", message)
+
+
+def cannot_tell(label: str, findings: Iterable[Finding]) -> Reason:
+    sentences = [
+        f"Cannot tell: the features say nothing about {label!r}, so wrong labels look like "
+        "right ones. Add features that predict it, or more rows.",
+        *messages(findings, "leak"),
+    ]
+    return Reason("cannot_tell", "unchecked", " ".join(sentences))
+
+
+def _is_above(rate: Rate, limits: Limits) -> bool:
+    return limits.max_noise_rate is not None and getattr(rate, limits.bound) > limits.max_noise_rate
+
+
+def _is_below(rate: Rate, limits: Limits) -> bool:
+    return limits.min_noise_rate is not None and rate.estimate < limits.min_noise_rate
+
+
+def _failing_parts(rates: Rates, limits: Limits) -> tuple[str, ...]:
+    worst_first = sorted(rates.parts, key=lambda part: -getattr(part, limits.bound))
+    return tuple(p.name for p in worst_first if _is_above(p, limits) or _is_below(p, limits))
+
+
+def outside_the_limit(by: str | None, failing: Sequence[str]) -> str:
+    return f"Outside the limit for {by} {name_some(failing)}."
+
+
+def _on_noise_rate(rates: Rates, limits: Limits) -> Reason:
+    most, least = limits.max_noise_rate, limits.min_noise_rate
+    stated = [] if most is None else [f"The limit is {exact_percent(most)}."]
+    stated += [] if least is None else [f"The lower limit is {exact_percent(least)}."]
+    figure = "The estimate" if limits.bound == "estimate" else f"The interval's {limits.bound} end"
+
+    def reason(code: str, kept: bool, sentence: str) -> Reason:
+        return _reason(code, kept, " ".join([*stated, sentence]))
+
+    if failing := _failing_parts(rates, limits):
+        return reason("part_rate", False, outside_the_limit(rates.by, failing))
+    if rates.parts:
+        return reason("part_rate", True, f"{figure} is within the limit for every {rates.by}.")
+    if _is_above(rates.noise_rate, limits):
+        return reason("noise_rate", False, f"{figure} is above the limit.")
+    if _is_below(rates.noise_rate, limits):
+        return reason("noise_rate", False, "The estimate is below the lower limit.")
+    return reason("noise_rate", True, f"{figure} is within the limit.")
+
+
+def _on_suspects(scores: Scores, n_assessed: int, mostly: float) -> Reason:
+    n_suspects = scores.statuses.suspect
+    kept = (n_assessed - n_suspects) / n_assessed >= mostly
+    kept_without_budget = (n_assessed - n_suspects - scores.n_past_budget) / n_assessed >= mostly
+    if kept and not kept_without_budget:
+        message = (
+            f"This would pass only because n_suspects stops at {n_suspects:,} rows; "
+            f"{scores.n_past_budget:,} more lie on the wrong side. Raise it above the "
+            "number of rows that mostly allows, or leave it out."
+        )
+        return Reason("budget_reached", "unchecked", message)
+    return _reason(
+        "suspects", kept, f"Suspect: {_beside_allowance(n_suspects, n_assessed, mostly)}"
+    )
+
+
+def _on_conflicts(found: Conflicts, mostly: float) -> Reason:
+    kept = (found.n_compared - found.n_conflicting) / found.n_compared >= mostly
+    counted = _beside_allowance(found.n_conflicting, found.n_compared, mostly)
+    return _reason("conflicts", kept, f"In a conflict: {counted}")
+
+
+def _beside_allowance(count: int, total: int, mostly: float) -> str:
+    allowed = exact_percent(1 - mostly)
+    return (
+        f"{count:,} of {count_of(total, 'row')} ({percent(count / total)}); the limit is {allowed}."
+    )
+
+
+def _at_most(code: str, subject: str, value: float, most: float) -> Reason:
+    kept = value <= most
+    return _reason(
+        code, kept, f"{subject} is {'within' if kept else 'above'} the limit of {most:g}."
+    )

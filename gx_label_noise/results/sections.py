@@ -1,0 +1,235 @@
+"""The sections of a result. Their fields are the keys of the stored format; see docs/formats.md.
+
+A field that was added after format 1 has a default, so that older results open.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field, PlainSerializer
+
+from gx_label_noise.results.findings import Finding
+from gx_label_noise.wording import spell
+
+Value = str | bool | int | float | None
+"""A user's label or id, as JSON can hold it."""
+Share = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=0)]
+Basis = Literal["features", "reference", "spot_check"]
+
+
+@dataclass(frozen=True)
+class StoredFinding:
+    kind: str
+    message: str
+
+
+_AS_OBJECT = PlainSerializer(lambda finding: StoredFinding(*finding), return_type=StoredFinding)
+
+
+@dataclass(frozen=True)
+class ColumnUse:
+    name: str
+    role: str | None
+    used: bool
+    reason: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """What was done, to which data, and when."""
+
+    package_version: str
+    created: str | None = None
+    data_name: str | None = None
+    fingerprint: str | None = None
+    label: str
+    basis: Basis | None = None
+    random_state: Count
+    n_rows: Count
+    n_assessed: Count
+    sampled: bool
+    sample_rows: Count | None
+    approximate_graph: bool
+    columns: tuple[ColumnUse, ...]
+    findings: tuple[Annotated[Finding, _AS_OBJECT], ...]
+
+
+@dataclass(frozen=True)
+class Statuses:
+    trusted: Count
+    doubtful: Count
+    suspect: Count
+    unassessed: Count
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scores:
+    """One method's scores, counted over all rows."""
+
+    method: str
+    threshold: Share
+    statuses: Statuses
+    n_novel: Count
+    n_confirmed: Count
+    n_past_budget: Count = 0
+    score_histogram: tuple[Count, ...]
+    chance_rate: Share
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rate:
+    """A share of wrong labels, and its 90% interval."""
+
+    estimate: Share
+    low: Share
+    high: Share
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableRate(Rate):
+    known: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class PartRate(Rate, ABC):
+    """The rate among some of the rows."""
+
+    rows: Count
+    suspects: Count
+
+    @property
+    @abstractmethod
+    def name(self) -> str: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassRate(PartRate):
+    label: Value
+
+    @property
+    def name(self) -> str:
+        return spell(self.label)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SegmentRate(PartRate):
+    segment: str
+
+    @property
+    def name(self) -> str:
+        return self.segment or "(missing)"
+
+
+@dataclass(frozen=True)
+class Confusion:
+    label: Value
+    suggested_label: Value
+    rows: int | float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rates:
+    """Noise rates: of the table, of each class and of each value of `by`."""
+
+    noise_rate: TableRate
+    classes: tuple[ClassRate, ...]
+    by: str | None
+    segments: tuple[SegmentRate, ...]
+    confusions: tuple[Confusion, ...]
+
+    @property
+    def parts(self) -> Sequence[PartRate]:
+        """The classes or segments that `by` names; none without it."""
+        return () if self.by is None else self.segments or self.classes
+
+
+@dataclass(frozen=True)
+class ClassCut:
+    label: Value
+    cut_edge_weight: Share
+
+
+@dataclass(frozen=True, kw_only=True)
+class CutEdges:
+    """The cut edge weight J/(I+J), and its test against random labels."""
+
+    cut_edge_weight: Share
+    expected: Share
+    z: float
+    p_value: Share
+    n_clusters: Count
+    n_rows: Count
+    graph: str
+    weights: str
+    test: str
+    approximate: bool
+    sampled: bool
+    classes: tuple[ClassCut, ...]
+
+
+@dataclass(frozen=True)
+class ListedRow:
+    """A row to look at. Its id is empty where rows have no names."""
+
+    id: dict[str, Value]
+    label: Value
+    suggested_label: Value
+    score: Share
+
+    @property
+    def name(self) -> str:
+        return " / ".join(map(spell, self.id.values()))
+
+
+@dataclass(frozen=True)
+class ConflictingRow(ListedRow):
+    conflict: Count
+
+
+@dataclass(frozen=True)
+class Conflict:
+    n_rows: Count
+    rows: tuple[ListedRow, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conflicts:
+    """Rows whose features repeat under another label."""
+
+    n_conflicts: Count
+    n_conflicting: Count
+    n_compared: Count = 0
+    conflicts: tuple[Conflict, ...] = ()
+    confusions: tuple[Confusion, ...]
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    name: str
+    label: str
+
+
+@dataclass(frozen=True)
+class RowInContext:
+    row: ListedRow
+    cells: tuple[tuple[str, str], ...]
+    neighbours: tuple[Neighbour, ...]
+
+
+@dataclass(frozen=True)
+class MappedRow:
+    x: float
+    y: float
+    label: str
+    suspect: bool
+
+
+@dataclass(frozen=True)
+class Neighbourhoods:
+    """The worst rows beside their nearest neighbours, and a map of some rows."""
+
+    rows: tuple[RowInContext, ...]
+    map: tuple[MappedRow, ...]

@@ -1,0 +1,73 @@
+"""`Verdict`: passed, failed or unchecked, and why."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import computed_field
+
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.options import Limits
+from gx_label_noise.results.sections import Basis, Share
+
+Outcome = Literal["passed", "failed", "unchecked"]
+_WORST_FIRST: tuple[Outcome, ...] = ("failed", "unchecked", "passed")
+
+
+@dataclass(frozen=True)
+class Reason:
+    """What one limit says. `code` is stable and meant for programs; `message` is for people."""
+
+    code: str
+    outcome: Outcome
+    message: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    """Whether a table keeps its limits. It is true only if it passed.
+
+    Attributes:
+        outcome: "passed", "failed" or "unchecked".
+        basis: What it rests on: "features", "reference" or "spot_check".
+        reasons: One for each limit, or for what kept it from being checked.
+        max_noise_rate, bound, by: What was asked of the noise rate.
+        failing: The values of `by` that are outside the limit, worst first.
+    """
+
+    outcome: Outcome
+    basis: Basis | None = None
+    reasons: tuple[Reason, ...] = ()
+    max_noise_rate: Share | None = None
+    bound: str = Limits.bound
+    by: str | None = None
+    failing: tuple[str, ...] = ()
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def passed(self) -> bool:
+        return self.outcome == "passed"
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    @property
+    def explanation(self) -> str:
+        """The reasons for the outcome, as one text."""
+        return " ".join(r.message for r in self.reasons if r.outcome == self.outcome)
+
+    def require_checked(self) -> None:
+        """Raise `LabelAuditError` if the labels could not be checked."""
+        for reason in self.reasons:
+            if reason.outcome == self.outcome == "unchecked":
+                raise LabelAuditError(self.explanation, reason.code)
+
+
+def unchecked(code: str, message: str, basis: Basis | None = None) -> Verdict:
+    """The verdict where there is no result to decide on."""
+    return Verdict(outcome="unchecked", basis=basis, reasons=(Reason(code, "unchecked", message),))
+
+
+def overall(outcomes: Iterable[Outcome]) -> Outcome:
+    """One failure fails the whole; else, one that is unchecked leaves the whole unchecked."""
+    return min(outcomes, key=_WORST_FIRST.index)

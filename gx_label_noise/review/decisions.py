@@ -1,0 +1,118 @@
+"""`Decisions`: what reviewers said of some rows, and what that means for a table."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.tables.identity import id_texts
+from gx_label_noise.tables.layout import Layout
+from gx_label_noise.tables.values import as_text
+from gx_label_noise.wording import name_some, spell
+
+KEEP_THE_LABEL = "Keep label as it was exported, and write the right class under corrected_label."
+
+
+class Corrections(NamedTuple):
+    """The corrected label column, and how many lines of the review could say nothing."""
+
+    labels: pd.Series
+    n_undecided: int
+    n_unknown: int
+
+
+class Matches(NamedTuple):
+    """For each row: its line or -1, and whether it has the label that the reviewer settled on."""
+
+    line: Array
+    settled: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Decisions:
+    """A line for each reviewed row, whichever kind of file held it. Every cell is text.
+
+    Attributes:
+        name: What messages call the review.
+        seen: The label that the reviewer saw.
+        decision: "keep", "relabel", or "" if they have not decided.
+        chosen: The label that they settled on, or "".
+        reviewer, time: Who decided and when, or "".
+    """
+
+    name: str
+    ids: pd.MultiIndex
+    seen: Array
+    decision: Array
+    chosen: Array
+    reviewer: Array
+    time: Array
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def refuse(self, faulty: Array, fault: str, fix: str) -> None:
+        """Raise if any line is `faulty`, naming a few."""
+        if faulty.any():
+            named = name_some(["/".join(parts) for parts in self.ids[faulty]])
+            raise LabelAuditError(f"The review {self.name} {fault} {named}. {fix}", "bad_review")
+
+    def require_classes(self, classes: Iterable[Any]) -> None:
+        known = sorted(map(spell, classes))
+        if unknown := sorted(set(self.chosen[self.decision == "relabel"]) - set(known)):
+            raise LabelAuditError(
+                f"The review {self.name} names the unknown class {name_some(unknown)}. "
+                f"The classes are {name_some(known, 20)}.",
+                "bad_review",
+            )
+
+    def require_matched(self, rows_per_line: Array, *, allow_unknown: bool) -> None:
+        self.refuse(
+            (rows_per_line == 0) & (not allow_unknown),
+            "has an unknown id, which no row of the table has:",
+            "If ids lost their text (007 as 7) in a spreadsheet or when the table was read, restore it. "
+            "If the review covers other batches too, set allow_unknown_ids.",
+        )
+        self.refuse(
+            (rows_per_line > 1) & (self.decision != ""),
+            "has an id that is repeated in the table:",
+            "Name id columns that tell the rows apart.",
+        )
+
+    def match(self, rows: pd.DataFrame, layout: Layout) -> Matches:
+        ids = pd.MultiIndex.from_arrays(list(id_texts(rows, layout.ids).values()))
+        line = self.ids.get_indexer(ids)
+        chosen = np.append(self.chosen, "")[line]
+        return Matches(line, (chosen != "") & (chosen == as_text(rows[layout.label])))
+
+    def rows_per_line(self, matches: Matches) -> Array:
+        return np.bincount(matches.line[matches.line >= 0], minlength=len(self))
+
+    def corrected(
+        self, rows: pd.DataFrame, layout: Layout, classes: Iterable[Any], *, allow_unknown: bool
+    ) -> Corrections:
+        """`classes` are the values that corrections may name."""
+        value_of = {spell(value): value for value in classes}
+        self.require_classes(value_of)
+        matches = self.match(rows, layout)
+        rows_per_line = self.rows_per_line(matches)
+        self.require_matched(rows_per_line, allow_unknown=allow_unknown)
+
+        labels = rows[layout.label].copy()
+        is_named_once = np.append(rows_per_line == 1, False)[matches.line]
+        open_rows = np.flatnonzero(is_named_once & ~matches.settled)
+        lines = matches.line[open_rows]
+        stale = lines[as_text(labels.iloc[open_rows]) != self.seen[lines]]
+        self.refuse(
+            np.isin(np.arange(len(self)), stale),
+            "and the table give different labels for",
+            f"{KEEP_THE_LABEL} If the table has changed since, delete those lines.",
+        )
+        if (decided := self.chosen[lines] != "").any():
+            labels.iloc[open_rows[decided]] = [value_of[t] for t in self.chosen[lines[decided]]]
+        n_undecided, n_unknown = np.sum(self.decision == ""), np.sum(rows_per_line == 0)
+        return Corrections(labels, int(n_undecided), int(n_unknown))

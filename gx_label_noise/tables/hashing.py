@@ -1,0 +1,69 @@
+"""64-bit keys for rows, equal for equal values whatever their dtype, engine or chunk."""
+
+from collections.abc import Hashable, Iterable
+
+import numpy as np
+import pandas as pd
+
+from gx_label_noise.detectors.arrays import Array, hash_matrix, mix
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.tables.values import (
+    ISO_DATE,
+    NUMBERS,
+    as_numbers,
+    as_seconds,
+    as_vectors,
+    kind_of,
+    levels,
+    plain,
+)
+from gx_label_noise.wording import spell
+
+
+def hash_text(texts: Iterable[str] | Array) -> Array:
+    return np.asarray(pd.util.hash_array(np.asarray(texts, object), categorize=False))
+
+
+def _hash_numbers(numbers: Array) -> Array:
+    """0 stands for a missing value of any type."""
+    bits = (numbers + 0.0).view(np.uint64)
+    return np.where(np.isnan(numbers), np.uint64(0), ~bits)
+
+
+def _hash_column(column: pd.Series) -> Array:
+    kind = kind_of(column)
+    if kind == "vector":
+        try:
+            vectors = as_vectors(column)
+        except LabelAuditError:
+            pass
+        else:
+            return hash_matrix(np.where(gaps := np.isnan(vectors), 0, vectors)) * ~gaps.all(axis=1)
+    if kind in ("bool", "number", "date"):
+        return _hash_numbers(as_seconds(column) if kind == "date" else as_numbers(column))
+    codes, values = levels(column)
+    texts = pd.Series([spell(value) for value in values], dtype=object)
+    keys = hash_text(texts.to_numpy())
+    # SQLite returns dates as text, and a mixed column may be all numbers in another chunk.
+    dated = texts.str.fullmatch(ISO_DATE).to_numpy(bool)
+    keys[dated] = _hash_numbers(as_seconds(texts[dated]))
+    numeric = np.array([isinstance(value, NUMBERS) for value in values], bool)
+    keys[numeric] = _hash_numbers(values[numeric].astype(np.float64))
+    return np.append(keys, np.uint64(0))[codes]
+
+
+def hash_cells(rows: pd.DataFrame, columns: Iterable[Hashable]) -> Array:
+    """The sum of the hashes of each row's cells, so that the columns' order does not matter."""
+    keys = np.zeros(len(rows), np.uint64)
+    for name in columns:
+        keys += mix(_hash_column(plain(rows[name])), hash_text([str(name)]))
+    return keys
+
+
+def seeded(keys: Array, seed: int) -> Array:
+    return mix(keys, np.array([seed]))
+
+
+def hash_rows(rows: pd.DataFrame, columns: Iterable[Hashable], seed: int = 0) -> Array:
+    """A 64-bit key per row, from its values in `columns`."""
+    return seeded(hash_cells(rows, columns), seed)

@@ -1,0 +1,45 @@
+"""Values, counts and shares as they are written in messages and pages."""
+
+from collections.abc import Sequence
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+SEQUENCES = (list, tuple, np.ndarray)
+
+
+def spell(value: Any) -> str:
+    """A value as text, the same whether an engine returned 1, 1.0 or Decimal("1.00")."""
+    if isinstance(value, float | np.floating | Decimal):
+        whole = np.isfinite(float(value)) and value == int(value)
+        return str(int(value)) if whole else str(float(value))
+    if isinstance(value, SEQUENCES):
+        return " ".join(map(spell, value))
+    if isinstance(value, bytes | bytearray | memoryview):
+        return bytes(value).hex()
+    if isinstance(value, date):
+        return value.isoformat().removesuffix("T00:00:00")
+    return str(value)
+
+
+def name_some(values: Sequence[object], most: int = 5) -> str:
+    """A few values for a message, each cut short, and a count of the rest."""
+    shown = ", ".join(repr(spell(value)[:60]) for value in values[:most])
+    return shown + (f" and {len(values) - most:,} more" if len(values) > most else "")
+
+
+def count_of(count: int, noun: str) -> str:
+    """ "1 row", "2 rows", "3 classes"."""
+    plural = "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{'' if count == 1 else plural}"
+
+
+def percent(share: float) -> str:
+    return f"{share:.2%}" if 0.00005 <= share < 0.00995 else f"{share:.1%}"
+
+
+def exact_percent(share: float) -> str:
+    """A limit, exactly as the user set it."""
+    return f"{share * 100:.10g}%"
