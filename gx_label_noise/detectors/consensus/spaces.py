@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
-from sklearn.decomposition import PCA
+from scipy import linalg, special
+from sklearn.utils.extmath import randomized_svd
 
 from gx_label_noise.detectors.arrays import Array, count_matrix
 
@@ -33,18 +33,27 @@ def width_for(n_rows: int) -> int:
 
 
 def principal_axes(X: Array, most: int = 512) -> tuple[Projection, Array]:
-    """The main directions of `X` and their variances, in units where the mean variance is 1."""
+    """The main directions of `X` and their variances, in units where the mean variance is 1.
+
+    scikit-learn's PCA gives the same axes to rounding, but the fits that follow magnify that
+    rounding enough to change the status of a few rows.
+    """
+    centre = X.mean(axis=0)
+    centred = X - centre
     if min(X.shape) > max(1000, 4 * most):
-        pca = PCA(most, svd_solver="randomized", iterated_power=2, random_state=0)
+        _, spread, axes = randomized_svd(centred, most, n_iter=2, random_state=0)
+        variances, axes = spread**2, axes.T
+    elif X.shape[1] > len(X):
+        _, spread, axes = linalg.svd(centred, full_matrices=False)
+        variances, axes = spread**2, axes.T
     else:
-        pca = PCA(svd_solver="full" if X.shape[1] > len(X) else "covariance_eigh")
-    with np.errstate(invalid="ignore"):  # rows that are all equal have no variance to share out
-        pca.fit(X - X.mean(axis=0))  # its own centring loses digits far from the origin
-    squares = pca.singular_values_**2
-    kept = max(1, min(most, int(np.sum(squares > 1e-10 * squares[0]))))
-    variances = np.maximum(squares[:kept], 1e-300) / len(X)
-    axes = pca.components_[:kept].T / np.sqrt(variances.mean())
-    return Projection(X.mean(axis=0), axes), variances / variances.mean()
+        variances, axes = linalg.eigh(centred.T @ centred)
+        variances, axes = variances[::-1], axes[:, ::-1]
+    kept = max(1, min(most, int(np.sum(variances > 1e-10 * variances[0]))))
+    variances = np.maximum(variances[:kept], 1e-300) / len(X)
+    return Projection(
+        centre, axes[:, :kept] / np.sqrt(variances.mean())
+    ), variances / variances.mean()
 
 
 def _clustering(codes: Array, units: Array) -> float:
