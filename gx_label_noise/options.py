@@ -5,6 +5,7 @@ so that `--help` can read the declarations.
 """
 
 from collections.abc import Hashable, Iterable, Mapping
+from copy import deepcopy
 from dataclasses import KW_ONLY, Field, dataclass, field, fields
 from numbers import Integral
 from os import PathLike
@@ -36,6 +37,21 @@ Kind = Literal[
 """What an option holds. Each door knows how to take each kind."""
 
 
+_EXAMPLES = {
+    "roles": '{"zip": "category"}',
+    "class columns": '{"cat": "p_cat", "dog": "p_dog"}, with a column for every class',
+    "parameters": '{"alpha": 0.5}',
+}
+
+
+def _require_name(name: str, value: object) -> None:
+    if not isinstance(value, Hashable):
+        raise LabelAuditError(
+            f"{name} must be the name of one column; got a {type(value).__name__}. If that holds "
+            'the values, add it to the table first, as in frame.assign(label=values), and give "label".'
+        )
+
+
 @dataclass(frozen=True)
 class Declaration:
     """What the doors need to know of an option besides its name and default."""
@@ -52,6 +68,12 @@ class Declaration:
             require_share(name, value)
         elif self.kind == "choice":
             require_choice(name, value, self.choices)
+        elif self.kind == "column":
+            _require_name(name, value)
+        elif self.kind in _EXAMPLES and not isinstance(value, Mapping):
+            raise LabelAuditError(
+                f"{name} must be a dict, as in {_EXAMPLES[self.kind]}; got {value!r:.60}."
+            )
         elif self.kind == "roles":
             for column, role in value.items():
                 require_choice(f"The role of {column!r}", role, ROLES)
@@ -184,7 +206,15 @@ class Options:
     )
 
     def __post_init__(self) -> None:
+        _require_name("label", self.label)
         _check(self)
+        # Results are computed later, and must not see the caller's later edits.
+        for option, how in declared(self):
+            if (value := getattr(self, option.name)) is not None:
+                if how.kind == "columns":
+                    object.__setattr__(self, option.name, as_names(value))
+                elif how.kind in _EXAMPLES:
+                    object.__setattr__(self, option.name, deepcopy(dict(value)))
 
 
 @dataclass(frozen=True)

@@ -109,6 +109,9 @@ of_cells = _together(
         "--date-format", metavar="FORMAT", help="For dates that are not ISO, as in %d/%m/%Y."
     ),
     click.option(
-        "--missing", multiple=True, metavar="TEXT", help="Also means no value in a feature."
+        "--missing",
+        multiple=True,
+        metavar="TEXT",
+        help="Also means no value, in a feature or the label.",
     ),
 )

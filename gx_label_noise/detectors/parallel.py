@@ -60,6 +60,13 @@ def one_blas_thread() -> Iterator[None]:
 
 
 @contextmanager
+def one_openmp_thread() -> Iterator[None]:
+    """For scikit-learn's own loops, where threads would change the order of sums."""
+    with one_blas_thread(), _controller().limit(limits=1, user_api="openmp"):
+        yield
+
+
+@contextmanager
 def single_threaded() -> Iterator[None]:
     """For a worker of a cluster, which has been given one core whatever `n_jobs` says."""
     token = _single.set(True)

@@ -1,7 +1,6 @@
 """One model's results on a whole table, drawn from its tally."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import replace
 from functools import cached_property
 from operator import add
 
@@ -16,10 +15,10 @@ from gx_label_noise.engine.models.base import Judgement
 from gx_label_noise.engine.table import Table
 from gx_label_noise.engine.tally import MAX_LISTED, Tallier, Tally
 from gx_label_noise.features.roles import Column
-from gx_label_noise.results.findings import Finding
+from gx_label_noise.results.findings import Finding, blank_rows_finding
 from gx_label_noise.tables.identity import id_texts
 from gx_label_noise.tables.source import table_changed
-from gx_label_noise.wording import count_of
+from gx_label_noise.wording import count_of, spell
 
 _RATE_COLUMNS = ["rows", "suspects", "estimate", "low", "high"]
 _LEAST_CONFUSED_ROWS = 0.5
@@ -54,19 +53,17 @@ class Assessment:
 
     @property
     def columns(self) -> list[Column]:
-        left_out = self.model.schema.left_out
-        return [replace(c, reason=left_out.get(c.name, c.reason)) for c in self.table.columns]
+        return self.table.columns_without(self.model.schema.left_out)
 
     @property
     def findings(self) -> list[Finding]:
         own = [*self._on_unassessed_rows(), *self._on_the_list()]
-        return [*self.table.findings, *self.model.findings, *own]
+        return list(dict.fromkeys([*self.table.findings, *self.model.findings, *own]))
 
     def _on_unassessed_rows(self) -> Iterator[Finding]:
         n_novel = self.counts.n_novel
         if n_blank := self.table.n_rows_of(self.model.schema.classes) - self.n_assessed - n_novel:
-            message = f"Not assessed: {count_of(n_blank, 'row')} with no feature values."
-            yield Finding("no_features", message)
+            yield blank_rows_finding(n_blank)
         if n_novel:
             message = (
                 f"Not assessed: {count_of(n_novel, 'novel row')}, unlike any in the reference."
@@ -95,7 +92,8 @@ class Assessment:
     def noise_rate(self) -> NoiseRate:
         """The mean score of all rows, with the interval that the fitted rows gave."""
         assert self.model.noise_rate is not None
-        return moved_to(self.model.noise_rate, self.counts.class_scores.sum() / self.n_assessed)
+        rate = moved_to(self.model.noise_rate, self.counts.class_scores.sum() / self.n_assessed)
+        return rate._replace(low=max(rate.low, self.counts.n_rejected / self.n_assessed))
 
     @cached_property
     def class_rates(self) -> pd.DataFrame:
@@ -120,6 +118,18 @@ class Assessment:
                 lines[name] = n_rows, counts.suspects, rate.estimate, rate.low, rate.high
         index = pd.Index(list(lines), dtype=object, name="segment")
         return pd.DataFrame(lines.values(), index, _RATE_COLUMNS)
+
+    @property
+    def unassessed_by_class(self) -> dict[str, float]:
+        counts = self.table.class_counts
+        codes = self.model.schema.classes.codes(pd.Series(list(counts), dtype=object))
+        assessed = np.append(self.counts.class_rows, 0)[codes]
+        return {spell(c): 1 - assessed[at] / n for at, (c, n) in enumerate(counts.items())}
+
+    @property
+    def unassessed_by_segment(self) -> dict[str, float]:
+        segments = sorted(self.tally.segments.items())
+        return {name: 1 - counts.rows_by_ratio.sum() / counts.rows for name, counts in segments}
 
     @cached_property
     def confusions(self) -> pd.DataFrame:

@@ -1,9 +1,10 @@
 """Rows whose features repeat under another label, found by hashing in linear time."""
 
 from collections import Counter
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,9 +15,9 @@ from gx_label_noise.engine.grading import Grades
 from gx_label_noise.engine.listing import Listing
 from gx_label_noise.engine.table import Table
 from gx_label_noise.engine.tally import MAX_LISTED
-from gx_label_noise.results.findings import Finding
+from gx_label_noise.results.findings import Finding, blank_rows_finding
 from gx_label_noise.tables.classes import Classes
-from gx_label_noise.tables.hashing import hash_rows
+from gx_label_noise.tables.hashing import has_any_value, hash_rows
 from gx_label_noise.tables.values import as_text, stack
 
 MAX_CONFLICTS = 100_000
@@ -27,6 +28,7 @@ class ConflictSearch:
     """The conflicts of a table, and their rows.
 
     Attributes:
+        n_compared, n_blank: The labelled rows that have a feature value, and those that have none.
         rows: The rows of the listed conflicts, largest conflict first and within it the dissenters. The
             suggestion is the conflict's commonest label, and the score the share of it that disagrees.
         number: Each listed row's conflict, counted from 1.
@@ -34,14 +36,18 @@ class ConflictSearch:
 
     n_conflicts: int
     n_rows: int
+    n_compared: int
+    n_blank: int
     rows: Listing
     number: Array
 
     @property
     def findings(self) -> list[Finding]:
-        if len(self.rows) == self.n_rows:
-            return []
-        return [Finding("list_cut", f"Only {len(self.rows):,} of the conflicting rows are listed.")]
+        found = [blank_rows_finding(self.n_blank)] if self.n_blank else []
+        if len(self.rows) < self.n_rows:
+            message = f"Only {len(self.rows):,} of the conflicting rows are listed."
+            found.append(Finding("list_cut", message))
+        return found
 
     def first_rows(self, conflicts: int | None, each: int | None) -> Array:
         """Positions of at most `each` rows of the first `conflicts` conflicts. None is no limit."""
@@ -63,33 +69,40 @@ class ConflictSearch:
 def _keyed(label: Any, classes: Classes, features: list[Any], chunk: pd.DataFrame) -> pd.DataFrame:
     codes = classes.codes(chunk[label])
     keys = hash_rows(chunk, features).view(np.int64)
-    return pd.DataFrame({"key": keys, "label": codes.astype(np.int64)})[codes >= 0]
+    compared = (codes >= 0) & has_any_value(chunk, features)
+    return pd.DataFrame({"key": keys, "label": codes.astype(np.int64)})[compared]
 
 
-def _pick(
-    keyed: Any, wanted: Array, columns: list[Any], chunk: pd.DataFrame, _: None
-) -> tuple[pd.DataFrame, ...]:
-    found = keyed(chunk.reset_index(drop=True))
-    found = found[look_up(wanted, found["key"].to_numpy()) >= 0]
-    return found, chunk.iloc[found.index][columns]
+class _Picked(NamedTuple):
+    """The keys and labels of the rows in listed conflicts, their cells, and a count of all rows compared."""
+
+    keyed: pd.DataFrame
+    cells: pd.DataFrame
+    n_compared: int
 
 
-def _joined(
-    most: int | None, a: tuple[pd.DataFrame, ...], b: tuple[pd.DataFrame, ...]
-) -> tuple[pd.DataFrame, ...]:
-    return tuple(stack([first, second]).iloc[:most] for first, second in zip(a, b, strict=True))
+def _pick(keyed: Any, wanted: Array, columns: list[Any], chunk: pd.DataFrame, _: None) -> _Picked:
+    compared = keyed(chunk.reset_index(drop=True))
+    found = compared[look_up(wanted, compared["key"].to_numpy()) >= 0]
+    return _Picked(found, chunk.iloc[found.index][columns], len(compared))
 
 
-def find_conflicts(table: Table) -> ConflictSearch:
+def _joined(most: int | None, a: _Picked, b: _Picked) -> _Picked:
+    keyed, cells = stack([a.keyed, b.keyed]), stack([a.cells, b.cells])
+    return _Picked(keyed.iloc[:most], cells.iloc[:most], a.n_compared + b.n_compared)
+
+
+def find_conflicts(table: Table, left_out: Collection[Hashable]) -> ConflictSearch:
     layout, classes = table.layout, Classes(table.sample.class_counts)
-    keyed = partial(_keyed, layout.label, classes, [column.name for column in table.features])
+    features = [column.name for column in table.features if column.name not in left_out]
+    keyed = partial(_keyed, layout.label, classes, features)
     in_memory = table.source.has_index
     clashes = table.source.clashes(keyed, table.sample.n_rows if in_memory else MAX_CONFLICTS)
     columns = list(dict.fromkeys([layout.label, *layout.ids, *layout.carried]))
     pick = partial(_pick, keyed, np.sort(clashes.keys), columns)
     picked = table.source.fold(pick, partial(_joined, None if in_memory else MAX_LISTED))
     assert picked is not None
-    found, cells = picked[0].reset_index(drop=True), picked[1]
+    found, cells = picked.keyed.reset_index(drop=True), picked.cells
 
     number = pd.Index(clashes.keys).get_indexer(found["key"]) + 1
     agreeing = found.groupby(["key", "label"])["key"].transform("size")
@@ -102,4 +115,7 @@ def find_conflicts(table: Table) -> ConflictSearch:
     grades = Grades(score, suspect, commonest).to_frame(cells[layout.label], classes)
     order = np.lexsort([*(as_text(cells[name]) for name in reversed(layout.ids)), -score, number])
     rows = Listing(grades, cells, found["key"].to_numpy()).take(order)
-    return ConflictSearch(clashes.n_keys, clashes.n_rows, rows, number[order])
+    n_blank = table.class_counts.total() - picked.n_compared
+    return ConflictSearch(
+        clashes.n_keys, clashes.n_rows, picked.n_compared, n_blank, rows, number[order]
+    )

@@ -11,6 +11,8 @@ from gx_label_noise.engine.grading import Grader
 from gx_label_noise.engine.graphs import separability_of
 from gx_label_noise.engine.models.methods import make_detector, model_for
 from gx_label_noise.engine.models.reference import Reference
+from gx_label_noise.engine.models.screened import columns_to_ignore
+from gx_label_noise.engine.screening import Screening
 from gx_label_noise.engine.workspace import Workspace
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.options import Options
@@ -22,6 +24,7 @@ from gx_label_noise.results.findings import (
 )
 from gx_label_noise.results.sections import Basis
 from gx_label_noise.review.decisions import Decisions
+from gx_label_noise.tables.classes import require_two_classes
 from gx_label_noise.tables.layout import find_column
 
 
@@ -54,7 +57,7 @@ class Examination:
         """Without a reference, only the table's own larger classes can be judged."""
         if self.reference is None:
             table = self.table
-            findings = table.findings + small_class_findings(table.sample.class_counts)
+            findings = table.findings + small_class_findings(table.class_counts)
             self._require_assessed(table.n_rows_of(table.classes), findings)
 
     def _require_assessed(self, n_assessed: int, findings: list[Finding]) -> None:
@@ -107,6 +110,18 @@ class Examination:
         return self._assess(default)
 
     @property
+    def unjudged_parts(self) -> tuple[str, ...]:
+        """The values of `by` with more unassessed rows than the table itself may have."""
+        if self.by is None:
+            return ()
+        by_class = self.by == self.table.layout.label
+        shares = self.rated.unassessed_by_class if by_class else self.rated.unassessed_by_segment
+        most = self.options.max_unassessed
+        return tuple(
+            name or "(missing)" for name, share in shares.items() if share > most or share == 1
+        )
+
+    @property
     def separability(self) -> Separability:
         self.require_enough_labels()
         self._require_assessed(self.table.n_graph_rows, self.table.findings)
@@ -114,5 +129,21 @@ class Examination:
 
     @property
     def conflicts(self) -> ConflictSearch:
-        self._require_assessed(self.table.sample.class_counts.total(), self.table.findings)
-        return self.work.once("conflicts", lambda: find_conflicts(self.table))
+        work, table = self.work, self.table
+        require_two_classes(table.layout.label, table.class_counts)
+        found = work.once("conflicts", lambda: find_conflicts(table, self.screening.left_out))
+        self._require_assessed(found.n_compared, table.findings + found.findings)
+        return found
+
+    @property
+    def screening(self) -> Screening:
+        """The columns that the graph and the conflicts leave out."""
+        return columns_to_ignore(self.work)
+
+    @property
+    def has_a_graph(self) -> bool:
+        """A batch that a reference judges may have too few classes or features for one."""
+        try:
+            return self.reference is None or self.separability is not None
+        except LabelAuditError:
+            return False

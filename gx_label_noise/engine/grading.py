@@ -8,6 +8,7 @@ import pandas as pd
 
 from gx_label_noise.choices import STATUSES, UNASSESSED
 from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.base import Evidence
 from gx_label_noise.engine.models.base import Judgement, LabelModel
 from gx_label_noise.review.decisions import Decisions
 from gx_label_noise.tables.classes import Classes
@@ -15,7 +16,7 @@ from gx_label_noise.tables.layout import Layout
 
 
 class Grades(NamedTuple):
-    """For every row: its score, its position in `STATUSES`, and its suggested class or -1."""
+    """For every row: its score, its position in `STATUSES`, and another class to suggest or -1."""
 
     score: Array
     status: Array
@@ -52,6 +53,7 @@ class Graded(NamedTuple):
     judgement: Judgement
     rows_per_line: Array
     n_confirmed: int
+    n_rejected: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,12 +68,15 @@ class Grader:
     def grade(self, chunk: pd.DataFrame, judgement: Judgement) -> Graded:
         """`judgement` is the model's, of this chunk."""
         if self.decisions is None:
-            return Graded(self._grades(judgement), judgement, np.zeros(0, int), 0)
+            return Graded(self._grades(judgement), judgement, np.zeros(0, int), 0, 0)
         matches = self.decisions.match(chunk, self.layout)
-        settled = matches.settled[judgement.assessed]
-        judgement = _cleared(judgement, settled)
+        assessed = judgement.assessed
+        right, wrong = matches.settled[assessed], matches.rejected[assessed]
+        chosen = pd.Series(self.decisions.chosen[matches.line[assessed][wrong]], dtype=object)
+        judgement = _overruled(judgement, right, wrong, self.model.schema.classes.codes(chosen))
         rows_per_line = self.decisions.rows_per_line(matches)
-        return Graded(self._grades(judgement), judgement, rows_per_line, int(settled.sum()))
+        grades = self._grades(judgement)
+        return Graded(grades, judgement, rows_per_line, int(right.sum()), int(wrong.sum()))
 
     def grades_of(self, chunk: pd.DataFrame) -> Grades:
         return self.grade(chunk, self.model.judge(chunk)).grades
@@ -82,6 +87,7 @@ class Grader:
     def _grades(self, judgement: Judgement) -> Grades:
         evidence, assessed = judgement.evidence, judgement.assessed
         status = evidence.status(self.threshold, self.model.doubtful_above)
+        suggestion = evidence.suggestion(judgement.codes, status)
 
         def of_every_row(values: Array, otherwise: float) -> Array:
             whole = np.full(len(assessed), otherwise)
@@ -91,18 +97,21 @@ class Grader:
         return Grades(
             score=of_every_row(evidence.score, np.nan),
             status=of_every_row(status, UNASSESSED),
-            suggestion=of_every_row(evidence.suggestion(judgement.codes, status), -1),
+            suggestion=of_every_row(np.where(suggestion == judgement.codes, -1, suggestion), -1),
         )
 
 
-def _cleared(judgement: Judgement, right: Array) -> Judgement:
-    """The same, with the labels of some assessed rows known to be right."""
+def _overruled(judgement: Judgement, right: Array, wrong: Array, chosen: Array) -> Judgement:
+    """The same, with some labels known to be right, and some known to be wrong for `chosen`."""
     before = judgement.evidence
-    evidence = before._replace(
-        score=before.score * ~right,
-        firm_score=before.firm_score * ~right,
-        cleared=before.cleared | right,
-        keeps_label=before.keeps_label | right,
+    alternative = before.alternative.copy()
+    alternative[wrong] = np.where(chosen >= 0, chosen, alternative[wrong])
+    evidence = Evidence(
+        score=np.select([right, wrong], [0, 1], before.score),
+        firm_score=np.select([right, wrong], [0, np.inf], before.firm_score),
+        cleared=(before.cleared | right) & ~wrong,
+        alternative=alternative,
+        keeps_label=(before.keeps_label | right) & ~wrong,
     )
-    log_ratio = np.where(right, -np.inf, judgement.log_ratio)
+    log_ratio = np.select([right, wrong], [-np.inf, np.inf], judgement.log_ratio)
     return judgement._replace(evidence=evidence, log_ratio=log_ratio)

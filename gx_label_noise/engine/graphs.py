@@ -12,6 +12,7 @@ from gx_label_noise.detectors import CutEdgeDetector, Graph, Separability, build
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.engine.grading import Grades
 from gx_label_noise.engine.listing import Listing
+from gx_label_noise.engine.models.screened import columns_to_ignore
 from gx_label_noise.engine.workspace import Workspace
 from gx_label_noise.errors import require_parameters
 from gx_label_noise.options import Options
@@ -31,11 +32,13 @@ class Points(NamedTuple):
 
 
 def sample_points(work: Workspace) -> Points:
-    """The sample with its repeats, which a graph carries at no cost."""
+    """The sample with its repeats, which a graph carries at no cost, on the screened columns."""
     table = work.table
 
     def expand() -> Points:
         sample, matrix, codes = table.encoded
+        used = table.encoder.without(columns_to_ignore(work).left_out)
+        matrix = table.encoder.select(matrix, used.blocks)
         most = min(MAX_GRAPH_ROWS, _MAX_REPEATED_CELLS // matrix.shape[1])
         origin = sample.repeats(codes, max(most, table.max_fit_rows))
         whole = table.sample.is_whole and len(origin) == sample.copies.sum()

@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
-from threadpoolctl import threadpool_limits
 
 from gx_label_noise.choices import SUSPECT
 from gx_label_noise.detectors.arrays import Array, mix
 from gx_label_noise.detectors.graphs.neighbours import nearest
-from gx_label_noise.detectors.parallel import one_blas_thread
+from gx_label_noise.detectors.parallel import one_openmp_thread
 from gx_label_noise.engine.assessment import Assessment
 from gx_label_noise.engine.listing import listed
 from gx_label_noise.results.sections import MappedRow, Neighbour, Neighbourhoods, RowInContext
@@ -90,7 +89,7 @@ def _flatten(points: Array) -> Array:
         np.pad(points, [(0, 0), (0, jitter.shape[1] - points.shape[1])])
         + 0.01 * jitter * points.std()
     )
-    with one_blas_thread(), threadpool_limits(1, "openmp"):  # threads would change the picture
+    with one_openmp_thread():
         points = PCA(min(30, *points.shape), random_state=0).fit_transform(points)
         if points.shape[1] == 2 or len(points) < 50:
             return points[:, :2]

@@ -1,6 +1,6 @@
 """From an examination to its `AuditResult`."""
 
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import fields
 from typing import Any, NamedTuple
 
@@ -14,7 +14,6 @@ from gx_label_noise.engine.graphs import graph_findings
 from gx_label_noise.engine.listing import listed
 from gx_label_noise.engine.neighbourhoods import neighbourhoods
 from gx_label_noise.engine.table import Table
-from gx_label_noise.features.leaks import leak_findings
 from gx_label_noise.features.roles import Column
 from gx_label_noise.results.findings import Finding, small_class_findings
 from gx_label_noise.results.plain import plain_value, records
@@ -46,6 +45,8 @@ def result_of(examination: Examination, sections: Collection[Section]) -> AuditR
     wanted, table = set(sections), examination.table
     if examination.options.method == "consensus" and wanted & {"scores", "rates"}:
         wanted |= {"scores", "rates"}
+    if "separability" in wanted and len(wanted) > 1 and not examination.has_a_graph:
+        wanted.remove("separability")
 
     def section(name: Section, build: Callable[[], Any]) -> Any:
         return build() if name in wanted else None
@@ -53,9 +54,9 @@ def result_of(examination: Examination, sections: Collection[Section]) -> AuditR
     return AuditResult(
         record=_record(examination, wanted),
         scores=section("scores", lambda: _scores(examination.scored, examination.options.method)),
-        rates=section("rates", lambda: _rates(examination.rated, examination.options.by)),
+        rates=section("rates", lambda: _rates(examination)),
         separability=section("separability", lambda: _cut_edges(examination.separability, table)),
-        conflicts=section("conflicts", lambda: _conflicts(examination.conflicts, table)),
+        conflicts=section("conflicts", lambda: _conflicts(examination.conflicts)),
         suspects=section("suspects", lambda: listed(examination.scored.suspects, table)),
         neighbourhoods=section("neighbourhoods", lambda: neighbourhoods(examination.scored)),
     )
@@ -88,14 +89,16 @@ def _coverages(examination: Examination, wanted: set[Section]) -> Iterator[_Cove
     if "separability" in wanted:
         found, findings = examination.separability, []
         if not wanted & {"scores", "rates"}:
-            findings = table.findings + small_class_findings(table.sample.class_counts)
-            findings += leak_findings(table.giveaways)
+            findings = table.findings + small_class_findings(table.class_counts)
+            findings += examination.screening.findings
         findings += graph_findings(found)
         sample_rows = found.n_rows if found.n_rows < table.n_graph_rows else None
-        yield _Coverage(table.columns, findings, table.n_graph_rows, sample_rows, found.approximate)
+        columns = table.columns_without(examination.screening.left_out)
+        yield _Coverage(columns, findings, table.n_graph_rows, sample_rows, found.approximate)
     if "conflicts" in wanted:
-        findings = table.findings + examination.conflicts.findings
-        yield _Coverage(table.columns, findings, table.sample.class_counts.total())
+        conflicts, screening = examination.conflicts, examination.screening
+        findings = [*table.findings, *screening.findings, *conflicts.findings]
+        yield _Coverage(table.columns_without(screening.left_out), findings, conflicts.n_compared)
 
 
 def _record(examination: Examination, wanted: set[Section]) -> Record:
@@ -140,12 +143,15 @@ def _each(kind: Callable[..., Any], frame: pd.DataFrame) -> tuple[Any, ...]:
     return tuple(kind(**line) for line in records(frame))
 
 
-def _rates(found: Assessment, by: Hashable | None) -> Rates:
+def _rates(examination: Examination) -> Rates:
+    found, by = examination.rated, examination.options.by
     return Rates(
         noise_rate=TableRate(**found.noise_rate._asdict()),
         classes=_each(ClassRate, found.class_rates.reset_index()),
         by=None if by is None else str(by),
         segments=_each(SegmentRate, found.segment_rates.reset_index()),
+        unjudged=examination.unjudged_parts,
+        unverified=float(found.model.unverified),
         confusions=_each(Confusion, found.confusions),
     )
 
@@ -158,10 +164,10 @@ def _cut_edges(found: Separability, table: Table) -> CutEdges:
     return CutEdges(**figures | own)
 
 
-def _conflicts(found: ConflictSearch, table: Table) -> Conflicts:
+def _conflicts(found: ConflictSearch) -> Conflicts:
     return Conflicts(
         n_conflicts=found.n_conflicts,
         n_conflicting=found.n_rows,
-        n_compared=table.sample.class_counts.total(),
+        n_compared=found.n_compared,
         confusions=_each(Confusion, found.dissent()),
     )

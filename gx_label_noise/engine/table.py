@@ -1,5 +1,7 @@
 """A table read once: its sample, its columns' roles and their encoding."""
 
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -9,11 +11,11 @@ import pandas as pd
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.encoding import Encoder
-from gx_label_noise.features.leaks import SEARCHED_ROWS, Giveaways, find_giveaways
 from gx_label_noise.features.roles import Column, decide_role
+from gx_label_noise.features.screened import Screened
 from gx_label_noise.options import Options
-from gx_label_noise.results.findings import Finding, label_findings
-from gx_label_noise.tables.classes import Classes, judged_classes
+from gx_label_noise.results.findings import Finding, label_findings, quantity_finding
+from gx_label_noise.tables.classes import Classes, by_class, has_many_whole_numbers, judged_classes
 from gx_label_noise.tables.hashing import hash_rows
 from gx_label_noise.tables.layout import plan_layout
 from gx_label_noise.tables.sample import Sample, draw_sample
@@ -43,8 +45,18 @@ class Table:
         self.layout = plan_layout(source, options)
         self.origin, self.source = source, source.select(self.layout.read)
         self.sample = draw_sample(self.source, self.layout, self.max_fit_rows, self.random_state)
+        self.class_counts = by_class(self.sample.class_counts)
         self.columns = self._decide_roles()
         self.features = [column for column in self.columns if column.reason is None]
+        self.has_only_probabilities = bool(self.layout.probabilities) and not self.features
+        if self.has_only_probabilities:
+            given = self.layout.probabilities.values()
+            self.features = [Column(name, "number") for name in dict.fromkeys(given)]
+            self.columns = [c for c in self.columns if c.name not in given] + self.features
+        if options.reference is None:
+            self._require_features()
+
+    def _require_features(self) -> None:
         if not self.features:
             reasons = "; ".join(f"{c.name!r}: {c.reason}" for c in self.columns[:8])
             raise LabelAuditError(
@@ -60,6 +72,10 @@ class Table:
         read = [decide(sample.rows[name], layout.roles.get(name)) for name in layout.candidates]
         return read + [Column(name, None, reason) for name, reason in layout.set_aside.items()]
 
+    def columns_without(self, left_out: Mapping[Hashable, str]) -> list[Column]:
+        """`columns`, with the reasons that a model has for leaving out more of them."""
+        return [replace(c, reason=left_out.get(c.name, c.reason)) for c in self.columns]
+
     def keys_of(self, rows: pd.DataFrame) -> Array:
         """The keys that these rows have, or would have, in the sample."""
         return hash_rows(rows, self.layout.content, self.random_state)
@@ -72,15 +88,19 @@ class Table:
     @property
     def findings(self) -> list[Finding]:
         notes = [Finding("unread_values", c.note) for c in self.features if c.note]
+        if has_many_whole_numbers(self.class_counts):
+            notes.append(quantity_finding(self.layout.label))
         return label_findings(self.sample.class_counts, self.sample.n_rows) + notes
 
     @cached_property
     def classes(self) -> Classes:
         """The classes with enough rows to be judged."""
-        return judged_classes(self.layout.label, self.sample.class_counts)
+        return judged_classes(self.layout.label, self.class_counts)
 
     def n_rows_of(self, classes: Classes) -> int:
-        return sum(self.sample.class_counts[value] for value in classes.values)
+        counts = self.class_counts
+        known = classes.codes(pd.Series(list(counts), dtype=object)) >= 0
+        return int(np.sum(list(counts.values()), where=known))
 
     @property
     def n_graph_rows(self) -> int:
@@ -97,6 +117,7 @@ class Table:
 
     @cached_property
     def encoder(self) -> Encoder:
+        self._require_features()
         chosen = self._judged.repeats(self._codes(self._judged), self.max_fit_rows)
         return Encoder(self._judged.rows.iloc[chosen], self.features)
 
@@ -118,8 +139,12 @@ class Table:
         return self.encoded.sample.repeats(self.encoded.codes, self.max_fit_rows)
 
     @cached_property
-    def giveaways(self) -> Giveaways:
-        sample, matrix, codes = self.encoded
-        chosen = self.training[: None if self.sample.is_whole else SEARCHED_ROWS]
-        rows = sample.rows.iloc[chosen]
-        return find_giveaways(rows, matrix[chosen], codes[chosen], self.features, self.encoder)
+    def screened(self) -> Screened:
+        """The training rows, for the searches for misleading columns."""
+        (sample, matrix, codes), chosen = self.encoded, self.training
+        if len(chosen) != len(codes) or (chosen != np.arange(len(codes))).any():
+            sample, matrix, codes = sample.take(chosen), matrix[chosen], codes[chosen]
+        spans = self.encoder.spans()
+        return Screened(
+            sample.rows, matrix, codes, self.features, spans, self.encoder, self.classes
+        )

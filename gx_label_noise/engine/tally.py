@@ -53,6 +53,7 @@ class Counts:
     histogram: Array
     n_novel: int
     n_confirmed: int
+    n_rejected: int
     rows_per_line: Array
 
     @classmethod
@@ -71,14 +72,16 @@ class Counts:
             histogram=np.histogram(score, SCORE_BINS, (0, 1))[0],
             n_novel=judgement.n_novel,
             n_confirmed=graded.n_confirmed,
+            n_rejected=graded.n_rejected,
             rows_per_line=graded.rows_per_line,
         )
 
 
 @dataclass(frozen=True, eq=False)
 class SegmentCounts:
-    """One value of `by`: its suspects, and its assessed rows in each bin of `LOG_RATIOS`."""
+    """One value of `by`: its rows, its suspects, and its assessed rows in each bin of `LOG_RATIOS`."""
 
+    rows: int
     suspects: int
     rows_by_ratio: Array
 
@@ -133,10 +136,14 @@ class Tallier:
             return {}
         segment, names = pd.factorize(as_text(plain(chunk[self.by])))
         self._require_few(len(names))
+        rows = np.bincount(segment)
         suspects = np.bincount(segment, graded.grades.status == SUSPECT, len(names))
         bins, assessed = ratio_bins(graded.judgement.log_ratio), graded.judgement.assessed
         by_ratio = count_matrix(segment[assessed], bins, (len(names), len(LOG_RATIOS))).toarray()
-        return {n: SegmentCounts(int(suspects[at]), by_ratio[at]) for at, n in enumerate(names)}
+        return {
+            n: SegmentCounts(int(rows[at]), int(suspects[at]), by_ratio[at])
+            for at, n in enumerate(names)
+        }
 
     def _require_few(self, n_segments: int) -> None:
         if n_segments > MAX_SEGMENTS:

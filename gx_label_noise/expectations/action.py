@@ -1,6 +1,7 @@
 """The checkpoint action that writes the report and the full list of suspects."""
 
 import re
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import chain, count
@@ -15,7 +16,7 @@ from gx_label_noise.engine.summary import DRAWN, result_of
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.expectations.base import Checked, LabelExpectation
-from gx_label_noise.expectations.compat import attachment_of, expectation_class
+from gx_label_noise.expectations.compat import attachment_of, expectation_class, stored_types
 from gx_label_noise.expectations.data_docs import error_message
 from gx_label_noise.expectations.fields import saveable
 from gx_label_noise.io.output import write_text
@@ -48,6 +49,7 @@ class WriteLabelReportAction(ValidationAction):
         return saveable("directory", value)
 
     def run(self, checkpoint_result: Any, action_context: Any = None) -> dict[str, Any]:
+        _require_label_checks(checkpoint_result)
         folder = Path(
             self.directory, checkpoint_result.run_id.run_time.strftime("%Y%m%dT%H%M%S.%fZ")
         )
@@ -93,6 +95,23 @@ class WriteLabelReportAction(ValidationAction):
             )
             return shown, [note]
         return shown, []
+
+
+def _require_label_checks(checkpoint_result: Any) -> None:
+    """GX drops, with only a log line, an expectation that it cannot load."""
+    fix = (
+        "Import gx_label_noise before the suite is loaded, with a release that has those "
+        "expectations. If the suite was saved since, add them again."
+    )
+    for definition in checkpoint_result.checkpoint_config.validation_definitions:
+        suite = definition.suite
+        loaded = Counter(expectation.expectation_type for expectation in suite.expectations)
+        if dropped := list(Counter(stored_types(suite)) - loaded):
+            message = f"GX dropped {name_some(dropped)} from the suite {suite.name!r}. {fix}"
+            raise LabelAuditError(message, "dropped_expectations")
+    if not any(_by_column(run.results) for run in checkpoint_result.run_results.values()):
+        message = f"This run checked no labels: its suites hold no label expectation. {fix}"
+        raise LabelAuditError(message, "dropped_expectations")
 
 
 def _by_column(results: list[Any]) -> dict[str, list[Any]]:

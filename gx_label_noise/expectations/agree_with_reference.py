@@ -8,10 +8,9 @@ from great_expectations.core.batch_definition import BatchDefinition
 
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.expectations.base import RateExpectation
-from gx_label_noise.expectations.compat import data_sources
 from gx_label_noise.expectations.data_docs import shown
 from gx_label_noise.expectations.fields import Parameter, Share, is_parameter
-from gx_label_noise.expectations.metric import engine_source
+from gx_label_noise.expectations.metric import LabelBatch, engine_source
 from gx_label_noise.options import Options
 from gx_label_noise.report import words
 from gx_label_noise.results.result import AuditResult, Json
@@ -52,10 +51,10 @@ class ExpectColumnLabelsToAgreeWithReference(RateExpectation):
             )
         return value
 
-    def _audit_options(self) -> Options:
+    def _audit_options(self, batch: LabelBatch) -> Options:
         given = self.reference
-        reference = given if isinstance(given, str) else _batch_source(given)
-        return replace(super()._audit_options(), reference=reference)
+        reference = given if isinstance(given, str) else _batch_source(given, batch.context)
+        return replace(super()._audit_options(batch), reference=reference)
 
     @classmethod
     def _sentence(cls, given: Json) -> str:
@@ -73,10 +72,10 @@ class ExpectColumnLabelsToAgreeWithReference(RateExpectation):
         return f"{words.noise_sentence(result.rates.noise_rate)} {novel}."
 
 
-def _batch_source(reference: Json) -> Source:
+def _batch_source(reference: Json, context: Any) -> Source:
     data_source, asset, definition = (reference[name] for name in _NAMES)
     try:
-        found = data_sources()[data_source].get_asset(asset)
+        found = context.data_sources.get(data_source).get_asset(asset)
         batch = found.get_batch_definition(definition).get_batch(reference.get("batch_parameters"))
     except Exception as error:
         raise LabelAuditError(

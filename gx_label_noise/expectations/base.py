@@ -68,7 +68,7 @@ class LabelExpectation(PluginExpectation, ABC, metaclass=DeclaresOptions, option
         _options(values)
         return values
 
-    def _audit_options(self) -> Options:
+    def _audit_options(self, batch: LabelBatch) -> Options:
         return _options(dict(self))
 
     def _verdict_limits(self) -> Json:
@@ -78,7 +78,7 @@ class LabelExpectation(PluginExpectation, ABC, metaclass=DeclaresOptions, option
     def check(self, batch: LabelBatch, result_format: Json) -> Validated:
         shape, limits = ResultShape(result_format), self._verdict_limits()
         options = replace(
-            self._audit_options(), show_columns=shape.index_columns, data_name=self.batch_id
+            self._audit_options(batch), show_columns=shape.index_columns, data_name=self.batch_id
         )
         examination = examine(batch.workspace(options), options)
         verdict = Audit(examination).verdict(**limits)

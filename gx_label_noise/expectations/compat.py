@@ -3,12 +3,12 @@
 tests/expectations/test_compat.py runs against the oldest and the newest GX that we support.
 """
 
+import json
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from great_expectations.core import ExpectationValidationResult
-from great_expectations.data_context.data_context.context_factory import project_manager
 from great_expectations.expectations.expectation import (
     ColumnAggregateExpectation,
     _format_map_output,
@@ -56,8 +56,17 @@ def map_output(**arguments: Any) -> Json:
     return found
 
 
-def data_sources() -> Any:
-    return project_manager.get_datasources()
+def running_context(engine: Any) -> Any:
+    """The context whose batch is being validated, which need not be the one made last."""
+    return engine.batch_manager.active_batch.datasource.data_context
+
+
+def stored_types(suite: Any) -> list[str]:
+    """The types of the expectations in a suite's saved form, including any that GX could not load."""
+    store = suite._store
+    stored = store.store_backend.get(store.key_to_tuple(store.get_key(suite.name, suite.id)))
+    saved = json.loads(stored) if isinstance(stored, str) else stored
+    return [expectation["type"] for expectation in saved.get("expectations", ())]
 
 
 class PluginExpectation(ColumnAggregateExpectation, ABC):
@@ -100,6 +109,10 @@ class PluginExpectation(ColumnAggregateExpectation, ABC):
         self, metrics: Any, runtime_configuration: Any = None, execution_engine: Any = None
     ) -> Json:
         result_format = parse_result_format(self._get_result_format(runtime_configuration))
+        # The run holds the batch for the suite's other expectations. The engine would hold it for good.
+        cache = execution_engine._metric_cache
+        for key in [key for key in cache if key[0] == METRIC] if isinstance(cache, dict) else ():
+            cache.pop(key, None)
         return self.check(metrics[METRIC], result_format)._asdict()
 
     def _build_evr(self, raw_response: Any, **kwargs: Any) -> ExpectationValidationResult:

@@ -50,7 +50,9 @@ def _condition_text(given: Any) -> str:
     name = parts["column"]["name"]
     if "is_null" in parts:
         return f"{name} is {'' if parts['is_null'] else 'not '}null"
-    return f"{name} {getattr(parts['operator'], 'value', parts['operator'])} {parts['parameter']!r}"
+    operator = getattr(parts["operator"], "value", parts["operator"])
+    other = parts["other_column"]["name"] if "other_column" in parts else repr(parts["parameter"])
+    return f"{name} {operator} {other}"
 
 
 def error_message(info: Json) -> str | None:

@@ -19,7 +19,7 @@ from great_expectations.expectations.metrics.metric_provider import MetricProvid
 from gx_label_noise.engine.table import Table
 from gx_label_noise.engine.workspace import Workspace
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.expectations.compat import METRIC
+from gx_label_noise.expectations.compat import METRIC, running_context
 from gx_label_noise.options import Options, as_names
 from gx_label_noise.sources.local import FrameSource
 from gx_label_noise.tables.layout import plan_layout
@@ -45,6 +45,10 @@ class LabelBatch:
     def __init__(self, engine: ExecutionEngine, domain: dict[str, Any]) -> None:
         self._engine, self._domain = engine, domain
         self._workspaces: dict[str, Workspace | LabelAuditError] = {}
+
+    @property
+    def context(self) -> Any:
+        return running_context(self._engine)
 
     @cached_property
     def _source(self) -> Source:

@@ -36,6 +36,7 @@ class ExpectColumnLabelsToNotConflict(LabelExpectation):
         chosen = found.first_rows(
             *((None, None) if shape.is_complete else (few, _ROWS_SHOWN * few))
         )
+        chosen = chosen[:0] if shape.excludes_values else chosen
         named = shape.named_rows(found.rows.take(chosen), table)
         by_conflict: dict[int, list[ListedRow]] = {}
         for row, number in zip(named, found.number[chosen].tolist(), strict=True):

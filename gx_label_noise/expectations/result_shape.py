@@ -40,6 +40,11 @@ class ResultShape:
         return bool(self.settings["result_format"] == "COMPLETE")
 
     @property
+    def excludes_values(self) -> bool:
+        """Whether the result may name rows, but must not show their labels."""
+        return bool(self.settings.get("exclude_unexpected_values"))
+
+    @property
     def partial_count(self) -> int:
         return int(self.settings["partial_unexpected_count"])
 
@@ -57,6 +62,8 @@ class ResultShape:
 
     def worst_rows(self, rows: Listing, table: Table) -> tuple[ListedRow, ...]:
         """The first few rows, for `details` and Data Docs."""
+        if self.excludes_values:
+            return ()
         return self.named_rows(rows.take(slice(self.partial_count)), table)
 
     def by_row(self, unexpected: Unexpected, table: Table, result: AuditResult) -> Json:
@@ -66,7 +73,10 @@ class ResultShape:
         if not self.is_complete:
             rows = rows.take(slice(self.partial_count))
         index: list[Any] | None = None
-        if ids:
+        if ids and self.excludes_values:
+            by_column = {str(n): list(map(plain_value, rows.cells[n].astype(object))) for n in ids}
+            index = [by_column] if len(rows) else []
+        elif ids:
             named = zip(records(rows.cells[ids]), labels, strict=False)
             index = [{**name, record.label: label} for name, label in named]
         elif table.source.has_index:

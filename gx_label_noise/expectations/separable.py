@@ -11,6 +11,7 @@ from gx_label_noise.errors import require_choice
 from gx_label_noise.expectations.base import Checked, LabelExpectation
 from gx_label_noise.expectations.data_docs import shown
 from gx_label_noise.expectations.fields import Parameter, Share, Whole, is_parameter
+from gx_label_noise.expectations.metric import LabelBatch
 from gx_label_noise.expectations.result_shape import ResultShape, aggregate
 from gx_label_noise.options import Options
 from gx_label_noise.report import charts, words
@@ -49,9 +50,9 @@ class ExpectColumnLabelsToBeSeparable(LabelExpectation, options=("graph",)):
             require_choice(field.name, value, METRICS if field.name == "metric" else TESTS)
         return value
 
-    def _audit_options(self) -> Options:
+    def _audit_options(self, batch: LabelBatch) -> Options:
         params = {name: value for name, value in self if name in _PASSED_ON and value is not None}
-        return replace(super()._audit_options(), separability_params=params)
+        return replace(super()._audit_options(batch), separability_params=params)
 
     def _report(self, checked: Checked, shape: ResultShape) -> Json:
         examination = checked.examination

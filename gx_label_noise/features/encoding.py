@@ -5,7 +5,7 @@ text or an embedding gets as much as the other columns together, but no more tha
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from copy import copy
 
 import numpy as np
@@ -18,13 +18,14 @@ from sklearn.utils.extmath import randomized_svd
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.parallel import one_blas_thread
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.features.roles import UNSPACED, Column
+from gx_label_noise.features.roles import UNSPACED, Column, beginnings
 from gx_label_noise.tables.values import (
     as_numbers,
     as_seconds,
     as_text,
     as_vectors,
     kind_of,
+    origin_of,
     plain,
 )
 
@@ -81,15 +82,26 @@ class Block(ABC):
     def encode(self, values: pd.Series) -> tuple[Array, Array]:
         """(rows, width) numbers, and which rows have a value."""
 
+    def has_value(self, values: pd.Series) -> Array:
+        return np.asarray(as_text(values) != "")
+
+    def recognises(self, values: pd.Series) -> Array:
+        """Which rows have a value of the kind that was fitted."""
+        return self.has_value(values)
+
 
 class _Number(Block):
     def __init__(self, values: pd.Series) -> None:
+        self.origin = origin_of(values)
         numbers = self.read(values)
         self.scaler = _Scaler(numbers, together=self.is_wide)
         self.has_gaps = not self.is_wide and not np.isfinite(numbers).all()
 
     def read(self, values: pd.Series) -> Array:
-        return as_numbers(values)[:, None]
+        return as_numbers(values, self.origin)[:, None]
+
+    def has_value(self, values: pd.Series) -> Array:
+        return np.asarray(np.isfinite(self.read(values)).any(axis=1))
 
     def encode(self, values: pd.Series) -> tuple[Array, Array]:
         numbers = self.read(values)
@@ -131,6 +143,10 @@ class _Category(Block):
         self.has_rare = len(names) > _LEVELS
         self.scale = 1 / np.sqrt(max(1 - ((counts / counts.sum()) ** 2).sum(), 0.25))
 
+    def recognises(self, values: pd.Series) -> Array:
+        known = np.isin(as_text(values), self.common.to_numpy()) | self.has_rare
+        return np.asarray(known & self.has_value(values))
+
     def encode(self, values: pd.Series) -> tuple[Array, Array]:
         texts = as_text(values)
         level = self.common.get_indexer(pd.Index(texts, dtype=object))
@@ -149,7 +165,7 @@ class Text(Block):
     is_wide = True
 
     def __init__(self, values: pd.Series) -> None:
-        texts = np.unique(as_text(values))
+        texts = np.unique(beginnings(values))
         self.vectorizer = TfidfVectorizer(
             token_pattern=rf"[{UNSPACED}]|[^\s{UNSPACED}!-/:-@\[-`{{-~]+|[!?]",
             ngram_range=(1, 2),
@@ -169,8 +185,11 @@ class Text(Block):
         self.axes = np.ascontiguousarray(axes.T)
         self.scaler = _Scaler(normalize(words @ self.axes), together=True)
 
+    def recognises(self, values: pd.Series) -> Array:
+        return np.diff(self.words(values).indptr) > 0
+
     def words(self, values: pd.Series) -> sparse.csr_matrix:
-        return self.vectorizer.transform(as_text(values))
+        return self.vectorizer.transform(beginnings(values))
 
     def encode(self, values: pd.Series) -> tuple[Array, Array]:
         return self.scaler(normalize(self.words(values) @ self.axes)), as_text(values) != ""
@@ -235,6 +254,26 @@ class Encoder:
             matrix[:, span] = numbers * self.blocks[name].weight
             filled |= present
         return matrix, filled
+
+    def select(self, matrix: Array, names: Iterable[Hashable]) -> Array:
+        """The part of an encoded matrix that some columns make."""
+        spans = self.spans()
+        kept = [spans[name] for name in names]
+        return matrix if len(kept) == len(spans) else np.hstack([matrix[:, span] for span in kept])
+
+    @property
+    def times(self) -> list[int]:
+        """The places in the matrix that encode dates."""
+        dates = (
+            span for name, span in self.spans().items() if isinstance(self.blocks[name], _Date)
+        )
+        return [place for span in dates for place in range(span.start, span.stop)]
+
+    def has_value(self, rows: pd.DataFrame, name: Hashable) -> Array:
+        return self.blocks[name].has_value(plain(rows[name]))
+
+    def recognises(self, rows: pd.DataFrame, name: Hashable) -> Array:
+        return self.blocks[name].recognises(plain(rows[name]))
 
     def words(self, rows: pd.DataFrame) -> sparse.csr_matrix | None:
         """The full TF-IDF of the text columns, if there are any."""

@@ -16,17 +16,20 @@ from gx_label_noise.tables.values import (
     as_text,
     as_vectors,
     kind_of,
+    origin_of,
     plain,
 )
 from gx_label_noise.wording import name_some
 
-UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 """Scripts written without spaces between words."""
 
 _ID_NAME = re.compile(r"(^|[\W_])(id|uuid|guid|key|hash|idx|index|row|rownum|pk)$|^unnamed: \d+$")
-_WORD = rf"[{UNSPACED}]|[^\W\d_]{{2,}}(?=[\s.,;:!?]|$)"
+# Not \w, which leaves out the vowel signs of Indic scripts.
+_WORD = rf"[{UNSPACED}]|[^\s\d!-@\[-`{{-~{UNSPACED}]{{2,}}(?=[\s.,;:!?]|$)"
 _SEVERAL_WORDS = rf"\S\s+\S|[{UNSPACED}]"
 _BOOLS = {"true", "false", "yes", "no"}
+MAX_TEXT_LENGTH = 50_000
 _MOSTLY = 0.8
 _ENOUGH_TO_TELL = 20
 
@@ -58,8 +61,8 @@ def decide_role(values: pd.Series, given: str | None, *, named: bool, sampled: f
     name = values.name
     if given in ("identifier", "constant"):
         return Column(name, given, f"given the role {given}")
-    values = plain(values)
     role = given or _inferred_role(values)
+    values = plain(values)
     parsed, present = _parse(values, role)
 
     if not present.any():
@@ -76,13 +79,15 @@ def decide_role(values: pd.Series, given: str | None, *, named: bool, sampled: f
     may_be_an_id = role == "number" and not given and not named
     if may_be_an_id and _numbers_identify(name, parsed[present], sampled):
         return Column(name, "identifier", "a different whole number in each row, as an id has")
-    return Column(name, role, note=_unread_note(values, role, present))
+    return Column(name, role, note=_unread_note(values, role, present) or _cut_note(values, role))
 
 
 def _inferred_role(values: pd.Series) -> str:
-    kind = kind_of(values)
+    kind = kind_of(plain(values))
     if kind == "string":
-        return _string_role(values)
+        return _string_role(plain(values))
+    if kind == "number" and isinstance(values.dtype, pd.CategoricalDtype):
+        return "category"
     return "embedding" if kind == "vector" else kind
 
 
@@ -92,7 +97,7 @@ def _parse(values: pd.Series, role: str) -> tuple[Array, Array]:
         vectors = as_vectors(values)
         return vectors, np.asarray(np.isfinite(vectors).any(axis=1))
     if role in ("number", "date") or (role == "bool" and kind_of(values) != "string"):
-        numbers = as_seconds(values) if role == "date" else as_numbers(values)
+        numbers = as_seconds(values) if role == "date" else as_numbers(values, origin_of(values))
         return numbers, np.isfinite(numbers)
     texts = as_text(values)
     return texts, texts != ""
@@ -108,9 +113,23 @@ def _unread_note(values: pd.Series, role: str, present: Array) -> str | None:
     return f"Column {values.name!r} is read as {role}s, so values like {examples} count as missing."
 
 
+def beginnings(values: pd.Series) -> Array:
+    """The texts, each cut to `MAX_TEXT_LENGTH`."""
+    return np.array([text[:MAX_TEXT_LENGTH] for text in as_text(values)], object)
+
+
+def _cut_note(values: pd.Series, role: str) -> str | None:
+    if role != "text" or max(map(len, as_text(values))) <= MAX_TEXT_LENGTH:
+        return None
+    return f"Of each text in column {values.name!r}, only the first {MAX_TEXT_LENGTH:,} characters are read."
+
+
+def snake_case(name: Hashable) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name)).lower()
+
+
 def _named_like_id(name: Hashable) -> bool:
-    snake_case = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name)).lower()
-    return bool(_ID_NAME.search(snake_case))
+    return bool(_ID_NAME.search(snake_case(name)))
 
 
 def _numbers_identify(name: Hashable, numbers: Array, sampled: float) -> bool:
@@ -142,7 +161,7 @@ def _is_uniform(ascending: Array) -> bool:
 
 
 def _string_role(values: pd.Series) -> str:
-    texts = pd.Series(as_text(values), dtype=object)
+    texts = pd.Series(beginnings(values), dtype=object)
     counts = texts[texts != ""].value_counts()
     if counts.empty:
         return "category"

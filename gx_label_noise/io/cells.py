@@ -7,7 +7,8 @@ import pandas as pd
 
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.file_options import FileOptions
-from gx_label_noise.tables.values import ISO_DATE
+from gx_label_noise.tables.classes import class_key
+from gx_label_noise.tables.values import ISO_DATE, levels
 from gx_label_noise.wording import spell
 
 _MISSING = ("", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "nat", "?", "-", "\\n")
@@ -20,6 +21,16 @@ _MONTH = r"(\d{1,2}|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?)"
 _OTHER_DATE = (
     rf"({_MONTH}[-/. ]{_MONTH},?[-/. ](\d{{4}}|\d\d)|\d{{4}}[-/.]\d{{1,2}}[-/.]\d{{1,2}})([T ,].*)?"
 )
+
+
+def without_missing(column: pd.Series, options: FileOptions) -> pd.Series:
+    """Blank where the user has said that a value means none."""
+    if not options.missing:
+        return column
+    given = set(map(class_key, options.missing))
+    codes, values = levels(column)
+    absent = np.array([*(class_key(value).strip() in given for value in values), False])[codes]
+    return column.astype(object).mask(absent) if absent.any() else column
 
 
 def typed(column: pd.Series, options: FileOptions) -> pd.Series:
@@ -66,7 +77,11 @@ def _numbers(text: pd.Series, options: FileOptions) -> pd.Series | None:
         )
     valid = plain.str.fullmatch(_NUMBER)
     if valid.all():
-        return None if text.str.fullmatch(r"0\d+").any() else plain.astype(np.float64)
+        if text.str.fullmatch(r"0\d+").any():
+            return None
+        if plain.str.fullmatch(r"[+-]?\d+").all() and plain.str.len().max() > 15:
+            return pd.Series(list(map(int, plain)), plain.index, object)  # past a float's digits
+        return plain.astype(np.float64)
     nearly = ~valid & text.str.fullmatch(_NEARLY_NUMBER) & ~text.str.fullmatch(_OTHER_DATE)
     nearly &= ~text.str.fullmatch(r"\d+(\.\d+){3}")  # an IP address
     if not _mostly(valid | nearly, text):

@@ -1,5 +1,6 @@
 """Reading CSV, TSV, Parquet, JSON Lines and Excel files, with pandas' readers."""
 
+import csv
 import io
 import json
 import sys
@@ -16,7 +17,7 @@ from pandas.io.common import get_handle
 
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.io.cells import typed
+from gx_label_noise.io.cells import typed, without_missing
 from gx_label_noise.io.file_options import FileOptions, format_of
 from gx_label_noise.tables.layout import require_narrow
 from gx_label_noise.wording import name_some, spell
@@ -116,18 +117,40 @@ def read_cells(path: str | PathLike[str], options: FileOptions) -> pd.DataFrame:
                 lines = io.TextIOWrapper(io.BytesIO(data), options.text_encoding)
                 header = next(islice(lines, options.header_row - 1, None), "")
                 _require_width(header.count(options.separator_for(kind)) + 1)
-                cells = pd.read_csv(
-                    io.BytesIO(data),
-                    sep=options.separator_for(kind),
-                    encoding=options.text_encoding,
-                    dtype="string[pyarrow]",
-                    **shared,
-                )
+                cells = _read_delimited(data, options, kind, **shared)
             if cells.empty:
                 raise pd.errors.EmptyDataError
             # The header is read as a row, since pandas would rename repeated names.
             cells = cells.iloc[1:].set_axis([spell(name) for name in cells.iloc[0]], axis=1)
     return cells.set_axis(pd.RangeIndex(1, len(cells) + 1))
+
+
+def _read_delimited(data: bytes, options: FileOptions, kind: str, **shared: Any) -> pd.DataFrame:
+    """Where every line holds a whole row, a quote that runs on past its line is only a character."""
+    separator, text = options.separator_for(kind), data.decode(options.text_encoding)
+    lines = [line for line in text.split("\n")[options.header_row - 1 :] if line.strip()]
+    has_open_quote = '"' in text and any(line.count('"') % 2 for line in lines)
+    literal = has_open_quote and len({line.count(separator) for line in lines}) == 1
+    cells = pd.read_csv(
+        io.StringIO(text),
+        sep=separator,
+        dtype="string[pyarrow]",
+        quoting=csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL,
+        **shared,
+    )
+    if has_open_quote and not literal:
+        _require_no_swallowed_rows(cells, separator)
+    return cells
+
+
+def _require_no_swallowed_rows(cells: pd.DataFrame, separator: str) -> None:
+    for _, column in cells.items():
+        for row, cell in column[column.str.count("\n") > 2].items():
+            if {line.count(separator) for line in cell.split("\n")[1:-1]} == {cells.shape[1] - 1}:
+                raise LabelAuditError(
+                    f"A quote that opens in row {row} takes in the {cell.count(chr(10)):,} rows after "
+                    "it. Close it, or put that cell in quotes and double the quote inside it."
+                )
 
 
 def json_records(data: bytes, options: FileOptions, name: str) -> list[Any]:
@@ -201,13 +224,14 @@ def read_table(
     cells = read_cells(path, options)
     names = {str(name).strip() for name in cells.columns} - {"", label, *probabilities}
     require_narrow(sum(map(is_feature, names)))  # before the work on each column
-    parsed = [
-        typed(column, options)
-        if name != label and (name in probabilities or is_feature(name))
-        else column
-        for name, column in tidy(cells, label).items()
-    ]
-    return pd.concat(parsed, axis=1)
+
+    def parsed(column: pd.Series) -> pd.Series:
+        if column.name == label:
+            return without_missing(column, options)
+        is_parsed = column.name in probabilities or is_feature(str(column.name))
+        return typed(column, options) if is_parsed else column
+
+    return pd.concat([parsed(column) for _, column in tidy(cells, label).items()], axis=1)
 
 
 def read_like(path: str | PathLike[str], table: Table) -> pd.DataFrame:

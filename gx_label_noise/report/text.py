@@ -29,11 +29,12 @@ def render(result: AuditResult) -> str:
     assert verdict is not None
     assert rates
     assert scores
-    assert result.separability
+    counts = [words.status_sentence(scores)]
+    counts += [words.separability_sentence(result.separability)] if result.separability else []
     lines = [
         f"{verdict.outcome.upper()}: {words.noise_sentence(rates.noise_rate)}",
         verdict.explanation,
-        f"{words.status_sentence(scores)} {words.separability_sentence(result.separability)}",
+        " ".join(counts),
         *_parts(rates),
         *_suspects(result.suspects or ()),
         "",

@@ -24,7 +24,10 @@ def separability_sentence(found: CutEdges) -> str:
 
 
 def status_sentence(scores: Scores) -> str:
-    return f"Suspect rows: {scores.statuses.suspect:,}. Doubtful: {scores.statuses.doubtful:,}."
+    counts = f"Suspect rows: {scores.statuses.suspect:,}. Doubtful: {scores.statuses.doubtful:,}."
+    if scores.method == "consensus":
+        return counts
+    return f"{counts} Those are by the {scores.method} method; rates are by the consensus method."
 
 
 def method_sentence(result: AuditResult) -> str:

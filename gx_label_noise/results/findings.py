@@ -1,14 +1,18 @@
 """Things a user should know about a table, besides the verdict."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
-from gx_label_noise.tables.classes import MIN_CLASS_ROWS, Classes, spelling_groups
+from gx_label_noise.tables.classes import FOR_NUMBERS, MIN_CLASS_ROWS, Classes, spelling_groups
 from gx_label_noise.wording import count_of, name_some
 
-UNASSESSED_KINDS = ("missing_labels", "small_classes", "no_features", "novel_rows")
+UNASSESSED_KINDS = ("missing_labels", "small_classes", "no_features", "novel_rows", "numeric_label")
 """The kinds of finding that say why rows were not assessed."""
+
+
+UNVERIFIED_KINDS = ("uneven_errors", "in_sample_probabilities", "split_classes")
+"""The kinds of finding that say why some labels are in doubt and could not be checked."""
 
 
 class Finding(NamedTuple):
@@ -33,11 +37,21 @@ def label_findings(counts: Counter[Any], n_rows: int) -> list[Finding]:
     if missing := n_rows - counts.total():
         message = f"Not assessed: {count_of(missing, 'row')} with no label."
         found.append(Finding("missing_labels", message))
-    if groups := spelling_groups(counts):
-        listed = "; ".join(name_some(group) for group in groups[:10])
-        message = f"Kept apart, but likely spellings of one class: {listed}."
-        found.append(Finding("spellings", message))
+    groups = spelling_groups(counts)
+    for merged, lead in ((False, "Kept apart, but likely"), (True, "Judged together, as")):
+        chosen = [group for group in groups if (len(Classes(group)) == 1) == merged]
+        if chosen:
+            listed = "; ".join(name_some(group) for group in chosen[:10])
+            found.append(Finding("spellings", f"{lead} spellings of one class: {listed}."))
     return found
+
+
+def quantity_finding(label: Hashable) -> Finding:
+    message = (
+        f"The labels in {label!r} look like a quantity, yet each value is checked as a class of its "
+        f"own. {FOR_NUMBERS}"
+    )
+    return Finding("numeric_label", message)
 
 
 def small_class_findings(counts: Counter[Any]) -> list[Finding]:
@@ -49,3 +63,9 @@ def small_class_findings(counts: Counter[Any]) -> list[Finding]:
         f"to judge (under {MIN_CLASS_ROWS} rows): {name_some(small.tolist(), 25)}."
     )
     return [Finding("small_classes", message)]
+
+
+def blank_rows_finding(n_rows: int) -> Finding:
+    return Finding(
+        "no_features", f"Not assessed: {count_of(n_rows, 'row')} with no feature values."
+    )

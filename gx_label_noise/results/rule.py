@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from gx_label_noise.options import Limits
-from gx_label_noise.results.findings import Finding, messages
+from gx_label_noise.results.findings import UNVERIFIED_KINDS, Finding, messages
 from gx_label_noise.results.result import AuditResult, Section
-from gx_label_noise.results.sections import Conflicts, Rate, Rates, Scores
+from gx_label_noise.results.sections import Conflicts, Rate, Rates, Record, Scores
 from gx_label_noise.results.verdict import Reason, Verdict, overall
 from gx_label_noise.wording import count_of, exact_percent, name_some, percent
 
@@ -43,6 +43,10 @@ def _reasons(result: AuditResult, limits: Limits) -> Iterator[Reason]:
     if "rates" in sections_for(limits):
         assert result.rates
         yield _on_noise_rate(result.rates, limits)
+        if result.rates.unjudged:
+            yield _on_unjudged_parts(result.rates)
+    if result.rates and _may_hide_a_failure(result.rates, limits):
+        yield _on_unverified_rows(result.rates, result.record)
     if limits.mostly_unsuspected is not None:
         assert result.scores
         yield _on_suspects(result.scores, result.record.n_assessed, limits.mostly_unsuspected)
@@ -67,7 +71,7 @@ def cannot_tell(label: str, findings: Iterable[Finding]) -> Reason:
     sentences = [
         f"Cannot tell: the features say nothing about {label!r}, so wrong labels look like "
         "right ones. Add features that predict it, or more rows.",
-        *messages(findings, "leak"),
+        *messages(findings, "leak", "numeric_label"),
     ]
     return Reason("cannot_tell", "unchecked", " ".join(sentences))
 
@@ -101,12 +105,36 @@ def _on_noise_rate(rates: Rates, limits: Limits) -> Reason:
     if failing := _failing_parts(rates, limits):
         return reason("part_rate", False, outside_the_limit(rates.by, failing))
     if rates.parts:
-        return reason("part_rate", True, f"{figure} is within the limit for every {rates.by}.")
+        every = f"every {rates.by} that was judged" if rates.unjudged else f"every {rates.by}"
+        return reason("part_rate", True, f"{figure} is within the limit for {every}.")
     if _is_above(rates.noise_rate, limits):
         return reason("noise_rate", False, f"{figure} is above the limit.")
     if _is_below(rates.noise_rate, limits):
         return reason("noise_rate", False, "The estimate is below the lower limit.")
     return reason("noise_rate", True, f"{figure} is within the limit.")
+
+
+def _on_unjudged_parts(rates: Rates) -> Reason:
+    message = (
+        f"Not judged: {rates.by} {name_some(rates.unjudged)}, where more rows are unassessed than "
+        "max_unassessed allows. Fill in or filter out those rows."
+    )
+    return Reason("unjudged_parts", "unchecked", message)
+
+
+def _may_hide_a_failure(rates: Rates, limits: Limits) -> bool:
+    allowances = [] if limits.max_noise_rate is None else [limits.max_noise_rate]
+    allowances += [] if limits.mostly_unsuspected is None else [1 - limits.mostly_unsuspected]
+    at_worst = min(1.0, rates.noise_rate.estimate + rates.unverified)
+    return rates.unverified > 0 and any(at_worst > allowance for allowance in allowances)
+
+
+def _on_unverified_rows(rates: Rates, record: Record) -> Reason:
+    lead = (
+        f"Cannot check: up to {percent(rates.unverified)} more of the labels may be wrong unseen."
+    )
+    message = " ".join([lead, *messages(record.findings, *UNVERIFIED_KINDS)])
+    return Reason("hidden_errors", "unchecked", message)
 
 
 def _on_suspects(scores: Scores, n_assessed: int, mostly: float) -> Reason:

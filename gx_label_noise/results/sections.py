@@ -81,11 +81,12 @@ class Scores:
 
 @dataclass(frozen=True, kw_only=True)
 class Rate:
-    """A share of wrong labels, and its 90% interval."""
+    """A share of wrong labels, its 90% interval, and the method that they come from."""
 
     estimate: Share
     low: Share
     high: Share
+    method: str = "consensus"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,12 +133,20 @@ class Confusion:
 
 @dataclass(frozen=True, kw_only=True)
 class Rates:
-    """Noise rates: of the table, of each class and of each value of `by`."""
+    """Noise rates: of the table, of each class and of each value of `by`.
+
+    Attributes:
+        unjudged: The values of `by` that have too many unassessed rows for a verdict.
+        unverified: The share of rows whose labels the findings put in doubt, and that could not
+            be checked.
+    """
 
     noise_rate: TableRate
     classes: tuple[ClassRate, ...]
     by: str | None
     segments: tuple[SegmentRate, ...]
+    unjudged: tuple[str, ...] = ()
+    unverified: Share = 0.0
     confusions: tuple[Confusion, ...]
 
     @property

@@ -26,10 +26,17 @@ class Corrections(NamedTuple):
 
 
 class Matches(NamedTuple):
-    """For each row: its line or -1, and whether it has the label that the reviewer settled on."""
+    """How some rows stand to a review.
+
+    Attributes:
+        line: Each row's line, or -1.
+        settled: Whether it has the label that the reviewer settled on.
+        rejected: Whether it still has the label that they rejected.
+    """
 
     line: Array
     settled: Array
+    rejected: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,8 +93,10 @@ class Decisions:
     def match(self, rows: pd.DataFrame, layout: Layout) -> Matches:
         ids = pd.MultiIndex.from_arrays(list(id_texts(rows, layout.ids).values()))
         line = self.ids.get_indexer(ids)
-        chosen = np.append(self.chosen, "")[line]
-        return Matches(line, (chosen != "") & (chosen == as_text(rows[layout.label])))
+        seen, chosen = (np.append(labels, "")[line] for labels in (self.seen, self.chosen))
+        labels = as_text(rows[layout.label])
+        settled = (chosen != "") & (labels == chosen)
+        return Matches(line, settled, (chosen != "") & ~settled & (labels == seen))
 
     def rows_per_line(self, matches: Matches) -> Array:
         return np.bincount(matches.line[matches.line >= 0], minlength=len(self))

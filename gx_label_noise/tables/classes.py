@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from decimal import Decimal
 from typing import Any
 
@@ -17,15 +17,33 @@ from gx_label_noise.wording import SEQUENCES, name_some, spell
 
 MIN_CLASS_ROWS = 5
 _MAX_FRACTIONAL_CLASSES = 20
+_NUMBER = r"-?\d*\.?\d+"
+_MANY_NUMBERS = 15
+
+
+FOR_NUMBERS = (
+    'A quantity needs task="number", which this release does not have: bin it into classes first.'
+)
+FOR_TAGS = (
+    'Several labels in a row need task="tags", which this release does not have: check each tag '
+    "as a yes/no column."
+)
+
+
+def class_key(value: Any) -> str:
+    """Equal for the values of one class. A file that mixes 1 and 1.0 has one class there."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", spell(value))
 
 
 class Classes:
     """A list of classes as the user's own values, sorted by their text."""
 
     def __init__(self, values: Iterable[Any]) -> None:
-        ordered = sorted(values, key=_sort_key)
-        self.values = np.fromiter(ordered, object, len(ordered))
-        self._code_of = {value: code for code, value in enumerate(ordered)}
+        by_key: dict[str, Any] = {}
+        for value in sorted(values, key=_sort_key):
+            by_key.setdefault(class_key(value), value)
+        self.values = np.fromiter(by_key.values(), object, len(by_key))
+        self._code_of = {key: code for code, key in enumerate(by_key)}
 
     def __len__(self) -> int:
         return len(self.values)
@@ -33,7 +51,7 @@ class Classes:
     def codes(self, labels: pd.Series) -> Array:
         """Each label's position in `values`; -1 if it is missing or not among them."""
         found, values = levels(labels)
-        return np.array([*(self._code_of.get(value, -1) for value in values), -1])[found]
+        return np.array([*(self._code_of.get(class_key(value), -1) for value in values), -1])[found]
 
 
 def _sort_key(value: Any) -> tuple[bool, float, str]:
@@ -41,10 +59,20 @@ def _sort_key(value: Any) -> tuple[bool, float, str]:
     return not numeric, float(value) if numeric else 0.0, spell(value)
 
 
-def _not_classes(name: Hashable, found: str) -> LabelAuditError:
+def by_class(counts: Counter[Any]) -> Counter[Any]:
+    """Counts of values, as counts of the classes that they spell."""
+    value_of = {class_key(value): value for value in Classes(counts).values}
+    merged: Counter[Any] = Counter()
+    for value, count in counts.items():
+        merged[value_of[class_key(value)]] += count
+    return merged
+
+
+def _not_classes(name: Hashable, found: str, fix: str = "") -> LabelAuditError:
     return LabelAuditError(
         f"Column {name!r} is not one class per row: {found}. "
-        "Name the column that holds the classes, or bin or split this one first."
+        + (fix or "Name the column that holds the classes."),
+        "not_classes",
     )
 
 
@@ -55,51 +83,99 @@ def count_labels(labels: pd.Series) -> Counter[Any]:
         if any(
             issubclass(kind, (*SEQUENCES, set, frozenset, dict)) for kind in set(map(type, cells))
         ):
-            raise _not_classes(labels.name, "its cells hold lists of labels")
+            raise _not_classes(labels.name, "its cells hold lists of labels", FOR_TAGS)
     codes, values = levels(labels)
-    require_few(labels.name, len(values))
+    require_few(labels.name, values)
     return Counter(dict(zip(values, np.bincount(codes[codes >= 0]).tolist(), strict=True)))
 
 
-def require_few(name: Hashable, n_values: int) -> None:
-    if n_values > MAX_CLASSES:
-        raise _not_classes(
-            name, f"it has at least {n_values:,} values, past the limit of {MAX_CLASSES:,} classes"
-        )
+def require_few(name: Hashable, values: Collection[Any]) -> None:
+    if len(values) > MAX_CLASSES:
+        found = f"it has at least {len(values):,} values, past the limit of {MAX_CLASSES:,} classes"
+        is_numeric = all(re.fullmatch(_NUMBER, spell(value)) for value in values)
+        raise _not_classes(name, found, FOR_NUMBERS if is_numeric else "")
+
+
+def _holds_tags(values: Collection[Any]) -> bool:
+    """Lists written as text: in brackets, or as other labels joined by a separator."""
+    texts = {value for value in values if isinstance(value, str)}
+    if any(re.fullmatch(r"""[\[{(]\s*(["'].*["']\s*,\s*["'].*["'])\s*[\]})]""", t) for t in texts):
+        return True
+    parts = [set(re.split(r"\s*[,;|]\s*", text.strip("[]{} "))) for text in texts]
+    alone = {part for several in parts if len(several) == 1 for part in several}
+    return sum(len(several) > 1 and several <= alone for several in parts) >= 2
 
 
 def require_classes(name: Hashable, counts: Counter[Any]) -> None:
-    """Refuse labels that are all missing, all the same, mostly unique or continuous."""
+    """Refuse labels that are all missing, mostly unique, continuous or lists."""
     if not counts:
         raise LabelAuditError(f"Every label in column {name!r} is missing. Name a filled column.")
-    if len(counts) == 1:
-        raise LabelAuditError(
-            f"Column {name!r} holds one class only, {name_some(list(counts))}; at least two are "
-            "needed. Check the data and any row condition."
-        )
+    if _holds_tags(counts):
+        raise _not_classes(name, "its cells hold lists of labels, written as text", FOR_TAGS)
     singles = sum(count == 1 for count in counts.values())
     fractional = sum(bool(re.fullmatch(r"-?\d*\.\d+", spell(value))) for value in counts)
     if fractional > _MAX_FRACTIONAL_CLASSES and len(counts) > counts.total() / 20:
-        raise _not_classes(name, f"it looks continuous, with {len(counts):,} different numbers")
+        raise _not_classes(
+            name, f"it looks continuous, with {len(counts):,} different numbers", FOR_NUMBERS
+        )
     if singles > max(counts.total() / 2, MIN_CLASS_ROWS):
-        raise _not_classes(name, f"{singles:,} of its {counts.total():,} labels are unique")
+        is_numeric = all(re.fullmatch(_NUMBER, spell(value)) for value in counts)
+        found = f"{singles:,} of its {counts.total():,} labels are unique, as ids are"
+        raise _not_classes(name, found, FOR_NUMBERS if is_numeric else "")
+
+
+def require_two_classes(name: Hashable, counts: Counter[Any]) -> None:
+    if len(counts) == 1:
+        raise LabelAuditError(
+            f"Column {name!r} holds one class only, {name_some(list(counts))}; at least two are "
+            "needed. Check the data and any row condition, or give a reference.",
+            "few_classes",
+        )
 
 
 def judged_classes(name: Hashable, counts: Counter[Any]) -> Classes:
     """The classes with enough rows to say what they look like."""
+    require_two_classes(name, counts)
     classes = Classes(value for value, count in counts.items() if count >= MIN_CLASS_ROWS)
     if len(classes) < 2:
         raise LabelAuditError(
             f"Column {name!r} has fewer than two classes with at least {MIN_CLASS_ROWS} rows, among "
             f"{counts.total():,} labelled rows. Bring more rows, or check that it is one class per row."
+            + (f" {FOR_NUMBERS}" if has_many_whole_numbers(counts) else ""),
+            "few_classes",
         )
     return classes
 
 
+def _whole_numbers(values: Iterable[Any]) -> Array | None:
+    keys = [class_key(value) for value in values]
+    whole = all(re.fullmatch(r"-?(0|[1-9]\d*)", key) for key in keys)
+    return np.array(keys, float) if whole else None
+
+
+def has_many_whole_numbers(counts: Counter[Any]) -> bool:
+    """Many whole numbers that grow rare towards an end, as those of a count or an age do."""
+    numbers = _whole_numbers(counts)
+    if numbers is None or len(numbers) < _MANY_NUMBERS:
+        return False
+    sizes = np.array(list(counts.values()))[np.argsort(numbers)]
+    return bool(np.ptp(sizes) > 0 and np.corrcoef(sizes[1:], sizes[:-1])[0, 1] > 0.5)
+
+
+def confuses_neighbours(classes: Classes, codes: Array, guess: Array) -> bool:
+    """Whether the classes are whole numbers that the features often miss, but not by much."""
+    numbers, missed = _whole_numbers(classes.values), guess != codes
+    if numbers is None or len(numbers) < 6 or missed.mean() < 0.15:
+        return False
+    rank, shares = np.argsort(np.argsort(numbers)), np.bincount(codes) / len(codes)
+    by_chance = shares @ np.abs(rank[:, None] - rank) @ shares / (1 - shares @ shares)
+    return bool(np.abs(rank[guess] - rank[codes])[missed].mean() - 1 < 0.5 * (by_chance - 1))
+
+
 def spelling_groups(values: Iterable[Any]) -> list[list[Any]]:
-    """Classes that differ only in case, spacing or Unicode form."""
+    """Values that differ only in case, spacing, Unicode form or a trailing ".0"."""
     groups = defaultdict(list)
     for value in sorted(values, key=_sort_key):
-        folded = unicodedata.normalize("NFKC", spell(value)).casefold()
+        folded = unicodedata.normalize("NFKC", class_key(value)).casefold()
         groups[re.sub(r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])", "", folded)].append(value)
     return [group for group in groups.values() if len(group) > 1]

@@ -14,6 +14,7 @@ from gx_label_noise.tables.values import (
     as_seconds,
     as_vectors,
     kind_of,
+    large_integers,
     levels,
     plain,
 )
@@ -39,8 +40,13 @@ def _hash_column(column: pd.Series) -> Array:
             pass
         else:
             return hash_matrix(np.where(gaps := np.isnan(vectors), 0, vectors)) * ~gaps.all(axis=1)
-    if kind in ("bool", "number", "date"):
-        return _hash_numbers(as_seconds(column) if kind == "date" else as_numbers(column))
+    if kind == "date":
+        return _hash_numbers(as_seconds(column))
+    if kind in ("bool", "number"):
+        keys = _hash_numbers(as_numbers(column))
+        for place, value in large_integers(column).items():
+            keys[place] ^= np.uint64((value - int(float(value))) % 2**64)  # what a float loses
+        return keys
     codes, values = levels(column)
     texts = pd.Series([spell(value) for value in values], dtype=object)
     keys = hash_text(texts.to_numpy())
@@ -50,6 +56,13 @@ def _hash_column(column: pd.Series) -> Array:
     numeric = np.array([isinstance(value, NUMBERS) for value in values], bool)
     keys[numeric] = _hash_numbers(values[numeric].astype(np.float64))
     return np.append(keys, np.uint64(0))[codes]
+
+
+def has_any_value(rows: pd.DataFrame, columns: Iterable[Hashable]) -> Array:
+    found = np.zeros(len(rows), bool)
+    for name in columns:
+        found[~found] = _hash_column(plain(rows[name][~found])) != 0
+    return found
 
 
 def hash_cells(rows: pd.DataFrame, columns: Iterable[Hashable]) -> Array:

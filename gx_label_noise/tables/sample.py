@@ -15,7 +15,13 @@ import pandas as pd
 
 from gx_label_noise.detectors.arrays import Array, mix
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.tables.classes import Classes, count_labels, require_classes, require_few
+from gx_label_noise.tables.classes import (
+    Classes,
+    by_class,
+    count_labels,
+    require_classes,
+    require_few,
+)
 from gx_label_noise.tables.hashing import hash_cells, seeded
 from gx_label_noise.tables.layout import Layout
 from gx_label_noise.tables.source import Source
@@ -105,7 +111,8 @@ def _quotas(pool: Sample, classes: Classes, codes: Array, size: int) -> Array:
         cut_off = pool.keys[size - 1]
         quotas = np.bincount(codes[pool.keys <= cut_off], minlength=len(classes))
     else:
-        counts = np.array([pool.class_counts[value] for value in classes.values])
+        sizes = by_class(pool.class_counts)
+        counts = np.array([sizes[value] for value in classes.values])
         quotas = np.rint(size * counts / counts.sum())
     floor = min(CLASS_FLOOR, max(10, size // len(classes)))
     return np.asarray(np.maximum(quotas, floor))
@@ -127,7 +134,7 @@ def _of_chunk(layout: Layout, size: int, seed: int, chunk: pd.DataFrame, _: None
 
 def _merged(layout: Layout, size: int, a: Sample, b: Sample) -> Sample:
     counts = a.class_counts + b.class_counts
-    require_few(layout.label, len(counts))
+    require_few(layout.label, counts)
     both = Sample(
         rows=stack([a.rows, b.rows]),
         keys=np.r_[a.keys, b.keys],

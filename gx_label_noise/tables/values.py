@@ -5,6 +5,7 @@ from numbers import Real
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api import types
 
 from gx_label_noise.detectors.arrays import Array
@@ -28,11 +29,17 @@ _KINDS = {
 
 
 def plain(column: pd.Series) -> pd.Series:
-    """The same values, without categorical, sparse, period or duration dtypes."""
+    """The same values, without categorical, sparse, period, duration or Arrow time dtypes."""
     if isinstance(column.dtype, pd.SparseDtype):
         return pd.Series(column.sparse.to_dense())
     if isinstance(column.dtype, pd.PeriodDtype):
         return column.dt.to_timestamp()
+    if isinstance(column.dtype, pd.ArrowDtype) and pa.types.is_timestamp(
+        column.dtype.pyarrow_dtype
+    ):
+        # Through UTC, since a zone's rules do not reach back to placeholders such as the year 1.
+        instants = pa.array(column).cast(pa.timestamp("us"), safe=False)
+        return pd.Series(instants.to_numpy(zero_copy_only=False), column.index, name=column.name)
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.astype(object)
     if column.dtype.kind == "m" or (column.dtype == object and _inferred(column) == "timedelta"):
@@ -64,8 +71,30 @@ def _is_vector(value: object) -> bool:
     return not len(value) or isinstance(value[0], NUMBERS) or value[0] is None
 
 
-def as_numbers(column: pd.Series) -> Array:
-    """float64, with NaN for whatever is not a number."""
+def large_integers(column: pd.Series) -> dict[int, int]:
+    """By position, the whole numbers that a float cannot hold exactly."""
+    if column.dtype.kind not in "iuO" or kind_of(column) != "number":
+        return {}
+    places = np.flatnonzero(
+        np.abs(np.nan_to_num(as_numbers(column), posinf=0, neginf=0)) >= 2.0**53
+    )
+    values = zip(places.tolist(), column.iloc[places].tolist(), strict=True)
+    return {at: int(v) for at, v in values if not isinstance(v, float) and v == int(v)}
+
+
+def origin_of(column: pd.Series) -> int:
+    """What to subtract from a column of such numbers, so that their differences survive."""
+    large = large_integers(column)
+    return min(large.values()) if len(large) > column.count() / 2 else 0
+
+
+def as_numbers(column: pd.Series, origin: int = 0) -> Array:
+    """float64, less `origin`, with NaN for whatever is not a number."""
+    if origin:
+        numbers = as_numbers(column) - float(origin)
+        for place, value in large_integers(column).items():
+            numbers[place] = value - origin
+        return numbers
     if column.dtype.kind not in "biuf":
         try:
             return np.asarray(column.to_numpy(object, na_value=np.nan), np.float64)

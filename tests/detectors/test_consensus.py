@@ -7,12 +7,14 @@ from sklearn.metrics import average_precision_score
 from sklearn.naive_bayes import GaussianNB
 
 from gx_label_noise.detectors import ConsensusDetector, corrupt_labels
+from gx_label_noise.detectors.arrays import distinct_rows
 from gx_label_noise.detectors.consensus.ensemble import Ensemble
 from gx_label_noise.detectors.consensus.kernel import _PENALTIES, _by_unit
 from gx_label_noise.detectors.consensus.likelihood import Likelihood
 from gx_label_noise.detectors.consensus.rates import NoiseRate, moved_to
 from gx_label_noise.detectors.consensus.units import Units
 from gx_label_noise.detectors.consensus.views import Rows, TrainingSet
+from gx_label_noise.detectors.lineage.families import Families
 from gx_label_noise.errors import LabelAuditError
 from tests.support import blobs, f1
 
@@ -88,7 +90,9 @@ def test_no_view_moves_towards_a_rows_own_label(grouped):
     owner = np.repeat(np.arange(300), 3)
     X, codes = generator.normal(size=(300, 6))[owner], generator.integers(0, 2, 300)[owner]
     X = X + grouped * generator.normal(size=X.shape) * 0.01
-    units = Units(X, np.arange(900) if grouped else owner, codes, owner if grouped else None, 0)
+    points, point_of = distinct_rows(X)
+    alone = Families(np.arange(len(points)), np.bincount(point_of) > 1, ())
+    units = Units(X, point_of, codes, owner if grouped else None, alone, 0)
     rows, codes = Rows(X, units.of_rows, units.folds).take(units.training), codes[units.training]
     _, held_out = Ensemble.fit(TrainingSet(rows, codes, 2, grouped, 0), GaussianNB(), 1)
     for prediction in held_out:

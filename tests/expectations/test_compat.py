@@ -1,14 +1,17 @@
 """The private parts of GX that we use. .ci/run also runs this file on the oldest GX."""
 
 import copy
+import json
 import pickle
 import re
 
 import great_expectations as gx
+import pytest
 
 import gx_label_noise.expectations as gxl
+from gx_label_noise import LabelAuditError
 from gx_label_noise.expectations import compat
-from tests.gate import checkpoint_for, context_at, reason, validate
+from tests.gate import checkpoint_for, context_at, frame_definition, reason, validate
 from tests.support import ROOT, table
 
 FRAME = table(120, noise=0.1)[0]
@@ -59,3 +62,22 @@ def test_data_docs_calls_each_renderer_and_a_reference_asset_is_found(tmp_path):
         "Could not check",
     ):
         assert drawn in page.read_text()
+
+
+def test_no_batch_stays_in_the_metric_cache():
+    batch = frame_definition(context_at()).get_batch({"dataframe": FRAME})
+    batch.validate(Suspicious(column="label"))
+    cache = vars(batch.data.execution_engine)["_metric_cache"]
+    assert not isinstance(cache, dict) or compat.METRIC not in {key[0] for key in cache}
+
+
+def test_the_action_raises_when_gx_has_dropped_an_expectation(tmp_path):
+    checks = [Suspicious(column="label", mostly=0.5), Suspicious(column="label", mostly=0.99)]
+    action = gxl.WriteLabelReportAction(name="report", directory=tmp_path / "out")
+    checkpoint_for(context_at(tmp_path), checks, [action])
+    (path,) = tmp_path.glob("gx/expectations/*.json")
+    suite = json.loads(path.read_text())
+    suite["expectations"][1]["type"] = "expect_column_labels_from_a_later_release"
+    path.write_text(json.dumps(suite))
+    with pytest.raises(LabelAuditError, match=r"GX dropped .*later_release"):
+        context_at(tmp_path).checkpoints.get("gate").run({"dataframe": FRAME})

@@ -106,5 +106,5 @@ class ConsensusDetector(Detector):
         codes = pd.Index(self.classes_).get_indexer(pd.Index(labels))
         if (codes < 0).any():
             raise LabelAuditError(f"The class {labels[codes < 0][0]!r} was not among those fitted.")
-        evidence, _ = self._model.judge(Features(matrix, groups, probabilities, words), codes)
+        evidence, *_ = self._model.judge(Features(matrix, groups, probabilities, words), codes)
         return evidence.score

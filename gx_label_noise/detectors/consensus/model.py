@@ -1,5 +1,6 @@
 """The fitted consensus: an ensemble of views, and a noise model over their predictions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -18,9 +19,10 @@ from gx_label_noise.detectors.arrays import (
 from gx_label_noise.detectors.base import Evidence
 from gx_label_noise.detectors.consensus.ensemble import Ensemble
 from gx_label_noise.detectors.consensus.noise_model import NoiseModel
-from gx_label_noise.detectors.consensus.rates import NoiseRate
+from gx_label_noise.detectors.consensus.rates import NoiseRate, Support
 from gx_label_noise.detectors.consensus.units import Units
 from gx_label_noise.detectors.consensus.views import Rows, TrainingSet
+from gx_label_noise.detectors.lineage.families import Families
 from gx_label_noise.detectors.parallel import blocks, one_blas_thread, run_all
 from gx_label_noise.errors import LabelAuditError
 
@@ -29,12 +31,17 @@ _MAX_FIT_CELLS = 40_000_000
 
 
 class Features(NamedTuple):
-    """All that is known of some rows besides their labels. See `ConsensusDetector.fit`."""
+    """All that is known of some rows besides their labels. See `ConsensusDetector.fit`.
+
+    Attributes:
+        times: The matrix's columns that encode dates, in which a copy may differ from its original.
+    """
 
     matrix: Array
     groups: ArrayLike | None = None
     probabilities: ArrayLike | None = None
     words: sparse.csr_matrix | None = None
+    times: Sequence[int] = ()
 
     def group_names(self) -> Array | None:
         if self.groups is None:
@@ -124,7 +131,7 @@ class Consensus:
 
         # Rows and classes are put in an order of their own, so that neither's order or names matter.
         magnitude = float(np.abs(features.matrix).max()) or 1.0
-        point_of = distinct_rows(_rounded(features.matrix, magnitude))[1]
+        points, point_of = distinct_rows(_rounded(features.matrix, magnitude))
         canonical = Canonical(magnitude, class_order(codes, point_of))
         ranks, groups = canonical.rank_of_code[codes], features.group_names()
         by_group = [] if groups is None else [pd.factorize(groups, sort=True)[0]]
@@ -132,7 +139,12 @@ class Consensus:
         rows, ranks = canonical.rows(features).take(order), ranks[order]
         groups = None if groups is None else groups[order]
 
-        units = Units(rows.X, point_of[order], ranks, groups, seed)
+        point_of = point_of[order]
+        first_label = ranks[np.unique(point_of, return_index=True)[1]]
+        with one_blas_thread():
+            times = np.array(features.times, int)
+            families = Families.among(points, np.bincount(point_of), first_label, times, n_jobs)
+        units = Units(rows.X, point_of, ranks, groups, families, seed)
         keys = units.membership(rows.X, ranks, groups).keys[units.training]
         rows = replace(rows, units=units.of_rows, folds=units.folds).take(units.training)
         training = TrainingSet(rows, ranks[units.training], n_classes, units.grouped, seed)
@@ -150,6 +162,11 @@ class Consensus:
         return self.noise.noise_rate
 
     @property
+    def n_copies(self) -> int:
+        """The fitted rows that were not learnt from, for being copies of others or made from them."""
+        return len(self.units.of_rows) - len(self.units.training)
+
+    @property
     def transition(self) -> Array:
         """T, by the caller's class codes."""
         ranks = self.canonical.rank_of_code
@@ -159,8 +176,8 @@ class Consensus:
         """(rows, classes) Q, with every fitted row allowed to vouch."""
         return self._predict(self.canonical.rows(features))[:, self.canonical.rank_of_code]
 
-    def judge(self, features: Features, codes: Array) -> tuple[Evidence, Array]:
-        """The evidence on each row, and its log likelihood ratio of wrong to right."""
+    def judge(self, features: Features, codes: Array) -> tuple[Evidence, Array, Support]:
+        """The evidence on each row, its log likelihood ratio of wrong to right, and its support."""
         rows, ranks = self.canonical.rows(features), self.canonical.rank_of_code[codes]
         member = self.units.membership(rows.X, ranks, features.group_names())
         place = look_up(self.fitted_keys, member.keys)
@@ -179,7 +196,8 @@ class Consensus:
 
         evidence, log_ratio = self.noise.judge(probabilities, ranks)
         alternative = self.canonical.code_of_rank[evidence.alternative]
-        return evidence._replace(alternative=alternative), log_ratio
+        support = Support.of(probabilities, ranks, self.canonical.code_of_rank)
+        return evidence._replace(alternative=alternative), log_ratio, support
 
     def _predict(self, rows: Rows) -> Array:
         def of_block(block: slice) -> Array:

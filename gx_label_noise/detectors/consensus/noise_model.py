@@ -27,6 +27,8 @@ _NOMINAL_RATE, _NOMINAL_WEIGHT = 0.05, 0.2
 _CAUTION = 0.25
 """A suspect must stay one when the rate is moved this far towards the interval's low end."""
 _FULL_FIT_CELLS = 3_000_000
+_SMALL_TABLE, _UNSURE_ROWS = 1000, 200
+_WELL_INFORMED_Z = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,10 +88,14 @@ class NoiseModel:
         probabilities = stacker(predictions)
         log_odds = posterior(probabilities, best.transition, codes, own).log_odds
         cautious = rate.estimate - _CAUTION * (rate.estimate - rate.low)
+        interval = allow_for_overlap(rate, probabilities)
+        if len(codes) < _SMALL_TABLE:
+            low = min(interval.low, _proven_rate(standardised, codes, shares))
+            interval = interval._replace(low=low)
         return cls(
             stacker,
             best.transition,
-            allow_for_overlap(rate, probabilities),
+            interval,
             shift=shift_to_mean(log_odds, rate.estimate),
             firm_shift=shift_to_mean(log_odds, cautious),
         )
@@ -136,6 +142,26 @@ def _association(standardised: Array, codes: Array, shares: Array) -> float:
     # coincidence twice, which doubles the variance.
     explained = min(best_z**2 / (len(codes) * (len(shares) - 1)), 0.9)
     return float(best_z / np.sqrt(2 * (1 - explained)))
+
+
+def _proven_rate(standardised: Array, codes: Array, shares: Array) -> float:
+    """A lower bound on the noise that does not rest on the noise model, for small tables.
+
+    With few rows the model can take all overlap for noise, and be sure of it. Real noise also falls
+    on the rows that the views are surest of, and overlap does not. So the bound is the 99%
+    Clopper-Pearson bound on the share of those rows whose label the views contradict.
+    """
+    if _association(standardised, codes, shares) < _WELL_INFORMED_Z:
+        return 0.0
+    logits = 3 * np.log(len(shares) + 1) * standardised.mean(axis=0).T + np.log(shares)
+    ordered = np.sort(logits, axis=1)
+    margin = (ordered[:, -1] - ordered[:, -2]).round(4)
+    n_sure = max(len(codes) // 3, len(codes) - _UNSURE_ROWS)
+    surest = np.argsort(-margin, kind="stable")[:n_sure]
+    n_contradicted = int(np.sum(logits[surest].argmax(axis=1) != codes[surest]))
+    if n_contradicted == 0:
+        return 0.0
+    return float(special.betaincinv(n_contradicted, n_sure - n_contradicted + 1, 0.01))
 
 
 def _maximum_likelihood(

@@ -126,6 +126,24 @@ def shift_to_mean(log_odds: Array, mean: float) -> float:
     return float(optimize.brentq(excess, -_MOST_SHIFT, _MOST_SHIFT, xtol=1e-13))
 
 
+class Support(NamedTuple):
+    """What each row's features say before its label is seen.
+
+    Attributes:
+        of_label: Q of the given label.
+        likeliest: The code of the class with the largest Q.
+    """
+
+    of_label: Array
+    likeliest: Array
+
+    @classmethod
+    def of(cls, probabilities: Array, labels: Array, code_of_column: Array) -> "Support":
+        """`labels` are columns of `probabilities`, or -1 for a label that has none."""
+        own = np.where(labels >= 0, probabilities[np.arange(len(labels)), labels], 0)
+        return cls(own, code_of_column[probabilities.round(9).argmax(axis=1)])
+
+
 class Posterior(NamedTuple):
     """What Bayes' rule says of each row.
 

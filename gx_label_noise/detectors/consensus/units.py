@@ -9,36 +9,17 @@ from scipy.sparse.csgraph import connected_components
 
 from gx_label_noise.detectors.arrays import Array, count_matrix, hash_matrix, look_up, mix
 from gx_label_noise.detectors.consensus.views import FOLDS
+from gx_label_noise.detectors.lineage.families import Families
 from gx_label_noise.errors import LabelAuditError
 
-_BY_CHANCE = 0.02
 MIN_UNITS = 4
 
 
-def are_copies(points: Array, counts: Array) -> Array:
-    """For each distinct row, whether it repeats although chance would hardly repeat it.
-
-    Chance draws each column on its own from the distinct rows. A few yes/no features repeat all the
-    time, and each repeat is a real observation; twenty measurements repeat only by a bad join.
-    """
-    if counts.max() == 1:
-        return np.zeros(len(points), bool)
-    log_expected, seen = np.full(len(points), np.log(counts.sum())), set()
-    for column in points.T:
-        _, level, sizes = np.unique(column, return_inverse=True, return_counts=True)
-        if (pattern := hash(sizes[level].tobytes())) in seen and len(sizes) < len(points) / 2:
-            continue  # the same split of the rows again, such as a code beside its name
-        seen.add(pattern)
-        measured = len(sizes) > max(10, len(points) / 2) and points.shape[1] > 1
-        log_expected += np.log((sizes[level] - measured + 1e-9) / len(points))
-    return np.asarray((counts > 1) & (log_expected < np.log(_BY_CHANCE)))
-
-
-def join_units(point_of: Array, is_copy: Array, group_of: Array) -> Array:
-    """Each row's unit: rows are joined by a shared group (-1 is none) and by being copies."""
-    rows, n = np.arange(len(point_of)), len(point_of)
+def join_units(family: Array, is_copy: Array, group_of: Array) -> Array:
+    """Each row's unit: rows are joined by a shared group (-1 is none) and by a shared family."""
+    rows, n = np.arange(len(family)), len(family)
     tails = np.r_[rows[is_copy], rows[group_of >= 0]]
-    heads = np.r_[n + point_of[is_copy], 2 * n + point_of.max() + group_of[group_of >= 0]]
+    heads = np.r_[n + family[is_copy], 2 * n + family.max() + group_of[group_of >= 0]]
     size = int(heads.max(initial=n)) + 1
     joined = connected_components(count_matrix(tails, heads, (size, size)), directed=False)[1][:n]
     units = np.unique(joined, return_inverse=True)[1]
@@ -77,46 +58,63 @@ class Units:
 
     Attributes:
         of_rows, folds: Each fitted row's unit, and its fold.
-        training: The rows to learn from. Of copies with one label, only the first is.
-        grouped: Whether a unit may hold rows that differ.
+        training: The rows to learn from. Of a family's rows with one label, only one is.
+        grouped: Whether a unit may hold rows that are far apart.
     """
 
     def __init__(
-        self, X: Array, point_of: Array, codes: Array, groups: Array | None, seed: int
+        self,
+        X: Array,
+        point_of: Array,
+        codes: Array,
+        groups: Array | None,
+        families: Families,
+        seed: int,
     ) -> None:
         n_classes = int(codes.max()) + 1
-        first_at_point = np.unique(point_of, return_index=True)[1]
-        is_copy = are_copies(X[first_at_point], np.bincount(point_of))[point_of]
+        family, is_copy = families.head[point_of], families.is_copy[point_of]
         group_of, names = pd.factorize(np.full(len(codes), None) if groups is None else groups)
-        units = join_units(point_of, is_copy, group_of)
+        units = join_units(family, is_copy, group_of)
         fold_of_unit = assign_folds(units, codes, seed)
-        repeats_a_label = pd.Series(point_of * n_classes + codes).duplicated().to_numpy()
+        heads_first = np.argsort(family != point_of, kind="stable")
+        repeats_a_label = np.empty(len(codes), bool)
+        repeats_a_label[heads_first] = pd.Index(
+            (family * n_classes + codes)[heads_first]
+        ).duplicated()
 
         self.of_rows, self.folds = units, fold_of_unit[units]
         self.training = np.flatnonzero(~(is_copy & repeats_a_label))
         self.grouped = len(names) > 0
 
+        first_row = np.unique(point_of, return_index=True)[1]
+        hashes = hash_matrix(X[first_row])
+        self._families, self._by_hash = families, np.argsort(hashes)
+        self._sorted_hashes = hashes[self._by_hash]
+        self._groups = pd.Index(names, dtype=object)
+
         # In each of these tables the last entry answers for a row that is not found.
         self._fold_of_unit = np.append(fold_of_unit, -1)
-        self._groups = pd.Index(names, dtype=object)
         self._unit_of_group = np.full(len(names) + 1, -1)
         self._unit_of_group[group_of[group_of >= 0]] = units[group_of >= 0]
-        self._points, first, point = np.unique(
-            hash_matrix(X), return_index=True, return_inverse=True
-        )
-        has_one_unit = is_copy | (np.bincount(point) == 1)[point]
-        self._unit_of_point = np.append(np.where(has_one_unit, units, -1)[first], -1)
-        self._is_copy = np.append(is_copy[first], False)
-        labels = count_matrix(point[is_copy], codes[is_copy], (len(first) + 1, n_classes))
+        has_one_unit = families.is_copy | (np.bincount(point_of) == 1)
+        self._unit_of_point = np.append(np.where(has_one_unit, units[first_row], -1), -1)
+        self._is_copy = np.append(families.is_copy, False)
+        self._head = np.append(families.head, -1)
+        self._hash_of_point = np.append(hashes, np.uint64(0))
+        labels = count_matrix(family[is_copy], codes[is_copy], (len(hashes) + 1, n_classes))
         disagree = np.diff(labels.indptr) > 1
         self._copy_labels = (sparse.diags_array(disagree * 1.0) @ labels).tocsr()
 
     def membership(self, X: Array, codes: Array, groups: Array | None) -> Membership:
         hashes = hash_matrix(X)
-        point = look_up(self._points, hashes)
+        place = look_up(self._sorted_hashes, hashes)
+        point = np.where(place >= 0, self._by_hash[place], -1)
+        point[place < 0] = self._families.point_of(X[place < 0])
+        head = self._head[point]
         group = np.full(len(X), -1)
         if groups is not None:
             group = self._groups.get_indexer(pd.Index(groups, dtype=object))
         units = np.where(group >= 0, self._unit_of_group[group], self._unit_of_point[point])
+        hashes = np.where(point >= 0, self._hash_of_point[head], hashes)
         keys = mix(mix(hashes, codes), np.where(self._is_copy[point], -1, group))
-        return Membership(units, self._fold_of_unit[units], keys, self._copy_labels[point])
+        return Membership(units, self._fold_of_unit[units], keys, self._copy_labels[head])

@@ -62,6 +62,7 @@ class LabelModel(ABC):
         approximate: Whether it used an approximate graph.
         noise_rate: The rate among the fitted rows, where the method estimates one.
         n_past_budget: Rows that could be suspect, had a fixed number of suspects not been reached.
+        unverified: The share of rows whose labels its findings put in doubt, and it cannot check.
     """
 
     schema: Schema
@@ -73,6 +74,7 @@ class LabelModel(ABC):
     approximate: bool = False
     noise_rate: NoiseRate | None = None
     n_past_budget: int = 0
+    unverified: float = 0.0
     findings: tuple[Finding, ...] = ()
 
     def judge(self, rows: pd.DataFrame) -> Judgement:

@@ -1,6 +1,6 @@
 """The default method, fitted on a table's sample."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,7 @@ from gx_label_noise.detectors.consensus.model import Consensus, Features
 from gx_label_noise.detectors.consensus.rates import NoiseRate, moved_to
 from gx_label_noise.engine.models.base import Judgement, LabelModel, Schema
 from gx_label_noise.engine.table import Table
-from gx_label_noise.errors import LabelAuditError, require_share
+from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.encoding import Encoder
 from gx_label_noise.results.findings import small_class_findings
 from gx_label_noise.tables.classes import Classes
@@ -29,9 +29,9 @@ class SideColumns:
     probabilities: tuple[Hashable, ...]
 
     @classmethod
-    def of(cls, table: Table) -> "SideColumns":
+    def of(cls, table: Table, left_out: Collection[Hashable] = ()) -> "SideColumns":
         given, classes = table.layout.probabilities, table.classes.values
-        if not given:
+        if not given or set(given.values()) <= set(left_out):
             return cls(table.layout.group, ())
         if absent := [value for value in classes if spell(value) not in given]:
             raise LabelAuditError(
@@ -45,22 +45,28 @@ class SideColumns:
             names = as_text(plain(rows[self.group]))
             groups = np.where(names == "", np.nan, hash_text(names).astype(object))
         if self.probabilities:
-            probabilities = np.column_stack(
-                [as_numbers(plain(rows[n])) for n in self.probabilities]
-            )
-        return Features(matrix, groups, probabilities, encoder.words(rows))
+            probabilities = self.given_probabilities(rows)
+        return Features(matrix, groups, probabilities, encoder.words(rows), encoder.times)
+
+    def given_probabilities(self, rows: pd.DataFrame) -> Array:
+        return np.column_stack([as_numbers(plain(rows[name])) for name in self.probabilities])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ConsensusModel(LabelModel):
-    """
+    """The fitted consensus, with what it made of its own training rows.
+
     Attributes:
-        disagrees: For each training row, whether its features favour another class.
+        scores, likeliest: Each training row's score, and the code of the class that it most
+            resembles before its label is seen.
+        disagrees: Whether its features speak against its label.
     """
 
     detector: Consensus
     side_columns: SideColumns
     noise_rate: NoiseRate
+    scores: Array
+    likeliest: Array
     disagrees: Array
 
     @classmethod
@@ -68,17 +74,11 @@ class ConsensusModel(LabelModel):
         cls, table: Table, settings: ConsensusDetector, left_out: Mapping[Hashable, str]
     ) -> "ConsensusModel":
         """Fit with the parameters of `settings`, on every feature but those `left_out`."""
-        require_share("threshold", settings.threshold)
-        encoder, side_columns = table.encoder.without(left_out), SideColumns.of(table)
-        (sample, matrix, codes), chosen = table.encoded, table.training
-        if left_out:
-            spans = table.encoder.spans()
-            matrix = np.hstack([matrix[:, spans[name]] for name in encoder.blocks])
-        codes = codes[chosen]
+        encoder, side_columns = table.encoder.without(left_out), SideColumns.of(table, left_out)
+        rows, codes = table.screened.rows, table.screened.codes
         _require_every_class(table.classes, codes)
-        features = side_columns.features(
-            sample.rows.iloc[chosen], as_matrix(matrix[chosen]), encoder
-        )
+        matrix = as_matrix(table.encoder.select(table.screened.matrix, encoder.blocks))
+        features = side_columns.features(rows, matrix, encoder)
         detector = Consensus.fit(
             features,
             codes,
@@ -86,7 +86,7 @@ class ConsensusModel(LabelModel):
             random_state=settings.random_state,
             n_jobs=settings.n_jobs,
         )
-        evidence, log_ratio = detector.judge(features, codes)
+        evidence, log_ratio, support = detector.judge(features, codes)
         return cls(
             schema=Schema(table.layout.label, table.classes, left_out),
             encoder=encoder,
@@ -94,17 +94,21 @@ class ConsensusModel(LabelModel):
             side_columns=side_columns,
             threshold=settings.threshold,
             noise_rate=moved_to(detector.noise_rate, evidence.score.mean()),
+            scores=evidence.score,
+            likeliest=support.likeliest,
             disagrees=log_ratio > 0,
-            n_fitted=len(chosen),
-            sampled=bool(not table.sample.is_whole or len(chosen) < sample.copies.sum()),
-            findings=tuple(small_class_findings(table.sample.class_counts)),
+            n_fitted=len(codes),
+            sampled=bool(
+                not table.sample.is_whole or len(codes) < table.encoded.sample.copies.sum()
+            ),
+            findings=tuple(small_class_findings(table.class_counts)),
         )
 
     def features(self, rows: pd.DataFrame, matrix: Array) -> Features:
         return self.side_columns.features(rows, matrix, self.encoder)
 
     def _judge_encoded(self, rows: pd.DataFrame, matrix: Array, codes: Array) -> Judgement:
-        evidence, log_ratio = self.detector.judge(self.features(rows, matrix), codes)
+        evidence, log_ratio, _ = self.detector.judge(self.features(rows, matrix), codes)
         return Judgement(np.ones(len(codes), bool), codes, evidence, log_ratio)
 
 

@@ -8,8 +8,8 @@ from gx_label_noise.detectors import (
 )
 from gx_label_noise.detectors.base import Detector
 from gx_label_noise.engine.models.base import LabelModel
-from gx_label_noise.engine.models.reference import Reference, ReferenceModel, reference_table
-from gx_label_noise.engine.models.screening import fit_screened
+from gx_label_noise.engine.models.reference import Reference, ReferenceModel
+from gx_label_noise.engine.models.screened import columns_to_ignore, fit_screened
 from gx_label_noise.engine.models.transductive import TransductiveModel
 from gx_label_noise.engine.workspace import Workspace
 from gx_label_noise.errors import require_parameters
@@ -39,11 +39,10 @@ def model_for(work: Workspace, options: Options, reference: Reference | None) ->
 
     def fit() -> LabelModel:
         if not isinstance(detector, ConsensusDetector):
-            return TransductiveModel.fit(work, detector)
+            return TransductiveModel.fit(work, detector, columns_to_ignore(work))
         if reference is None:
-            return fit_screened(work.table, detector)
-        trusted = reference_table(work.table, options, reference.load())
-        return ReferenceModel.fit(work.table, trusted, detector)
+            return fit_screened(work, detector)
+        return ReferenceModel.fit(work.table, options, reference.load(), detector)
 
     key = options.method, repr(detector.get_params()), reference and reference.key
     return work.once(key, fit)

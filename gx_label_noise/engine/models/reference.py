@@ -13,14 +13,14 @@ from gx_label_noise.detectors.consensus.transfer import Transfer
 from gx_label_noise.detectors.graphs.neighbours import nearest, nearest_others
 from gx_label_noise.engine.models.base import Judgement, LabelModel, Schema
 from gx_label_noise.engine.models.consensus import ConsensusModel
-from gx_label_noise.engine.models.screening import fit_screened
+from gx_label_noise.engine.models.trusted import fit_trusted
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.options import Options
-from gx_label_noise.results.findings import Finding
-from gx_label_noise.tables.classes import Classes
+from gx_label_noise.results.findings import Finding, messages
+from gx_label_noise.tables.classes import Classes, class_key
 from gx_label_noise.tables.source import Source
-from gx_label_noise.wording import name_some, spell
+from gx_label_noise.wording import name_some
 
 _NOVEL_BEYOND = 1.5
 """A row is novel this many times farther from the reference than 99% of its rows are from it."""
@@ -33,56 +33,26 @@ class Reference(NamedTuple):
     load: Callable[[], Source]
 
 
-def reference_table(table: Table, options: Options, source: Source) -> Table:
-    """The reference, read with the batch's features."""
-    layout, names = table.layout, set(map(str, source.columns))
-    if absent := [c.name for c in table.features if str(c.name) not in names]:
-        raise LabelAuditError(
-            f"The reference has no column {name_some(absent)}. Add it there, or list it in exclude_columns."
-        )
-    features = [name for name in layout.candidates if str(name) in names]
-    unused = {
-        c.name: c.role for c in table.columns if c.role == "identifier" and c.name in features
-    }
-    options = replace(
-        options,
-        by=None,
-        show_columns=None,
-        feature_columns=features,
-        exclude_columns=None,
-        id_columns=None,
-        group_column=layout.group if str(layout.group) in names else None,
-        roles={
-            **{n: r for n, r in layout.roles.items() if n in features},
-            **dict.fromkeys(unused, "identifier"),
-        },
-    )
-    try:
-        return Table(source, options)
-    except LabelAuditError as error:
-        raise LabelAuditError(f"In the reference: {error}", error.code) from error
-
-
 def _match_classes(table: Table, reference: Table) -> tuple[Classes, Array, list[Finding]]:
     """The classes of both tables, and the codes of the reference's among them.
 
     They are matched by their text, since a file's "1" is a table's 1.
     """
-    counts = table.sample.class_counts
-    trusted = [spell(value) for value in reference.classes.values]
-    if not set(trusted) & set(map(spell, counts)):
+    counts = table.class_counts
+    trusted = [class_key(value) for value in reference.classes.values]
+    if not set(trusted) & set(map(class_key, counts)):
         raise LabelAuditError(
             f"The reference's classes ({name_some(trusted)}) are not the batch's "
             f"({name_some(list(counts))}). Spell them alike."
         )
-    value_of = {spell(value): value for value in [*reference.classes.values, *counts]}
-    rare = set(map(spell, reference.sample.class_counts)) - set(trusted)
+    value_of = {class_key(value): value for value in [*reference.classes.values, *counts]}
+    rare = set(map(class_key, reference.class_counts)) - set(trusted)
     classes = Classes(value for name, value in value_of.items() if name not in rare)
     findings = []
-    if unseen := [value for value in counts if spell(value) not in {*trusted, *rare}]:
+    if unseen := [value for value in counts if class_key(value) not in {*trusted, *rare}]:
         message = f"The reference has no class {name_some(unseen)}: unless novel, such rows count as wrong."
         findings.append(Finding("unknown_classes", message))
-    if too_few := [value for value in counts if spell(value) in rare]:
+    if too_few := [value for value in counts if class_key(value) in rare]:
         message = f"Not assessed: class {name_some(too_few)}, too small in the reference to judge."
         findings.append(Finding("small_classes", message))
     codes = classes.codes(pd.Series([value_of[name] for name in trusted], dtype=object))
@@ -117,18 +87,15 @@ class ReferenceModel(LabelModel):
     transfer: Transfer
 
     @classmethod
-    def fit(cls, table: Table, reference: Table, settings: ConsensusDetector) -> "ReferenceModel":
-        trusted = fit_screened(reference, settings)
-        if not trusted.noise_rate.known:
-            raise LabelAuditError(
-                "Cannot tell: in the reference, the features say nothing about the label. Add features that do.",
-                "cannot_tell",
-            )
+    def fit(
+        cls, table: Table, options: Options, source: Source, settings: ConsensusDetector
+    ) -> "ReferenceModel":
+        reference, trusted = fit_trusted(table, options, source, settings)
         matrix = trusted.encoder.encode(reference.encoded.sample.rows)[0]
         territory = Territory.around(matrix, table.n_jobs)
 
         # From here on the trusted model reads the batch, whose names may be integers.
-        by_text = {str(name): name for name in table.layout.candidates}
+        by_text = {str(name): name for name in table.layout.content}
         trusted = replace(
             trusted,
             encoder=trusted.encoder.renamed(by_text),
@@ -140,10 +107,14 @@ class ReferenceModel(LabelModel):
         left_out = {
             by_text[str(name)]: f"in the reference, {reason}"
             for name, reason in {**constant, **trusted.schema.left_out}.items()
+            if str(name) in by_text
         }
         probabilities, codes = _familiar_sample(table, classes, trusted, territory)
         shares = trusted.detector.class_shares
         transfer = Transfer(probabilities, shares, true_codes, codes, len(classes))
+        rate = transfer.noise_rate
+        if messages(trusted.findings, "chance_or_noise"):
+            rate = rate._replace(low=0.0)
         return cls(
             schema=Schema(table.layout.label, classes, left_out),
             encoder=trusted.encoder,
@@ -151,7 +122,7 @@ class ReferenceModel(LabelModel):
             territory=territory,
             transfer=transfer,
             threshold=trusted.threshold,
-            noise_rate=transfer.noise_rate,
+            noise_rate=rate,
             n_fitted=trusted.n_fitted,
             sampled=trusted.sampled or not table.sample.is_whole,
             findings=tuple(findings),

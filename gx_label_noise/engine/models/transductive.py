@@ -1,5 +1,6 @@
 """The papers' methods over a table. They judge only the rows they see, so they see them all."""
 
+import time
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -12,11 +13,11 @@ from gx_label_noise.detectors.arrays import MAX_CELLS, Array, hash_matrix, look_
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, DOUBTFUL_ABOVE, Detector, Evidence
 from gx_label_noise.engine.graphs import MAX_GRAPH_ROWS, Points, sample_points, shared_graph
 from gx_label_noise.engine.models.base import Judgement, LabelModel, Schema
+from gx_label_noise.engine.screening import Screening
 from gx_label_noise.engine.table import Table
 from gx_label_noise.engine.workspace import Workspace
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.encoding import Encoder
-from gx_label_noise.features.leaks import leak_findings
 from gx_label_noise.results.findings import Finding, small_class_findings
 from gx_label_noise.tables.classes import Classes
 from gx_label_noise.tables.source import table_changed
@@ -35,17 +36,21 @@ class TransductiveModel(LabelModel):
     evidence: Evidence
 
     @classmethod
-    def fit(cls, work: Workspace, detector: Detector) -> "TransductiveModel":
+    def fit(cls, work: Workspace, detector: Detector, screening: Screening) -> "TransductiveModel":
         table, params = work.table, detector.get_params()
+        encoder = table.encoder.without(screening.left_out)
         threshold = params.get("theta2", params.get("threshold", DEFAULT_THRESHOLD))
-        points = work.once("all points", lambda: _all_points(work))
+        points = work.once("all points", lambda: _all_points(work, encoder))
         approximate = False
         if "graph" in params:
             graph = shared_graph(work, points, params["graph"], params)
             approximate = graph.approximate
             detector.set_params(graph=graph)
         present, codes = np.unique(points.codes, return_inverse=True)
+        started = time.monotonic()
         found = detector.fit(points.matrix, codes).evidence_
+        ran_out = time.monotonic() - started >= (params.get("time_limit") or np.inf)
+        ran_out = ran_out and not detector.optimal_
         found = found._replace(alternative=present[found.alternative])
 
         # Equal rows must get one status, even where a fixed number of suspects splits them.
@@ -56,8 +61,8 @@ class TransductiveModel(LabelModel):
         if params.get("n_suspects", "auto") != "auto" and n_suspects == detector.suspect_.sum():
             n_past_budget = int((found.score > threshold).sum() - n_suspects)
         return cls(
-            schema=Schema(table.layout.label, table.classes, {}),
-            encoder=table.encoder,
+            schema=Schema(table.layout.label, table.classes, screening.left_out),
+            encoder=encoder,
             keys=keys,
             evidence=Evidence(*(values[order[first]] for values in found)),
             threshold=threshold,
@@ -65,7 +70,7 @@ class TransductiveModel(LabelModel):
             n_fitted=len(codes),
             approximate=approximate,
             n_past_budget=n_past_budget,
-            findings=tuple(_findings(table, n_past_budget)),
+            findings=(*screening.findings, *_findings(table, n_past_budget, ran_out)),
         )
 
     def _judge_encoded(self, rows: pd.DataFrame, matrix: Array, codes: Array) -> Judgement:
@@ -80,9 +85,14 @@ def _keys(matrix: Array, codes: Array) -> Array:
     return mix(hash_matrix(matrix), codes)
 
 
-def _findings(table: Table, n_past_budget: int) -> Iterator[Finding]:
-    yield from small_class_findings(table.sample.class_counts)
-    yield from leak_findings(table.giveaways)
+def _findings(table: Table, n_past_budget: int, ran_out: bool) -> Iterator[Finding]:
+    yield from small_class_findings(table.class_counts)
+    if ran_out:
+        message = (
+            "The margin solver reached its time_limit, so these suspects are its best so far and may "
+            "differ between runs. Raise time_limit, or use the heuristic solver."
+        )
+        yield Finding("time_limit", message)
     if n_past_budget:
         message = (
             f"The list stops at n_suspects, with {count_of(n_past_budget, 'more row')} "
@@ -94,18 +104,18 @@ def _findings(table: Table, n_past_budget: int) -> Iterator[Finding]:
         yield Finding("unused_option", message)
 
 
-def _all_points(work: Workspace) -> Points:
+def _all_points(work: Workspace, encoder: Encoder) -> Points:
     if (points := sample_points(work)).is_whole:
         return points
     table = work.table
-    most = min(MAX_GRAPH_ROWS, MAX_CELLS // table.encoder.width)
+    most = min(MAX_GRAPH_ROWS, MAX_CELLS // encoder.width)
     if table.sample.n_rows > most:
         raise LabelAuditError(
             f"This method holds every row in memory, and at this width takes at most {most:,}; the "
             f"table has {table.sample.n_rows:,}. Use the default method, which takes any number.",
             "too_large",
         )
-    encode = partial(_encode, table.layout.label, table.classes, table.encoder)
+    encode = partial(_encode, table.layout.label, table.classes, encoder)
     matrices, codes = zip(*table.source.fold(encode, add) or [], strict=True)
     return Points(np.concatenate(matrices), np.concatenate(codes), np.zeros(0, int), True)
 

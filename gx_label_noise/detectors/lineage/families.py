@@ -1,0 +1,177 @@
+"""Families: rows that stand for one observation, and so must not vouch for each other.
+
+A copy may differ from its original in a column of its own, such as the time it was loaded. So copies
+are sought in all columns, and again without those that such a difference is likely to be in.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from gx_label_noise.detectors.arrays import Array, count_matrix, distinct_rows
+from gx_label_noise.detectors.graphs.approximate import CellIndex
+from gx_label_noise.detectors.graphs.neighbours import nearest
+from gx_label_noise.detectors.lineage.exact import are_copies
+from gx_label_noise.detectors.lineage.interpolated import nearest_originals
+from gx_label_noise.detectors.lineage.near import (
+    NEIGHBOURS,
+    gap_test,
+    index_of,
+    narrowed,
+    near_links,
+)
+
+_MEASUREMENT_LEVELS = 20
+_LEAST_COLUMNS, _MOST_LEFT_OUT = 3, 12
+_LEAST_POINTS = 16
+_PROBED_ROWS, _PROBE_LEVEL, _LEAST_GAIN = 300, 1e-3, 0.02
+_ALWAYS_AGREE = 0.02
+_FAMILIES_PER_CLASS = 5
+_COMMON = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class _Catchment:
+    """Finds the fitted point that another row is a near copy of, in some columns."""
+
+    columns: Array
+    index: CellIndex
+    points: Array
+    reach: Array
+
+    def point_of(self, X: Array) -> Array:
+        found = self.index.of_queries(narrowed(X[:, self.columns]), 1)
+        place = found.rows[:, 0]
+        return np.where(np.sqrt(found.squared[:, 0]) <= self.reach[place], self.points[place], -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Families:
+    """The families of some distinct points.
+
+    Attributes:
+        head: The point that stands for each point's family; itself, if it is alone.
+        is_copy: Whether the rows at each point are in a family, and not observations of their own.
+    """
+
+    head: Array
+    is_copy: Array
+    catchments: tuple[_Catchment, ...]
+
+    @classmethod
+    def among(
+        cls, points: Array, counts: Array, codes: Array, times: Array, n_jobs: int | None
+    ) -> "Families":
+        """Find them.
+
+        Args:
+            points, counts, codes: The distinct rows, how often each occurs, and a label of each.
+            times: The columns that encode dates.
+        """
+        everyone, exact = np.arange(len(points)), are_copies(points, counts)
+        # A point that repeats by chance is several observations, and so no copy of anything.
+        eligible = np.flatnonzero(exact | (counts == 1))
+        if len(eligible) < _LEAST_POINTS:
+            return cls(everyone, exact, ())
+        untimed = np.setdiff1d(np.arange(points.shape[1]), times)
+        measured = untimed[_are_measurements(points[eligible][:, untimed])]
+
+        head, catchments = everyone.copy(), []
+        if len(measured) >= 2:
+            lines = narrowed(points[eligible][:, measured])
+            head[eligible] = eligible[nearest_originals(lines, codes[eligible], n_jobs)]
+        originals = eligible[head[eligible] == eligible]
+        for number, columns in enumerate(_subspaces(points.shape[1], untimed, measured)):
+            space = narrowed(points[originals][:, columns])
+            is_alone = (np.bincount(head) == 1)[head[originals]]
+            if number == 0 or _shows_more(space, is_alone):
+                pairs, catchment = _copies_in(space, codes[originals], columns, originals, n_jobs)
+                head = _joined(head, originals[pairs], codes)
+                catchments += [catchment] if catchment else []
+        is_copy = exact | (np.bincount(head)[head] > 1)
+        return cls(head, is_copy, tuple(catchments))
+
+    def point_of(self, X: Array) -> Array:
+        """For rows that were not fitted: the fitted point that each is a near copy of, or -1."""
+        found = np.full(len(X), -1)
+        for catchment in self.catchments:
+            if (open_rows := np.flatnonzero(found < 0)).size:
+                found[open_rows] = catchment.point_of(X[open_rows])
+        return found
+
+
+def _are_measurements(X: Array) -> Array:
+    ordered = np.sort(X[:: max(1, len(X) // 1000)], axis=0)
+    n_levels = (np.diff(ordered, axis=0) != 0).sum(axis=0) + 1
+    return np.asarray(n_levels > min(_MEASUREMENT_LEVELS, len(ordered) / 3))
+
+
+def _subspaces(width: int, untimed: Array, measured: Array) -> Iterator[Array]:
+    """All columns; those but the dates; the measurements; and a few of those less each in turn."""
+    yield np.arange(width)
+    if _LEAST_COLUMNS <= len(untimed) < width:
+        yield untimed
+    if _LEAST_COLUMNS <= len(measured) < len(untimed):
+        yield measured
+    # Among many measurements, one that differs leaves the copy near enough.
+    if _LEAST_COLUMNS < len(measured) <= _MOST_LEFT_OUT:
+        yield from (np.delete(measured, place) for place in range(len(measured)))
+
+
+def _shows_more(space: Array, is_alone: Array) -> bool:
+    """Whether a few probed rows show near copies here that have not been found yet."""
+    everyone = np.arange(len(space))
+    probed = everyone[:: max(1, len(space) // _PROBED_ROWS)]
+    k = min(NEIGHBOURS, len(space) - 1)
+    near = nearest(space[probed], space, k, groups=(probed, everyone), n_jobs=1)
+    has_gap = gap_test(np.sqrt(near.squared), space.shape[1])[0] < _PROBE_LEVEL
+    return bool(np.sum(has_gap & is_alone[probed]) >= max(4, _LEAST_GAIN * len(probed)))
+
+
+def _copies_in(
+    space: Array, codes: Array, columns: Array, originals: Array, n_jobs: int | None
+) -> tuple[Array, _Catchment | None]:
+    """(links, 2) rows of `space` that are equal or near copies, and how to find more of them."""
+    nothing = np.zeros((0, 2), int), None
+    points, point_of = distinct_rows(space)
+    if len(points) < _LEAST_POINTS:
+        return nothing
+    first, counts = np.unique(point_of, return_index=True)[1], np.bincount(point_of)
+    exact = are_copies(points, counts)
+    repeats = np.flatnonzero(exact[point_of] & (first[point_of] != np.arange(len(space))))
+    index = index_of(points, n_jobs)
+    near = near_links(index, len(points), points.shape[1])
+    linked = (exact | (counts == 1))[near.pairs].all(axis=1)
+    equal_pairs = np.column_stack([repeats, first[point_of[repeats]]])
+    pairs = np.vstack([equal_pairs, first[near.pairs[linked]]])
+    if not len(pairs) or not _labels_are_inherited(codes, pairs, first[near.outsider[point_of]]):
+        return nothing
+    if len(np.unique(pairs)) < _COMMON * len(space):
+        return pairs, None
+    usual = np.quantile(np.r_[near.lengths[linked], np.zeros(len(repeats))], 0.9)
+    reach = np.minimum(1.5 * usual, near.outsider_distance / 2)
+    return pairs, _Catchment(columns, index, originals[first], reach)
+
+
+def _labels_are_inherited(codes: Array, pairs: Array, outsider: Array) -> bool:
+    """Rows that were labelled one by one disagree as other neighbours do, and are real evidence."""
+    rows, others = pairs.T
+    among_copies = np.mean(codes[rows] != codes[others])
+    among_neighbours = np.mean(codes[rows] != codes[outsider[rows]])
+    return bool(among_copies <= max(_ALWAYS_AGREE, among_neighbours / 2))
+
+
+def _joined(head: Array, pairs: Array, codes: Array) -> Array:
+    """`head` with these pairs in one family. A group that is much of its class is a cluster, not that."""
+    if not len(pairs):
+        return head
+    links = count_matrix(head[pairs[:, 0]], head[pairs[:, 1]], (len(head), len(head)))
+    component = connected_components(links, directed=False)[1]
+    first = np.unique(component, return_index=True)[1]
+    joined = first[component[head]]
+    is_small = (
+        np.bincount(joined)[joined] * _FAMILIES_PER_CLASS <= np.bincount(codes)[codes[joined]]
+    )
+    return np.where(is_small, joined, head)
