@@ -90,7 +90,9 @@ def bad_source(frame, rng, share):
 def failed_join(frame, rng, share):
     """Where the join found nothing its columns are blank, and the label took a default."""
     default = frame["label"].value_counts().index[-1]
-    unmatched = rng.random(len(frame)) < min(0.5, (share or 0.15) / np.mean(frame["label"] != default))
+    unmatched = rng.random(len(frame)) < min(
+        0.5, (share or 0.15) / np.mean(frame["label"] != default)
+    )
     joined = {name: np.where(unmatched, np.nan, rng.normal(size=len(frame))) for name in "uv"}
     labels = frame["label"].mask(unmatched & (share > 0), default)
     return Case(frame.assign(**joined, label=labels), ("uneven_errors", "leak"))
@@ -107,7 +109,9 @@ def votes_beside_label(frame, rng, share):
 def reason_for_one_class(frame, rng, share):
     frame = _noisy(frame, share, rng)
     reasons = pd.Series(rng.choice(["late", "damaged", "other"], len(frame)), frame.index)
-    return Case(frame.assign(reason=reasons.where(frame["label"] == frame["label"].mode()[0])), ("leak",))
+    return Case(
+        frame.assign(reason=reasons.where(frame["label"] == frame["label"].mode()[0])), ("leak",)
+    )
 
 
 def own_probabilities(frame, rng, share):

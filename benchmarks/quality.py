@@ -8,14 +8,13 @@ import pandas as pd
 from joblib import Parallel, delayed
 from sklearn.metrics import average_precision_score
 
-from benchmarks import peer
-from benchmarks.datasets import load, load_cut, quality_names
+from benchmarks import peer, real_errors
+from benchmarks.datasets import load_cut, quality_names
 from gx_label_noise import audit_labels
 from gx_label_noise.choices import METHODS
 from gx_label_noise.detectors import corrupt_labels
 
 PEERS = {"cleanlab on features": peer.on_features, "cleanlab, four models": peer.four_models}
-REAL = ["music_genre", "music_genre_majority", "cifar10h", "amazon_is_book", "movie_reviews"]
 RANDOM = {"5%": 0.05, "10%": 0.1, "25%": 0.25}
 
 
@@ -38,11 +37,6 @@ def planted(name, case, seed):
     return frame.assign(label=labels), labels != truth
 
 
-def human(name):
-    frame = load(name)[:3000]
-    return frame.drop(columns="true_label"), (frame["label"] != frame["true_label"]).to_numpy()
-
-
 def detect(method, frame):
     """Scores, flags, the estimated rate, and whether the method could tell."""
     if method in PEERS:
@@ -56,7 +50,7 @@ def detect(method, frame):
 
 def measure(name, case, methods, seed):
     warnings.simplefilter("ignore")
-    frame, wrong = human(name) if case == "human" else planted(name, case, seed)
+    frame, wrong = planted(name, case, seed)
     results = []
     for method in methods:
         scores, flags, rate, known = detect(method, frame)
@@ -97,23 +91,19 @@ def main():
     parser.add_argument("--only", nargs="+", default=[*METHODS, *PEERS], choices=[*METHODS, *PEERS])
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--cases", help="a CSV file for every case's result")
+    parser.add_argument("--no-real", dest="real", action="store_false", help="planted errors only")
     options = parser.parse_args()
     kinds = "untouched", *RANDOM, "one-way", "vendor"
     cases = [(name, case) for name in quality_names() for case in kinds]
-    cases += [(name, "human") for name in REAL]
     found = Parallel(-1)(delayed(measure)(*case, options.only, options.seed) for case in cases)
     results = pd.DataFrame([row for rows in found for row in rows])
     if options.cases:
         results.to_csv(options.cases, index=False)
 
-    made, real = results[results["case"] != "human"], results[results["case"] == "human"]
-    table = {method: summarise(rows) for method, rows in made.groupby("method", sort=False)}
+    table = {method: summarise(rows) for method, rows in results.groupby("method", sort=False)}
     print(pd.DataFrame(table).to_markdown(disable_numparse=True), end="\n\n")
-    for figure in ("ap", "rate"):
-        by_set = real.pivot(index="set", columns="method", values=figure)[options.only]
-        by_set.insert(0, "wrong labels", real.groupby("set")["actual"].first())
-        by_set.loc[f"Mean {figure}"] = by_set.mean()
-        print(by_set.to_markdown(floatfmt=".3f"), end="\n\n")
+    if options.real:
+        real_errors.report(options.seed)
 
 
 if __name__ == "__main__":

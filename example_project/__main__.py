@@ -1,6 +1,6 @@
-"""Runs each use on a clean table, then on the same table with wrong labels planted."""
+"""Runs each use on a clean table, then on the same table with wrong labels."""
 
-from example_project import uses
+from example_project import diagnoses, uses
 from example_project.project import FOLDER
 from example_project.wine import clean_table, noisy_table
 
@@ -15,6 +15,12 @@ for title, table in (("Clean table", clean_table()), ("With 12% wrong labels", n
         print(f"  training gate: PASSED, trained a {type(uses.train(table)[-1]).__name__}")
     except uses.LabelsRejectedError as error:
         print(f"  training gate: FAILED, nothing trained ({error})")
+
+for title, table in (
+    ("Diagnoses by physicians", diagnoses.diagnosed_table()),
+    ("The same rows, labelled by a rule", diagnoses.rule_labelled_table()),
+):
+    print(title, *uses.prove(table, diagnoses.answer_from_the_records), sep="\n  ")
 
 print(
     f"Data Docs, with the suspect rows: {FOLDER / 'gx/uncommitted/data_docs/local_site/index.html'}"

@@ -6,6 +6,7 @@ import gx_label_noise.expectations as gxl
 from example_project.project import FOLDER
 
 LABELS = {"column": "cultivar", "id_columns": ["bottle"]}
+DIAGNOSES = {"column": "diagnosis", "id_columns": ["case"]}
 SUITES = {
     "data_contract": [
         gx.expectations.ExpectColumnValuesToNotBeNull(column="cultivar"),
@@ -22,6 +23,12 @@ SUITES = {
         gxl.ExpectColumnLabelsToNotBeSuspicious(**LABELS, mostly=0.98),
         gxl.ExpectColumnLabelNoiseRateToBeBetween(**LABELS, max_value=0.05),
     ],
+    "spot_check": [
+        gxl.ExpectColumnLabelNoiseRateToBeBetween(**DIAGNOSES, max_value=0.05),
+        gxl.ExpectColumnLabelsToPassSpotCheck(
+            **DIAGNOSES, spot_check={"$PARAMETER": "spot_check"}, max_value=0.05
+        ),
+    ],
 }
 
 
@@ -30,7 +37,7 @@ def main() -> None:
     context.variables.progress_bars = {"globally": False}
     context.variables.analytics_enabled = False
     context.variables.save()
-    asset = context.data_sources.add_pandas("pipeline").add_dataframe_asset("wine")
+    asset = context.data_sources.add_pandas("pipeline").add_dataframe_asset("table")
     batch = asset.add_batch_definition_whole_dataframe("whole")
     actions = [
         gx.checkpoint.UpdateDataDocsAction(name="data_docs"),

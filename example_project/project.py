@@ -12,9 +12,9 @@ FOLDER = Path(__file__).parent
 OUTPUT = FOLDER / "output"
 
 
-def run_checkpoint(name: str, table: pd.DataFrame) -> CheckpointResult:
+def run_checkpoint(name: str, table: pd.DataFrame, **parameters: str) -> CheckpointResult:
     context = gx.get_context(mode="file", project_root_dir=FOLDER)
-    return context.checkpoints.get(name).run({"dataframe": table})
+    return context.checkpoints.get(name).run({"dataframe": table}, parameters)
 
 
 def failures(run: CheckpointResult) -> list[str]:

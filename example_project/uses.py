@@ -1,5 +1,6 @@
-"""The three uses: a data contract, a validation report, and a gate before training."""
+"""The uses: a data contract, a validation report, a gate before training, and a spot check."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
@@ -8,6 +9,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from example_project.project import OUTPUT, failures, run_checkpoint
+from gx_label_noise import draw_spot_check
 
 
 class LabelsRejectedError(Exception):
@@ -38,3 +40,20 @@ def train(table: pd.DataFrame) -> Pipeline:
     _require("training_gate", table)
     model = make_pipeline(StandardScaler(), LogisticRegression())
     return model.fit(table.drop(columns=["bottle", "cultivar"]), table["cultivar"])
+
+
+def prove(table: pd.DataFrame, review: Callable[[Path], None]) -> list[str]:
+    """Gate labels that features cannot vouch for. Gives each check's verdict, with its basis."""
+    spot_check = OUTPUT / "spot.csv"
+    spot_check.unlink(missing_ok=True)  # a real one would be kept, and is never overwritten
+    draw_spot_check(table, "diagnosis", spot_check, id_columns="case", rows=100)
+    review(spot_check)
+    run = run_checkpoint("spot_check", table, spot_check=str(spot_check))
+    (suite,) = run.run_results.values()
+    return [_described(result.result) for result in suite.results]
+
+
+def _described(result: dict) -> str:
+    verdict = result["details"]["verdict"]
+    basis = verdict["basis"].replace("_", " ")
+    return f"by {basis}: {verdict['outcome'].upper()}, {result['observed_value']:.1%} wrong"

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from gx_label_noise.api.audit import Audit, audit_labels
     from gx_label_noise.api.corrections import apply_review
     from gx_label_noise.api.spark import score_spark_frame
+    from gx_label_noise.api.spot_check import draw_spot_check, judge_spot_check
     from gx_label_noise.expectations.suggest import suggest_suite
+    from gx_label_noise.results.proof import Proof
     from gx_label_noise.results.result import AuditResult
     from gx_label_noise.results.verdict import Verdict
 
@@ -24,7 +26,10 @@ if TYPE_CHECKING:
 _LAZY = {
     "Audit": "api.audit",
     "AuditResult": "results.result",
+    "Proof": "results.proof",
     "Verdict": "results.verdict",
+    "draw_spot_check": "api.spot_check",
+    "judge_spot_check": "api.spot_check",
     "audit_labels": "api.audit",
     "score_spark_frame": "api.spark",
     "apply_review": "api.corrections",
@@ -35,10 +40,13 @@ __all__ = [
     "Audit",
     "AuditResult",
     "LabelAuditError",
+    "Proof",
     "Verdict",
     "__version__",
     "apply_review",
     "audit_labels",
+    "draw_spot_check",
+    "judge_spot_check",
     "score_spark_frame",
     "suggest_suite",
 ]

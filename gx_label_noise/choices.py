@@ -5,7 +5,7 @@ METRICS = ("euclidean", "cosine")
 WEIGHTS = ("connection", "distance", "rank")
 TESTS = ("normal", "simulation", "permutation")
 METHODS = ("consensus", "cut_edge", "relaxation", "margin")
-BOUNDS = ("estimate", "low", "high")
+BOUNDS = ("estimate", "low", "high", "ceiling")
 ROLES = ("number", "category", "bool", "date", "text", "embedding", "identifier", "constant")
 
 STATUSES = ("trusted", "doubtful", "suspect", "unassessed")

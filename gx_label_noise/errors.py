@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from importlib import import_module
-from numbers import Real
+from numbers import Integral, Real
 from types import ModuleType
 
 
@@ -31,6 +31,11 @@ def require_share(name: str, value: object) -> None:
         raise LabelAuditError(
             f"{name} must be a share from 0 to 1, as in {meant / 100:g} for {meant:g}%; got {value!r}."
         )
+
+
+def require_whole(name: str, value: object, least: int) -> None:
+    if not isinstance(value, Integral) or not least <= int(value) < 2**32:
+        raise LabelAuditError(f"{name} must be a whole number from {least}; got {value!r}.")
 
 
 def require_parameters(name: str, given: Mapping[str, object], allowed: Collection[str]) -> None:

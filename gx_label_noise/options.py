@@ -12,12 +12,12 @@ from os import PathLike
 from typing import Any, Literal
 
 from gx_label_noise.choices import BOUNDS, GRAPHS, METHODS, ROLES, WEIGHTS
-from gx_label_noise.errors import LabelAuditError, require_choice, require_share
+from gx_label_noise.errors import LabelAuditError, require_choice, require_share, require_whole
 
 Names = Iterable[Hashable] | str | None
 Path = str | PathLike[str]
 
-Topic = Literal["table", "scores", "method", "graph", "segments", "audit", "rate"]
+Topic = Literal["table", "scores", "method", "graph", "segments", "audit", "rate", "spot check"]
 """Commands and expectations take options by topic, so a new one reaches all that it concerns."""
 
 Kind = Literal[
@@ -78,10 +78,7 @@ class Declaration:
             for column, role in value.items():
                 require_choice(f"The role of {column!r}", role, ROLES)
         elif self.kind == "whole":
-            if not isinstance(value, Integral) or not self.least <= int(value) < 2**32:
-                raise LabelAuditError(
-                    f"{name} must be a whole number from {self.least}; got {value!r}."
-                )
+            require_whole(name, value, self.least)
         elif self.kind == "threads" and (not isinstance(value, Integral) or value == 0):
             raise LabelAuditError(f"{name} must be a number of threads; got {value!r}.")
 
@@ -157,7 +154,11 @@ class Options:
         "For each class, the column of your model's out-of-sample probability.",
     )
     review: Path | None = _option(
-        None, "scores", "file", "--review", "A review file, whose confirmed rows are trusted."
+        None,
+        "scores",
+        "file",
+        "--review",
+        "A review file, whose decisions settle rows and recalibrate the rest.",
     )
     allow_unknown_ids: bool = _option(
         False,
@@ -249,3 +250,30 @@ class Limits:
         shares = [getattr(self, f.name) for f, how in declared(self) if how.kind == "share"]
         if all(share is None for share in shares):
             raise LabelAuditError("Give max_noise_rate: with no limit this could never fail.")
+
+
+MAX_SPOT_CHECK_ROWS = 10_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpotCheckOptions:
+    """How a spot check is drawn and judged."""
+
+    confidence: float = _option(
+        0.95, "spot check", "share", "--confidence", "How sure a spot check's outcome is."
+    )
+    rows: int = _option(500, "spot check", "whole", "--rows", "How many rows to draw.", least=1)
+    extend: Path | None = _option(
+        None, "spot check", "file", "--extend", "A shorter spot check, whose decisions are kept."
+    )
+
+    def __post_init__(self) -> None:
+        _check(self)
+        if not 0.5 <= self.confidence < 1:
+            raise LabelAuditError(
+                f"confidence must be from 0.5 to below 1, as in 0.95; got {self.confidence!r}."
+            )
+        if self.rows > MAX_SPOT_CHECK_ROWS:
+            raise LabelAuditError(
+                f"rows can be at most {MAX_SPOT_CHECK_ROWS:,}; got {self.rows:,}."
+            )

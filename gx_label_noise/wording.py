@@ -1,5 +1,6 @@
 """Values, counts and shares as they are written in messages and pages."""
 
+import math
 from collections.abc import Sequence
 from datetime import date
 from decimal import Decimal
@@ -43,3 +44,16 @@ def percent(share: float) -> str:
 def exact_percent(share: float) -> str:
     """A limit, exactly as the user set it."""
     return f"{share * 100:.10g}%"
+
+
+def score_digits(score: float) -> int:
+    """Three decimals, or as many as give two digits of a score's distance from 0 or 1."""
+    gap = min(score, 1 - score)
+    return max(3, 1 - math.floor(math.log10(gap))) if gap > 0 else 3
+
+
+def score_text(score: float) -> str:
+    """So that scores near an end do not look tied."""
+    if score_digits(score) <= 7:
+        return f"{score:.{score_digits(score)}f}"
+    return f"{score:.1e}" if score < 0.5 else f"1-{1 - score:.1e}"

@@ -36,19 +36,19 @@ data_docs_sites:
     site_index_builder:
       class_name: DefaultSiteIndexBuilder
 analytics_enabled: false
-data_context_id: d162f4dd-d5f6-4906-816e-db39f026ee42
+data_context_id: 1ab19519-86c2-4746-92b8-c6e81e045c87
 progress_bars:
   globally: false
 fluent_datasources:
   pipeline:
     type: pandas
-    id: 16cec598-9261-45e7-bbc8-3d2f470fd7bc
+    id: 0fecdc6b-2374-42e5-858a-243c5274dec6
     assets:
-      wine:
+      table:
         type: dataframe
-        id: 93c20e1e-0d00-45cb-a8ac-3be0eec9d7c0
+        id: e01e6507-7aeb-4f69-b019-a485492a019c
         batch_metadata: {}
         batch_definitions:
           whole:
-            id: 262ad1ef-bd45-449a-9d12-c7d35998d807
+            id: 5dad3dc9-f4e2-49f5-a54f-b1d601f87bd2
             partitioner:

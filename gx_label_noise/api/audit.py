@@ -3,23 +3,36 @@
 import html
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from gx_label_noise.api.declared import takes
-from gx_label_noise.api.export import export_rows
+from gx_label_noise.api.export import export_suspects
 from gx_label_noise.api.opening import open_table
 from gx_label_noise.detectors import NoiseRate, Separability
 from gx_label_noise.engine.examination import Examination
+from gx_label_noise.engine.listing import QUEUE_COLUMNS, listed
 from gx_label_noise.engine.summary import DRAWN, STORED, result_of
-from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.errors import LabelAuditError, require_choice, require_whole
 from gx_label_noise.io.output import write_text
 from gx_label_noise.options import Limits, Options, Path
 from gx_label_noise.results.findings import Finding
-from gx_label_noise.results.result import AuditResult
+from gx_label_noise.results.result import AuditResult, Section
 from gx_label_noise.results.rule import decide, sections_for
+from gx_label_noise.results.sections import ListedRow
 from gx_label_noise.results.verdict import Verdict, unchecked
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PLOTS: dict[str, Section] = {
+    **dict.fromkeys(["classes", "segments", "confusions"], "rates"),
+    "scores": "scores",
+    "separability": "separability",
+    "map": "neighbourhoods",
+}
+"""Each chart, with the section of the result that it draws."""
 
 
 class Audit:
@@ -46,14 +59,26 @@ class Audit:
         """The suspect rows, worst first, with id and shown columns after the columns of `rows`."""
         return self._examination.scored.suspects.to_frame(self._examination.table.layout.listed)
 
+    @cached_property
+    def review_queue(self) -> pd.DataFrame:
+        """Every assessed row, worst first, with its likeliest other class as alternative_label."""
+        columns = self._examination.table.layout.listed
+        return self._examination.scored.queue(None, columns).to_frame(columns, QUEUE_COLUMNS)
+
+    def worst_rows(self, top: int) -> tuple[ListedRow, ...]:
+        """The start of `review_queue` as a result holds it, suggesting the likeliest other class."""
+        table = self._examination.table
+        rows = self._examination.scored.queue(top, table.layout.listed)
+        return listed(rows, table, suggesting="alternative_label")
+
     @property
     def noise_rate(self) -> NoiseRate:
-        """The estimated share of wrong labels: `.estimate`, `.low`, `.high` and `.known`."""
+        """The estimated share of wrong labels: `.estimate`, `.low`, `.high`, `.known` and `.ceiling`."""
         return self._examination.rated.noise_rate
 
     @property
     def class_rates(self) -> pd.DataFrame:
-        """For the rows given each label: rows, suspects, and the noise rate's estimate, low and high."""
+        """For the rows given each label: rows, suspects, and the noise rate's estimate, low, high and ceiling."""
         return self._examination.rated.class_rates
 
     @property
@@ -112,10 +137,34 @@ class Audit:
             write_text(page, path)
         return page
 
-    def export_suspects(self, path: Path) -> None:
-        """Write every suspect to a .csv or .xlsx review file. One with decisions is never overwritten."""
-        table = self._examination.table
-        export_rows(table, self._examination.scored.suspects, table.layout.carried, path)
+    def plot(self, name: str, *, max_noise_rate: float | None = None) -> "Figure":
+        """One chart of the report, as a matplotlib figure that a notebook shows.
+
+        Args:
+            name: "classes", "segments", "confusions", "scores", "separability" or "map".
+            max_noise_rate: A limit to draw beside the rates.
+        """
+        from gx_label_noise.report import charts
+
+        require_choice("name", name, PLOTS)
+        result = result_of(self._examination, {PLOTS[name], "scores"})
+        drawn = charts.of_result(result, max_noise_rate, only=name)
+        if name not in drawn:
+            raise LabelAuditError(
+                f"There is no {name!r} to plot. Segments need by, confusions need wrong labels, "
+                "and rates need features that say something about the label."
+            )
+        return drawn[name]
+
+    def export_suspects(self, path: Path, *, top: int | None = None) -> None:
+        """Write every suspect, or the `top` worst rows, for review.
+
+        `path` is a .csv or .xlsx file, which is never overwritten once it holds decisions, or an
+        .html page that saves such a file.
+        """
+        if top is not None:
+            require_whole("top", top, 1)
+        export_suspects(self._examination, self._examination.table.layout.carried, path, top)
 
     def _repr_html_(self) -> str:
         """In a frame of its own, so that its styles and the notebook's stay apart."""

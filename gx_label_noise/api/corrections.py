@@ -38,12 +38,12 @@ def apply_review(
     id_columns: Names = None,
     allow_unknown_ids: bool = Options.allow_unknown_ids,
 ) -> pd.DataFrame:
-    """A copy of `frame` with the corrections of a review file, which `Audit.export_suspects` starts.
+    """A copy of `frame` with the decisions of a review or spot check: relabelled, and without dropped rows.
 
     Raises:
         LabelAuditError: The review has unknown or repeated ids, or names an unknown class.
     """
-    labels = corrected_labels(frame, label, review, id_columns, allow_unknown_ids).labels
+    labels, dropped, *_ = corrected_labels(frame, label, review, id_columns, allow_unknown_ids)
     corrected = frame.copy()
     corrected[labels.name] = labels.array
-    return corrected
+    return corrected[~dropped].copy() if dropped.any() else corrected

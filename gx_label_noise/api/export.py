@@ -1,17 +1,114 @@
-"""Writing an examination's rows to a review file."""
+"""Writing rows for a person to review: as a sheet, or as a page that saves such a sheet."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
 
-from gx_label_noise.engine.listing import Listing
-from gx_label_noise.engine.table import Table
-from gx_label_noise.io.review_file import write_review
-from gx_label_noise.io.review_sheet import review_sheet
-from gx_label_noise.options import Path
+import pandas as pd
+
+from gx_label_noise.detectors.sequential import SequentialTest
+from gx_label_noise.engine.examination import Examination
+from gx_label_noise.engine.neighbourhoods import in_context, shown_columns
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.io.output import write_text
+from gx_label_noise.io.review_file import guarded, is_page, require_unreviewed, write_review
+from gx_label_noise.io.review_sheet import review_sheet, spot_check_sheet
+from gx_label_noise.options import Limits, Options, Path, SpotCheckOptions, as_names
+from gx_label_noise.report.review_page import PageRow, ReviewPage, SavedSheet, Stopping
+from gx_label_noise.review.decisions import Decisions
+from gx_label_noise.review.draw import Draw
+from gx_label_noise.review.spot_check import places_in
+from gx_label_noise.tables.classes import Classes
+from gx_label_noise.tables.identity import row_names
+from gx_label_noise.tables.layout import find_column
+from gx_label_noise.tables.lookup import columns_of
+from gx_label_noise.tables.source import Source
+from gx_label_noise.tables.values import as_shown, as_text
+from gx_label_noise.wording import spell
+
+MAX_PAGE_ROWS = 5000
+_PAGE_CELLS = 600_000
+"""Of the rows to review. Their neighbours' cells come on top."""
 
 
-def export_rows(table: Table, rows: Listing, shown: Sequence[Hashable], path: Path) -> None:
-    """Columns to show that were not kept beside the rows are read again, by id."""
-    layout = table.layout
-    if unread := [name for name in shown if name not in layout.listed]:
+def export_suspects(
+    examination: Examination, shown: Sequence[Hashable], path: Path, top: int | None = None
+) -> None:
+    """Every suspect, or the `top` worst rows. Columns to show that were not read are fetched by id."""
+    require_unreviewed(path)
+    found, table = examination.scored, examination.table
+    layout, wanted = table.layout, found.n_suspects if top is None else min(top, found.n_assessed)
+    if is_page(path):
+        most = min(MAX_PAGE_ROWS, max(100, _PAGE_CELLS // len(layout.read)))
+        rows = found.queue(min(wanted, most), layout.read)
+    else:
+        rows = found.suspects if top is None else found.queue(top, layout.listed)
+    if unread := [name for name in shown if name not in rows.cells]:
         rows = rows.with_columns(table.origin, layout.ids, unread)
-    write_review(review_sheet(rows, layout.ids, shown, named=table.names_rows), path)
+    sheet = review_sheet(rows, layout.ids, shown, named=table.names_rows)
+    if not is_page(path):
+        write_review(sheet, path)
+        return
+    if not table.names_rows:
+        raise LabelAuditError("Rows of this source have no position, so a review needs id_columns.")
+    columns = shown_columns(found, first=shown)
+    page = ReviewPage(
+        label=str(layout.label),
+        data_name=examination.options.data_name,
+        columns=list(map(str, columns)),
+        rows=[PageRow.in_context(row) for row in in_context(found, rows, columns)],
+        n_left_out=wanted - len(rows),
+        sheet=_saved(sheet, [*table.class_counts, *found.model.schema.classes.values]),
+    )
+    write_text(page.render(path), path)
+
+
+def export_draw(
+    draw: Draw,
+    source: Source,
+    options: Options,
+    settings: SpotCheckOptions,
+    limits: Limits,
+    earlier: Decisions | None,
+    path: Path,
+) -> None:
+    """The first rows of a draw, with any `earlier` decisions on them, and no score or suggestion."""
+    require_unreviewed(path)
+    layout = draw.layout
+    places = [] if earlier is None else places_in(draw, earlier).tolist()
+    rows = draw.first(max(settings.rows, max(places, default=0) + 1))
+    hidden = [
+        find_column(n, source.columns, "exclude_columns") for n in as_names(options.exclude_columns)
+    ]
+    named = [layout.label, *layout.ids, *hidden]
+    columns = [name for name in layout.carried or source.columns if name not in named]
+    content = columns_of(rows, layout.ids, source, columns)
+    sheet = spot_check_sheet(rows, layout, content.iloc[:, :0] if is_page(path) else content)
+    if earlier is not None:
+        sheet.loc[places, "decision"] = earlier.decision
+        sheet.loc[places, "corrected_label"] = earlier.corrections
+    if not is_page(path):
+        write_review(sheet, path)
+        return
+    assert limits.max_noise_rate is not None
+    test = SequentialTest(draw.n_labelled, settings.confidence)
+    boundaries = test.boundaries(limits.max_noise_rate, len(rows))
+    cells = zip(
+        row_names(rows, layout.ids), as_text(rows[layout.label]), as_shown(content), strict=True
+    )
+    page = ReviewPage(
+        label=str(layout.label),
+        data_name=options.data_name,
+        columns=list(map(str, columns)),
+        rows=[PageRow(*row) for row in cells],
+        sheet=_saved(sheet, draw.class_counts),
+        stopping=Stopping(limits.max_noise_rate, settings.confidence, boundaries),
+    )
+    write_text(page.render(path), path)
+
+
+def _saved(sheet: pd.DataFrame, classes: Iterable[Any]) -> SavedSheet:
+    names = [spell(value) for value in Classes(classes).values]
+    safe, cells = guarded(sheet), guarded(pd.DataFrame({"class": names}))["class"]
+    return SavedSheet(
+        list(safe.columns), safe.astype(str).to_numpy().tolist(), names, cells.tolist()
+    )

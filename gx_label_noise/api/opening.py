@@ -1,5 +1,6 @@
 """From what a user gives, tables and the paths of files, to an examination."""
 
+from functools import singledispatch
 from os import PathLike
 from typing import Any
 
@@ -21,6 +22,16 @@ from gx_label_noise.tables.source import Source
 
 def source_of(table: Any) -> Source:
     return table if isinstance(table, Source) else FrameSource(table)
+
+
+@singledispatch
+def any_source(table: Any) -> Source:
+    """The same, also for a Spark DataFrame. The expectations register GX's batches."""
+    if type(table).__module__.startswith("pyspark.sql"):
+        from gx_label_noise.sources.spark import SparkSource
+
+        return SparkSource(table)
+    return source_of(table)
 
 
 def examine(work: Workspace, options: Options) -> Examination:

@@ -10,7 +10,7 @@ import click
 from gx_label_noise import progress
 from gx_label_noise.cli import flags
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.options import Limits, Options
+from gx_label_noise.options import Limits, Options, SpotCheckOptions
 from gx_label_noise.version import __version__
 
 _COULD_NOT_CHECK = 2
@@ -31,18 +31,43 @@ def commands() -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
 @click.option("--report", metavar="OUT.html", help="Write the HTML report.")
 @click.option(
-    "--suspects", metavar="OUT.csv", help="Write the suspects for review (.csv or .xlsx)."
+    "--suspects", metavar="OUT.csv", help="Write the suspects for review (.csv, .xlsx or .html)."
 )
+@click.option(
+    "--top", type=click.IntRange(1), metavar="N", help="List the N worst rows, suspect or not."
+)
+@click.option("--spot-check", metavar="FILE", help="Decide by this reviewed spot check alone.")
+@flags.of(SpotCheckOptions, "confidence")
 @flags.of(Options)
 @flags.of_cells
 def check(**given: Any) -> int:
     """Estimate the share of wrong labels, and list the suspects.
 
-    Exits with 0 if the share is within the limit, 1 if it is not, and 2 if it could not be checked.
+    Exits with 0 if the share is within the limit, 1 if it is not, and 2 if it could not be checked
+    or the spot check is undecided.
     """
     from gx_label_noise.cli import work
 
     return work.check(**given)
+
+
+@commands.command("spot-check")
+@flags.of_file
+@click.option("--output", required=True, metavar="OUT.html", help="A page, or .csv or .xlsx.")
+@flags.of(SpotCheckOptions)
+@flags.of(Limits, "max_noise_rate")
+@flags.of(Options, "id_columns", "max_unassessed", "data_name")
+@click.option("--show", "show_columns", multiple=True, metavar="COLUMN", help="Show only these.")
+@click.option("--exclude", "exclude_columns", multiple=True, metavar="COLUMN", help="Hide these.")
+@flags.of_missing
+def spot_check(**given: Any) -> int:
+    """Draw random rows, whose review proves or disproves a limit.
+
+    Then give the reviewed file to check, as --spot-check.
+    """
+    from gx_label_noise.cli import work
+
+    return work.spot_check(**given)
 
 
 @commands.command()
@@ -59,11 +84,11 @@ def suggest(**given: Any) -> int:
 
 @commands.command()
 @flags.of_file
-@click.option("--review", required=True, metavar="FILE", help="The reviewed suspects.")
+@click.option("--review", required=True, metavar="FILE", help="A review or a spot check.")
 @flags.of(Options, "id_columns", "allow_unknown_ids")
 @click.option("--output", required=True, metavar="FILE", help="The corrected copy.")
 def apply(**given: Any) -> int:
-    """Write a copy of FILE with a review's corrections."""
+    """Write a copy of FILE with a review's rows relabelled or dropped."""
     from gx_label_noise.cli import work
 
     return work.apply(**given)

@@ -100,6 +100,13 @@ of_file = _together(
     ),
 )
 
+of_missing = click.option(
+    "--missing",
+    multiple=True,
+    metavar="TEXT",
+    help="Also means no value, in a feature or the label.",
+)
+
 of_cells = _together(
     click.option(
         "--decimal", default=FileOptions.decimal, metavar="CHAR", help="The decimal mark."
@@ -108,10 +115,5 @@ of_cells = _together(
     click.option(
         "--date-format", metavar="FORMAT", help="For dates that are not ISO, as in %d/%m/%Y."
     ),
-    click.option(
-        "--missing",
-        multiple=True,
-        metavar="TEXT",
-        help="Also means no value, in a feature or the label.",
-    ),
+    of_missing,
 )

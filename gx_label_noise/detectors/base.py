@@ -15,6 +15,8 @@ from gx_label_noise.errors import LabelAuditError
 
 DEFAULT_THRESHOLD = 0.5
 DOUBTFUL_ABOVE = 0.25
+_VOUCHED_FROM = 2 / 3
+"""The features vouch for a label if they give it odds of two to one."""
 
 
 class Evidence(NamedTuple):
@@ -26,6 +28,8 @@ class Evidence(NamedTuple):
         cleared: Rows that are trusted whatever their score.
         alternative: The code of the best class other than the row's own.
         keeps_label: Whether the row's own class is at least as good as that one.
+        support: The probability that the features alone give the label. It is 1 for a method that
+            has no such probability.
     """
 
     score: Array
@@ -33,10 +37,12 @@ class Evidence(NamedTuple):
     cleared: Array
     alternative: Array
     keeps_label: Array
+    support: Array
 
     def status(self, threshold: float, doubtful_above: float = DOUBTFUL_ABOVE) -> Array:
-        """Each row's position in `STATUSES`."""
-        doubtful = (self.score > min(threshold, doubtful_above)) & ~self.cleared
+        """Each row's position in `STATUSES`. A row that the features do not vouch for is doubtful."""
+        unvouched = self.support.round(9) < _VOUCHED_FROM
+        doubtful = ((self.score > min(threshold, doubtful_above)) | unvouched) & ~self.cleared
         return np.select([self.firm_score > threshold, doubtful], [SUSPECT, DOUBTFUL], TRUSTED)
 
     def suggestion(self, codes: Array, status: Array) -> Array:

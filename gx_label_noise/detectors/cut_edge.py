@@ -92,7 +92,10 @@ class CutEdgeDetector(Detector):
         support = neighbour_votes(graph, weights, codes, firm <= self.theta2) + 1e-6 * votes
         alternative = best_other(support, codes, class_order(codes, graph.point_of))
         self._conclude(
-            Evidence(score, firm, cut == 0, *alternative), codes, self.theta2, self.theta1
+            Evidence(score, firm, cut == 0, *alternative, np.ones(len(codes))),
+            codes,
+            self.theta2,
+            self.theta1,
         )
         return self
 

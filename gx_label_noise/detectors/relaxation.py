@@ -65,7 +65,9 @@ class RelaxationDetector(Detector):
         self.profiles_ = self._relax(graph, codes)
         score = np.round(np.clip(1 - self.profiles_[np.arange(len(codes)), codes], 0, 1), 9)
         alternative = best_other(self.profiles_, codes, class_order(codes, graph.point_of))
-        evidence = Evidence(score, score, np.zeros(len(codes), bool), *alternative)
+        evidence = Evidence(
+            score, score, np.zeros(len(codes), bool), *alternative, np.ones(len(codes))
+        )
         self._conclude(evidence, codes, self.threshold)
         return self
 

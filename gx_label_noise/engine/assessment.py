@@ -1,6 +1,7 @@
 """One model's results on a whole table, drawn from its tally."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from operator import add
 
@@ -8,7 +9,13 @@ import numpy as np
 import pandas as pd
 
 from gx_label_noise.choices import SUSPECT
-from gx_label_noise.detectors.consensus.rates import NoiseRate, moved_to, part_rate, segment_rate
+from gx_label_noise.detectors.consensus.rates import (
+    NoiseRate,
+    moved_to,
+    part_rate,
+    segment_rate,
+    widened,
+)
 from gx_label_noise.engine.grading import Grader
 from gx_label_noise.engine.listing import Listing
 from gx_label_noise.engine.models.base import Judgement
@@ -20,8 +27,13 @@ from gx_label_noise.tables.identity import id_texts
 from gx_label_noise.tables.source import table_changed
 from gx_label_noise.wording import count_of, spell
 
-_RATE_COLUMNS = ["rows", "suspects", "estimate", "low", "high"]
+_RATE_COLUMNS = ["rows", "suspects", "estimate", "low", "high", "ceiling"]
 _LEAST_CONFUSED_ROWS = 0.5
+
+
+def _line(n_rows: int, n_suspects: int, rate: NoiseRate, support: float) -> tuple[float, ...]:
+    ceiling = rate.with_support(support / n_rows).ceiling
+    return n_rows, n_suspects, rate.estimate, rate.low, rate.high, ceiling
 
 
 class Assessment:
@@ -42,6 +54,23 @@ class Assessment:
     @cached_property
     def suspects(self) -> Listing:
         return self.tally.suspects.worst(self._most_listed, self.table.layout.ids)
+
+    def queue(self, most: int | None, columns: Sequence[Hashable]) -> Listing:
+        """The worst assessed rows, suspect or not, with at least these of the columns read."""
+        if most is not None and most <= len(self.tally.worst):
+            return self.tally.worst.take(slice(most))
+        grader, ids = self.grader, self.table.layout.ids
+
+        def of_chunk(chunk: pd.DataFrame, judgement: Judgement) -> Listing:
+            rows = grader.worst(chunk, grader.grade(chunk, judgement), most)
+            return replace(rows, cells=rows.cells[list(columns)])
+
+        def merged(a: Listing, b: Listing) -> Listing:
+            return a + b if most is None else (a + b).worst(most, ids)
+
+        found = self.table.source.fold(of_chunk, merged, self.model.judge)
+        assert found is not None
+        return found.worst(most, ids)
 
     def rows(self) -> pd.DataFrame:
         grader = self.grader
@@ -80,7 +109,9 @@ class Assessment:
                 )
                 yield Finding("no_ids", message)
         elif (
-            pd.DataFrame(id_texts(self.tally.worst.cells, self.table.layout.ids)).duplicated().any()
+            pd.DataFrame(id_texts(self.tally.worst.suspects.cells, self.table.layout.ids))
+            .duplicated()
+            .any()
         ):
             message = (
                 "Several suspects share an id, so a review could not tell them apart. "
@@ -91,9 +122,17 @@ class Assessment:
     @cached_property
     def noise_rate(self) -> NoiseRate:
         """The mean score of all rows, with the interval that the fitted rows gave."""
-        assert self.model.noise_rate is not None
-        rate = moved_to(self.model.noise_rate, self.counts.class_scores.sum() / self.n_assessed)
-        return rate._replace(low=max(rate.low, self.counts.n_rejected / self.n_assessed))
+        fitted, learnt, counts = self.model.noise_rate, self.grader.learnt, self.counts
+        assert fitted is not None
+        rate = moved_to(fitted, counts.class_scores.sum() / self.n_assessed)
+        least, most = counts.n_rejected / self.n_assessed, 1 - counts.n_confirmed / self.n_assessed
+        if learnt is not None:
+            # A review never narrows the interval of the rows that it left alone.
+            below = max(known.estimate - known.low for known in (fitted, learnt.rate))
+            above = max(known.high - known.estimate for known in (fitted, learnt.rate))
+            rate = widened(rate.estimate, (most - least) * below, (most - least) * above)
+        rate = rate._replace(low=max(rate.low, least), high=min(rate.high, most))
+        return rate.with_support(counts.class_support.sum() / self.n_assessed)
 
     @cached_property
     def class_rates(self) -> pd.DataFrame:
@@ -104,7 +143,7 @@ class Assessment:
             n_rows, n_suspects = int(counts.class_rows[code]), int(counts.class_suspects[code])
             total, squares = counts.class_scores[code], counts.class_squares[code]
             rate = part_rate(n_rows, total, squares, self.noise_rate)
-            lines.append((n_rows, n_suspects, rate.estimate, rate.low, rate.high))
+            lines.append(_line(n_rows, n_suspects, rate, counts.class_support[code]))
         index = pd.Index(self.model.schema.classes.values[present], dtype=object, name="label")
         return pd.DataFrame(lines, index, _RATE_COLUMNS)
 
@@ -115,7 +154,7 @@ class Assessment:
         for name, counts in sorted(self.tally.segments.items()):
             if n_rows := int(counts.rows_by_ratio.sum()):
                 rate = segment_rate(counts.rows_by_ratio, self.noise_rate)
-                lines[name] = n_rows, counts.suspects, rate.estimate, rate.low, rate.high
+                lines[name] = _line(n_rows, counts.suspects, rate, counts.support)
         index = pd.Index(list(lines), dtype=object, name="segment")
         return pd.DataFrame(lines.values(), index, _RATE_COLUMNS)
 

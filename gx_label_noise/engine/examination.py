@@ -5,10 +5,13 @@ from datetime import datetime, timezone
 from functools import cached_property
 
 from gx_label_noise.detectors import Separability
+from gx_label_noise.detectors.consensus.recalibration import Recalibration
 from gx_label_noise.engine.assessment import Assessment
 from gx_label_noise.engine.conflicts import ConflictSearch, find_conflicts
 from gx_label_noise.engine.grading import Grader
 from gx_label_noise.engine.graphs import separability_of
+from gx_label_noise.engine.learning import learn
+from gx_label_noise.engine.models.base import LabelModel
 from gx_label_noise.engine.models.methods import make_detector, model_for
 from gx_label_noise.engine.models.reference import Reference
 from gx_label_noise.engine.models.screened import columns_to_ignore
@@ -26,6 +29,15 @@ from gx_label_noise.results.sections import Basis
 from gx_label_noise.review.decisions import Decisions
 from gx_label_noise.tables.classes import require_two_classes
 from gx_label_noise.tables.layout import find_column
+
+
+def _threshold(options: Options, model: LabelModel, learnt: Recalibration | None) -> float:
+    """The user's own comes first, whether it is an option or a parameter of the method."""
+    if options.threshold is not None:
+        return options.threshold
+    if learnt is None or "threshold" in (options.method_params or {}):
+        return model.threshold
+    return learnt.threshold
 
 
 class Examination:
@@ -74,11 +86,14 @@ class Examination:
     def _grader(self, options: Options) -> Grader:
         self.require_enough_labels()
         model = model_for(self.work, options, self.reference)
-        if self.decisions is not None:
-            classes = [*self.table.sample.class_counts, *model.schema.classes.values]
-            self.decisions.require_classes(classes)
-        threshold = model.threshold if options.threshold is None else options.threshold
-        return Grader(model, self.table.layout, threshold, self.decisions)
+        decisions, learnt = self.decisions, None
+        if decisions is not None:
+            decisions.require_classes(
+                [*self.table.sample.class_counts, *model.schema.classes.values]
+            )
+            learnt = self.work.once((model, decisions), lambda: learn(self.table, model, decisions))
+        threshold = _threshold(options, model, learnt)
+        return Grader(model, self.table.layout, threshold, decisions, learnt)
 
     def _assess(self, options: Options) -> Assessment:
         grader = self._grader(options)

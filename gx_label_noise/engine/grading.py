@@ -6,12 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.choices import STATUSES, UNASSESSED
+from gx_label_noise.choices import STATUSES, SUSPECT, UNASSESSED
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import Evidence
+from gx_label_noise.detectors.consensus.recalibration import Recalibration
+from gx_label_noise.engine.listing import Listing, priority
 from gx_label_noise.engine.models.base import Judgement, LabelModel
 from gx_label_noise.review.decisions import Decisions
 from gx_label_noise.tables.classes import Classes
+from gx_label_noise.tables.hashing import hash_rows
 from gx_label_noise.tables.layout import Layout
 
 
@@ -58,17 +61,21 @@ class Graded(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Grader:
-    """Applies a threshold and a review. It goes to each chunk, wherever that is."""
+    """Applies a threshold, a review and what was learnt from it. It goes to each chunk, wherever that is."""
 
     model: LabelModel
     layout: Layout
     threshold: float
     decisions: Decisions | None
+    learnt: Recalibration | None
 
     def grade(self, chunk: pd.DataFrame, judgement: Judgement) -> Graded:
         """`judgement` is the model's, of this chunk."""
         if self.decisions is None:
             return Graded(self._grades(judgement), judgement, np.zeros(0, int), 0, 0)
+        if self.learnt is not None:
+            evidence, log_ratio = self.learnt.applied(judgement.evidence, judgement.codes)
+            judgement = judgement._replace(evidence=evidence, log_ratio=log_ratio)
         matches = self.decisions.match(chunk, self.layout)
         assessed = judgement.assessed
         right, wrong = matches.settled[assessed], matches.rejected[assessed]
@@ -83,6 +90,22 @@ class Grader:
 
     def frame(self, chunk: pd.DataFrame, grades: Grades) -> pd.DataFrame:
         return grades.to_frame(chunk[self.layout.label], self.model.schema.classes)
+
+    def listing(self, chunk: pd.DataFrame, graded: Graded, chosen: Array) -> Listing:
+        """The `chosen` ones of the assessed rows, each with its likeliest other class."""
+        places = np.flatnonzero(graded.judgement.assessed)[chosen]
+        cells, grades = chunk.iloc[places], Grades(*(values[places] for values in graded.grades))
+        others = graded.judgement.evidence.alternative[chosen]
+        alternative = self.frame(cells, grades._replace(suggestion=others))["suggested_label"]
+        frame = self.frame(cells, grades).assign(alternative_label=alternative.array)
+        return Listing(frame, cells, hash_rows(cells, self.layout.content))
+
+    def worst(self, chunk: pd.DataFrame, graded: Graded, most: int | None) -> Listing:
+        """A chunk's worst rows, suspect or not."""
+        suspect = graded.grades.status[graded.judgement.assessed] == SUSPECT
+        rank = priority(graded.judgement.evidence.score, suspect)
+        least = np.sort(rank)[-most] if most and len(rank) > most else -np.inf
+        return self.listing(chunk, graded, rank >= least).worst(most, self.layout.ids)
 
     def _grades(self, judgement: Judgement) -> Grades:
         evidence, assessed = judgement.evidence, judgement.assessed
@@ -112,6 +135,7 @@ def _overruled(judgement: Judgement, right: Array, wrong: Array, chosen: Array) 
         cleared=(before.cleared | right) & ~wrong,
         alternative=alternative,
         keeps_label=(before.keeps_label | right) & ~wrong,
+        support=np.select([right, wrong], [1, 0], before.support),
     )
     log_ratio = np.select([right, wrong], [-np.inf, np.inf], judgement.log_ratio)
     return judgement._replace(evidence=evidence, log_ratio=log_ratio)

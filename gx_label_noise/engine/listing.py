@@ -2,23 +2,29 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import add
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.detectors.arrays import Array, mix
+from gx_label_noise.choices import STATUSES, SUSPECT
+from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.engine.table import Table
 from gx_label_noise.results.plain import records
 from gx_label_noise.results.sections import ListedRow
-from gx_label_noise.tables.hashing import hash_text
 from gx_label_noise.tables.identity import heading, id_values
+from gx_label_noise.tables.lookup import columns_of
 from gx_label_noise.tables.source import Source
-from gx_label_noise.tables.values import as_text, plain, stack
+from gx_label_noise.tables.values import as_text, stack
 
 GRADE_COLUMNS = ("label", "suggested_label", "score", "status")
+QUEUE_COLUMNS = ("label", "suggested_label", "alternative_label", "score", "status")
+
+
+def priority(score: Array, suspect: Array) -> Array:
+    """Higher is worse. Rounding makes ties alike on every engine, and keeps the ends apart."""
+    log_odds = np.log(score + 1e-100) - np.log(1 - score + 1e-14)
+    return np.asarray(log_odds.round(7) + 1000 * suspect)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,37 +50,38 @@ class Listing:
         return Listing(self.grades.iloc[chosen], self.cells.iloc[chosen], self.keys[chosen])
 
     def worst(self, most: int | None, ids: Sequence[Hashable]) -> "Listing":
-        """The `most` highest scores, worst first."""
+        """The first `most`: suspects first, and then by score."""
         names = [as_text(self.cells[name]) for name in reversed(ids)]
-        score = self.grades["score"].to_numpy().round(9)
-        return self.take(np.lexsort([*names, self.keys, -score])[:most])
+        suspect = (self.grades["status"] == STATUSES[SUSPECT]).to_numpy()
+        rank = priority(self.grades["score"].to_numpy(float), suspect)
+        return self.take(np.lexsort([*names, self.keys, -rank])[:most])
+
+    @property
+    def suspects(self) -> "Listing":
+        return self.take((self.grades["status"] == STATUSES[SUSPECT]).to_numpy())
 
     def with_columns(
         self, source: Source, ids: Sequence[Hashable], names: Sequence[Hashable]
     ) -> "Listing":
         """With further columns, read from `source` by id. They are blank where an id is repeated."""
+        found = columns_of(self.cells, ids, source, names)
+        return replace(self, cells=pd.concat([self.cells, found], axis=1))
 
-        def keys(rows: pd.DataFrame) -> Array:
-            return reduce(mix, (hash_text(as_text(plain(rows[name]))) for name in ids))
-
-        wanted, read = keys(self.cells), source.select([*ids, *names])
-        parts = read.fold(lambda chunk, _: [chunk[np.isin(keys(chunk), wanted)]], add)
-        found = stack(parts or [pd.DataFrame(columns=read.columns)])
-        found = found[list(names)].astype(object).set_axis(keys(found))
-        found = found[~found.index.duplicated(keep=False)].reindex(wanted)
-        cells = self.cells.assign(**{str(name): found[name].to_numpy() for name in names})
-        return replace(self, cells=cells)
-
-    def to_frame(self, columns: Sequence[Hashable]) -> pd.DataFrame:
-        """The grades, then some of the user's columns."""
-        frame = self.grades.copy()
+    def to_frame(
+        self, columns: Sequence[Hashable], own: Sequence[str] = GRADE_COLUMNS
+    ) -> pd.DataFrame:
+        """Those of its `own` columns, then some of the user's."""
+        frame = self.grades[list(own)].copy()
         for name in columns:
-            frame[heading(name, GRADE_COLUMNS)] = self.cells[name].array
+            frame[heading(name, own)] = self.cells[name].array
         return frame
 
 
 def listed(
-    rows: Listing, table: Table, ids: Sequence[Hashable] | None = None
+    rows: Listing,
+    table: Table,
+    ids: Sequence[Hashable] | None = None,
+    suggesting: str = "suggested_label",
 ) -> tuple[ListedRow, ...]:
     """The rows as a result holds them, named by `ids` or else as the table names them."""
     ids = table.layout.ids if ids is None else ids
@@ -82,5 +89,7 @@ def listed(
     if ids or table.names_rows:
         columns = {name: values.array for name, values in id_values(rows.cells, ids).items()}
         names = records(pd.DataFrame(columns))
-    grades = records(rows.grades[["label", "suggested_label", "score"]])
-    return tuple(ListedRow(name, **grade) for name, grade in zip(names, grades, strict=True))
+    grades = records(rows.grades[["label", suggesting, "score"]])
+    return tuple(
+        ListedRow(name, *grade.values()) for name, grade in zip(names, grades, strict=True)
+    )

@@ -1,6 +1,7 @@
 """What the report shows beyond the summary: each suspect's neighbours, and a map of the rows."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +14,16 @@ from gx_label_noise.detectors.arrays import Array, mix
 from gx_label_noise.detectors.graphs.neighbours import nearest
 from gx_label_noise.detectors.parallel import one_openmp_thread
 from gx_label_noise.engine.assessment import Assessment
-from gx_label_noise.engine.listing import listed
+from gx_label_noise.engine.listing import Listing, listed
 from gx_label_noise.results.sections import MappedRow, Neighbour, Neighbourhoods, RowInContext
 from gx_label_noise.tables.hashing import hash_text
-from gx_label_noise.tables.identity import id_texts
-from gx_label_noise.tables.values import as_text, plain
+from gx_label_noise.tables.identity import row_names
+from gx_label_noise.tables.values import as_shown, as_text, plain
 
 _NEIGHBOURS = 5
-_SHOWN_COLUMNS = 6
+_SHOWN_COLUMNS = 8
+_WITHOUT_SUSPECTS = 50
+MAX_REPORTED = 10_000
 _MAP_ROWS, _MAP_SUSPECTS = 1200, 100
 
 
@@ -38,37 +41,53 @@ class _Placed(NamedTuple):
         return cls(matrix, labels, mix(found.table.keys_of(rows), hash_text(labels)))
 
 
-def neighbourhoods(found: Assessment) -> Neighbourhoods:
-    sample = _Placed.of(found.table.sample.rows, found)
-    worst = _Placed.of(found.tally.worst.cells, found)
-    return Neighbourhoods(tuple(_in_context(found, worst, sample)), _map(found, worst, sample))
-
-
-def _in_context(found: Assessment, worst: _Placed, sample: _Placed) -> Iterator[RowInContext]:
-    """Each row with a few of its values, and the nearest sampled rows other than its own copies."""
-    table, listing = found.table, found.tally.worst
-    if not len(listing):
-        return
-    copies = worst.keys.view(np.int64), sample.keys.view(np.int64)
-    near = nearest(worst.matrix, sample.matrix, _NEIGHBOURS, groups=copies, n_jobs=table.n_jobs)
-    ids = id_texts(table.sample.rows, table.layout.ids).values() if table.names_rows else ()
-    used = [c for c in found.columns if c.reason is None and c.role != "embedding"]
-    shown = sorted(used, key=lambda column: column.role != "text")[:_SHOWN_COLUMNS]
-    values = {str(c.name): _as_shown(plain(listing.cells[c.name])) for c in shown}
-    for place, row in enumerate(listed(listing, table)):
-        neighbours = (
-            Neighbour(" / ".join(part[other] for part in ids), sample.labels[other])
-            for other in near.rows[place]
-            if other >= 0
-        )
-        cells = tuple((name, texts[place]) for name, texts in values.items())
-        yield RowInContext(row, cells, tuple(neighbours))
-
-
-def _as_shown(cells: pd.Series) -> Array:
-    return as_text(
-        cells.map("{:.5g}".format, na_action="ignore") if cells.dtype.kind == "f" else cells
+def neighbourhoods(found: Assessment, by: Hashable | None) -> Neighbourhoods:
+    """The suspects, or if there are none, the worst rows."""
+    suspects = found.tally.worst.suspects
+    worst = suspects if len(suspects) else found.tally.worst.take(slice(_WITHOUT_SUSPECTS))
+    columns = shown_columns(found, found.table.layout.carried)[:_SHOWN_COLUMNS]
+    others = found.suspects.take(slice(len(worst), MAX_REPORTED))
+    rows = [*in_context(found, worst, columns), *map(RowInContext, listed(others, found.table))]
+    if by is not None and by != found.table.layout.label:
+        segments = np.concatenate([as_text(plain(part.cells[by])) for part in (worst, others)])
+        rows = [replace(r, segment=s or "(missing)") for r, s in zip(rows, segments, strict=True)]
+    mapped = _map(
+        found, _Placed.of(suspects.cells, found), _Placed.of(found.table.sample.rows, found)
     )
+    return Neighbourhoods(tuple(map(str, columns)), tuple(rows), mapped)
+
+
+def shown_columns(found: Assessment, first: Sequence[Hashable]) -> list[Hashable]:
+    """What a reviewer sees of a row: those asked for, then texts, then the others in their order."""
+    table, layout = found.table, found.table.layout
+    roles = {column.name: column.role for column in found.columns}
+    content = set(layout.content)
+    read = [name for name in table.origin.columns if name in content]
+    read.sort(key=lambda name: {"text": 0, "embedding": 2}.get(roles.get(name) or "", 1))
+    asked = first if len(first) < len(table.origin.columns) else ()
+    return [
+        name for name in dict.fromkeys([*asked, *read]) if name not in (layout.label, *layout.ids)
+    ]
+
+
+def in_context(found: Assessment, rows: Listing, columns: list[Hashable]) -> Iterator[RowInContext]:
+    """Each row with its cells, and the nearest sampled rows other than its own copies."""
+    if not len(rows):
+        return
+    table = found.table
+    own, sample = _Placed.of(rows.cells, found), _Placed.of(table.sample.rows, found)
+    copies = own.keys.view(np.int64), sample.keys.view(np.int64)
+    near = nearest(own.matrix, sample.matrix, _NEIGHBOURS, groups=copies, n_jobs=table.n_jobs).rows
+    places = np.unique(near[near >= 0])
+    others = table.sample.rows.iloc[places]
+    names = row_names(others, table.layout.ids) if table.names_rows else [""] * len(others)
+    described = map(
+        Neighbour, names, sample.labels[places], as_shown(others.reindex(columns=columns))
+    )
+    neighbour_at = dict(zip(places, described, strict=True))
+    listed_rows = listed(rows, table, suggesting="alternative_label")
+    for row, cells, around in zip(listed_rows, as_shown(rows.cells[columns]), near, strict=True):
+        yield RowInContext(row, None, cells, tuple(neighbour_at[at] for at in around if at >= 0))
 
 
 def _map(found: Assessment, worst: _Placed, sample: _Placed) -> tuple[MappedRow, ...]:

@@ -36,6 +36,9 @@ _CREDIBLE = 0.4
 """Weak columns make any labels look noisy, so they are believed up to this share of chance's rate."""
 _CLEAR = 0.5
 """The least share of the contradicted labels that must be errors and not overlap."""
+_MISSED = 0.4
+_LOST_CLASSES, _LOST_CLASSES_BY_DESIGN = 0.25, 0.1
+"""The most rows that may be in classes of which the other columns contradict more than `_MISSED`."""
 _SURELY_NOT, _WORTH_A_FIT = 0.2, 0.015
 
 
@@ -169,7 +172,8 @@ class _Screener:
         screened, rate = self.table.screened, rest.noise_rate
         sizes = np.bincount(screened.codes)
         missed = np.bincount(screened.codes, rest.disagrees) / sizes
-        confuses_classes = np.average(missed > 0.4, weights=sizes) > 0.25
+        most_lost = _LOST_CLASSES_BY_DESIGN if suspicion.by_design else _LOST_CLASSES
+        confuses_classes = np.average(missed > _MISSED, weights=sizes) > most_lost
         if confuses_classes or rest.disagrees.mean() > _INFORMED * screened.chance_error:
             return False
         if not suspicion.by_design:

@@ -58,7 +58,9 @@ def result_of(examination: Examination, sections: Collection[Section]) -> AuditR
         separability=section("separability", lambda: _cut_edges(examination.separability, table)),
         conflicts=section("conflicts", lambda: _conflicts(examination.conflicts)),
         suspects=section("suspects", lambda: listed(examination.scored.suspects, table)),
-        neighbourhoods=section("neighbourhoods", lambda: neighbourhoods(examination.scored)),
+        neighbourhoods=section(
+            "neighbourhoods", lambda: neighbourhoods(examination.scored, examination.by)
+        ),
     )
 
 
@@ -112,6 +114,7 @@ def _record(examination: Examination, wanted: set[Section]) -> Record:
         data_name=examination.options.data_name,
         fingerprint=f"{table.sample.fingerprint:016x}",
         label=str(table.layout.label),
+        id_columns=tuple(map(str, table.layout.ids)),
         basis=examination.basis,
         random_state=int(table.random_state),
         n_rows=table.sample.n_rows,
@@ -133,6 +136,8 @@ def _scores(found: Assessment, method: str) -> Scores:
         statuses=Statuses(*counts.statuses.tolist()),
         n_novel=counts.n_novel,
         n_confirmed=counts.n_confirmed,
+        n_rejected=counts.n_rejected,
+        recalibrated=found.grader.learnt is not None,
         n_past_budget=found.model.n_past_budget,
         score_histogram=tuple(counts.histogram.tolist()),
         chance_rate=float(1 - (class_shares**2).sum()),
@@ -146,7 +151,7 @@ def _each(kind: Callable[..., Any], frame: pd.DataFrame) -> tuple[Any, ...]:
 def _rates(examination: Examination) -> Rates:
     found, by = examination.rated, examination.options.by
     return Rates(
-        noise_rate=TableRate(**found.noise_rate._asdict()),
+        noise_rate=TableRate(**found.noise_rate._asdict(), ceiling=found.noise_rate.ceiling),
         classes=_each(ClassRate, found.class_rates.reset_index()),
         by=None if by is None else str(by),
         segments=_each(SegmentRate, found.segment_rates.reset_index()),

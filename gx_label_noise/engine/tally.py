@@ -15,7 +15,6 @@ from gx_label_noise.engine.grading import Graded, Grader
 from gx_label_noise.engine.listing import Listing
 from gx_label_noise.engine.models.base import Judgement
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.tables.hashing import hash_rows
 from gx_label_noise.tables.values import as_text, plain
 
 SCORE_BINS = 20
@@ -39,6 +38,7 @@ class Counts:
         statuses: Rows with each of `STATUSES`.
         class_rows, class_suspects: Rows assessed, and suspects.
         class_scores, class_squares: The sum of the scores, and of their squares.
+        class_support: The sum of the probabilities that the features give the labels.
         confusion: (classes, classes) the sum of the scores, by given label and best other class.
         histogram: Rows in each of `SCORE_BINS` equal bins of score.
         rows_per_line: How many rows matched each line of the review.
@@ -49,6 +49,7 @@ class Counts:
     class_suspects: Array
     class_scores: Array
     class_squares: Array
+    class_support: Array
     confusion: Array
     histogram: Array
     n_novel: int
@@ -68,6 +69,7 @@ class Counts:
             class_suspects=by_class(status[judgement.assessed] == SUSPECT),
             class_scores=by_class(score),
             class_squares=by_class(score**2),
+            class_support=by_class(judgement.evidence.support),
             confusion=np.bincount(pairs, score, n_classes**2).reshape(n_classes, n_classes),
             histogram=np.histogram(score, SCORE_BINS, (0, 1))[0],
             n_novel=judgement.n_novel,
@@ -79,10 +81,11 @@ class Counts:
 
 @dataclass(frozen=True, eq=False)
 class SegmentCounts:
-    """One value of `by`: its rows, its suspects, and its assessed rows in each bin of `LOG_RATIOS`."""
+    """One value of `by`: its rows, its suspects, and its assessed rows' support and bins of `LOG_RATIOS`."""
 
     rows: int
     suspects: int
+    support: float
     rows_by_ratio: Array
 
 
@@ -91,7 +94,7 @@ class Tally(NamedTuple):
 
     Attributes:
         suspects: Every suspect, with the columns that name it.
-        worst: The worst suspects, with every column that was read.
+        worst: The worst rows, suspect or not, with every column that was read.
     """
 
     counts: Counts
@@ -110,14 +113,13 @@ class Tallier:
 
     def of_chunk(self, chunk: pd.DataFrame, judgement: Judgement) -> Tally:
         layout, graded = self.grader.layout, self.grader.grade(chunk, judgement)
-        suspect = graded.grades.status == SUSPECT
-        cells, grades = chunk[suspect], self.grader.frame(chunk, graded.grades)[suspect]
-        suspects = Listing(grades, cells, hash_rows(cells, layout.content))
+        suspect = graded.grades.status[judgement.assessed] == SUSPECT
+        suspects = self.grader.listing(chunk, graded, suspect)
         return Tally(
             counts=Counts.of(graded, len(self.grader.model.schema.classes)),
             segments=self._segments(chunk, graded),
-            suspects=replace(suspects, cells=cells[list(layout.listed)]),
-            worst=suspects.worst(N_WORST, layout.ids),
+            suspects=replace(suspects, cells=suspects.cells[list(layout.listed)]),
+            worst=self.grader.worst(chunk, graded, N_WORST),
         )
 
     def merged(self, a: Tally, b: Tally) -> Tally:
@@ -140,8 +142,9 @@ class Tallier:
         suspects = np.bincount(segment, graded.grades.status == SUSPECT, len(names))
         bins, assessed = ratio_bins(graded.judgement.log_ratio), graded.judgement.assessed
         by_ratio = count_matrix(segment[assessed], bins, (len(names), len(LOG_RATIOS))).toarray()
+        support = np.bincount(segment[assessed], graded.judgement.evidence.support, len(names))
         return {
-            n: SegmentCounts(int(rows[at]), int(suspects[at]), by_ratio[at])
+            n: SegmentCounts(int(rows[at]), int(suspects[at]), support[at], by_ratio[at])
             for at, n in enumerate(names)
         }
 

@@ -5,6 +5,7 @@ from gx_label_noise.expectations.agree_with_reference import ExpectColumnLabelsT
 from gx_label_noise.expectations.noise_rate import ExpectColumnLabelNoiseRateToBeBetween
 from gx_label_noise.expectations.not_conflict import ExpectColumnLabelsToNotConflict
 from gx_label_noise.expectations.not_suspicious import ExpectColumnLabelsToNotBeSuspicious
+from gx_label_noise.expectations.pass_spot_check import ExpectColumnLabelsToPassSpotCheck
 from gx_label_noise.expectations.separable import ExpectColumnLabelsToBeSeparable
 
 __all__ = [
@@ -13,5 +14,6 @@ __all__ = [
     "ExpectColumnLabelsToBeSeparable",
     "ExpectColumnLabelsToNotBeSuspicious",
     "ExpectColumnLabelsToNotConflict",
+    "ExpectColumnLabelsToPassSpotCheck",
     "WriteLabelReportAction",
 ]

@@ -11,13 +11,14 @@ from typing import Any, Literal
 from great_expectations.checkpoint import ValidationAction
 from great_expectations.compatibility import pydantic
 
-from gx_label_noise.api.export import export_rows
+from gx_label_noise.api.export import export_suspects
 from gx_label_noise.engine.summary import DRAWN, result_of
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.expectations.base import Checked, LabelExpectation
+from gx_label_noise.expectations.base import Examined, LabelExpectation
 from gx_label_noise.expectations.compat import attachment_of, expectation_class, stored_types
 from gx_label_noise.expectations.data_docs import error_message
+from gx_label_noise.expectations.docs_index import list_validations
 from gx_label_noise.expectations.fields import saveable
 from gx_label_noise.io.output import write_text
 from gx_label_noise.options import Options
@@ -32,16 +33,18 @@ class WriteLabelReportAction(ValidationAction):
     GX drops expectations whose plugin was not imported, and the checkpoint then passes. It refuses to
     load an unknown action, so this one also turns a forgotten import into an error.
 
+    It also adds a plain list of validations to the index of local Data Docs, for use offline.
+
     Args:
         directory: Each run gets a folder of its own in it, so a review in progress is never lost.
-        suspects_format: "csv" or "xlsx".
+        suspects_format: "csv", "xlsx", or "html" for a page to review them in.
         show_columns: Columns to put beside each suspect. On SQL and Spark they are read again,
             by `id_columns`.
     """
 
     type: Literal["write_label_report"] = "write_label_report"
     directory: pydantic.StrictStr = "label_reports"
-    suspects_format: Literal["csv", "xlsx"] = "csv"
+    suspects_format: Literal["csv", "xlsx", "html"] = "csv"
     show_columns: list[pydantic.StrictStr] = []  # noqa: RUF012
 
     @pydantic.validator("directory", pre=True)
@@ -62,10 +65,12 @@ class WriteLabelReportAction(ValidationAction):
                 for checked in _one_for_each_list(results) or [None]:
                     stem = _free_stem(folder, name + _suffix(checked), written)
                     written += self._write(stem, column, checks, checked)
+        definitions = checkpoint_result.checkpoint_config.validation_definitions
+        list_validations(definitions[0].data_source.data_context)
         return {"written": [str(path) for path in written]}
 
     def _write(
-        self, stem: Path, column: str, checks: list[page.Check], checked: Checked | None
+        self, stem: Path, column: str, checks: list[page.Check], checked: Examined | None
     ) -> list[Path]:
         report, suspects = Path(f"{stem}.html"), Path(f"{stem}-suspects.{self.suspects_format}")
         if checked is None:
@@ -80,7 +85,7 @@ class WriteLabelReportAction(ValidationAction):
             write_text(page.render(column, checks, notes=[str(error)]), report)
             return [report]
         write_text(page.render(column, checks, result, notes), report)
-        export_rows(examination.table, examination.scored.suspects, shown, suspects)
+        export_suspects(examination, shown, suspects)
         return [report, suspects]
 
     def _columns_to_show(self, table: Table) -> tuple[list[Hashable], list[str]]:
@@ -127,13 +132,13 @@ def _check(result: Any) -> page.Check:
     kind, checked = expectation_class(result), attachment_of(result)
     demand = kind.demand(kind.given_in(result.expectation_config))
     if checked is not None:
-        return page.Check(checked.verdict, demand)
+        return page.Check(checked.verdict, demand, checked.result)
     return page.Check(unchecked("raised", error_message(result.exception_info) or ""), demand)
 
 
-def _one_for_each_list(results: list[Any]) -> Sequence[Checked | None]:
+def _one_for_each_list(results: list[Any]) -> Sequence[Examined | None]:
     """A check for each distinct list of suspects; one with segments is preferred."""
-    everything: list[Checked] = list(filter(None, map(attachment_of, results)))
+    everything = [found for found in map(attachment_of, results) if isinstance(found, Examined)]
     scored = [checked for checked in everything if checked.result.scores]
     chosen = {}
     for checked in sorted(scored, key=lambda checked: checked.examination.by is not None):
@@ -142,7 +147,7 @@ def _one_for_each_list(results: list[Any]) -> Sequence[Checked | None]:
     return list(chosen.values()) or [c for c in everything if c.result.separability][:1]
 
 
-def _suffix(checked: Checked | None) -> str:
+def _suffix(checked: Examined | None) -> str:
     """Tells a list of suspects from the default method's."""
     if checked is None:
         return ""

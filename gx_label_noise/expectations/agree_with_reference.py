@@ -10,7 +10,7 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.expectations.base import RateExpectation
 from gx_label_noise.expectations.data_docs import shown
 from gx_label_noise.expectations.fields import Parameter, Share, is_parameter
-from gx_label_noise.expectations.metric import LabelBatch, engine_source
+from gx_label_noise.expectations.metric import LabelBatch, batch_source
 from gx_label_noise.options import Options
 from gx_label_noise.report import words
 from gx_label_noise.results.result import AuditResult, Json
@@ -81,7 +81,4 @@ def _batch_source(reference: Json, context: Any) -> Source:
         raise LabelAuditError(
             f"The reference {data_source} / {asset} / {definition} cannot be loaded: {error}"
         ) from error
-    data = batch.data
-    return engine_source(
-        data.execution_engine, data.selectable if hasattr(data, "selectable") else data.dataframe
-    )
+    return batch_source(batch)

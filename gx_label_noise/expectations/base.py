@@ -27,9 +27,16 @@ from gx_label_noise.results.verdict import Verdict
 class Checked(NamedTuple):
     """An expectation's verdict and what it rests on, for the checkpoint action."""
 
-    examination: Examination
     result: AuditResult
     verdict: Verdict
+
+
+class Examined(NamedTuple):
+    """The same, with the examination that more can be drawn from."""
+
+    result: AuditResult
+    verdict: Verdict
+    examination: Examination
 
 
 def _options(values: Json) -> Options:
@@ -39,8 +46,8 @@ def _options(values: Json) -> Options:
     return Options(values["column"], **given)
 
 
-class LabelExpectation(PluginExpectation, ABC, metaclass=DeclaresOptions, options=("table",)):
-    """The options are those of `audit_labels`; docs/reference.md lists them."""
+class LabelExpectation(PluginExpectation, ABC, metaclass=DeclaresOptions):
+    """Any expectation on labels."""
 
     limits: ClassVar[dict[str, str]]
     """Each field that sets a limit, with its name in `Audit.verdict`. At least one must be given."""
@@ -67,29 +74,6 @@ class LabelExpectation(PluginExpectation, ABC, metaclass=DeclaresOptions, option
             ) from error
         _options(values)
         return values
-
-    def _audit_options(self, batch: LabelBatch) -> Options:
-        return _options(dict(self))
-
-    def _verdict_limits(self) -> Json:
-        given = {name: getattr(self, own) for own, name in self.limits.items()}
-        return {"max_noise_rate": None, **given}
-
-    def check(self, batch: LabelBatch, result_format: Json) -> Validated:
-        shape, limits = ResultShape(result_format), self._verdict_limits()
-        options = replace(
-            self._audit_options(batch), show_columns=shape.index_columns, data_name=self.batch_id
-        )
-        examination = examine(batch.workspace(options), options)
-        verdict = Audit(examination).verdict(**limits)
-        verdict.require_checked()
-        result = replace(result_of(examination, sections_for(Limits(**limits))), verdict=verdict)
-        checked = Checked(examination, result, verdict)
-        return Validated(verdict.passed, self._report(checked, shape), checked)
-
-    @abstractmethod
-    def _report(self, checked: Checked, shape: ResultShape) -> Json:
-        """GX's `result`: the observed value, the details, and any unexpected rows."""
 
     @classmethod
     @abstractmethod
@@ -128,10 +112,37 @@ class LabelExpectation(PluginExpectation, ABC, metaclass=DeclaresOptions, option
         return data_docs.error(exception_info)
 
 
-class RateExpectation(LabelExpectation, ABC, options=("scores",)):
+class AuditExpectation(LabelExpectation, ABC, options=("table",)):
+    """One that audits the table. Its options are those of `audit_labels`; see docs/reference.md."""
+
+    def _audit_options(self, batch: LabelBatch) -> Options:
+        return _options(dict(self))
+
+    def _verdict_limits(self) -> Json:
+        given = {name: getattr(self, own) for own, name in self.limits.items()}
+        return {"max_noise_rate": None, **given}
+
+    def check(self, batch: LabelBatch, result_format: Json) -> Validated:
+        shape, limits = ResultShape(result_format), self._verdict_limits()
+        options = replace(
+            self._audit_options(batch), show_columns=shape.index_columns, data_name=self.batch_id
+        )
+        examination = examine(batch.workspace(options), options)
+        verdict = Audit(examination).verdict(**limits)
+        verdict.require_checked()
+        result = replace(result_of(examination, sections_for(Limits(**limits))), verdict=verdict)
+        checked = Examined(result, verdict, examination)
+        return Validated(verdict.passed, self._report(checked, shape), checked)
+
+    @abstractmethod
+    def _report(self, checked: Examined, shape: ResultShape) -> Json:
+        """GX's `result`: the observed value, the details, and any unexpected rows."""
+
+
+class RateExpectation(AuditExpectation, ABC, options=("scores",)):
     """An expectation on the noise rate. With `by`, the worst part's is the observed value."""
 
-    def _report(self, checked: Checked, shape: ResultShape) -> Json:
+    def _report(self, checked: Examined, shape: ResultShape) -> Json:
         rates, examination = checked.result.rates, checked.examination
         assert rates
         worst_rows = shape.worst_rows(examination.rated.suspects, examination.table)
@@ -141,4 +152,4 @@ class RateExpectation(LabelExpectation, ABC, options=("scores",)):
     @classmethod
     def _charts(cls, result: AuditResult, given: Json) -> dict[str, str]:
         assert result.rates
-        return charts.of_rates(result.rates, given["max_value"])
+        return charts.of_rates(result.rates, given["max_value"], given.get("bound", Limits.bound))

@@ -10,7 +10,7 @@ from gx_label_noise.expectations.fields import PARAMETER, is_parameter
 from gx_label_noise.report import words
 from gx_label_noise.results.result import AuditResult, Json
 from gx_label_noise.results.sections import ConflictingRow, ListedRow
-from gx_label_noise.wording import exact_percent, spell
+from gx_label_noise.wording import count_of, exact_percent, score_text, spell
 
 
 def escape(value: object) -> str:
@@ -83,14 +83,31 @@ def _worst_rows(rows: Sequence[ListedRow]) -> RenderedTableContent:
     for row in rows:
         number = [row.conflict] if isinstance(row, ConflictingRow) else []
         lines.append(
-            [*number, *row.id.values(), row.label, row.suggested_label, f"{row.score:.3f}"]
+            [*number, *row.id.values(), row.label, row.suggested_label, score_text(row.score)]
         )
     return _table(["Conflict", *header] if isinstance(rows[0], ConflictingRow) else header, lines)
 
 
+def _caption(result: AuditResult) -> str:
+    """Says whether the list is whole."""
+    n_listed = len(result.worst_rows or ())
+    if result.conflicts:
+        total, what = result.conflicts.n_conflicting, "conflicting row"
+    elif result.scores:
+        total, what = result.scores.statuses.suspect, "suspect"
+    else:
+        return f"A partial list: the {count_of(n_listed, 'row')} with the most cut edges."
+    if n_listed == total:
+        return f"All {count_of(total, what)}, worst first."
+    return f"A partial list: {n_listed:,} of {count_of(total, what)}, worst first."
+
+
 def evidence(result: AuditResult, charts: dict[str, str]) -> list[Any]:
     """Findings, charts, the worst rows, and what was done."""
-    blocks: list[Any] = [
+    blocks: list[Any] = []
+    if (verdict := result.verdict) is not None:
+        blocks.append(text(f"{verdict.explanation} {verdict.rests_on}", "p", "mt-2", "mb-1"))
+    blocks += [
         text(finding.message, "p", "font-weight-bold", "mt-2", "mb-1")
         for finding in result.record.findings
     ]
@@ -98,6 +115,6 @@ def evidence(result: AuditResult, charts: dict[str, str]) -> list[Any]:
         image = f'<img src="{uri}" alt="{escape(description)}" style="max-width:100%">'
         blocks.append(_block(image, "div", "mt-2"))
     if result.worst_rows:
-        blocks.append(_worst_rows(result.worst_rows))
+        blocks += [text(_caption(result), "p", "mt-2", "mb-0"), _worst_rows(result.worst_rows)]
     notes = [words.method_sentence(result), *(f"{line}." for line in words.left_out(result.record))]
     return [*blocks, text(" ".join(notes), "p", "text-muted", "small", "mt-2")]

@@ -8,6 +8,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from great_expectations.core.batch_definition import BatchDefinition
+from great_expectations.datasource.fluent.interfaces import Batch
 from great_expectations.execution_engine import (
     ExecutionEngine,
     PandasExecutionEngine,
@@ -16,6 +18,7 @@ from great_expectations.execution_engine import (
 )
 from great_expectations.expectations.metrics.metric_provider import MetricProvider, metric_value
 
+from gx_label_noise.api.opening import any_source
 from gx_label_noise.engine.table import Table
 from gx_label_noise.engine.workspace import Workspace
 from gx_label_noise.errors import LabelAuditError
@@ -39,6 +42,18 @@ def engine_source(engine: ExecutionEngine, records: Any) -> Source:
     return FrameSource(records)
 
 
+@any_source.register
+def batch_source(batch: Batch) -> Source:
+    data: Any = batch.data
+    records = data.selectable if hasattr(data, "selectable") else data.dataframe
+    return engine_source(data.execution_engine, records)
+
+
+@any_source.register
+def _(definition: BatchDefinition) -> Source:
+    return batch_source(definition.get_batch())
+
+
 class LabelBatch:
     """A batch's rows, and the tables read from them during one validation."""
 
@@ -51,13 +66,13 @@ class LabelBatch:
         return running_context(self._engine)
 
     @cached_property
-    def _source(self) -> Source:
+    def source(self) -> Source:
         records = self._engine.get_domain_records(domain_kwargs=self._domain)
         return engine_source(self._engine, records)
 
     def workspace(self, options: Options) -> Workspace:
         """Checks that read the same data in the same way share one."""
-        source = self._source
+        source = self.source
         if source.has_index:
             # In memory every column is at hand, so checks that differ only in `by` can share.
             shown = [*as_names(options.show_columns), *source.columns]

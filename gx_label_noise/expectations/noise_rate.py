@@ -12,7 +12,7 @@ from gx_label_noise.expectations.fields import Parameter, Share, is_parameter
 from gx_label_noise.options import Limits
 from gx_label_noise.report import words
 from gx_label_noise.results.result import AuditResult, Json
-from gx_label_noise.results.rule import outside_the_limit
+from gx_label_noise.results.rule import name_of_bound
 from gx_label_noise.wording import percent
 
 
@@ -24,7 +24,8 @@ class ExpectColumnLabelNoiseRateToBeBetween(RateExpectation, options=("segments"
     Args:
         min_value, max_value: The limits, inclusive. `min_value` is compared with the estimate.
         bound: The figure compared with `max_value`: the "estimate", or the "low" or "high" end of
-            its 90% interval. "low" fails only when sure; "high" passes only when sure.
+            its 90% interval. "low" fails only when sure; "high" passes only when sure. The
+            "ceiling" also counts as wrong all that the features cannot vouch for.
         by: A column each of whose values must keep the limits. The label column gives one per class.
     """
 
@@ -56,21 +57,18 @@ class ExpectColumnLabelNoiseRateToBeBetween(RateExpectation, options=("segments"
             f"{side} {shown(value)}" for side, value in sides if value is not None
         )
         each = "" if given["by"] is None else f", for each {shown(given['by'], str)}"
-        end = (
-            ""
-            if given["bound"] == Limits.bound
-            else f", at the {shown(given['bound'], str)} end of its interval"
-        )
+        bound = given["bound"]
+        end = "" if bound == Limits.bound else f", by {shown(bound, name_of_bound)}"
         return f"The share of wrong labels must be {limits}{each}{end}"
 
     @classmethod
     def _observed(cls, result: AuditResult) -> str:
         assert result.rates
         assert result.scores
-        sentences = [
-            words.noise_sentence(result.rates.noise_rate),
-            f"Of random labels, {percent(result.scores.chance_rate)} would be.",
-        ]
-        if result.verdict is not None and result.verdict.failing:
-            sentences.append(outside_the_limit(result.verdict.by, result.verdict.failing))
-        return " ".join(sentences)
+        overall = words.noise_sentence(result.rates.noise_rate)
+        chance = f"Of random labels, {percent(result.scores.chance_rate)} would be."
+        if not result.rates.parts:
+            return f"{overall} {chance}"
+        return (
+            f"{words.worst_part_sentence(result)} Over all rows: {overall[0].lower()}{overall[1:]}"
+        )

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import ClassVar
 
-from gx_label_noise.expectations.base import Checked, LabelExpectation
+from gx_label_noise.expectations.base import AuditExpectation, Examined
 from gx_label_noise.expectations.data_docs import shown
 from gx_label_noise.expectations.fields import Parameter, Share
 from gx_label_noise.expectations.result_shape import ResultShape, Unexpected
@@ -16,7 +16,7 @@ from gx_label_noise.wording import count_of, percent
 _ROWS_SHOWN = 5
 
 
-class ExpectColumnLabelsToNotConflict(LabelExpectation):
+class ExpectColumnLabelsToNotConflict(AuditExpectation):
     """Expect rows with equal features to have one label.
 
     The observed value is the share of labelled rows whose features repeat under another label.
@@ -30,7 +30,7 @@ class ExpectColumnLabelsToNotConflict(LabelExpectation):
 
     limits: ClassVar[dict[str, str]] = {"mostly": "mostly_unconflicted"}
 
-    def _report(self, checked: Checked, shape: ResultShape) -> Json:
+    def _report(self, checked: Examined, shape: ResultShape) -> Json:
         found, table = checked.examination.conflicts, checked.examination.table
         few = shape.partial_count
         chosen = found.first_rows(
@@ -76,4 +76,4 @@ class ExpectColumnLabelsToNotConflict(LabelExpectation):
         assert result.conflicts
         title = "Dissenting rows: given label \u2192 the conflict's commonest"
         confusions = result.conflicts.confusions
-        return {title: charts.pairs(confusions, title)} if confusions else {}
+        return {title: charts.pairs(confusions, title).uri} if confusions else {}

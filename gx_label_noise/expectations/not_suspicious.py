@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import ClassVar
 
-from gx_label_noise.expectations.base import Checked, LabelExpectation
+from gx_label_noise.expectations.base import AuditExpectation, Examined
 from gx_label_noise.expectations.data_docs import shown
 from gx_label_noise.expectations.fields import Parameter, Share
 from gx_label_noise.expectations.result_shape import ResultShape, Unexpected
@@ -12,7 +12,7 @@ from gx_label_noise.results.result import AuditResult, Json
 from gx_label_noise.wording import percent
 
 
-class ExpectColumnLabelsToNotBeSuspicious(LabelExpectation, options=("scores", "method")):
+class ExpectColumnLabelsToNotBeSuspicious(AuditExpectation, options=("scores", "method")):
     """Expect no row's label to be suspect. The observed value is the share of assessed rows that are.
 
     Args:
@@ -26,10 +26,10 @@ class ExpectColumnLabelsToNotBeSuspicious(LabelExpectation, options=("scores", "
 
     limits: ClassVar[dict[str, str]] = {"mostly": "mostly_unsuspected"}
 
-    def _report(self, checked: Checked, shape: ResultShape) -> Json:
+    def _report(self, checked: Examined, shape: ResultShape) -> Json:
         found, table = checked.examination.scored, checked.examination.table
         result = replace(checked.result, worst_rows=shape.worst_rows(found.suspects, table))
-        unexpected = Unexpected(found.n_suspects, found.suspects, found.tally.worst)
+        unexpected = Unexpected(found.n_suspects, found.suspects, found.tally.worst.suspects)
         return shape.by_row(unexpected, table, result)
 
     @classmethod
@@ -52,4 +52,4 @@ class ExpectColumnLabelsToNotBeSuspicious(LabelExpectation, options=("scores", "
     def _charts(cls, result: AuditResult, given: Json) -> dict[str, str]:
         assert result.scores
         chart = charts.scores(result.scores.score_histogram, result.scores.threshold)
-        return {"The spread of scores": chart}
+        return {"The spread of scores": chart.uri}

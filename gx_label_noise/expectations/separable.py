@@ -8,7 +8,7 @@ from great_expectations.compatibility import pydantic
 from gx_label_noise.choices import METRICS, TESTS
 from gx_label_noise.engine.graphs import most_cut_rows
 from gx_label_noise.errors import require_choice
-from gx_label_noise.expectations.base import Checked, LabelExpectation
+from gx_label_noise.expectations.base import AuditExpectation, Examined
 from gx_label_noise.expectations.data_docs import shown
 from gx_label_noise.expectations.fields import Parameter, Share, Whole, is_parameter
 from gx_label_noise.expectations.metric import LabelBatch
@@ -21,7 +21,7 @@ from gx_label_noise.results.sections import ListedRow
 _PASSED_ON = ("metric", "n_neighbors", "test", "count_repeats_once")
 
 
-class ExpectColumnLabelsToBeSeparable(LabelExpectation, options=("graph",)):
+class ExpectColumnLabelsToBeSeparable(AuditExpectation, options=("graph",)):
     """Expect neighbouring rows to share a label. The observed value is the cut edge weight J/(I+J).
 
     It rises with wrong labels and with overlap between classes alike.
@@ -54,7 +54,7 @@ class ExpectColumnLabelsToBeSeparable(LabelExpectation, options=("graph",)):
         params = {name: value for name, value in self if name in _PASSED_ON and value is not None}
         return replace(super()._audit_options(batch), separability_params=params)
 
-    def _report(self, checked: Checked, shape: ResultShape) -> Json:
+    def _report(self, checked: Examined, shape: ResultShape) -> Json:
         examination = checked.examination
         worst_rows: tuple[ListedRow, ...] = ()
         if not checked.verdict.passed:
@@ -85,4 +85,4 @@ class ExpectColumnLabelsToBeSeparable(LabelExpectation, options=("graph",)):
     def _charts(cls, result: AuditResult, given: Json) -> dict[str, str]:
         assert result.separability
         image = charts.cut_edges(result.separability, given["max_cut_edge_weight"])
-        return {"Cut edge weight, beside what random labels would give": image}
+        return {"Cut edge weight, beside what random labels would give": image.uri}

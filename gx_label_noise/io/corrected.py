@@ -1,7 +1,8 @@
-"""Writing a copy of a data file in which only labels differ."""
+"""Writing a copy of a data file in which only the corrected and dropped rows differ."""
 
 import io
 import json
+from itertools import compress
 from os import PathLike
 
 import pandas as pd
@@ -20,10 +21,13 @@ def write_corrected(
     source: str,
     cells: pd.DataFrame,
     labels: pd.Series,
+    dropped: pd.Index,
     options: FileOptions,
     path: str | PathLike[str],
 ) -> None:
-    """`cells` is `read_cells(source)`, and `labels` holds the changed rows' new labels."""
+    """`cells` is `read_cells(source)`, `labels` holds the changed rows' new labels, and
+    `dropped` the rows to leave out, all numbered from 1.
+    """
     kind = options.format or format_of(source)
     if format_of(path) != kind and options.format is None:
         raise LabelAuditError(
@@ -32,9 +36,10 @@ def write_corrected(
     place = [str(name).strip() for name in cells.columns].index(str(labels.name))
     name, cells = cells.columns[place], cells.copy()
     cells.iloc[labels.index - 1, place] = labels.to_numpy()
+    kept = ~cells.index.isin(dropped)
     with replacing(path) as scratch:
         if kind == "excel":
-            write_workbook(cells, scratch)
+            write_workbook(cells[kept], scratch)
             return
         with get_handle(scratch, "wb", compression="infer", is_text=False) as out:
             if kind == "parquet":
@@ -42,16 +47,20 @@ def write_corrected(
                 field = table.field(name)
                 column = pa.array(cells[name].astype(object), from_pandas=True).cast(field.type)
                 pq.write_table(
-                    table.set_column(table.column_names.index(name), field, column), out.handle
+                    table.set_column(table.column_names.index(name), field, column).filter(kept),
+                    out.handle,
                 )
             elif kind == "jsonl":
                 records = json_records(contents(source), options, source)
                 for row, label in labels.items():
                     records[row - 1][name] = label
-                lines = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+                lines = "".join(
+                    json.dumps(record, ensure_ascii=False) + "\n"
+                    for record in compress(records, kept)
+                )
                 out.handle.write(lines.encode(options.encoding))
             else:
-                cells.to_csv(
+                cells[kept].to_csv(
                     out.handle,
                     sep=options.separator_for(kind),
                     index=False,

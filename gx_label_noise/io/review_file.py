@@ -17,8 +17,8 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.file_options import FileOptions, format_of
 from gx_label_noise.io.files import read_cells, tidy
 from gx_label_noise.io.output import replacing
-from gx_label_noise.io.review_sheet import DECISIONS, HEADINGS, decisions_in, typed_over
-from gx_label_noise.review.decisions import Decisions
+from gx_label_noise.io.review_sheet import HEADINGS, decisions_in, typed_over
+from gx_label_noise.review.decisions import DECISIONS, Decisions
 from gx_label_noise.wording import spell
 
 _RISKY = re.compile(r"(?!-?\d+(\.\d+)?$)'*(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])")
@@ -34,9 +34,22 @@ def _unguard(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _RISKY.match(cell[1:]) else cell
 
 
+def guarded(sheet: pd.DataFrame) -> pd.DataFrame:
+    return sheet.rename(columns=_guard).map(_guard)
+
+
+def is_page(path: str | PathLike[str]) -> bool:
+    return Path(path).suffix.lower() in (".html", ".htm")
+
+
 def _format(path: str | PathLike[str]) -> str:
+    if is_page(path):
+        raise LabelAuditError(
+            f"{path} is the page, and decisions stay in the browser until they are saved. Press "
+            f"Save in it, and give the file that it downloads, {Path(path).stem}.csv."
+        )
     if Path(path).suffix.lower() not in (".csv", ".xlsx"):
-        raise LabelAuditError(f"A review file is .csv or .xlsx; got {path}.")
+        raise LabelAuditError(f"A review file is .csv or .xlsx, or .html for a page; got {path}.")
     return format_of(path)
 
 
@@ -61,6 +74,8 @@ def read_decisions(path: str | PathLike[str], id_columns: list[str]) -> Decision
 
 def require_unreviewed(path: str | PathLike[str]) -> None:
     """Refuse to write suspects over a file that holds anything but an untouched export."""
+    if is_page(path):
+        return
     _format(path)
     if Path(path).is_file() and Path(path).stat().st_size:
         sheet = _read_sheet(path).reindex(columns=HEADINGS)
@@ -77,8 +92,9 @@ def write_review(sheet: pd.DataFrame, path: str | PathLike[str]) -> None:
             write_workbook(sheet, scratch, choices={"decision": DECISIONS})
         else:
             # Quotes keep a cell whole where the spreadsheet splits on semicolons.
-            guarded = sheet.rename(columns=_guard).map(_guard)
-            guarded.to_csv(scratch, index=False, encoding="utf-8-sig", quoting=csv.QUOTE_NONNUMERIC)
+            guarded(sheet).to_csv(
+                scratch, index=False, encoding="utf-8-sig", quoting=csv.QUOTE_NONNUMERIC
+            )
 
 
 def write_workbook(

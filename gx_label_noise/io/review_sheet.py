@@ -8,14 +8,22 @@ import pandas as pd
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.engine.listing import Listing
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.review.decisions import KEEP_THE_LABEL, Decisions
+from gx_label_noise.review.decisions import DECISIONS, KEEP_THE_LABEL, Decisions
 from gx_label_noise.tables.identity import heading, id_texts
-from gx_label_noise.tables.values import as_text
-from gx_label_noise.wording import name_some
+from gx_label_noise.tables.layout import Layout
+from gx_label_noise.tables.values import as_shown, as_text
+from gx_label_noise.wording import name_some, score_digits
 
 REVIEW_VERSION = "1"
 HEADINGS = ("label", "suggested_label", "score", "decision", "corrected_label", "review_format")
-DECISIONS = ("confirm", "correct")
+DRAW = "draw"
+_WORDS = {
+    **{word: word for word in ("", *DECISIONS)},
+    **dict.fromkeys(["confirm", "confirmed", "kept"], "keep"),
+    **dict.fromkeys(["correct", "corrected", "relabelled", "relabeled"], "relabel"),
+    "dropped": "drop",
+}
+"""What a reviewer may write, and the decision that it stands for."""
 
 
 def _under_headings(rows: pd.DataFrame, names: Sequence[Hashable]) -> dict[str, Array]:
@@ -33,8 +41,8 @@ def review_sheet(
     """The rows as text, with empty cells for the reviewer, then any columns shown for context."""
     own = {
         "label": as_text(rows.grades["label"]),
-        "suggested_label": as_text(rows.grades["suggested_label"]),
-        "score": rows.grades["score"].to_numpy().round(4),
+        "suggested_label": as_text(rows.grades["alternative_label"]),
+        "score": [round(score, max(4, score_digits(score))) for score in rows.grades["score"]],
         "decision": "",
         "corrected_label": "",
         "review_format": REVIEW_VERSION,
@@ -44,6 +52,21 @@ def review_sheet(
     return pd.DataFrame({**names, **own, **context})
 
 
+def spot_check_sheet(rows: pd.DataFrame, layout: Layout, content: pd.DataFrame) -> pd.DataFrame:
+    """Drawn rows in order, with empty cells for the reviewer, then their content."""
+    taken = (*HEADINGS, DRAW)
+    own = {
+        DRAW: np.arange(1, len(rows) + 1),
+        **{heading(n, taken): texts for n, texts in id_texts(rows, layout.ids).items()},
+        "label": as_text(rows[layout.label]),
+        "decision": "",
+        "corrected_label": "",
+    }
+    names = [heading(str(name), (*taken, *map(str, own))) for name in content.columns]
+    shown = pd.DataFrame(as_shown(content), columns=names, index=range(len(rows)))
+    return pd.concat([pd.DataFrame(own), shown], axis=1).assign(review_format=REVIEW_VERSION)
+
+
 def typed_over(sheet: pd.DataFrame) -> Array:
     """Lines whose label is their suggested label, as none is when it is exported."""
     return np.asarray((sheet["label"] == sheet["suggested_label"]) & (sheet["label"] != ""), bool)
@@ -51,13 +74,16 @@ def typed_over(sheet: pd.DataFrame) -> Array:
 
 def decisions_in(sheet: pd.DataFrame, name: str, id_columns: Sequence[str]) -> Decisions:
     """What a sheet says, unless it contradicts itself."""
+    is_spot_check = DRAW in sheet.columns and "suggested_label" not in sheet.columns
+    if is_spot_check and heading(DRAW, [DRAW]) in sheet.columns:
+        id_columns = [str(heading(column, [DRAW])) for column in id_columns]
     if absent := [c for c in (*id_columns, "label", "decision") if c not in sheet.columns]:
         raise LabelAuditError(
             f"The review {name} has no column {name_some(absent)}; it has {name_some(list(sheet.columns))}. "
             "Use the id columns that it was exported with, and keep its header.",
             "bad_review",
         )
-    wanted = dict.fromkeys([*id_columns, *HEADINGS, "reviewer", "reviewed_at"])
+    wanted = dict.fromkeys([*id_columns, *HEADINGS, DRAW, "reviewer", "reviewed_at"])
     sheet = sheet.reindex(columns=list(wanted), fill_value="")
     if not sheet["review_format"].isin([REVIEW_VERSION, ""]).all():
         raise LabelAuditError(
@@ -66,10 +92,11 @@ def decisions_in(sheet: pd.DataFrame, name: str, id_columns: Sequence[str]) -> D
 
     cells = {column: values.to_numpy(object) for column, values in sheet.items()}
     seen = cells["label"]
-    word = sheet["decision"].str.strip().str.lower().str.removesuffix("ed").to_numpy(object)
+    written = sheet["decision"].str.strip().str.lower()
+    word = written.map(_WORDS).fillna("unreadable").to_numpy(object)
     typed = np.where(sheet["corrected_label"].str.strip() == "", "", cells["corrected_label"])
     chosen = np.select(
-        [typed != "", word == "confirm", word == "correct"],
+        [typed != "", word == "keep", word == "relabel"],
         [typed, seen, cells["suggested_label"]],
         "",
     )
@@ -77,24 +104,37 @@ def decisions_in(sheet: pd.DataFrame, name: str, id_columns: Sequence[str]) -> D
         name=name,
         ids=pd.MultiIndex.from_arrays([cells[column] for column in id_columns]),
         seen=seen,
-        decision=np.select([chosen == "", chosen == seen], ["", "keep"], "relabel"),
+        decision=np.select([chosen == "", chosen == seen], [word, "keep"], "relabel"),
         chosen=chosen,
         reviewer=cells["reviewer"],
         time=cells["reviewed_at"],
+        draw=cells[DRAW] if is_spot_check else None,
     )
     found.refuse(found.ids.duplicated(), "lists more than once the id", "Keep one line for each.")
     found.refuse(typed_over(sheet), "has a label that was typed over, for", KEEP_THE_LABEL)
     found.refuse(
-        ~np.isin(word, ["", *DECISIONS]),
+        word == "unreadable",
         "has a decision that it cannot read for",
-        "Write confirm (the label is right) or correct (it is wrong), or leave it empty.",
+        "Write keep (the label is right), relabel (it is wrong), drop or unsure, or leave it empty.",
     )
     found.refuse(
-        (word == "confirm") & (chosen != seen),
+        (word == "keep") & (chosen != seen),
         "both confirms and corrects",
         "Clear decision or corrected_label.",
     )
     found.refuse(
-        (word == "correct") & (chosen == ""), "gives no corrected_label for", "Fill it in."
+        np.isin(word, ["drop", "unsure"]) & (typed != ""),
+        "gives a corrected_label beside drop or unsure, for",
+        "Clear decision or corrected_label.",
+    )
+    found.refuse(
+        (written == "relabel").to_numpy(bool) & (chosen == seen),
+        "relabels to the same label, for",
+        "Write keep, or another class under corrected_label.",
+    )
+    found.refuse(
+        written.str.startswith("correct").to_numpy(bool) & (chosen == ""),
+        "gives no corrected_label for",
+        "Fill it in. If the label is right, write keep.",
     )
     return found

@@ -1,12 +1,13 @@
-"""Charts as SVG images in data URIs: they need no network, and no text in them can run."""
+"""Charts. Pages hold them as SVG in data URIs, which need no network and in which no text can run."""
 
 import base64
 import io
 import threading
 import warnings
-from collections.abc import Callable, Sequence
-from functools import wraps
-from typing import Any, ParamSpec
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial, wraps
+from typing import Any, ParamSpec, cast
 
 import matplotlib
 import numpy as np
@@ -14,7 +15,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from gx_label_noise.results.sections import Confusion, CutEdges, MappedRow, PartRate, Rate, Rates
+from gx_label_noise.options import Limits
+from gx_label_noise.results.result import AuditResult
+from gx_label_noise.results.sections import (
+    Confusion,
+    CutEdges,
+    MappedRow,
+    PartRate,
+    Rate,
+    Rates,
+    SpotCheck,
+)
 from gx_label_noise.wording import exact_percent, spell
 
 Arguments = ParamSpec("Arguments")
@@ -37,28 +48,39 @@ _STYLE: Any = {
 _lock = threading.Lock()  # matplotlib's settings are global
 
 
-def _chart(draw: Callable[Arguments, Axes]) -> Callable[Arguments, str]:
-    @wraps(draw)
-    def as_uri(*args: Arguments.args, **kwargs: Arguments.kwargs) -> str:
-        image = io.BytesIO()
-        with _lock, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-            warnings.filterwarnings(
-                "ignore", "Glyph .* missing|Matplotlib currently does not support"
-            )
-            figure: Any = draw(*args, **kwargs).figure
-            figure.savefig(
-                image,
-                format="svg",
-                dpi=160,
-                metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]),
-            )
-        return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
+@contextmanager
+def _styled() -> Iterator[None]:
+    with _lock, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
 
-    return as_uri
+
+class Chart(Figure):
+    """A figure that a notebook shows without pyplot."""
+
+    def _repr_svg_(self) -> str:
+        image, unstamped = io.StringIO(), dict.fromkeys(["Date", "Creator", "Format", "Type"])
+        with _styled():
+            self.savefig(image, format="svg", dpi=160, metadata=unstamped)
+        return image.getvalue()
+
+    @property
+    def uri(self) -> str:
+        svg = self._repr_svg_().encode(errors="replace")
+        return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
+
+
+def _chart(draw: Callable[Arguments, Axes]) -> Callable[Arguments, Chart]:
+    @wraps(draw)
+    def styled(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Chart:
+        with _styled():
+            return cast(Chart, draw(*args, **kwargs).figure)
+
+    return styled
 
 
 def _axes(height: float, width: float = 5.6) -> Axes:
-    return Figure(figsize=(width, height)).subplots()
+    return Chart(figsize=(width, height)).subplots()
 
 
 def _short(name: object, most: int = 24) -> str:
@@ -85,18 +107,38 @@ def _mark_limit(axes: Axes, limit: float | None, text: str) -> None:
 
 @_chart
 def rates(
-    parts: Sequence[PartRate], limit: float | None, overall: Rate, *, each: bool = True
+    parts: Sequence[PartRate], limit: float | None, overall: Rate, bound: str, *, each: bool = True
 ) -> Axes:
     """Noise rates, worst first, below the table's own. Unless `each`, only that one has the limit."""
-    worst = sorted(parts, key=lambda part: -part.estimate)[:MOST_BARS]
+    worst = sorted(parts, key=lambda part: -getattr(part, bound))[:MOST_BARS]
     shown, names = [overall, *worst], ["All rows", *(_short(part.name) for part in worst)]
-    estimate, low, high = np.array([(rate.estimate, rate.low, rate.high) for rate in shown]).T
+    estimate, low, high, ceiling = np.array(
+        [(r.estimate, r.low, r.high, r.ceiling) for r in shown]
+    ).T
     cut = f" (worst {MOST_BARS} of {len(parts):,})" if len(parts) > MOST_BARS else ""
-    colours = [ALARM if limit is not None and value > limit else CALM for value in estimate]
+    colours = [ALARM if limit is not None and getattr(r, bound) > limit else CALM for r in shown]
     colours[1:] = colours[1:] if each else [PALE] * len(colours[1:])
-    axes = _bars(names, estimate.tolist(), colours, f"Wrong labels, with 90% interval{cut}")
+    axes = _bars(
+        names, estimate.tolist(), colours, f"Wrong labels, 90% interval and ceiling (\u25c7){cut}"
+    )
     axes.hlines(range(len(shown)), low, high, color=INK, linewidth=1.2)
-    axes.set_xlim(0, max(high.max() * 1.05, 0.01))
+    axes.plot(ceiling, range(len(shown)), "D", color=INK, markerfacecolor="none", markersize=4)
+    axes.set_xlim(0, max(ceiling.max() * 1.05, 0.01))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    _mark_limit(axes, limit, f"limit {exact_percent(limit or 0)}")
+    return axes
+
+
+@_chart
+def spot_check(found: SpotCheck, limit: float | None) -> Axes:
+    failing = limit is not None and found.low > limit
+    names, title = (
+        [f"{found.n_reviewed:,} reviewed"],
+        "Wrong labels, and the bounds on the table's rate",
+    )
+    axes = _bars(names, [found.estimate or 0], ALARM if failing else CALM, title)
+    axes.hlines(0, found.low, found.high, color=INK, linewidth=1.2)
+    axes.set_xlim(0, max(found.high * 1.05, 0.01))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     _mark_limit(axes, limit, f"limit {exact_percent(limit or 0)}")
     return axes
@@ -197,11 +239,35 @@ def row_map(rows: Sequence[MappedRow]) -> Axes:
     return axes
 
 
-def of_rates(found: Rates, limit: float | None) -> dict[str, str]:
-    """The charts of a noise-rate result, by their description."""
+def of_rates(found: Rates, limit: float | None, bound: str) -> dict[str, str]:
+    """The images of a noise-rate result, by their description."""
     parts = found.segments or found.classes
-    chart = rates(parts, limit, found.noise_rate, each=found.by is not None)
-    drawn = {"Noise rates and their intervals": chart}
+    chart = rates(parts, limit, found.noise_rate, bound, each=found.by is not None)
+    drawn = {"Noise rates and their intervals": chart.uri}
     if found.confusions:
-        drawn["Which classes are confused"] = pairs(found.confusions, CONFUSIONS)
+        drawn["Which classes are confused"] = pairs(found.confusions, CONFUSIONS).uri
     return drawn
+
+
+def of_result(
+    result: AuditResult, limit: float | None, bound: str = Limits.bound, only: str | None = None
+) -> dict[str, Chart]:
+    """The charts that a result has the figures for, by name."""
+    drawers: dict[str, Callable[[], Chart]] = {}
+    if result.neighbourhoods:
+        drawers["map"] = partial(row_map, result.neighbourhoods.map)
+    if result.scores:
+        drawers["scores"] = partial(scores, result.scores.score_histogram, result.scores.threshold)
+    if result.separability:
+        drawers["separability"] = partial(cut_edges, result.separability, None)
+    if (found := result.rates) and found.noise_rate.known:
+        by_class, overall = found.by == result.record.label, found.noise_rate
+        own_limit = None if found.segments else limit
+        drawers["classes"] = partial(
+            rates, found.classes, own_limit, overall, bound, each=by_class or own_limit is None
+        )
+        if found.segments:
+            drawers["segments"] = partial(rates, found.segments, limit, overall, bound)
+        if found.confusions:
+            drawers["confusions"] = partial(pairs, found.confusions, CONFUSIONS)
+    return {name: draw() for name, draw in drawers.items() if only in (None, name)}

@@ -3,38 +3,25 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import jinja2
-
-from gx_label_noise.report import charts, words
+from gx_label_noise.report import charts
+from gx_label_noise.report.templating import environment
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.verdict import Verdict, overall
-from gx_label_noise.wording import percent, spell
 
 MAX_BYTES = 4_500_000
 _MOST_LINES = 300
 
-_environment = jinja2.Environment(
-    loader=jinja2.PackageLoader("gx_label_noise.report"),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_environment.globals.update(words=words, most=_MOST_LINES)
-_environment.filters.update(
-    percent=percent,
-    count="{:,.0f}".format,
-    short=lambda value, most=80: (
-        text if len(text := spell(value)) <= most else f"{text[:most]}\u2026"
-    ),
-)
-
 
 class Check(NamedTuple):
-    """One verdict on a page. `demand` is what its expectation asked, if it came from one."""
+    """One verdict on a page. `demand` is what its expectation asked, if it came from one.
+
+    Attributes:
+        result: What the verdict was decided on.
+    """
 
     verdict: Verdict
     demand: str | None = None
+    result: AuditResult | None = None
 
 
 def render(
@@ -44,39 +31,41 @@ def render(
     notes: Sequence[str] = (),
 ) -> str:
     """The report on some checks, and on the result of one of them if there is any."""
-    template = _environment.get_template("report.html")
+    template = environment.get_template("report.html")
+    records = [found.record for found in (result, *(c.result for c in checks)) if found]
     shown = {
         "label": label,
         "outcome": overall(check.verdict.outcome for check in checks),
         "checks": checks,
         "notes": notes,
+        "record": records[0] if records else None,
         "result": result,
-        "images": _images(result) if result else {},
+        "images": _images(result, checks),
+        "most": _MOST_LINES,
     }
     rows = result.neighbourhoods.rows if result and result.neighbourhoods else ()
+    n_in_context = sum(bool(row.neighbours) for row in rows)
     while True:
-        page = template.render(shown, rows=rows)
+        page = template.render(shown, rows=rows, n_in_context=n_in_context)
         if len(page.encode(errors="replace")) <= MAX_BYTES or not rows:
             return page
-        rows = rows[: len(rows) // 2]
+        if n_in_context > len(rows) // 20:
+            n_in_context = n_in_context * 2 // 3
+        else:
+            rows = rows[: len(rows) // 2]
 
 
-def _images(result: AuditResult) -> dict[str, str]:
-    images, rates = {}, result.rates
-    if result.neighbourhoods:
-        images["map"] = charts.row_map(result.neighbourhoods.map)
-    if result.scores:
-        images["scores"] = charts.scores(result.scores.score_histogram, result.scores.threshold)
-    if result.separability:
-        images["edges"] = charts.cut_edges(result.separability, None)
-    if rates and rates.noise_rate.known:
-        limit = None if result.verdict is None else result.verdict.max_noise_rate
-        by_class = rates.by == result.record.label
-        images["classes"] = charts.rates(
-            rates.classes, limit if by_class else None, rates.noise_rate
+def _images(result: AuditResult | None, checks: Sequence[Check]) -> dict[str, str]:
+    """A chart draws only the limit of the check that it is about."""
+    drawn = {}
+    if result is not None:
+        verdict = result.verdict
+        limit, bound = (
+            (verdict.max_noise_rate, verdict.bound) if verdict is not None else (None, "estimate")
         )
-        if rates.segments:
-            images["segments"] = charts.rates(rates.segments, limit, rates.noise_rate)
-        if rates.confusions:
-            images["confusions"] = charts.pairs(rates.confusions, charts.CONFUSIONS)
-    return images
+        drawn = charts.of_result(result, limit, bound)
+    for place, check in enumerate(checks):
+        if check.result and check.result.spot_check:
+            limit = check.verdict.max_noise_rate
+            drawn[f"spot check {place}"] = charts.spot_check(check.result.spot_check, limit)
+    return {name: chart.uri for name, chart in drawn.items()}

@@ -1,18 +1,50 @@
 """The sentences that the terminal, the report and Data Docs share."""
 
+from datetime import datetime
+
 from gx_label_noise.results.result import AuditResult
-from gx_label_noise.results.sections import CutEdges, Rate, Record, Scores, TableRate
-from gx_label_noise.wording import count_of, percent
+from gx_label_noise.results.rule import outside_the_limit
+from gx_label_noise.results.sections import CutEdges, Rate, Record, Scores, SpotCheck, TableRate
+from gx_label_noise.wording import count_of, name_some, percent
 
 
 def interval(rate: Rate) -> str:
     return f"{percent(rate.low)} to {percent(rate.high)}"
 
 
+def _bounds(rate: Rate) -> str:
+    return f"90% interval: {interval(rate)}; ceiling: {percent(rate.ceiling)}"
+
+
 def noise_sentence(rate: TableRate) -> str:
     if not rate.known:
         return "Cannot tell how many labels are wrong: the features say nothing about the label."
-    return f"An estimated {percent(rate.estimate)} of the labels are wrong (90% interval: {interval(rate)})."
+    return f"An estimated {percent(rate.estimate)} of the labels are wrong ({_bounds(rate)})."
+
+
+def worst_part_sentence(result: AuditResult) -> str:
+    """The part of `by` that fails, or else the one with the highest estimate."""
+    assert result.rates
+    failing = result.verdict.failing if result.verdict is not None else ()
+    worst = max(result.rates.parts, key=lambda part: (part.name in failing[:1], part.estimate))
+    figures = (
+        f"For {result.rates.by} {name_some([worst.name])}, an estimated {percent(worst.estimate)} "
+        f"are wrong ({_bounds(worst)})."
+    )
+    return f"{figures} {outside_the_limit(result.rates.by, failing)}" if failing else figures
+
+
+def spot_check_sentence(found: SpotCheck) -> str:
+    if found.estimate is None:
+        return "No label has been reviewed yet."
+    return (
+        f"{percent(found.estimate)} of the reviewed labels are wrong; the table's rate is from "
+        f"{percent(found.low)} to {percent(found.high)}."
+    )
+
+
+def moment(created: str) -> str:
+    return f"{datetime.fromisoformat(created):%Y-%m-%d %H:%M} UTC"
 
 
 def separability_sentence(found: CutEdges) -> str:
@@ -33,14 +65,17 @@ def status_sentence(scores: Scores) -> str:
 def method_sentence(result: AuditResult) -> str:
     """What was checked, on which columns, and with what short cuts."""
     record = result.record
+    if result.spot_check:
+        return f"Drawn at random from {count_of(record.n_assessed, 'labelled row')}."
     columns = count_of(sum(column.used for column in record.columns), "column")
     parts = [f"Assessed {record.n_assessed:,} of {count_of(record.n_rows, 'row')} on {columns}"]
     if record.sampled:
         parts.append(f"fitted on a sample of {record.sample_rows:,}")
     if record.approximate_graph:
         parts.append("with an approximate graph")
-    if result.scores and result.scores.n_confirmed:
-        parts.append(f"with {count_of(result.scores.n_confirmed, 'row')} settled by review")
+    if result.scores and (settled := result.scores.n_confirmed + result.scores.n_rejected):
+        learnt = " and the rest recalibrated by it" if result.scores.recalibrated else ""
+        parts.append(f"with {count_of(settled, 'row')} settled by review{learnt}")
     return ", ".join(parts) + "."
 
 

@@ -22,6 +22,7 @@ from gx_label_noise.results.sections import (
     Rates,
     Record,
     Scores,
+    SpotCheck,
 )
 from gx_label_noise.results.verdict import Verdict
 
@@ -52,6 +53,7 @@ class AuditResult:
     rates: Rates | None = None
     separability: CutEdges | None = None
     conflicts: Conflicts | None = None
+    spot_check: SpotCheck | None = None
     suspects: tuple[ListedRow, ...] | None = None
     worst_rows: tuple[ConflictingRow | ListedRow, ...] | None = None
     neighbourhoods: Neighbourhoods | None = None

@@ -1,11 +1,13 @@
 """The one rule that decides: from a result and limits to a verdict."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from gx_label_noise.options import Limits
+from gx_label_noise.results.advice import spot_check_command, to_decide
 from gx_label_noise.results.findings import UNVERIFIED_KINDS, Finding, messages
 from gx_label_noise.results.result import AuditResult, Section
-from gx_label_noise.results.sections import Conflicts, Rate, Rates, Record, Scores
+from gx_label_noise.results.sections import Conflicts, Rate, Rates, Record, Scores, SpotCheck
 from gx_label_noise.results.verdict import Reason, Verdict, overall
 from gx_label_noise.wording import count_of, exact_percent, name_some, percent
 
@@ -37,12 +39,20 @@ def decide(result: AuditResult, limits: Limits) -> Verdict:
 
 
 def _reasons(result: AuditResult, limits: Limits) -> Iterator[Reason]:
+    if result.spot_check:
+        yield _on_spot_check(result.spot_check, result.record, limits)
+        return
     if result.rates and not result.rates.noise_rate.known:
-        yield cannot_tell(result.record.label, result.record.findings)
+        reason = cannot_tell(result.record.label, result.record.findings)
+        command = spot_check_command(result.record, limits.max_noise_rate)
+        yield replace(reason, message=f"{reason.message} A spot check needs no features: {command}")
         return
     if "rates" in sections_for(limits):
         assert result.rates
-        yield _on_noise_rate(result.rates, limits)
+        yield (on_rate := _on_noise_rate(result.rates, limits))
+        at_worst = replace(limits, bound="ceiling")
+        if on_rate.outcome == "passed" and _is_above(result.rates.noise_rate, at_worst):
+            yield _on_ceiling(result.rates.noise_rate, result.record, limits)
         if result.rates.unjudged:
             yield _on_unjudged_parts(result.rates)
     if result.rates and _may_hide_a_failure(result.rates, limits):
@@ -93,17 +103,25 @@ def outside_the_limit(by: str | None, failing: Sequence[str]) -> str:
     return f"Outside the limit for {by} {name_some(failing)}."
 
 
+def name_of_bound(bound: str) -> str:
+    return f"the interval's {bound} end" if bound in ("low", "high") else f"the {bound}"
+
+
 def _on_noise_rate(rates: Rates, limits: Limits) -> Reason:
     most, least = limits.max_noise_rate, limits.min_noise_rate
     stated = [] if most is None else [f"The limit is {exact_percent(most)}."]
     stated += [] if least is None else [f"The lower limit is {exact_percent(least)}."]
-    figure = "The estimate" if limits.bound == "estimate" else f"The interval's {limits.bound} end"
+    figure = name_of_bound(limits.bound).capitalize()
+    if limits.bound != "estimate" and not rates.parts:
+        figure += f", {percent(getattr(rates.noise_rate, limits.bound))},"
 
     def reason(code: str, kept: bool, sentence: str) -> Reason:
         return _reason(code, kept, " ".join([*stated, sentence]))
 
     if failing := _failing_parts(rates, limits):
-        return reason("part_rate", False, outside_the_limit(rates.by, failing))
+        worst = next(part for part in rates.parts if part.name == failing[0])
+        figures = f"For {name_some(failing[:1])}, {figure.lower()} is {percent(getattr(worst, limits.bound))}."
+        return reason("part_rate", False, f"{outside_the_limit(rates.by, failing)} {figures}")
     if rates.parts:
         every = f"every {rates.by} that was judged" if rates.unjudged else f"every {rates.by}"
         return reason("part_rate", True, f"{figure} is within the limit for {every}.")
@@ -112,6 +130,28 @@ def _on_noise_rate(rates: Rates, limits: Limits) -> Reason:
     if _is_below(rates.noise_rate, limits):
         return reason("noise_rate", False, "The estimate is below the lower limit.")
     return reason("noise_rate", True, f"{figure} is within the limit.")
+
+
+def _on_ceiling(rate: Rate, record: Record, limits: Limits) -> Reason:
+    message = (
+        f"The ceiling is not: up to {percent(rate.ceiling)} may be wrong where the features cannot "
+        f"tell, so prove the rate with a spot check: {spot_check_command(record, limits.max_noise_rate)}"
+    )
+    return Reason("ceiling", "passed", message)
+
+
+def _on_spot_check(found: SpotCheck, record: Record, limits: Limits) -> Reason:
+    limit = limits.max_noise_rate
+    assert limit is not None
+    unsure = f" and {found.n_unsure:,} unsure" if found.n_unsure else ""
+    counted = f"Of {count_of(found.n_reviewed, 'reviewed label')}: {found.n_wrong:,} wrong{unsure}."
+    proved = f"{counted} That proves, with {exact_percent(found.confidence)} confidence, that"
+    if found.high <= limit:
+        return _reason("spot_check", True, f"{proved} at most {exact_percent(limit)} are wrong.")
+    if found.low > limit:
+        return _reason("spot_check", False, f"{proved} more than {exact_percent(limit)} are wrong.")
+    lead = f"{counted} That neither proves nor disproves the limit of {exact_percent(limit)}."
+    return Reason("undecided", "unchecked", f"{lead} {to_decide(found, record.n_assessed, limit)}")
 
 
 def _on_unjudged_parts(rates: Rates) -> Reason:

@@ -46,6 +46,7 @@ class Record:
     data_name: str | None = None
     fingerprint: str | None = None
     label: str
+    id_columns: tuple[str, ...] = ()
     basis: Basis | None = None
     random_state: Count
     n_rows: Count
@@ -74,6 +75,8 @@ class Scores:
     statuses: Statuses
     n_novel: Count
     n_confirmed: Count
+    n_rejected: Count = 0
+    recalibrated: bool = False
     n_past_budget: Count = 0
     score_histogram: tuple[Count, ...]
     chance_rate: Share
@@ -81,11 +84,15 @@ class Scores:
 
 @dataclass(frozen=True, kw_only=True)
 class Rate:
-    """A share of wrong labels, its 90% interval, and the method that they come from."""
+    """A share of wrong labels, its 90% interval, its ceiling, and the method that they come from.
+
+    Results stored without a ceiling say nothing of it, so there it is 1.
+    """
 
     estimate: Share
     low: Share
     high: Share
+    ceiling: Share = 1.0
     method: str = "consensus"
 
 
@@ -215,17 +222,43 @@ class Conflicts:
     confusions: tuple[Confusion, ...]
 
 
+@dataclass(frozen=True, kw_only=True)
+class SpotCheck:
+    """What a reviewer found in a random draw.
+
+    Attributes:
+        n_reviewed: The unbroken run of decisions from the first draw.
+        n_wrong, n_unsure: Those among them that are relabel or drop, and those that are unsure.
+        n_uncounted: Decisions that follow a gap.
+        low, high: Each holds with `confidence`. Unsure rows count as wrong for `high` only.
+    """
+
+    confidence: Share
+    n_drawn: Count
+    n_reviewed: Count
+    n_wrong: Count
+    n_unsure: Count
+    n_uncounted: Count
+    estimate: Share | None
+    low: Share
+    high: Share
+
+
 @dataclass(frozen=True)
 class Neighbour:
     name: str
     label: str
+    cells: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class RowInContext:
+    """A row with its likeliest other label. Past the worst rows, it has no cells or neighbours."""
+
     row: ListedRow
-    cells: tuple[tuple[str, str], ...]
-    neighbours: tuple[Neighbour, ...]
+    segment: str | None = None
+    cells: tuple[str, ...] = ()
+    neighbours: tuple[Neighbour, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -238,7 +271,12 @@ class MappedRow:
 
 @dataclass(frozen=True)
 class Neighbourhoods:
-    """The worst rows beside their nearest neighbours, and a map of some rows."""
+    """The worst rows beside their nearest neighbours, and a map of some rows.
 
+    Attributes:
+        columns: The names of the rows' and the neighbours' cells.
+    """
+
+    columns: tuple[str, ...]
     rows: tuple[RowInContext, ...]
     map: tuple[MappedRow, ...]

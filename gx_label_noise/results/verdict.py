@@ -13,6 +13,21 @@ from gx_label_noise.results.sections import Basis, Share
 Outcome = Literal["passed", "failed", "unchecked"]
 _WORST_FIRST: tuple[Outcome, ...] = ("failed", "unchecked", "passed")
 
+_RESTS_ON = {
+    "features": (
+        "This rests on the features: it cannot see errors on ambiguous rows, or errors that follow "
+        "a rule of the features."
+    ),
+    "reference": (
+        "This rests on the reference: it cannot see errors on ambiguous rows, or errors that the "
+        "reference shares."
+    ),
+    "spot_check": (
+        "This rests on a person's review of random rows: it cannot see errors that the reviewer "
+        "makes too."
+    ),
+}
+
 
 @dataclass(frozen=True)
 class Reason:
@@ -47,6 +62,15 @@ class Verdict:
     @property
     def passed(self) -> bool:
         return self.outcome == "passed"
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def rests_on(self) -> str:
+        """`basis` as a sentence, with what it cannot see."""
+        return _RESTS_ON.get(self.basis or "", "")
+
+    def __str__(self) -> str:
+        return f"{self.outcome.upper()}: {self.explanation} {self.rests_on}".strip()
 
     def __bool__(self) -> bool:
         return self.passed

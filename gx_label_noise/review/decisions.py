@@ -14,13 +14,16 @@ from gx_label_noise.tables.layout import Layout
 from gx_label_noise.tables.values import as_text
 from gx_label_noise.wording import name_some, spell
 
+DECISIONS = ("keep", "relabel", "drop", "unsure")
 KEEP_THE_LABEL = "Keep label as it was exported, and write the right class under corrected_label."
 
 
 class Corrections(NamedTuple):
-    """The corrected label column, and how many lines of the review could say nothing."""
+    """The corrected label column, the rows to drop, and how many lines could say nothing."""
 
     labels: pd.Series
+    dropped: Array
+    n_unsure: int
     n_undecided: int
     n_unknown: int
 
@@ -38,6 +41,10 @@ class Matches(NamedTuple):
     settled: Array
     rejected: Array
 
+    @property
+    def decided(self) -> Array:
+        return np.asarray(self.settled | self.rejected)
+
 
 @dataclass(frozen=True, eq=False)
 class Decisions:
@@ -46,9 +53,10 @@ class Decisions:
     Attributes:
         name: What messages call the review.
         seen: The label that the reviewer saw.
-        decision: "keep", "relabel", or "" if they have not decided.
+        decision: One of `DECISIONS`, or "" if they have not decided.
         chosen: The label that they settled on, or "".
         reviewer, time: Who decided and when, or "".
+        draw: In a spot check, each line's number in the draw.
     """
 
     name: str
@@ -58,9 +66,24 @@ class Decisions:
     chosen: Array
     reviewer: Array
     time: Array
+    draw: Array | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @property
+    def rejects(self) -> Array:
+        """The lines that say that the label seen is wrong."""
+        return np.isin(self.decision, ["relabel", "drop"])
+
+    @property
+    def corrections(self) -> Array:
+        """The class that each line relabels to, or ""."""
+        return np.where(self.decision == "relabel", self.chosen, "")
+
+    def n_dropped(self, matches: Matches) -> int:
+        """How many of the rows that the reviewer dropped are gone."""
+        return int(np.sum((self.decision == "drop") & (self.rows_per_line(matches) == 0)))
 
     def refuse(self, faulty: Array, fault: str, fix: str) -> None:
         """Raise if any line is `faulty`, naming a few."""
@@ -70,7 +93,7 @@ class Decisions:
 
     def require_classes(self, classes: Iterable[Any]) -> None:
         known = sorted(map(spell, classes))
-        if unknown := sorted(set(self.chosen[self.decision == "relabel"]) - set(known)):
+        if unknown := sorted(set(self.corrections) - {"", *known}):
             raise LabelAuditError(
                 f"The review {self.name} names the unknown class {name_some(unknown)}. "
                 f"The classes are {name_some(known, 20)}.",
@@ -79,13 +102,13 @@ class Decisions:
 
     def require_matched(self, rows_per_line: Array, *, allow_unknown: bool) -> None:
         self.refuse(
-            (rows_per_line == 0) & (not allow_unknown),
+            (rows_per_line == 0) & (self.decision != "drop") & (not allow_unknown),
             "has an unknown id, which no row of the table has:",
             "If ids lost their text (007 as 7) in a spreadsheet or when the table was read, restore it. "
             "If the review covers other batches too, set allow_unknown_ids.",
         )
         self.refuse(
-            (rows_per_line > 1) & (self.decision != ""),
+            (rows_per_line > 1) & ~np.isin(self.decision, ["", "unsure"]),
             "has an id that is repeated in the table:",
             "Name id columns that tell the rows apart.",
         )
@@ -96,7 +119,7 @@ class Decisions:
         seen, chosen = (np.append(labels, "")[line] for labels in (self.seen, self.chosen))
         labels = as_text(rows[layout.label])
         settled = (chosen != "") & (labels == chosen)
-        return Matches(line, settled, (chosen != "") & ~settled & (labels == seen))
+        return Matches(line, settled, np.append(self.rejects, False)[line] & (labels == seen))
 
     def rows_per_line(self, matches: Matches) -> Array:
         return np.bincount(matches.line[matches.line >= 0], minlength=len(self))
@@ -107,6 +130,11 @@ class Decisions:
         """`classes` are the values that corrections may name."""
         value_of = {spell(value): value for value in classes}
         self.require_classes(value_of)
+        self.refuse(
+            (self.decision == "relabel") & (self.chosen == ""),
+            "gives no corrected_label for",
+            "Fill it in, or write drop.",
+        )
         matches = self.match(rows, layout)
         rows_per_line = self.rows_per_line(matches)
         self.require_matched(rows_per_line, allow_unknown=allow_unknown)
@@ -123,5 +151,10 @@ class Decisions:
         )
         if (decided := self.chosen[lines] != "").any():
             labels.iloc[open_rows[decided]] = [value_of[t] for t in self.chosen[lines[decided]]]
-        n_undecided, n_unknown = np.sum(self.decision == ""), np.sum(rows_per_line == 0)
-        return Corrections(labels, int(n_undecided), int(n_unknown))
+        return Corrections(
+            labels,
+            dropped=np.append(self.decision == "drop", False)[matches.line],
+            n_unsure=int(np.sum(self.decision == "unsure")),
+            n_undecided=int(np.sum(self.decision == "")),
+            n_unknown=int(np.sum(rows_per_line == 0)),
+        )

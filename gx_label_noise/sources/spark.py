@@ -70,6 +70,9 @@ class SparkSource(Source):
     def select(self, columns: Sequence[Hashable]) -> "SparkSource":
         return SparkSource(self.frame, columns)
 
+    def narrowed(self, column: Hashable, values: Sequence[str | int]) -> "SparkSource":
+        return SparkSource(self.frame.where(_column(column).isin(list(values))), self.columns)
+
     def _read(self) -> list[Any]:
         """The columns to read, under plain names, and with ML vectors as arrays."""
         columns = []

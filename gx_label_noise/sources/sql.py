@@ -12,6 +12,7 @@ from typing import IO, Any
 
 import pandas as pd
 import sqlalchemy as sa
+from sqlalchemy.types import NullType
 
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.sources.local import LocalSource
@@ -44,13 +45,16 @@ class SqlSource(LocalSource):
     def select(self, columns: Sequence[Hashable]) -> "SqlSource":
         return SqlSource(self._connect, self._rows, columns)
 
+    def narrowed(self, column: Hashable, values: Sequence[str | int]) -> "SqlSource":
+        among = _column(column).in_([sa.literal(value, NullType()) for value in values])
+        rows = sa.select(sa.text("*")).select_from(self._rows).where(among)
+        return SqlSource(self._connect, rows, self.columns)
+
     @cached_property
     def _spool(self) -> tuple[IO[bytes], list[int]]:
         spool, starts = SpooledTemporaryFile(_IN_MEMORY_BYTES), []  # noqa: SIM115
         weakref.finalize(self, spool.close)
-        names: list[Any] = [
-            sa.column(sa.quoted_name(str(name), quote=True)) for name in self.columns
-        ]
+        names = map(_column, self.columns)
         query = sa.select(*names).select_from(self._rows).execution_options(stream_results=True)
         with self._connect() as connection, connection.execute(query) as result:
             # The first few rows show how wide a row is: a cell may hold a whole vector.
@@ -70,6 +74,10 @@ class SqlSource(LocalSource):
         for start in starts:
             spool.seek(start)
             yield pickle.load(spool)
+
+
+def _column(name: Hashable) -> Any:
+    return sa.column(sa.quoted_name(str(name), quote=True))
 
 
 def _as_frame(rows: Sequence[Any], columns: Sequence[Hashable]) -> pd.DataFrame:

@@ -35,6 +35,12 @@ def class_key(value: Any) -> str:
     return re.sub(r"^(-?\d+)\.0+$", r"\1", spell(value))
 
 
+def label_keys(labels: pd.Series) -> Array:
+    """Each label's `class_key`, or "" if it is missing."""
+    codes, values = levels(labels)
+    return np.array([*map(class_key, values), ""], object)[codes]
+
+
 class Classes:
     """A list of classes as the user's own values, sorted by their text."""
 

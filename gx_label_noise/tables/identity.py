@@ -1,10 +1,12 @@
 """What names a row: its id columns, or else its index."""
 
 from collections.abc import Hashable, Sequence
+from functools import reduce
 
 import pandas as pd
 
-from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.arrays import Array, mix
+from gx_label_noise.tables.hashing import hash_text
 from gx_label_noise.tables.values import as_text, plain
 
 
@@ -21,6 +23,15 @@ def id_values(rows: pd.DataFrame, ids: Sequence[Hashable]) -> dict[str, pd.Serie
 
 def id_texts(rows: pd.DataFrame, ids: Sequence[Hashable]) -> dict[str, Array]:
     return {name: as_text(plain(values)) for name, values in id_values(rows, ids).items()}
+
+
+def id_keys(rows: pd.DataFrame, ids: Sequence[Hashable]) -> Array:
+    """A 64-bit key for each row's name."""
+    return reduce(mix, map(hash_text, id_texts(rows, ids).values()))
+
+
+def row_names(rows: pd.DataFrame, ids: Sequence[Hashable]) -> list[str]:
+    return [" / ".join(parts) for parts in zip(*id_texts(rows, ids).values(), strict=True)]
 
 
 def heading(name: Hashable, taken: Sequence[str]) -> Hashable:

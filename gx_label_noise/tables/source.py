@@ -52,6 +52,10 @@ class Source(ABC):
     def select(self, columns: Sequence[Hashable]) -> "Source":
         """The same rows with only these columns."""
 
+    def narrowed(self, column: Hashable, values: Sequence[str | int]) -> "Source":
+        """At least the rows that have one of these values. An engine can spare itself the rest."""
+        return self
+
     @abstractmethod
     def fold(
         self,

@@ -1,5 +1,6 @@
 """A column's values in plain forms that do not depend on its dtype, its engine or its chunk."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Real
 
@@ -13,6 +14,9 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.wording import SEQUENCES, spell
 
 ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?"
+MAX_SHOWN_LENGTH = 32_000
+"""About what a spreadsheet's cell holds."""
+_SHOWN_NUMBERS = 8
 NUMBERS = (Real, Decimal, np.bool_)
 _KINDS = {
     "boolean": "bool",
@@ -148,6 +152,37 @@ def as_text(column: pd.Series) -> Array:
     """An object array of strings, with "" for a missing value."""
     codes, values = levels(column)
     return np.array([*map(spell, values), ""], object)[codes]
+
+
+def as_shown(rows: pd.DataFrame) -> list[tuple[str, ...]]:
+    """Each row's cells for a person to read, with the digits that the table holds."""
+    columns = [_shown(column) for _, column in rows.items()]
+    return list(zip(*columns, strict=True)) if columns else [()] * len(rows)
+
+
+def _shown(column: pd.Series) -> list[str]:
+    if str(column.dtype).lower() in ("float32", "float16", "float[pyarrow]"):
+        column = pd.to_numeric(
+            pd.Series(column.to_numpy(np.float32, na_value=np.nan).astype(str)), errors="coerce"
+        )
+    if column.dtype.kind == "m":
+        column = column.astype(object)
+    elif kind_of(column := plain(column)) == "vector":
+        column = column.map(_shown_vector, na_action="ignore")
+    texts = as_text(column)
+    if column.dtype.kind == "M":
+        texts = np.array([text.removesuffix("T00:00:00+00:00") for text in texts], object)
+    return [
+        text
+        if len(text) <= MAX_SHOWN_LENGTH
+        else f"{text[:MAX_SHOWN_LENGTH]} [and {len(text) - MAX_SHOWN_LENGTH:,} more characters]"
+        for text in texts
+    ]
+
+
+def _shown_vector(vector: Sequence[float]) -> str:
+    more = f" and {len(vector) - _SHOWN_NUMBERS:,} more" if len(vector) > _SHOWN_NUMBERS else ""
+    return ", ".join(map(str, vector[:_SHOWN_NUMBERS])) + more
 
 
 def stack(frames: list[pd.DataFrame]) -> pd.DataFrame:

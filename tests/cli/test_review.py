@@ -122,7 +122,7 @@ def test_confirmed_rows_stop_counting_until_their_label_changes(exported):
         ),
         (lambda sheet: pd.concat([sheet, sheet[:1]]), "more than once"),
         (lambda sheet: sheet.assign(corrected_label="cow"), "unknown class 'cow'"),
-        (lambda sheet: sheet.assign(decision="maybe"), "Write confirm"),
+        (lambda sheet: sheet.assign(decision="maybe"), "Write keep"),
         (
             lambda sheet: sheet.assign(
                 decision="confirm", corrected_label=sheet["suggested_label"]

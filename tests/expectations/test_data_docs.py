@@ -1,5 +1,6 @@
 import great_expectations as gx
 import pandas as pd
+import pytest
 from great_expectations.expectations.row_conditions import Column
 
 import gx_label_noise.expectations as gxl
@@ -9,6 +10,7 @@ from tests.support import table
 HOSTILE = "<img src=x onerror=window.ran=1>$x$"
 
 
+@pytest.mark.xdist_group("browser")
 def test_every_expectation_shows_offline_and_users_text_stays_text(tmp_path, page):
     frame, _ = table(300, 3, noise=0.1)
     frame = frame.replace({"cat": HOSTILE}).rename(columns={"id": HOSTILE})
@@ -29,9 +31,11 @@ def test_every_expectation_shows_offline_and_users_text_stays_text(tmp_path, pag
         ),
         gxl.ExpectColumnLabelsToNotBeSuspicious(column="label", feature_columns=[f"no {HOSTILE}"]),
     ]
-    checkpoint = checkpoint_for(
-        context_at(tmp_path), checks, [gx.checkpoint.UpdateDataDocsAction(name="docs")]
-    )
+    actions = [
+        gxl.WriteLabelReportAction(name="report", directory=tmp_path, suspects_format="html"),
+        gx.checkpoint.UpdateDataDocsAction(name="docs"),
+    ]
+    checkpoint = checkpoint_for(context_at(tmp_path), checks, actions)
     run = checkpoint.run({"dataframe": frame}, {"most": 0.05})
 
     (validation,) = tmp_path.glob("gx/uncommitted/data_docs/local_site/validations/**/*.html")
@@ -44,6 +48,9 @@ def test_every_expectation_shows_offline_and_users_text_stays_text(tmp_path, pag
         "must be at most 5%, for each label",
         "2 rows in 1 conflict",
         "judged by the trusted table",
+        "This rests on the reference",
+        "A partial list: 20 of",
+        "For label '",
         f"Could not check: The table has no column 'no {HOSTILE}'",
     ]:
         assert sentence in text
@@ -57,6 +64,11 @@ def test_every_expectation_shows_offline_and_users_text_stays_text(tmp_path, pag
     )
     assert len(widths) == 7
     assert min(widths) > 300
+
+    index = tmp_path / "gx/uncommitted/data_docs/local_site/index.html"
+    page.goto(index.as_uri())
+    page.click("#offline-index a")
+    assert page.url == validation.as_uri()
 
     (suite,) = tmp_path.glob("gx/uncommitted/data_docs/local_site/expectations/*.html")
     page.goto(suite.as_uri())

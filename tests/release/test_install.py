@@ -1,6 +1,7 @@
 """The package as users get it, outside the checkout."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -24,7 +25,7 @@ def test_the_wheel_runs_the_example_project(tmp_path):
     run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT)
     (wheel,) = tmp_path.glob("*.whl")
     shipped = {name.rsplit("/", 1)[1] for name in zipfile.ZipFile(wheel).namelist()}
-    assert shipped >= {"py.typed", "LICENSE", "result.schema.json", "report.html"}
+    assert shipped >= {"py.typed", "LICENSE", "result.schema.json", "report.html", "review.js"}
     run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", tmp_path / "site", wheel)
     shutil.copytree(
         ROOT / "example_project",
@@ -36,15 +37,14 @@ def test_the_wheel_runs_the_example_project(tmp_path):
     assert str(tmp_path) in run(
         sys.executable, "-c", "import gx_label_noise as p; print(p.__file__)", **elsewhere
     )
-    clean, noisy = run(sys.executable, "-m", "example_project", **elsewhere).split(
-        "With 12% wrong labels"
-    )
-    assert (clean.count("PASSED"), noisy.count("FAILED")) == (2, 2)
+    printed = run(sys.executable, "-m", "example_project", **elsewhere)
+    outcomes = ["PASSED"] * 2 + ["FAILED"] * 2 + ["PASSED"] * 3 + ["FAILED"]
+    assert re.findall("PASSED|FAILED", printed) == outcomes
     pages = tmp_path.glob(
         "example_project/gx/uncommitted/data_docs/*/validations/training_gate/**/*.html"
     )
     assert "Suggested label" in max(pages).read_text()
-    assert len(list(tmp_path.glob("example_project/output/*/*.html"))) == 6
+    assert len(list(tmp_path.glob("example_project/output/*/*.html"))) == 8
 
 
 def test_a_missing_extra_gives_its_install_command(monkeypatch):

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import gx_label_noise.expectations as gxl
+from gx_label_noise import draw_spot_check
 from gx_label_noise.choices import METHODS
 from tests.gate import checkpoint_for
 from tests.support import table
@@ -78,3 +79,17 @@ def assert_same(found, expected):
         )
         for key in ("n_rows", "n_assessed", "sampled", "sample_rows"):
             assert ours.result["details"][key] == theirs.result["details"][key]
+
+
+def assert_same_spot_check(drawn_from, batch, folder):
+    """An engine draws the rows that pandas draws, with their content, and judges them alike."""
+    options = {"id_columns": ID, "rows": 90, "show_columns": ['a"b', "vendor"]}
+    draw_spot_check(drawn_from, LABEL, folder / "engine.csv", **options)
+    draw_spot_check(awkward_table(), LABEL, folder / "pandas.csv", **options)
+    assert (folder / "engine.csv").read_text() == (folder / "pandas.csv").read_text()
+    sheet = pd.read_csv(folder / "engine.csv", dtype=str)
+    sheet.assign(decision="keep").to_csv(folder / "engine.csv", index=False)
+    gate = gxl.ExpectColumnLabelsToPassSpotCheck(
+        column=LABEL, id_columns=[ID], spot_check=folder / "engine.csv", max_value=0.05
+    )
+    assert batch.validate(gate).success

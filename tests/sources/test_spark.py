@@ -7,7 +7,13 @@ from great_expectations.expectations.row_conditions import Column
 import gx_label_noise.expectations as gxl
 from gx_label_noise import LabelAuditError, audit_labels, score_spark_frame
 from tests.gate import context_at, reason
-from tests.sources.engines import assert_action_shows_columns, assert_same, awkward_table, checks
+from tests.sources.engines import (
+    assert_action_shows_columns,
+    assert_same,
+    assert_same_spot_check,
+    awkward_table,
+    checks,
+)
 from tests.support import blobs
 
 pytestmark = pytest.mark.xdist_group("spark")
@@ -33,6 +39,12 @@ def test_the_action_fetches_the_columns_to_show(spark, tmp_path):
     asset = context.data_sources.add_spark("spark", persist=False).add_dataframe_asset("rows")
     data = asset.add_batch_definition_whole_dataframe("all")
     assert_action_shows_columns(context, data, tmp_path / "out", {"dataframe": frame})
+
+
+def test_a_spot_check_is_drawn_and_judged_on_the_executors(spark, tmp_path):
+    awkward_table().to_parquet(tmp_path / "rows.parquet", coerce_timestamps="us")
+    frame = spark.read.parquet(str(tmp_path / "rows.parquet")).repartition(2)
+    assert_same_spot_check(frame, batch_of(frame), tmp_path)
 
 
 def test_the_scored_frame_equals_audit_rows_with_arrays_and_ml_vectors(spark):

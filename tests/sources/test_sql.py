@@ -13,6 +13,7 @@ from tests.sources.engines import (
     LABEL,
     assert_action_shows_columns,
     assert_same,
+    assert_same_spot_check,
     awkward_table,
     checks,
 )
@@ -138,3 +139,8 @@ def test_a_table_as_reference_vectors_and_refusals(source, url):
     assert "no rows" in reason(
         batch.validate(RATE(column="label", max_value=0.1, row_condition=Column("label") == "?"))
     )
+
+
+def test_a_spot_check_is_drawn_and_judged_in_the_database(source, tmp_path):
+    batch = whole(source.add_table_asset("rows", table_name="rows"))
+    assert_same_spot_check(batch, batch, tmp_path)

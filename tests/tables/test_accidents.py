@@ -104,7 +104,7 @@ def test_small_clean_batches_of_overlapping_classes_are_not_surely_noisy():
 
 def test_labels_and_probabilities_alone_are_checked_unless_in_sample(rng):
     truth = rng.random(600) < 0.5
-    chance = np.clip(truth + rng.normal(0, 0.12, 600), 0.01, 0.99)
+    chance = 1 / (1 + np.exp(3 - 6 * truth + rng.normal(size=600)))
     frame = pd.DataFrame({"label": truth ^ (np.arange(600) < 72), "p": chance, "q": 1 - chance})
     options = {"probability_columns": {True: "p", False: "q"}}
     assert audit_labels(frame, "label", **options).noise_rate[0] == pytest.approx(0.12, abs=0.02)
@@ -112,3 +112,11 @@ def test_labels_and_probabilities_alone_are_checked_unless_in_sample(rng):
     assert audit_labels(seen, "label", **options).verdict(0.05).outcome == "unchecked"
     with pytest.raises(LabelAuditError, match="must be a dict"):
         audit_labels(frame, "label", probability_columns="p")
+
+
+def test_measurements_that_alone_tell_one_class_apart_are_no_leak(rng):
+    kind = rng.choice(["ash", "elm", "oak"], 400, p=[0.45, 0.2, 0.35])
+    marks = {"leaf": kind == "elm", "bark": kind == "ash", "girth": kind == "oak"}
+    frame = pd.DataFrame({name: 7 * mark + rng.normal(size=400) for name, mark in marks.items()})
+    frame = frame.assign(height=4 * (kind == "oak") + rng.normal(size=400), age=rng.random(400))
+    assert audit_labels(frame.assign(label=kind), "label").verdict(0.05)

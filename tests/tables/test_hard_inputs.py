@@ -83,15 +83,13 @@ def test_null_labels_are_counted_and_too_many_stop_the_check(door):
     assert door(sparse_labels, max_unassessed=0.5)["n_assessed"] == 200
 
 
-def test_spellings_are_named_but_not_merged(door):
+def test_spellings_that_split_a_class_are_named_and_cannot_pass(door):
     labels = (
         FRAME["label"]
         .mask((CODES == 0) & (FRAME.index % 3 == 0), "Cat")
         .mask((CODES == 0) & (FRAME.index % 3 == 1), "cat ")
     )
-    result = door(FRAME.assign(label=labels))
-    assert len(result["classes"]) == 4
-    assert "'Cat', 'cat', 'cat '" in notes(result, "spellings")[0]
+    assert "cannot tell 'Cat', 'cat', 'cat ' apart" in door(FRAME.assign(label=labels))
 
 
 @pytest.mark.parametrize("method", METHODS)

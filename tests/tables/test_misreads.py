@@ -80,8 +80,9 @@ def test_categorical_integers_and_placeholder_dates(rng):
 
 
 def test_labels_of_another_kind_name_their_task(rng):
-    rooms = (4 + FRAME["x0"] + rng.normal(0, 0.7, 200)).round().clip(1, 7).astype(int)
-    result = audit_labels(FRAME.assign(label=rooms), "label").to_dict()
+    area = rng.uniform(0.5, 8.5, 200)
+    rooms = (area + rng.normal(0, 0.6, 200)).round().clip(1, 8).astype(int)
+    result = audit_labels(FRAME.assign(area=area, label=rooms), "label").to_dict()
     assert 'task="number"' in notes(result, "numeric_label")[0]
     tags = rng.choice(["rock", "jazz", "folk", "rock;jazz", "jazz;folk"], 200)
     with pytest.raises(LabelAuditError, match='task="tags"'):

@@ -80,7 +80,8 @@ class ConsensusDetector(Detector):
             n_jobs=self.n_jobs,
         )
         self._conclude(self._model.judge(features, codes)[0], codes, self.threshold)
-        self.noise_rate_ = moved_to(self._model.noise_rate, self.scores_.mean())
+        rate = moved_to(self._model.noise_rate, self.scores_.mean())
+        self.noise_rate_ = rate.with_support(self.evidence_.support.mean())
         sums = (np.bincount(codes, self.scores_**power) for power in range(3))
         rates = [
             part_rate(n, total, squares, self.noise_rate_)[:3]

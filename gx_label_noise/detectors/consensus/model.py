@@ -19,7 +19,7 @@ from gx_label_noise.detectors.arrays import (
 from gx_label_noise.detectors.base import Evidence
 from gx_label_noise.detectors.consensus.ensemble import Ensemble
 from gx_label_noise.detectors.consensus.noise_model import NoiseModel
-from gx_label_noise.detectors.consensus.rates import NoiseRate, Support
+from gx_label_noise.detectors.consensus.rates import NoiseRate
 from gx_label_noise.detectors.consensus.units import Units
 from gx_label_noise.detectors.consensus.views import Rows, TrainingSet
 from gx_label_noise.detectors.lineage.families import Families
@@ -176,8 +176,8 @@ class Consensus:
         """(rows, classes) Q, with every fitted row allowed to vouch."""
         return self._predict(self.canonical.rows(features))[:, self.canonical.rank_of_code]
 
-    def judge(self, features: Features, codes: Array) -> tuple[Evidence, Array, Support]:
-        """The evidence on each row, its log likelihood ratio of wrong to right, and its support."""
+    def judge(self, features: Features, codes: Array) -> tuple[Evidence, Array, Array]:
+        """The evidence on each row, its log likelihood ratio of wrong to right, and its likeliest class."""
         rows, ranks = self.canonical.rows(features), self.canonical.rank_of_code[codes]
         member = self.units.membership(rows.X, ranks, features.group_names())
         place = look_up(self.fitted_keys, member.keys)
@@ -196,8 +196,8 @@ class Consensus:
 
         evidence, log_ratio = self.noise.judge(probabilities, ranks)
         alternative = self.canonical.code_of_rank[evidence.alternative]
-        support = Support.of(probabilities, ranks, self.canonical.code_of_rank)
-        return evidence._replace(alternative=alternative), log_ratio, support
+        likeliest = self.canonical.code_of_rank[probabilities.round(9).argmax(axis=1)]
+        return evidence._replace(alternative=alternative), log_ratio, likeliest
 
     def _predict(self, rows: Rows) -> Array:
         def of_block(block: slice) -> Array:

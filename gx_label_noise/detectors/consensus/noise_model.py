@@ -112,6 +112,7 @@ class NoiseModel:
             cleared=np.zeros(len(codes), bool),
             alternative=alternative,
             keeps_label=keeps_label,
+            support=probabilities[np.arange(len(codes)), codes],
         )
         return evidence, found.log_ratio
 

@@ -15,16 +15,31 @@ _OVERLAP_ERROR = 0.04
 _MOST_SHIFT = 40.0
 
 
-class NoiseRate(NamedTuple):
-    """The estimated share of wrong labels, and its 90% interval.
-
-    Where the features say nothing about the label, `known` is False and the interval is 0 to 1.
-    """
-
+class _Interval(NamedTuple):
     estimate: float
     low: float
     high: float
     known: bool
+
+
+class NoiseRate(_Interval):
+    """The estimated share of wrong labels, and its 90% interval: estimate, low, high and known.
+
+    Where the features say nothing about the label, `known` is False and the interval is 0 to 1.
+    """
+
+    _unvouched = 0.0
+
+    @property
+    def ceiling(self) -> float:
+        """The rate if all that the features cannot vouch for were error. It is never below `high`."""
+        return max(self.high, self._unvouched)
+
+    def with_support(self, mean_support: float) -> "NoiseRate":
+        """The same, with the ceiling that follows from the rows' mean `Evidence.support`."""
+        rate = NoiseRate(*self)
+        vars(rate).update(_unvouched=float(np.clip(1 - mean_support, 0, 1)))
+        return rate
 
 
 def moved_to(rate: NoiseRate, estimate: float) -> NoiseRate:
@@ -124,24 +139,6 @@ def shift_to_mean(log_odds: Array, mean: float) -> float:
     if excess(_MOST_SHIFT) <= 0:
         return _MOST_SHIFT
     return float(optimize.brentq(excess, -_MOST_SHIFT, _MOST_SHIFT, xtol=1e-13))
-
-
-class Support(NamedTuple):
-    """What each row's features say before its label is seen.
-
-    Attributes:
-        of_label: Q of the given label.
-        likeliest: The code of the class with the largest Q.
-    """
-
-    of_label: Array
-    likeliest: Array
-
-    @classmethod
-    def of(cls, probabilities: Array, labels: Array, code_of_column: Array) -> "Support":
-        """`labels` are columns of `probabilities`, or -1 for a label that has none."""
-        own = np.where(labels >= 0, probabilities[np.arange(len(labels)), labels], 0)
-        return cls(own, code_of_column[probabilities.round(9).argmax(axis=1)])
 
 
 class Posterior(NamedTuple):

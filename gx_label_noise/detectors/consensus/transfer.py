@@ -62,5 +62,6 @@ class Transfer:
         belief = np.full((len(codes), self.transition.shape[1]), -1e9)
         belief[:, self.own] = np.log(true + 1e-300)
         score = special.expit(log_odds)
-        evidence = Evidence(score, score, np.zeros(len(codes), bool), *best_other(belief, codes))
-        return evidence, log_ratio
+        support = (adjusted * (self.own == codes[:, None])).sum(axis=1)
+        cleared = np.zeros(len(codes), bool)
+        return Evidence(score, score, cleared, *best_other(belief, codes), support), log_ratio

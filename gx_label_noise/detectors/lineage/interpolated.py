@@ -15,6 +15,7 @@ _NEIGHBOURS = 32
 _WIDEST_ANGLE = 0.03
 _BY_CHANCE = 0.002
 _LEAST_COLUMNS = 3
+_MOST_OPPOSITE = 0.1
 _PROBED_ROWS, _LEAST_SHARE = 300, 0.015
 
 
@@ -34,7 +35,10 @@ def _between(queries: Array, points: Array, near: Neighbours) -> tuple[Array, Ar
         opposite = directions @ directions.transpose(0, 2, 1) < -np.cos(angle)
         first, second = np.divmod(opposite.reshape(len(lengths), -1).argmax(axis=1), k)
         pairs = np.take_along_axis(near.rows[part], np.column_stack([first, second]), axis=1)
-        ends[part] = np.where(opposite.any(axis=(1, 2))[:, None], pairs, -1)
+        # Where columns are multiples of each other, every row lies on one line.
+        n_opposite = opposite.sum(axis=(1, 2))
+        is_between = (n_opposite > 0) & (n_opposite <= _MOST_OPPOSITE * k**2)
+        ends[part] = np.where(is_between[:, None], pairs, -1)
     found = np.flatnonzero(ends[:, 0] >= 0)
     return found, ends[found]
 

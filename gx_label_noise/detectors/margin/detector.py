@@ -123,7 +123,9 @@ class MarginDetector(ClassifierMixin, Detector):
         )
         score = special.expit(-heuristic.class_margins(decisions, codes))
         others = best_other(heuristic.class_support(decisions), codes, class_at)
-        evidence = Evidence(score, flagged * 1.0, np.zeros(len(codes), bool), *others)
+        evidence = Evidence(
+            score, flagged * 1.0, np.zeros(len(codes), bool), *others, np.ones(len(codes))
+        )
         self._conclude(evidence, codes, DEFAULT_THRESHOLD)
         self.evidence_ = evidence._replace(firm_score=flagged * score)
         return self

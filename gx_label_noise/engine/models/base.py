@@ -46,7 +46,7 @@ class Judgement(NamedTuple):
     @classmethod
     def of_none(cls, n_rows: int) -> "Judgement":
         numbers, codes, flags = np.zeros(0), np.zeros(0, int), np.zeros(0, bool)
-        evidence = Evidence(numbers, numbers, flags, codes, flags)
+        evidence = Evidence(numbers, numbers, flags, codes, flags, numbers)
         return cls(np.zeros(n_rows, bool), codes, evidence, numbers)
 
 

@@ -86,7 +86,7 @@ class ConsensusModel(LabelModel):
             random_state=settings.random_state,
             n_jobs=settings.n_jobs,
         )
-        evidence, log_ratio, support = detector.judge(features, codes)
+        evidence, log_ratio, likeliest = detector.judge(features, codes)
         return cls(
             schema=Schema(table.layout.label, table.classes, left_out),
             encoder=encoder,
@@ -95,7 +95,7 @@ class ConsensusModel(LabelModel):
             threshold=settings.threshold,
             noise_rate=moved_to(detector.noise_rate, evidence.score.mean()),
             scores=evidence.score,
-            likeliest=support.likeliest,
+            likeliest=likeliest,
             disagrees=log_ratio > 0,
             n_fitted=len(codes),
             sampled=bool(

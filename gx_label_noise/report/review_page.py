@@ -1,0 +1,104 @@
+"""The page in which a person reviews rows: one file that needs no network and no server."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from os import PathLike
+from pathlib import PurePath
+from typing import Any, NamedTuple
+
+from gx_label_noise.report.templating import environment
+from gx_label_noise.results.sections import Neighbour, RowInContext
+from gx_label_noise.wording import score_text, spell
+
+
+class PageRow(NamedTuple):
+    """A row to decide on. A spot check's has no suggestion, score or neighbours."""
+
+    name: str
+    label: str
+    cells: Sequence[str]
+    suggested: str | None = None
+    score: str | None = None
+    neighbours: Sequence[Neighbour] = ()
+
+    @classmethod
+    def in_context(cls, found: RowInContext) -> "PageRow":
+        row = found.row
+        labels = spell(row.label), spell(row.suggested_label)
+        return cls(
+            row.name, labels[0], found.cells, labels[1], score_text(row.score), found.neighbours
+        )
+
+
+class SavedSheet(NamedTuple):
+    """What the page fills in and saves. Its cells cannot run as formulas.
+
+    Attributes:
+        classes, class_cells: The classes as they are shown, and as they are saved.
+    """
+
+    header: list[str]
+    lines: list[list[str]]
+    classes: list[str]
+    class_cells: list[str]
+
+
+class Stopping(NamedTuple):
+    """When a spot check has seen enough. See `SequentialTest.boundaries`."""
+
+    limit: float
+    confidence: float
+    boundaries: list[tuple[int, int]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReviewPage:
+    """A review of suspects, or with `stopping`, a spot check.
+
+    Attributes:
+        n_left_out: Rows that were asked for, and that a page has no room for.
+    """
+
+    label: str
+    data_name: str | None
+    columns: list[str]
+    rows: list[PageRow]
+    sheet: SavedSheet
+    n_left_out: int = 0
+    stopping: Stopping | None = None
+
+    def render(self, path: str | PathLike[str]) -> str:
+        """The page saves its decisions under the name of `path`, as CSV."""
+        others = list(dict.fromkeys(other for row in self.rows for other in row.neighbours))
+        place_of = {other: place for place, other in enumerate(others)}
+        rows = [
+            {
+                **row._asdict(),
+                "key": self._key(row),
+                "neighbours": [place_of[n] for n in row.neighbours],
+            }
+            for row in self.rows
+        ]
+        data: dict[str, Any] = {
+            "key": _digest([row["key"] for row in rows]),
+            "fileName": f"{PurePath(path).stem}.csv",
+            "columns": self.columns,
+            "rows": rows,
+            "neighbours": [vars(other) for other in others],
+            "sheet": self.sheet._asdict(),
+            "boundaries": self.stopping.boundaries if self.stopping else None,
+        }
+        created = datetime.now(timezone.utc).isoformat(timespec="seconds")
+        template = environment.get_template("review.html")
+        return template.render(page=self, data=data, created=created)
+
+    def _key(self, row: PageRow) -> str:
+        """The browser keeps a decision under this, so it outlives a page that is written again."""
+        return _digest([self.stopping is None, self.label, row.name, row.label, list(row.cells)])
+
+
+def _digest(parts: list[Any]) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]

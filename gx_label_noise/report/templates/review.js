@@ -1,0 +1,194 @@
+// Shows one row at a time, and takes decisions by mouse or keyboard. Users' text is only ever textContent.
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
+const { classes } = data.sheet;
+const isSpotCheck = data.boundaries !== null;
+const hasClassButtons = classes.length <= 9;
+const last = data.rows.length - 1;
+const decisions = new Decisions(data, () => {
+  byId("forgetful").hidden = false;
+});
+let place = Math.min(decisions.run, last);
+
+function element(tag, className, ...children) {
+  const made = Object.assign(document.createElement(tag), { className, dir: "auto" });
+  made.append(...children);
+  return made;
+}
+
+function cellsOf(row) {
+  return row.cells.map((cell, at) =>
+    element(
+      "div",
+      cell.length > 40 ? "long" : "",
+      element("dt", "", data.columns[at]),
+      element("dd", "text", cell),
+    ),
+  );
+}
+
+function neighbourOf(row, other) {
+  const chip = element("span", other.label === row.label ? "chip" : "chip other", other.label);
+  return element("article", "", chip, ` ${other.name}`, element("dl", "cells", ...cellsOf(other)));
+}
+
+// The tone and the text of the banner.
+function progress() {
+  if (!isSpotCheck) {
+    const done = decisions.made.filter(Boolean).length;
+    return done > last
+      ? ["passed", `All ${done} rows are decided. Press Save.`]
+      : ["", `${done} of ${last + 1} decided.`];
+  }
+  const run = decisions.made.slice(0, decisions.run);
+  const count = (...kinds) => run.filter(({ decision }) => kinds.includes(decision)).length;
+  const [wrong, unsure] = [count("relabel", "drop"), count("unsure")];
+  const [mostToPass, leastToFail] = data.boundaries[run.length];
+  const counts = `${run.length} reviewed, ${wrong} wrong${unsure ? `, ${unsure} unsure` : ""}.`;
+  if (wrong + unsure <= mostToPass)
+    return ["passed", `${counts} Enough: the labels pass. Press Save.`];
+  if (wrong >= leastToFail) return ["failed", `${counts} Enough: the labels fail. Press Save.`];
+  if (run.length > last)
+    return ["unchecked", `${counts} Still undecided. Save, and extend the draw with more rows.`];
+  const needed = data.boundaries.findIndex(([most]) => wrong + unsure <= most) - run.length;
+  return [
+    "",
+    `${counts} Keep going${needed > 0 ? `: ${needed} more would pass, if all are right` : ""}.`,
+  ];
+}
+
+function show(wanted) {
+  const furthest = isSpotCheck ? Math.min(decisions.run, last) : last;
+  place = Math.max(0, Math.min(wanted, furthest));
+  const row = data.rows[place];
+  const made = decisions.made[place];
+  const [tone, text] = progress();
+  Object.assign(byId("progress"), { className: `banner ${tone}`, textContent: text });
+  byId("place").textContent =
+    `${isSpotCheck ? "Draw" : "Row"} ${place + 1} of ${last + 1}, id ${row.name}`;
+  byId("label").textContent = row.label;
+  byId("decided").textContent = made
+    ? [made.decision, made.chosen].filter(Boolean).join(" as ")
+    : "";
+  byId("decided").hidden = !made;
+  byId("content").replaceChildren(...cellsOf(row));
+  if (!isSpotCheck) {
+    byId("suggested").textContent = row.suggested;
+    byId("score").textContent = row.score;
+    byId("neighbours").replaceChildren(
+      ...row.neighbours.map((at) => neighbourOf(row, data.neighbours[at])),
+    );
+  }
+  byId("classes")
+    .querySelectorAll("button")
+    .forEach((button, at) => {
+      button.disabled = classes[at] === row.label;
+    });
+  byId("undo").disabled = decisions.history.length === 0;
+  byId("previous").disabled = place === 0;
+  byId("next").disabled = place === furthest;
+  scrollTo(0, 0);
+}
+
+function decide(decision, chosen) {
+  const unchanged = chosen === data.rows[place].label;
+  decisions.decide(
+    place,
+    unchanged ? "keep" : decision,
+    unchanged ? undefined : chosen,
+    byId("reviewer").value,
+  );
+  show(place + 1);
+}
+
+function choose(event) {
+  event.preventDefault();
+  const typed = byId("chosen").value;
+  const near = classes.filter((name) => name.toLowerCase().includes(typed.toLowerCase()));
+  const matches = classes.includes(typed) ? [typed] : near;
+  if (matches.length !== 1) {
+    byId("chosen").setCustomValidity(
+      matches.length ? "Several classes match." : "No class matches.",
+    );
+    byId("chosen").reportValidity();
+    return;
+  }
+  byId("chosen").value = "";
+  byId("chosen").blur();
+  decide("relabel", matches[0]);
+}
+
+function save() {
+  const href = URL.createObjectURL(new Blob([decisions.asCsv()], { type: "text/csv" }));
+  Object.assign(document.createElement("a"), { href, download: data.fileName }).click();
+}
+
+const actions = {
+  keep: () => decide("keep"),
+  accept: () => decide("relabel", data.rows[place].suggested),
+  drop: () => decide("drop"),
+  unsure: () => decide("unsure"),
+  undo: () => show(decisions.undo()),
+  previous: () => show(place - 1),
+  next: () => show(place + 1),
+  save,
+};
+const keys = {
+  k: "keep",
+  a: "accept",
+  d: "drop",
+  u: "unsure",
+  z: "undo",
+  s: "save",
+  arrowleft: "previous",
+  arrowright: "next",
+};
+
+function onKey(event) {
+  const key = event.key.toLowerCase();
+  if (key === "escape") event.target.blur();
+  // A key that is held down must not decide on rows that nobody saw.
+  if (
+    event.target.matches("input") ||
+    event.repeat ||
+    event.ctrlKey ||
+    event.metaKey ||
+    event.altKey
+  )
+    return;
+  if (key === "r") {
+    event.preventDefault();
+    (hasClassButtons ? byId("classes").querySelector("button:enabled") : byId("chosen"))?.focus();
+  } else {
+    byId(keys[key] ?? `class-${key}`)?.click();
+  }
+}
+
+classes.forEach((name, at) => {
+  if (hasClassButtons) {
+    const button = element("button", "", element("kbd", "", at + 1), ` ${name}`);
+    byId("classes").append(
+      Object.assign(button, {
+        id: `class-${at + 1}`,
+        title: name,
+        onclick: () => decide("relabel", name),
+      }),
+    );
+  } else {
+    byId("class-names").append(new Option(name, name));
+  }
+});
+byId(hasClassButtons ? "chooser" : "classes").hidden = true;
+for (const [id, act] of Object.entries(actions)) byId(id)?.addEventListener("click", act);
+byId("chooser").addEventListener("submit", choose);
+byId("chosen").addEventListener("input", ({ target }) => target.setCustomValidity(""));
+byId("reviewer").value = decisions.recall("reviewer") ?? "";
+byId("reviewer").addEventListener("input", ({ target }) =>
+  decisions.remember("reviewer", target.value),
+);
+addEventListener("keydown", onKey);
+addEventListener("storage", () => {
+  decisions.load();
+  show(place);
+});
+show(place);

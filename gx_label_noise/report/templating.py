@@ -1,0 +1,29 @@
+"""The template environment of every page. All text is escaped."""
+
+import jinja2
+
+from gx_label_noise.report import words
+from gx_label_noise.wording import exact_percent, percent, score_text, spell
+
+
+def _short(value: object, most: int = 80) -> str:
+    text = spell(value)
+    return text if len(text) <= most else f"{text[:most]}\u2026"
+
+
+environment = jinja2.Environment(
+    loader=jinja2.PackageLoader("gx_label_noise.report"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+environment.globals.update(words=words)
+environment.filters.update(
+    percent=percent,
+    exact_percent=exact_percent,
+    count="{:,.0f}".format,
+    score=score_text,
+    spell=spell,
+    short=_short,
+)

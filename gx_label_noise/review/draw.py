@@ -1,0 +1,118 @@
+"""The order in which a spot check reviews a table's rows.
+
+It follows from a fingerprint of every id and label, and from nothing else. So there is no seed to
+try again with, and any correction gives a fresh draw. It is part of the spot-check format.
+"""
+
+from collections import Counter
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gx_label_noise.detectors.arrays import Array, mix
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.tables.classes import count_labels, label_keys, require_few
+from gx_label_noise.tables.hashing import hash_text
+from gx_label_noise.tables.identity import id_keys
+from gx_label_noise.tables.layout import Layout
+from gx_label_noise.tables.source import Source
+from gx_label_noise.tables.values import stack
+from gx_label_noise.wording import count_of
+
+
+class _Census(NamedTuple):
+    n_rows: int
+    class_counts: Counter[Any]
+    fingerprint: int
+
+
+class _Drawn(NamedTuple):
+    rows: pd.DataFrame
+    places: Array
+
+
+class Draw:
+    """A table's labelled rows in a random order. Only ids and labels are read, a chunk at a time.
+
+    Attributes:
+        n_rows, n_labelled: All the table's rows, and those that can be drawn.
+    """
+
+    def __init__(self, source: Source, layout: Layout, max_unassessed: float) -> None:
+        if not (layout.ids or source.has_index):
+            raise LabelAuditError(
+                "Rows of this source have no position, so a spot check needs id_columns."
+            )
+        self.layout, self._source = layout, source.select([layout.label, *layout.ids])
+        census = self._source.fold(partial(_census_of, layout), partial(_added, layout))
+        if census is None:
+            raise LabelAuditError(
+                "The table has no rows. Check the data and any row condition.", "no_rows"
+            )
+        self.n_rows, self.class_counts, self.fingerprint = census
+        self.n_labelled = self.class_counts.total()
+        self._require_labels(max_unassessed)
+        self._require_distinct_ids()
+
+    def _require_labels(self, max_unassessed: float) -> None:
+        unlabelled = self.n_rows - self.n_labelled
+        if not self.n_labelled or unlabelled / self.n_rows > max_unassessed:
+            raise LabelAuditError(
+                f"{unlabelled:,} of {self.n_rows:,} rows have no label, more than max_unassessed "
+                f"({max_unassessed:g}) allows. Filter those rows out, or raise max_unassessed.",
+                "unassessed",
+            )
+
+    def _require_distinct_ids(self) -> None:
+        """Rows with one id would be drawn together, and so less often than their number calls for."""
+        if n_rows := self._source.clashes(partial(_each_its_own, self.layout), 0).n_rows:
+            raise LabelAuditError(
+                f"{count_of(n_rows, 'row')} share an id with another, or have none, so they cannot "
+                "be drawn fairly. Give id_columns that tell the rows apart.",
+                "repeated_ids",
+            )
+
+    def first(self, n_rows: int) -> pd.DataFrame:
+        """The ids and labels of the first rows."""
+
+        def earliest(rows: pd.DataFrame, places: Array) -> _Drawn:
+            order = np.argsort(places, kind="stable")[:n_rows]
+            return _Drawn(rows.iloc[order], places[order])
+
+        def of_chunk(chunk: pd.DataFrame, _: None) -> _Drawn:
+            labelled, keys = _labelled(layout, chunk)
+            return earliest(labelled, mix(keys, fingerprint))
+
+        def merged(a: _Drawn, b: _Drawn) -> _Drawn:
+            return earliest(stack([a.rows, b.rows]), np.r_[a.places, b.places])
+
+        layout, fingerprint = self.layout, np.array([self.fingerprint], np.uint64)
+        drawn = self._source.fold(of_chunk, merged)
+        assert drawn is not None
+        return drawn.rows
+
+
+def _labelled(layout: Layout, chunk: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
+    """The rows that have a label, and a key for each from its id and label."""
+    labels = label_keys(chunk[layout.label])
+    rows = chunk[labels != ""]
+    return rows, mix(id_keys(rows, layout.ids), hash_text(labels[labels != ""]))
+
+
+def _census_of(layout: Layout, chunk: pd.DataFrame, _: None) -> _Census:
+    counts = count_labels(chunk[layout.label])
+    return _Census(len(chunk), counts, int(_labelled(layout, chunk)[1].sum()))
+
+
+def _added(layout: Layout, a: _Census, b: _Census) -> _Census:
+    counts = a.class_counts + b.class_counts
+    require_few(layout.label, counts)
+    return _Census(a.n_rows + b.n_rows, counts, (a.fingerprint + b.fingerprint) % 2**64)
+
+
+def _each_its_own(layout: Layout, chunk: pd.DataFrame) -> pd.DataFrame:
+    """With a label that no other row has, any two rows with one id clash."""
+    own = np.random.default_rng().integers(2**63, size=len(chunk))
+    return pd.DataFrame({"key": id_keys(chunk, layout.ids).view(np.int64), "label": own})
