@@ -35,8 +35,11 @@ SETS = {
 ROWS, REVIEWS, DRAWS, LIMIT = 3000, 100, 20, 0.05
 
 
-def write_review(rows, path):
-    sheet = rows[["label"]].assign(decision="", corrected_label=rows["true_label"])
+def write_review(rows, classes, path):
+    """A row whose true class the table lacks is dropped."""
+    is_known = rows["true_label"].isin(classes)
+    decision = np.where(is_known, "", "drop")
+    sheet = rows[["label"]].assign(decision=decision, corrected_label=rows["true_label"][is_known])
     sheet.rename_axis("row").to_csv(path)
     return path
 
@@ -46,7 +49,7 @@ def after_random_reviews(work, known, folder, generator):
     wrong, lines = known["label"] != known["true_label"], []
     for draw in range(DRAWS):
         reviewed = known.sample(REVIEWS, random_state=generator)
-        review = write_review(reviewed, folder / f"{draw}.csv")
+        review = write_review(reviewed, known["label"], folder / f"{draw}.csv")
         audit = Audit(examine(work, Options("label", review=review, n_jobs=1)))
         rate, rest = audit.noise_rate, audit.rows.drop(reviewed.index)
         f1 = f1_score(wrong[rest.index], rest["status"] == "suspect")
@@ -58,10 +61,10 @@ def after_random_reviews(work, known, folder, generator):
 def after_fixing_suspects(audit, known, folder):
     """The true rate, and the audit's, once the suspects alone have been reviewed and corrected."""
     frame = known.drop(columns="true_label")
-    review = write_review(known.loc[audit.suspects.index], folder / "suspects.csv")
+    review = write_review(known.loc[audit.suspects.index], known["label"], folder / "suspects.csv")
     fixed = apply_review(frame, "label", review)
     rate = audit_labels(fixed, "label", review=review, n_jobs=1).noise_rate
-    return (fixed["label"] != known["true_label"]).mean(), rate
+    return (fixed["label"] != known["true_label"][fixed.index]).mean(), rate
 
 
 def spot_checks(wrong, generator, draws, most=1000):

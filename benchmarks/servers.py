@@ -43,13 +43,12 @@ def postgres():
 
 @contextmanager
 def spark(**settings):
-    """A session whose two executors are separate processes."""
+    """A session whose two executors are separate processes. With SPARK_CONNECT set, a client of one."""
     import pyspark
     from pyspark.sql import SparkSession
 
-    os.environ.update(
-        PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1", SPARK_SCALA_VERSION="2.13"
-    )
+    os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1")
+    os.environ.setdefault("SPARK_SCALA_VERSION", "2.13")
     os.environ.setdefault("SPARK_HOME", str(Path(pyspark.__file__).parent))
     settings = {
         "spark.master": "local-cluster[2,1,1024]",
@@ -60,6 +59,8 @@ def spark(**settings):
         "spark.sql.execution.arrow.pyspark.enabled": "true",
         **settings,
     }
+    if os.environ.get("SPARK_CONNECT"):
+        settings["spark.remote"] = settings.pop("spark.master").replace("-cluster[2,1,1024]", "[2]")
     session = SparkSession.builder.config(map=settings).getOrCreate()
     try:
         yield session

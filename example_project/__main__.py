@@ -1,6 +1,6 @@
 """Runs each use on a clean table, then on the same table with wrong labels."""
 
-from example_project import diagnoses, uses
+from example_project import daily, diagnoses, uses
 from example_project.project import FOLDER
 from example_project.wine import clean_table, noisy_table
 
@@ -21,6 +21,7 @@ for title, table in (
     ("The same rows, labelled by a rule", diagnoses.rule_labelled_table()),
 ):
     print(title, *uses.prove(table, diagnoses.answer_from_the_records), sep="\n  ")
+print("A daily gate", *daily.three_days(), sep="\n  ")
 
 print(
     f"Data Docs, with the suspect rows: {FOLDER / 'gx/uncommitted/data_docs/local_site/index.html'}"

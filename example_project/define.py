@@ -23,6 +23,15 @@ SUITES = {
         gxl.ExpectColumnLabelsToNotBeSuspicious(**LABELS, mostly=0.98),
         gxl.ExpectColumnLabelNoiseRateToBeBetween(**LABELS, max_value=0.05),
     ],
+    "daily_gate": [
+        gxl.ExpectColumnLabelsToAgreeWithReference(
+            column="target",
+            reference={"$PARAMETER": "model"},
+            max_value=0.05,
+            by="vendor",
+            bound="low",
+        ),
+    ],
     "spot_check": [
         gxl.ExpectColumnLabelNoiseRateToBeBetween(**DIAGNOSES, max_value=0.05),
         gxl.ExpectColumnLabelsToPassSpotCheck(
@@ -39,11 +48,14 @@ def main() -> None:
     context.variables.save()
     asset = context.data_sources.add_pandas("pipeline").add_dataframe_asset("table")
     batch = asset.add_batch_definition_whole_dataframe("whole")
-    actions = [
-        gx.checkpoint.UpdateDataDocsAction(name="data_docs"),
-        gxl.WriteLabelReportAction(name="label_report", directory="example_project/output"),
-    ]
     for name, expectations in SUITES.items():
+        history = "example_project/output/history" if name == "daily_gate" else None
+        actions = [
+            gx.checkpoint.UpdateDataDocsAction(name="data_docs"),
+            gxl.WriteLabelReportAction(
+                name="label_report", directory="example_project/output", history=history
+            ),
+        ]
         suite = context.suites.add(gx.ExpectationSuite(name, expectations))
         validation = context.validation_definitions.add(
             gx.ValidationDefinition(name=name, data=batch, suite=suite)

@@ -15,6 +15,8 @@ from gx_label_noise.version import __version__
 if TYPE_CHECKING:
     from gx_label_noise.api.audit import Audit, audit_labels
     from gx_label_noise.api.corrections import apply_review
+    from gx_label_noise.api.fitting import FittedReference, fit_reference
+    from gx_label_noise.api.history import read_history
     from gx_label_noise.api.spark import score_spark_frame
     from gx_label_noise.api.spot_check import draw_spot_check, judge_spot_check
     from gx_label_noise.expectations.suggest import suggest_suite
@@ -26,6 +28,9 @@ if TYPE_CHECKING:
 _LAZY = {
     "Audit": "api.audit",
     "AuditResult": "results.result",
+    "FittedReference": "api.fitting",
+    "fit_reference": "api.fitting",
+    "read_history": "api.history",
     "Proof": "results.proof",
     "Verdict": "results.verdict",
     "draw_spot_check": "api.spot_check",
@@ -39,6 +44,7 @@ _LAZY = {
 __all__ = [
     "Audit",
     "AuditResult",
+    "FittedReference",
     "LabelAuditError",
     "Proof",
     "Verdict",
@@ -46,7 +52,9 @@ __all__ = [
     "apply_review",
     "audit_labels",
     "draw_spot_check",
+    "fit_reference",
     "judge_spot_check",
+    "read_history",
     "score_spark_frame",
     "suggest_suite",
 ]

@@ -5,6 +5,8 @@ from importlib import import_module
 from numbers import Integral, Real
 from types import ModuleType
 
+from gx_label_noise.naming import option
+
 
 class LabelAuditError(ValueError):
     """The labels could not be checked. The message names the cause and the fix.
@@ -22,20 +24,20 @@ def require_choice(name: str, value: object, allowed: Collection[str]) -> None:
     """Refuse an option whose value is not one of `allowed`."""
     if not isinstance(value, str) or value not in allowed:
         choices = ", ".join(map(repr, allowed))
-        raise LabelAuditError(f"{name} must be one of {choices}; got {value!r}.")
+        raise LabelAuditError(f"{option(name)} must be one of {choices}; got {value!r}.")
 
 
 def require_share(name: str, value: object) -> None:
     if not isinstance(value, Real) or not 0 <= float(value) <= 1:
         meant = float(value) if isinstance(value, Real) and 1 < float(value) <= 100 else 5
         raise LabelAuditError(
-            f"{name} must be a share from 0 to 1, as in {meant / 100:g} for {meant:g}%; got {value!r}."
+            f"{option(name)} must be a share from 0 to 1, as in {meant / 100:g} for {meant:g}%; got {value!r}."
         )
 
 
 def require_whole(name: str, value: object, least: int) -> None:
     if not isinstance(value, Integral) or not least <= int(value) < 2**32:
-        raise LabelAuditError(f"{name} must be a whole number from {least}; got {value!r}.")
+        raise LabelAuditError(f"{option(name)} must be a whole number from {least}; got {value!r}.")
 
 
 def require_parameters(name: str, given: Mapping[str, object], allowed: Collection[str]) -> None:

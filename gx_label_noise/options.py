@@ -13,11 +13,14 @@ from typing import Any, Literal
 
 from gx_label_noise.choices import BOUNDS, GRAPHS, METHODS, ROLES, WEIGHTS
 from gx_label_noise.errors import LabelAuditError, require_choice, require_share, require_whole
+from gx_label_noise.naming import option
 
 Names = Iterable[Hashable] | str | None
 Path = str | PathLike[str]
 
-Topic = Literal["table", "scores", "method", "graph", "segments", "audit", "rate", "spot check"]
+Topic = Literal[
+    "table", "scores", "method", "graph", "segments", "audit", "rate", "spot check", "conflicts"
+]
 """Commands and expectations take options by topic, so a new one reaches all that it concerns."""
 
 Kind = Literal[
@@ -80,7 +83,7 @@ class Declaration:
         elif self.kind == "whole":
             require_whole(name, value, self.least)
         elif self.kind == "threads" and (not isinstance(value, Integral) or value == 0):
-            raise LabelAuditError(f"{name} must be a number of threads; got {value!r}.")
+            raise LabelAuditError(f"{option(name)} must be a number of threads; got {value!r}.")
 
 
 def _option(
@@ -98,10 +101,10 @@ def declared(owner: Any, *wanted: str) -> list[tuple[Field[Any], Declaration]]:
 
 
 def _check(options: Any) -> None:
-    for option, declaration in declared(options):
-        value = getattr(options, option.name)
-        if value is not None or "None" not in str(option.type):
-            declaration.check(option.name, value)
+    for each, declaration in declared(options):
+        value = getattr(options, each.name)
+        if value is not None or "None" not in str(each.type):
+            declaration.check(each.name, value)
 
 
 def as_names(names: Names) -> tuple[Hashable, ...]:
@@ -193,11 +196,19 @@ class Options:
         None, "segments", "column", "--by", "Each of its values must keep the limit; no feature."
     )
 
+    near: bool = _option(
+        False, "conflicts", "switch", None, "Near copies conflict too, and not only equal rows."
+    )
+
     separability_params: Mapping[str, Any] | None = _option(
         None, "audit", "parameters", "--graph-param", "Parameters of detectors.separability."
     )
     reference: Any | None = _option(
-        None, "audit", "file", "--reference", "A trusted table to judge the labels by."
+        None,
+        "audit",
+        "file",
+        "--reference",
+        "A trusted table, or its saved model, to judge the labels by.",
     )
     show_columns: Names = _option(
         None, "audit", "columns", "--show", "Put beside each suspect, and in the review file."
@@ -210,12 +221,12 @@ class Options:
         _require_name("label", self.label)
         _check(self)
         # Results are computed later, and must not see the caller's later edits.
-        for option, how in declared(self):
-            if (value := getattr(self, option.name)) is not None:
+        for each, how in declared(self):
+            if (value := getattr(self, each.name)) is not None:
                 if how.kind == "columns":
-                    object.__setattr__(self, option.name, as_names(value))
+                    object.__setattr__(self, each.name, as_names(value))
                 elif how.kind in _EXAMPLES:
-                    object.__setattr__(self, option.name, deepcopy(dict(value)))
+                    object.__setattr__(self, each.name, deepcopy(dict(value)))
 
 
 @dataclass(frozen=True)
@@ -271,9 +282,9 @@ class SpotCheckOptions:
         _check(self)
         if not 0.5 <= self.confidence < 1:
             raise LabelAuditError(
-                f"confidence must be from 0.5 to below 1, as in 0.95; got {self.confidence!r}."
+                f"{option('confidence')} must be from 0.5 to below 1, as in 0.95; got {self.confidence!r}."
             )
         if self.rows > MAX_SPOT_CHECK_ROWS:
             raise LabelAuditError(
-                f"rows can be at most {MAX_SPOT_CHECK_ROWS:,}; got {self.rows:,}."
+                f"{option('rows')} can be at most {MAX_SPOT_CHECK_ROWS:,}; got {self.rows:,}."
             )

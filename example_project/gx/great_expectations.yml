@@ -36,19 +36,19 @@ data_docs_sites:
     site_index_builder:
       class_name: DefaultSiteIndexBuilder
 analytics_enabled: false
-data_context_id: 1ab19519-86c2-4746-92b8-c6e81e045c87
+data_context_id: 967d7aaf-f984-4745-9819-0660f5cac4c0
 progress_bars:
   globally: false
 fluent_datasources:
   pipeline:
     type: pandas
-    id: 0fecdc6b-2374-42e5-858a-243c5274dec6
+    id: 2e459807-2ec7-4f63-bd00-303f73e3fa0e
     assets:
       table:
         type: dataframe
-        id: e01e6507-7aeb-4f69-b019-a485492a019c
+        id: 762f4279-2dc2-4b48-8020-14c39d44f3ea
         batch_metadata: {}
         batch_definitions:
           whole:
-            id: 5dad3dc9-f4e2-49f5-a54f-b1d601f87bd2
+            id: c9f184e6-453e-43e6-8f87-87d2b0290af0
             partitioner:

@@ -10,17 +10,19 @@ import pandas as pd
 from gx_label_noise.api.declared import takes
 from gx_label_noise.api.export import export_suspects
 from gx_label_noise.api.opening import open_table
+from gx_label_noise.api.reporting import report_on
 from gx_label_noise.detectors import NoiseRate, Separability
 from gx_label_noise.engine.examination import Examination
-from gx_label_noise.engine.listing import QUEUE_COLUMNS, listed
-from gx_label_noise.engine.summary import DRAWN, STORED, result_of
+from gx_label_noise.engine.listing import QUEUE_COLUMNS
+from gx_label_noise.engine.summary import STORED, result_of
 from gx_label_noise.errors import LabelAuditError, require_choice, require_whole
 from gx_label_noise.io.output import write_text
+from gx_label_noise.io.review_file import require_no_review
 from gx_label_noise.options import Limits, Options, Path
+from gx_label_noise.results.check import Check
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.results.result import AuditResult, Section
 from gx_label_noise.results.rule import decide, sections_for
-from gx_label_noise.results.sections import ListedRow
 from gx_label_noise.results.verdict import Verdict, unchecked
 
 if TYPE_CHECKING:
@@ -65,12 +67,6 @@ class Audit:
         columns = self._examination.table.layout.listed
         return self._examination.scored.queue(None, columns).to_frame(columns, QUEUE_COLUMNS)
 
-    def worst_rows(self, top: int) -> tuple[ListedRow, ...]:
-        """The start of `review_queue` as a result holds it, suggesting the likeliest other class."""
-        table = self._examination.table
-        rows = self._examination.scored.queue(top, table.layout.listed)
-        return listed(rows, table, suggesting="alternative_label")
-
     @property
     def noise_rate(self) -> NoiseRate:
         """The estimated share of wrong labels: `.estimate`, `.low`, `.high`, `.known` and `.ceiling`."""
@@ -97,6 +93,11 @@ class Audit:
     def separability(self) -> Separability:
         """The cut edge weight J/(I+J) and its test against random labels."""
         return self._examination.separability
+
+    @cached_property
+    def near_copies(self) -> pd.Series:
+        """For each row whose features repeat exactly or nearly: its group, from 1, largest first."""
+        return self._examination.copies.numbered(self._examination.table)
 
     @property
     def columns(self) -> pd.DataFrame:
@@ -128,12 +129,11 @@ class Audit:
         bound: str = Limits.bound,
     ) -> str:
         """The report as one self-contained page, written to `path` if one is given."""
-        from gx_label_noise.report.page import Check, render  # matplotlib is slow to import
-
         verdict = self.verdict(max_noise_rate, bound)
-        result = result_of(self._examination, DRAWN)
-        page = render(result.record.label, [Check(verdict)], replace(result, verdict=verdict))
+        checks = [Check(replace(result_of(self._examination, {"scores"}), verdict=verdict))]
+        page = report_on(checks, self._examination)
         if path is not None:
+            require_no_review(path)
             write_text(page, path)
         return page
 
@@ -177,8 +177,10 @@ class Audit:
 
 
 @takes(Options)
-def audit_labels(frame: pd.DataFrame, options: Options) -> Audit:
+def audit_labels(frame: Any, options: Options) -> Audit:
     """Examine the labels in column `label` of a raw table. The table is never changed.
+
+    It may be a pandas or Polars frame, an Arrow table or dataset, or a DuckDB relation.
 
     >>> from sklearn.datasets import load_wine
     >>> wine = load_wine(as_frame=True).frame

@@ -1,49 +1,85 @@
-"""`apply_review`: a copy of a table with a reviewer's corrections."""
+"""`apply_review`: a copy of a table with a reviewer's decisions carried out."""
 
-from collections.abc import Hashable
-from os import PathLike
+from collections.abc import Hashable, Iterable
+from operator import add
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from gx_label_noise.io.review_file import read_decisions
-from gx_label_noise.io.review_sheet import id_headings
-from gx_label_noise.options import Names, Options
+from gx_label_noise.api.opening import decisions_on
+from gx_label_noise.options import Names, Options, Path
 from gx_label_noise.review.decisions import Corrections
-from gx_label_noise.sources.local import FrameSource
-from gx_label_noise.tables.layout import plan_layout
-from gx_label_noise.tables.values import levels
+from gx_label_noise.sources.arrow import collected, edited, of_the_kind, source_of
+from gx_label_noise.tables.layout import find_column, plan_layout
+from gx_label_noise.tables.source import Source
+from gx_label_noise.tables.values import levels, stack
 
 
-def corrected_labels(
-    frame: pd.DataFrame,
-    label: Hashable,
-    review: str | PathLike[str],
-    id_columns: Names,
-    allow_unknown_ids: bool,
-) -> Corrections:
-    source = FrameSource(frame)
-    layout = plan_layout(source, Options(label, feature_columns=(), id_columns=id_columns))
-    rows = source.select(layout.read).frame
-    decisions = read_decisions(review, id_headings(rows, layout.ids))
-    return decisions.corrected(
-        rows, layout, levels(rows[layout.label])[1], allow_unknown=allow_unknown_ids
+def _whole(source: Source, columns: Iterable[Hashable]) -> pd.DataFrame:
+    chosen = source.select(list(columns))
+    return stack(
+        chosen.fold(lambda chunk, _: [chunk], add) or [pd.DataFrame(columns=chosen.columns)]
     )
 
 
+def corrections_of(source: Source, options: Options) -> Corrections:
+    """What `options.review` does to each row. Only the ids and labels are held."""
+    assert options.review is not None
+    layout = plan_layout(source, options)
+    rows = _whole(source, layout.read)
+    classes, more = list(levels(rows[layout.label])[1]), []
+    if options.reference is not None:
+        reference = source_of(options.reference)
+        label = find_column(layout.label, reference.columns, "the reference's label")
+        more = list(levels(_whole(reference, [label])[label])[1])
+    decisions = decisions_on(
+        options.review, source, source.select(layout.read), layout, [*classes, *more]
+    )
+    return decisions.corrected(rows, layout, classes, more, allow_unknown=options.allow_unknown_ids)
+
+
 def apply_review(
-    frame: pd.DataFrame,
+    frame: Any,
     label: Hashable,
-    review: str | PathLike[str],
+    review: Path,
     *,
     id_columns: Names = None,
     allow_unknown_ids: bool = Options.allow_unknown_ids,
-) -> pd.DataFrame:
-    """A copy of `frame` with the decisions of a review or spot check: relabelled, and without dropped rows.
+    reference: Any = None,
+) -> Any:
+    """A copy of `frame`, of the same kind, with the decisions of a review or spot check carried out.
+
+    A correction may name a class of the table, one that was suggested, or one of the table `reference`.
 
     Raises:
         LabelAuditError: The review has unknown or repeated ids, or names an unknown class.
     """
-    labels, dropped, *_ = corrected_labels(frame, label, review, id_columns, allow_unknown_ids)
-    corrected = frame.copy()
-    corrected[labels.name] = labels.array
-    return corrected[~dropped].copy() if dropped.any() else corrected
+    options = Options(
+        label,
+        (),
+        id_columns=id_columns,
+        review=review,
+        allow_unknown_ids=allow_unknown_ids,
+        reference=reference,
+    )
+    if isinstance(frame, pd.DataFrame):
+        return _corrected_frame(frame, corrections_of(source_of(frame), options))
+    rows = collected(frame)
+    found = corrections_of(source_of(rows), options)
+    return of_the_kind(edited(rows, str(found.label), found.labels, found.dropped), frame)
+
+
+def _corrected_frame(frame: pd.DataFrame, found: Corrections) -> pd.DataFrame:
+    corrected, labels = frame.copy(), frame[found.label].copy()
+    if isinstance(labels.dtype, pd.CategoricalDtype):
+        new = [v for v in dict.fromkeys(found.labels.values()) if v not in labels.cat.categories]
+        labels = labels.cat.add_categories(new) if new else labels
+    if found.labels:
+        labels.iloc[list(found.labels)] = list(found.labels.values())
+    corrected[found.label] = labels.array
+    return (
+        corrected.iloc[np.delete(np.arange(len(frame)), found.dropped)].copy()
+        if found.dropped
+        else corrected
+    )

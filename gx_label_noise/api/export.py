@@ -11,11 +11,13 @@ from gx_label_noise.engine.neighbourhoods import in_context, shown_columns
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.output import write_text
 from gx_label_noise.io.review_file import guarded, is_page, require_unreviewed, write_review
-from gx_label_noise.io.review_sheet import review_sheet, spot_check_sheet
+from gx_label_noise.io.review_sheet import review_sheet, spot_check_sheet, with_row_checks
+from gx_label_noise.naming import option
 from gx_label_noise.options import Limits, Options, Path, SpotCheckOptions, as_names
 from gx_label_noise.report.review_page import PageRow, ReviewPage, SavedSheet, Stopping
 from gx_label_noise.review.decisions import Decisions
 from gx_label_noise.review.draw import Draw
+from gx_label_noise.review.identity import row_checks
 from gx_label_noise.review.spot_check import places_in
 from gx_label_noise.tables.classes import Classes
 from gx_label_noise.tables.identity import row_names
@@ -45,11 +47,15 @@ def export_suspects(
     if unread := [name for name in shown if name not in rows.cells]:
         rows = rows.with_columns(table.origin, layout.ids, unread)
     sheet = review_sheet(rows, layout.ids, shown, named=table.names_rows)
+    if table.names_rows and not layout.ids:
+        sheet = with_row_checks(sheet, row_checks(rows.cells, table.origin, layout.label))
     if not is_page(path):
-        write_review(sheet, path)
+        write_review(sheet, path, table.origin.columns)
         return
     if not table.names_rows:
-        raise LabelAuditError("Rows of this source have no position, so a review needs id_columns.")
+        raise LabelAuditError(
+            f"Rows of this source have no position, so a review needs {option('id_columns')}."
+        )
     columns = shown_columns(found, first=shown)
     page = ReviewPage(
         label=str(layout.label),
@@ -83,11 +89,13 @@ def export_draw(
     columns = [name for name in layout.carried or source.columns if name not in named]
     content = columns_of(rows, layout.ids, source, columns)
     sheet = spot_check_sheet(rows, layout, content.iloc[:, :0] if is_page(path) else content)
+    if not layout.ids:
+        sheet = with_row_checks(sheet, row_checks(rows, source, layout.label))
     if earlier is not None:
         sheet.loc[places, "decision"] = earlier.decision
         sheet.loc[places, "corrected_label"] = earlier.corrections
     if not is_page(path):
-        write_review(sheet, path)
+        write_review(sheet, path, source.columns)
         return
     assert limits.max_noise_rate is not None
     test = SequentialTest(draw.n_labelled, settings.confidence)

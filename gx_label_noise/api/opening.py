@@ -1,37 +1,30 @@
 """From what a user gives, tables and the paths of files, to an examination."""
 
-from functools import singledispatch
+from collections.abc import Iterable
 from os import PathLike
 from typing import Any
 
 import pandas as pd
 
+from gx_label_noise.api.fitting import FittedReference
 from gx_label_noise.engine.examination import Examination
-from gx_label_noise.engine.models.reference import Reference
+from gx_label_noise.engine.models.referring import Reference
 from gx_label_noise.engine.table import Table
 from gx_label_noise.engine.workspace import Workspace
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.io.files import read_like
+from gx_label_noise.io.file_options import FileOptions
+from gx_label_noise.io.files import Reading, read_table
+from gx_label_noise.io.model_file import is_model_file, read_model
 from gx_label_noise.io.review_file import read_decisions
 from gx_label_noise.io.review_sheet import id_headings
-from gx_label_noise.options import Options
+from gx_label_noise.naming import option
+from gx_label_noise.options import Options, Path
 from gx_label_noise.review.decisions import Decisions
-from gx_label_noise.sources.local import FrameSource
+from gx_label_noise.review.identity import require_in_place, restored
+from gx_label_noise.sources.arrow import source_of
+from gx_label_noise.tables.layout import Layout
 from gx_label_noise.tables.source import Source
-
-
-def source_of(table: Any) -> Source:
-    return table if isinstance(table, Source) else FrameSource(table)
-
-
-@singledispatch
-def any_source(table: Any) -> Source:
-    """The same, also for a Spark DataFrame. The expectations register GX's batches."""
-    if type(table).__module__.startswith("pyspark.sql"):
-        from gx_label_noise.sources.spark import SparkSource
-
-        return SparkSource(table)
-    return source_of(table)
+from gx_label_noise.tables.values import kind_of, plain
 
 
 def examine(work: Workspace, options: Options) -> Examination:
@@ -49,10 +42,46 @@ def _reference(table: Table, options: Options) -> Reference | None:
     given = options.reference
     if given is None:
         return None
+    if isinstance(given, FittedReference):
+        return given.as_reference()
+    if isinstance(given, str | PathLike) and is_model_file(given):
+        return Reference(str(given), lambda: read_model(given))
     if isinstance(given, str | PathLike):
-        return Reference(str(given), lambda: FrameSource(read_like(given, table)))
+        return Reference(str(given), lambda: _read_like(given, table))
     source = source_of(given.copy() if isinstance(given, pd.DataFrame) else given)
     return Reference(source, lambda: source)
+
+
+def _read_like(path: Path, table: Table) -> Source:
+    """A reference file, parsed but for the columns that `table` holds as text."""
+    rows = table.sample.rows
+    as_text = {
+        str(c.name)
+        for c in table.columns
+        if c.name in rows
+        and c.role not in ("number", "date")
+        and kind_of(plain(rows[c.name])) == "string"
+    }
+    as_text |= set(map(str, table.layout.set_aside)) - set(
+        map(str, table.layout.probabilities.values())
+    )
+    reading = Reading(
+        str(table.layout.label), list(map(str, table.layout.read)), lambda name: name not in as_text
+    )
+    return read_table(path, FileOptions(), reading)
+
+
+def decisions_on(
+    path: Path, origin: Source, read: Source, layout: Layout, classes: Iterable[Any]
+) -> Decisions:
+    """A review of the table `origin`, of which `read` has at least the ids."""
+    if not (layout.ids or origin.has_index):
+        raise LabelAuditError(
+            f"Rows of this source have no position, so a review needs {option('id_columns')}."
+        )
+    decisions = read_decisions(path, id_headings(layout.ids, origin.index_headings))
+    require_in_place(decisions, origin, layout)
+    return restored(decisions, read, layout, classes)
 
 
 def _decisions(work: Workspace, options: Options) -> Decisions | None:
@@ -60,7 +89,5 @@ def _decisions(work: Workspace, options: Options) -> Decisions | None:
     table, path = work.table, options.review
     if path is None:
         return None
-    if not table.names_rows:
-        raise LabelAuditError("Rows of this source have no position, so a review needs id_columns.")
-    headings = id_headings(table.sample.rows, table.layout.ids)
-    return work.once(("review", str(path)), lambda: read_decisions(path, headings))
+    arguments = path, table.origin, table.source, table.layout, table.sample.class_counts
+    return work.once(("review", str(path)), lambda: decisions_on(*arguments))

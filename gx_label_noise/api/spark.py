@@ -3,6 +3,7 @@
 from typing import Any
 
 from gx_label_noise.api.opening import open_table
+from gx_label_noise.api.sources import is_spark_frame
 from gx_label_noise.errors import LabelAuditError, import_extra
 from gx_label_noise.options import Options
 from gx_label_noise.results.rule import cannot_tell
@@ -14,7 +15,8 @@ def score_spark_frame(frame: Any, label: str, *, prefix: str = "", **options: An
     The model is fitted now, on a sample; rows are scored on the executors when the result is used.
     `options` are those of `audit_labels`.
     """
-    if not isinstance(frame, import_extra("pyspark.sql", "spark", "score_spark_frame").DataFrame):
+    import_extra("pyspark.sql", "spark", "score_spark_frame")
+    if not is_spark_frame(frame):
         raise LabelAuditError(
             f"Expected a Spark DataFrame; got {type(frame).__name__}. Use audit_labels."
         )

@@ -4,19 +4,19 @@ from collections.abc import Hashable
 from typing import Any
 
 from gx_label_noise.api.export import export_draw
-from gx_label_noise.api.opening import any_source
-from gx_label_noise.io.review_file import read_decisions
-from gx_label_noise.io.review_sheet import id_headings
+from gx_label_noise.api.opening import decisions_on
+from gx_label_noise.api.sources import any_source
 from gx_label_noise.options import Limits, Names, Options, Path, SpotCheckOptions
 from gx_label_noise.results.proof import Proof
 from gx_label_noise.review.decisions import Decisions
 from gx_label_noise.review.draw import Draw
 from gx_label_noise.review.spot_check import spot_check_result
 from gx_label_noise.tables.layout import plan_layout
+from gx_label_noise.tables.source import Source
 
 
-def _decisions(draw: Draw, path: Path) -> Decisions:
-    return read_decisions(path, id_headings(draw.first(1), draw.layout.ids))
+def _decisions(draw: Draw, source: Source, path: Path) -> Decisions:
+    return decisions_on(path, source, draw.source, draw.layout, draw.class_counts)
 
 
 def draw_spot_check(
@@ -37,7 +37,7 @@ def draw_spot_check(
     """Write random rows for a person to review in order, as .html, .csv or .xlsx.
 
     Args:
-        frame: A pandas or Spark DataFrame, or a GX batch or batch definition on any engine.
+        frame: Any table that `audit_labels` takes, a Spark DataFrame, or a GX batch or batch definition on any engine.
         rows: How many to write. The reviewer stops as soon as the limit is proved or disproved.
         max_noise_rate, confidence: By these a page says when enough have been reviewed.
         show_columns, exclude_columns: What the reviewer sees; by default, every column.
@@ -55,7 +55,7 @@ def draw_spot_check(
         data_name=data_name,
     )
     draw = Draw(source, plan_layout(source, options), max_unassessed)
-    earlier = None if extend is None else _decisions(draw, extend)
+    earlier = None if extend is None else _decisions(draw, source, extend)
     export_draw(draw, source, options, settings, limits, earlier, path)
 
 
@@ -81,5 +81,5 @@ def judge_spot_check(
     source = any_source(frame)
     options = Options(label, (), id_columns=id_columns, max_unassessed=max_unassessed)
     draw = Draw(source, plan_layout(source, options), max_unassessed)
-    result = spot_check_result(draw, _decisions(draw, path), settings.confidence, data_name)
+    result = spot_check_result(draw, _decisions(draw, source, path), settings.confidence, data_name)
     return Proof.of(result, limits)

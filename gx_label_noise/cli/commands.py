@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from gx_label_noise import progress
+from gx_label_noise import naming, progress
 from gx_label_noise.cli import flags
-from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.cli.failures import explained
 from gx_label_noise.options import Limits, Options, SpotCheckOptions
 from gx_label_noise.version import __version__
 
@@ -19,15 +19,20 @@ _COULD_NOT_CHECK = 2
 @click.group(context_settings={"show_default": True, "help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
 def commands() -> None:
-    """Check the labels of a CSV, TSV, Parquet, JSON Lines or Excel file.
+    """Check the labels of a CSV, TSV, Parquet, JSON or Excel file, or a folder of Parquet files.
 
     A file may be compressed, and - reads standard input.
     """
 
 
 @commands.command()
+@flags.label(required=False)
 @flags.of_file
 @flags.of(Limits)
+@click.option("--suite", metavar="FILE", help="Run the label expectations of this GX suite.")
+@click.option("--junit", metavar="OUT.xml", help="Write the verdicts as JUnit XML.")
+@click.option("--markdown", metavar="OUT.md", help="Write a summary for a pull request.")
+@click.option("--history", metavar="FOLDER", help="Keep the result among earlier runs.")
 @click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
 @click.option("--report", metavar="OUT.html", help="Write the HTML report.")
 @click.option(
@@ -46,12 +51,36 @@ def check(**given: Any) -> int:
     Exits with 0 if the share is within the limit, 1 if it is not, and 2 if it could not be checked
     or the spot check is undecided.
     """
+    from gx_label_noise.cli.checking import check
+
+    return check(**given)
+
+
+@commands.command()
+@flags.label()
+@flags.of_file
+@click.option("--output", required=True, metavar="OUT.model", help="The saved model.")
+@flags.of(Options, "table")
+@flags.of_cells
+def fit(**given: Any) -> int:
+    """From a trusted table, save a model that check takes as --reference."""
     from gx_label_noise.cli import work
 
-    return work.check(**given)
+    return work.fit(**given)
+
+
+@commands.command()
+@click.argument("folder")
+@click.option("--report", metavar="OUT.html", help="Draw the rate over time.")
+def history(**given: Any) -> int:
+    """List the runs that check kept with --history."""
+    from gx_label_noise.cli import work
+
+    return work.history(**given)
 
 
 @commands.command("spot-check")
+@flags.label()
 @flags.of_file
 @click.option("--output", required=True, metavar="OUT.html", help="A page, or .csv or .xlsx.")
 @flags.of(SpotCheckOptions)
@@ -71,8 +100,15 @@ def spot_check(**given: Any) -> int:
 
 
 @commands.command()
+@flags.label()
 @flags.of_file
 @click.option("--output", metavar="OUT.json", help="Write the suite here, not to standard output.")
+@click.option(
+    "--batch-size",
+    type=int,
+    metavar="ROWS",
+    help="Of the batches to be checked; by default, FILE's.",
+)
 @flags.of(Options, "table")
 @flags.of_cells
 def suggest(**given: Any) -> int:
@@ -83,9 +119,11 @@ def suggest(**given: Any) -> int:
 
 
 @commands.command()
+@flags.label()
 @flags.of_file
 @click.option("--review", required=True, metavar="FILE", help="A review or a spot check.")
 @flags.of(Options, "id_columns", "allow_unknown_ids")
+@click.option("--reference", metavar="FILE", help="A table with further classes to allow.")
 @click.option("--output", required=True, metavar="FILE", help="The corrected copy.")
 def apply(**given: Any) -> int:
     """Write a copy of FILE with a review's rows relabelled or dropped."""
@@ -97,6 +135,8 @@ def apply(**given: Any) -> int:
 def run(arguments: list[str] | None = None) -> int:
     """Run a command. Whatever goes wrong, the reason is a message and never a traceback."""
     progress.shown.set(sys.stderr.isatty())
+    every_flag = (flag for command in commands.commands.values() for flag in command.params)
+    in_python = naming.flags.set({str(flag.name): flag.opts[0] for flag in every_flag})
     try:
         return int(commands.main(arguments, "gx-label-noise", standalone_mode=False))
     except click.ClickException as error:
@@ -105,12 +145,10 @@ def run(arguments: list[str] | None = None) -> int:
     except click.Abort:
         click.echo("Interrupted.", err=True)
         return 128 + signal.SIGINT
-    except (LabelAuditError, OSError) as error:
-        reason = str(error)
-    except MemoryError:
-        reason = "There is not enough memory. Lower --max-fit-rows, or name fewer features."
     except Exception as error:
-        reason = f"An internal error occurred: {error!r}"
+        reason = explained(error).message
+    finally:
+        naming.flags.reset(in_python)
     click.echo(f"Error: {reason}", err=True)
     return _COULD_NOT_CHECK
 
@@ -119,4 +157,6 @@ def main() -> None:
     os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # As an exit, so that partial files are cleared away.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     sys.exit(run())

@@ -81,22 +81,30 @@ def of(owner: type, *wanted: str) -> Callable[[Command], Command]:
     return _together(*flags)
 
 
+def label(*, required: bool = True) -> Callable[[Command], Command]:
+    return click.option(
+        "--label", required=required, metavar="COLUMN", help="The column of labels."
+    )
+
+
 of_file = _together(
     click.argument("file"),
-    click.option("--label", required=True, metavar="COLUMN", help="The column of labels."),
     click.option("--format", type=click.Choice(FORMATS), help="By default, from the file's name."),
     click.option(
-        "--separator", metavar="CHAR", help="Between cells; by default a comma, or a tab for TSV."
+        "--separator", metavar="CHAR", help="Between cells; by default, found from the file."
     ),
     click.option(
         "--encoding", default=FileOptions.encoding, metavar="NAME", help="Of a text file."
     ),
-    click.option("--sheet", metavar="NAME", help="The Excel sheet; by default the first."),
+    click.option(
+        "--sheet", metavar="NAME", help="The Excel sheet; by default the first with the label."
+    ),
     click.option(
         "--header-row",
         type=click.IntRange(1),
-        default=FileOptions.header_row,
-        help="The row of column names.",
+        default=1,
+        show_default=False,
+        help="The row of column names; by default, the one that names the label.",
     ),
 )
 
@@ -109,11 +117,13 @@ of_missing = click.option(
 
 of_cells = _together(
     click.option(
-        "--decimal", default=FileOptions.decimal, metavar="CHAR", help="The decimal mark."
+        "--decimal",
+        default=".",
+        show_default=False,
+        metavar="CHAR",
+        help="The decimal mark, where it is ambiguous.",
     ),
     click.option("--thousands", metavar="CHAR", help="The mark between thousands."),
-    click.option(
-        "--date-format", metavar="FORMAT", help="For dates that are not ISO, as in %d/%m/%Y."
-    ),
+    click.option("--date-format", metavar="FORMAT", help="For ambiguous dates, as in %d/%m/%Y."),
     of_missing,
 )

@@ -16,6 +16,7 @@ from gx_label_noise.detectors.graphs.build import build_graph
 from gx_label_noise.detectors.graphs.graph import Graph
 from gx_label_noise.detectors.margin.detector import MarginDetector
 from gx_label_noise.detectors.relaxation import RelaxationDetector
+from gx_label_noise.detectors.streaming import StreamingSeparability
 
 __all__ = [
     "CleanedClassifier",
@@ -27,6 +28,7 @@ __all__ = [
     "NoiseRate",
     "RelaxationDetector",
     "Separability",
+    "StreamingSeparability",
     "build_graph",
     "corrupt_labels",
     "expected_error",

@@ -22,6 +22,7 @@ from gx_label_noise.engine.models.base import Judgement
 from gx_label_noise.engine.table import Table
 from gx_label_noise.engine.tally import MAX_LISTED, Tallier, Tally
 from gx_label_noise.features.roles import Column
+from gx_label_noise.naming import option
 from gx_label_noise.results.findings import Finding, blank_rows_finding
 from gx_label_noise.tables.identity import id_texts
 from gx_label_noise.tables.source import table_changed
@@ -31,17 +32,12 @@ _RATE_COLUMNS = ["rows", "suspects", "estimate", "low", "high", "ceiling"]
 _LEAST_CONFUSED_ROWS = 0.5
 
 
-def _line(n_rows: int, n_suspects: int, rate: NoiseRate, support: float) -> tuple[float, ...]:
-    ceiling = rate.with_support(support / n_rows).ceiling
-    return n_rows, n_suspects, rate.estimate, rate.low, rate.high, ceiling
-
-
 class Assessment:
     """Building it grades every row of the table, in one pass."""
 
     def __init__(self, table: Table, grader: Grader, by: Hashable | None) -> None:
         self.table, self.grader, self.model = table, grader, grader.model
-        self._most_listed = None if table.source.has_index else MAX_LISTED
+        self._most_listed = None if table.source.in_memory else MAX_LISTED
         tallier = Tallier(grader, by, self._most_listed)
         tally = table.source.fold(tallier.of_chunk, tallier.merged, self.model.judge)
         if tally is None or tally.counts.statuses.sum() != table.sample.n_rows:
@@ -82,7 +78,12 @@ class Assessment:
 
     @property
     def columns(self) -> list[Column]:
-        return self.table.columns_without(self.model.schema.left_out)
+        """A reference may use a column that is constant in a small batch."""
+        columns, used = (
+            self.table.columns_without(self.model.schema.left_out),
+            self.model.encoder.blocks,
+        )
+        return [replace(c, reason=None) if c.name in used else c for c in columns]
 
     @property
     def findings(self) -> list[Finding]:
@@ -104,9 +105,7 @@ class Assessment:
             yield Finding("list_cut", f"Only the worst {self._most_listed:,} suspects are listed.")
         if not self.table.names_rows:
             if self.n_suspects:
-                message = (
-                    "Rows of this source have no position. Give id_columns to name the suspects."
-                )
+                message = f"Rows of this source have no position. Give {option('id_columns')} to name the suspects."
                 yield Finding("no_ids", message)
         elif (
             pd.DataFrame(id_texts(self.tally.worst.suspects.cells, self.table.layout.ids))
@@ -115,7 +114,7 @@ class Assessment:
         ):
             message = (
                 "Several suspects share an id, so a review could not tell them apart. "
-                "Give id_columns that are unique."
+                f"Give {option('id_columns')} that are unique."
             )
             yield Finding("repeated_ids", message)
 
@@ -134,6 +133,12 @@ class Assessment:
         rate = rate._replace(low=max(rate.low, least), high=min(rate.high, most))
         return rate.with_support(counts.class_support.sum() / self.n_assessed)
 
+    def _line(
+        self, n_rows: int, n_suspects: int, rate: NoiseRate, support: float
+    ) -> tuple[float, ...]:
+        rate = self.model.of_part(rate, n_rows).with_support(support / n_rows)
+        return n_rows, n_suspects, rate.estimate, rate.low, rate.high, rate.ceiling
+
     @cached_property
     def class_rates(self) -> pd.DataFrame:
         """Among the rows given each label, the share that is wrong."""
@@ -143,7 +148,7 @@ class Assessment:
             n_rows, n_suspects = int(counts.class_rows[code]), int(counts.class_suspects[code])
             total, squares = counts.class_scores[code], counts.class_squares[code]
             rate = part_rate(n_rows, total, squares, self.noise_rate)
-            lines.append(_line(n_rows, n_suspects, rate, counts.class_support[code]))
+            lines.append(self._line(n_rows, n_suspects, rate, counts.class_support[code]))
         index = pd.Index(self.model.schema.classes.values[present], dtype=object, name="label")
         return pd.DataFrame(lines, index, _RATE_COLUMNS)
 
@@ -154,7 +159,7 @@ class Assessment:
         for name, counts in sorted(self.tally.segments.items()):
             if n_rows := int(counts.rows_by_ratio.sum()):
                 rate = segment_rate(counts.rows_by_ratio, self.noise_rate)
-                lines[name] = _line(n_rows, counts.suspects, rate, counts.support)
+                lines[name] = self._line(n_rows, counts.suspects, rate, counts.support)
         index = pd.Index(list(lines), dtype=object, name="segment")
         return pd.DataFrame(lines.values(), index, _RATE_COLUMNS)
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from gx_label_noise.choices import SUSPECT
 from gx_label_noise.detectors.arrays import Array, look_up
+from gx_label_noise.engine.copies import Copies
 from gx_label_noise.engine.grading import Grades
 from gx_label_noise.engine.listing import Listing
 from gx_label_noise.engine.table import Table
@@ -66,9 +67,11 @@ class ConflictSearch:
         )
 
 
-def _keyed(label: Any, classes: Classes, features: list[Any], chunk: pd.DataFrame) -> pd.DataFrame:
+def _keyed(
+    label: Any, classes: Classes, features: list[Any], copies: Copies | None, chunk: pd.DataFrame
+) -> pd.DataFrame:
     codes = classes.codes(chunk[label])
-    keys = hash_rows(chunk, features).view(np.int64)
+    keys = (copies.heads_of(chunk) if copies else hash_rows(chunk, features)).view(np.int64)
     compared = (codes >= 0) & has_any_value(chunk, features)
     return pd.DataFrame({"key": keys, "label": codes.astype(np.int64)})[compared]
 
@@ -92,11 +95,14 @@ def _joined(most: int | None, a: _Picked, b: _Picked) -> _Picked:
     return _Picked(keyed.iloc[:most], cells.iloc[:most], a.n_compared + b.n_compared)
 
 
-def find_conflicts(table: Table, left_out: Collection[Hashable]) -> ConflictSearch:
+def find_conflicts(
+    table: Table, left_out: Collection[Hashable], copies: Copies | None
+) -> ConflictSearch:
+    """With `copies`, rows count as equal to their near copies."""
     layout, classes = table.layout, Classes(table.sample.class_counts)
     features = [column.name for column in table.features if column.name not in left_out]
-    keyed = partial(_keyed, layout.label, classes, features)
-    in_memory = table.source.has_index
+    keyed = partial(_keyed, layout.label, classes, features, copies)
+    in_memory = table.source.in_memory
     clashes = table.source.clashes(keyed, table.sample.n_rows if in_memory else MAX_CONFLICTS)
     columns = list(dict.fromkeys([layout.label, *layout.ids, *layout.carried]))
     pick = partial(_pick, keyed, np.sort(clashes.keys), columns)

@@ -1,5 +1,6 @@
 """One set of options applied to one table. Each part is computed when first asked for, and once."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from datetime import datetime, timezone
 from functools import cached_property
@@ -8,17 +9,19 @@ from gx_label_noise.detectors import Separability
 from gx_label_noise.detectors.consensus.recalibration import Recalibration
 from gx_label_noise.engine.assessment import Assessment
 from gx_label_noise.engine.conflicts import ConflictSearch, find_conflicts
+from gx_label_noise.engine.copies import Copies, find_copies
 from gx_label_noise.engine.grading import Grader
 from gx_label_noise.engine.graphs import separability_of
 from gx_label_noise.engine.learning import learn
 from gx_label_noise.engine.models.base import LabelModel
 from gx_label_noise.engine.models.methods import make_detector, model_for
-from gx_label_noise.engine.models.reference import Reference
+from gx_label_noise.engine.models.referring import Reference
 from gx_label_noise.engine.models.screened import columns_to_ignore
 from gx_label_noise.engine.screening import Screening
 from gx_label_noise.engine.workspace import Workspace
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.options import Options
+from gx_label_noise.naming import option
+from gx_label_noise.options import Names, Options, as_names
 from gx_label_noise.results.findings import (
     UNASSESSED_KINDS,
     Finding,
@@ -29,6 +32,8 @@ from gx_label_noise.results.sections import Basis
 from gx_label_noise.review.decisions import Decisions
 from gx_label_noise.tables.classes import require_two_classes
 from gx_label_noise.tables.layout import find_column
+
+_LEAST_GRAPH_ROWS = 20
 
 
 def _threshold(options: Options, model: LabelModel, learnt: Recalibration | None) -> float:
@@ -58,12 +63,17 @@ class Examination:
         make_detector(options)  # refuses unknown parameters before any work
         if reference is not None and options.method != "consensus":
             raise LabelAuditError(
-                "A reference is judged by the consensus method; leave method out."
+                f"A reference is judged by the consensus method; leave {option('method')} out."
             )
 
     @property
     def basis(self) -> Basis:
         return "features" if self.reference is None else "reference"
+
+    def columns_named(self, names: Names) -> list[Hashable]:
+        """Those, and `by`, as the table calls them."""
+        named = [find_column(name, self.table.layout.read, "shown") for name in as_names(names)]
+        return list(as_names([*named, *([] if self.by is None else [self.by])]))
 
     def require_enough_labels(self) -> None:
         """Without a reference, only the table's own larger classes can be judged."""
@@ -78,8 +88,8 @@ class Examination:
         if n_assessed == 0 or (n_rows - n_assessed) / n_rows > most:
             reasons = " ".join(messages(findings, *UNASSESSED_KINDS))
             raise LabelAuditError(
-                f"{n_rows - n_assessed:,} of {n_rows:,} rows are unassessed, more than max_unassessed "
-                f"({most:g}) allows. {reasons} Filter those rows out, or raise max_unassessed.",
+                f"{n_rows - n_assessed:,} of {n_rows:,} rows are unassessed, more than {option('max_unassessed')} "
+                f"({most:g}) allows. {reasons} Filter those rows out, or raise {option('max_unassessed')}.",
                 "unassessed",
             )
 
@@ -88,9 +98,9 @@ class Examination:
         model = model_for(self.work, options, self.reference)
         decisions, learnt = self.decisions, None
         if decisions is not None:
-            decisions.require_classes(
-                [*self.table.sample.class_counts, *model.schema.classes.values]
-            )
+            if decisions.draw is None:  # in a spot check, any other class makes a label wrong
+                classes = [*self.table.sample.class_counts, *model.schema.classes.values]
+                decisions.require_classes(classes)
             learnt = self.work.once((model, decisions), lambda: learn(self.table, model, decisions))
         threshold = _threshold(options, model, learnt)
         return Grader(model, self.table.layout, threshold, decisions, learnt)
@@ -146,9 +156,17 @@ class Examination:
     def conflicts(self) -> ConflictSearch:
         work, table = self.work, self.table
         require_two_classes(table.layout.label, table.class_counts)
-        found = work.once("conflicts", lambda: find_conflicts(table, self.screening.left_out))
+        left_out, near = self.screening.left_out, self.options.near
+        found = work.once(
+            ("conflicts", near),
+            lambda: find_conflicts(table, left_out, self.copies if near else None),
+        )
         self._require_assessed(found.n_compared, table.findings + found.findings)
         return found
+
+    @property
+    def copies(self) -> Copies:
+        return self.work.once("copies", lambda: find_copies(self.table, self.screening.left_out))
 
     @property
     def screening(self) -> Screening:
@@ -158,6 +176,8 @@ class Examination:
     @property
     def has_a_graph(self) -> bool:
         """A batch that a reference judges may have too few classes or features for one."""
+        if self.reference is not None and self.table.sample.n_rows < _LEAST_GRAPH_ROWS:
+            return False
         try:
             return self.reference is None or self.separability is not None
         except LabelAuditError:

@@ -15,6 +15,7 @@ from gx_label_noise.engine.listing import Listing
 from gx_label_noise.engine.models.screened import columns_to_ignore
 from gx_label_noise.engine.workspace import Workspace
 from gx_label_noise.errors import require_parameters
+from gx_label_noise.naming import option
 from gx_label_noise.options import Options
 from gx_label_noise.results.findings import Finding
 
@@ -58,7 +59,7 @@ def shared_graph(work: Workspace, points: Points, kind: str, params: Mapping[str
 def separability_of(work: Workspace, options: Options) -> Separability:
     params = dict(options.separability_params or {})
     allowed = signature(separability).parameters.keys() - {"X", "y", "graph", "weights"}
-    require_parameters("separability_params", params, allowed)
+    require_parameters(option("separability_params"), params, allowed)
 
     def measure() -> Separability:
         points = sample_points(work)
@@ -76,7 +77,7 @@ def graph_findings(found: Separability) -> list[Finding]:
         return []
     message = (
         f"Edges between equal rows hold {found.repeated_share:.0%} of the graph's weight, so they "
-        "dominate the cut edge weight. Set count_repeats_once to count each once."
+        f"dominate the cut edge weight. Set count_repeats_once in {option('separability_params')} to count each once."
     )
     return [Finding("repeated_rows", message)]
 

@@ -108,6 +108,8 @@ def _flatten(points: Array) -> Array:
         np.pad(points, [(0, 0), (0, jitter.shape[1] - points.shape[1])])
         + 0.01 * jitter * points.std()
     )
+    if len(points) < 3:
+        return points[:, :2]
     with one_openmp_thread():
         points = PCA(min(30, *points.shape), random_state=0).fit_transform(points)
         if points.shape[1] == 2 or len(points) < 50:

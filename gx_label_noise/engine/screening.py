@@ -20,6 +20,7 @@ from gx_label_noise.features.hotspots import find_hotspots, may_have_hotspots
 from gx_label_noise.features.joint_leaks import find_joint_leaks
 from gx_label_noise.features.leaks import SEARCHED_ROWS, find_giveaways
 from gx_label_noise.features.screened import Suspicion
+from gx_label_noise.naming import option
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.wording import name_some
 
@@ -122,7 +123,7 @@ class _Screener:
     ) -> Screening:
         message = (
             f"Left out as a leak: {suspicion.sentence}, wrong labels included. "
-            "If it is a real feature, give it a role to keep it."
+            f"If it is a real feature, give it a role in {option('roles')} to keep it."
         )
         names = self._free(suspicion.columns, found)
         return self._leaving_out(found, names, "leak", model).noting("leak", message)
@@ -153,7 +154,8 @@ class _Screener:
         if kept := [name for name in dict.fromkeys(doubted) if name not in found.left_out]:
             message = (
                 f"Possible leak: {name_some(kept)} can predict the label almost perfectly. If such a "
-                "column is derived from the label it hides wrong labels: leave it out with exclude_columns."
+                "column is derived from the label it hides wrong labels: "
+                f"leave it out with {option('exclude_columns')}."
             )
             return found.noting("leak", message)
         return found
@@ -217,8 +219,8 @@ class _Screener:
         )
         if rest is not None and can_judge and _shows_more_noise(rest, full):
             advice = (
-                "It is left out, since it made those errors pass unseen. Give it as by for a rate "
-                "per value, or give it a role to keep it."
+                f"It is left out, since it made those errors pass unseen. Give it as {option('by')} for a rate "
+                f"per value, or give it a role in {option('roles')} to keep it."
             )
             found = self._leaving_out(found, names, "uneven_errors", rest)
             unverified = 0.0
@@ -227,7 +229,7 @@ class _Screener:
         else:
             advice = (
                 "The other columns cannot tell whether those labels are wrong. Check those rows, "
-                "or give it a role if it is a real feature."
+                f"or give it a role in {option('roles')} if it is a real feature."
             )
             excess = spot.mean() * (contradicted[spot].mean() - elsewhere)
             unverified = max(0.0, excess - full.noise_rate.estimate)
@@ -250,7 +252,8 @@ class _Screener:
                 message = (
                     f"The probabilities in {name_some(names)} back {agrees[suspects].mean():.0%} of the "
                     "labels that the features clearly contradict, as if their model had been trained on "
-                    "these labels. They are left out. Give out-of-sample ones, or a role to keep them."
+                    "these labels. They are left out. Give out-of-sample ones, "
+                    f"or a role in {option('roles')} to keep them."
                 )
                 found = self._leaving_out(found, names, "in_sample_probabilities", rest)
                 return found.noting("in_sample_probabilities", message)
@@ -285,7 +288,7 @@ def _doubt_probabilities(table: Table, found: Screening) -> Screening:
     message = (
         f"The probabilities in {name_some(names)} favour the given label in all but {n_errors:,} of "
         f"{len(given):,} rows, though they expect {expected:,.0f} errors, as if their model had been "
-        "trained on these labels. Give out-of-sample ones, or a role to say that they are."
+        f"trained on these labels. Give out-of-sample ones, or a role in {option('roles')} to say that they are."
     )
     return found.noting(
         "in_sample_probabilities", message, 1.0 if never_errs else expected / len(given)

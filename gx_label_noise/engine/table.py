@@ -13,9 +13,16 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.encoding import Encoder
 from gx_label_noise.features.roles import Column, decide_role
 from gx_label_noise.features.screened import Screened
+from gx_label_noise.naming import option
 from gx_label_noise.options import Options
 from gx_label_noise.results.findings import Finding, label_findings, quantity_finding
-from gx_label_noise.tables.classes import Classes, by_class, has_many_whole_numbers, judged_classes
+from gx_label_noise.tables.classes import (
+    Classes,
+    by_class,
+    has_many_whole_numbers,
+    judged_classes,
+    require_classes,
+)
 from gx_label_noise.tables.hashing import hash_rows
 from gx_label_noise.tables.layout import plan_layout
 from gx_label_noise.tables.sample import Sample, draw_sample
@@ -45,6 +52,8 @@ class Table:
         self.layout = plan_layout(source, options)
         self.origin, self.source = source, source.select(self.layout.read)
         self.sample = draw_sample(self.source, self.layout, self.max_fit_rows, self.random_state)
+        if options.reference is None:  # else the reference says what the classes are
+            require_classes(self.layout.label, self.sample.class_counts)
         self.class_counts = by_class(self.sample.class_counts)
         self.columns = self._decide_roles()
         self.features = [column for column in self.columns if column.reason is None]
@@ -61,7 +70,7 @@ class Table:
             reasons = "; ".join(f"{c.name!r}: {c.reason}" for c in self.columns[:8])
             raise LabelAuditError(
                 f"There is no usable feature to check {self.layout.label!r} against "
-                f"({reasons or 'it is the only column'}). Add features, or set a column's role.",
+                f"({reasons or 'it is the only column'}). Add features, or set a column's role in {option('roles')}.",
                 "no_features",
             )
 
@@ -90,6 +99,7 @@ class Table:
         notes = [Finding("unread_values", c.note) for c in self.features if c.note]
         if has_many_whole_numbers(self.class_counts):
             notes.append(quantity_finding(self.layout.label))
+        notes += [Finding(*note) for note in self.origin.notes]
         return label_findings(self.sample.class_counts, self.sample.n_rows) + notes
 
     @cached_property

@@ -15,6 +15,7 @@ from gx_label_noise.engine.grading import Graded, Grader
 from gx_label_noise.engine.listing import Listing
 from gx_label_noise.engine.models.base import Judgement
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.naming import option
 from gx_label_noise.tables.values import as_text, plain
 
 SCORE_BINS = 20
@@ -151,7 +152,7 @@ class Tallier:
     def _require_few(self, n_segments: int) -> None:
         if n_segments > MAX_SEGMENTS:
             raise LabelAuditError(
-                f"Column {self.by!r}, given as by, has more than {MAX_SEGMENTS:,} values. "
+                f"Column {self.by!r}, given as {option('by')}, has more than {MAX_SEGMENTS:,} values. "
                 "Name a coarser one, such as the day in place of a timestamp.",
                 "too_large",
             )

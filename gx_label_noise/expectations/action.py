@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
 from typing import Any, Literal
@@ -12,7 +11,7 @@ from great_expectations.checkpoint import ValidationAction
 from great_expectations.compatibility import pydantic
 
 from gx_label_noise.api.export import export_suspects
-from gx_label_noise.engine.summary import DRAWN, result_of
+from gx_label_noise.api.reporting import report_on
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.expectations.base import Examined, LabelExpectation
@@ -20,10 +19,10 @@ from gx_label_noise.expectations.compat import attachment_of, expectation_class,
 from gx_label_noise.expectations.data_docs import error_message
 from gx_label_noise.expectations.docs_index import list_validations
 from gx_label_noise.expectations.fields import saveable
+from gx_label_noise.io.history import add_run
 from gx_label_noise.io.output import write_text
 from gx_label_noise.options import Options
-from gx_label_noise.report import page
-from gx_label_noise.results.verdict import unchecked
+from gx_label_noise.results.check import Check, combined
 from gx_label_noise.wording import name_some
 
 
@@ -40,14 +39,16 @@ class WriteLabelReportAction(ValidationAction):
         suspects_format: "csv", "xlsx", or "html" for a page to review them in.
         show_columns: Columns to put beside each suspect. On SQL and Spark they are read again,
             by `id_columns`.
+        history: A folder in which to keep each run's result, for `read_history`.
     """
 
     type: Literal["write_label_report"] = "write_label_report"
     directory: pydantic.StrictStr = "label_reports"
     suspects_format: Literal["csv", "xlsx", "html"] = "csv"
     show_columns: list[pydantic.StrictStr] = []  # noqa: RUF012
+    history: pydantic.StrictStr | None = None
 
-    @pydantic.validator("directory", pre=True)
+    @pydantic.validator("directory", "history", pre=True)
     def _path_as_text(cls, value: Any) -> Any:
         return saveable("directory", value)
 
@@ -62,30 +63,29 @@ class WriteLabelReportAction(ValidationAction):
                 folder.mkdir(parents=True, exist_ok=True)
                 name = re.sub(r"[^\w-]+", "_", f"{validation.suite_name}-{column}")[:60]
                 checks = [_check(result) for result in results]
+                if self.history:
+                    add_run(self.history, combined(checks))
                 for checked in _one_for_each_list(results) or [None]:
                     stem = _free_stem(folder, name + _suffix(checked), written)
-                    written += self._write(stem, column, checks, checked)
+                    written += self._write(stem, checks, checked)
         definitions = checkpoint_result.checkpoint_config.validation_definitions
         list_validations(definitions[0].data_source.data_context)
         return {"written": [str(path) for path in written]}
 
-    def _write(
-        self, stem: Path, column: str, checks: list[page.Check], checked: Examined | None
-    ) -> list[Path]:
+    def _write(self, stem: Path, checks: list[Check], checked: Examined | None) -> list[Path]:
         report, suspects = Path(f"{stem}.html"), Path(f"{stem}-suspects.{self.suspects_format}")
         if checked is None:
-            write_text(page.render(column, checks), report)
+            write_text(report_on(checks, None), report)
             return [report]
         examination = checked.examination
         shown, notes = self._columns_to_show(examination.table)
+        write_text(report_on(checks, examination, notes, Check(checked.result)), report)
         try:
-            result = replace(result_of(examination, DRAWN), verdict=checked.verdict)
-        except LabelAuditError as error:
-            # A separability check can pass where rows cannot be scored.
-            write_text(page.render(column, checks, notes=[str(error)]), report)
-            return [report]
-        write_text(page.render(column, checks, result, notes), report)
-        export_suspects(examination, shown, suspects)
+            export_suspects(examination, shown, suspects)
+        except LabelAuditError:
+            if checked.result.scores:
+                raise
+            return [report]  # it says why rows cannot be scored
         return [report, suspects]
 
     def _columns_to_show(self, table: Table) -> tuple[list[Hashable], list[str]]:
@@ -127,13 +127,14 @@ def _by_column(results: list[Any]) -> dict[str, list[Any]]:
     return columns
 
 
-def _check(result: Any) -> page.Check:
+def _check(result: Any) -> Check:
     """The verdict that the expectation got from its audit; one that raised has none."""
     kind, checked = expectation_class(result), attachment_of(result)
     demand = kind.demand(kind.given_in(result.expectation_config))
     if checked is not None:
-        return page.Check(checked.verdict, demand, checked.result)
-    return page.Check(unchecked("raised", error_message(result.exception_info) or ""), demand)
+        return Check(checked.result, demand)
+    given, message = result.expectation_config.kwargs, error_message(result.exception_info) or ""
+    return Check.not_run(str(given["column"]), given.get("batch_id"), "raised", message, demand)
 
 
 def _one_for_each_list(results: list[Any]) -> Sequence[Examined | None]:

@@ -28,9 +28,9 @@ class ExpectColumnLabelsToAgreeWithReference(RateExpectation):
     are counted as unassessed, not as mislabelled.
 
     Args:
-        reference: The path of a file, or a batch definition. A batch definition is saved, and may be
-            given, as a dict of "data_source", "asset", "batch_definition" and "batch_parameters".
-        max_value: The most that the estimate may be.
+        reference: The path of a table or of a saved model, or a batch definition. That is saved, and
+            may be given, as a dict of "data_source", "asset", "batch_definition" and "batch_parameters".
+        max_value, bound, by: As for `ExpectColumnLabelNoiseRateToBeBetween`.
     """
 
     reference: pydantic.StrictStr | dict[str, Any]
@@ -53,7 +53,7 @@ class ExpectColumnLabelsToAgreeWithReference(RateExpectation):
 
     def _audit_options(self, batch: LabelBatch) -> Options:
         given = self.reference
-        reference = given if isinstance(given, str) else _batch_source(given, batch.context)
+        reference = given if isinstance(given, str) else _batch_source(given, batch.context())
         return replace(super()._audit_options(batch), reference=reference)
 
     @classmethod
@@ -62,18 +62,25 @@ class ExpectColumnLabelsToAgreeWithReference(RateExpectation):
             given["reference"],
             lambda r: r if isinstance(r, str) else " / ".join(r[n] for n in _NAMES),
         )
-        return f"At most {shown(given['max_value'])} of the labels may be wrong, judged by the trusted table {name}"
+        return (
+            f"At most {shown(given['max_value'])} of the labels may be wrong{cls._how(given)}, "
+            f"judged by the trusted table {name}"
+        )
 
     @classmethod
     def _observed(cls, result: AuditResult) -> str:
         assert result.rates
         assert result.scores
         novel = count_of(result.scores.n_novel, "novel row")
-        return f"{words.noise_sentence(result.rates.noise_rate)} {novel}."
+        return f"{' '.join(reversed(words.headlines(result)))} {novel}."
 
 
 def _batch_source(reference: Json, context: Any) -> Source:
     data_source, asset, definition = (reference[name] for name in _NAMES)
+    if context is None:
+        raise LabelAuditError(
+            "A reference that is a batch definition needs its GX project. Name a file."
+        )
     try:
         found = context.data_sources.get(data_source).get_asset(asset)
         batch = found.get_batch_definition(definition).get_batch(reference.get("batch_parameters"))

@@ -9,18 +9,19 @@ from great_expectations.compatibility import pydantic
 
 from gx_label_noise.api.audit import Audit
 from gx_label_noise.api.opening import examine
+from gx_label_noise.choices import BOUNDS
 from gx_label_noise.engine.examination import Examination
 from gx_label_noise.engine.summary import result_of
-from gx_label_noise.errors import require_share
+from gx_label_noise.errors import require_choice, require_share
 from gx_label_noise.expectations import data_docs
 from gx_label_noise.expectations.compat import PluginExpectation, Validated
-from gx_label_noise.expectations.fields import DeclaresOptions, is_parameter, saveable
+from gx_label_noise.expectations.fields import DeclaresOptions, Parameter, is_parameter, saveable
 from gx_label_noise.expectations.metric import LabelBatch
 from gx_label_noise.expectations.result_shape import ResultShape, aggregate
 from gx_label_noise.options import Limits, Options, declared
 from gx_label_noise.report import charts
 from gx_label_noise.results.result import AuditResult, Json
-from gx_label_noise.results.rule import sections_for
+from gx_label_noise.results.rule import name_of_bound, sections_for
 from gx_label_noise.results.verdict import Verdict
 
 
@@ -124,9 +125,8 @@ class AuditExpectation(LabelExpectation, ABC, options=("table",)):
 
     def check(self, batch: LabelBatch, result_format: Json) -> Validated:
         shape, limits = ResultShape(result_format), self._verdict_limits()
-        options = replace(
-            self._audit_options(batch), show_columns=shape.index_columns, data_name=self.batch_id
-        )
+        settings: Json = {"show_columns": shape.index_columns, "data_name": self.batch_id}
+        options = replace(self._audit_options(batch), **settings | batch.overrides)
         examination = examine(batch.workspace(options), options)
         verdict = Audit(examination).verdict(**limits)
         verdict.require_checked()
@@ -139,8 +139,28 @@ class AuditExpectation(LabelExpectation, ABC, options=("table",)):
         """GX's `result`: the observed value, the details, and any unexpected rows."""
 
 
-class RateExpectation(AuditExpectation, ABC, options=("scores",)):
+class RateExpectation(AuditExpectation, ABC, options=("scores", "segments")):
     """An expectation on the noise rate. With `by`, the worst part's is the observed value."""
+
+    bound: pydantic.StrictStr | Parameter = Limits.bound
+
+    @pydantic.validator("bound")
+    def _known_bound(cls, value: Any) -> Any:
+        if not is_parameter(value):
+            require_choice("bound", value, BOUNDS)
+        return value
+
+    def _verdict_limits(self) -> Json:
+        return {**super()._verdict_limits(), "bound": self.bound}
+
+    @classmethod
+    def _how(cls, given: Json) -> str:
+        """The end of its sentence."""
+        by, bound = given["by"], given["bound"]
+        each = "" if by is None else f", for each {data_docs.shown(by, str)}"
+        return each + (
+            "" if bound == Limits.bound else f", by {data_docs.shown(bound, name_of_bound)}"
+        )
 
     def _report(self, checked: Examined, shape: ResultShape) -> Json:
         rates, examination = checked.result.rates, checked.examination
@@ -152,4 +172,4 @@ class RateExpectation(AuditExpectation, ABC, options=("scores",)):
     @classmethod
     def _charts(cls, result: AuditResult, given: Json) -> dict[str, str]:
         assert result.rates
-        return charts.of_rates(result.rates, given["max_value"], given.get("bound", Limits.bound))
+        return charts.of_rates(result.rates, given["max_value"], given["bound"])

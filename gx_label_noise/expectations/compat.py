@@ -56,6 +56,10 @@ def map_output(**arguments: Any) -> Json:
     return found
 
 
+def summary_format() -> Json:
+    return dict(parse_result_format("SUMMARY"))
+
+
 def running_context(engine: Any) -> Any:
     """The context whose batch is being validated, which need not be the one made last."""
     return engine.batch_manager.active_batch.datasource.data_context

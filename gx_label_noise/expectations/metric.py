@@ -4,8 +4,9 @@ The metric itself computes nothing. GX retries a metric that raises and buries i
 error raised from an expectation is reported once and flat.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from great_expectations.core.batch_definition import BatchDefinition
@@ -18,12 +19,13 @@ from great_expectations.execution_engine import (
 )
 from great_expectations.expectations.metrics.metric_provider import MetricProvider, metric_value
 
-from gx_label_noise.api.opening import any_source
+from gx_label_noise.api.sources import any_source
 from gx_label_noise.engine.table import Table
 from gx_label_noise.engine.workspace import Workspace
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.expectations.compat import METRIC, running_context
 from gx_label_noise.options import Options, as_names
+from gx_label_noise.results.result import Json
 from gx_label_noise.sources.local import FrameSource
 from gx_label_noise.tables.layout import plan_layout
 from gx_label_noise.tables.source import Source
@@ -55,25 +57,38 @@ def _(definition: BatchDefinition) -> Source:
 
 
 class LabelBatch:
-    """A batch's rows, and the tables read from them during one validation."""
+    """A batch's rows, and the tables read from them during one validation.
 
-    def __init__(self, engine: ExecutionEngine, domain: dict[str, Any]) -> None:
-        self._engine, self._domain = engine, domain
+    Args:
+        context: Gives the GX context that is running, if there is one.
+        overrides: Options of the audit that are set for the whole run.
+    """
+
+    def __init__(
+        self,
+        read: Callable[[], Source],
+        context: Callable[[], Any] = lambda: None,
+        overrides: Json | None = None,
+    ) -> None:
+        self._read, self.context = read, context
+        self.overrides = {name: v for name, v in (overrides or {}).items() if v is not None}
         self._workspaces: dict[str, Workspace | LabelAuditError] = {}
 
-    @property
-    def context(self) -> Any:
-        return running_context(self._engine)
+    @classmethod
+    def on(cls, engine: ExecutionEngine, domain: Json) -> "LabelBatch":
+        def read() -> Source:
+            return engine_source(engine, engine.get_domain_records(domain_kwargs=domain))
+
+        return cls(read, partial(running_context, engine))
 
     @cached_property
     def source(self) -> Source:
-        records = self._engine.get_domain_records(domain_kwargs=self._domain)
-        return engine_source(self._engine, records)
+        return self._read()
 
     def workspace(self, options: Options) -> Workspace:
         """Checks that read the same data in the same way share one."""
         source = self.source
-        if source.has_index:
+        if source.in_memory:
             # In memory every column is at hand, so checks that differ only in `by` can share.
             shown = [*as_names(options.show_columns), *source.columns]
             options = replace(options, show_columns=shown)
@@ -98,16 +113,16 @@ class LabelBatchMetric(MetricProvider):
     def _pandas(
         cls, execution_engine: ExecutionEngine, metric_domain_kwargs: Any, **_: Any
     ) -> LabelBatch:
-        return LabelBatch(execution_engine, metric_domain_kwargs)
+        return LabelBatch.on(execution_engine, metric_domain_kwargs)
 
     @metric_value(engine=SqlAlchemyExecutionEngine)
     def _sql(
         cls, execution_engine: ExecutionEngine, metric_domain_kwargs: Any, **_: Any
     ) -> LabelBatch:
-        return LabelBatch(execution_engine, metric_domain_kwargs)
+        return LabelBatch.on(execution_engine, metric_domain_kwargs)
 
     @metric_value(engine=SparkDFExecutionEngine)
     def _spark(
         cls, execution_engine: ExecutionEngine, metric_domain_kwargs: Any, **_: Any
     ) -> LabelBatch:
-        return LabelBatch(execution_engine, metric_domain_kwargs)
+        return LabelBatch.on(execution_engine, metric_domain_kwargs)

@@ -4,19 +4,15 @@ from typing import ClassVar
 
 from great_expectations.compatibility import pydantic
 
-from gx_label_noise.choices import BOUNDS
-from gx_label_noise.errors import require_choice
 from gx_label_noise.expectations.base import RateExpectation
 from gx_label_noise.expectations.data_docs import shown
-from gx_label_noise.expectations.fields import Parameter, Share, is_parameter
-from gx_label_noise.options import Limits
+from gx_label_noise.expectations.fields import Parameter, Share
 from gx_label_noise.report import words
 from gx_label_noise.results.result import AuditResult, Json
-from gx_label_noise.results.rule import name_of_bound
 from gx_label_noise.wording import percent
 
 
-class ExpectColumnLabelNoiseRateToBeBetween(RateExpectation, options=("segments",)):
+class ExpectColumnLabelNoiseRateToBeBetween(RateExpectation):
     """Expect the estimated share of wrong labels, the observed value, to lie within limits.
 
     Overlap between classes does not count as noise.
@@ -31,7 +27,6 @@ class ExpectColumnLabelNoiseRateToBeBetween(RateExpectation, options=("segments"
 
     min_value: Share | Parameter | None = None
     max_value: Share | Parameter | None = None
-    bound: pydantic.StrictStr | Parameter = Limits.bound
 
     limits: ClassVar[dict[str, str]] = {
         "min_value": "min_noise_rate",
@@ -40,15 +35,10 @@ class ExpectColumnLabelNoiseRateToBeBetween(RateExpectation, options=("segments"
 
     @pydantic.root_validator(skip_on_failure=True)
     def _limits_in_order(cls, values: Json) -> Json:
-        if not is_parameter(values["bound"]):
-            require_choice("bound", values["bound"], BOUNDS)
         low, high = values["min_value"], values["max_value"]
         if isinstance(low, float | int) and isinstance(high, float | int) and low > high:
             raise ValueError(f"min_value ({low}) is above max_value ({high}).")
         return values
-
-    def _verdict_limits(self) -> Json:
-        return {**super()._verdict_limits(), "bound": self.bound}
 
     @classmethod
     def _sentence(cls, given: Json) -> str:
@@ -56,10 +46,7 @@ class ExpectColumnLabelNoiseRateToBeBetween(RateExpectation, options=("segments"
         limits = " and ".join(
             f"{side} {shown(value)}" for side, value in sides if value is not None
         )
-        each = "" if given["by"] is None else f", for each {shown(given['by'], str)}"
-        bound = given["bound"]
-        end = "" if bound == Limits.bound else f", by {shown(bound, name_of_bound)}"
-        return f"The share of wrong labels must be {limits}{each}{end}"
+        return f"The share of wrong labels must be {limits}{cls._how(given)}"
 
     @classmethod
     def _observed(cls, result: AuditResult) -> str:

@@ -16,7 +16,7 @@ from gx_label_noise.wording import count_of, percent
 _ROWS_SHOWN = 5
 
 
-class ExpectColumnLabelsToNotConflict(AuditExpectation):
+class ExpectColumnLabelsToNotConflict(AuditExpectation, options=("conflicts",)):
     """Expect rows with equal features to have one label.
 
     The observed value is the share of labelled rows whose features repeat under another label.
@@ -24,6 +24,8 @@ class ExpectColumnLabelsToNotConflict(AuditExpectation):
 
     Args:
         mostly: The share of labelled rows that must be in no conflict.
+        near: Whether near copies count as equal. On a column that names the split, this finds rows
+            that leak between training and test.
     """
 
     mostly: Share | Parameter = 1.0
@@ -62,7 +64,7 @@ class ExpectColumnLabelsToNotConflict(AuditExpectation):
         allowance = (
             "" if given["mostly"] == 1 else f", for at least {shown(given['mostly'])} of the rows"
         )
-        return f"Rows with equal features must have the same label{allowance}"
+        return f"Rows with {'equal or nearly ' * bool(given['near'])}equal features must have the same label{allowance}"
 
     @classmethod
     def _observed(cls, result: AuditResult) -> str:

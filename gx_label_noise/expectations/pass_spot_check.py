@@ -50,7 +50,7 @@ class ExpectColumnLabelsToPassSpotCheck(LabelExpectation, options=("id_columns",
             max_noise_rate=given["max_value"],
             confidence=given["confidence"],
             max_unassessed=given["max_unassessed"],
-            data_name=self.batch_id,
+            data_name=batch.overrides.get("data_name", self.batch_id),
         )
         proof.verdict.require_checked()
         checked = Checked(proof.result, proof.verdict)

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Hashable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import product
 from typing import Any
 
 import great_expectations as gx
@@ -13,16 +14,18 @@ import pandas as pd
 from gx_label_noise.api.audit import Audit
 from gx_label_noise.api.opening import open_table
 from gx_label_noise.detectors import corrupt_labels, separability
+from gx_label_noise.detectors.consensus.transfer import Transfer
 from gx_label_noise.engine.examination import Examination
-from gx_label_noise.engine.graphs import sample_points
-from gx_label_noise.errors import require_parameters
+from gx_label_noise.engine.graphs import sample_points, shared_graph
+from gx_label_noise.engine.models.consensus import ConsensusModel
+from gx_label_noise.errors import LabelAuditError, require_parameters, require_whole
 from gx_label_noise.expectations.noise_rate import ExpectColumnLabelNoiseRateToBeBetween
 from gx_label_noise.expectations.separable import ExpectColumnLabelsToBeSeparable
 from gx_label_noise.options import Options, as_names, declared
 from gx_label_noise.progress import tracked
 
 _ADDED_NOISE = (0.02, 0.05, 0.1, 0.2)
-_SPLITS = 12
+_SPLITS, _TRIALS, _AUDITED_BATCHES = 12, 3, 4
 _DEVIATIONS = 3.0
 _LEAST_MARGIN = 0.01
 _RATE_MARGIN = 0.03
@@ -37,27 +40,71 @@ class Suggestion:
     """Limits that tables like the trusted one should keep.
 
     Attributes:
-        suite: The GX suite. Its cut edge limit holds for batches of about the trusted table's size.
+        suite: The GX suite. Its limits hold for batches of about `batch_size` rows.
+        batch_size: The trusted table's size, unless another was asked for.
         cut_edge_weight, noise_rate: What the trusted table shows.
         max_cut_edge_weight, max_noise_rate: The limits.
     """
 
-    def __init__(self, examination: Examination, name: str, options: dict[str, Any]) -> None:
+    def __init__(
+        self, examination: Examination, name: str, batch_size: int | None, options: dict[str, Any]
+    ) -> None:
         audit = Audit(examination)
         audit.verdict().require_checked()
         self._examination = examination
         self.cut_edge_weight, self.noise_rate = audit.separability.cut_edge_weight, audit.noise_rate
-        margin = max(_DEVIATIONS * self._spread_between_tables(), _LEAST_MARGIN)
-        self.max_cut_edge_weight = _rounded_up(self.cut_edge_weight + margin)
-        self.max_noise_rate = _rounded_up(self.noise_rate.high + _RATE_MARGIN)
+        n_rows = examination.table.sample.n_rows
+        self.batch_size = batch_size or n_rows
+        weight, rate = self.cut_edge_weight, self.noise_rate.high
+        if self.batch_size < len(sample_points(examination.work).codes) / 2:
+            weight, spread = self._weight_of_batches()
+            rate = max(rate, self._rate_of_batches())
+        else:
+            spread = self._spread_between_tables() * max(1, n_rows / self.batch_size) ** 0.5
+        self.max_cut_edge_weight = _rounded_up(weight + max(_DEVIATIONS * spread, _LEAST_MARGIN))
+        self.max_noise_rate = _rounded_up(rate + _RATE_MARGIN)
         shared = {"column": str(examination.table.layout.label), **options}
         separable = {**shared, "max_cut_edge_weight": self.max_cut_edge_weight}
-        rate = {**shared, "max_value": self.max_noise_rate}
+        noise = {**shared, "max_value": self.max_noise_rate}
         checks = [
             ExpectColumnLabelsToBeSeparable(**separable),
-            ExpectColumnLabelNoiseRateToBeBetween(**rate),
+            ExpectColumnLabelNoiseRateToBeBetween(**noise),
         ]
         self.suite = gx.ExpectationSuite(name, checks)
+
+    def _weight_of_batches(self) -> tuple[float, float]:
+        """The mean and standard deviation of J/(I+J) in random batches."""
+        table, points = self._examination.table, sample_points(self._examination.work)
+        generator, weights = np.random.default_rng(table.random_state), []
+        for _ in tracked(
+            range(4 * _SPLITS if self.batch_size <= 1000 else _SPLITS), "Drawing batches"
+        ):
+            rows = generator.choice(len(points.codes), self.batch_size, replace=False)
+            if np.ptp(points.codes[rows]):
+                found = separability(points.matrix[rows], points.codes[rows], n_jobs=table.n_jobs)
+                weights.append(found.cut_edge_weight)
+        return float(np.mean(weights)), float(np.std(weights, ddof=1))
+
+    def _rate_of_batches(self) -> float:
+        """How high the estimate of a small batch may be: the mean high end of a few audits."""
+        table, options = self._examination.table, self._examination.options
+        rows, layout = table.screened.rows, table.layout
+        unused = [c.name for c in self._examination.rated.columns if c.reason and c.name in rows]
+        options = replace(options, feature_columns=layout.candidates, exclude_columns=unused)
+        highs = []
+        for seed in range(_AUDITED_BATCHES if self.batch_size <= 1000 else 1):
+            batch = rows.sample(self.batch_size, random_state=table.random_state + seed)
+            try:
+                audit = Audit(open_table(batch, options))
+                audit.verdict().require_checked()
+            except LabelAuditError as error:
+                raise LabelAuditError(
+                    f"A batch of {self.batch_size:,} rows cannot be checked by itself: {error} "
+                    "Judge such batches by a saved reference.",
+                    error.code,
+                ) from error
+            highs.append(audit.noise_rate.high)
+        return float(np.mean(highs))
 
     def _spread_between_tables(self) -> float:
         """The standard deviation of J/(I+J)'s difference between two tables of this size.
@@ -82,32 +129,33 @@ class Suggestion:
 
     @cached_property
     def sensitivity(self) -> pd.DataFrame:
-        """By share of labels flipped at random: the mean figures, the trials run, and those caught."""
-        table = self._examination.table
-        rows = table.encoded.sample.rows.iloc[table.training]
-        layout, trials = table.layout, []
-        roles = {c.name: c.role for c in table.columns if c.role == "identifier"}
-        leaks = list(self._examination.rated.model.schema.left_out)
-        options = replace(
+        """By share of labels flipped at random: the mean figures, the trials run, and those caught.
+
+        The model and the graph are not fitted again, so a real audit's estimate varies more.
+        """
+        work, options, table = (
+            self._examination.work,
             self._examination.options,
-            feature_columns=layout.candidates,
-            exclude_columns=leaks,
-            roles={**roles, **layout.roles},
+            self._examination.table,
         )
-        cases = [
-            (share, seed) for share in _ADDED_NOISE for seed in range(3 if len(rows) <= 3000 else 1)
-        ]
-        for share, seed in tracked(cases, "Planting wrong labels"):
-            noisy = rows.copy()
-            noisy[layout.label] = corrupt_labels(
-                rows[layout.label], share, random_state=options.random_state + seed
-            )
-            audit = Audit(open_table(noisy, options))
-            verdict = audit.verdict(
-                self.max_noise_rate, max_cut_edge_weight=self.max_cut_edge_weight
-            )
-            weight, rate = audit.separability.cut_edge_weight, audit.noise_rate.estimate
-            trials.append((share, weight, rate, 1, not verdict.passed))
+        model, points, screened = self._examination.rated.model, sample_points(work), table.screened
+        assert isinstance(model, ConsensusModel)
+        features = model.features(screened.rows, model.encoder.encode(screened.rows)[0])
+        probabilities = model.detector.held_out(features, screened.codes)
+        graph, own, trials = (
+            shared_graph(work, points, options.graph, {}),
+            np.arange(len(table.classes)),
+            [],
+        )
+        for share, trial in product(_ADDED_NOISE, range(_TRIALS)):
+            flipped = partial(corrupt_labels, rate=share, random_state=options.random_state + trial)
+            weight = separability(points.matrix, flipped(points.codes), graph).cut_edge_weight
+            shares = model.detector.predictor.class_shares
+            rate = Transfer(
+                probabilities, shares, own, flipped(screened.codes), len(own)
+            ).noise_rate.estimate
+            caught = weight > self.max_cut_edge_weight or rate > self.max_noise_rate
+            trials.append((share, weight, rate, 1, caught))
         found = pd.DataFrame(
             trials, columns=["added_noise", "cut_edge_weight", "noise_rate", "trials", "caught"]
         )
@@ -118,7 +166,7 @@ class Suggestion:
     def __str__(self) -> str:
         lines = [
             f"Cut edge weight: {self.cut_edge_weight:.3f} in this table, limit {self.max_cut_edge_weight:g}"
-            f" (for batches of about {self._examination.table.sample.n_rows:,} rows).",
+            f" (for batches of about {self.batch_size:,} rows).",
             f"Noise rate: {self.noise_rate.estimate:.1%} in this table, limit {self.max_noise_rate:.1%}.",
             "",
             "  labels flipped  cut edge weight  noise rate  caught",
@@ -132,13 +180,21 @@ class Suggestion:
 
 
 def suggest_suite(
-    frame: pd.DataFrame, label: Hashable, *, name: str = "label_quality", **options: Any
+    frame: Any,
+    label: Hashable,
+    *,
+    name: str = "label_quality",
+    batch_size: int | None = None,
+    **options: Any,
 ) -> Suggestion:
     """Suggest limits from a table whose labels are trusted.
 
     `options` are those of `audit_labels` that every expectation takes; they go into the suite.
+    `batch_size` is the number of rows that it will check at a time; by default, this table's.
     """
     require_parameters("suggest_suite", options, _OPTIONS)
+    if batch_size is not None:
+        require_whole("batch_size", batch_size, 20)
     examination = open_table(frame, Options(label, **options))
     saved = {
         k: list(as_names(v)) if k.endswith("_columns") else v
@@ -146,4 +202,4 @@ def suggest_suite(
         if v is not None
     }
     saved.pop("n_jobs", None)  # belongs to a machine, not to a suite
-    return Suggestion(examination, name, saved)
+    return Suggestion(examination, name, batch_size, saved)

@@ -7,6 +7,7 @@ text or an embedding gets as much as the other columns together, but no more tha
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from copy import copy
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.parallel import one_blas_thread
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.roles import UNSPACED, Column, beginnings
+from gx_label_noise.naming import option
 from gx_label_noise.tables.values import (
     as_numbers,
     as_seconds,
@@ -159,6 +161,12 @@ class _Category(Block):
         return np.column_stack(parts) * self.scale, texts != ""
 
 
+def vectorizer(**settings: Any) -> TfidfVectorizer:
+    """Saved models rely on how it splits a text."""
+    token = rf"[{UNSPACED}]|[^\s{UNSPACED}!-/:-@\[-`{{-~]+|[!?]"
+    return TfidfVectorizer(token_pattern=token, ngram_range=(1, 2), sublinear_tf=True, **settings)
+
+
 class Text(Block):
     """TF-IDF of words and word pairs, reduced to a few dimensions."""
 
@@ -166,19 +174,13 @@ class Text(Block):
 
     def __init__(self, values: pd.Series) -> None:
         texts = np.unique(beginnings(values))
-        self.vectorizer = TfidfVectorizer(
-            token_pattern=rf"[{UNSPACED}]|[^\s{UNSPACED}!-/:-@\[-`{{-~]+|[!?]",
-            ngram_range=(1, 2),
-            min_df=2 if len(texts) > 200 else 1,
-            max_features=50_000,
-            sublinear_tf=True,
-        )
+        self.vectorizer = vectorizer(min_df=2 if len(texts) > 200 else 1, max_features=50_000)
         try:
             words = self.vectorizer.fit_transform(texts)
         except ValueError as error:
             raise LabelAuditError(
                 f"Column {values.name!r} is read as text, but no word occurs in it twice. "
-                "Give it another role, or leave it out with exclude_columns."
+                f"Give it another role, or leave it out with {option('exclude_columns')}."
             ) from error
         with one_blas_thread():
             axes = randomized_svd(words, min(_TEXT_DIMENSIONS, *words.shape), random_state=0)[2]
@@ -214,7 +216,7 @@ class Encoder:
         if self.width > MAX_WIDTH:
             raise LabelAuditError(
                 f"The features come to {self.width:,} numbers per row and the limit is "
-                f"{MAX_WIDTH:,}. Name fewer in feature_columns."
+                f"{MAX_WIDTH:,}. Name fewer in {option('feature_columns')}."
             )
         narrow = sum(not block.is_wide for block in self.blocks.values())
         for name, block in self.blocks.items():
@@ -279,3 +281,15 @@ class Encoder:
         """The full TF-IDF of the text columns, if there are any."""
         parts = [b.words(plain(rows[n])) for n, b in self.blocks.items() if isinstance(b, Text)]
         return sparse.hstack(parts, format="csr") if parts else None
+
+
+SAVED_KINDS: dict[str, type] = {
+    "encoder": Encoder,
+    "scaler": _Scaler,
+    "number": _Number,
+    "date": _Date,
+    "embedding": _Embedding,
+    "category": _Category,
+    "text": Text,
+}
+"""What an encoder is made of, by the names that a saved model uses."""

@@ -30,7 +30,7 @@ _WORD = rf"[{UNSPACED}]|[^\s\d!-@\[-`{{-~{UNSPACED}]{{2,}}(?=[\s.,;:!?]|$)"
 _SEVERAL_WORDS = rf"\S\s+\S|[{UNSPACED}]"
 _BOOLS = {"true", "false", "yes", "no"}
 MAX_TEXT_LENGTH = 50_000
-_MOSTLY = 0.8
+_MOSTLY, _SOME = 0.8, 0.2
 _ENOUGH_TO_TELL = 20
 
 
@@ -104,7 +104,14 @@ def _parse(values: pd.Series, role: str) -> tuple[Array, Array]:
 
 
 def _unread_note(values: pd.Series, role: str, present: Array) -> str | None:
-    if role not in ("number", "date") or kind_of(values) != "string":
+    if kind_of(values) != "string":
+        return None
+    if role == "category":
+        is_number = np.isfinite(as_numbers(values))[present]
+        if _SOME <= is_number.mean() < 1:
+            codes = name_some(sorted(set(as_text(values)[present][~is_number])), 3)
+            return f"Column {values.name!r} mixes numbers with codes like {codes}, so it is read as a category."
+    if role not in ("number", "date"):
         return None
     unread = sorted(set(as_text(values[~present])) - {""})
     if not unread:

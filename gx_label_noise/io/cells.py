@@ -1,26 +1,21 @@
-"""From a file's text to numbers, dates and vectors. A column that is nearly numbers is an error."""
+"""From a file's text to numbers, dates and vectors. Cells that are none of those keep their text."""
 
 import json
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
 
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.io.dates import read_dates
 from gx_label_noise.io.file_options import FileOptions
+from gx_label_noise.io.numbers import read_numbers, usual_decimal
 from gx_label_noise.tables.classes import class_key
-from gx_label_noise.tables.values import ISO_DATE, levels
-from gx_label_noise.wording import spell
+from gx_label_noise.tables.values import VECTOR_TEXT, levels
+from gx_label_noise.wording import SEQUENCES
 
 _MISSING = ("", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "nat", "?", "-", "\\n")
-_NUMBER = r"[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[Ii]nf(inity)?)"
-_NEARLY_NUMBER = (
-    "[(+\\-\u2212]?[$\u20ac\u00a3]? ?-?\\d[\\d.,' \u00a0\u202f]*"  # a sign, currency and marks
-    "([eE][+-]?\\d+)?[ \u00a0]?[%$\u20ac\u00a3)-]?"
-)
-_MONTH = r"(\d{1,2}|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?)"
-_OTHER_DATE = (
-    rf"({_MONTH}[-/. ]{_MONTH},?[-/. ](\d{{4}}|\d\d)|\d{{4}}[-/.]\d{{1,2}}[-/.]\d{{1,2}})([T ,].*)?"
-)
+_PROBED_ROWS, _LEAST_SHARE = 300, 0.2
 
 
 def without_missing(column: pd.Series, options: FileOptions) -> pd.Series:
@@ -33,86 +28,83 @@ def without_missing(column: pd.Series, options: FileOptions) -> pd.Series:
     return column.astype(object).mask(absent) if absent.any() else column
 
 
-def typed(column: pd.Series, options: FileOptions) -> pd.Series:
+def without_lists_of_one(labels: pd.Series) -> pd.Series:
+    """A list of one label in every row is one class per row."""
+    present = labels.dropna() if labels.dtype == object else ()
+    if len(present) and all(isinstance(cell, SEQUENCES) and len(cell) == 1 for cell in present):
+        return labels.map(lambda cell: cell[0], na_action="ignore")
+    return labels
+
+
+def _texts_in(column: pd.Series, options: FileOptions) -> pd.Series:
+    """The trimmed cells that are text. In Excel and JSON, each cell has its own type."""
+    if not isinstance(column.dtype, pd.StringDtype):
+        is_text = column.dtype == object and np.array([isinstance(c, str) for c in column], bool)
+        column = column[is_text & np.ones(len(column), bool)]
+    texts = column.astype("string[pyarrow]").fillna("").str.strip()
+    return texts.mask(texts.isin(options.missing), "")
+
+
+def _present(texts: pd.Series) -> pd.Series:
+    return texts[~texts.str.lower().isin(_MISSING)]
+
+
+def decimal_in(columns: Iterable[pd.Series], options: FileOptions) -> str | None:
+    """The decimal mark of a file's columns, if they show one."""
+    starts = [_present(_texts_in(column.iloc[:_PROBED_ROWS], options)) for column in columns]
+    if not any(texts.str.fullmatch(r"[^,]*\d,\d[^,]{0,12}").any() for texts in starts):
+        return None
+    return usual_decimal(starts)
+
+
+def typed(column: pd.Series, options: FileOptions, decimal: str | None) -> pd.Series:
     """A column as numbers, dates or vectors if that is what its text holds; else as trimmed text."""
-    if column.dtype == object:  # from Excel or JSON, where each cell has its own type
-        is_text = column.map(lambda cell: isinstance(cell, str)).astype(bool)
-        if not is_text.any():
-            return column
-        mark = options.decimal
-        column = column.map(
-            lambda c: spell(c).replace(".", mark) if isinstance(c, float) else spell(c),
-            na_action="ignore",
-        )
-    elif not isinstance(column.dtype, pd.StringDtype):
-        return column
-    text = column.astype("string[pyarrow]").fillna("").str.strip()
-    text = text.mask(text.isin(options.missing), "")
-    present = text[~text.str.lower().isin(_MISSING)]
-    for parse in (_numbers, _dates, _vectors):
-        if len(present) and (parsed := parse(present, options)) is not None:
-            return parsed.reindex(column.index).rename(column.name)
-    return text
+    texts = _texts_in(column, options)
+    if texts.empty:
+        return without_missing(column, options)
+    present, others = _present(texts), without_missing(column.drop(texts.index).dropna(), options)
+    readers: list[Callable[[pd.Series], pd.Series]] = [
+        lambda some: _numbers(some, options, decimal),
+        lambda some: read_dates(some, options),
+        _vectors,
+    ]
+    for read in readers if len(present) else ():
+        probed = present.iloc[:: 1 + len(present) // _PROBED_ROWS]
+        if not probed.str.contains(r"\d").any():
+            break
+        if _is_worth_reading(read, probed) and len(found := read(present)) >= _LEAST_SHARE * len(
+            present
+        ):
+            return _joined([found, others, present.drop(found.index)], column)
+    return _joined([others, present], column) if len(others) else texts.reindex(column.index)
 
 
-def _refuse(odd: pd.Series, holds: str, fix: str) -> LabelAuditError:
-    return LabelAuditError(
-        f"Column {odd.name!r} holds {holds}, but row {odd.index[0]} has {odd.iloc[0][:40]!r}. {fix} "
-        f"If it is not meant as {holds}, give --role '{odd.name}=category' or --exclude it."
-    )
-
-
-def _mostly(matches: pd.Series, text: pd.Series) -> bool:
-    return bool(
-        matches.mean() > 0.5
-        or (matches.any() and text[matches].nunique() > 0.8 * text.nunique() > 8)
-    )
-
-
-def _numbers(text: pd.Series, options: FileOptions) -> pd.Series | None:
-    plain = text.str.replace(options.thousands, "", regex=False) if options.thousands else text
-    if options.decimal != ".":  # a full stop is then no part of a number
-        plain = plain.str.replace(".", "#", regex=False).str.replace(
-            options.decimal, ".", regex=False
-        )
-    valid = plain.str.fullmatch(_NUMBER)
-    if valid.all():
-        if text.str.fullmatch(r"0\d+").any():
-            return None
-        if plain.str.fullmatch(r"[+-]?\d+").all() and plain.str.len().max() > 15:
-            return pd.Series(list(map(int, plain)), plain.index, object)  # past a float's digits
-        return plain.astype(np.float64)
-    nearly = ~valid & text.str.fullmatch(_NEARLY_NUMBER) & ~text.str.fullmatch(_OTHER_DATE)
-    nearly &= ~text.str.fullmatch(r"\d+(\.\d+){3}")  # an IP address
-    if not _mostly(valid | nearly, text):
-        return None
-    if nearly.any():
-        fix = "Give --decimal or --thousands for its marks, or remove its symbols."
-        raise _refuse(text[nearly], "numbers", fix)
-    raise _refuse(
-        text[~valid], "numbers", "Correct it, or give it as --missing if it means no value."
-    )
-
-
-def _dates(text: pd.Series, options: FileOptions) -> pd.Series | None:
-    iso = text.str.fullmatch(ISO_DATE)
-    if not _mostly(iso | text.str.fullmatch(_OTHER_DATE, case=False), text):
-        return None
-    layout = "ISO8601" if iso.all() else options.date_format or "ISO8601"
-    dates = pd.to_datetime(text, format=layout, errors="coerce", utc=True)
-    if (odd := dates.isna() | (~iso & (layout == "ISO8601"))).any():
-        raise _refuse(
-            text[odd], "dates", "Write them as 2024-01-31, or give --date-format, as in %d/%m/%Y."
-        )
-    return dates
-
-
-def _vectors(text: pd.Series, _: FileOptions) -> pd.Series | None:
-    if not text.str.fullmatch(r"\[[-+\d\s.,eE]*\]").all():
-        return None
+def _is_worth_reading(read: Callable[[pd.Series], pd.Series], probed: pd.Series) -> bool:
+    """What is ambiguous in a few rows may be settled by the rest."""
     try:
-        return text.astype(object).map(json.loads)
-    except json.JSONDecodeError as error:
-        raise _refuse(
-            text, "vectors", "Write each as a JSON list, as in [0.1, 0.2], or use Parquet."
-        ) from error
+        return len(read(probed)) > 0
+    except LabelAuditError:
+        return True
+
+
+def _joined(parts: list[pd.Series], column: pd.Series) -> pd.Series:
+    first, *more = [part for part in parts if len(part)]
+    whole = pd.concat([part.astype(object) for part in (first, *more)]) if more else first
+    return whole.reindex(column.index).rename(column.name)
+
+
+def _numbers(texts: pd.Series, options: FileOptions, decimal: str | None) -> pd.Series:
+    if texts.str.fullmatch(r"0\d+").any():  # codes, such as 007
+        return texts.iloc[:0]
+    if texts.str.len().max() > 15 and texts.str.fullmatch(r"[+-]?\d{1,100}").all():
+        return pd.Series(list(map(int, texts)), texts.index, object)  # past a float's digits
+    return read_numbers(texts, options, decimal)
+
+
+def _vectors(texts: pd.Series) -> pd.Series:
+    """As JSON or NumPy prints them."""
+    spaced = texts.str.fullmatch(r"\[\s*([-+]?\d+\.\d*([eE][+-]?\d+)?\s*){2,}\]")
+    if spaced.all():
+        return texts.astype(object).map(lambda text: np.array(text[1:-1].split(), float))
+    is_vector = texts.str.fullmatch(rf"{VECTOR_TEXT}|\[\]")
+    return (texts if is_vector.all() else texts.iloc[:0]).astype(object).map(json.loads)

@@ -1,4 +1,4 @@
-"""How a file is laid out. Nothing is guessed from its contents."""
+"""How a file is laid out, where the user says so. What is None is found from the file."""
 
 import codecs
 from dataclasses import dataclass, replace
@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.naming import on_reading
 
 FORMATS = ("csv", "tsv", "parquet", "jsonl", "excel")
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
@@ -17,51 +18,54 @@ _SUFFIXES = {
 
 
 def format_of(path: str | PathLike[str]) -> str:
-    """The format that a file's name stands for. Standard input is CSV."""
+    """The format that a file's name stands for. Standard input is CSV, and a folder Parquet."""
+    if Path(path).is_dir():
+        return "parquet"
     name = Path(str(path).lower())
     suffix = (name.with_suffix("") if name.suffix in _COMPRESSED else name).suffix
     if suffix not in _SUFFIXES:
         raise LabelAuditError(
-            f"{path} is not named like a known format. Use .csv, .tsv, .parquet, .jsonl or .xlsx, "
-            "or for the input give --format."
+            f"{path} is not named like a known format: .csv, .tsv, .parquet, .json, .jsonl or .xlsx. "
+            + on_reading("Save it as one of those, or for the input give --format.")
         )
     return _SUFFIXES[suffix]
 
 
 @dataclass(frozen=True)
 class FileOptions:
+    """`lenient` text may hold bytes that its encoding lacks."""
+
     format: str | None = None
     separator: str | None = None
-    decimal: str = "."
+    decimal: str | None = None
     thousands: str | None = None
     date_format: str | None = None
     missing: tuple[str, ...] = ()
     encoding: str = "utf-8"
     sheet: str | None = None
-    header_row: int = 1
+    header_row: int | None = None
+    lenient: bool = False
 
     def __post_init__(self) -> None:
         try:
             codecs.lookup(self.encoding)
         except LookupError as error:
             raise LabelAuditError(
-                f"{self.encoding!r} is not an encoding. Try utf-8 or cp1252."
+                f"--encoding {self.encoding!r} is not an encoding. Try utf-8 or cp1252."
             ) from error
-        marks = self.separator_for("csv"), self.decimal, self.thousands or " "
-        if any(len(mark) != 1 for mark in marks) or self.decimal == self.thousands:
+        marks = [
+            mark for mark in (self.delimiter, self.decimal, self.thousands) if mark is not None
+        ]
+        if any(len(mark) != 1 for mark in marks) or self.decimal == (self.thousands or ""):
             raise LabelAuditError(
                 "--separator, --decimal and --thousands each take one character (or \\t for a tab), "
                 "and the last two must differ."
             )
 
-    def separator_for(self, kind: str) -> str:
-        return (self.separator or ("\t" if kind == "tsv" else ",")).replace("\\t", "\t")
+    @property
+    def delimiter(self) -> str | None:
+        return self.separator and self.separator.replace("\\t", "\t")
 
     def for_another_file(self) -> "FileOptions":
         """A second file is written in the same way, but has its own format and sheet."""
         return replace(self, format=None, sheet=None)
-
-    @property
-    def text_encoding(self) -> str:
-        """UTF-8 may start with the mark that Excel writes."""
-        return "utf-8-sig" if codecs.lookup(self.encoding).name == "utf-8" else self.encoding

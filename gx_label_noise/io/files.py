@@ -1,243 +1,184 @@
-"""Reading CSV, TSV, Parquet, JSON Lines and Excel files, with pandas' readers."""
+"""From a path to a table: the right reader, the rows that are data, and the columns that were meant."""
 
-import csv
-import io
-import json
-import sys
+import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from functools import partial
 from os import PathLike
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
-import pyarrow.parquet as pq
-from pandas.io.common import get_handle
 
-from gx_label_noise.engine.table import Table
+from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.io.cells import typed, without_missing
+from gx_label_noise.io.cells import decimal_in, typed, without_lists_of_one, without_missing
+from gx_label_noise.io.contents import contents
+from gx_label_noise.io.data_file import DataFile, folded
+from gx_label_noise.io.delimited import DelimitedFile
 from gx_label_noise.io.file_options import FileOptions, format_of
+from gx_label_noise.io.json_rows import JsonFile
+from gx_label_noise.io.numbers import PLAIN
+from gx_label_noise.io.parquet import ParquetFile
+from gx_label_noise.io.workbook import MAX_EXCEL_BYTES, Workbook
+from gx_label_noise.naming import on_reading
+from gx_label_noise.results.findings import Finding
+from gx_label_noise.sources.arrow import DatasetSource
+from gx_label_noise.sources.local import FrameSource
 from gx_label_noise.tables.layout import require_narrow
-from gx_label_noise.wording import name_some, spell
+from gx_label_noise.tables.source import Source
+from gx_label_noise.tables.values import as_text
+from gx_label_noise.wording import count_of, name_some, spell
 
-MAX_FILE_BYTES = 2**30
-MAX_EXCEL_BYTES = 2**27
-MAX_PARQUET_CELLS = 250_000_000
-MAX_FILE_COLUMNS = 50_000
+IN_MEMORY_CELLS = 20_000_000
+"""Larger Parquet tables are read in batches."""
+_TOTAL = re.compile(r"(grand |sub-?)?totals?|sum|average|mean|count|summe|gesamt", re.IGNORECASE)
+_LAST_ROWS = 5
+
+
+class Reading(NamedTuple):
+    """What is wanted of a file.
+
+    Attributes:
+        named: Columns that the user named. A header may differ from them in case and spacing.
+        is_parsed: Whether a column is read as numbers or dates. Others keep their text.
+    """
+
+    label: str
+    named: Collection[str] = ()
+    is_parsed: Callable[[str], bool] = lambda _: False
 
 
 @contextmanager
-def _explained(name: str, options: FileOptions) -> Iterator[None]:
-    """The readers raise a dozen kinds of error; say which file it was and which option may help."""
+def _explained(name: str) -> Iterator[None]:
+    """The readers raise a dozen kinds of error; say which file it was."""
     try:
         yield
-    except (LabelAuditError, MemoryError):
+    except MemoryError:
         raise
-    except UnicodeError as error:
-        raise LabelAuditError(
-            f"{name} is not {options.encoding} text. Save it as UTF-8, or give --encoding "
-            "(cp1252 or utf-16 for a file from Windows)."
-        ) from error
-    except pd.errors.EmptyDataError as error:
-        raise LabelAuditError(f"{name} has no rows.") from error
-    except pd.errors.ParserError as error:
-        raise LabelAuditError(
-            f"{name} cannot be split into columns: {str(error).strip()}. Give --separator or "
-            "--header-row if the file uses another separator or has lines above its header."
-        ) from error
+    except LabelAuditError as error:
+        raise LabelAuditError(f"{name}: {error}", error.code) from error
     except Exception as error:
         raise LabelAuditError(f"{name} cannot be read: {error}") from error
 
 
-def _too_large(name: str, limit: str) -> LabelAuditError:
-    return LabelAuditError(
-        f"{name} is past the limit of {limit}. Check a part of it, or load it into a database or "
-        "Spark and use the expectations."
-    )
-
-
-def _require_width(n_columns: int) -> None:
-    """pandas takes minutes to build a frame of a million columns, however few its rows."""
-    if n_columns > MAX_FILE_COLUMNS:
-        raise LabelAuditError(
-            f"The file has {n_columns:,} columns, past the limit of {MAX_FILE_COLUMNS:,}. "
-            "Save it with one row per example, and with fewer columns."
-        )
-
-
-def contents(path: str | PathLike[str], limit: int = MAX_FILE_BYTES) -> bytes:
-    """The file's bytes, decompressed as its name says."""
-    too_large = _too_large(str(path), f"{limit >> 20:,} MB")
-    if path != "-" and Path(path).stat().st_size > limit:
-        raise too_large
-    # An open file, since pandas would fetch a path that looks like a URL.
-    with sys.stdin.buffer if path == "-" else open(path, "rb") as raw:
-        method = pd.io.common.infer_compression(str(path), "infer")
-        with get_handle(raw, "rb", compression=method, is_text=False) as handles:
-            pieces = []
-            while piece := handles.handle.read(2**24):
-                pieces.append(piece)
-                if sum(map(len, pieces)) > limit:
-                    raise too_large
-    return b"".join(pieces)
-
-
-def read_cells(path: str | PathLike[str], options: FileOptions) -> pd.DataFrame:
-    """A file's table with nothing converted: text stays text, and blank rows stay.
-
-    The index is each row's position below the header, from 1.
-    """
+def open_file(path: str | PathLike[str], options: FileOptions, label: str) -> DataFile:
+    """The header is the row that names `label`."""
     kind = options.format or format_of(path)
-    with _explained("Standard input" if path == "-" else str(path), options):
-        data = contents(path, MAX_EXCEL_BYTES if kind == "excel" else MAX_FILE_BYTES)
+    with _explained("Standard input" if path == "-" else str(path)):
         if kind == "parquet":
-            file = pq.ParquetFile(io.BytesIO(data))
-            _require_width(file.metadata.num_columns)
-            if file.metadata.num_rows * file.metadata.num_columns > MAX_PARQUET_CELLS:
-                raise _too_large(str(path), f"{MAX_PARQUET_CELLS:,} cells")
-            cells = file.read().to_pandas(integer_object_nulls=True)
-            cells = cells.reset_index(drop=not any(cells.index.names))
-        elif kind == "jsonl":
-            records = json_records(data, options, str(path))
-            _require_width(len(set().union(*records)))
-            cells = pd.DataFrame(records, dtype=object)
-        else:
-            shared: dict[str, Any] = {
-                "header": None,
-                "skiprows": options.header_row - 1,
-                "na_filter": False,
-            }
-            if kind == "excel":
-                cells = pd.read_excel(
-                    io.BytesIO(data), options.sheet or 0, dtype=object, engine="openpyxl", **shared
-                )
-            else:
-                lines = io.TextIOWrapper(io.BytesIO(data), options.text_encoding)
-                header = next(islice(lines, options.header_row - 1, None), "")
-                _require_width(header.count(options.separator_for(kind)) + 1)
-                cells = _read_delimited(data, options, kind, **shared)
-            if cells.empty:
-                raise pd.errors.EmptyDataError
-            # The header is read as a row, since pandas would rename repeated names.
-            cells = cells.iloc[1:].set_axis([spell(name) for name in cells.iloc[0]], axis=1)
-    return cells.set_axis(pd.RangeIndex(1, len(cells) + 1))
+            return ParquetFile(path)
+        if kind == "excel":
+            return Workbook(contents(path, MAX_EXCEL_BYTES), options, label)
+        if kind == "jsonl":
+            return JsonFile(contents(path), options)
+        separator = options.delimiter or ("\t" if kind == "tsv" else None)
+        return DelimitedFile(contents(path), options, label, separator)
 
 
-def _read_delimited(data: bytes, options: FileOptions, kind: str, **shared: Any) -> pd.DataFrame:
-    """Where every line holds a whole row, a quote that runs on past its line is only a character."""
-    separator, text = options.separator_for(kind), data.decode(options.text_encoding)
-    lines = [line for line in text.split("\n")[options.header_row - 1 :] if line.strip()]
-    has_open_quote = '"' in text and any(line.count('"') % 2 for line in lines)
-    literal = has_open_quote and len({line.count(separator) for line in lines}) == 1
-    cells = pd.read_csv(
-        io.StringIO(text),
-        sep=separator,
-        dtype="string[pyarrow]",
-        quoting=csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL,
-        **shared,
-    )
-    if has_open_quote and not literal:
-        _require_no_swallowed_rows(cells, separator)
-    return cells
+def names_in(header: Collection[object], named: Collection[str]) -> list[str]:
+    """The header, trimmed. A name that the user gave stands in for its only near match."""
+    names = [str(name).strip() for name in header]
+    for wanted in set(named) - set(names):
+        near = [at for at, name in enumerate(names) if folded(name) == folded(wanted)]
+        if len(near) == 1 and names[near[0]] not in named:
+            names[near[0]] = wanted
+    return names
 
 
-def _require_no_swallowed_rows(cells: pd.DataFrame, separator: str) -> None:
-    for _, column in cells.items():
-        for row, cell in column[column.str.count("\n") > 2].items():
-            if {line.count(separator) for line in cell.split("\n")[1:-1]} == {cells.shape[1] - 1}:
-                raise LabelAuditError(
-                    f"A quote that opens in row {row} takes in the {cell.count(chr(10)):,} rows after "
-                    "it. Close it, or put that cell in quotes and double the quote inside it."
-                )
-
-
-def json_records(data: bytes, options: FileOptions, name: str) -> list[Any]:
-    """The standard reader, since pandas' turns "007" and large ids into numbers."""
-    records = []
-    for number, line in enumerate(io.TextIOWrapper(io.BytesIO(data), options.text_encoding), 1):
-        if line.strip():
-            try:
-                records.append(json.loads(line))
-            except json.JSONDecodeError as error:
-                raise LabelAuditError(
-                    f"Line {number} of {name} is not one JSON object: {error.msg}."
-                ) from error
-            if not isinstance(records[-1], dict):
-                raise LabelAuditError(
-                    f"Line {number} of {name} is not one JSON object, as JSON Lines needs."
-                )
-    return records
-
-
-def tidy(cells: pd.DataFrame, label: str | None = None) -> pd.DataFrame:
-    """Without blank rows and nameless blank columns, and with the names' spaces trimmed."""
-    blank = pd.DataFrame({at: _is_blank(column) for at, (_, column) in enumerate(cells.items())})
-    names = [str(name).strip() for name in cells.columns]
-    kept = [at for at, name in enumerate(names) if name or not blank[at].all()]
+def table_in(file: DataFile, reading: Reading) -> tuple[pd.DataFrame, list[Finding]]:
+    """The cells without blank rows, nameless blank columns, totals and repeats of the header."""
+    cells, label = file.cells, reading.label
+    names = names_in(cells.columns, [label, *reading.named])
+    blank = np.column_stack([np.ones(len(cells), bool), *(_is_blank(c) for _, c in cells.items())])
+    kept = [at for at, name in enumerate(names) if name or not blank[:, at + 1].all()]
     table = cells.iloc[:, kept].set_axis([names[at] or f"Unnamed: {at}" for at in kept], axis=1)
-    table = table[~blank.all(axis=1)] if kept else table
-    if label is not None and label not in table.columns:
+    table = table[~blank.all(axis=1)]
+    if names.count(label) != 1:
         _explain_missing(label, table)
-    return table
+        return table, file.findings
+    table = table.assign(**{label: without_lists_of_one(table[label])})
+    labels, findings = as_text(table[label]), file.findings
+    is_header = labels == cells.columns[names.index(label)]
+    is_header[is_header] = (table[is_header].astype(str) == list(cells.columns[kept])).all(axis=1)
+    is_total = _closing_totals(table, labels)
+    for rows, what in (
+        (is_header, "repeating the header"),
+        (is_total, "closing the table with a total"),
+    ):
+        if rows.any():
+            message = f"Skipped: {count_of(int(rows.sum()), 'row')} {what}."
+            findings.append(Finding("skipped_lines", message))
+    return table[~is_header & ~is_total], findings
 
 
-def _is_blank(column: pd.Series) -> pd.Series:
+def _closing_totals(table: pd.DataFrame, labels: Array) -> Array:
+    """Last rows that start with a word such as Total, and whose label no other row has."""
+    found = np.zeros(len(table), bool)
+    for place in range(max(0, len(table) - _LAST_ROWS), len(table)):
+        filled = [
+            cell.strip(" :") for cell in table.iloc[place] if isinstance(cell, str) and cell.strip()
+        ]
+        is_alone = labels[place] == "" or np.sum(labels == labels[place]) == 1
+        found[place] = is_alone and any(map(_TOTAL.fullmatch, filled[:1]))
+    return found
+
+
+def _is_blank(column: pd.Series) -> Array:
     if isinstance(column.dtype, pd.StringDtype):
-        return column.fillna("").str.strip().eq("").astype(bool)
+        return np.asarray(column.fillna("").str.strip().eq(""), bool)
     if column.dtype == object:
-        return column.isna() | column.map(
-            lambda cell: isinstance(cell, str) and not cell.strip()
-        ).astype(bool)
-    return column.isna()
+        return np.asarray(column.isna()) | [isinstance(c, str) and not c.strip() for c in column]
+    return np.asarray(column.isna())
 
 
 def _explain_missing(label: str, table: pd.DataFrame) -> None:
-    """A header that is one column, or that stands lower down, is not a misspelt name."""
-    if table.columns.empty:
-        raise LabelAuditError("The file has no rows.")
-    if len(table.columns) == 1:
+    """A header that is one column, or that is a row of data, is not a misspelt name."""
+    names = list(map(str, table.columns))
+    if not names or table.empty:
+        raise LabelAuditError("The file has no rows.", "no_rows")
+    if len(names) == 1:
         raise LabelAuditError(
-            f"The file was read as one column, {name_some(list(table.columns))}. Give --separator "
-            "if it uses another separator, or --header-row if there are lines above its header."
+            f"The file was read as one column, {name_some(names)}, and not as a table with {label!r}. "
+            + on_reading("Give --separator, or save it with a row for each example.")
         )
-    if (
-        table.head(20)
-        .map(lambda cell: isinstance(cell, str) and cell.strip() == label)
-        .to_numpy()
-        .any()
+    are_numbers = [re.fullmatch(PLAIN, name.replace(",", ".")) is not None for name in names]
+    recur = [spell(name) in as_text(table.iloc[:200, at]) for at, name in enumerate(names)]
+    if label not in names and (
+        any(recur) or (np.mean(are_numbers) > 0.5 and "." in "".join(names))
     ):
         raise LabelAuditError(
-            f"The header with {label!r} is not the file's first row. Give --header-row."
+            f"The file seems to have no header: its first row is {name_some(names)}. Add a first line "
+            f"that names the columns, {label!r} among them. "
+            + on_reading("If the header is on another line, give --header-row.")
         )
 
 
-def read_table(
-    path: str | PathLike[str],
-    options: FileOptions,
-    label: str,
-    is_feature: Callable[[str], bool],
-    probabilities: Collection[str],
-) -> pd.DataFrame:
-    """A file's table. Only features and probabilities are parsed; other columns keep their text."""
-    cells = read_cells(path, options)
-    names = {str(name).strip() for name in cells.columns} - {"", label, *probabilities}
-    require_narrow(sum(map(is_feature, names)))  # before the work on each column
+def read_table(path: str | PathLike[str], options: FileOptions, reading: Reading) -> Source:
+    """A file's table, with its rows numbered from 1."""
+    return source_in(open_file(path, options, reading.label), options, reading)
 
-    def parsed(column: pd.Series) -> pd.Series:
-        if column.name == label:
+
+def source_in(file: DataFile, options: FileOptions, reading: Reading) -> Source:
+    if isinstance(file, ParquetFile):
+        dataset = file.dataset
+        if dataset.count_rows() * len(dataset.schema) > IN_MEMORY_CELLS:
+            return DatasetSource(dataset, first=1, prepare=partial(_of_batch, options, reading))
+    names = set(names_in(file.cells.columns, reading.named)) - {"", reading.label}
+    require_narrow(sum(map(reading.is_parsed, names)))  # before the work on each column
+    written, findings = table_in(file, reading)
+    parsed = [c for name, c in written.items() if name != reading.label and reading.is_parsed(name)]
+    decimal = decimal_in(parsed, options) or ("." if file.has_comma_cells else None)
+
+    def read(column: pd.Series) -> pd.Series:
+        if column.name == reading.label:
             return without_missing(column, options)
-        is_parsed = column.name in probabilities or is_feature(str(column.name))
-        return typed(column, options) if is_parsed else column
+        return typed(column, options, decimal) if reading.is_parsed(str(column.name)) else column
 
-    return pd.concat([parsed(column) for _, column in tidy(cells, label).items()], axis=1)
+    frame = pd.concat([read(column) for _, column in written.items()], axis=1)
+    return FrameSource(frame, written=written, findings=findings)
 
 
-def read_like(path: str | PathLike[str], table: Table) -> pd.DataFrame:
-    """A reference file, parsed where `table` holds numbers, dates or vectors."""
-    parsed = {
-        str(c.name) for c in table.columns if c.role in ("number", "bool", "date", "embedding")
-    }
-    given = set(map(str, table.layout.probabilities.values()))
-    return read_table(path, FileOptions(), str(table.layout.label), parsed.__contains__, given)
+def _of_batch(options: FileOptions, reading: Reading, chunk: pd.DataFrame) -> pd.DataFrame:
+    wanted = [name for name in chunk if name == reading.label or reading.is_parsed(name)]
+    return chunk.assign(**{name: without_missing(chunk[name], options) for name in wanted})

@@ -2,6 +2,8 @@
 
 import csv
 import re
+import zipfile
+from collections.abc import Collection, Hashable, Iterable
 from os import PathLike
 from pathlib import Path
 
@@ -15,9 +17,15 @@ from openpyxl.worksheet.datavalidation import DataValidation
 
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.file_options import FileOptions, format_of
-from gx_label_noise.io.files import read_cells, tidy
-from gx_label_noise.io.output import replacing
-from gx_label_noise.io.review_sheet import HEADINGS, decisions_in, typed_over
+from gx_label_noise.io.files import Reading, open_file, table_in
+from gx_label_noise.io.output import replacing, write_text
+from gx_label_noise.io.review_sheet import (
+    HEADINGS,
+    ROW_CHECK,
+    decisions_in,
+    typed_over,
+    with_our_headings,
+)
 from gx_label_noise.review.decisions import DECISIONS, Decisions
 from gx_label_noise.wording import spell
 
@@ -54,17 +62,20 @@ def _format(path: str | PathLike[str]) -> str:
 
 
 def _read_sheet(path: str | PathLike[str]) -> pd.DataFrame:
+    """Text in another encoding is no loss here: ids and labels are matched to the table's."""
     decode = unescape if _format(path) == "excel" else _unguard
+    if not Path(path).is_file():
+        raise LabelAuditError(f"The review {path} does not exist.", "bad_review")
     try:
-        cells = tidy(read_cells(path, FileOptions()), "decision")
+        cells = table_in(
+            open_file(path, FileOptions(lenient=True), "decision"), Reading("decision")
+        )[0]
     except LabelAuditError as error:
-        if not Path(path).is_file():
-            raise LabelAuditError(f"The review {path} does not exist.") from error
         raise LabelAuditError(
-            f"The review {path} cannot be read. Save it as .xlsx, or as UTF-8 CSV with commas, and "
-            "keep its header in the first row."
+            f"The review {path} cannot be read. Save it as .xlsx or CSV, and keep its header.",
+            "bad_review",
         ) from error
-    cells = cells.loc[:, ~cells.columns.duplicated()].rename(columns=decode)
+    cells = with_our_headings(cells.loc[:, ~cells.columns.duplicated()].rename(columns=decode))
     return cells.astype(object).map(lambda cell: decode(spell(cell))).astype(object)
 
 
@@ -72,21 +83,76 @@ def read_decisions(path: str | PathLike[str], id_columns: list[str]) -> Decision
     return decisions_in(_read_sheet(path), str(path), id_columns)
 
 
-def require_unreviewed(path: str | PathLike[str]) -> None:
-    """Refuse to write suspects over a file that holds anything but an untouched export."""
+def _has_content(path: str | PathLike[str]) -> bool:
+    return Path(path).is_file() and Path(path).stat().st_size > 0
+
+
+def _holds_work(path: str | PathLike[str], columns: Collection[str] | None) -> bool:
+    """Whether it is anything but an untouched export. Any but these `columns` hold notes."""
+    sheet = _read_sheet(path)
+    own = sheet.reindex(columns=HEADINGS, fill_value="")
+    added = [
+        name
+        for name in sheet.columns
+        if columns is not None and name not in {*columns, *HEADINGS, ROW_CHECK}
+    ]
+    if "decision" not in sheet.columns or (sheet[added] != "").any(axis=None):
+        return True
+    if (own[["decision", "corrected_label"]] != "").any(axis=None) or typed_over(own).any():
+        return True
+    if (own["label"] == "").any():
+        return True
+    if _format(path) != "excel":
+        return False
+    with zipfile.ZipFile(path) as book:
+        parts = book.namelist()
+    n_sheets = sum(bool(re.fullmatch(r"xl/worksheets/[^/]+\.xml", part)) for part in parts)
+    return n_sheets > 1 or any("comment" in part.lower() for part in parts)
+
+
+def _refusal(path: str | PathLike[str]) -> LabelAuditError:
+    return LabelAuditError(
+        f"{path} holds a reviewer's decisions, notes or other data. Name a new file."
+    )
+
+
+def require_unreviewed(path: str | PathLike[str], columns: Collection[str] | None = None) -> None:
+    """Refuse to write a review, which has these `columns`, over anything but an untouched one."""
     if is_page(path):
         return
     _format(path)
-    if Path(path).is_file() and Path(path).stat().st_size:
-        sheet = _read_sheet(path).reindex(columns=HEADINGS)
-        if (sheet[["decision", "corrected_label"]] != "").any(axis=None) or typed_over(sheet).any():
-            raise LabelAuditError(
-                f"{path} holds a reviewer's decisions or other data. Name a new file."
-            )
+    if _has_content(path) and _holds_work(path, columns):
+        raise _refusal(path)
 
 
-def write_review(sheet: pd.DataFrame, path: str | PathLike[str]) -> None:
-    require_unreviewed(path)
+def require_no_review(path: str | PathLike[str]) -> None:
+    """Refuse to write anything else over a review."""
+    if Path(path).suffix.lower() in (".csv", ".xlsx") and _has_content(path):
+        try:
+            headings = set(_read_sheet(path).columns)
+        except LabelAuditError:
+            return
+        if {"label", "decision"} <= headings and headings & {"corrected_label", "review_format"}:
+            raise _refusal(path)
+
+
+def clear_review(path: str | PathLike[str]) -> None:
+    """Leave a list with no rows, for a run that has none to give."""
+    if is_page(path):
+        write_text(
+            "<!DOCTYPE html><title>Review</title><p>This run has no rows to review.</p>", path
+        )
+    else:
+        columns = list(_read_sheet(path).columns) if _has_content(path) else list(HEADINGS)
+        known = columns[: columns.index("review_format") + 1] if "review_format" in columns else []
+        write_review(pd.DataFrame(columns=known or list(HEADINGS)), path)
+
+
+def write_review(
+    sheet: pd.DataFrame, path: str | PathLike[str], others: Iterable[Hashable] = ()
+) -> None:
+    """`others` are the table's columns, which an earlier export may have shown."""
+    require_unreviewed(path, list(map(str, [*sheet.columns, *others])))
     with replacing(path) as scratch:
         if _format(path) == "excel":
             write_workbook(sheet, scratch, choices={"decision": DECISIONS})

@@ -8,6 +8,7 @@ import pandas as pd
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.engine.listing import Listing
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.io.files import names_in
 from gx_label_noise.review.decisions import DECISIONS, KEEP_THE_LABEL, Decisions
 from gx_label_noise.tables.identity import heading, id_texts
 from gx_label_noise.tables.layout import Layout
@@ -16,7 +17,8 @@ from gx_label_noise.wording import name_some, score_digits
 
 REVIEW_VERSION = "1"
 HEADINGS = ("label", "suggested_label", "score", "decision", "corrected_label", "review_format")
-DRAW = "draw"
+DRAW, ROW_CHECK = "draw", "row_check"
+_OPTIONAL = (DRAW, ROW_CHECK, "reviewer", "reviewed_at")
 _WORDS = {
     **{word: word for word in ("", *DECISIONS)},
     **dict.fromkeys(["confirm", "confirmed", "kept"], "keep"),
@@ -30,9 +32,9 @@ def _under_headings(rows: pd.DataFrame, names: Sequence[Hashable]) -> dict[str, 
     return {str(heading(n, HEADINGS)): texts for n, texts in id_texts(rows, names).items()}
 
 
-def id_headings(rows: pd.DataFrame, ids: Sequence[Hashable]) -> list[str]:
-    """The headings under which a sheet names such rows."""
-    return list(_under_headings(rows.iloc[:0], ids))
+def id_headings(ids: Sequence[Hashable], index: Sequence[str]) -> list[str]:
+    """The headings under which a sheet names rows: their id columns, or else their index."""
+    return [str(heading(str(name), HEADINGS)) for name in ids or index]
 
 
 def review_sheet(
@@ -67,6 +69,17 @@ def spot_check_sheet(rows: pd.DataFrame, layout: Layout, content: pd.DataFrame) 
     return pd.concat([pd.DataFrame(own), shown], axis=1).assign(review_format=REVIEW_VERSION)
 
 
+def with_row_checks(sheet: pd.DataFrame, checks: list[str]) -> pd.DataFrame:
+    sheet = sheet.rename(columns={ROW_CHECK: heading(ROW_CHECK, [ROW_CHECK])})
+    sheet.insert(list(sheet.columns).index("review_format") + 1, ROW_CHECK, checks)
+    return sheet
+
+
+def with_our_headings(sheet: pd.DataFrame) -> pd.DataFrame:
+    """A spreadsheet may have changed the case of a heading."""
+    return sheet.set_axis(names_in(sheet.columns, (*HEADINGS, DRAW, ROW_CHECK)), axis=1)
+
+
 def typed_over(sheet: pd.DataFrame) -> Array:
     """Lines whose label is their suggested label, as none is when it is exported."""
     return np.asarray((sheet["label"] == sheet["suggested_label"]) & (sheet["label"] != ""), bool)
@@ -74,6 +87,7 @@ def typed_over(sheet: pd.DataFrame) -> Array:
 
 def decisions_in(sheet: pd.DataFrame, name: str, id_columns: Sequence[str]) -> Decisions:
     """What a sheet says, unless it contradicts itself."""
+    sheet = sheet.set_axis(names_in(sheet.columns, [*id_columns, *HEADINGS]), axis=1)
     is_spot_check = DRAW in sheet.columns and "suggested_label" not in sheet.columns
     if is_spot_check and heading(DRAW, [DRAW]) in sheet.columns:
         id_columns = [str(heading(column, [DRAW])) for column in id_columns]
@@ -83,9 +97,9 @@ def decisions_in(sheet: pd.DataFrame, name: str, id_columns: Sequence[str]) -> D
             "Use the id columns that it was exported with, and keep its header.",
             "bad_review",
         )
-    wanted = dict.fromkeys([*id_columns, *HEADINGS, DRAW, "reviewer", "reviewed_at"])
+    wanted = dict.fromkeys([*id_columns, *HEADINGS, *_OPTIONAL])
     sheet = sheet.reindex(columns=list(wanted), fill_value="")
-    if not sheet["review_format"].isin([REVIEW_VERSION, ""]).all():
+    if not sheet["review_format"].str.fullmatch(rf"({REVIEW_VERSION}([.,]0*)?)?").all():
         raise LabelAuditError(
             f"The review {name} is in a later format. Upgrade gx-label-noise.", "bad_review"
         )
@@ -95,6 +109,10 @@ def decisions_in(sheet: pd.DataFrame, name: str, id_columns: Sequence[str]) -> D
     written = sheet["decision"].str.strip().str.lower()
     word = written.map(_WORDS).fillna("unreadable").to_numpy(object)
     typed = np.where(sheet["corrected_label"].str.strip() == "", "", cells["corrected_label"])
+    is_truth = np.array([text.lower() in ("true", "false") for text in typed], bool)
+    typed = np.where(
+        is_truth & (sheet["corrected_label"].str.lower() == sheet["label"].str.lower()), seen, typed
+    )
     chosen = np.select(
         [typed != "", word == "keep", word == "relabel"],
         [typed, seen, cells["suggested_label"]],
@@ -104,6 +122,8 @@ def decisions_in(sheet: pd.DataFrame, name: str, id_columns: Sequence[str]) -> D
         name=name,
         ids=pd.MultiIndex.from_arrays([cells[column] for column in id_columns]),
         seen=seen,
+        suggested=cells["suggested_label"],
+        row_check=cells[ROW_CHECK],
         decision=np.select([chosen == "", chosen == seen], [word, "keep"], "relabel"),
         chosen=chosen,
         reviewer=cells["reviewer"],

@@ -70,7 +70,7 @@ class Chart(Figure):
         return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
 
 
-def _chart(draw: Callable[Arguments, Axes]) -> Callable[Arguments, Chart]:
+def chart(draw: Callable[Arguments, Axes]) -> Callable[Arguments, Chart]:
     @wraps(draw)
     def styled(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Chart:
         with _styled():
@@ -79,11 +79,11 @@ def _chart(draw: Callable[Arguments, Axes]) -> Callable[Arguments, Chart]:
     return styled
 
 
-def _axes(height: float, width: float = 5.6) -> Axes:
+def new_axes(height: float, width: float = 5.6) -> Axes:
     return Chart(figsize=(width, height)).subplots()
 
 
-def _short(name: object, most: int = 24) -> str:
+def short(name: object, most: int = 24) -> str:
     """Cut in the middle, since the names of classes often share their start."""
     text = "".join(c if c.isprintable() else " " for c in spell(name))
     kept = (most - 1) // 2
@@ -91,9 +91,9 @@ def _short(name: object, most: int = 24) -> str:
 
 
 def _bars(names: Sequence[object], values: Sequence[float], colours: Any, title: str) -> Axes:
-    axes = _axes(0.75 + 0.24 * len(names))
+    axes = new_axes(0.75 + 0.24 * len(names))
     axes.barh(range(len(names)), values, 0.66, color=colours)
-    axes.set_yticks(range(len(names)), [_short(name, 40) for name in names])
+    axes.set_yticks(range(len(names)), [short(name, 40) for name in names])
     axes.set(xlabel=title, ylim=(len(names) - 0.4, -0.6), xlim=(0, None))
     return axes
 
@@ -105,13 +105,13 @@ def _mark_limit(axes: Axes, limit: float | None, text: str) -> None:
         axes.set_xlim(0, max(axes.get_xlim()[1], limit * 1.15, 0.001))
 
 
-@_chart
+@chart
 def rates(
     parts: Sequence[PartRate], limit: float | None, overall: Rate, bound: str, *, each: bool = True
 ) -> Axes:
     """Noise rates, worst first, below the table's own. Unless `each`, only that one has the limit."""
     worst = sorted(parts, key=lambda part: -getattr(part, bound))[:MOST_BARS]
-    shown, names = [overall, *worst], ["All rows", *(_short(part.name) for part in worst)]
+    shown, names = [overall, *worst], ["All rows", *(short(part.name) for part in worst)]
     estimate, low, high, ceiling = np.array(
         [(r.estimate, r.low, r.high, r.ceiling) for r in shown]
     ).T
@@ -129,7 +129,7 @@ def rates(
     return axes
 
 
-@_chart
+@chart
 def spot_check(found: SpotCheck, limit: float | None) -> Axes:
     failing = limit is not None and found.low > limit
     names, title = (
@@ -144,13 +144,13 @@ def spot_check(found: SpotCheck, limit: float | None) -> Axes:
     return axes
 
 
-@_chart
+@chart
 def cut_edges(found: CutEdges, limit: float | None) -> Axes:
     classes = sorted(found.classes, key=lambda part: -part.cut_edge_weight)[:MOST_BARS]
     names = [
         "All rows",
         "Random labels",
-        *(f"Edges of {_short(part.label)}" for part in classes),
+        *(f"Edges of {short(part.label)}" for part in classes),
     ]
     values = [
         found.cut_edge_weight,
@@ -164,9 +164,9 @@ def cut_edges(found: CutEdges, limit: float | None) -> Axes:
     return axes
 
 
-@_chart
+@chart
 def scores(histogram: Sequence[int], threshold: float) -> Axes:
-    axes, edges = _axes(2.3), np.linspace(0, 1, len(histogram) + 1)
+    axes, edges = new_axes(2.3), np.linspace(0, 1, len(histogram) + 1)
     colours = [ALARM if edge >= threshold - 1e-9 else CALM for edge in edges[:-1]]
     axes.bar(edges[:-1], histogram, 0.92 / len(histogram), align="edge", color=colours, log=True)
     axes.set(
@@ -181,23 +181,21 @@ def scores(histogram: Sequence[int], threshold: float) -> Axes:
     return axes
 
 
-@_chart
+@chart
 def pairs(confusions: Sequence[Confusion], title: str) -> Axes:
     """The largest pairs of given and suggested label."""
     shown = confusions[:10]
-    names = [
-        f"{_short(pair.label, 18)} \u2192 {_short(pair.suggested_label, 18)}" for pair in shown
-    ]
+    names = [f"{short(pair.label, 18)} \u2192 {short(pair.suggested_label, 18)}" for pair in shown]
     return _bars(names, [pair.rows for pair in shown], CALM, title)
 
 
-@_chart
+@chart
 def row_map(rows: Sequence[MappedRow]) -> Axes:
     """Rows in two dimensions, coloured by given label, with suspects ringed."""
     places = np.array([(row.x, row.y) for row in rows])
     labels = np.array([row.label for row in rows], object)
     suspect = np.array([row.suspect for row in rows])
-    axes = _axes(4.6, 7.6)
+    axes = new_axes(4.6, 7.6)
     names, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
     coloured = np.sort(np.argsort(-counts, kind="stable")[:18])
     palette = matplotlib.colormaps["tab20"](np.r_[0:14:2, 16:20:2, 1:14:2, 17:20:2])
@@ -210,7 +208,7 @@ def row_map(rows: Sequence[MappedRow]) -> Axes:
         axes.scatter(*places[codes == code].T, color=colour, **style)
         for code, colour in zip(coloured, palette, strict=False)
     ]
-    titles = [_short(names[code], 20) for code in coloured]
+    titles = [short(names[code], 20) for code in coloured]
     if len(names) > len(coloured):
         handles.append(
             axes.scatter(*places[~np.isin(codes, coloured)].T, color=PALE, zorder=0, **style)
@@ -242,8 +240,8 @@ def row_map(rows: Sequence[MappedRow]) -> Axes:
 def of_rates(found: Rates, limit: float | None, bound: str) -> dict[str, str]:
     """The images of a noise-rate result, by their description."""
     parts = found.segments or found.classes
-    chart = rates(parts, limit, found.noise_rate, bound, each=found.by is not None)
-    drawn = {"Noise rates and their intervals": chart.uri}
+    image = rates(parts, limit, found.noise_rate, bound, each=found.by is not None)
+    drawn = {"Noise rates and their intervals": image.uri}
     if found.confusions:
         drawn["Which classes are confused"] = pairs(found.confusions, CONFUSIONS).uri
     return drawn

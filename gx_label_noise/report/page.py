@@ -1,44 +1,31 @@
 """The HTML report: one file that needs no network."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from gx_label_noise.report import charts
 from gx_label_noise.report.templating import environment
+from gx_label_noise.results.check import Check
 from gx_label_noise.results.result import AuditResult
-from gx_label_noise.results.verdict import Verdict, overall
+from gx_label_noise.results.verdict import overall
 
 MAX_BYTES = 4_500_000
 _MOST_LINES = 300
 
 
-class Check(NamedTuple):
-    """One verdict on a page. `demand` is what its expectation asked, if it came from one.
-
-    Attributes:
-        result: What the verdict was decided on.
-    """
-
-    verdict: Verdict
-    demand: str | None = None
-    result: AuditResult | None = None
-
-
 def render(
-    label: str,
     checks: Sequence[Check],
     result: AuditResult | None = None,
     notes: Sequence[str] = (),
 ) -> str:
     """The report on some checks, and on the result of one of them if there is any."""
     template = environment.get_template("report.html")
-    records = [found.record for found in (result, *(c.result for c in checks)) if found]
+    record = (result or checks[0].result).record
     shown = {
-        "label": label,
+        "label": record.label,
         "outcome": overall(check.verdict.outcome for check in checks),
         "checks": checks,
         "notes": notes,
-        "record": records[0] if records else None,
+        "record": record,
         "result": result,
         "images": _images(result, checks),
         "most": _MOST_LINES,
@@ -65,7 +52,7 @@ def _images(result: AuditResult | None, checks: Sequence[Check]) -> dict[str, st
         )
         drawn = charts.of_result(result, limit, bound)
     for place, check in enumerate(checks):
-        if check.result and check.result.spot_check:
+        if check.result.spot_check:
             limit = check.verdict.max_noise_rate
             drawn[f"spot check {place}"] = charts.spot_check(check.result.spot_check, limit)
     return {name: chart.uri for name, chart in drawn.items()}

@@ -1,13 +1,12 @@
 """The short summary for a terminal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import pandas as pd
 
 from gx_label_noise.report import words
+from gx_label_noise.results.check import Check
 from gx_label_noise.results.result import AuditResult
-from gx_label_noise.results.sections import ListedRow, Rates
-from gx_label_noise.results.verdict import Verdict
 from gx_label_noise.wording import percent, score_text, spell
 
 _ROWS = 10
@@ -18,63 +17,63 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 
 
-def _table(header: list[str], rows: Iterable[Iterable[object]]) -> list[str]:
+def tables(result: AuditResult) -> Iterator[tuple[list[str], list[list[object]]]]:
+    """The header and the first rows of the worst parts, and of the rows to look at."""
+    if result.rates and result.rates.parts:
+        worst = sorted(result.rates.parts, key=lambda part: -part.estimate)[:_ROWS]
+        header = [str(result.rates.by), "rows", "wrong", "90% interval", "ceiling"]
+        yield (
+            header,
+            [
+                [p.name, p.rows, percent(p.estimate), words.interval(p), percent(p.ceiling)]
+                for p in worst
+            ],
+        )
+    if listed := (result.worst_rows or result.suspects or ())[:_ROWS]:
+        header = [" / ".join(listed[0].id), "given", "suggested", "score"]
+        yield header, [[r.name, r.label, r.suggested_label, score_text(r.score)] for r in listed]
+
+
+def _aligned(header: list[str], rows: Iterable[Iterable[object]]) -> list[str]:
     cells = [[spell(cell)[:36] for cell in row] for row in rows]
     lines = pd.DataFrame(cells, columns=header).to_string(index=False).splitlines()
     return ["", *(f"  {line}" for line in lines)]
 
 
-def render(result: AuditResult) -> str:
-    """`result` is a stored result with its verdict."""
-    verdict = result.verdict
-    assert verdict is not None
+def render(check: Check) -> str:
+    result, verdict = check.result, check.verdict
+    is_undecided = result.spot_check and verdict.outcome == "unchecked"
+    lead = " ".join(filter(None, [check.demand, *words.headlines(result)[:1]]))
+    counts = [words.status_sentence(result.scores)] if result.scores else []
+    counts += [words.separability_sentence(result.separability)] if result.separability else []
     lines = [
-        *(_of_spot_check(result, verdict) if result.spot_check else _of_audit(result, verdict)),
-        "",
-        verdict.rests_on,
-        words.method_sentence(result),
-        *words.left_out(result.record),
-        *(f"Note: {finding.message}" for finding in result.record.findings),
+        f"{'UNDECIDED' if is_undecided else verdict.outcome.upper()}: {lead}",
+        verdict.explanation,
+        *([" ".join(counts)] if counts else []),
+        *(line for table in tables(result) for line in _aligned(*table)),
     ]
+    if (more := len(result.worst_rows or result.suspects or ()) - _ROWS) > 0:
+        lines.append(f"  ... and {more:,} more; --suspects writes them all.")
+    if result.record.n_rows:
+        lines += ["", verdict.rests_on, words.method_sentence(result)]
+        lines += words.left_out(result.record)
+        lines += [f"Note: {finding.message}" for finding in result.record.findings]
     return printable("\n".join(lines))
 
 
-def _of_spot_check(result: AuditResult, verdict: Verdict) -> list[str]:
-    assert result.spot_check
-    outcome = "undecided" if verdict.outcome == "unchecked" else verdict.outcome
-    return [
-        f"{outcome.upper()}: {words.spot_check_sentence(result.spot_check)}",
-        verdict.explanation,
-    ]
-
-
-def _of_audit(result: AuditResult, verdict: Verdict) -> list[str]:
-    assert result.rates
-    assert result.scores
-    counts = [words.status_sentence(result.scores)]
-    counts += [words.separability_sentence(result.separability)] if result.separability else []
-    return [
-        f"{verdict.outcome.upper()}: {words.noise_sentence(result.rates.noise_rate)}",
-        verdict.explanation,
-        " ".join(counts),
-        *_parts(result.rates),
-        *(_rows(result.worst_rows or result.suspects or ())),
-    ]
-
-
-def _parts(rates: Rates) -> list[str]:
-    worst = sorted(rates.parts, key=lambda part: -part.estimate)[:_ROWS]
+def of_runs(runs: Sequence[AuditResult], most: int = 30) -> str:
+    """A line for each of the last runs."""
     rows = [
-        [p.name, p.rows, percent(p.estimate), words.interval(p), percent(p.ceiling)] for p in worst
+        [
+            (run.record.created or "")[:10],
+            run.record.data_name or "",
+            "" if run.verdict is None else run.verdict.outcome,
+            percent(run.rate.estimate) if run.rate else "",
+            words.interval(run.rate) if run.rate else "",
+            "" if run.verdict is None else ", ".join(run.verdict.failing),
+        ]
+        for run in runs[-most:]
     ]
-    return _table([str(rates.by), "rows", "wrong", "90% interval", "ceiling"], rows) if rows else []
-
-
-def _rows(suspects: Sequence[ListedRow]) -> list[str]:
-    if not suspects:
-        return []
-    rows = [[r.name, r.label, r.suggested_label, score_text(r.score)] for r in suspects[:_ROWS]]
-    lines = _table([" / ".join(suspects[0].id), "given", "suggested", "score"], rows)
-    if more := len(suspects) - len(rows):
-        lines.append(f"  ... and {more:,} more; --suspects writes them all.")
-    return lines
+    lines = _aligned(["date", "data", "outcome", "wrong", "interval", "failing"], rows)[1:]
+    earlier = [f"  ... {len(runs) - most:,} earlier runs"] if len(runs) > most else []
+    return printable("\n".join([*earlier, *(line.rstrip() for line in lines)]))

@@ -7,6 +7,8 @@ from gx_label_noise.results.rule import outside_the_limit
 from gx_label_noise.results.sections import CutEdges, Rate, Record, Scores, SpotCheck, TableRate
 from gx_label_noise.wording import count_of, name_some, percent
 
+STATES = {"passed": "Passed", "failed": "Failed", "unchecked": "Could not check"}
+
 
 def interval(rate: Rate) -> str:
     return f"{percent(rate.low)} to {percent(rate.high)}"
@@ -41,6 +43,20 @@ def spot_check_sentence(found: SpotCheck) -> str:
         f"{percent(found.estimate)} of the reviewed labels are wrong; the table's rate is from "
         f"{percent(found.low)} to {percent(found.high)}."
     )
+
+
+def headlines(result: AuditResult) -> list[str]:
+    """What was found of the rate: overall, and then in the worst part."""
+    if result.spot_check:
+        return [spot_check_sentence(result.spot_check)]
+    if not result.rates:
+        return []
+    worst = [worst_part_sentence(result)] if result.rates.parts and result.rate else []
+    return [noise_sentence(result.rates.noise_rate), *worst]
+
+
+def run_name(record: Record) -> str:
+    return ", ".join(filter(None, [record.created and moment(record.created), record.data_name]))
 
 
 def moment(created: str) -> str:

@@ -7,11 +7,19 @@ from typing import Any, NamedTuple
 from gx_label_noise.tables.classes import FOR_NUMBERS, MIN_CLASS_ROWS, Classes, spelling_groups
 from gx_label_noise.wording import count_of, name_some
 
-UNASSESSED_KINDS = ("missing_labels", "small_classes", "no_features", "novel_rows", "numeric_label")
+UNASSESSED_KINDS = (
+    "missing_labels",
+    "small_classes",
+    "no_features",
+    "novel_rows",
+    "numeric_label",
+    "unknown_classes",
+    "drift",
+)
 """The kinds of finding that say why rows were not assessed."""
 
 
-UNVERIFIED_KINDS = ("uneven_errors", "in_sample_probabilities", "split_classes")
+UNVERIFIED_KINDS = ("uneven_errors", "in_sample_probabilities", "split_classes", "unknown_classes")
 """The kinds of finding that say why some labels are in doubt and could not be checked."""
 
 

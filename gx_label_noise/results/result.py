@@ -19,6 +19,7 @@ from gx_label_noise.results.sections import (
     CutEdges,
     ListedRow,
     Neighbourhoods,
+    Rate,
     Rates,
     Record,
     Scores,
@@ -58,6 +59,14 @@ class AuditResult:
     worst_rows: tuple[ConflictingRow | ListedRow, ...] | None = None
     neighbourhoods: Neighbourhoods | None = None
     verdict: Verdict | None = None
+
+    @property
+    def rate(self) -> Rate | None:
+        """The table's noise rate, by a spot check or an audit, if either could tell."""
+        if (found := self.spot_check) and found.estimate is not None:
+            bounds = {"low": found.low, "high": found.high, "ceiling": found.high}
+            return Rate(estimate=found.estimate, method="spot_check", **bounds)
+        return self.rates.noise_rate if self.rates and self.rates.noise_rate.known else None
 
     def to_dict(self) -> Json:
         """Plain JSON values; see docs/formats.md."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from gx_label_noise.naming import option
 from gx_label_noise.options import Limits
 from gx_label_noise.results.advice import spot_check_command, to_decide
 from gx_label_noise.results.findings import UNVERIFIED_KINDS, Finding, messages
@@ -157,7 +158,7 @@ def _on_spot_check(found: SpotCheck, record: Record, limits: Limits) -> Reason:
 def _on_unjudged_parts(rates: Rates) -> Reason:
     message = (
         f"Not judged: {rates.by} {name_some(rates.unjudged)}, where more rows are unassessed than "
-        "max_unassessed allows. Fill in or filter out those rows."
+        f"{option('max_unassessed')} allows. Fill in or filter out those rows."
     )
     return Reason("unjudged_parts", "unchecked", message)
 

@@ -1,6 +1,6 @@
 """`Decisions`: what reviewers said of some rows, and what that means for a table."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,6 +9,8 @@ import pandas as pd
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.naming import option
+from gx_label_noise.tables.classes import typed_like
 from gx_label_noise.tables.identity import id_texts
 from gx_label_noise.tables.layout import Layout
 from gx_label_noise.tables.values import as_text
@@ -19,10 +21,16 @@ KEEP_THE_LABEL = "Keep label as it was exported, and write the right class under
 
 
 class Corrections(NamedTuple):
-    """The corrected label column, the rows to drop, and how many lines could say nothing."""
+    """New labels and rows to drop, by position, and how many lines could say nothing.
 
-    labels: pd.Series
-    dropped: Array
+    Attributes:
+        index: The index of the rows at each position.
+    """
+
+    label: Hashable
+    index: pd.Index
+    labels: dict[int, Any]
+    dropped: list[int]
     n_unsure: int
     n_undecided: int
     n_unknown: int
@@ -53,6 +61,8 @@ class Decisions:
     Attributes:
         name: What messages call the review.
         seen: The label that the reviewer saw.
+        suggested: The label that was suggested to them, or "".
+        row_check: Where a row is named by its place, a digest of its cells, or "".
         decision: One of `DECISIONS`, or "" if they have not decided.
         chosen: The label that they settled on, or "".
         reviewer, time: Who decided and when, or "".
@@ -62,6 +72,8 @@ class Decisions:
     name: str
     ids: pd.MultiIndex
     seen: Array
+    suggested: Array
+    row_check: Array
     decision: Array
     chosen: Array
     reviewer: Array
@@ -92,7 +104,7 @@ class Decisions:
             raise LabelAuditError(f"The review {self.name} {fault} {named}. {fix}", "bad_review")
 
     def require_classes(self, classes: Iterable[Any]) -> None:
-        known = sorted(map(spell, classes))
+        known = sorted(set(map(spell, classes)))
         if unknown := sorted(set(self.corrections) - {"", *known}):
             raise LabelAuditError(
                 f"The review {self.name} names the unknown class {name_some(unknown)}. "
@@ -104,8 +116,8 @@ class Decisions:
         self.refuse(
             (rows_per_line == 0) & (self.decision != "drop") & (not allow_unknown),
             "has an unknown id, which no row of the table has:",
-            "If ids lost their text (007 as 7) in a spreadsheet or when the table was read, restore it. "
-            "If the review covers other batches too, set allow_unknown_ids.",
+            "If a spreadsheet rounded long ids, review in .xlsx or the page. "
+            f"If the review covers other batches too, set {option('allow_unknown_ids')}.",
         )
         self.refuse(
             (rows_per_line > 1) & ~np.isin(self.decision, ["", "unsure"]),
@@ -113,9 +125,13 @@ class Decisions:
             "Name id columns that tell the rows apart.",
         )
 
-    def match(self, rows: pd.DataFrame, layout: Layout) -> Matches:
+    def lines_of(self, rows: pd.DataFrame, layout: Layout) -> Array:
+        """Each row's line, or -1."""
         ids = pd.MultiIndex.from_arrays(list(id_texts(rows, layout.ids).values()))
-        line = self.ids.get_indexer(ids)
+        return np.asarray(self.ids.get_indexer(ids))
+
+    def match(self, rows: pd.DataFrame, layout: Layout) -> Matches:
+        line = self.lines_of(rows, layout)
         seen, chosen = (np.append(labels, "")[line] for labels in (self.seen, self.chosen))
         labels = as_text(rows[layout.label])
         settled = (chosen != "") & (labels == chosen)
@@ -125,10 +141,18 @@ class Decisions:
         return np.bincount(matches.line[matches.line >= 0], minlength=len(self))
 
     def corrected(
-        self, rows: pd.DataFrame, layout: Layout, classes: Iterable[Any], *, allow_unknown: bool
+        self,
+        rows: pd.DataFrame,
+        layout: Layout,
+        classes: Sequence[Any],
+        more: Sequence[Any],
+        *,
+        allow_unknown: bool,
     ) -> Corrections:
-        """`classes` are the values that corrections may name."""
-        value_of = {spell(value): value for value in classes}
+        """Corrections may name the table's `classes`, `more` of a reference, or any suggested one."""
+        others = {*map(spell, more), *self.suggested} - {""}
+        value_of = {text: typed_like(classes, text) for text in others}
+        value_of |= {spell(value): value for value in classes}
         self.require_classes(value_of)
         self.refuse(
             (self.decision == "relabel") & (self.chosen == ""),
@@ -139,7 +163,7 @@ class Decisions:
         rows_per_line = self.rows_per_line(matches)
         self.require_matched(rows_per_line, allow_unknown=allow_unknown)
 
-        labels = rows[layout.label].copy()
+        labels = rows[layout.label]
         is_named_once = np.append(rows_per_line == 1, False)[matches.line]
         open_rows = np.flatnonzero(is_named_once & ~matches.settled)
         lines = matches.line[open_rows]
@@ -149,11 +173,14 @@ class Decisions:
             "and the table give different labels for",
             f"{KEEP_THE_LABEL} If the table has changed since, delete those lines.",
         )
-        if (decided := self.chosen[lines] != "").any():
-            labels.iloc[open_rows[decided]] = [value_of[t] for t in self.chosen[lines[decided]]]
+        relabelled = zip(open_rows.tolist(), self.chosen[lines], strict=True)
         return Corrections(
-            labels,
-            dropped=np.append(self.decision == "drop", False)[matches.line],
+            layout.label,
+            rows.index,
+            labels={place: value_of[text] for place, text in relabelled if text},
+            dropped=np.flatnonzero(
+                np.append(self.decision == "drop", False)[matches.line]
+            ).tolist(),
             n_unsure=int(np.sum(self.decision == "unsure")),
             n_undecided=int(np.sum(self.decision == "")),
             n_unknown=int(np.sum(rows_per_line == 0)),

@@ -13,6 +13,7 @@ import pandas as pd
 
 from gx_label_noise.detectors.arrays import Array, mix
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.naming import option
 from gx_label_noise.tables.classes import count_labels, label_keys, require_few
 from gx_label_noise.tables.hashing import hash_text
 from gx_label_noise.tables.identity import id_keys
@@ -37,16 +38,17 @@ class Draw:
     """A table's labelled rows in a random order. Only ids and labels are read, a chunk at a time.
 
     Attributes:
+        source: The ids and labels.
         n_rows, n_labelled: All the table's rows, and those that can be drawn.
     """
 
     def __init__(self, source: Source, layout: Layout, max_unassessed: float) -> None:
         if not (layout.ids or source.has_index):
             raise LabelAuditError(
-                "Rows of this source have no position, so a spot check needs id_columns."
+                f"Rows of this source have no position, so a spot check needs {option('id_columns')}."
             )
-        self.layout, self._source = layout, source.select([layout.label, *layout.ids])
-        census = self._source.fold(partial(_census_of, layout), partial(_added, layout))
+        self.layout, self.source = layout, source.select([layout.label, *layout.ids])
+        census = self.source.fold(partial(_census_of, layout), partial(_added, layout))
         if census is None:
             raise LabelAuditError(
                 "The table has no rows. Check the data and any row condition.", "no_rows"
@@ -60,17 +62,17 @@ class Draw:
         unlabelled = self.n_rows - self.n_labelled
         if not self.n_labelled or unlabelled / self.n_rows > max_unassessed:
             raise LabelAuditError(
-                f"{unlabelled:,} of {self.n_rows:,} rows have no label, more than max_unassessed "
-                f"({max_unassessed:g}) allows. Filter those rows out, or raise max_unassessed.",
+                f"{unlabelled:,} of {self.n_rows:,} rows have no label, more than {option('max_unassessed')} "
+                f"({max_unassessed:g}) allows. Filter those rows out, or raise {option('max_unassessed')}.",
                 "unassessed",
             )
 
     def _require_distinct_ids(self) -> None:
         """Rows with one id would be drawn together, and so less often than their number calls for."""
-        if n_rows := self._source.clashes(partial(_each_its_own, self.layout), 0).n_rows:
+        if n_rows := self.source.clashes(partial(_each_its_own, self.layout), 0).n_rows:
             raise LabelAuditError(
                 f"{count_of(n_rows, 'row')} share an id with another, or have none, so they cannot "
-                "be drawn fairly. Give id_columns that tell the rows apart.",
+                f"be drawn fairly. Give {option('id_columns')} that tell the rows apart.",
                 "repeated_ids",
             )
 
@@ -89,7 +91,7 @@ class Draw:
             return earliest(stack([a.rows, b.rows]), np.r_[a.places, b.places])
 
         layout, fingerprint = self.layout, np.array([self.fingerprint], np.uint64)
-        drawn = self._source.fold(of_chunk, merged)
+        drawn = self.source.fold(of_chunk, merged)
         assert drawn is not None
         return drawn.rows
 

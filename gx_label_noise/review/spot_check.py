@@ -1,6 +1,6 @@
 """What a reviewer's decisions on a draw prove."""
 
-from datetime import datetime, timezone
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,8 @@ import pandas as pd
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.sequential import SequentialTest
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.naming import option
+from gx_label_noise.results.check import bare_record
 from gx_label_noise.results.findings import label_findings
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.sections import Record, SpotCheck
@@ -15,7 +17,6 @@ from gx_label_noise.review.decisions import KEEP_THE_LABEL, Decisions
 from gx_label_noise.review.draw import Draw
 from gx_label_noise.tables.classes import label_keys
 from gx_label_noise.tables.identity import id_texts
-from gx_label_noise.version import __version__
 
 
 def places_in(draw: Draw, decisions: Decisions) -> Array:
@@ -23,7 +24,7 @@ def places_in(draw: Draw, decisions: Decisions) -> Array:
     if decisions.draw is None:
         raise LabelAuditError(
             f"{decisions.name} has no column 'draw', so it is no spot check: chosen rows prove "
-            "nothing about a rate. Draw one, or give this file as review.",
+            f"nothing about a rate. Draw one, or give this file as {option('review')}.",
             "bad_review",
         )
     numbers = pd.to_numeric(pd.Series(decisions.draw), errors="coerce")
@@ -82,20 +83,12 @@ def spot_check_result(
 
 
 def _record(draw: Draw, data_name: str | None) -> Record:
-    return Record(
-        package_version=__version__,
-        created=datetime.now(timezone.utc).isoformat(timespec="seconds"),
-        data_name=data_name,
+    return replace(
+        bare_record(str(draw.layout.label), data_name),
         fingerprint=f"{draw.fingerprint:016x}",
-        label=str(draw.layout.label),
         id_columns=tuple(map(str, draw.layout.ids)),
         basis="spot_check",
-        random_state=0,
         n_rows=draw.n_rows,
         n_assessed=draw.n_labelled,
-        sampled=False,
-        sample_rows=None,
-        approximate_graph=False,
-        columns=(),
         findings=tuple(label_findings(draw.class_counts, draw.n_rows)),
     )

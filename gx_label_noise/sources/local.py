@@ -2,31 +2,34 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gx_label_noise.detectors.parallel import blocks
-from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.progress import tracked
+from gx_label_noise.sources.spool import Spool
+from gx_label_noise.tables.identity import index_headings
 from gx_label_noise.tables.source import Annotator, Clashes, Part, Source, chunk_rows
 
 
-class LocalSource(Source):
+class StreamedSource(Source):
     """Keeps each annotator's results, which are a few numbers per row, so rows are scored once."""
 
     def __init__(self) -> None:
-        self._annotations: dict[Annotator, list[Any]] = {}
+        self._annotations: dict[Annotator, Iterable[Any]] = {}
 
     @abstractmethod
     def chunks(self) -> Iterable[pd.DataFrame]:
         """The same non-empty chunks in the same order, every time."""
 
-    def annotations(self, annotate: Annotator) -> list[Any]:
+    def annotations(self, annotate: Annotator) -> Iterable[Any]:
         if annotate not in self._annotations:
-            chunks = tracked(self.chunks(), "Scoring rows")
-            self._annotations[annotate] = [annotate(chunk) for chunk in chunks]
+            found = map(annotate, tracked(self.chunks(), "Scoring rows"))
+            self._annotations[annotate] = list(found) if self.in_memory else Spool(found)
         return self._annotations[annotate]
 
     def fold(
@@ -35,10 +38,10 @@ class LocalSource(Source):
         merge: Callable[[Part, Part], Part],
         annotate: Annotator | None = None,
     ) -> Part | None:
-        notes = self.annotations(annotate) if annotate else None
+        notes = self.annotations(annotate) if annotate else repeat(None)
         total = None
-        for place, chunk in enumerate(tracked(self.chunks(), "Reading rows")):
-            part = summarise(chunk, notes[place] if notes else None)
+        for chunk, note in zip(tracked(self.chunks(), "Reading rows"), notes, strict=False):
+            part = summarise(chunk, note)
             total = part if total is None else merge(total, part)
         return total
 
@@ -50,23 +53,47 @@ class LocalSource(Source):
         return Clashes(len(keys), int(sizes.sum()), keys[np.lexsort((keys, -sizes))[:most]])
 
 
-class FrameSource(LocalSource):
-    """A pandas DataFrame. Chunks keep its index and come in its order."""
+class SpooledSource(StreamedSource):
+    """Rows that can be fetched only once, or might differ the next time."""
 
-    has_index = True
+    @abstractmethod
+    def fetch(self) -> Iterable[pd.DataFrame]: ...
 
-    def __init__(self, frame: pd.DataFrame) -> None:
+    @cached_property
+    def _spool(self) -> Spool:
+        return Spool(self.fetch())
+
+    def chunks(self) -> Spool:
+        return self._spool
+
+
+class FrameSource(StreamedSource):
+    """A pandas DataFrame. Chunks keep its index and come in its order.
+
+    Args:
+        written: For a file's table, its cells as they are in the file.
+    """
+
+    has_index = in_memory = True
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        *,
+        written: pd.DataFrame | None = None,
+        findings: Sequence[tuple[str, str]] = (),
+    ) -> None:
         super().__init__()
-        if not isinstance(frame, pd.DataFrame):
-            raise LabelAuditError(
-                f"The table must be a pandas DataFrame; got {type(frame).__name__}. Convert it, or pass "
-                "a matrix to gx_label_noise.detectors."
-            )
+        self._written, self.is_a_file, self.notes = written, written is not None, findings
         self.frame = frame
-        self.columns = list(frame.columns)
+        self.columns, self.index_headings = list(frame.columns), index_headings(frame.index)
         self.index_names = [
             n for n in frame.index.names if n is not None and n not in frame.columns
         ]
+
+    @property
+    def as_written(self) -> "FrameSource":
+        return self if self._written is None else FrameSource(self._written)
 
     def select(self, columns: Sequence[Hashable]) -> "FrameSource":
         # A copy, so that results computed later do not see the user's later edits.

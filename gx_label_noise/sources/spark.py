@@ -12,36 +12,45 @@ from pyspark.ml.functions import vector_to_array
 from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from gx_label_noise.choices import STATUSES
 from gx_label_noise.detectors.parallel import single_threaded
 from gx_label_noise.engine.grading import Grader, Grades
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.tables.source import Annotator, Clashes, Part, Source, chunk_rows
+from gx_label_noise.sources.arrow import as_chunks
+from gx_label_noise.tables.source import Annotator, Clashes, Part, Source
 from gx_label_noise.wording import spell
 
-_MERGERS = 16
+_PARTS_PER_MERGER = 16
 
 
 def _column(name: Hashable) -> Any:
     return F.col("`" + str(name).replace("`", "``") + "`")
 
 
-def _as_frame(names: Sequence[Hashable], rows: pa.Table | pa.RecordBatch) -> pd.DataFrame:
-    """No value changes: whole numbers beside a null stay whole, and times keep their zone."""
-    return rows.to_pandas(integer_object_nulls=True).set_axis(list(names), axis=1)
-
-
 def _chunks(names: Sequence[Hashable], batches: Iterable[pa.RecordBatch]) -> Iterator[pd.DataFrame]:
-    """Arrow's small batches, joined into chunks of the usual size."""
-    waiting: list[pa.RecordBatch] = []
-    for batch in filter(len, batches):
-        waiting.append(batch)
-        if sum(map(len, waiting)) >= chunk_rows(_as_frame(names, waiting[0].slice(0, 1))):
-            yield _as_frame(names, pa.Table.from_batches(waiting))
-            waiting = []
-    if waiting:
-        yield _as_frame(names, pa.Table.from_batches(waiting))
+    return (chunk.set_axis(list(names), axis=1) for chunk in as_chunks(batches))
+
+
+def _for_arrow(column: Any, kind: Any) -> Any:
+    """In a type that Arrow and pandas can hold."""
+    if isinstance(kind, VectorUDT):
+        return F.when(column.isNotNull(), vector_to_array(column))
+    if isinstance(kind, T.YearMonthIntervalType):
+        return column.cast("interval month").cast("long")
+    if isinstance(kind, T.DayTimeIntervalType):
+        return column.cast("interval second").cast("decimal(30,6)").cast("double")
+    return column.cast("string") if kind.simpleString() == "interval" else column
+
+
+def _for_pandas(column: Any, kind: Any) -> Any:
+    """The same for a pandas function, which is given times without their zone."""
+    if isinstance(kind, T.TimestampType):
+        return F.date_format(column, "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX")
+    if isinstance(kind, T.TimestampNTZType):
+        return column.cast("string")
+    return _for_arrow(column, kind)
 
 
 def _reduced(merge: Callable[[Any, Any], Any], parts: Iterator[Any]) -> Iterator[pa.RecordBatch]:
@@ -73,15 +82,12 @@ class SparkSource(Source):
     def narrowed(self, column: Hashable, values: Sequence[str | int]) -> "SparkSource":
         return SparkSource(self.frame.where(_column(column).isin(list(values))), self.columns)
 
-    def _read(self) -> list[Any]:
-        """The columns to read, under plain names, and with ML vectors as arrays."""
-        columns = []
-        for place, name in enumerate(self.columns):
-            column = _column(name)
-            if isinstance(self.frame.schema[str(name)].dataType, VectorUDT):
-                column = F.when(column.isNotNull(), vector_to_array(column))
-            columns.append(column.alias(f"value{place}"))
-        return columns
+    def _read(self, convert: Callable[[Any, Any], Any] = _for_arrow) -> list[Any]:
+        """The columns to read, under plain names."""
+        return [
+            convert(_column(name), self.frame.schema[str(name)].dataType).alias(f"value{place}")
+            for place, name in enumerate(self.columns)
+        ]
 
     def fold(
         self,
@@ -102,10 +108,11 @@ class SparkSource(Source):
             return _reduced(merge, map(_unpickled, pickles))
 
         parts = self.frame.select(self._read()).mapInArrow(of_rows, "part binary")
-        many = self.frame.rdd.getNumPartitions() > _MERGERS
-        for mergers in (_MERGERS, 1) if many else (1,):
-            parts = parts.repartition(mergers).mapInArrow(of_parts, "part binary")
-        found = parts.collect()
+        # Spark joins these groups again while they are small, so few partitions cost one task.
+        merger = F.floor(F.spark_partition_id() / _PARTS_PER_MERGER)
+        parts = parts.withColumn("merger", merger).repartition("merger")
+        parts = parts.mapInArrow(of_parts, "part binary").repartition(1)
+        found = parts.mapInArrow(of_parts, "part binary").collect()
         return _unpickled(found[0]["part"]) if found else None
 
     def clashes(self, keyed: Callable[[pd.DataFrame], pd.DataFrame], most: int) -> Clashes:
@@ -142,16 +149,19 @@ class SparkSource(Source):
             F.when(~F.isnan(score), score),
             F.get(F.array(*map(F.lit, STATUSES)), status),
         ]
-        graded = self.frame.withColumn(work, _grading(grader, self.columns)(*self._read()))
+        # pandas would round a large id beside a null.
+        read = [
+            c.cast("string") if n in grader.layout.ids else c
+            for n, c in zip(self.columns, self._read(_for_pandas), strict=True)
+        ]
+        graded = self.frame.withColumn(work, _grading(grader, self.columns)(*read))
         return graded.withColumns(dict(zip(names, values, strict=True))).drop(work)
 
 
 def _grading(grader: Grader, names: Sequence[Hashable]) -> Any:
-    def grade(*columns: pa.Array) -> pa.Array:
-        chunk = _as_frame(names, pa.table(list(columns), list(map(str, names))))
+    def grade(*columns: pd.Series) -> pd.DataFrame:
         with single_threaded():
-            score, status, suggestion = grader.grades_of(chunk)
-        parts = [score, status.astype(np.int32), suggestion.astype(np.int32)]
-        return pa.StructArray.from_arrays(parts, Grades._fields)
+            grades = grader.grades_of(pd.concat(columns, axis=1).set_axis(list(names), axis=1))
+        return pd.DataFrame(grades._asdict()).astype({"status": "int32", "suggestion": "int32"})
 
-    return F.arrow_udf(grade, "score double, status int, suggestion int")  # type: ignore[call-overload]
+    return F.pandas_udf(grade, "score double, status int, suggestion int")  # type: ignore[call-overload]

@@ -3,8 +3,10 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from contextlib import suppress
 from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -33,6 +35,17 @@ FOR_TAGS = (
 def class_key(value: Any) -> str:
     """Equal for the values of one class. A file that mixes 1 and 1.0 has one class there."""
     return re.sub(r"^(-?\d+)\.0+$", r"\1", spell(value))
+
+
+def typed_like(classes: Sequence[Any], text: str) -> Any:
+    """A class that a table lacks, in the type of those that it has."""
+    kinds = set(map(type, classes))
+    if kinds == {bool}:
+        return {"True": True, "False": False}.get(text, text)
+    if kinds in ({int}, {float}):
+        with suppress(ValueError):
+            return kinds.pop()(text)
+    return text
 
 
 def label_keys(labels: pd.Series) -> Array:
@@ -113,9 +126,7 @@ def _holds_tags(values: Collection[Any]) -> bool:
 
 
 def require_classes(name: Hashable, counts: Counter[Any]) -> None:
-    """Refuse labels that are all missing, mostly unique, continuous or lists."""
-    if not counts:
-        raise LabelAuditError(f"Every label in column {name!r} is missing. Name a filled column.")
+    """Refuse labels that are mostly unique, continuous or lists."""
     if _holds_tags(counts):
         raise _not_classes(name, "its cells hold lists of labels, written as text", FOR_TAGS)
     singles = sum(count == 1 for count in counts.values())
@@ -178,10 +189,21 @@ def confuses_neighbours(classes: Classes, codes: Array, guess: Array) -> bool:
     return bool(np.abs(rank[guess] - rank[codes])[missed].mean() - 1 < 0.5 * (by_chance - 1))
 
 
+def _bare(text: str) -> str:
+    """Signs and marks between digits stay, since A+ is not A- and 1-2 is not 12."""
+    folded = unicodedata.normalize("NFKC", text).casefold().strip()
+    if re.fullmatch(r"[+-]?(\d{1,30}([.,]\d{0,30})?|\.\d{1,30})", folded):
+        return str(Fraction(folded.replace(",", ".").removesuffix(".")))
+    marks = "[.,;:!?'\"`/()\u2018\u2019\u201c\u201d]"
+    hyphen = r"(?<=[^\W\d])\s*[-\u2010-\u2015]\s*(?=\w)|(?<=\d)-(?=[^\W\d])"
+    return (
+        re.sub(rf"{hyphen}|[\s_\u200b\ufeff]+|(?<!\d){marks}|{marks}(?!\d)", "", folded) or folded
+    )
+
+
 def spelling_groups(values: Iterable[Any]) -> list[list[Any]]:
-    """Values that differ only in case, spacing, Unicode form or a trailing ".0"."""
+    """Values that differ only in case, spacing, punctuation, Unicode form or number format."""
     groups = defaultdict(list)
     for value in sorted(values, key=_sort_key):
-        folded = unicodedata.normalize("NFKC", class_key(value)).casefold()
-        groups[re.sub(r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])", "", folded)].append(value)
+        groups[_bare(class_key(value))].append(value)
     return [group for group in groups.values() if len(group) > 1]

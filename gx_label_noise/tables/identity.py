@@ -10,14 +10,16 @@ from gx_label_noise.tables.hashing import hash_text
 from gx_label_noise.tables.values import as_text, plain
 
 
+def index_headings(index: pd.Index) -> list[str]:
+    unnamed = ["row"] if index.nlevels == 1 else [f"row_{at}" for at in range(index.nlevels)]
+    return [str(name or other) for name, other in zip(index.names, unnamed, strict=True)]
+
+
 def id_values(rows: pd.DataFrame, ids: Sequence[Hashable]) -> dict[str, pd.Series]:
     if ids:
         return {str(name): rows[name] for name in ids}
     index = rows.index
-    names = [
-        name or ("row" if index.nlevels == 1 else f"row_{at}")
-        for at, name in enumerate(index.names)
-    ]
+    names = index_headings(index)
     return {str(name): index.get_level_values(at).to_series() for at, name in enumerate(names)}
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.naming import option
 from gx_label_noise.options import Names, Options, as_names
 from gx_label_noise.tables.source import Source
 from gx_label_noise.wording import name_some, spell
@@ -50,7 +51,7 @@ class Layout:
         return as_names([self.label, *self.ids, *self.content, *self.carried])
 
 
-def find_column(name: Hashable, columns: Sequence[Hashable], option: str) -> Hashable:
+def find_column(name: Hashable, columns: Sequence[Hashable], given_as: str) -> Hashable:
     """The column called `name`. Integer names match their text, which is how GX saves them."""
     for matches in (lambda column: column == name, lambda column: str(column) == str(name)):
         for column in filter(matches, columns):
@@ -58,14 +59,14 @@ def find_column(name: Hashable, columns: Sequence[Hashable], option: str) -> Has
     spelled = {str(column).strip().casefold(): column for column in columns}
     close = get_close_matches(str(name).strip().casefold(), spelled, n=1)
     hint = f"Did you mean {spelled[close[0]]!r}?" if close else f"It has {name_some(columns, 12)}."
-    raise LabelAuditError(f"The table has no column {name!r} (given as {option}). {hint}")
+    raise LabelAuditError(f"The table has no column {name!r} (given as {given_as}). {hint}")
 
 
 def require_narrow(n_features: int) -> None:
     if n_features > MAX_COLUMNS:
         raise LabelAuditError(
             f"The table has {n_features:,} feature columns and the limit is {MAX_COLUMNS:,}. "
-            "Name fewer in feature_columns, or reduce them to one column of embedding vectors."
+            f"Name fewer in {option('feature_columns')}, or reduce them to one column of embedding vectors."
         )
 
 
@@ -74,8 +75,10 @@ def plan_layout(source: Source, options: Options) -> Layout:
     known = [*source.columns, *source.index_names]
     present = set(known)
 
-    def find(names: Names, option: str) -> tuple[Hashable, ...]:
-        return tuple(n if n in present else find_column(n, known, option) for n in as_names(names))
+    def find(names: Names, given_as: str) -> tuple[Hashable, ...]:
+        return tuple(
+            n if n in present else find_column(n, known, option(given_as)) for n in as_names(names)
+        )
 
     repeated = [name for name, count in Counter(map(str, source.columns)).items() if count > 1]
     if repeated:
@@ -92,9 +95,9 @@ def plan_layout(source: Source, options: Options) -> Layout:
         for value, name in (options.probability_columns or {}).items()
     }
     by = () if options.by is None else (options.by,)
-    excluded = find([*as_names(options.exclude_columns), *by], "exclude_columns or by")
+    excluded = find(options.exclude_columns, "exclude_columns") + find(by, "by")
     aside = {
-        **dict.fromkeys(excluded, "given as exclude_columns or by"),
+        **dict.fromkeys(excluded, f"given as {option('exclude_columns')} or {option('by')}"),
         **dict.fromkeys(probabilities.values(), "a model's probabilities"),
         **dict.fromkeys(group, "the group column"),
         **dict.fromkeys(ids, "an id column"),
@@ -103,7 +106,7 @@ def plan_layout(source: Source, options: Options) -> Layout:
     chosen = set(find(options.feature_columns, "feature_columns") if named else source.columns)
     for name in source.columns:
         if name not in chosen:
-            aside.setdefault(name, "not in feature_columns")
+            aside.setdefault(name, f"not in {option('feature_columns')}")
     aside.pop(label, None)
     candidates = sorted(chosen - aside.keys() - {label}, key=str)
     require_narrow(len(candidates))
@@ -116,5 +119,5 @@ def plan_layout(source: Source, options: Options) -> Layout:
         roles={find([name], "roles")[0]: role for name, role in (options.roles or {}).items()},
         named_features=named,
         set_aside=aside,
-        carried=find([*as_names(options.show_columns), *by], "a column to report"),
+        carried=as_names(find(options.show_columns, "show_columns") + find(by, "by")),
     )

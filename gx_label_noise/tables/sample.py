@@ -19,7 +19,6 @@ from gx_label_noise.tables.classes import (
     Classes,
     by_class,
     count_labels,
-    require_classes,
     require_few,
 )
 from gx_label_noise.tables.hashing import hash_cells, seeded
@@ -95,7 +94,10 @@ def draw_sample(source: Source, layout: Layout, size: int, seed: int) -> Sample:
         raise LabelAuditError(
             "The table has no rows. Check the data and any row condition.", "no_rows"
         )
-    require_classes(layout.label, pool.class_counts)
+    if not pool.class_counts:
+        raise LabelAuditError(
+            f"Every label in column {layout.label!r} is missing. Name a filled column."
+        )
     if pool.is_whole and len(np.unique(pool.keys)) <= size:
         return pool
     classes = Classes(pool.class_counts)

@@ -42,11 +42,22 @@ class Source(ABC):
         columns: The table's columns.
         index_names: Further names that may be selected, but are not features by default.
         has_index: Whether a chunk's index identifies its rows.
+        index_headings: What a review calls the levels of that index.
+        in_memory: Whether the whole table is held anyway.
+        is_a_file: Whether it was read from one.
+        notes: What reading it did that the user should know, each a kind and a message.
     """
 
     columns: Sequence[Hashable]
     index_names: Sequence[Hashable] = ()
-    has_index = False
+    has_index = in_memory = is_a_file = False
+    index_headings: Sequence[str] = ("row",)
+    notes: Sequence[tuple[str, str]] = ()
+
+    @property
+    def as_written(self) -> "Source":
+        """The same rows, before any text was read as a number or a date."""
+        return self
 
     @abstractmethod
     def select(self, columns: Sequence[Hashable]) -> "Source":

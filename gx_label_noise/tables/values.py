@@ -11,12 +11,15 @@ from pandas.api import types
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.naming import option
 from gx_label_noise.wording import SEQUENCES, spell
 
 ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?"
 MAX_SHOWN_LENGTH = 32_000
 """About what a spreadsheet's cell holds."""
 _SHOWN_NUMBERS = 8
+_JSON_NUMBER = r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?"
+VECTOR_TEXT = rf"\[\s*{_JSON_NUMBER}(?:\s*,\s*{_JSON_NUMBER})*\s*\]"
 NUMBERS = (Real, Decimal, np.bool_)
 _KINDS = {
     "boolean": "bool",
@@ -127,7 +130,7 @@ def as_vectors(column: pd.Series, width: int | None = None) -> Array:
     if (other := lengths[(lengths > 0) & (lengths != width)]).size:
         raise LabelAuditError(
             f"Column {column.name!r} holds vectors of lengths {other[0]} and {width}. "
-            "Give them one length, or leave the column out with exclude_columns."
+            f"Give them one length, or leave the column out with {option('exclude_columns')}."
         )
     if len(cells) and lengths.all():
         return np.array(cells.tolist(), np.float64)

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+import zipfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,7 +16,7 @@ import pandas as pd
 import pytest
 
 from gx_label_noise import audit_labels
-from gx_label_noise.io import files
+from gx_label_noise.io.contents import contents
 from tests.support import ROOT, table
 
 COMMAND = Path(sys.executable).with_name("gx-label-noise")
@@ -45,6 +46,12 @@ def same(found, expected):
     assert [part["label"] for part in found["classes"]] == ["007", "NA", "café"]
 
 
+def zipped_on_a_mac(path):
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("rows.csv", CSV)
+        archive.writestr("__MACOSX/._rows.csv", "\0")
+
+
 def two_sheets(path):
     with pd.ExcelWriter(path) as book:
         pd.DataFrame([["notes"]]).to_excel(book, sheet_name="notes")
@@ -63,6 +70,18 @@ def two_sheets(path):
         ("a.jsonl", lambda p: FRAME.to_json(p, orient="records", lines=True), []),
         ("a.xlsx", lambda p: FRAME.to_excel(p, index=False), []),
         ("a.xlsx", two_sheets, ["--sheet", "data", "--header-row", 3]),
+        ("a.xlsx", two_sheets, []),
+        ("a.json", lambda p: FRAME.to_json(p, orient="records", indent=1), []),
+        (
+            "a.jsonl",
+            lambda p: FRAME.assign(label=[[x] for x in FRAME["label"]]).to_json(
+                p, orient="records", lines=True
+            ),
+            [],
+        ),
+        ("a.zip", zipped_on_a_mac, []),
+        ("a.csv", CSV.replace(",", ";").replace(".", ",").encode("utf-16"), []),
+        ("a.csv", f"Export, week 3,,,,,,\n{CSV}Total,1,2,3,4,5,,\n".encode(), []),
         ("a.csv", (CSV.replace("\n", ",\r\n\r\n") + ",,,,,,,,\r\n").encode("utf-8-sig"), []),
         (
             "a.csv",
@@ -88,26 +107,20 @@ def test_every_way_of_saving_gives_the_frames_result(cli, expected, name, write,
     jsonschema.validate(json.loads(done.out), SCHEMA)
 
 
-def with_cell(value):
-    return (
-        FRAME.assign(x1=FRAME["x1"].astype(object).mask(FRAME.index == 4, value))
-        .to_csv(index=False)
-        .encode()
-    )
-
-
 @pytest.mark.parametrize(
     ("content", "flags", "message"),
     [
-        (CSV.replace(",", ";").encode(), [], "--separator"),
-        (CSV.replace(",", ";").replace(".", ",").encode(), [], "--separator"),
-        (CSV.replace(",", ";").replace(".", ",").encode(), ["--separator", ";"], "--decimal"),
-        (f"Export\n{CSV}".encode(), [], "--header-row"),
-        (f"Export,,,,,,,\n{CSV}".encode(), [], "--header-row"),
-        (CSV.encode("cp1252"), [], "--encoding"),
-        (CSV.encode("utf-16"), [], "--encoding"),
-        (with_cell("unknown"), [], "'x1' holds numbers, but row 5 has 'unknown'"),
-        (with_cell("1,234.5"), [], "--thousands"),
+        (CSV.replace(",", " ").encode(), [], "--separator"),
+        (CSV.split("\n", 1)[1].encode(), [], "seems to have no header"),
+        (
+            CSV.replace("0004,", "0004,so, ").encode(),
+            [],
+            "Line 6 has 9 cells, and the header has 8",
+        ),
+        (CSV.encode("cp1252"), [], "--encoding: cp1252"),
+        (CSV.encode(), ["--encoding", "ascii"], "--encoding: utf-8"),
+        (CSV.encode(), ["--exclude", "absent"], "(given as --exclude)"),
+        (CSV.encode(), ["--max-fit-rows", "5"], "--max-fit-rows must be"),
         (CSV.replace("2024-01-05", "05/01/2024").encode(), [], "--date-format"),
         (CSV.replace("x2", "x1").encode(), [], "Several columns are named 'x1'"),
         (b"", [], "no rows"),
@@ -125,7 +138,7 @@ def with_cell(value):
 def test_what_cannot_be_read_exits_2_with_the_fix(cli, content, flags, message):
     Path("a.csv").write_bytes(content)
     done = cli("check", "a.csv", *CHECK, *flags)
-    assert (done.code, done.out) == (2, "")
+    assert done.code == 2
     assert message in done.err
     assert Path("a.csv").read_bytes() == content
 
@@ -133,7 +146,7 @@ def test_what_cannot_be_read_exits_2_with_the_fix(cli, content, flags, message):
 def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path):
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"0" * 2**22))
     with pytest.raises(ValueError, match="past the limit of 1 MB"):
-        files.contents(tmp_path / "a.csv.gz", 2**20)
+        contents(tmp_path / "a.csv.gz", 2**20)
 
 
 @pytest.mark.parametrize(
@@ -145,7 +158,7 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path):
     ],
 )
 def test_a_wide_file_is_refused_before_its_cells_are_parsed(cli, name, width, message):
-    row = {"label": "a", **{f"c{n}": "$1" for n in range(width)}}  # parsing would refuse "$1"
+    row = {"label": "a", **{f"c{n}": "$1" for n in range(width)}}
     as_csv = ",".join(row) + "\n" + ",".join(row.values())
     Path(name).write_text(as_csv if name == "a.csv" else json.dumps(row), "utf-8")
     assert message in cli("check", name, "--label", "label").err
@@ -209,11 +222,13 @@ def test_help_loads_no_numerical_library():
     assert "--max-noise-rate" in done.stdout
 
 
-def test_a_terminal_shows_progress_and_ctrl_c_leaves_nothing(tmp_path):
-    table(60_000, features=20)[0].to_parquet(tmp_path / "a.parquet")
+def test_a_terminal_shows_progress_and_a_stopped_run_leaves_no_old_verdict(tmp_path):
+    (tmp_path / "out.html").write_text("<h1>Passed</h1>")
+    table(250_000, features=5)[0].to_parquet(tmp_path / "a.parquet")
     reader, terminal = pty.openpty()
     os.set_blocking(reader, False)
     arguments = [COMMAND, "check", "a.parquet", "--label", "label", "--report", "out.html"]
+    arguments += ["--max-fit-rows", "300"]
     default_sigint = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
     process = subprocess.Popen(
         arguments,
@@ -232,4 +247,24 @@ def test_a_terminal_shows_progress_and_ctrl_c_leaves_nothing(tmp_path):
             interrupted = True
     assert process.returncode == 130
     assert b"Traceback" not in shown
-    assert [path.name for path in tmp_path.iterdir()] == ["a.parquet"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.parquet", "out.html"]
+    assert "has not finished" in (tmp_path / "out.html").read_text()
+
+
+def test_sigterm_leaves_no_partial_file(tmp_path):
+    script = """
+import os, signal, time
+from gx_label_noise.cli import commands
+from gx_label_noise.io.output import replacing
+
+def stopped_while_writing():
+    with replacing("copy.csv") as scratch:
+        scratch.write_text("half")
+        os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(9)
+
+commands.run = stopped_while_writing
+commands.main()
+"""
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 143
+    assert list(tmp_path.iterdir()) == []

@@ -38,13 +38,13 @@ def test_the_wheel_runs_the_example_project(tmp_path):
         sys.executable, "-c", "import gx_label_noise as p; print(p.__file__)", **elsewhere
     )
     printed = run(sys.executable, "-m", "example_project", **elsewhere)
-    outcomes = ["PASSED"] * 2 + ["FAILED"] * 2 + ["PASSED"] * 3 + ["FAILED"]
+    outcomes = ["PASSED"] * 2 + ["FAILED"] * 2 + ["PASSED"] * 3 + ["FAILED", "PASSED"] * 2
     assert re.findall("PASSED|FAILED", printed) == outcomes
     pages = tmp_path.glob(
         "example_project/gx/uncommitted/data_docs/*/validations/training_gate/**/*.html"
     )
     assert "Suggested label" in max(pages).read_text()
-    assert len(list(tmp_path.glob("example_project/output/*/*.html"))) == 8
+    assert len(list(tmp_path.glob("example_project/output/*/*.html"))) == 11
 
 
 def test_a_missing_extra_gives_its_install_command(monkeypatch):

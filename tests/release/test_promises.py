@@ -54,7 +54,11 @@ def test_names_signatures_defaults_and_flags_are_as_pinned(current_surface):
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_nothing_that_was_released_is_gone(release, current_surface):
-    assert set((HERE / release / "surface.txt").read_text().splitlines()) <= current_surface
+    released = set((HERE / release / "surface.txt").read_text().splitlines())
+    # A flag that was required may become optional.
+    assert {
+        line.removesuffix(" required") for line in released - current_surface
+    } <= current_surface
 
 
 @pytest.mark.parametrize("release", RELEASES)

@@ -9,7 +9,12 @@ from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.consensus.forest import ForestView
 from gx_label_noise.detectors.consensus.kernel import KernelView
 from gx_label_noise.detectors.consensus.parametric import LogisticView, QuadraticView, WordView
-from gx_label_noise.detectors.consensus.spaces import principal_axes, relevant_space, width_for
+from gx_label_noise.detectors.consensus.spaces import (
+    Projection,
+    principal_axes,
+    relevant_space,
+    width_for,
+)
 from gx_label_noise.detectors.consensus.views import (
     ClassifierView,
     NeighbourView,
@@ -62,3 +67,15 @@ class Ensemble:
 
     def predict(self, rows: Rows) -> list[Array]:
         return [prediction for view in self.views for prediction in view.predict(rows)]
+
+
+SAVED_VIEWS: dict[str, type] = {
+    "ensemble": Ensemble,
+    "projection": Projection,
+    "forest": ForestView,
+    "kernel": KernelView,
+    "logistic": LogisticView,
+    "neighbours": NeighbourView,
+    "quadratic": QuadraticView,
+    "words": WordView,
+}

@@ -17,8 +17,8 @@ from gx_label_noise.detectors.arrays import (
     look_up,
 )
 from gx_label_noise.detectors.base import Evidence
-from gx_label_noise.detectors.consensus.ensemble import Ensemble
-from gx_label_noise.detectors.consensus.noise_model import NoiseModel
+from gx_label_noise.detectors.consensus.ensemble import SAVED_VIEWS, Ensemble
+from gx_label_noise.detectors.consensus.noise_model import NoiseModel, Stacker
 from gx_label_noise.detectors.consensus.rates import NoiseRate
 from gx_label_noise.detectors.consensus.units import Units
 from gx_label_noise.detectors.consensus.views import Rows, TrainingSet
@@ -97,21 +97,54 @@ def _rounded(matrix: Array, magnitude: float) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
+class Predictor:
+    """The part of a consensus that gives Q for rows that it has not seen.
+
+    Attributes:
+        class_shares: The true classes' estimated shares of the training rows.
+    """
+
+    canonical: Canonical
+    ensemble: Ensemble
+    stacker: Stacker
+    class_shares: Array
+
+    def class_probabilities(self, features: Features, n_jobs: int | None) -> Array:
+        """(rows, classes) Q, with every fitted row allowed to vouch."""
+        return self.by_rank(self.canonical.rows(features), n_jobs)[:, self.canonical.rank_of_code]
+
+    def by_rank(self, rows: Rows, n_jobs: int | None) -> Array:
+        def of_block(block: slice) -> Array:
+            return self.stacker(self.ensemble.predict(rows.take(block)))
+
+        n_classes = len(self.class_shares)
+        size = 4096 if n_classes <= 20 else 1024
+        parts = run_all(of_block, blocks(len(rows.X), size), n_jobs)
+        return np.concatenate(parts or [np.empty((0, n_classes))])
+
+
+SAVED_KINDS: dict[str, type] = {
+    "predictor": Predictor,
+    "canonical": Canonical,
+    "stacker": Stacker,
+    **SAVED_VIEWS,
+}
+"""What a predictor is made of, by the names that a saved model uses."""
+
+
+@dataclass(frozen=True, eq=False)
 class Consensus:
     """It judges any rows, and gives a fitted row the answer that it got when it was held out.
 
     Attributes:
         fitted_keys, fitted_probabilities: The training rows' sorted keys, and their held-out Q.
-        class_shares: The true classes' estimated shares of the training rows.
     """
 
-    canonical: Canonical
+    predictor: Predictor
     units: Units
-    ensemble: Ensemble
     noise: NoiseModel
     fitted_keys: Array
     fitted_probabilities: Array
-    class_shares: Array
     n_jobs: int | None
 
     @classmethod
@@ -155,7 +188,12 @@ class Consensus:
 
         shares = probabilities.mean(axis=0)[canonical.rank_of_code]
         keys, probabilities = _mean_by_key(keys, probabilities)
-        return cls(canonical, units, ensemble, noise, keys, probabilities, shares, n_jobs)
+        predictor = Predictor(canonical, ensemble, noise.class_probabilities, shares)
+        return cls(predictor, units, noise, keys, probabilities, n_jobs)
+
+    @property
+    def canonical(self) -> Canonical:
+        return self.predictor.canonical
 
     @property
     def noise_rate(self) -> NoiseRate:
@@ -172,19 +210,32 @@ class Consensus:
         ranks = self.canonical.rank_of_code
         return self.noise.transition[np.ix_(ranks, ranks)]
 
-    def class_probabilities(self, features: Features) -> Array:
-        """(rows, classes) Q, with every fitted row allowed to vouch."""
-        return self._predict(self.canonical.rows(features))[:, self.canonical.rank_of_code]
+    def held_out(self, features: Features, codes: Array) -> Array:
+        """(rows, classes) Q, with neither a row nor its unit allowed to vouch for it."""
+        return self._held_out_by_rank(features, codes)[:, self.canonical.rank_of_code]
 
     def judge(self, features: Features, codes: Array) -> tuple[Evidence, Array, Array]:
         """The evidence on each row, its log likelihood ratio of wrong to right, and its likeliest class."""
+        probabilities, code_of_rank = (
+            self._held_out_by_rank(features, codes),
+            self.canonical.code_of_rank,
+        )
+        evidence, log_ratio = self.noise.judge(probabilities, self.canonical.rank_of_code[codes])
+        likeliest = code_of_rank[probabilities.round(9).argmax(axis=1)]
+        return (
+            evidence._replace(alternative=code_of_rank[evidence.alternative]),
+            log_ratio,
+            likeliest,
+        )
+
+    def _held_out_by_rank(self, features: Features, codes: Array) -> Array:
         rows, ranks = self.canonical.rows(features), self.canonical.rank_of_code[codes]
         member = self.units.membership(rows.X, ranks, features.group_names())
         place = look_up(self.fitted_keys, member.keys)
         unseen = np.flatnonzero(place < 0)
         probabilities = self.fitted_probabilities[place]
         rows = replace(rows, units=member.units, folds=member.folds)
-        probabilities[unseen] = self._predict(rows.take(unseen))
+        probabilities[unseen] = self.predictor.by_rank(rows.take(unseen), self.n_jobs)
 
         # Copies that disagree were labelled separately, so there each other label is a vote.
         if (disputed := np.flatnonzero(member.copy_labels.sum(axis=1))).size:
@@ -193,20 +244,7 @@ class Consensus:
             log_likelihood = votes @ np.log(self.noise.transition + 1e-3).T
             log_prior = np.log(probabilities[disputed])
             probabilities[disputed] = special.softmax(log_prior + log_likelihood, axis=1)
-
-        evidence, log_ratio = self.noise.judge(probabilities, ranks)
-        alternative = self.canonical.code_of_rank[evidence.alternative]
-        likeliest = self.canonical.code_of_rank[probabilities.round(9).argmax(axis=1)]
-        return evidence._replace(alternative=alternative), log_ratio, likeliest
-
-    def _predict(self, rows: Rows) -> Array:
-        def of_block(block: slice) -> Array:
-            return self.noise.class_probabilities(self.ensemble.predict(rows.take(block)))
-
-        n_classes = len(self.class_shares)
-        size = 4096 if n_classes <= 20 else 1024
-        parts = run_all(of_block, blocks(len(rows.X), size), self.n_jobs)
-        return np.concatenate(parts or [np.empty((0, n_classes))])
+        return np.asarray(probabilities)
 
 
 def _require_fittable(n_rows: int, n_classes: int) -> None:

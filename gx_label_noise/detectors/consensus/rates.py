@@ -65,6 +65,15 @@ def allow_for_overlap(rate: NoiseRate, probabilities: Array) -> NoiseRate:
     )
 
 
+def allow_for_size(rate: NoiseRate, n_rows: int) -> NoiseRate:
+    """Widen an interval, in quadrature, by the Clopper-Pearson interval of that share of `n_rows`."""
+    wrong = rate.estimate * n_rows
+    low = special.betaincinv(wrong, n_rows - wrong + 1, 0.05) if wrong > 1e-3 else 0.0
+    high = special.betaincinv(wrong + 1, n_rows - wrong, 0.95) if n_rows - wrong > 1e-3 else 1.0
+    below = np.hypot(rate.estimate - rate.low, rate.estimate - low)
+    return widened(rate.estimate, below, np.hypot(rate.high - rate.estimate, high - rate.estimate))
+
+
 def mixing_error(n: float, total: float, squares: float) -> float:
     """Half the interval of the mean of `n` scores that sum to `total`, their squares to `squares`.
 

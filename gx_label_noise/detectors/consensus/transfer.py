@@ -10,12 +10,13 @@ from gx_label_noise.detectors.arrays import Array, count_matrix
 from gx_label_noise.detectors.base import Evidence, best_other
 from gx_label_noise.detectors.consensus.rates import (
     allow_for_overlap,
+    allow_for_size,
     mixing_error,
     posterior,
     widened,
 )
 
-_WRONG_ROWS, _RIGHT_ROWS = 0.2, 1.0
+_WRONG_ROWS, _RIGHT_ROWS = 0.1, 2.0
 _SOFTENING = 0.002
 
 
@@ -48,8 +49,10 @@ class Transfer:
             if abs(wrong.mean() - last) < 1e-6:
                 break
             last = wrong.mean()
+        self.true_shares = true.mean(axis=0)
         error = mixing_error(len(wrong), wrong.sum(), wrong @ wrong)
-        self.noise_rate = allow_for_overlap(widened(wrong.mean(), error, error), probabilities)
+        rate = allow_for_overlap(widened(wrong.mean(), error, error), probabilities)
+        self.noise_rate = allow_for_size(rate, len(wrong))
 
     def _adjusted(self, probabilities: Array) -> Array:
         adjusted = (probabilities + _SOFTENING * self.shares) * self.reweigh

@@ -69,6 +69,13 @@ def build_graph(
     else:
         links = _empty_region_links(points, kind == "gabriel", n_jobs)
 
+    return graph_of_links(kind, points, point_of, links, bool(approximate))
+
+
+def graph_of_links(
+    kind: str, points: Array, point_of: Array, links: Array, approximate: bool = False
+) -> Graph:
+    """`links` may come in any order, and twice."""
     keys = np.unique(links.min(axis=1).astype(np.int64) * len(points) + links.max(axis=1))
     links = np.column_stack(np.divmod(keys, len(points)))
     lengths = np.empty(len(links))
@@ -77,7 +84,7 @@ def build_graph(
     if kind == "mst":
         keep = spanning_links(links, lengths, len(points))
         links, lengths = links[keep], lengths[keep]
-    return Graph(kind, point_of, links, lengths, bool(approximate))
+    return Graph(kind, point_of, links, lengths, approximate)
 
 
 def _directions(matrix: Array) -> Array:

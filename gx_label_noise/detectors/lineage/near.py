@@ -33,22 +33,24 @@ def index_of(points: Array, n_jobs: int | None) -> CellIndex:
     return CellIndex(points, _CELL_SIZE, _PROBES, n_jobs, _BATCH)
 
 
-def intrinsic_dimension(distances: Array, width: int) -> float:
+def intrinsic_dimension(distances: Array, width: int, most: int = _MOST_DIMENSIONS) -> float:
     """From how fast the distance grows between the middle neighbour and the last."""
     middle, last = distances[:, distances.shape[1] // 2 - 1], distances[:, -1]
     usable = (middle > 0) & np.isfinite(last)
     growth = np.median(np.log(last[usable] / middle[usable])) if usable.any() else np.inf
-    return float(np.clip(np.log(2) / max(growth, 1e-9), 1, min(width, _MOST_DIMENSIONS)))
+    return float(np.clip(np.log(2) / max(growth, 1e-9), 1, min(width, most)))
 
 
-def gap_test(distances: Array, width: int) -> tuple[Array, Array]:
+def gap_test(
+    distances: Array, width: int, most_dimensions: int = _MOST_DIMENSIONS
+) -> tuple[Array, Array]:
     """Each row's p-value for its widest gap, and how many of its neighbours lie inside that."""
     inside = np.arange(1, distances.shape[1])
     with np.errstate(invalid="ignore"):
         ratio = distances[:, :-1] / distances[:, 1:]
     ratio[~np.isfinite(distances[:, 1:]) | ~(ratio <= _WIDEST_RATIO)] = 1
     # The weights 1 / (j (j + 1)) sum to 1, which allows for trying every j.
-    log_p = intrinsic_dimension(distances, width) * inside * np.log(ratio + 1e-300)
+    log_p = intrinsic_dimension(distances, width, most_dimensions) * inside * np.log(ratio + 1e-300)
     log_p += np.log(inside * (inside + 1))
     widest = log_p.argmin(axis=1)
     return np.exp(np.minimum(log_p.min(axis=1), 0)), widest + 1
@@ -69,10 +71,12 @@ class NearLinks(NamedTuple):
     outsider_distance: Array
 
 
-def near_links(index: CellIndex, n_points: int, width: int) -> NearLinks:
+def near_links(
+    index: CellIndex, n_points: int, width: int, most_dimensions: int = _MOST_DIMENSIONS
+) -> NearLinks:
     found = index.of_points(min(NEIGHBOURS, n_points - 1))
     distances = np.sqrt(found.squared)
-    p_values, n_inside = gap_test(distances, width)
+    p_values, n_inside = gap_test(distances, width, most_dimensions)
     n_inside *= stats.false_discovery_control(p_values) <= _FALSE_DISCOVERIES
     point, rank = np.nonzero(np.arange(distances.shape[1]) < n_inside[:, None])
     other = found.rows[point, rank].astype(np.int64)

@@ -90,5 +90,9 @@ class LabelModel(ABC):
         assessed[assessed] = found.assessed
         return found._replace(assessed=assessed)
 
+    def of_part(self, rate: NoiseRate, n_rows: int) -> NoiseRate:
+        """The rate to report for a class or segment of that size."""
+        return rate
+
     @abstractmethod
     def _judge_encoded(self, rows: pd.DataFrame, matrix: Array, codes: Array) -> Judgement: ...

@@ -14,6 +14,7 @@ from gx_label_noise.engine.models.base import Judgement, LabelModel, Schema
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.encoding import Encoder
+from gx_label_noise.naming import option
 from gx_label_noise.results.findings import small_class_findings
 from gx_label_noise.tables.classes import Classes
 from gx_label_noise.tables.hashing import hash_text
@@ -35,7 +36,7 @@ class SideColumns:
             return cls(table.layout.group, ())
         if absent := [value for value in classes if spell(value) not in given]:
             raise LabelAuditError(
-                f"probability_columns needs a column for each class, and has none for {name_some(absent)}."
+                f"{option('probability_columns')} needs a column for each class, and has none for {name_some(absent)}."
             )
         return cls(table.layout.group, tuple(given[spell(value)] for value in classes))
 

@@ -1,155 +1,193 @@
-"""Judging a table by a trusted one, which shows what a table cannot show about itself."""
+"""Judging a table by a trusted one, which shows what a table cannot show about itself.
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+Drift is kept apart from noise: rows unlike the reference's, and classes that it lacks, are not
+assessed, and the classes' shares are estimated afresh.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
-from gx_label_noise.detectors import ConsensusDetector
-from gx_label_noise.detectors.arrays import Array, distinct_rows
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.consensus.rates import NoiseRate, allow_for_size
 from gx_label_noise.detectors.consensus.transfer import Transfer
-from gx_label_noise.detectors.graphs.neighbours import nearest, nearest_others
 from gx_label_noise.engine.models.base import Judgement, LabelModel, Schema
-from gx_label_noise.engine.models.consensus import ConsensusModel
-from gx_label_noise.engine.models.trusted import fit_trusted
+from gx_label_noise.engine.models.consensus import SideColumns
+from gx_label_noise.engine.models.trusted import Territory, Trusted
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.options import Options
 from gx_label_noise.results.findings import Finding, messages
-from gx_label_noise.tables.classes import Classes, class_key
-from gx_label_noise.tables.source import Source
-from gx_label_noise.wording import name_some
+from gx_label_noise.tables.classes import (
+    Classes,
+    class_key,
+    label_keys,
+    typed_like,
+)
+from gx_label_noise.wording import count_of, name_some
 
 _NOVEL_BEYOND = 1.5
 """A row is novel this many times farther from the reference than 99% of its rows are from it."""
-
-
-class Reference(NamedTuple):
-    """A trusted table, not yet read. References with one `key` are the same."""
-
-    key: Hashable
-    load: Callable[[], Source]
-
-
-def _match_classes(table: Table, reference: Table) -> tuple[Classes, Array, list[Finding]]:
-    """The classes of both tables, and the codes of the reference's among them.
-
-    They are matched by their text, since a file's "1" is a table's 1.
-    """
-    counts = table.class_counts
-    trusted = [class_key(value) for value in reference.classes.values]
-    if not set(trusted) & set(map(class_key, counts)):
-        raise LabelAuditError(
-            f"The reference's classes ({name_some(trusted)}) are not the batch's "
-            f"({name_some(list(counts))}). Spell them alike."
-        )
-    value_of = {class_key(value): value for value in [*reference.classes.values, *counts]}
-    rare = set(map(class_key, reference.class_counts)) - set(trusted)
-    classes = Classes(value for name, value in value_of.items() if name not in rare)
-    findings = []
-    if unseen := [value for value in counts if class_key(value) not in {*trusted, *rare}]:
-        message = f"The reference has no class {name_some(unseen)}: unless novel, such rows count as wrong."
-        findings.append(Finding("unknown_classes", message))
-    if too_few := [value for value in counts if class_key(value) in rare]:
-        message = f"Not assessed: class {name_some(too_few)}, too small in the reference to judge."
-        findings.append(Finding("small_classes", message))
-    codes = classes.codes(pd.Series([value_of[name] for name in trusted], dtype=object))
-    return classes, codes, findings
-
-
-@dataclass(frozen=True, eq=False)
-class Territory:
-    """Where the reference has rows: within the squared distance `reach` of one of `points`."""
-
-    points: Array
-    reach: float
-    n_jobs: int | None
-
-    @classmethod
-    def around(cls, matrix: Array, n_jobs: int | None) -> "Territory":
-        points = distinct_rows(matrix)[0]
-        gaps = nearest_others(points, 1, n_jobs).squared
-        return cls(points, float(np.quantile(gaps, 0.99)) * _NOVEL_BEYOND**2, n_jobs)
-
-    def holds(self, matrix: Array) -> Array:
-        squared = nearest(matrix, self.points, 1, n_jobs=self.n_jobs).squared[:, 0]
-        return np.asarray(squared <= self.reach)
+_BY_CHANCE = 1e-3
+_DRIFTED_SHARE, _CHANGED_MIX = 0.1, 0.1
+_APART = 0.7
+"""A new class is one of its own if its rows are typically farther than this share of the reference's."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ReferenceModel(LabelModel):
-    """Each row's class probabilities come from the reference alone; how labels err, from the batch."""
+    """Each row's class probabilities come from the reference alone; how labels err, from the batch.
 
-    trusted: ConsensusModel
-    territory: Territory
+    Attributes:
+        reach: Rows farther than this from every row of the reference are novel.
+    """
+
+    trusted: Trusted
+    side_columns: SideColumns
+    reach: float
     transfer: Transfer
+    n_jobs: int | None
 
     @classmethod
-    def fit(
-        cls, table: Table, options: Options, source: Source, settings: ConsensusDetector
-    ) -> "ReferenceModel":
-        reference, trusted = fit_trusted(table, options, source, settings)
-        matrix = trusted.encoder.encode(reference.encoded.sample.rows)[0]
-        territory = Territory.around(matrix, table.n_jobs)
+    def fit(cls, table: Table, trusted: Trusted, threshold: float) -> "ReferenceModel":
+        encoder, side_columns = trusted.reading(table)
+        classes, true_codes = _shared_classes(table, trusted)
+        labels = table.sample.rows[table.layout.label]
+        rows = table.sample.rows.iloc[
+            table.sample.repeats(Classes(labels).codes(labels), table.max_fit_rows)
+        ]
+        matrix, filled = encoder.encode(rows)
+        codes = classes.codes(rows[table.layout.label])
+        distances = trusted.territory.distances(matrix, table.n_jobs)
 
-        # From here on the trusted model reads the batch, whose names may be integers.
-        by_text = {str(name): name for name in table.layout.content}
-        trusted = replace(
-            trusted,
-            encoder=trusted.encoder.renamed(by_text),
-            side_columns=replace(trusted.side_columns, group=None),
+        reach, drift = _reach(distances[filled & (codes >= 0)], trusted.territory)
+        judged = filled & (codes >= 0) & (distances <= reach)
+        if not judged.any():
+            raise LabelAuditError(
+                "Every row is novel: unlike anything in the reference. Check that both tables use the same units.",
+                "unassessed",
+            )
+        features = side_columns.features(rows[judged], matrix[judged], encoder)
+        probabilities = trusted.predictor.class_probabilities(features, table.n_jobs)
+        transfer = Transfer(
+            probabilities, trusted.predictor.class_shares, true_codes, codes[judged], len(classes)
         )
-        classes, true_codes, findings = _match_classes(table, reference)
-        findings += [Finding(f.kind, f"In the reference: {f.message}") for f in trusted.findings]
-        constant = {c.name: c.reason for c in reference.columns if c.role == "constant"}
-        left_out = {
-            by_text[str(name)]: f"in the reference, {reason}"
-            for name, reason in {**constant, **trusted.schema.left_out}.items()
-            if str(name) in by_text
-        }
-        probabilities, codes = _familiar_sample(table, classes, trusted, territory)
-        shares = trusted.detector.class_shares
-        transfer = Transfer(probabilities, shares, true_codes, codes, len(classes))
         rate = transfer.noise_rate
         if messages(trusted.findings, "chance_or_noise"):
             rate = rate._replace(low=0.0)
+        unknown, unverified = _unknown_classes(
+            table, trusted, label_keys(rows[table.layout.label]), distances
+        )
+        findings = [*unknown, *drift, *_changed_mix(trusted, transfer, int(judged.sum()))]
+        findings += [Finding(f.kind, f"In the reference: {f.message}") for f in trusted.findings]
+        left_out = {
+            column.name: f"in the reference, {trusted.left_out.get(str(column.name), 'not a feature')}"
+            for column in table.columns
+            if column.role and column.name not in encoder.blocks
+        }
         return cls(
             schema=Schema(table.layout.label, classes, left_out),
-            encoder=trusted.encoder,
+            encoder=encoder,
             trusted=trusted,
-            territory=territory,
+            side_columns=side_columns,
+            reach=reach,
             transfer=transfer,
-            threshold=trusted.threshold,
+            n_jobs=table.n_jobs,
+            threshold=threshold,
             noise_rate=rate,
             n_fitted=trusted.n_fitted,
             sampled=trusted.sampled or not table.sample.is_whole,
+            unverified=unverified,
             findings=tuple(findings),
         )
 
+    def of_part(self, rate: NoiseRate, n_rows: int) -> NoiseRate:
+        return allow_for_size(rate, n_rows)
+
     def _judge_encoded(self, rows: pd.DataFrame, matrix: Array, codes: Array) -> Judgement:
-        familiar = self.territory.holds(matrix)
-        features = self.trusted.features(rows, matrix)
-        probabilities = self.trusted.detector.class_probabilities(features)[familiar]
+        familiar = self.trusted.territory.distances(matrix, self.n_jobs) <= self.reach
+        features = self.side_columns.features(rows, matrix, self.encoder)
+        probabilities = self.trusted.predictor.class_probabilities(features, self.n_jobs)[familiar]
         evidence, log_ratio = self.transfer.judge(probabilities, codes[familiar])
         return Judgement(familiar, codes[familiar], evidence, log_ratio, int(np.sum(~familiar)))
 
 
-def _familiar_sample(
-    table: Table, classes: Classes, trusted: ConsensusModel, territory: Territory
-) -> tuple[Array, Array]:
-    """The class probabilities and label codes of the batch's sampled rows that are not novel."""
-    codes = classes.codes(table.sample.rows[table.layout.label])
-    sample, codes = table.sample.take(np.flatnonzero(codes >= 0)), codes[codes >= 0]
-    chosen = sample.repeats(codes, table.max_fit_rows)
-    rows, codes = sample.rows.iloc[chosen], codes[chosen]
-    matrix, filled = trusted.encoder.encode(rows)
-    familiar = filled & territory.holds(matrix)
-    if not familiar.any():
+def _shared_classes(table: Table, trusted: Trusted) -> tuple[Classes, Array]:
+    """The reference's classes in the batch's own values, and the code of each among them.
+
+    They are matched by their text, since a file's "1" is a table's 1.
+    """
+    value_of = {class_key(value): value for value in table.class_counts}
+    if not value_of.keys() & set(map(class_key, trusted.classes)):
         raise LabelAuditError(
-            "Every row is novel: unlike anything in the reference. Check that both tables use the same units.",
+            f"The reference's classes ({name_some(trusted.classes)}) are not the batch's "
+            f"({name_some(list(table.class_counts))}). Spell them alike, or add those to the reference.",
             "unassessed",
         )
-    features = trusted.features(rows[familiar], matrix[familiar])
-    return trusted.detector.class_probabilities(features), codes[familiar]
+    own = list(table.class_counts)
+    values = [value_of.get(class_key(v), typed_like(own, class_key(v))) for v in trusted.classes]
+    classes = Classes(values)
+    return classes, classes.codes(pd.Series(values, dtype=object))
+
+
+def _reach(distances: Array, territory: Territory) -> tuple[float, list[Finding]]:
+    """In a batch that has drifted, rows at the edge of the reference are novel too."""
+    usual, reach = territory.usual_gap, _NOVEL_BEYOND * territory.usual_gap
+    near = distances[distances <= reach]
+    n_at_edge = int(np.sum(near > usual))
+    if (
+        n_at_edge < _DRIFTED_SHARE * len(near)
+        or stats.binom.sf(n_at_edge - 1, len(near), 0.02) > _BY_CHANCE
+    ):
+        return reach, []
+    message = (
+        f"The features have drifted: {np.mean(distances > usual):.0%} of the rows lie where only 1% of "
+        "the reference's do. Those rows are novel, and not counted as wrong."
+    )
+    return usual, [Finding("drift", message)]
+
+
+def _unknown_classes(
+    table: Table, trusted: Trusted, labels: Array, distances: Array
+) -> tuple[list[Finding], float]:
+    """The findings on classes that cannot be judged, and the share of rows that may be wrong in them."""
+    known, rare = (
+        set(map(class_key, values)) for values in (trusted.classes, trusted.rare_classes)
+    )
+    counts = {class_key(value): n for value, n in table.class_counts.items()}
+    findings, far = [], np.quantile(trusted.territory.gaps, _APART)
+    if too_few := sorted(counts.keys() & rare):
+        message = f"Not assessed: class {name_some(too_few)}, too small in the reference to judge."
+        findings.append(Finding("small_classes", message))
+    new = sorted(counts.keys() - known - rare)
+    alike = [name for name in new if name in labels and np.median(distances[labels == name]) <= far]
+    if new:
+        message = (
+            f"Not assessed: {count_of(sum(counts[name] for name in new), 'row')} of the new class "
+            f"{name_some(new)}, which the reference lacks. If it is real, add it there."
+        )
+        if alike:
+            message += (
+                f" The rows of {name_some(alike)} look like the reference's own, so it may be a "
+                "wrong or renamed label."
+            )
+        findings.append(Finding("unknown_classes", message))
+    return findings, sum(counts[name] for name in alike) / sum(counts.values())
+
+
+def _changed_mix(trusted: Trusted, transfer: Transfer, n_rows: int) -> Iterator[Finding]:
+    """By the classes that the rows really have, so that wrong labels do not look like it."""
+    before, now = trusted.predictor.class_shares, transfer.true_shares
+    statistic = n_rows * ((now - before) ** 2 / before).sum() * (1 - trusted.contradicted) ** 2
+    if (
+        np.abs(now - before).sum() / 2 > _CHANGED_MIX
+        and stats.chi2.sf(statistic, len(now) - 1) < _BY_CHANCE
+    ):
+        most = int(np.argmax(now - before))
+        message = (
+            f"The mix of classes has changed: {name_some([trusted.classes[most]])} is {now[most]:.0%} of "
+            f"the rows, and {before[most]:.0%} of the reference's. That is not counted as wrong labels."
+        )
+        yield Finding("class_mix", message)

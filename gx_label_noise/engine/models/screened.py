@@ -13,6 +13,7 @@ from gx_label_noise.engine.table import Table
 from gx_label_noise.engine.workspace import Workspace
 from gx_label_noise.errors import LabelAuditError, require_share
 from gx_label_noise.features.carriers import lone_carriers
+from gx_label_noise.naming import option
 from gx_label_noise.results.findings import Finding, quantity_finding
 from gx_label_noise.tables.classes import confuses_neighbours, spelling_groups
 from gx_label_noise.wording import name_some
@@ -31,7 +32,8 @@ def fit_screened(work: Workspace, settings: ConsensusDetector) -> ConsensusModel
     if all(column.name in screening.left_out for column in table.features):
         raise LabelAuditError(
             f"There is no usable feature: {name_some(list(screening.left_out))} is a leak that copies "
-            "the label, so it cannot show wrong labels. Add other features, or give it a role to keep it.",
+            "the label, so it cannot show wrong labels. Add other features, "
+            f"or give it a role in {option('roles')} to keep it.",
             "leak",
         )
     require_share("threshold", settings.threshold)

@@ -18,6 +18,7 @@ from gx_label_noise.engine.table import Table
 from gx_label_noise.engine.workspace import Workspace
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.encoding import Encoder
+from gx_label_noise.naming import option
 from gx_label_noise.results.findings import Finding, small_class_findings
 from gx_label_noise.tables.classes import Classes
 from gx_label_noise.tables.source import table_changed
@@ -100,7 +101,7 @@ def _findings(table: Table, n_past_budget: int, ran_out: bool) -> Iterator[Findi
         )
         yield Finding("list_cut", message)
     if table.layout.group is not None or table.layout.probabilities:
-        message = "Only the consensus method uses group_column and probability_columns."
+        message = f"Only the consensus method uses {option('group_column')} and {option('probability_columns')}."
         yield Finding("unused_option", message)
 
 

@@ -1,108 +1,132 @@
-"""A reference's own model, on the columns that the batch can supply."""
+"""What is learnt from a trusted table. It is all that a saved model holds."""
 
 from collections.abc import Hashable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from gx_label_noise.detectors import ConsensusDetector
-from gx_label_noise.engine.models.consensus import ConsensusModel
+from gx_label_noise.detectors.arrays import Array, distinct_rows
+from gx_label_noise.detectors.consensus.model import Predictor
+from gx_label_noise.detectors.graphs.neighbours import nearest
+from gx_label_noise.engine.models.consensus import SideColumns
 from gx_label_noise.engine.models.screened import fit_screened
 from gx_label_noise.engine.table import Table
 from gx_label_noise.engine.workspace import Workspace
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.encoding import Encoder
-from gx_label_noise.options import Options
 from gx_label_noise.results.findings import Finding
-from gx_label_noise.tables.source import Source
-from gx_label_noise.wording import name_some
+from gx_label_noise.results.plain import plain_value
 
 _MOST_LOST = 0.2
 """A batch has lost a column if this much more of it is blank or unreadable than in the reference."""
-_AS_WELL, _SLACK = 1.15, 0.01
+_MEASURED_GAPS = 5000
 
 
-def fit_trusted(
-    batch: Table, options: Options, source: Source, settings: ConsensusDetector
-) -> tuple[Table, ConsensusModel]:
-    """Columns that the batch has lost are left out, unless the reference needs them."""
-    features = _features(batch, source)
-    reference, model = _fit(batch, options, source, features, settings)
-    if not model.noise_rate.known:
-        raise LabelAuditError(
-            "Cannot tell: in the reference, the features say nothing about the label. Add features that do.",
-            "cannot_tell",
+@dataclass(frozen=True, eq=False)
+class Territory:
+    """Where the reference has rows.
+
+    Attributes:
+        gaps: The sorted distances from some of the `points` to the nearest other one.
+    """
+
+    points: Array
+    gaps: Array
+
+    @classmethod
+    def around(cls, matrix: Array, n_jobs: int | None) -> "Territory":
+        points = distinct_rows(matrix)[0]
+        everyone = np.arange(len(points))
+        some = everyone[:: 1 + len(points) // _MEASURED_GAPS]
+        squared = nearest(points[some], points, 1, groups=(some, everyone), n_jobs=n_jobs).squared
+        return cls(points, np.sqrt(np.sort(squared[:, 0])))
+
+    @property
+    def usual_gap(self) -> float:
+        """99% of the reference's rows are this near to another."""
+        return float(np.quantile(self.gaps, 0.99))
+
+    def distances(self, matrix: Array, n_jobs: int | None) -> Array:
+        return np.sqrt(nearest(matrix, self.points, 1, n_jobs=n_jobs).squared[:, 0])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Trusted:
+    """Columns go by their names as text. Its fields are part of the saved model's format.
+
+    Attributes:
+        classes, rare_classes: Those that it can predict, and those with too few rows for that.
+        columns, left_out: All that the table had, and the reasons for not using some.
+        recognised: For each feature, the share of rows that have a readable value.
+        probabilities: The columns of the user's own probabilities.
+        contradicted: The share of its own labels that the features speak against.
+    """
+
+    label: str
+    classes: list[Any]
+    rare_classes: list[Any]
+    columns: list[str]
+    left_out: dict[str, str]
+    recognised: dict[str, float]
+    probabilities: list[str]
+    encoder: Encoder
+    predictor: Predictor
+    territory: Territory
+    contradicted: float
+    n_fitted: int
+    sampled: bool
+    findings: list[Finding]
+
+    @classmethod
+    def fit(cls, table: Table, settings: ConsensusDetector) -> "Trusted":
+        model, rows = fit_screened(Workspace(table), settings), table.sample.rows
+        if not model.noise_rate.known:
+            raise LabelAuditError(
+                "Cannot tell: the features say nothing about the label. Add features that do.",
+                "cannot_tell",
+            )
+        encoder, classes = model.encoder, table.classes.values.tolist()
+        unused = {c.name: c.reason for c in table.columns if c.reason} | dict(model.schema.left_out)
+        return cls(
+            label=str(table.layout.label),
+            classes=classes,
+            rare_classes=[value for value in table.class_counts if value not in classes],
+            columns=list(map(str, table.origin.columns)),
+            left_out={str(name): reason for name, reason in unused.items()},
+            recognised={str(n): float(encoder.recognises(rows, n).mean()) for n in encoder.blocks},
+            probabilities=list(map(str, model.side_columns.probabilities)),
+            encoder=encoder.renamed({str(name): str(name) for name in encoder.blocks}),
+            predictor=model.detector.predictor,
+            territory=Territory.around(encoder.encode(table.encoded.sample.rows)[0], table.n_jobs),
+            contradicted=float(model.disagrees.mean()),
+            n_fitted=model.n_fitted,
+            sampled=model.sampled,
+            findings=list(model.findings),
         )
-    lost = [
-        name for name in model.encoder.blocks if _is_lost(name, batch, reference, model.encoder)
-    ]
-    if not lost:
-        return reference, model
-    what = f"The batch lacks {name_some(lost)}, or holds blanks or another type of value there"
-    if len(lost) < len(model.encoder.blocks):
-        kept = [name for name in features if name not in lost]
-        reference, rest = _fit(batch, options, source, kept, settings)
-        if (
-            rest.noise_rate.known
-            and rest.disagrees.mean() <= _AS_WELL * model.disagrees.mean() + _SLACK
-        ):
-            note = Finding("lost_columns", f"{what}. The other columns judge it as well.")
-            left_out = {**rest.schema.left_out, **dict.fromkeys(lost, "unlike in the batch")}
-            schema = rest.schema._replace(left_out=left_out)
-            return reference, replace(rest, schema=schema, findings=(*rest.findings, note))
-    raise LabelAuditError(
-        f"{what}, and the reference needs that to tell the classes apart. Restore it, or list it in "
-        "exclude_columns to judge without it.",
-        "lost_columns",
-    )
 
+    def lost_in(self, batch: Table) -> list[str]:
+        """The features that the batch lacks, or has mostly blank or in another type."""
+        rows, lost = batch.sample.rows.rename(columns=str), []
+        segments = set(map(str, batch.layout.carried)) & set(map(str, batch.layout.set_aside))
+        for name, there in self.recognised.items():
+            if name not in rows:
+                lost.append(name)
+            elif name not in segments:
+                here = self.encoder.recognises(rows, name)
+                # A small batch may be blank by chance.
+                by_chance = 3 * np.sqrt(there * (1 - there) / len(here))
+                lost += [name] * bool(here.mean() < there * (1 - _MOST_LOST) - by_chance)
+        return lost
 
-def _features(batch: Table, source: Source) -> list[Hashable]:
-    """The reference's columns, but for those that the options set aside."""
-    layout, names = batch.layout, set(map(str, source.columns))
-    if absent := [column.name for column in batch.features if str(column.name) not in names]:
-        raise LabelAuditError(
-            f"The reference has no column {name_some(absent)}. Add it there, or list it in exclude_columns."
-        )
-    if layout.named_features:
-        return [name for name in source.columns if str(name) in set(map(str, layout.candidates))]
-    aside = set(map(str, [layout.label, *layout.set_aside]))
-    return [name for name in source.columns if str(name) not in aside]
+    def reading(self, batch: Table) -> tuple[Encoder, SideColumns]:
+        """How to encode a batch, whose names may be integers."""
+        by_text: dict[str, Hashable] = {str(name): name for name in batch.layout.read}
+        given = tuple(by_text[name] for name in self.probabilities)
+        return self.encoder.renamed(by_text), SideColumns(None, given)
 
-
-def _fit(
-    batch: Table,
-    options: Options,
-    source: Source,
-    features: list[Hashable],
-    settings: ConsensusDetector,
-) -> tuple[Table, ConsensusModel]:
-    layout, names = batch.layout, set(map(str, source.columns))
-    identifiers = {c.name: "identifier" for c in batch.columns if c.role == "identifier"}
-    own = replace(
-        options,
-        feature_columns=features if layout.named_features else None,
-        exclude_columns=[name for name in source.columns if name not in features],
-        group_column=layout.group if str(layout.group) in names else None,
-        roles={n: role for n, role in {**identifiers, **layout.roles}.items() if str(n) in names},
-        id_columns=None,
-        by=None,
-        show_columns=None,
-        reference=None,
-    )
-    try:
-        reference = Table(source, own)
-        return reference, fit_screened(Workspace(reference), settings)
-    except LabelAuditError as error:
-        raise LabelAuditError(f"In the reference: {error}", error.code) from error
-
-
-def _is_lost(name: Hashable, batch: Table, reference: Table, encoder: Encoder) -> bool:
-    rows = batch.sample.rows.rename(columns=str)
-    if str(name) not in rows:
-        return True
-    here = encoder.recognises(rows[[str(name)]].set_axis([name], axis=1), name)
-    there = encoder.recognises(reference.sample.rows, name).mean()
-    # A small batch may be blank by chance.
-    by_chance = 3 * np.sqrt(there * (1 - there) / len(here))
-    return bool(here.mean() < there * (1 - _MOST_LOST) - by_chance)
+    def for_saving(self) -> "Trusted":
+        """With classes as JSON can hold them, and nothing of this machine."""
+        classes, rare = (list(map(plain_value, some)) for some in (self.classes, self.rare_classes))
+        return replace(self, classes=classes, rare_classes=rare)

@@ -1,0 +1,64 @@
+"""`fit_reference`: fit a trusted table once, to judge many batches."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from gx_label_noise.api.sources import any_source
+from gx_label_noise.detectors import ConsensusDetector
+from gx_label_noise.engine.models.referring import Reference
+from gx_label_noise.engine.models.trusted import Trusted
+from gx_label_noise.engine.table import Table
+from gx_label_noise.errors import require_parameters
+from gx_label_noise.io.model_file import read_model, write_model
+from gx_label_noise.io.review_file import require_no_review
+from gx_label_noise.options import Options, Path, declared
+from gx_label_noise.results.findings import Finding
+from gx_label_noise.wording import count_of
+
+
+class FittedReference:
+    """A trusted table's model. Give it, or the path that it was saved to, as `reference`."""
+
+    def __init__(self, trusted: Trusted) -> None:
+        self._trusted = trusted
+
+    @classmethod
+    def load(cls, path: Path) -> "FittedReference":
+        return cls(read_model(path))
+
+    def save(self, path: Path) -> None:
+        """The file holds the training rows in encoded form; see docs/formats.md."""
+        require_no_review(path)
+        write_model(self._trusted, path)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Notes on the trusted table."""
+        return list(self._trusted.findings)
+
+    def as_reference(self) -> Reference:
+        """For the engine."""
+        return Reference(self, lambda: self._trusted)
+
+    def __repr__(self) -> str:
+        found = self._trusted
+        sizes = (
+            count_of(found.n_fitted, "row"),
+            count_of(len(found.recognised), "column"),
+            count_of(len(found.classes), "class"),
+        )
+        return f"A model of {found.label!r}, from {', '.join(sizes)}"
+
+
+def fit_reference(frame: Any, label: Hashable, **options: Any) -> FittedReference:
+    """Learn from a table whose labels are trusted.
+
+    `options` are those of `audit_labels` that every expectation takes. Exclude any column that a
+    batch will give as `by`.
+    """
+    require_parameters(
+        "fit_reference", options, [each.name for each, _ in declared(Options, "table")]
+    )
+    given = Options(label, **options)
+    settings = ConsensusDetector(random_state=given.random_state, n_jobs=given.n_jobs)
+    return FittedReference(Trusted.fit(Table(any_source(frame), given), settings))

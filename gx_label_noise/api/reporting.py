@@ -1,0 +1,27 @@
+"""The HTML report on some checks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gx_label_noise.engine.examination import Examination
+from gx_label_noise.engine.summary import DRAWN, result_of
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.results.check import Check
+
+
+def report_on(
+    checks: Sequence[Check],
+    examination: Examination | None,
+    notes: Sequence[str] = (),
+    about: Check | None = None,
+) -> str:
+    """Below the verdicts it draws `examination`, which is that of the check that it is `about`."""
+    from gx_label_noise.report import page  # matplotlib is slow to import
+
+    if examination is None:
+        return page.render(checks, notes=notes)
+    try:
+        result = result_of(examination, DRAWN)
+    except LabelAuditError as error:  # a separability check can pass where rows cannot be scored
+        return page.render(checks, notes=[*notes, str(error)])
+    return page.render(checks, replace(result, verdict=(about or checks[0]).verdict), notes)

@@ -1,0 +1,104 @@
+"""The `check` command: by the features or a reference, by a spot check, or by a suite."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from gx_label_noise.api.audit import Audit
+from gx_label_noise.api.opening import open_table
+from gx_label_noise.api.spot_check import judge_spot_check
+from gx_label_noise.cli.failures import explained
+from gx_label_noise.cli.outputs import Outputs, Run
+from gx_label_noise.cli.reading import Input, file_options
+from gx_label_noise.engine.examination import Examination
+from gx_label_noise.engine.listing import listed
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.io.model_file import is_model_file
+from gx_label_noise.naming import option
+from gx_label_noise.options import Limits, Options
+from gx_label_noise.results.check import Check
+
+_UNFINISHED = "This run has not finished. If it is not running, it was stopped."
+_SET_BY_FLAGS = ("data_name", "show_columns", "n_jobs")
+"""The options that a flag may set beside a suite."""
+
+
+def check(file: str, label: str | None, suite: str | None, **given: Any) -> int:
+    outputs = Outputs(*map(given.pop, Outputs._fields))
+    outputs.require_writable([file, suite, *map(given.get, ("review", "reference", "spot_check"))])
+    name = given["data_name"] = given["data_name"] or ("standard input" if file == "-" else file)
+    outputs.withdraw(Check.not_run(label or "", name, "unfinished", _UNFINISHED))
+    try:
+        table = Input(file, file_options(given))
+        if suite:
+            run = _by_suite(table, suite, given)
+        elif label is None:
+            raise LabelAuditError("Give --label, or a --suite that names it.")
+        elif given["spot_check"]:
+            run = _by_spot_check(table, label, given, outputs)
+        else:
+            run = _by_audit(table, label, given, outputs.top)
+        outputs.list_suspects(run)
+    except Exception as error:
+        run = Run([Check.not_run(label or "", name, *explained(error))])
+        with suppress(LabelAuditError):  # the error may be that it holds a reviewer's notes
+            outputs.list_suspects(run)
+    return outputs.finish(run)
+
+
+def _examine(table: Input, label: str, given: dict[str, Any]) -> Examination:
+    options = {name: value for name, value in given.items() if name in Options.__annotations__}
+    source, reference = table.read(label, options), options["reference"]
+    if reference and not is_model_file(reference):
+        options["reference"] = table.another(reference).read(label, options)
+    return open_table(source, Options(label, **options))
+
+
+def _by_audit(table: Input, label: str, given: dict[str, Any], top: int | None) -> Run:
+    limits = Limits(given["max_noise_rate"], given["bound"])
+    examination = _examine(table, label, given)
+    audit = Audit(examination)
+    verdict = audit.verdict(limits.max_noise_rate, limits.bound)
+    try:
+        result = audit.result
+    except LabelAuditError:
+        verdict.require_checked()
+        raise
+    worst_rows = None
+    if top:
+        rows = examination.scored.queue(top, examination.table.layout.listed)
+        worst_rows = listed(rows, examination.table, suggesting="alternative_label")
+    return Run([Check(replace(result, verdict=verdict, worst_rows=worst_rows))], examination)
+
+
+def _by_spot_check(table: Input, label: str, given: dict[str, Any], outputs: Outputs) -> Run:
+    """The table is audited only for its suspects, whose scores the spot check recalibrates."""
+    if given["by"] is not None:
+        raise LabelAuditError(
+            "A spot check proves the whole table's rate, so it takes no --by. Draw one from each "
+            "segment's rows."
+        )
+    names = "id_columns", "max_unassessed", "data_name", "max_noise_rate", "confidence"
+    source, path = table.read(label, given, features=False), given["spot_check"]
+    proof = judge_spot_check(source, label, path, **{name: given[name] for name in names})
+    learning = {**given, "review": given["review"] or path}
+    return Run(
+        [Check(proof.result)], _examine(table, label, learning) if outputs.suspects else None
+    )
+
+
+def _by_suite(table: Input, path: str, given: dict[str, Any]) -> Run:
+    from gx_label_noise.expectations.suite_file import SuiteFile
+
+    source_of = click.get_current_context().get_parameter_source
+    typed = [n for n in given if n not in _SET_BY_FLAGS and source_of(n) != ParameterSource.DEFAULT]
+    if typed:
+        raise LabelAuditError(
+            f"The suite sets limits and options, so {option(typed[0])} would not count. Put it there."
+        )
+    suite = SuiteFile(path)
+    found = suite.run(table.read, {name: given[name] for name in _SET_BY_FLAGS})
+    return Run(found.checks, found.examination, suite.notes)

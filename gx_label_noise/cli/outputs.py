@@ -1,0 +1,102 @@
+"""Everything that `check` writes. All of it is written whatever the outcome, so none is stale."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+
+from gx_label_noise.api.export import export_suspects
+from gx_label_noise.api.reporting import report_on
+from gx_label_noise.engine.examination import Examination
+from gx_label_noise.io.history import add_run
+from gx_label_noise.io.output import require_writable, write_text
+from gx_label_noise.io.review_file import clear_review, require_no_review, require_unreviewed
+from gx_label_noise.report import ci, text
+from gx_label_noise.results.check import Check, by_label, combined
+
+_EXIT_CODES = {"passed": 0, "failed": 1, "unchecked": 2}
+
+
+def say(content: str, *, err: bool = False) -> None:
+    """A reader that stops early, as `head` does, must not change the exit code."""
+    with suppress(BrokenPipeError):
+        click.echo(text.printable(content), err=err)
+
+
+class Run(NamedTuple):
+    """Its checks, and the examination that the report and the suspects are drawn from, if any."""
+
+    checks: Sequence[Check]
+    examination: Examination | None = None
+    notes: Sequence[str] = ()
+
+
+class Outputs(NamedTuple):
+    as_json: bool
+    report: str | None
+    suspects: str | None
+    top: int | None
+    junit: str | None
+    markdown: str | None
+    history: str | None
+
+    @property
+    def _summaries(self) -> list[str]:
+        return [path for path in (self.report, self.junit, self.markdown) if path]
+
+    def require_writable(self, inputs: Sequence[str | None]) -> None:
+        taken = list(inputs)
+        for path in self._summaries:
+            require_writable(path, taken)
+            require_no_review(path)
+            taken.append(path)
+        if self.suspects:
+            require_writable(self.suspects, taken)
+            require_unreviewed(self.suspects)
+
+    def withdraw(self, unfinished: Check) -> None:
+        """Earlier summaries are replaced at once, in case this run is stopped."""
+        report, junit, markdown = (
+            path if path and Path(path).is_file() else None
+            for path in (self.report, self.junit, self.markdown)
+        )
+        self._replace(report=report, junit=junit, markdown=markdown).summarise(Run([unfinished]))
+
+    def summarise(self, run: Run) -> None:
+        if self.report:
+            write_text(report_on(run.checks, run.examination, run.notes), self.report)
+        if self.junit:
+            write_text(ci.junit(run.checks), self.junit)
+        if self.markdown:
+            write_text(ci.markdown(run.checks), self.markdown)
+
+    def list_suspects(self, run: Run) -> None:
+        if self.suspects and run.examination:
+            shown = run.examination.options.show_columns
+            export_suspects(
+                run.examination, run.examination.columns_named(shown), self.suspects, self.top
+            )
+        elif self.suspects:
+            clear_review(self.suspects)
+
+    def finish(self, run: Run) -> int:
+        """Write the summaries and the history, print the result, and give the exit code."""
+        self.summarise(run)
+        for checks in by_label(run.checks).values() if self.history else ():
+            add_run(str(self.history), combined(checks))
+        result = combined(run.checks)
+        assert result.verdict is not None
+        is_error = result.verdict.outcome == "unchecked" and not result.spot_check
+        if self.as_json:
+            each = [{"demand": c.demand, **c.result.to_dict()} for c in run.checks if c.demand]
+            say(json.dumps(result.to_dict() | ({"checks": each} if each else {}), allow_nan=False))
+        elif not is_error or len(run.checks) > 1:
+            written = [path for path in (*self._summaries, self.suspects) if path]
+            lines = ["\n\n".join(map(text.render, run.checks)), *(f"Note: {n}" for n in run.notes)]
+            say("\n".join([*lines, *(f"Wrote {path}" for path in written)]))
+        if is_error:
+            say(f"Error: {result.verdict.explanation}", err=True)
+        return _EXIT_CODES[result.verdict.outcome]

@@ -1,0 +1,58 @@
+"""Reading the files that a command names, as its flags say."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from gx_label_noise.io.file_options import FileOptions
+from gx_label_noise.io.files import Reading, read_table
+from gx_label_noise.tables.source import Source
+
+_TEXT_ROLES = ("category", "text", "identifier", "constant")
+
+
+def file_options(given: dict[str, Any]) -> FileOptions:
+    """Take the file's options out of `given`. Those that were not typed are found from the file."""
+    source_of = click.get_current_context().get_parameter_source
+    taken = {f.name: given.pop(f.name) for f in fields(FileOptions) if f.name in given}
+    return FileOptions(
+        **{n: v for n, v in taken.items() if source_of(n) != ParameterSource.DEFAULT}
+    )
+
+
+def reading_for(label: str, given: dict[str, Any], *, features: bool = True) -> Reading:
+    """Only features and probabilities are parsed. Ids, groups and segments keep their text."""
+    roles, chosen = given.get("roles") or {}, given.get("feature_columns")
+    probabilities = set((given.get("probability_columns") or {}).values())
+    as_text = {
+        *(given.get("id_columns") or ()),
+        *(given.get("exclude_columns") or ()),
+        *filter(None, [given.get("group_column"), given.get("by")]),
+        *(name for name, role in roles.items() if role in _TEXT_ROLES),
+    }
+
+    def is_parsed(name: str) -> bool:
+        is_feature = name not in as_text and (chosen is None or name in chosen)
+        return features and (is_feature or name in probabilities)
+
+    named = {*as_text, *roles, *probabilities, *(chosen or ()), *(given.get("show_columns") or ())}
+    return Reading(label, named, is_parsed)
+
+
+@dataclass(frozen=True)
+class Input:
+    """The table that a command is about."""
+
+    path: str
+    layout: FileOptions
+
+    def read(self, label: str, given: dict[str, Any], *, features: bool = True) -> Source:
+        return read_table(self.path, self.layout, reading_for(label, given, features=features))
+
+    def another(self, path: str) -> "Input":
+        return Input(path, self.layout.for_another_file())
+
+    def name(self, given: dict[str, Any]) -> str:
+        return str(given.get("data_name") or ("standard input" if self.path == "-" else self.path))

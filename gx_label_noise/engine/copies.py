@@ -1,0 +1,93 @@
+"""Which of a table's rows are copies or near copies of each other. Every row is held at once."""
+
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass
+from operator import add
+
+import numpy as np
+import pandas as pd
+from sklearn.feature_extraction import FeatureHasher
+from sklearn.preprocessing import normalize
+
+from gx_label_noise.detectors.arrays import MAX_CELLS, Array, look_up
+from gx_label_noise.detectors.lineage.groups import copy_groups
+from gx_label_noise.engine.table import Table
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.features.encoding import Encoder, vectorizer
+from gx_label_noise.features.roles import Column, beginnings
+from gx_label_noise.tables.hashing import has_any_value, hash_rows
+
+MAX_ROWS = 1_000_000
+_TEXT_WIDTH = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Copies:
+    """For each distinct content, by its sorted key, the key that stands for its group."""
+
+    columns: list[Hashable]
+    keys: Array
+    heads: Array
+
+    def heads_of(self, rows: pd.DataFrame) -> Array:
+        keys = hash_rows(rows, self.columns)
+        place = look_up(self.keys, keys)
+        return np.where(place >= 0, self.heads[place], keys)
+
+    def numbered(self, table: Table) -> pd.Series:
+        """The group of each row that has a copy, counted from 1, largest first."""
+
+        def of_chunk(chunk: pd.DataFrame, _: None) -> list[pd.Series]:
+            filled = chunk[has_any_value(chunk, self.columns)]
+            return [pd.Series(self.heads_of(filled), filled.index)]
+
+        heads = pd.concat(table.source.fold(of_chunk, add) or [])
+        _, group, sizes = np.unique(heads, return_inverse=True, return_counts=True)
+        number = np.argsort(np.argsort(-sizes, kind="stable")) + 1
+        return pd.Series(number[group], heads.index, name="group")[sizes[group] > 1]
+
+
+def find_copies(table: Table, left_out: Collection[Hashable]) -> Copies:
+    """A copy may have been made at another time, so dates count only if there is nothing else."""
+    usable = [column for column in table.features if column.name not in left_out]
+    columns = [column for column in usable if column.role != "date"] or usable
+    if not columns:
+        raise LabelAuditError("There is no usable feature to compare rows by.", "no_features")
+    names, texts = [c.name for c in columns], [c for c in columns if c.role == "text"]
+    encoder = Encoder(table.sample.rows, [column for column in columns if column not in texts])
+    _require_room(table.sample.n_rows, encoder.width + _TEXT_WIDTH * len(texts))
+
+    def of_chunk(chunk: pd.DataFrame, _: None) -> list[tuple[Array, Array]]:
+        rows = chunk[has_any_value(chunk, names)]
+        return [(hash_rows(rows, names), _placed(rows, encoder, texts))] if len(rows) else []
+
+    keys, matrix = map(np.concatenate, zip(*table.source.fold(of_chunk, add) or [], strict=True))
+    keys, first = np.unique(keys, return_index=True)
+    group = copy_groups(matrix[first], table.n_jobs)
+    return Copies(names, keys, keys[np.unique(group, return_index=True)[1][group]])
+
+
+def _placed(rows: pd.DataFrame, encoder: Encoder, texts: list[Column]) -> Array:
+    """Texts go by their own words and word pairs, which a model's few dimensions would blur."""
+    terms_of, hasher = (
+        vectorizer().build_analyzer(),
+        FeatureHasher(_TEXT_WIDTH, input_type="string"),
+    )
+    weight = np.sqrt(max(1, len(encoder.blocks)))
+    hashed = (
+        weight
+        * normalize(
+            hasher.transform({"", *terms_of(text)} for text in beginnings(rows[column.name]))
+        ).toarray()
+        for column in texts
+    )
+    return np.hstack([encoder.encode(rows)[0], *hashed])
+
+
+def _require_room(n_rows: int, width: int) -> None:
+    if n_rows > (most := min(MAX_ROWS, MAX_CELLS // width)):
+        raise LabelAuditError(
+            f"Near copies are sought among all rows at once, and at this width among at most {most:,}; "
+            f"the table has {n_rows:,}. Check a part of it.",
+            "too_large",
+        )

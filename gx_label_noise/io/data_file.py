@@ -1,0 +1,88 @@
+"""What every kind of file offers: its cells as they are written, and a corrected copy."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+from pandas.io.common import get_handle
+
+from gx_label_noise.io.file_options import FileOptions
+from gx_label_noise.results.findings import Finding
+from gx_label_noise.wording import count_of, spell
+
+SEARCHED_ROWS = 100
+
+
+class Edits(NamedTuple):
+    """Changes to rows, which are numbered as in `DataFile.cells`.
+
+    Attributes:
+        column: The label column's place among the cells.
+    """
+
+    column: int
+    labels: dict[int, Any]
+    dropped: frozenset[int]
+
+
+class DataFile(ABC):
+    """A file that has been read.
+
+    Attributes:
+        cells: Nothing is converted. The index is each row's position below the header, from 1.
+        n_titles: How many rows that are not blank stand above the header.
+        has_comma_cells: Whether commas separate the cells, and so are unlikely to mark decimals.
+    """
+
+    cells: pd.DataFrame
+    n_titles = 0
+    has_comma_cells = False
+
+    @property
+    def header(self) -> Sequence[str]:
+        return list(self.cells.columns)
+
+    @abstractmethod
+    def corrected(self, edits: Edits) -> bytes:
+        """The file's bytes, with only those changes."""
+
+    def write_corrected(self, edits: Edits, path: Path) -> None:
+        """Compressed as the name of `path` says."""
+        data = self.corrected(edits)
+        with get_handle(path, "wb", compression="infer", is_text=False) as out:
+            out.handle.write(data)
+
+    @property
+    def findings(self) -> list[Finding]:
+        message = f"Skipped: {count_of(self.n_titles, 'line')} above the header."
+        return [Finding("skipped_lines", message)] if self.n_titles else []
+
+
+def folded(name: object) -> str:
+    """A column's name without the differences that typing makes."""
+    return " ".join(spell(name).replace("_", " ").split()).casefold()
+
+
+def n_filled(row: Iterable[Any]) -> int:
+    return sum(cell is not None and bool(spell(cell).strip()) for cell in row)
+
+
+def header_naming(label: str, rows: Sequence[Sequence[Any]]) -> int | None:
+    """The first row that names the label and is about as full as the table's rows, as no title is."""
+    widest = max(map(n_filled, rows), default=0)
+    for place, row in enumerate(rows):
+        if 2 * n_filled(row) > widest and folded(label) in map(folded, row):
+            return place
+    return None
+
+
+def header_in(rows: Sequence[Sequence[Any]], label: str, options: FileOptions) -> int:
+    """Its place among a file's first rows. Where none names the label, the first full one."""
+    if options.header_row is not None:
+        return options.header_row - 1
+    widest = max(map(n_filled, rows), default=0)
+    full = (place for place, row in enumerate(rows) if 2 * n_filled(row) > widest)
+    found = header_naming(label, rows)
+    return next(full, 0) if found is None else found

@@ -1,0 +1,50 @@
+"""A history: a folder with one JSON result for each run. Runs never share a file, so need no lock."""
+
+import json
+import secrets
+from dataclasses import replace
+from datetime import datetime, timezone
+from os import PathLike
+from pathlib import Path
+
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.io.output import write_text
+from gx_label_noise.results.result import AuditResult
+
+_KEPT_ROWS = 100
+
+
+def add_run(folder: str | PathLike[str], result: AuditResult) -> Path:
+    """Of the suspects, only the worst are kept."""
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise LabelAuditError(
+            f"The history {folder} must be a folder: {error.strerror}."
+        ) from error
+    worst_rows = (result.worst_rows or result.suspects or ())[:_KEPT_ROWS]
+    kept = replace(result, suspects=None, neighbourhoods=None, worst_rows=worst_rows)
+    path = Path(
+        folder, f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%fZ}-{secrets.token_hex(4)}.json"
+    )
+    write_text(json.dumps(kept.to_dict(), allow_nan=False), path)
+    return path
+
+
+def runs_in(folder: str | PathLike[str]) -> list[AuditResult]:
+    """Oldest first."""
+    if not Path(folder).is_dir():
+        raise LabelAuditError(
+            f"There is no history at {folder}. Name the folder that runs were kept in."
+        )
+    runs = [_run_at(path) for path in sorted(Path(folder).glob("*.json"))]
+    return sorted(runs, key=lambda run: run.record.created or "")
+
+
+def _run_at(path: Path) -> AuditResult:
+    try:
+        return AuditResult.from_dict(json.loads(path.read_text("utf-8")))
+    except (ValueError, AttributeError, KeyError, TypeError) as error:
+        raise LabelAuditError(
+            f"{path} cannot be read as a run: {str(error).splitlines()[0]} Move it out of the history."
+        ) from error

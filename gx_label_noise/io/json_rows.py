@@ -1,0 +1,83 @@
+"""JSON Lines, and JSON files that hold one list of objects."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.io.contents import decoded, require_width
+from gx_label_noise.io.data_file import DataFile, Edits
+from gx_label_noise.io.file_options import FileOptions
+from gx_label_noise.results.plain import plain_value
+
+# The standard reader, since pandas' turns "007" and large ids into numbers.
+_value_at = json.JSONDecoder().raw_decode
+_BETWEEN = re.compile(r"[\s,:]*")
+
+
+def _after_gap(text: str, place: int) -> int:
+    gap = _BETWEEN.match(text, place)
+    assert gap
+    return gap.end()
+
+
+class JsonFile(DataFile):
+    """It remembers where each object lies, so that a copy keeps every other byte."""
+
+    def __init__(self, data: bytes, options: FileOptions) -> None:
+        self._decoded = decoded(data, options)
+        self._spans: list[tuple[int, int]] = []
+        records = list(self._objects())
+        require_width(len(set().union(*records)))
+        self.cells = pd.DataFrame(records, pd.RangeIndex(1, len(records) + 1), dtype=object)
+
+    def _objects(self) -> Iterator[dict[str, Any]]:
+        text = self._decoded.text.rstrip()
+        place, end = _after_gap(text, 0), len(text)
+        if text.startswith("[", place) and text.endswith("]"):
+            place, end = _after_gap(text, place + 1), end - 1
+        while place < end:
+            try:
+                record, after = _value_at(text, place)
+                if not isinstance(record, dict):
+                    raise json.JSONDecodeError("each row must be one, in braces", text, place)
+            except json.JSONDecodeError as error:
+                raise LabelAuditError(
+                    f"Line {error.lineno:,} is not one JSON object: {error.msg}."
+                ) from error
+            self._spans.append((place, after))
+            yield record
+            place = _after_gap(text, after)
+
+    def corrected(self, edits: Edits) -> bytes:
+        """Each kept object is followed by what followed it, and the last by the file's own ending."""
+        text, name, spans = self._decoded.text, self.cells.columns[edits.column], self._spans
+        pieces = [text[: spans[0][0]]]
+        following = [start for start, _ in spans[1:]] + [len(text)]
+        for row, ((start, end), next_start) in enumerate(zip(spans, following, strict=True), 1):
+            if row not in edits.dropped:
+                record = text[start:end]
+                if row in edits.labels:
+                    record = _with_value(record, name, plain_value(edits.labels[row]))
+                pieces += [record, text[end:next_start]]
+        ending = text[spans[-1][1] :]
+        return self._decoded.encoded("".join([*(pieces[:-1] or pieces), ending]))
+
+
+def _with_value(record: str, name: str, value: Any) -> str:
+    """A label that was a list of one stays so, and text stays as escaped as the rest."""
+    place = _after_gap(record, 1)
+    while record[place] != "}":
+        key, after_key = _value_at(record, place)
+        start = _after_gap(record, after_key)
+        old, end = _value_at(record, start)
+        if key == name:
+            written = json.dumps(
+                [value] if isinstance(old, list) else value, ensure_ascii="\\u" in record
+            )
+            record, end = record[:start] + written + record[end:], start + len(written)
+        place = _after_gap(record, end)
+    return record

@@ -1,0 +1,16 @@
+"""What messages call an option: its argument in Python, and its flag on the command line."""
+
+from collections.abc import Mapping
+from contextvars import ContextVar
+
+flags: ContextVar[Mapping[str, str] | None] = ContextVar("flags", default=None)
+"""Each option's flag. The command line sets it while a command runs."""
+
+
+def option(name: str) -> str:
+    return (flags.get() or {}).get(name, name)
+
+
+def on_reading(advice: str) -> str:
+    """Advice that names a flag for reading files. Python has no such arguments."""
+    return advice if flags.get() else "Read the file yourself, and give the table."

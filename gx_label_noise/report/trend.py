@@ -1,0 +1,139 @@
+"""The page that shows a history: the rate over time, overall and by class and segment."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from gx_label_noise.report import charts
+from gx_label_noise.report.templating import environment
+from gx_label_noise.results.result import AuditResult
+from gx_label_noise.results.sections import PartRate
+
+MOST_RUNS, _MOST_PARTS, _MOST_TICKS = 400, 30, 14
+_TONES = {"passed": charts.CALM, "failed": charts.ALARM, "unchecked": "#96690a"}
+
+
+class _Grid(NamedTuple):
+    """The rates of some parts, worst part first, with an entry for each run."""
+
+    title: str
+    parts: list[tuple[str, list[PartRate | None]]]
+    n_left_out: int
+
+
+def _limit(run: AuditResult) -> float | None:
+    return None if run.verdict is None else run.verdict.max_noise_rate
+
+
+def _outcome(run: AuditResult) -> str:
+    return "unchecked" if run.verdict is None else run.verdict.outcome
+
+
+def _grids(runs: Sequence[AuditResult]) -> list[_Grid]:
+    found: dict[str, dict[str, list[PartRate | None]]] = defaultdict(dict)
+    for place, run in enumerate(runs):
+        if run.rates and run.rates.noise_rate.known:
+            for title, parts in (
+                (str(run.rates.by), run.rates.segments),
+                ("class", run.rates.classes),
+            ):
+                for part in parts:
+                    found[title].setdefault(part.name, [None] * len(runs))[place] = part
+
+    def worst(item: tuple[str, list[PartRate | None]]) -> tuple[float, float]:
+        return max((rate.low, rate.estimate) for rate in item[1] if rate)
+
+    return [
+        _Grid(
+            title,
+            sorted(parts.items(), key=worst, reverse=True)[:_MOST_PARTS],
+            max(0, len(parts) - _MOST_PARTS),
+        )
+        for title, parts in found.items()
+    ]
+
+
+def _name_runs(axes: Axes, runs: Sequence[AuditResult]) -> None:
+    """Runs are spaced evenly, so that a backfill is as readable as a month."""
+    places = range(0, len(runs), 1 + (len(runs) - 1) // _MOST_TICKS)
+    records = [runs[place].record for place in places]
+    has_names = len({run.record.data_name for run in runs}) > 1
+    names = [
+        (r.created or "")[:10] + (f"\n{charts.short(r.data_name or '', 20)}" if has_names else "")
+        for r in records
+    ]
+    axes.set_xticks(places, names, rotation=35, ha="right", rotation_mode="anchor")
+    axes.set_xlim(-0.6, len(runs) - 0.4)
+
+
+@charts.chart
+def _over_time(runs: Sequence[AuditResult]) -> Axes:
+    axes, places = charts.new_axes(3.6, 10), np.arange(len(runs))
+    figures = [
+        [getattr(run.rate, name, None) for name in ("estimate", "low", "high")] for run in runs
+    ]
+    estimate, low, high = np.array(figures, float).T
+    tones = np.array([_TONES[_outcome(run)] for run in runs])
+    axes.plot(places, estimate, color=charts.PALE, zorder=1)
+    axes.vlines(places, low, high, color=tones, linewidth=1.4)
+    axes.scatter(places, estimate, color=tones, zorder=3)
+    unrated = places[np.isnan(estimate)]
+    axes.scatter(unrated, 0 * unrated, marker="x", color=tones[unrated], clip_on=False, zorder=3)
+    limits = np.array(list(map(_limit, runs)), float)
+    axes.hlines(
+        limits,
+        places - 0.5,
+        places + 0.5,
+        color=charts.INK,
+        linestyle="--",
+        linewidth=1,
+        label="limit",
+    )
+    axes.set(ylabel="Wrong labels, with 90% interval", ylim=(0, None))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.legend(frameon=False)
+    _name_runs(axes, runs)
+    return axes
+
+
+@charts.chart
+def _by_part(grid: _Grid, runs: Sequence[AuditResult]) -> Axes:
+    axes = charts.new_axes(1.5 + 0.3 * len(grid.parts), 10)
+    rates = np.array([[rate and rate.estimate for rate in row] for _, row in grid.parts], float)
+    top = max(np.nanmax(rates), 3 * max(_limit(run) or 0.05 for run in runs))
+    edges = np.arange(len(runs) + 1) - 0.5, np.arange(len(rates) + 1) - 0.5
+    cells = axes.pcolormesh(*edges, rates, cmap="Reds", vmin=0, vmax=top, edgecolors="white")
+    axes.figure.colorbar(cells, format=PercentFormatter(1), pad=0.01)
+    for (row, place), estimate in np.ndenumerate(rates):
+        limit = _limit(runs[place])
+        if limit is not None and estimate > limit:
+            mark = f"{estimate:.0%}" if len(runs) <= 25 else "\u2022"
+            ink = "white" if estimate > top / 2 else charts.INK
+            axes.text(place, row, mark, ha="center", va="center", color=ink)
+    axes.set_yticks(range(len(rates)), [charts.short(name) for name, _ in grid.parts])
+    axes.invert_yaxis()
+    _name_runs(axes, runs)
+    return axes
+
+
+def render(runs: Sequence[AuditResult]) -> str:
+    """`runs` are oldest first. Each label column gets a section."""
+    sections = []
+    for label in dict.fromkeys(run.record.label for run in runs):
+        own = [run for run in runs if run.record.label == label]
+        shown = own[-MOST_RUNS:]
+        grids = [(grid, _by_part(grid, shown).uri) for grid in _grids(shown)]
+        sections.append(
+            {
+                "label": label,
+                "runs": shown,
+                "n_runs": len(own),
+                "image": _over_time(shown).uri,
+                "grids": grids,
+            }
+        )
+    return environment.get_template("trend.html").render(sections=sections, outcome_of=_outcome)
