@@ -23,7 +23,7 @@ from gx_label_noise.detectors.sequential import SequentialTest
 from gx_label_noise.engine.table import Table
 from gx_label_noise.engine.workspace import Workspace
 from gx_label_noise.options import Options
-from gx_label_noise.sources.local import FrameSource
+from gx_label_noise.tables.streamed import FrameSource
 
 SETS = {
     "people": [

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from gx_label_noise.api.history import read_history
     from gx_label_noise.api.spark import score_spark_frame
     from gx_label_noise.api.spot_check import draw_spot_check, judge_spot_check
+    from gx_label_noise.api.votes import Crowd, audit_votes
     from gx_label_noise.expectations.suggest import suggest_suite
     from gx_label_noise.results.proof import Proof
     from gx_label_noise.results.result import AuditResult
@@ -31,6 +32,8 @@ _LAZY = {
     "FittedReference": "api.fitting",
     "fit_reference": "api.fitting",
     "read_history": "api.history",
+    "Crowd": "api.votes",
+    "audit_votes": "api.votes",
     "Proof": "results.proof",
     "Verdict": "results.verdict",
     "draw_spot_check": "api.spot_check",
@@ -44,6 +47,7 @@ _LAZY = {
 __all__ = [
     "Audit",
     "AuditResult",
+    "Crowd",
     "FittedReference",
     "LabelAuditError",
     "Proof",
@@ -51,6 +55,7 @@ __all__ = [
     "__version__",
     "apply_review",
     "audit_labels",
+    "audit_votes",
     "draw_spot_check",
     "fit_reference",
     "judge_spot_check",

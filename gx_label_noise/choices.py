@@ -5,6 +5,7 @@ METRICS = ("euclidean", "cosine")
 WEIGHTS = ("connection", "distance", "rank")
 TESTS = ("normal", "simulation", "permutation")
 METHODS = ("consensus", "cut_edge", "relaxation", "margin")
+TASKS = ("class", "number", "tags")
 BOUNDS = ("estimate", "low", "high", "ceiling")
 ROLES = ("number", "category", "bool", "date", "text", "embedding", "identifier", "constant")
 

@@ -14,3 +14,8 @@ def option(name: str) -> str:
 def on_reading(advice: str) -> str:
     """Advice that names a flag for reading files. Python has no such arguments."""
     return advice if flags.get() else "Read the file yourself, and give the table."
+
+
+def setting(name: str, value: str) -> str:
+    """An option with its value, as it is typed."""
+    return f"{option(name)} {value}" if flags.get() else f'{name}="{value}"'

@@ -11,15 +11,24 @@ from numbers import Integral
 from os import PathLike
 from typing import Any, Literal
 
-from gx_label_noise.choices import BOUNDS, GRAPHS, METHODS, ROLES, WEIGHTS
+from gx_label_noise.choices import BOUNDS, GRAPHS, METHODS, ROLES, TASKS, WEIGHTS
 from gx_label_noise.errors import LabelAuditError, require_choice, require_share, require_whole
-from gx_label_noise.naming import option
+from gx_label_noise.naming import option, setting
 
 Names = Iterable[Hashable] | str | None
 Path = str | PathLike[str]
 
 Topic = Literal[
-    "table", "scores", "method", "graph", "segments", "audit", "rate", "spot check", "conflicts"
+    "table",
+    "scores",
+    "method",
+    "graph",
+    "segments",
+    "audit",
+    "rate",
+    "spot check",
+    "conflicts",
+    "votes",
 ]
 """Commands and expectations take options by topic, so a new one reaches all that it concerns."""
 
@@ -123,6 +132,17 @@ class Options:
         None, "table", "columns", "--feature", "A feature; by default, every usable column."
     )
     _: KW_ONLY
+    task: str = _option("class", "table", "choice", "--task", "What a label is.", choices=TASKS)
+    tag_separator: str | None = _option(
+        None, "table", "text", "--tag-separator", "Between tags that are written as one text."
+    )
+    text_encoder: Path | None = _option(
+        None,
+        "table",
+        "file",
+        "--text-encoder",
+        "A sentence-transformers model for text columns, by name or folder.",
+    )
     exclude_columns: Names = _option(None, "table", "columns", "--exclude", "Never a feature.")
     id_columns: Names = _option(
         None, "table", "columns", "--id", "Names the rows; by default, their index or position."
@@ -220,6 +240,10 @@ class Options:
     def __post_init__(self) -> None:
         _require_name("label", self.label)
         _check(self)
+        if self.tag_separator is not None and (self.task != "tags" or not self.tag_separator):
+            raise LabelAuditError(
+                f"{option('tag_separator')} takes some text, and needs {setting('task', 'tags')}."
+            )
         # Results are computed later, and must not see the caller's later edits.
         for each, how in declared(self):
             if (value := getattr(self, each.name)) is not None:
@@ -288,3 +312,62 @@ class SpotCheckOptions:
             raise LabelAuditError(
                 f"{option('rows')} can be at most {MAX_SPOT_CHECK_ROWS:,}; got {self.rows:,}."
             )
+
+
+def _like(name: str) -> Any:
+    """The option of `Options` that has this name."""
+    (found,) = (each for each in fields(Options) if each.name == name)
+    return field(default=found.default, metadata=found.metadata)
+
+
+@dataclass(frozen=True, eq=False)
+class VoteOptions:
+    """How to read a table of votes."""
+
+    label: Hashable
+    _: KW_ONLY
+    item_column: Hashable = _option(None, "votes", "column", "--item", "What was voted on.")
+    annotator_column: Hashable = _option(None, "votes", "column", "--annotator", "Who voted.")
+    features: Any | None = _option(
+        None,
+        "votes",
+        "file",
+        "--features",
+        "A table with a row for each item, and the item column.",
+    )
+    exclude_columns: Names = _like("exclude_columns")
+    text_encoder: Path | None = _like("text_encoder")
+    max_unassessed: float = _like("max_unassessed")
+    random_state: int = _like("random_state")
+    n_jobs: int | None = _like("n_jobs")
+    data_name: str | None = _like("data_name")
+
+    def __post_init__(self) -> None:
+        _require_name("label", self.label)
+        _check(self)
+        for name in ("item_column", "annotator_column"):
+            if getattr(self, name) is None:
+                raise LabelAuditError(
+                    f"Give {option(name)}: each vote needs an item and an annotator."
+                )
+
+
+@dataclass(frozen=True)
+class VoteLimits:
+    """What a verdict on votes demands. A limit that is None is not checked."""
+
+    min_agreement: float | None = _option(
+        0.667, "votes", "share", "--min-agreement", "The least that Krippendorff's alpha may be."
+    )
+    max_annotator_error: float | None = _option(
+        None,
+        "votes",
+        "share",
+        "--max-annotator-error",
+        "No annotator may surely be wrong more often.",
+    )
+
+    def __post_init__(self) -> None:
+        _check(self)
+        if self.min_agreement is None and self.max_annotator_error is None:
+            raise LabelAuditError("Give min_agreement: with no limit this could never fail.")

@@ -57,3 +57,10 @@ def score_text(score: float) -> str:
     if score_digits(score) <= 7:
         return f"{score:.{score_digits(score)}f}"
     return f"{score:.1e}" if score < 0.5 else f"1-{1 - score:.1e}"
+
+
+def label_text(label: Any, if_empty: str = "(none)") -> str:
+    """A label for a person to read. Tags are listed."""
+    if isinstance(label, SEQUENCES):
+        return ", ".join(map(spell, label)) or if_empty
+    return "" if label is None or label != label else spell(label)

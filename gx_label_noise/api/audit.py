@@ -1,6 +1,5 @@
 """`audit_labels` and `Audit`: one table's labels, examined on demand."""
 
-import html
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,7 +9,7 @@ import pandas as pd
 from gx_label_noise.api.declared import takes
 from gx_label_noise.api.export import export_suspects
 from gx_label_noise.api.opening import open_table
-from gx_label_noise.api.reporting import report_on
+from gx_label_noise.api.reporting import framed, report_on
 from gx_label_noise.detectors import NoiseRate, Separability
 from gx_label_noise.engine.examination import Examination
 from gx_label_noise.engine.listing import QUEUE_COLUMNS
@@ -32,7 +31,7 @@ PLOTS: dict[str, Section] = {
     **dict.fromkeys(["classes", "segments", "confusions"], "rates"),
     "scores": "scores",
     "separability": "separability",
-    "map": "neighbourhoods",
+    **dict.fromkeys(["map", "expected"], "neighbourhoods"),
 }
 """Each chart, with the section of the result that it draws."""
 
@@ -141,7 +140,8 @@ class Audit:
         """One chart of the report, as a matplotlib figure that a notebook shows.
 
         Args:
-            name: "classes", "segments", "confusions", "scores", "separability" or "map".
+            name: "classes", "segments", "confusions", "scores", "separability", "map", or for
+                numbers "expected".
             max_noise_rate: A limit to draw beside the rates.
         """
         from gx_label_noise.report import charts
@@ -167,9 +167,7 @@ class Audit:
         export_suspects(self._examination, self._examination.table.layout.carried, path, top)
 
     def _repr_html_(self) -> str:
-        """In a frame of its own, so that its styles and the notebook's stay apart."""
-        style = "width:100%;height:760px;border:0"
-        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(self.to_html())}"></iframe>'
+        return framed(self.to_html())
 
     def __repr__(self) -> str:
         table, method = self._examination.table, self._examination.options.method

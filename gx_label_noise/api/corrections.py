@@ -1,7 +1,6 @@
 """`apply_review`: a copy of a table with a reviewer's decisions carried out."""
 
-from collections.abc import Hashable, Iterable
-from operator import add
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -11,32 +10,24 @@ from gx_label_noise.api.opening import decisions_on
 from gx_label_noise.options import Names, Options, Path
 from gx_label_noise.review.decisions import Corrections
 from gx_label_noise.sources.arrow import collected, edited, of_the_kind, source_of
-from gx_label_noise.tables.layout import find_column, plan_layout
-from gx_label_noise.tables.source import Source
-from gx_label_noise.tables.values import levels, stack
-
-
-def _whole(source: Source, columns: Iterable[Hashable]) -> pd.DataFrame:
-    chosen = source.select(list(columns))
-    return stack(
-        chosen.fold(lambda chunk, _: [chunk], add) or [pd.DataFrame(columns=chosen.columns)]
-    )
+from gx_label_noise.tables.layout import find_column
+from gx_label_noise.tables.source import Source, whole
+from gx_label_noise.tables.values import levels
+from gx_label_noise.targets import layout_for
 
 
 def corrections_of(source: Source, options: Options) -> Corrections:
     """What `options.review` does to each row. Only the ids and labels are held."""
     assert options.review is not None
-    layout = plan_layout(source, options)
-    rows = _whole(source, layout.read)
-    classes, more = list(levels(rows[layout.label])[1]), []
+    layout = layout_for(source, options)
+    rows, more = whole(source, layout.read), []
     if options.reference is not None:
         reference = source_of(options.reference)
         label = find_column(layout.label, reference.columns, "the reference's label")
-        more = list(levels(_whole(reference, [label])[label])[1])
-    decisions = decisions_on(
-        options.review, source, source.select(layout.read), layout, [*classes, *more]
-    )
-    return decisions.corrected(rows, layout, classes, more, allow_unknown=options.allow_unknown_ids)
+        more = sorted(set(layout.target.texts(whole(reference, [label])[label])))
+    known = [*levels(layout.strata(rows))[1], *more]
+    decisions = decisions_on(options.review, source, source.select(layout.read), layout, known)
+    return decisions.corrected(rows, layout, more, allow_unknown=options.allow_unknown_ids)
 
 
 def apply_review(
@@ -47,6 +38,8 @@ def apply_review(
     id_columns: Names = None,
     allow_unknown_ids: bool = Options.allow_unknown_ids,
     reference: Any = None,
+    task: str = Options.task,
+    tag_separator: str | None = None,
 ) -> Any:
     """A copy of `frame`, of the same kind, with the decisions of a review or spot check carried out.
 
@@ -62,6 +55,8 @@ def apply_review(
         review=review,
         allow_unknown_ids=allow_unknown_ids,
         reference=reference,
+        task=task,
+        tag_separator=tag_separator,
     )
     if isinstance(frame, pd.DataFrame):
         return _corrected_frame(frame, corrections_of(source_of(frame), options))
@@ -76,7 +71,9 @@ def _corrected_frame(frame: pd.DataFrame, found: Corrections) -> pd.DataFrame:
         new = [v for v in dict.fromkeys(found.labels.values()) if v not in labels.cat.categories]
         labels = labels.cat.add_categories(new) if new else labels
     if found.labels:
-        labels.iloc[list(found.labels)] = list(found.labels.values())
+        labels.iloc[list(found.labels)] = (
+            pd.Series(list(found.labels.values()), dtype=object).astype(labels.dtype).array
+        )
     corrected[found.label] = labels.array
     return (
         corrected.iloc[np.delete(np.arange(len(frame)), found.dropped)].copy()

@@ -3,17 +3,19 @@
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from gx_label_noise.detectors.sequential import SequentialTest
 from gx_label_noise.engine.examination import Examination
+from gx_label_noise.engine.listing import Listing
 from gx_label_noise.engine.neighbourhoods import in_context, shown_columns
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.output import write_text
 from gx_label_noise.io.review_file import guarded, is_page, require_unreviewed, write_review
 from gx_label_noise.io.review_sheet import review_sheet, spot_check_sheet, with_row_checks
 from gx_label_noise.naming import option
-from gx_label_noise.options import Limits, Options, Path, SpotCheckOptions, as_names
+from gx_label_noise.options import Limits, Options, Path, SpotCheckOptions, VoteOptions, as_names
 from gx_label_noise.report.review_page import PageRow, ReviewPage, SavedSheet, Stopping
 from gx_label_noise.review.decisions import Decisions
 from gx_label_noise.review.draw import Draw
@@ -24,8 +26,10 @@ from gx_label_noise.tables.identity import row_names
 from gx_label_noise.tables.layout import find_column
 from gx_label_noise.tables.lookup import columns_of
 from gx_label_noise.tables.source import Source
-from gx_label_noise.tables.values import as_shown, as_text
-from gx_label_noise.wording import spell
+from gx_label_noise.tables.target import Target
+from gx_label_noise.tables.values import as_shown
+from gx_label_noise.targets.classes import ClassTarget
+from gx_label_noise.wording import score_text, spell
 
 MAX_PAGE_ROWS = 5000
 _PAGE_CELLS = 600_000
@@ -46,7 +50,7 @@ def export_suspects(
         rows = found.suspects if top is None else found.queue(top, layout.listed)
     if unread := [name for name in shown if name not in rows.cells]:
         rows = rows.with_columns(table.origin, layout.ids, unread)
-    sheet = review_sheet(rows, layout.ids, shown, named=table.names_rows)
+    sheet = review_sheet(rows, layout.ids, shown, layout.target, named=table.names_rows)
     if table.names_rows and not layout.ids:
         sheet = with_row_checks(sheet, row_checks(rows.cells, table.origin, layout.label))
     if not is_page(path):
@@ -61,9 +65,18 @@ def export_suspects(
         label=str(layout.label),
         data_name=examination.options.data_name,
         columns=list(map(str, columns)),
-        rows=[PageRow.in_context(row) for row in in_context(found, rows, columns)],
+        rows=[
+            PageRow.in_context(row, *labels)
+            for row, labels in zip(
+                in_context(found, rows, columns),
+                sheet[["label", "suggested_label"]].to_numpy(),
+                strict=True,
+            )
+        ],
         n_left_out=wanted - len(rows),
-        sheet=_saved(sheet, [*table.class_counts, *found.model.schema.classes.values]),
+        sheet=_saved(
+            sheet, [*table.class_counts, *found.model.schema.classes.values], layout.target
+        ),
     )
     write_text(page.render(path), path)
 
@@ -101,22 +114,67 @@ def export_draw(
     test = SequentialTest(draw.n_labelled, settings.confidence)
     boundaries = test.boundaries(limits.max_noise_rate, len(rows))
     cells = zip(
-        row_names(rows, layout.ids), as_text(rows[layout.label]), as_shown(content), strict=True
+        row_names(rows, layout.ids),
+        layout.target.texts(rows[layout.label]),
+        as_shown(content),
+        strict=True,
     )
     page = ReviewPage(
         label=str(layout.label),
         data_name=options.data_name,
         columns=list(map(str, columns)),
         rows=[PageRow(*row) for row in cells],
-        sheet=_saved(sheet, draw.class_counts),
+        sheet=_saved(sheet, draw.class_counts, layout.target),
         stopping=Stopping(limits.max_noise_rate, settings.confidence, boundaries),
     )
     write_text(page.render(path), path)
 
 
-def _saved(sheet: pd.DataFrame, classes: Iterable[Any]) -> SavedSheet:
-    names = [spell(value) for value in Classes(classes).values]
+def export_items(
+    items: pd.DataFrame, classes: Classes, features: Source | None, options: VoteOptions, path: Path
+) -> None:
+    """Voted items, beside their features if there are any."""
+    item, target = items.index.name, ClassTarget()
+    cells = items.index.to_frame(index=False).assign(n_votes=items["n_votes"].array)
+    if features is not None:
+        hidden = {item, "n_votes", *as_names(options.exclude_columns)}
+        names = [name for name in features.columns if name not in hidden]
+        cells = cells.join(columns_of(cells, [item], features, names))
+    columns = list(cells.columns[1:])
+    grades = items.reset_index(drop=True)[["label", "alternative_label", "score"]]
+    sheet = review_sheet(
+        Listing(grades, cells, np.zeros(len(cells))),
+        [item],
+        [] if is_page(path) else columns,
+        target,
+        named=True,
+    )
+    if not is_page(path):
+        write_review(sheet, path)
+        return
+    sheet, cells = sheet[:MAX_PAGE_ROWS], cells[:MAX_PAGE_ROWS]
+    lines = zip(
+        row_names(cells, [item]),
+        sheet["label"],
+        as_shown(cells[columns]),
+        sheet["suggested_label"],
+        map(score_text, sheet["score"]),
+        strict=True,
+    )
+    page = ReviewPage(
+        label=str(options.label),
+        data_name=options.data_name,
+        columns=list(map(str, columns)),
+        rows=[PageRow(*line) for line in lines],
+        n_left_out=len(items) - len(sheet),
+        sheet=_saved(sheet, classes.values, target),
+    )
+    write_text(page.render(path), path)
+
+
+def _saved(sheet: pd.DataFrame, classes: Iterable[Any], target: Target) -> SavedSheet:
+    names = [spell(value) for value in Classes(classes).values] if target.has_classes else []
     safe, cells = guarded(sheet), guarded(pd.DataFrame({"class": names}))["class"]
     return SavedSheet(
-        list(safe.columns), safe.astype(str).to_numpy().tolist(), names, cells.tolist()
+        list(safe.columns), safe.astype(str).to_numpy().tolist(), names, cells.tolist(), target.task
     )

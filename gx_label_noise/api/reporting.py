@@ -1,5 +1,6 @@
 """The HTML report on some checks."""
 
+import html
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -25,3 +26,9 @@ def report_on(
     except LabelAuditError as error:  # a separability check can pass where rows cannot be scored
         return page.render(checks, notes=[*notes, str(error)])
     return page.render(checks, replace(result, verdict=(about or checks[0]).verdict), notes)
+
+
+def framed(page: str) -> str:
+    """For a notebook: in a frame of its own, so that their styles stay apart."""
+    style = "width:100%;height:760px;border:0"
+    return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(page)}"></iframe>'

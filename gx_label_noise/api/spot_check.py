@@ -11,8 +11,8 @@ from gx_label_noise.results.proof import Proof
 from gx_label_noise.review.decisions import Decisions
 from gx_label_noise.review.draw import Draw
 from gx_label_noise.review.spot_check import spot_check_result
-from gx_label_noise.tables.layout import plan_layout
 from gx_label_noise.tables.source import Source
+from gx_label_noise.targets import layout_for
 
 
 def _decisions(draw: Draw, source: Source, path: Path) -> Decisions:
@@ -25,6 +25,8 @@ def draw_spot_check(
     path: Path,
     *,
     id_columns: Names = None,
+    task: str = Options.task,
+    tag_separator: str | None = None,
     rows: int = SpotCheckOptions.rows,
     max_noise_rate: float | None = Limits.max_noise_rate,
     confidence: float = SpotCheckOptions.confidence,
@@ -48,13 +50,15 @@ def draw_spot_check(
     options = Options(
         label,
         (),
+        task=task,
+        tag_separator=tag_separator,
         id_columns=id_columns,
         show_columns=show_columns,
         exclude_columns=exclude_columns,
         max_unassessed=max_unassessed,
         data_name=data_name,
     )
-    draw = Draw(source, plan_layout(source, options), max_unassessed)
+    draw = Draw(source, layout_for(source, options), max_unassessed)
     earlier = None if extend is None else _decisions(draw, source, extend)
     export_draw(draw, source, options, settings, limits, earlier, path)
 
@@ -65,6 +69,8 @@ def judge_spot_check(
     path: Path,
     *,
     id_columns: Names = None,
+    task: str = Options.task,
+    tag_separator: str | None = None,
     max_noise_rate: float | None = Limits.max_noise_rate,
     confidence: float = SpotCheckOptions.confidence,
     max_unassessed: float = Options.max_unassessed,
@@ -79,7 +85,14 @@ def judge_spot_check(
     """
     settings, limits = SpotCheckOptions(confidence=confidence), Limits(max_noise_rate)
     source = any_source(frame)
-    options = Options(label, (), id_columns=id_columns, max_unassessed=max_unassessed)
-    draw = Draw(source, plan_layout(source, options), max_unassessed)
+    options = Options(
+        label,
+        (),
+        task=task,
+        tag_separator=tag_separator,
+        id_columns=id_columns,
+        max_unassessed=max_unassessed,
+    )
+    draw = Draw(source, layout_for(source, options), max_unassessed)
     result = spot_check_result(draw, _decisions(draw, source, path), settings.confidence, data_name)
     return Proof.of(result, limits)

@@ -1,7 +1,10 @@
 """The `check` command: by the features or a reference, by a spot check, or by a suite."""
 
+import json
+import os
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import click
@@ -10,7 +13,6 @@ from click.core import ParameterSource
 from gx_label_noise.api.audit import Audit
 from gx_label_noise.api.opening import open_table
 from gx_label_noise.api.spot_check import judge_spot_check
-from gx_label_noise.cli.failures import explained
 from gx_label_noise.cli.outputs import Outputs, Run
 from gx_label_noise.cli.reading import Input, file_options
 from gx_label_noise.engine.examination import Examination
@@ -21,16 +23,22 @@ from gx_label_noise.naming import option
 from gx_label_noise.options import Limits, Options
 from gx_label_noise.results.check import Check
 
-_UNFINISHED = "This run has not finished. If it is not running, it was stopped."
 _SET_BY_FLAGS = ("data_name", "show_columns", "n_jobs")
 """The options that a flag may set beside a suite."""
 
 
 def check(file: str, label: str | None, suite: str | None, **given: Any) -> int:
     outputs = Outputs(*map(given.pop, Outputs._fields))
-    outputs.require_writable([file, suite, *map(given.get, ("review", "reference", "spot_check"))])
+    outputs.require_writable(
+        [
+            file,
+            suite,
+            *map(given.get, ("review", "reference", "spot_check")),
+            *_files_named_in(suite),
+        ]
+    )
     name = given["data_name"] = given["data_name"] or ("standard input" if file == "-" else file)
-    outputs.withdraw(Check.not_run(label or "", name, "unfinished", _UNFINISHED))
+    outputs.withdraw(label or "", name)
     try:
         table = Input(file, file_options(given))
         if suite:
@@ -43,10 +51,18 @@ def check(file: str, label: str | None, suite: str | None, **given: Any) -> int:
             run = _by_audit(table, label, given, outputs.top)
         outputs.list_suspects(run)
     except Exception as error:
-        run = Run([Check.not_run(label or "", name, *explained(error))])
-        with suppress(LabelAuditError):  # the error may be that it holds a reviewer's notes
-            outputs.list_suspects(run)
+        run = outputs.not_run(label or "", name, error)
     return outputs.finish(run)
+
+
+def _files_named_in(suite: str | None) -> list[str]:
+    """They are inputs too. A suite that cannot be read is explained later."""
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+        saved = json.loads(Path(suite or "").read_text("utf-8-sig"))
+        texts = [value for each in saved["expectations"] for value in each["kwargs"].values()]
+        texts += (saved.get("suite_parameters") or {}).values()
+        return [text for text in texts if isinstance(text, str) and os.path.exists(text)]
+    return []
 
 
 def _examine(table: Input, label: str, given: dict[str, Any]) -> Examination:
@@ -81,7 +97,15 @@ def _by_spot_check(table: Input, label: str, given: dict[str, Any], outputs: Out
             "A spot check proves the whole table's rate, so it takes no --by. Draw one from each "
             "segment's rows."
         )
-    names = "id_columns", "max_unassessed", "data_name", "max_noise_rate", "confidence"
+    names = (
+        "task",
+        "tag_separator",
+        "id_columns",
+        "max_unassessed",
+        "data_name",
+        "max_noise_rate",
+        "confidence",
+    )
     source, path = table.read(label, given, features=False), given["spot_check"]
     proof = judge_spot_check(source, label, path, **{name: given[name] for name in names})
     learning = {**given, "review": given["review"] or path}

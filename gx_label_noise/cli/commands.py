@@ -10,7 +10,7 @@ import click
 from gx_label_noise import naming, progress
 from gx_label_noise.cli import flags
 from gx_label_noise.cli.failures import explained
-from gx_label_noise.options import Limits, Options, SpotCheckOptions
+from gx_label_noise.options import Limits, Options, SpotCheckOptions, VoteLimits, VoteOptions
 from gx_label_noise.version import __version__
 
 _COULD_NOT_CHECK = 2
@@ -30,17 +30,7 @@ def commands() -> None:
 @flags.of_file
 @flags.of(Limits)
 @click.option("--suite", metavar="FILE", help="Run the label expectations of this GX suite.")
-@click.option("--junit", metavar="OUT.xml", help="Write the verdicts as JUnit XML.")
-@click.option("--markdown", metavar="OUT.md", help="Write a summary for a pull request.")
-@click.option("--history", metavar="FOLDER", help="Keep the result among earlier runs.")
-@click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
-@click.option("--report", metavar="OUT.html", help="Write the HTML report.")
-@click.option(
-    "--suspects", metavar="OUT.csv", help="Write the suspects for review (.csv, .xlsx or .html)."
-)
-@click.option(
-    "--top", type=click.IntRange(1), metavar="N", help="List the N worst rows, suspect or not."
-)
+@flags.of_outputs
 @click.option("--spot-check", metavar="FILE", help="Decide by this reviewed spot check alone.")
 @flags.of(SpotCheckOptions, "confidence")
 @flags.of(Options)
@@ -79,13 +69,31 @@ def history(**given: Any) -> int:
     return work.history(**given)
 
 
+@commands.command()
+@flags.label()
+@flags.of_file
+@flags.of(VoteOptions)
+@flags.of(VoteLimits)
+@click.option("--output", metavar="OUT.csv", help="Write each item's consensus (.csv or .xlsx).")
+@flags.of_outputs
+@flags.of_cells
+def votes(**given: Any) -> int:
+    """Find the consensus and the agreement in a table with a row for each vote.
+
+    Exits as check does.
+    """
+    from gx_label_noise.cli.voting import votes
+
+    return votes(**given)
+
+
 @commands.command("spot-check")
 @flags.label()
 @flags.of_file
 @click.option("--output", required=True, metavar="OUT.html", help="A page, or .csv or .xlsx.")
 @flags.of(SpotCheckOptions)
 @flags.of(Limits, "max_noise_rate")
-@flags.of(Options, "id_columns", "max_unassessed", "data_name")
+@flags.of(Options, "id_columns", "task", "tag_separator", "max_unassessed", "data_name")
 @click.option("--show", "show_columns", multiple=True, metavar="COLUMN", help="Show only these.")
 @click.option("--exclude", "exclude_columns", multiple=True, metavar="COLUMN", help="Hide these.")
 @flags.of_missing
@@ -122,7 +130,7 @@ def suggest(**given: Any) -> int:
 @flags.label()
 @flags.of_file
 @click.option("--review", required=True, metavar="FILE", help="A review or a spot check.")
-@flags.of(Options, "id_columns", "allow_unknown_ids")
+@flags.of(Options, "id_columns", "task", "tag_separator", "allow_unknown_ids")
 @click.option("--reference", metavar="FILE", help="A table with further classes to allow.")
 @click.option("--output", required=True, metavar="FILE", help="The corrected copy.")
 def apply(**given: Any) -> int:

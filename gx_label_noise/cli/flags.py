@@ -97,7 +97,7 @@ of_file = _together(
         "--encoding", default=FileOptions.encoding, metavar="NAME", help="Of a text file."
     ),
     click.option(
-        "--sheet", metavar="NAME", help="The Excel sheet; by default the first with the label."
+        "--sheet", metavar="NAME", help="The Excel sheet; by default the longest with the label."
     ),
     click.option(
         "--header-row",
@@ -126,4 +126,20 @@ of_cells = _together(
     click.option("--thousands", metavar="CHAR", help="The mark between thousands."),
     click.option("--date-format", metavar="FORMAT", help="For ambiguous dates, as in %d/%m/%Y."),
     of_missing,
+)
+
+of_outputs = _together(
+    click.option("--junit", metavar="OUT.xml", help="Write the verdicts as JUnit XML."),
+    click.option("--markdown", metavar="OUT.md", help="Write a summary for a pull request."),
+    click.option("--history", metavar="FOLDER", help="Keep the result among earlier runs."),
+    click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON."),
+    click.option("--report", metavar="OUT.html", help="Write the HTML report."),
+    click.option(
+        "--suspects",
+        metavar="OUT.csv",
+        help="Write the suspects for review (.csv, .xlsx or .html).",
+    ),
+    click.option(
+        "--top", type=click.IntRange(1), metavar="N", help="List the N worst rows, suspect or not."
+    ),
 )

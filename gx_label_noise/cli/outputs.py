@@ -10,13 +10,16 @@ import click
 
 from gx_label_noise.api.export import export_suspects
 from gx_label_noise.api.reporting import report_on
+from gx_label_noise.cli.failures import explained
 from gx_label_noise.engine.examination import Examination
+from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.history import add_run
 from gx_label_noise.io.output import require_writable, write_text
 from gx_label_noise.io.review_file import clear_review, require_no_review, require_unreviewed
 from gx_label_noise.report import ci, text
 from gx_label_noise.results.check import Check, by_label, combined
 
+_UNFINISHED = "This run has not finished. If it is not running, it was stopped."
 _EXIT_CODES = {"passed": 0, "failed": 1, "unchecked": 2}
 
 
@@ -57,13 +60,20 @@ class Outputs(NamedTuple):
             require_writable(self.suspects, taken)
             require_unreviewed(self.suspects)
 
-    def withdraw(self, unfinished: Check) -> None:
+    def withdraw(self, label: str, data_name: str) -> None:
         """Earlier summaries are replaced at once, in case this run is stopped."""
         report, junit, markdown = (
             path if path and Path(path).is_file() else None
             for path in (self.report, self.junit, self.markdown)
         )
+        unfinished = Check.not_run(label, data_name, "unfinished", _UNFINISHED)
         self._replace(report=report, junit=junit, markdown=markdown).summarise(Run([unfinished]))
+
+    def not_run(self, label: str, data_name: str, error: Exception) -> Run:
+        run = Run([Check.not_run(label, data_name, *explained(error))])
+        with suppress(LabelAuditError):  # the error may be that it holds a reviewer's notes
+            self.list_suspects(run)
+        return run
 
     def summarise(self, run: Run) -> None:
         if self.report:
@@ -93,7 +103,7 @@ class Outputs(NamedTuple):
         if self.as_json:
             each = [{"demand": c.demand, **c.result.to_dict()} for c in run.checks if c.demand]
             say(json.dumps(result.to_dict() | ({"checks": each} if each else {}), allow_nan=False))
-        elif not is_error or len(run.checks) > 1:
+        elif not is_error or any(check.verdict for check in run.checks):
             written = [path for path in (*self._summaries, self.suspects) if path]
             lines = ["\n\n".join(map(text.render, run.checks)), *(f"Note: {n}" for n in run.notes)]
             say("\n".join([*lines, *(f"Wrote {path}" for path in written)]))

@@ -8,7 +8,9 @@ from click.core import ParameterSource
 
 from gx_label_noise.io.file_options import FileOptions
 from gx_label_noise.io.files import Reading, read_table
+from gx_label_noise.options import Options
 from gx_label_noise.tables.source import Source
+from gx_label_noise.targets import target_for
 
 _TEXT_ROLES = ("category", "text", "identifier", "constant")
 
@@ -38,7 +40,12 @@ def reading_for(label: str, given: dict[str, Any], *, features: bool = True) -> 
         return features and (is_feature or name in probabilities)
 
     named = {*as_text, *roles, *probabilities, *(chosen or ()), *(given.get("show_columns") or ())}
-    return Reading(label, named, is_parsed)
+    return Reading(
+        label,
+        named,
+        is_parsed,
+        target_for(given.get("task", Options.task), given.get("tag_separator")),
+    )
 
 
 @dataclass(frozen=True)

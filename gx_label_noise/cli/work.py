@@ -20,7 +20,7 @@ from gx_label_noise.io.review_file import is_page, require_no_review, require_un
 from gx_label_noise.naming import option
 from gx_label_noise.options import Limits, Options, SpotCheckOptions
 from gx_label_noise.report import text
-from gx_label_noise.wording import count_of
+from gx_label_noise.wording import count_of, spell
 
 
 def spot_check(file: str, label: str, output: str, **given: Any) -> int:
@@ -32,9 +32,14 @@ def spot_check(file: str, label: str, output: str, **given: Any) -> int:
 
     words = [file, "--label", label]
     words += [word for name in given["id_columns"] or () for word in ("--id", name)]
-    for name, owner in (("max_noise_rate", Limits), ("confidence", SpotCheckOptions)):
+    for name, owner in (
+        ("task", Options),
+        ("tag_separator", Options),
+        ("max_noise_rate", Limits),
+        ("confidence", SpotCheckOptions),
+    ):
         if given[name] != getattr(owner, name):
-            words += [option(name), f"{given[name]:g}"]
+            words += [option(name), spell(given[name])]
     if is_page(output):
         how, saved = (
             "Open it in a browser, review until it says enough, and save.",
@@ -126,15 +131,17 @@ def apply(file: str, label: str, output: str, reference: str | None, **given: An
 def _require_copyable(table: Input, output: str, inputs: list[str | None]) -> None:
     if table.path == "-":
         raise LabelAuditError("apply needs a file, not standard input.")
-    require_writable(output, inputs)
-    require_no_review(output)
     if Path(table.path).is_dir():
         if (
             Path(output).resolve().is_relative_to(Path(table.path).resolve())
             or Path(output).exists()
         ):
-            raise LabelAuditError(f"The copy of a folder is a new folder beside it; got {output}.")
+            raise LabelAuditError(
+                f"The copy of a folder is a new folder beside it, which must not exist yet; got {output}."
+            )
     elif table.layout.format is None and format_of(output) != format_of(table.path):
         raise LabelAuditError(
             f"The copy keeps the input's format, {format_of(table.path)}. Give {output} the input's ending."
         )
+    require_writable(output, inputs)
+    require_no_review(output)

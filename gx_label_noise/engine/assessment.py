@@ -8,7 +8,7 @@ from operator import add
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.choices import SUSPECT
+from gx_label_noise.choices import SUSPECT, UNASSESSED
 from gx_label_noise.detectors.consensus.rates import (
     NoiseRate,
     moved_to,
@@ -44,7 +44,7 @@ class Assessment:
             raise table_changed()
         self.tally: Tally = tally
         self.counts = tally.counts
-        self.n_assessed = int(self.counts.class_rows.sum())
+        self.n_assessed = table.sample.n_rows - int(self.counts.statuses[UNASSESSED])
         self.n_suspects = int(self.counts.statuses[SUSPECT])
 
     @cached_property
@@ -123,7 +123,7 @@ class Assessment:
         """The mean score of all rows, with the interval that the fitted rows gave."""
         fitted, learnt, counts = self.model.noise_rate, self.grader.learnt, self.counts
         assert fitted is not None
-        rate = moved_to(fitted, counts.class_scores.sum() / self.n_assessed)
+        rate = moved_to(fitted, counts.score / self.n_assessed)
         least, most = counts.n_rejected / self.n_assessed, 1 - counts.n_confirmed / self.n_assessed
         if learnt is not None:
             # A review never narrows the interval of the rows that it left alone.
@@ -131,7 +131,7 @@ class Assessment:
             above = max(known.high - known.estimate for known in (fitted, learnt.rate))
             rate = widened(rate.estimate, (most - least) * below, (most - least) * above)
         rate = rate._replace(low=max(rate.low, least), high=min(rate.high, most))
-        return rate.with_support(counts.class_support.sum() / self.n_assessed)
+        return rate.with_support(counts.support / self.n_assessed)
 
     def _line(
         self, n_rows: int, n_suspects: int, rate: NoiseRate, support: float
@@ -141,15 +141,14 @@ class Assessment:
 
     @cached_property
     def class_rates(self) -> pd.DataFrame:
-        """Among the rows given each label, the share that is wrong."""
-        counts, lines = self.counts, []
-        present = np.flatnonzero(counts.class_rows)
+        """Among the rows given each label, the share that is wrong; for a tag, among all rows."""
+        parts, lines = self.counts.parts, []
+        present = np.flatnonzero(parts.rows)
         for code in present:
-            n_rows, n_suspects = int(counts.class_rows[code]), int(counts.class_suspects[code])
-            total, squares = counts.class_scores[code], counts.class_squares[code]
-            rate = part_rate(n_rows, total, squares, self.noise_rate)
-            lines.append(self._line(n_rows, n_suspects, rate, counts.class_support[code]))
-        index = pd.Index(self.model.schema.classes.values[present], dtype=object, name="label")
+            n_rows, n_suspects = int(parts.rows[code]), int(parts.suspects[code])
+            rate = part_rate(n_rows, parts.scores[code], parts.squares[code], self.noise_rate)
+            lines.append(self._line(n_rows, n_suspects, rate, parts.support[code]))
+        index = pd.Index(self.model.parts[present], dtype=object, name="label")
         return pd.DataFrame(lines, index, _RATE_COLUMNS)
 
     @cached_property
@@ -165,9 +164,9 @@ class Assessment:
 
     @property
     def unassessed_by_class(self) -> dict[str, float]:
-        counts = self.table.class_counts
+        counts = self.table.class_counts if self.table.layout.target.has_classes else {}
         codes = self.model.schema.classes.codes(pd.Series(list(counts), dtype=object))
-        assessed = np.append(self.counts.class_rows, 0)[codes]
+        assessed = np.append(self.counts.parts.rows, 0)[codes]
         return {spell(c): 1 - assessed[at] / n for at, (c, n) in enumerate(counts.items())}
 
     @property
@@ -178,7 +177,7 @@ class Assessment:
     @cached_property
     def confusions(self) -> pd.DataFrame:
         """Pairs of given and likely class, by the number of rows expected to be so mislabelled."""
-        expected, values = self.counts.confusion, self.model.schema.classes.values
+        expected, values = self.counts.parts.confusion, self.model.schema.classes.values
         given, likely = np.nonzero(expected >= _LEAST_CONFUSED_ROWS)
         pairs = {
             "label": values[given],

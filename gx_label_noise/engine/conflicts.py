@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.choices import SUSPECT
 from gx_label_noise.detectors.arrays import Array, look_up
 from gx_label_noise.engine.copies import Copies
 from gx_label_noise.engine.grading import Grades
@@ -117,8 +116,9 @@ def find_conflicts(
     )
     commonest = ranked.groupby("key")["label"].transform("first").sort_index().to_numpy(int)
     score = 1 - (agreeing / found.groupby("key")["key"].transform("size")).to_numpy(float)
-    suspect = np.full(len(score), SUSPECT)
-    grades = Grades(score, suspect, commonest).to_frame(cells[layout.label], classes)
+    grades = Grades.of_suspects(score, classes.values[commonest]).to_frame(
+        cells[layout.label], layout.target
+    )
     order = np.lexsort([*(as_text(cells[name]) for name in reversed(layout.ids)), -score, number])
     rows = Listing(grades, cells, found["key"].to_numpy()).take(order)
     n_blank = table.class_counts.total() - picked.n_compared

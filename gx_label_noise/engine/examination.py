@@ -18,6 +18,7 @@ from gx_label_noise.engine.models.methods import make_detector, model_for
 from gx_label_noise.engine.models.referring import Reference
 from gx_label_noise.engine.models.screened import columns_to_ignore
 from gx_label_noise.engine.screening import Screening
+from gx_label_noise.engine.table import Table
 from gx_label_noise.engine.workspace import Workspace
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import option
@@ -34,6 +35,16 @@ from gx_label_noise.tables.classes import require_two_classes
 from gx_label_noise.tables.layout import find_column
 
 _LEAST_GRAPH_ROWS = 20
+
+
+def _require_options_for_the_task(table: Table, options: Options) -> None:
+    given = {
+        f"The {option('method')} {options.method!r}": options.method != Options.method,
+        option("probability_columns"): bool(options.probability_columns),
+        "A reference": options.reference is not None,
+    }
+    for what in filter(given.get, given):
+        table.layout.target.require_classes_for(what)
 
 
 def _threshold(options: Options, model: LabelModel, learnt: Recalibration | None) -> float:
@@ -60,6 +71,7 @@ class Examination:
         self.created = datetime.now(timezone.utc)
         read = self.table.layout.read
         self.by = None if options.by is None else find_column(options.by, read, "by")
+        _require_options_for_the_task(self.table, options)
         make_detector(options)  # refuses unknown parameters before any work
         if reference is not None and options.method != "consensus":
             raise LabelAuditError(
@@ -86,10 +98,12 @@ class Examination:
         """Refuse a verdict that would rest on too little of the table."""
         n_rows, most = self.table.sample.n_rows, self.options.max_unassessed
         if n_assessed == 0 or (n_rows - n_assessed) / n_rows > most:
+            has_drifted = bool(messages(findings, "novel_rows", "unknown_classes"))
+            advice = "Add such rows to the reference" if has_drifted else "Filter those rows out"
             reasons = " ".join(messages(findings, *UNASSESSED_KINDS))
             raise LabelAuditError(
                 f"{n_rows - n_assessed:,} of {n_rows:,} rows are unassessed, more than {option('max_unassessed')} "
-                f"({most:g}) allows. {reasons} Filter those rows out, or raise {option('max_unassessed')}.",
+                f"({most:g}) allows. {reasons} {advice}, or raise {option('max_unassessed')}.",
                 "unassessed",
             )
 
@@ -98,7 +112,8 @@ class Examination:
         model = model_for(self.work, options, self.reference)
         decisions, learnt = self.decisions, None
         if decisions is not None:
-            if decisions.draw is None:  # in a spot check, any other class makes a label wrong
+            # In a spot check, any other class makes a label wrong.
+            if decisions.draw is None and self.table.layout.target.has_classes:
                 classes = [*self.table.sample.class_counts, *model.schema.classes.values]
                 decisions.require_classes(classes)
             learnt = self.work.once((model, decisions), lambda: learn(self.table, model, decisions))
@@ -140,6 +155,8 @@ class Examination:
         if self.by is None:
             return ()
         by_class = self.by == self.table.layout.label
+        if by_class and not len(self.rated.model.parts):
+            self.table.layout.target.require_classes_for(f"The label as {option('by')}")
         shares = self.rated.unassessed_by_class if by_class else self.rated.unassessed_by_segment
         most = self.options.max_unassessed
         return tuple(
@@ -148,6 +165,7 @@ class Examination:
 
     @property
     def separability(self) -> Separability:
+        self.table.layout.target.require_classes_for("The cut edge weight")
         self.require_enough_labels()
         self._require_assessed(self.table.n_graph_rows, self.table.findings)
         return separability_of(self.work, self.options)
@@ -155,6 +173,7 @@ class Examination:
     @property
     def conflicts(self) -> ConflictSearch:
         work, table = self.work, self.table
+        table.layout.target.require_classes_for("The search for conflicts")
         require_two_classes(table.layout.label, table.class_counts)
         left_out, near = self.screening.left_out, self.options.near
         found = work.once(
@@ -171,11 +190,13 @@ class Examination:
     @property
     def screening(self) -> Screening:
         """The columns that the graph and the conflicts leave out."""
-        return columns_to_ignore(self.work)
+        return columns_to_ignore(self.work) if self.table.layout.target.has_classes else Screening()
 
     @property
     def has_a_graph(self) -> bool:
         """A batch that a reference judges may have too few classes or features for one."""
+        if not self.table.layout.target.has_classes:
+            return False
         if self.reference is not None and self.table.sample.n_rows < _LEAST_GRAPH_ROWS:
             return False
         try:

@@ -1,7 +1,8 @@
 """From a model's evidence to each row's score, status and suggested label."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,40 +14,50 @@ from gx_label_noise.detectors.consensus.recalibration import Recalibration
 from gx_label_noise.engine.listing import Listing, priority
 from gx_label_noise.engine.models.base import Judgement, LabelModel
 from gx_label_noise.review.decisions import Decisions
-from gx_label_noise.tables.classes import Classes
 from gx_label_noise.tables.hashing import hash_rows
 from gx_label_noise.tables.layout import Layout
+from gx_label_noise.tables.target import Target
 
 
 class Grades(NamedTuple):
-    """For every row: its score, its position in `STATUSES`, and another class to suggest or -1."""
+    """For every row: its score, its position in `STATUSES`, and any other label to suggest.
+
+    Attributes:
+        suggests, proposal: Whether there is one, and that label.
+        details: Further columns that say what is wrong, for the rows that have a suggestion.
+    """
 
     score: Array
     status: Array
-    suggestion: Array
+    suggests: Array
+    proposal: Array
+    details: Mapping[str, Array] = {}
 
-    def to_frame(self, labels: pd.Series, classes: Classes) -> pd.DataFrame:
-        """label, suggested_label, score and status. A row with no suggestion keeps its label."""
-        values = np.where(
-            self.suggestion >= 0, classes.values[self.suggestion], labels.to_numpy(object)
+    @classmethod
+    def of_suspects(cls, score: Array, proposal: Array) -> "Grades":
+        return cls(score, np.full(len(score), SUSPECT), np.ones(len(score), bool), proposal)
+
+    def take(self, places: Array) -> "Grades":
+        details = {name: values[places] for name, values in self.details.items()}
+        return Grades(
+            self.score[places],
+            self.status[places],
+            self.suggests[places],
+            self.proposal[places],
+            details,
         )
-        suggested = pd.Series(values, dtype=object)
-        if _can_hold(labels, classes):
-            suggested = suggested.astype(labels.dtype)
+
+    def to_frame(self, labels: pd.Series, target: Target) -> pd.DataFrame:
+        """label, suggested_label, score, status and any details. A row with no suggestion keeps its label."""
+        values = np.where(self.suggests, self.proposal, labels.to_numpy(object))
         columns = {
             "label": labels.array,
-            "suggested_label": suggested.array,
+            "suggested_label": target.suggestions(pd.Series(values, dtype=object), labels).array,
             "score": self.score,
             "status": np.array(STATUSES, object)[self.status],
+            **self.details,
         }
         return pd.DataFrame(columns).set_axis(labels.index)
-
-
-def _can_hold(labels: pd.Series, classes: Classes) -> bool:
-    """Whether the labels' dtype can hold every class, which a reference may have added to."""
-    if len(set(map(type, classes.values))) > 1:
-        return False
-    return labels.dtype != "category" or set(labels.dtype.categories) >= set(classes.values)
 
 
 class Graded(NamedTuple):
@@ -89,15 +100,16 @@ class Grader:
         return self.grade(chunk, self.model.judge(chunk)).grades
 
     def frame(self, chunk: pd.DataFrame, grades: Grades) -> pd.DataFrame:
-        return grades.to_frame(chunk[self.layout.label], self.model.schema.classes)
+        return grades.to_frame(chunk[self.layout.label], self.layout.target)
 
     def listing(self, chunk: pd.DataFrame, graded: Graded, chosen: Array) -> Listing:
         """The `chosen` ones of the assessed rows, each with its likeliest other class."""
         places = np.flatnonzero(graded.judgement.assessed)[chosen]
-        cells, grades = chunk.iloc[places], Grades(*(values[places] for values in graded.grades))
-        others = graded.judgement.evidence.alternative[chosen]
-        alternative = self.frame(cells, grades._replace(suggestion=others))["suggested_label"]
-        frame = self.frame(cells, grades).assign(alternative_label=alternative.array)
+        cells, grades = chunk.iloc[places], graded.grades.take(places)
+        details = {name: values[chosen] for name, values in graded.judgement.details.items()}
+        alternative = self.frame(cells, grades._replace(suggests=np.ones(len(places), bool)))
+        frame = self.frame(cells, grades._replace(details=details))
+        frame = frame.assign(alternative_label=alternative["suggested_label"].array)
         return Listing(frame, cells, hash_rows(cells, self.layout.content))
 
     def worst(self, chunk: pd.DataFrame, graded: Graded, most: int | None) -> Listing:
@@ -110,17 +122,25 @@ class Grader:
     def _grades(self, judgement: Judgement) -> Grades:
         evidence, assessed = judgement.evidence, judgement.assessed
         status = evidence.status(self.threshold, self.model.doubtful_above)
-        suggestion = evidence.suggestion(judgement.codes, status)
+        suggests = ~evidence.keeps_label | (status == SUSPECT)
 
-        def of_every_row(values: Array, otherwise: float) -> Array:
-            whole = np.full(len(assessed), otherwise)
-            whole[assessed] = values
+        def of_every_row(values: Array, otherwise: Any, rows: Array = assessed) -> Array:
+            whole = np.full(len(rows), otherwise, object if otherwise is None else None)
+            whole[rows] = values
             return whole
 
+        with_suggestion = of_every_row(suggests, False)
         return Grades(
             score=of_every_row(evidence.score, np.nan),
             status=of_every_row(status, UNASSESSED),
-            suggestion=of_every_row(np.where(suggestion == judgement.codes, -1, suggestion), -1),
+            suggests=with_suggestion,
+            proposal=of_every_row(self.model.proposals(judgement), None),
+            details={
+                name: of_every_row(
+                    values[suggests], None if values.dtype == object else np.nan, with_suggestion
+                )
+                for name, values in judgement.details.items()
+            },
         )
 
 

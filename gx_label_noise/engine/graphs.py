@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gx_label_noise.choices import SUSPECT
 from gx_label_noise.detectors import CutEdgeDetector, Graph, Separability, build_graph, separability
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.engine.grading import Grades
@@ -92,10 +91,7 @@ def most_cut_rows(work: Workspace, options: Options) -> Listing:
     suspects = np.flatnonzero(found.suspect_)
     suspects = suspects[np.unique(points.origin[suspects], return_index=True)[1]]
     sample = table.encoded.sample.take(points.origin[suspects])
-    grades = Grades(
-        score=found.scores_[suspects],
-        status=np.full(len(suspects), SUSPECT),
-        suggestion=present[found.suggested_labels_[suspects]],
-    )
-    frame = grades.to_frame(sample.rows[table.layout.label], table.classes)
+    proposals = table.classes.values[present[found.suggested_labels_[suspects]]]
+    grades = Grades.of_suspects(found.scores_[suspects], proposals)
+    frame = grades.to_frame(sample.rows[table.layout.label], table.layout.target)
     return Listing(frame, sample.rows, sample.keys).worst(None, table.layout.ids)

@@ -27,7 +27,7 @@ def learn(table: Table, model: LabelModel, decisions: Decisions) -> Recalibratio
     rows = stack(table.source.fold(decided_in, add) or [table.sample.rows.iloc[:0]])
     matches = decisions.match(rows, layout)
     as_seen = rows.copy()
-    as_seen[layout.label] = decisions.seen[matches.line]
+    as_seen[layout.label] = pd.array(decisions.seen[matches.line], object)
     reviewed, assessed = _scored(model, as_seen)
 
     sampled = table.sample.rows.iloc[: _SAMPLED_ROWS + len(rows)]

@@ -57,6 +57,11 @@ class Listing:
         return self.take(np.lexsort([*names, self.keys, -rank])[:most])
 
     @property
+    def details(self) -> list[str]:
+        """The columns that say what is wrong, for kinds of label that have any."""
+        return [name for name in self.grades if name not in QUEUE_COLUMNS]
+
+    @property
     def suspects(self) -> "Listing":
         return self.take((self.grades["status"] == STATUSES[SUSPECT]).to_numpy())
 
@@ -70,10 +75,10 @@ class Listing:
     def to_frame(
         self, columns: Sequence[Hashable], own: Sequence[str] = GRADE_COLUMNS
     ) -> pd.DataFrame:
-        """Those of its `own` columns, then some of the user's."""
-        frame = self.grades[list(own)].copy()
+        """Those of its `own` columns and any details, then some of the user's."""
+        frame = self.grades[[*own, *self.details]].copy()
         for name in columns:
-            frame[heading(name, own)] = self.cells[name].array
+            frame[heading(name, [*own, *self.details])] = self.cells[name].array
         return frame
 
 
@@ -89,7 +94,16 @@ def listed(
     if ids or table.names_rows:
         columns = {name: values.array for name, values in id_values(rows.cells, ids).items()}
         names = records(pd.DataFrame(columns))
-    grades = records(rows.grades[["label", suggesting, "score"]])
+    labels = rows.grades["label"]
+    if not table.layout.target.has_classes:
+        labels = table.layout.target.suggestions(labels.astype(object), labels).set_axis(
+            labels.index
+        )
+    grades = records(rows.grades[["label", suggesting, "score"]].assign(label=labels.array))
+    details = records(rows.grades[rows.details]) or [{}] * len(rows)
     return tuple(
-        ListedRow(name, *grade.values()) for name, grade in zip(names, grades, strict=True)
+        ListedRow(
+            name, *grade.values(), details={k: v for k, v in more.items() if v not in (None, ())}
+        )
+        for name, grade, more in zip(names, grades, details, strict=True)
     )

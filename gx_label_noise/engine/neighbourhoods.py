@@ -18,7 +18,7 @@ from gx_label_noise.engine.listing import Listing, listed
 from gx_label_noise.results.sections import MappedRow, Neighbour, Neighbourhoods, RowInContext
 from gx_label_noise.tables.hashing import hash_text
 from gx_label_noise.tables.identity import row_names
-from gx_label_noise.tables.values import as_shown, as_text, plain
+from gx_label_noise.tables.values import as_numbers, as_shown, as_text, plain, stack
 
 _NEIGHBOURS = 5
 _SHOWN_COLUMNS = 8
@@ -36,7 +36,8 @@ class _Placed(NamedTuple):
 
     @classmethod
     def of(cls, rows: pd.DataFrame, found: Assessment) -> "_Placed":
-        encoder, labels = found.model.encoder, as_text(rows[found.table.layout.label])
+        layout = found.table.layout
+        encoder, labels = found.model.encoder, layout.target.texts(rows[layout.label])
         matrix = encoder.encode(rows)[0] if len(rows) else np.empty((0, encoder.width))
         return cls(matrix, labels, mix(found.table.keys_of(rows), hash_text(labels)))
 
@@ -51,10 +52,26 @@ def neighbourhoods(found: Assessment, by: Hashable | None) -> Neighbourhoods:
     if by is not None and by != found.table.layout.label:
         segments = np.concatenate([as_text(plain(part.cells[by])) for part in (worst, others)])
         rows = [replace(r, segment=s or "(missing)") for r, s in zip(rows, segments, strict=True)]
-    mapped = _map(
-        found, _Placed.of(suspects.cells, found), _Placed.of(found.table.sample.rows, found)
+    mapped = (
+        _map(found, _Placed.of(suspects.cells, found), _Placed.of(found.table.sample.rows, found))
+        if found.table.layout.target.has_classes
+        else ()
     )
-    return Neighbourhoods(tuple(map(str, columns)), tuple(rows), mapped)
+    return Neighbourhoods(tuple(map(str, columns)), tuple(rows), mapped, _given_and_expected(found))
+
+
+def _given_and_expected(found: Assessment) -> tuple[MappedRow, ...]:
+    """Some sampled rows and the worst suspects, if the labels are numbers."""
+    if not found.table.layout.target.is_quantity:
+        return ()
+    rows = stack(
+        [found.table.sample.rows.iloc[:_MAP_ROWS], found.tally.worst.suspects.cells[:_MAP_SUSPECTS]]
+    )
+    graded = found.grader.frame(rows, found.grader.grades_of(rows)).dropna(subset="score")
+    places = as_numbers(graded["suggested_label"]).tolist(), as_numbers(graded["label"]).tolist()
+    return tuple(
+        map(MappedRow, *places, [""] * len(graded), (graded["status"] == "suspect").tolist())
+    )
 
 
 def shown_columns(found: Assessment, first: Sequence[Hashable]) -> list[Hashable]:

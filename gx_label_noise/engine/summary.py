@@ -114,6 +114,8 @@ def _record(examination: Examination, wanted: set[Section]) -> Record:
         data_name=examination.options.data_name,
         fingerprint=f"{table.sample.fingerprint:016x}",
         label=str(table.layout.label),
+        task=examination.options.task,
+        tag_separator=examination.options.tag_separator,
         id_columns=tuple(map(str, table.layout.ids)),
         basis=examination.basis,
         random_state=int(table.random_state),
@@ -129,9 +131,9 @@ def _record(examination: Examination, wanted: set[Section]) -> Record:
 
 def _scores(found: Assessment, method: str) -> Scores:
     counts = found.counts
-    class_shares = counts.class_rows / found.n_assessed
+    class_shares = counts.parts.rows / found.n_assessed * found.table.layout.target.has_classes
     return Scores(
-        method=method,
+        method=found.model.method or method,
         threshold=float(found.grader.threshold),
         statuses=Statuses(*counts.statuses.tolist()),
         n_novel=counts.n_novel,
@@ -150,11 +152,14 @@ def _each(kind: Callable[..., Any], frame: pd.DataFrame) -> tuple[Any, ...]:
 
 def _rates(examination: Examination) -> Rates:
     found, by = examination.rated, examination.options.by
+    named: Json = {"method": found.model.method or "consensus"}
     return Rates(
-        noise_rate=TableRate(**found.noise_rate._asdict(), ceiling=found.noise_rate.ceiling),
-        classes=_each(ClassRate, found.class_rates.reset_index()),
+        noise_rate=TableRate(
+            **found.noise_rate._asdict(), ceiling=found.noise_rate.ceiling, **named
+        ),
+        classes=_each(ClassRate, found.class_rates.reset_index().assign(**named)),
         by=None if by is None else str(by),
-        segments=_each(SegmentRate, found.segment_rates.reset_index()),
+        segments=_each(SegmentRate, found.segment_rates.reset_index().assign(**named)),
         unjudged=examination.unjudged_parts,
         unverified=float(found.model.unverified),
         confusions=_each(Confusion, found.confusions),

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
+from os import fspath
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.encoding import Encoder
 from gx_label_noise.features.roles import Column, decide_role
 from gx_label_noise.features.screened import Screened
+from gx_label_noise.features.sentences import Sentences
 from gx_label_noise.naming import option
 from gx_label_noise.options import Options
 from gx_label_noise.results.findings import Finding, label_findings, quantity_finding
@@ -21,12 +23,11 @@ from gx_label_noise.tables.classes import (
     by_class,
     has_many_whole_numbers,
     judged_classes,
-    require_classes,
 )
 from gx_label_noise.tables.hashing import hash_rows
-from gx_label_noise.tables.layout import plan_layout
 from gx_label_noise.tables.sample import Sample, draw_sample
 from gx_label_noise.tables.source import Source
+from gx_label_noise.targets import layout_for
 
 
 class Encoded(NamedTuple):
@@ -49,11 +50,12 @@ class Table:
         self.max_fit_rows = options.max_fit_rows
         self.random_state = options.random_state
         self.n_jobs = options.n_jobs
-        self.layout = plan_layout(source, options)
+        self.text_encoder = None if options.text_encoder is None else fspath(options.text_encoder)
+        self.layout = layout_for(source, options)
         self.origin, self.source = source, source.select(self.layout.read)
         self.sample = draw_sample(self.source, self.layout, self.max_fit_rows, self.random_state)
         if options.reference is None:  # else the reference says what the classes are
-            require_classes(self.layout.label, self.sample.class_counts)
+            self.layout.target.require_kind(self.layout.label, self.sample.class_counts)
         self.class_counts = by_class(self.sample.class_counts)
         self.columns = self._decide_roles()
         self.features = [column for column in self.columns if column.reason is None]
@@ -67,6 +69,10 @@ class Table:
 
     def _require_features(self) -> None:
         if not self.features:
+            if self.sample.n_rows < 2:
+                raise LabelAuditError(
+                    "One row cannot be checked by itself. Give a reference.", "few_classes"
+                )
             reasons = "; ".join(f"{c.name!r}: {c.reason}" for c in self.columns[:8])
             raise LabelAuditError(
                 f"There is no usable feature to check {self.layout.label!r} against "
@@ -104,7 +110,9 @@ class Table:
 
     @cached_property
     def classes(self) -> Classes:
-        """The classes with enough rows to be judged."""
+        """The classes with enough rows to be judged. Other kinds of label have one stratum."""
+        if not self.layout.target.has_classes:
+            return Classes(self.class_counts)
         return judged_classes(self.layout.label, self.class_counts)
 
     def n_rows_of(self, classes: Classes) -> int:
@@ -119,24 +127,34 @@ class Table:
         return self.n_rows_of(self.classes) - int(blank)
 
     def _codes(self, sample: Sample) -> Array:
-        return self.classes.codes(sample.rows[self.layout.label])
+        return self.classes.codes(self.layout.strata(sample.rows))
 
     @cached_property
     def _judged(self) -> Sample:
         return self.sample.take(np.flatnonzero(self._codes(self.sample) >= 0))
 
+    @property
+    def _sentences(self) -> Sentences | None:
+        if self.text_encoder is None:
+            return None
+        if not any(column.role == "text" for column in self.features):
+            raise LabelAuditError(
+                f"{option('text_encoder')} is given, but no column is read as text. Give one the role text."
+            )
+        return Sentences(self.text_encoder, self.n_jobs, len(self.sample.rows))
+
     @cached_property
     def encoder(self) -> Encoder:
         self._require_features()
         chosen = self._judged.repeats(self._codes(self._judged), self.max_fit_rows)
-        return Encoder(self._judged.rows.iloc[chosen], self.features)
+        return Encoder(self._judged.rows.iloc[chosen], self.features, self._sentences)
 
     @cached_property
     def encoded(self) -> Encoded:
         matrix, filled = self.encoder.encode(self._judged.rows)
         sample = self._judged.take(np.flatnonzero(filled))
         codes = self._codes(sample)
-        if len(np.unique(codes)) < 2:
+        if len(np.unique(codes)) < min(2, len(self.classes)):
             raise LabelAuditError(
                 f"Only one class of {self.layout.label!r} has any feature values. Add features.",
                 "no_features",

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -13,7 +12,7 @@ from gx_label_noise.detectors.arrays import Array, count_matrix
 from gx_label_noise.detectors.consensus.rates import LOG_RATIOS, ratio_bins
 from gx_label_noise.engine.grading import Graded, Grader
 from gx_label_noise.engine.listing import Listing
-from gx_label_noise.engine.models.base import Judgement
+from gx_label_noise.engine.models.base import Judgement, LabelModel, PartCounts
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import option
 from gx_label_noise.tables.values import as_text, plain
@@ -33,25 +32,19 @@ def _summed(a: Summable, b: Summable) -> Summable:
 
 @dataclass(frozen=True, eq=False)
 class Counts:
-    """Counts over a table's rows. Those named `class_*` have an entry for each given label.
+    """Counts over a table's rows.
 
     Attributes:
         statuses: Rows with each of `STATUSES`.
-        class_rows, class_suspects: Rows assessed, and suspects.
-        class_scores, class_squares: The sum of the scores, and of their squares.
-        class_support: The sum of the probabilities that the features give the labels.
-        confusion: (classes, classes) the sum of the scores, by given label and best other class.
+        score, support: Their sums over the assessed rows.
         histogram: Rows in each of `SCORE_BINS` equal bins of score.
         rows_per_line: How many rows matched each line of the review.
     """
 
     statuses: Array
-    class_rows: Array
-    class_suspects: Array
-    class_scores: Array
-    class_squares: Array
-    class_support: Array
-    confusion: Array
+    score: float
+    support: float
+    parts: PartCounts
     histogram: Array
     n_novel: int
     n_confirmed: int
@@ -59,19 +52,14 @@ class Counts:
     rows_per_line: Array
 
     @classmethod
-    def of(cls, graded: Graded, n_classes: int) -> "Counts":
+    def of(cls, graded: Graded, model: LabelModel) -> "Counts":
         judgement, status = graded.judgement, graded.grades.status
-        codes, score = judgement.codes, judgement.evidence.score
-        by_class = partial(np.bincount, codes, minlength=n_classes)
-        pairs = codes * n_classes + judgement.evidence.alternative
+        score = judgement.evidence.score
         return cls(
             statuses=np.bincount(status, minlength=len(STATUSES)),
-            class_rows=by_class(),
-            class_suspects=by_class(status[judgement.assessed] == SUSPECT),
-            class_scores=by_class(score),
-            class_squares=by_class(score**2),
-            class_support=by_class(judgement.evidence.support),
-            confusion=np.bincount(pairs, score, n_classes**2).reshape(n_classes, n_classes),
+            score=score.sum(),
+            support=judgement.evidence.support.sum(),
+            parts=model.count_parts(judgement, status[judgement.assessed] == SUSPECT),
             histogram=np.histogram(score, SCORE_BINS, (0, 1))[0],
             n_novel=judgement.n_novel,
             n_confirmed=graded.n_confirmed,
@@ -117,7 +105,7 @@ class Tallier:
         suspect = graded.grades.status[judgement.assessed] == SUSPECT
         suspects = self.grader.listing(chunk, graded, suspect)
         return Tally(
-            counts=Counts.of(graded, len(self.grader.model.schema.classes)),
+            counts=Counts.of(graded, self.grader.model),
             segments=self._segments(chunk, graded),
             suspects=replace(suspects, cells=suspects.cells[list(layout.listed)]),
             worst=self.grader.worst(chunk, graded, N_WORST),

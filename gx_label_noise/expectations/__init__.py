@@ -7,6 +7,7 @@ from gx_label_noise.expectations.not_conflict import ExpectColumnLabelsToNotConf
 from gx_label_noise.expectations.not_suspicious import ExpectColumnLabelsToNotBeSuspicious
 from gx_label_noise.expectations.pass_spot_check import ExpectColumnLabelsToPassSpotCheck
 from gx_label_noise.expectations.separable import ExpectColumnLabelsToBeSeparable
+from gx_label_noise.expectations.votes_agree import ExpectColumnVotesToAgree
 
 __all__ = [
     "ExpectColumnLabelNoiseRateToBeBetween",
@@ -15,5 +16,6 @@ __all__ = [
     "ExpectColumnLabelsToNotBeSuspicious",
     "ExpectColumnLabelsToNotConflict",
     "ExpectColumnLabelsToPassSpotCheck",
+    "ExpectColumnVotesToAgree",
     "WriteLabelReportAction",
 ]

@@ -10,7 +10,7 @@ from gx_label_noise.expectations.fields import PARAMETER, is_parameter
 from gx_label_noise.report import words
 from gx_label_noise.results.result import AuditResult, Json
 from gx_label_noise.results.sections import ConflictingRow, ListedRow
-from gx_label_noise.wording import count_of, exact_percent, score_text, spell
+from gx_label_noise.wording import count_of, exact_percent, label_text, score_text, spell
 
 
 def escape(value: object) -> str:
@@ -83,7 +83,13 @@ def _worst_rows(rows: Sequence[ListedRow]) -> RenderedTableContent:
     for row in rows:
         number = [row.conflict] if isinstance(row, ConflictingRow) else []
         lines.append(
-            [*number, *row.id.values(), row.label, row.suggested_label, score_text(row.score)]
+            [
+                *number,
+                *row.id.values(),
+                label_text(row.label),
+                label_text(row.suggested_label),
+                score_text(row.score),
+            ]
         )
     return _table(["Conflict", *header] if isinstance(rows[0], ConflictingRow) else header, lines)
 
@@ -93,6 +99,8 @@ def _caption(result: AuditResult) -> str:
     n_listed = len(result.worst_rows or ())
     if result.conflicts:
         total, what = result.conflicts.n_conflicting, "conflicting row"
+    elif result.votes:
+        total, what = result.votes.n_items, "item"
     elif result.scores:
         total, what = result.scores.statuses.suspect, "suspect"
     else:

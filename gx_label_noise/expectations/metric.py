@@ -26,9 +26,9 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.expectations.compat import METRIC, running_context
 from gx_label_noise.options import Options, as_names
 from gx_label_noise.results.result import Json
-from gx_label_noise.sources.local import FrameSource
-from gx_label_noise.tables.layout import plan_layout
 from gx_label_noise.tables.source import Source
+from gx_label_noise.tables.streamed import FrameSource
+from gx_label_noise.targets import layout_for
 
 
 def engine_source(engine: ExecutionEngine, records: Any) -> Source:
@@ -92,8 +92,17 @@ class LabelBatch:
             # In memory every column is at hand, so checks that differ only in `by` can share.
             shown = [*as_names(options.show_columns), *source.columns]
             options = replace(options, show_columns=shown)
-        layout = replace(plan_layout(source, options), set_aside={})
-        key = repr((layout, options.max_fit_rows, options.random_state, options.n_jobs))
+        layout = replace(layout_for(source, options), set_aside={})
+        key = repr(
+            (
+                layout,
+                options.max_fit_rows,
+                options.random_state,
+                options.n_jobs,
+                options.text_encoder,
+                options.reference is None,
+            )
+        )
         if key not in self._workspaces:
             try:
                 self._workspaces[key] = Workspace(Table(source, options))

@@ -9,6 +9,7 @@ from gx_label_noise.expectations.data_docs import shown
 from gx_label_noise.expectations.fields import Parameter, Share
 from gx_label_noise.report import words
 from gx_label_noise.results.result import AuditResult, Json
+from gx_label_noise.results.rule import outside_the_limit
 from gx_label_noise.wording import percent
 
 
@@ -55,7 +56,14 @@ class ExpectColumnLabelNoiseRateToBeBetween(RateExpectation):
         overall = words.noise_sentence(result.rates.noise_rate)
         chance = f"Of random labels, {percent(result.scores.chance_rate)} would be."
         if not result.rates.parts:
-            return f"{overall} {chance}"
-        return (
-            f"{words.worst_part_sentence(result)} Over all rows: {overall[0].lower()}{overall[1:]}"
-        )
+            return f"{overall} {chance}" if result.record.task == "class" else overall
+        return f"{words.worst_part_sentence(result)}{_failing(result)} Over all rows: {overall[0].lower()}{overall[1:]}"
+
+
+def _failing(result: AuditResult) -> str:
+    verdict = result.verdict
+    return (
+        f" {outside_the_limit(verdict.by, verdict.failing)}"
+        if verdict is not None and verdict.failing
+        else ""
+    )

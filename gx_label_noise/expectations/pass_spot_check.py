@@ -16,7 +16,9 @@ from gx_label_noise.report import charts, words
 from gx_label_noise.results.result import AuditResult, Json
 
 
-class ExpectColumnLabelsToPassSpotCheck(LabelExpectation, options=("id_columns", "max_unassessed")):
+class ExpectColumnLabelsToPassSpotCheck(
+    LabelExpectation, options=("id_columns", "max_unassessed", "task", "tag_separator")
+):
     """Expect a person's review of random rows to prove that few enough labels are wrong.
 
     The observed value is the share of reviewed labels that were wrong. It needs no features. A spot
@@ -47,6 +49,8 @@ class ExpectColumnLabelsToPassSpotCheck(LabelExpectation, options=("id_columns",
             given["column"],
             given["spot_check"],
             id_columns=given["id_columns"],
+            task=given["task"],
+            tag_separator=given["tag_separator"],
             max_noise_rate=given["max_value"],
             confidence=given["confidence"],
             max_unassessed=given["max_unassessed"],

@@ -196,6 +196,7 @@ def suggest_suite(
     if batch_size is not None:
         require_whole("batch_size", batch_size, 20)
     examination = open_table(frame, Options(label, **options))
+    examination.table.layout.target.require_classes_for("Suggesting limits")
     saved = {
         k: list(as_names(v)) if k.endswith("_columns") else v
         for k, v in options.items()

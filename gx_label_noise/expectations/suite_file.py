@@ -18,8 +18,8 @@ from gx_label_noise.expectations.fields import is_parameter
 from gx_label_noise.expectations.metric import LabelBatch
 from gx_label_noise.results.check import Check
 from gx_label_noise.results.result import AuditResult, Json
-from gx_label_noise.sources.local import FrameSource
 from gx_label_noise.tables.source import Source
+from gx_label_noise.tables.streamed import FrameSource
 from gx_label_noise.wording import count_of
 
 Reader = Callable[[str, Json], Source]
@@ -31,6 +31,7 @@ _READ_BY = (
     "group_column",
     "roles",
     "by",
+    "task",
     "probability_columns",
 )
 

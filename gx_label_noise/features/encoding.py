@@ -20,6 +20,7 @@ from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.parallel import one_blas_thread
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.roles import UNSPACED, Column, beginnings
+from gx_label_noise.features.sentences import Sentences
 from gx_label_noise.naming import option
 from gx_label_noise.tables.values import (
     as_numbers,
@@ -197,7 +198,24 @@ class Text(Block):
         return self.scaler(normalize(self.words(values) @ self.axes)), as_text(values) != ""
 
 
-def _fit_block(column: Column, values: pd.Series) -> Block:
+class _Meaning(Text):
+    """The same, beside each text's vector from a sentence model. The two weigh the same."""
+
+    def __init__(self, values: pd.Series, sentences: Sentences) -> None:
+        super().__init__(values)
+        self.sentences = copy(sentences)
+        self.sentences.known = {}
+        self.meaning_scaler = _Scaler(self.sentences(beginnings(values)), together=True)
+
+    def encode(self, values: pd.Series) -> tuple[Array, Array]:
+        words, present = super().encode(values)
+        meaning = self.meaning_scaler(self.sentences(beginnings(values)))
+        return np.hstack([words, meaning]) / np.sqrt(2), present
+
+
+def _fit_block(column: Column, values: pd.Series, sentences: Sentences | None) -> Block:
+    if column.role == "text" and sentences is not None:
+        return _Meaning(values, sentences)
     if column.role == "category" or (column.role == "bool" and kind_of(values) == "string"):
         return _Category(values)
     kinds = {"date": _Date, "embedding": _Embedding, "text": Text}
@@ -208,8 +226,10 @@ def _fit_block(column: Column, values: pd.Series) -> Block:
 class Encoder:
     """Turns any rows of a table into the matrix that the fitted rows define."""
 
-    def __init__(self, rows: pd.DataFrame, columns: Sequence[Column]) -> None:
-        self.blocks = {c.name: _fit_block(c, plain(rows[c.name])) for c in columns}
+    def __init__(
+        self, rows: pd.DataFrame, columns: Sequence[Column], sentences: Sentences | None = None
+    ) -> None:
+        self.blocks = {c.name: _fit_block(c, plain(rows[c.name]), sentences) for c in columns}
         self.widths = {}
         for name, block in self.blocks.items():
             self.widths[name] = block.encode(plain(rows[name].iloc[:1]))[0].shape[1]
@@ -291,5 +311,6 @@ SAVED_KINDS: dict[str, type] = {
     "embedding": _Embedding,
     "category": _Category,
     "text": Text,
+    "meaning": _Meaning,
 }
 """What an encoder is made of, by the names that a saved model uses."""

@@ -33,6 +33,7 @@ _LEAST_GAP, _BY_CHANCE = 0.1, 1e-4
 _SAME_MIX = 0.25
 _MANY_LEVELS = 4
 _SAME_BLANKS = 0.9
+_FILLED, _ONE_LABEL = 0.03, 0.97
 
 
 class _Partition(NamedTuple):
@@ -72,12 +73,33 @@ def find_hotspots(screened: Screened, disagrees: Array) -> list[Suspicion]:
         guess = screened.discriminant.guess({*names, *records})
         if spot := _hottest([partition], [guess != screened.codes], n_tests):
             found.append(Suspicion(tuple(names), spot.sentence, spot.rows))
+    for name, (value, rows) in _filled_in(screened).items():
+        partition = _Partition(np.where(rows, 0, -1), lambda _, where=f"{name!r} is {value}": where)  # type: ignore[misc]
+        guess = screened.discriminant.guess({name, *records})
+        if spot := _hottest([partition], [guess != screened.codes], n_tests + 1):
+            found.append(Suspicion((name,), spot.sentence, spot.rows, by_design=True))
+    return found
+
+
+def _filled_in(screened: Screened) -> dict[Hashable, tuple[str, Array]]:
+    """Measurements in which many rows have one value and one label, as where blanks were filled with 0."""
+    found = {}
+    for column in screened.features:
+        if column.role == "number" and column.name not in screened.levels:
+            numbers = as_numbers(screened.values(column.name))
+            values, counts = np.unique(numbers[np.isfinite(numbers)], return_counts=True)
+            if len(counts) > 1 and counts.max() >= max(
+                _FILLED * len(numbers), 5 * np.sort(counts)[-2]
+            ):
+                rows = numbers == values[counts.argmax()]
+                if np.bincount(screened.codes[rows]).max() >= _ONE_LABEL * rows.sum():
+                    found[column.name] = spell(values[counts.argmax()]), rows
     return found
 
 
 def may_have_hotspots(screened: Screened) -> bool:
     about_the_record = (_is_about_the_record(screened, column) for column in screened.features)
-    return bool(screened.levels or screened.blanks or any(about_the_record))
+    return bool(screened.levels or screened.blanks or any(about_the_record) or _filled_in(screened))
 
 
 def _is_about_the_record(screened: Screened, column: Column) -> bool:

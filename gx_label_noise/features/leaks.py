@@ -64,7 +64,12 @@ def _guess_from(screened: Screened, column: Column) -> tuple[Array, bool]:
         # A lone text or embedding is meant to predict the label.
         if len(screened.features) > 1 and span.stop - span.start <= SEARCHED_ROWS / 2:
             tried = slice(SEARCHED_ROWS)
-            guess[tried] = _linear_guess(screened.matrix[tried, span], codes[tried])
+            # A text's later axes can each fit a pair of rows, which drowns what its first ones say.
+            block = screened.matrix[tried, span]
+            guesses = (
+                _linear_guess(part, codes[tried]) for part in (block, block[:, : codes.max() + 2])
+            )
+            guess[tried] = max(guesses, key=lambda found: np.sum(found == codes[tried]))
         return guess, False
     present = ~screened.blanks.get(column.name, np.zeros(len(codes), bool))
     if not present.any():

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import duckdb
 import pandas as pd
@@ -142,16 +143,20 @@ class DelimitedFile(DataFile):
             kept = (
                 ""
                 if row in edits.dropped
-                else self._with_cell(record, edits.column, spell(edits.labels[row]))
+                else self._with_cell(record, edits.column, edits.labels[row])
             )
             lines[first:after] = [kept] + [""] * (after - first - 1)
         return self._decoded.encoded("".join(lines))
 
-    def _with_cell(self, record: str, column: int, value: str) -> str:
+    def _with_cell(self, record: str, column: int, label: Any) -> str:
         """The cell keeps its quotes, and gains them if its new value needs them."""
         separator, padding = re.escape(self._separator), " *" * self._spaced
         cell = (r'(?:"(?:[^"]|"")*")?' if self._quoted else "") + rf"[^{separator}\r\n]*"
         found = list(re.finditer(rf"{padding}({cell})(?:{separator}|[\r\n]*\Z)", record))[column]
+        has_decimal_comma = (
+            isinstance(label, float) and not self.has_comma_cells and re.search(r"\d,\d", record)
+        )
+        value = spell(label).replace(".", ",") if has_decimal_comma else spell(label)
         needs_quotes = found[1].startswith('"') or re.search(rf'[{separator}"\r\n]', value)
         if self._quoted and needs_quotes:
             value = '"' + value.replace('"', '""') + '"'

@@ -31,6 +31,13 @@ class JsonFile(DataFile):
         self._decoded = decoded(data, options)
         self._spans: list[tuple[int, int]] = []
         records = list(self._objects())
+        if len(records) == 1 and any(
+            isinstance(value, dict | list) for value in records[0].values()
+        ):
+            raise LabelAuditError(
+                "It holds one object, and not a row for each example. Save a list of objects, as "
+                'pandas does with orient="records".'
+            )
         require_width(len(set().union(*records)))
         self.cells = pd.DataFrame(records, pd.RangeIndex(1, len(records) + 1), dtype=object)
 
@@ -76,7 +83,8 @@ def _with_value(record: str, name: str, value: Any) -> str:
         old, end = _value_at(record, start)
         if key == name:
             written = json.dumps(
-                [value] if isinstance(old, list) else value, ensure_ascii="\\u" in record
+                [value] if isinstance(old, list) and not isinstance(value, tuple) else value,
+                ensure_ascii="\\u" in record,
             )
             record, end = record[:start] + written + record[end:], start + len(written)
         place = _after_gap(record, end)

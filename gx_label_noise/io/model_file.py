@@ -20,6 +20,7 @@ from gx_label_noise.engine.models.trusted import Territory, Trusted
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.encoding import SAVED_KINDS as ENCODER_KINDS
 from gx_label_noise.features.encoding import vectorizer
+from gx_label_noise.features.sentences import Sentences
 from gx_label_noise.io.output import replacing
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.version import __version__
@@ -80,6 +81,8 @@ def _written(value: Any, numbers: bytearray) -> Any:
         return {"levels": value.tolist()}
     if isinstance(value, dict):
         return {"map": {key: _written(item, numbers) for key, item in value.items()}}
+    if isinstance(value, Sentences):
+        return {"sentences": value.name}
     if isinstance(value, TfidfVectorizer):
         return {
             "terms": value.get_feature_names_out().tolist(),
@@ -141,6 +144,8 @@ def _read(tree: Any, numbers: bytearray) -> Any:
         return pd.Index(tree["levels"], dtype=object)
     if "map" in tree:
         return {key: _read(item, numbers) for key, item in tree["map"].items()}
+    if "sentences" in tree:
+        return Sentences(tree["sentences"], None, 100_000)
     if "terms" in tree:
         words = vectorizer(vocabulary=tree["terms"])
         words.idf_ = _read(tree["idf"], numbers)

@@ -153,6 +153,27 @@ def write_review(
 ) -> None:
     """`others` are the table's columns, which an earlier export may have shown."""
     require_unreviewed(path, list(map(str, [*sheet.columns, *others])))
+    if _has_content(path) and _was_typed_over(_read_sheet(path), sheet):
+        raise _refusal(path)
+    write_sheet(sheet, path)
+
+
+def _was_typed_over(old: pd.DataFrame, new: pd.DataFrame) -> bool:
+    """Where the same rows have the same scores, any other label in the old file is a person's."""
+    if "score" not in old or "score" not in new or not len(new):
+        return False
+    ids = list(new.columns[: list(new.columns).index("label")])
+    if not ids or not set(ids) <= set(old.columns):
+        return False
+    old = old.assign(score=pd.to_numeric(old["score"], errors="coerce"))
+    both = old.merge(new, on=[*ids, "score"], suffixes=("", " now"))
+    changed = (
+        both[name] != both[f"{name} now"] for name in ("label", "suggested_label") if name in old
+    )
+    return len(both) == len(old) and any(rows.any() for rows in changed)
+
+
+def write_sheet(sheet: pd.DataFrame, path: str | PathLike[str]) -> None:
     with replacing(path) as scratch:
         if _format(path) == "excel":
             write_workbook(sheet, scratch, choices={"decision": DECISIONS})

@@ -12,8 +12,9 @@ from gx_label_noise.io.files import names_in
 from gx_label_noise.review.decisions import DECISIONS, KEEP_THE_LABEL, Decisions
 from gx_label_noise.tables.identity import heading, id_texts
 from gx_label_noise.tables.layout import Layout
-from gx_label_noise.tables.values import as_shown, as_text
-from gx_label_noise.wording import name_some, score_digits
+from gx_label_noise.tables.target import Target
+from gx_label_noise.tables.values import as_shown
+from gx_label_noise.wording import label_text, name_some, score_digits
 
 REVIEW_VERSION = "1"
 HEADINGS = ("label", "suggested_label", "score", "decision", "corrected_label", "review_format")
@@ -38,12 +39,18 @@ def id_headings(ids: Sequence[Hashable], index: Sequence[str]) -> list[str]:
 
 
 def review_sheet(
-    rows: Listing, ids: Sequence[Hashable], shown: Sequence[Hashable], *, named: bool
+    rows: Listing,
+    ids: Sequence[Hashable],
+    shown: Sequence[Hashable],
+    target: Target,
+    *,
+    named: bool,
 ) -> pd.DataFrame:
     """The rows as text, with empty cells for the reviewer, then any columns shown for context."""
+    given, suggested = (target.texts(rows.grades[name]) for name in ("label", "alternative_label"))
     own = {
-        "label": as_text(rows.grades["label"]),
-        "suggested_label": as_text(rows.grades["alternative_label"]),
+        "label": given,
+        "suggested_label": np.where(suggested == given, "", suggested),
         "score": [round(score, max(4, score_digits(score))) for score in rows.grades["score"]],
         "decision": "",
         "corrected_label": "",
@@ -51,7 +58,8 @@ def review_sheet(
     }
     names = _under_headings(rows.cells, ids) if named else {}
     context = _under_headings(rows.cells, shown) if shown else {}
-    return pd.DataFrame({**names, **own, **context})
+    details = {name: [label_text(cell, "") for cell in rows.grades[name]] for name in rows.details}
+    return pd.DataFrame({**names, **own, **details, **context})
 
 
 def spot_check_sheet(rows: pd.DataFrame, layout: Layout, content: pd.DataFrame) -> pd.DataFrame:
@@ -60,7 +68,7 @@ def spot_check_sheet(rows: pd.DataFrame, layout: Layout, content: pd.DataFrame) 
     own = {
         DRAW: np.arange(1, len(rows) + 1),
         **{heading(n, taken): texts for n, texts in id_texts(rows, layout.ids).items()},
-        "label": as_text(rows[layout.label]),
+        "label": layout.target.texts(rows[layout.label]),
         "decision": "",
         "corrected_label": "",
     }

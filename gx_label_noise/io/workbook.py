@@ -35,7 +35,7 @@ _PLACED = re.compile(
 
 
 class Workbook(DataFile):
-    """The sheet that was asked for, or else the first that has the label."""
+    """The sheet that was asked for, or else the longest that has the label."""
 
     def __init__(self, data: bytes, options: FileOptions, label: str) -> None:
         self._data = data
@@ -108,10 +108,12 @@ def _chosen_sheet(book: Any, label: str, options: FileOptions) -> Any:
         if options.sheet not in book.sheetnames:
             raise LabelAuditError(f"--sheet must be one of {name_some(book.sheetnames, 20)}.")
         return book[options.sheet]
-    for sheet in book.worksheets:
-        if header_naming(label, list(islice(sheet.values, SEARCHED_ROWS))) is not None:
-            return sheet
-    return book.worksheets[0]
+
+    def claim(sheet: Any) -> int:
+        rows = list(islice(sheet.values, SEARCHED_ROWS))
+        return 0 if header_naming(label, rows) is None else len(rows)
+
+    return max(book.worksheets, key=claim)
 
 
 def _parsed(content: bytes) -> Any:

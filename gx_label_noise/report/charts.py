@@ -25,6 +25,7 @@ from gx_label_noise.results.sections import (
     Rate,
     Rates,
     SpotCheck,
+    VoteSummary,
 )
 from gx_label_noise.wording import exact_percent, spell
 
@@ -145,6 +146,54 @@ def spot_check(found: SpotCheck, limit: float | None) -> Axes:
 
 
 @chart
+def annotators(found: VoteSummary, limit: float | None) -> Axes:
+    worst = sorted(found.annotators, key=lambda one: -one.low)[: 2 * MOST_BARS]
+    names = [f"{short(one.annotator)} ({one.n_votes:,})" for one in worst]
+    colours = [ALARM if limit is not None and one.low > limit else CALM for one in worst]
+    cut = f" (worst {len(worst)} of {len(found.annotators):,})" * (
+        len(worst) < len(found.annotators)
+    )
+    axes = _bars(
+        names,
+        [one.error_rate or 0 for one in worst],
+        colours,
+        f"Wrong votes, with 90% interval{cut}",
+    )
+    axes.hlines(
+        range(len(worst)),
+        [one.low for one in worst],
+        [one.high for one in worst],
+        color=INK,
+        linewidth=1.2,
+    )
+    axes.set(xlim=(0, min(1, 1.05 * max(one.high for one in worst))), ylabel="Annotator (votes)")
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    _mark_limit(axes, limit, f"limit {exact_percent(limit or 0)}")
+    return axes
+
+
+@chart
+def given_and_expected(rows: Sequence[MappedRow]) -> Axes:
+    """The scale of labels turns logarithmic if some lie far beyond every expected value."""
+    axes, (expected, given) = new_axes(4), np.array([(row.x, row.y) for row in rows]).T
+    axes.scatter(
+        expected,
+        given,
+        s=9,
+        linewidths=0,
+        c=[ALARM if row.suspect else CALM for row in rows],
+        rasterized=True,
+    )
+    line = np.linspace(expected.min(), expected.max(), 100)
+    axes.plot(line, line, color=INK, linewidth=0.8)
+    if np.abs(given).max() > 5 * np.abs(expected).max() > 0:
+        axes.set_yscale("symlog", linthresh=np.abs(expected).max() / 20)
+        axes.yaxis.set_major_formatter(lambda value, _: f"{value:g}")
+    axes.set(xlabel="Expected value", ylabel="Given label")
+    return axes
+
+
+@chart
 def cut_edges(found: CutEdges, limit: float | None) -> Axes:
     classes = sorted(found.classes, key=lambda part: -part.cut_edge_weight)[:MOST_BARS]
     names = [
@@ -252,8 +301,10 @@ def of_result(
 ) -> dict[str, Chart]:
     """The charts that a result has the figures for, by name."""
     drawers: dict[str, Callable[[], Chart]] = {}
-    if result.neighbourhoods:
-        drawers["map"] = partial(row_map, result.neighbourhoods.map)
+    if (rows := result.neighbourhoods) and rows.map:
+        drawers["map"] = partial(row_map, rows.map)
+    if rows and rows.given_and_expected:
+        drawers["expected"] = partial(given_and_expected, rows.given_and_expected)
     if result.scores:
         drawers["scores"] = partial(scores, result.scores.score_histogram, result.scores.threshold)
     if result.separability:

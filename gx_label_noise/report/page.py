@@ -55,4 +55,8 @@ def _images(result: AuditResult | None, checks: Sequence[Check]) -> dict[str, st
         if check.result.spot_check:
             limit = check.verdict.max_noise_rate
             drawn[f"spot check {place}"] = charts.spot_check(check.result.spot_check, limit)
+        if check.result.votes:
+            drawn[f"votes {place}"] = charts.annotators(
+                check.result.votes, check.verdict.max_annotator_error
+            )
     return {name: chart.uri for name, chart in drawn.items()}

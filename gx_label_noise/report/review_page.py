@@ -9,9 +9,10 @@ from os import PathLike
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
+from gx_label_noise.report import words
 from gx_label_noise.report.templating import environment
 from gx_label_noise.results.sections import Neighbour, RowInContext
-from gx_label_noise.wording import score_text, spell
+from gx_label_noise.wording import score_text
 
 
 class PageRow(NamedTuple):
@@ -25,25 +26,24 @@ class PageRow(NamedTuple):
     neighbours: Sequence[Neighbour] = ()
 
     @classmethod
-    def in_context(cls, found: RowInContext) -> "PageRow":
-        row = found.row
-        labels = spell(row.label), spell(row.suggested_label)
-        return cls(
-            row.name, labels[0], found.cells, labels[1], score_text(row.score), found.neighbours
-        )
+    def in_context(cls, found: RowInContext, label: str, suggested: str) -> "PageRow":
+        score = "; ".join(filter(None, [score_text(found.row.score), words.details(found.row)]))
+        return cls(found.row.name, label, found.cells, suggested, score, found.neighbours)
 
 
 class SavedSheet(NamedTuple):
     """What the page fills in and saves. Its cells cannot run as formulas.
 
     Attributes:
-        classes, class_cells: The classes as they are shown, and as they are saved.
+        classes, class_cells: The classes as they are shown, and as they are saved. Without any,
+            a correction is typed.
     """
 
     header: list[str]
     lines: list[list[str]]
     classes: list[str]
     class_cells: list[str]
+    task: str
 
 
 class Stopping(NamedTuple):

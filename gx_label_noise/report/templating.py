@@ -3,7 +3,7 @@
 import jinja2
 
 from gx_label_noise.report import words
-from gx_label_noise.wording import exact_percent, percent, score_text, spell
+from gx_label_noise.wording import exact_percent, label_text, percent, score_text, spell
 
 
 def _short(value: object, most: int = 80) -> str:
@@ -24,6 +24,6 @@ environment.filters.update(
     exact_percent=exact_percent,
     count="{:,.0f}".format,
     score=score_text,
-    spell=spell,
+    label=label_text,
     short=_short,
 )

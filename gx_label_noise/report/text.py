@@ -7,7 +7,7 @@ import pandas as pd
 from gx_label_noise.report import words
 from gx_label_noise.results.check import Check
 from gx_label_noise.results.result import AuditResult
-from gx_label_noise.wording import percent, score_text, spell
+from gx_label_noise.wording import label_text, percent, score_text, spell
 
 _ROWS = 10
 
@@ -29,9 +29,36 @@ def tables(result: AuditResult) -> Iterator[tuple[list[str], list[list[object]]]
                 for p in worst
             ],
         )
+    if result.votes:
+        worst_first = sorted(result.votes.annotators, key=lambda annotator: -annotator.low)[
+            : _ROWS // 2
+        ]
+        yield (
+            ["annotator", "votes", "wrong", "90% interval"],
+            [
+                [
+                    a.annotator,
+                    a.n_votes,
+                    percent(a.error_rate or 0),
+                    words.interval(a),
+                ]
+                for a in worst_first
+            ],
+        )
     if listed := (result.worst_rows or result.suspects or ())[:_ROWS]:
-        header = [" / ".join(listed[0].id), "given", "suggested", "score"]
-        yield header, [[r.name, r.label, r.suggested_label, score_text(r.score)] for r in listed]
+        width = None if any(row.details for row in listed) else -1
+        header = [" / ".join(listed[0].id), "given", "suggested", "score", "why"]
+        rows: list[list[object]] = [
+            [
+                r.name,
+                label_text(r.label),
+                label_text(r.suggested_label),
+                score_text(r.score),
+                words.details(r),
+            ]
+            for r in listed
+        ]
+        yield header[:width], [row[:width] for row in rows]
 
 
 def _aligned(header: list[str], rows: Iterable[Iterable[object]]) -> list[str]:
@@ -53,7 +80,7 @@ def render(check: Check) -> str:
         *(line for table in tables(result) for line in _aligned(*table)),
     ]
     if (more := len(result.worst_rows or result.suspects or ()) - _ROWS) > 0:
-        lines.append(f"  ... and {more:,} more; --suspects writes them all.")
+        lines.append(f"  ... and {more:,} more; --suspects writes them.")
     if result.record.n_rows:
         lines += ["", verdict.rests_on, words.method_sentence(result)]
         lines += words.left_out(result.record)

@@ -2,15 +2,25 @@
 
 from datetime import datetime
 
+from gx_label_noise.choices import METHODS
 from gx_label_noise.results.result import AuditResult
-from gx_label_noise.results.rule import outside_the_limit
-from gx_label_noise.results.sections import CutEdges, Rate, Record, Scores, SpotCheck, TableRate
-from gx_label_noise.wording import count_of, name_some, percent
+from gx_label_noise.results.sections import (
+    CutEdges,
+    ListedRow,
+    Rate,
+    Record,
+    Scores,
+    SpotCheck,
+    TableRate,
+    VoteSummary,
+)
+from gx_label_noise.tables.source import Annotator
+from gx_label_noise.wording import count_of, label_text, name_some, percent
 
 STATES = {"passed": "Passed", "failed": "Failed", "unchecked": "Could not check"}
 
 
-def interval(rate: Rate) -> str:
+def interval(rate: Rate | Annotator) -> str:
     return f"{percent(rate.low)} to {percent(rate.high)}"
 
 
@@ -29,11 +39,10 @@ def worst_part_sentence(result: AuditResult) -> str:
     assert result.rates
     failing = result.verdict.failing if result.verdict is not None else ()
     worst = max(result.rates.parts, key=lambda part: (part.name in failing[:1], part.estimate))
-    figures = (
+    return (
         f"For {result.rates.by} {name_some([worst.name])}, an estimated {percent(worst.estimate)} "
         f"are wrong ({_bounds(worst)})."
     )
-    return f"{figures} {outside_the_limit(result.rates.by, failing)}" if failing else figures
 
 
 def spot_check_sentence(found: SpotCheck) -> str:
@@ -49,10 +58,28 @@ def headlines(result: AuditResult) -> list[str]:
     """What was found of the rate: overall, and then in the worst part."""
     if result.spot_check:
         return [spot_check_sentence(result.spot_check)]
+    if result.votes:
+        return [votes_sentence(result.votes)]
     if not result.rates:
         return []
     worst = [worst_part_sentence(result)] if result.rates.parts and result.rate else []
     return [noise_sentence(result.rates.noise_rate), *worst]
+
+
+def votes_sentence(found: VoteSummary) -> str:
+    return (
+        f"The agreement (Krippendorff's alpha) is {found.agreement:.3f}. About {found.mean_score:.0%} of the "
+        f"consensus labels are wrong, and {found.n_needing_votes:,} of "
+        f"{count_of(found.n_items, 'item')} need another vote."
+    )
+
+
+def details(row: ListedRow) -> str:
+    """What is wrong with a row's label, for kinds that can say."""
+    texts = {
+        k: f"{v:.4g}" if isinstance(v, float) else label_text(v) for k, v in row.details.items()
+    }
+    return "; ".join(f"{name.replace('_', ' ')}: {text}" for name, text in texts.items())
 
 
 def run_name(record: Record) -> str:
@@ -73,7 +100,7 @@ def separability_sentence(found: CutEdges) -> str:
 
 def status_sentence(scores: Scores) -> str:
     counts = f"Suspect rows: {scores.statuses.suspect:,}. Doubtful: {scores.statuses.doubtful:,}."
-    if scores.method == "consensus":
+    if scores.method not in METHODS[1:]:
         return counts
     return f"{counts} Those are by the {scores.method} method; rates are by the consensus method."
 
@@ -81,6 +108,9 @@ def status_sentence(scores: Scores) -> str:
 def method_sentence(result: AuditResult) -> str:
     """What was checked, on which columns, and with what short cuts."""
     record = result.record
+    if result.votes:
+        voters = count_of(len(result.votes.annotators), "annotator")
+        return f"Counted {record.n_assessed:,} of {count_of(record.n_rows, 'vote')}, by {voters}."
     if result.spot_check:
         return f"Drawn at random from {count_of(record.n_assessed, 'labelled row')}."
     columns = count_of(sum(column.used for column in record.columns), "column")

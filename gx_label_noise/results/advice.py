@@ -4,7 +4,7 @@ import shlex
 from pathlib import PurePath
 
 from gx_label_noise.detectors.sequential import SequentialTest, most_wrong
-from gx_label_noise.options import Limits
+from gx_label_noise.options import Limits, Options
 from gx_label_noise.results.sections import Record, SpotCheck
 from gx_label_noise.wording import count_of
 
@@ -14,6 +14,8 @@ def spot_check_command(record: Record, limit: float | None = None) -> str:
     is_file = bool(PurePath(record.data_name or "").suffix)
     words = [record.data_name if is_file and record.data_name else "FILE", "--label", record.label]
     words += [word for name in record.id_columns for word in ("--id", name)]
+    words += ["--task", record.task] * (record.task != Options.task)
+    words += ["--tag-separator", record.tag_separator] if record.tag_separator else []
     if limit not in (None, Limits.max_noise_rate):
         words += ["--max-noise-rate", f"{limit:g}"]
     command = f"gx-label-noise spot-check {shlex.join(words)} --output spot.html"

@@ -60,7 +60,9 @@ def combined(checks: Sequence[Check]) -> AuditResult:
     verdict = replace(
         leading.verdict,
         outcome=overall(check.verdict.outcome for check in checks),
-        reasons=tuple(reason for check in checks for reason in check.verdict.reasons),
+        reasons=tuple(
+            dict.fromkeys(reason for check in checks for reason in check.verdict.reasons)
+        ),
     )
     return replace(leading.result, verdict=verdict)
 

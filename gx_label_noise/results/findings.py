@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
-from gx_label_noise.tables.classes import FOR_NUMBERS, MIN_CLASS_ROWS, Classes, spelling_groups
+from gx_label_noise.tables.classes import MIN_CLASS_ROWS, Classes, for_numbers, spelling_groups
 from gx_label_noise.wording import count_of, name_some
 
 UNASSESSED_KINDS = (
@@ -57,7 +57,7 @@ def label_findings(counts: Counter[Any], n_rows: int) -> list[Finding]:
 def quantity_finding(label: Hashable) -> Finding:
     message = (
         f"The labels in {label!r} look like a quantity, yet each value is checked as a class of its "
-        f"own. {FOR_NUMBERS}"
+        f"own. {for_numbers()}"
     )
     return Finding("numeric_label", message)
 

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.wording import spell
+from gx_label_noise.wording import SEQUENCES, spell
 
 
 def plain_value(value: Any) -> Any:
     """A user's value as JSON: itself if it can be, null if it is missing, else its text."""
+    if isinstance(value, SEQUENCES):
+        return tuple(map(plain_value, value))
     if isinstance(value, np.number | np.bool_):
         value = value.item()
     if isinstance(value, Decimal):

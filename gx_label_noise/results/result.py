@@ -24,6 +24,7 @@ from gx_label_noise.results.sections import (
     Record,
     Scores,
     SpotCheck,
+    VoteSummary,
 )
 from gx_label_noise.results.verdict import Verdict
 
@@ -55,6 +56,7 @@ class AuditResult:
     separability: CutEdges | None = None
     conflicts: Conflicts | None = None
     spot_check: SpotCheck | None = None
+    votes: VoteSummary | None = None
     suspects: tuple[ListedRow, ...] | None = None
     worst_rows: tuple[ConflictingRow | ListedRow, ...] | None = None
     neighbourhoods: Neighbourhoods | None = None

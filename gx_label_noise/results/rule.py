@@ -12,6 +12,8 @@ from gx_label_noise.results.sections import Conflicts, Rate, Rates, Record, Scor
 from gx_label_noise.results.verdict import Reason, Verdict, overall
 from gx_label_noise.wording import count_of, exact_percent, name_some, percent
 
+_SMALL_TABLE = 300
+
 
 def sections_for(limits: Limits) -> set[Section]:
     """What a result must hold to be judged by these limits."""
@@ -67,7 +69,12 @@ def _reasons(result: AuditResult, limits: Limits) -> Iterator[Reason]:
     if limits.max_cut_edge_weight is not None:
         assert result.separability
         found, most = result.separability.cut_edge_weight, limits.max_cut_edge_weight
-        yield _at_most("cut_edge_weight", f"The cut edge weight, {found:.3f},", found, most)
+        reason = _at_most("cut_edge_weight", f"The cut edge weight, {found:.3f},", found, most)
+        n_rows = result.separability.n_rows
+        if reason.outcome == "failed" and n_rows < _SMALL_TABLE:
+            hint = f"It is higher in small tables, so the limit must be meant for {n_rows:,} rows."
+            reason = replace(reason, message=f"{reason.message} {hint}")
+        yield reason
     if limits.max_p_value is not None:
         assert result.separability
         found, most = result.separability.p_value, limits.max_p_value

@@ -5,7 +5,7 @@ A field that was added after format 1 has a default, so that older results open.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from pydantic import Field, PlainSerializer
@@ -13,11 +13,12 @@ from pydantic import Field, PlainSerializer
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.wording import spell
 
-Value = str | bool | int | float | None
+Scalar = str | bool | int | float | None
+Value = Scalar | tuple[Scalar, ...]
 """A user's label or id, as JSON can hold it."""
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=0)]
-Basis = Literal["features", "reference", "spot_check"]
+Basis = Literal["features", "reference", "spot_check", "votes"]
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class Record:
     data_name: str | None = None
     fingerprint: str | None = None
     label: str
+    task: str = "class"
+    tag_separator: str | None = None
     id_columns: tuple[str, ...] = ()
     basis: Basis | None = None
     random_state: Count
@@ -188,12 +191,13 @@ class CutEdges:
 
 @dataclass(frozen=True)
 class ListedRow:
-    """A row to look at. Its id is empty where rows have no names."""
+    """A row to look at. Its id is empty where rows have no names. `details` say what is wrong."""
 
     id: dict[str, Value]
     label: Value
     suggested_label: Value
     score: Share
+    details: dict[str, Value] = field(default_factory=dict, kw_only=True)
 
     @property
     def name(self) -> str:
@@ -245,6 +249,28 @@ class SpotCheck:
 
 
 @dataclass(frozen=True)
+class Annotator:
+    """Their error rate is None if nobody else voted on their items."""
+
+    annotator: Value
+    n_votes: Count
+    error_rate: Share | None
+    low: Share
+    high: Share
+
+
+@dataclass(frozen=True, kw_only=True)
+class VoteSummary:
+    """`agreement` is Krippendorff's alpha, and `mean_score` the expected share of wrong consensus labels."""
+
+    agreement: float
+    n_items: Count
+    n_needing_votes: Count
+    mean_score: Share
+    annotators: tuple[Annotator, ...]
+
+
+@dataclass(frozen=True)
 class Neighbour:
     name: str
     label: str
@@ -275,8 +301,10 @@ class Neighbourhoods:
 
     Attributes:
         columns: The names of the rows' and the neighbours' cells.
+        given_and_expected: For a quantity, some rows by their expected value and their label.
     """
 
     columns: tuple[str, ...]
     rows: tuple[RowInContext, ...]
     map: tuple[MappedRow, ...]
+    given_and_expected: tuple[MappedRow, ...] = ()

@@ -22,6 +22,7 @@ _RESTS_ON = {
         "This rests on the reference: it cannot see errors on ambiguous rows, or errors that the "
         "reference shares."
     ),
+    "votes": "This rests on the annotators' agreement: it cannot see errors that they share.",
     "spot_check": (
         "This rests on a person's review of random rows: it cannot see errors that the reviewer "
         "makes too."
@@ -44,10 +45,10 @@ class Verdict:
 
     Attributes:
         outcome: "passed", "failed" or "unchecked".
-        basis: What it rests on: "features", "reference" or "spot_check".
+        basis: What it rests on: "features", "reference", "spot_check" or "votes".
         reasons: One for each limit, or for what kept it from being checked.
         max_noise_rate, bound, by: What was asked of the noise rate.
-        failing: The values of `by` that are outside the limit, worst first.
+        failing: The values of `by`, or the annotators, that are outside the limit, worst first.
     """
 
     outcome: Outcome
@@ -57,6 +58,7 @@ class Verdict:
     bound: str = Limits.bound
     by: str | None = None
     failing: tuple[str, ...] = ()
+    max_annotator_error: Share | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property

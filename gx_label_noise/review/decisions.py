@@ -10,13 +10,12 @@ import pandas as pd
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import option
-from gx_label_noise.tables.classes import typed_like
 from gx_label_noise.tables.identity import id_texts
 from gx_label_noise.tables.layout import Layout
-from gx_label_noise.tables.values import as_text
 from gx_label_noise.wording import name_some, spell
 
 DECISIONS = ("keep", "relabel", "drop", "unsure")
+BY_PLACE = "Without ids, a file's rows count from 1 and a frame's by its index, so make and use a review in one way."
 KEEP_THE_LABEL = "Keep label as it was exported, and write the right class under corrected_label."
 
 
@@ -106,18 +105,20 @@ class Decisions:
     def require_classes(self, classes: Iterable[Any]) -> None:
         known = sorted(set(map(spell, classes)))
         if unknown := sorted(set(self.corrections) - {"", *known}):
-            raise LabelAuditError(
-                f"The review {self.name} names the unknown class {name_some(unknown)}. "
-                f"The classes are {name_some(known, 20)}.",
-                "bad_review",
-            )
+            self._refuse_unknown(unknown, f"The classes are {name_some(known, 20)}.")
+
+    def _refuse_unknown(self, labels: list[str], valid: str) -> None:
+        message = f"The review {self.name} names the unknown class {name_some(labels)}. {valid}"
+        raise LabelAuditError(message, "bad_review")
 
     def require_matched(self, rows_per_line: Array, *, allow_unknown: bool) -> None:
+        is_by_place = bool((self.row_check != "").any())
         self.refuse(
             (rows_per_line == 0) & (self.decision != "drop") & (not allow_unknown),
             "has an unknown id, which no row of the table has:",
             "If a spreadsheet rounded long ids, review in .xlsx or the page. "
-            f"If the review covers other batches too, set {option('allow_unknown_ids')}.",
+            + f"{BY_PLACE} " * is_by_place
+            + f"If the review covers other batches too, set {option('allow_unknown_ids')}.",
         )
         self.refuse(
             (rows_per_line > 1) & ~np.isin(self.decision, ["", "unsure"]),
@@ -133,7 +134,7 @@ class Decisions:
     def match(self, rows: pd.DataFrame, layout: Layout) -> Matches:
         line = self.lines_of(rows, layout)
         seen, chosen = (np.append(labels, "")[line] for labels in (self.seen, self.chosen))
-        labels = as_text(rows[layout.label])
+        labels = layout.target.texts(rows[layout.label])
         settled = (chosen != "") & (labels == chosen)
         return Matches(line, settled, np.append(self.rejects, False)[line] & (labels == seen))
 
@@ -144,16 +145,18 @@ class Decisions:
         self,
         rows: pd.DataFrame,
         layout: Layout,
-        classes: Sequence[Any],
-        more: Sequence[Any],
+        more: Sequence[str],
         *,
         allow_unknown: bool,
     ) -> Corrections:
-        """Corrections may name the table's `classes`, `more` of a reference, or any suggested one."""
-        others = {*map(spell, more), *self.suggested} - {""}
-        value_of = {text: typed_like(classes, text) for text in others}
-        value_of |= {spell(value): value for value in classes}
-        self.require_classes(value_of)
+        """Corrections may name the table's labels, `more` of a reference, or any suggested one."""
+        wanted, allowed = (
+            sorted(set(self.corrections) - {""}),
+            sorted({*more, *self.suggested} - {""}),
+        )
+        value_of = layout.target.corrections(wanted, rows[layout.label], allowed)
+        if unknown := [text for text in wanted if text not in value_of]:
+            self._refuse_unknown(unknown, layout.target.valid(rows[layout.label]))
         self.refuse(
             (self.decision == "relabel") & (self.chosen == ""),
             "gives no corrected_label for",
@@ -167,7 +170,7 @@ class Decisions:
         is_named_once = np.append(rows_per_line == 1, False)[matches.line]
         open_rows = np.flatnonzero(is_named_once & ~matches.settled)
         lines = matches.line[open_rows]
-        stale = lines[as_text(labels.iloc[open_rows]) != self.seen[lines]]
+        stale = lines[layout.target.texts(labels.iloc[open_rows]) != self.seen[lines]]
         self.refuse(
             np.isin(np.arange(len(self)), stale),
             "and the table give different labels for",

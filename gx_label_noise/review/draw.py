@@ -14,7 +14,7 @@ import pandas as pd
 from gx_label_noise.detectors.arrays import Array, mix
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import option
-from gx_label_noise.tables.classes import count_labels, label_keys, require_few
+from gx_label_noise.tables.classes import count_labels, require_few
 from gx_label_noise.tables.hashing import hash_text
 from gx_label_noise.tables.identity import id_keys
 from gx_label_noise.tables.layout import Layout
@@ -98,13 +98,13 @@ class Draw:
 
 def _labelled(layout: Layout, chunk: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
     """The rows that have a label, and a key for each from its id and label."""
-    labels = label_keys(chunk[layout.label])
+    labels = layout.target.keys(chunk[layout.label])
     rows = chunk[labels != ""]
     return rows, mix(id_keys(rows, layout.ids), hash_text(labels[labels != ""]))
 
 
 def _census_of(layout: Layout, chunk: pd.DataFrame, _: None) -> _Census:
-    counts = count_labels(chunk[layout.label])
+    counts = count_labels(layout.strata(chunk))
     return _Census(len(chunk), counts, int(_labelled(layout, chunk)[1].sum()))
 
 

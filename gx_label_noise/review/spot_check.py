@@ -13,9 +13,8 @@ from gx_label_noise.results.check import bare_record
 from gx_label_noise.results.findings import label_findings
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.sections import Record, SpotCheck
-from gx_label_noise.review.decisions import KEEP_THE_LABEL, Decisions
+from gx_label_noise.review.decisions import BY_PLACE, KEEP_THE_LABEL, Decisions
 from gx_label_noise.review.draw import Draw
-from gx_label_noise.tables.classes import label_keys
 from gx_label_noise.tables.identity import id_texts
 
 
@@ -40,7 +39,9 @@ def places_in(draw: Draw, decisions: Decisions) -> Array:
     if misplaced.sum() > len(places) / 2:
         raise LabelAuditError(
             f"The spot check {decisions.name} was drawn from other labels or ids than this table "
-            "has. Any change to them, corrections included, needs a fresh draw.",
+            "has. Any change to them, corrections included, needs a fresh draw."
+            + f" {BY_PLACE}"
+            * (not draw.layout.ids),
             "other_draw",
         )
     decisions.refuse(
@@ -48,9 +49,9 @@ def places_in(draw: Draw, decisions: Decisions) -> Array:
         "has lines that were not drawn under that number:",
         "Keep draw and the ids as they were drawn.",
     )
-    seen = label_keys(pd.Series(decisions.seen, dtype=object))
+    seen = draw.layout.target.keys(pd.Series(decisions.seen, dtype=object))
     decisions.refuse(
-        label_keys(rows[draw.layout.label])[places] != seen,
+        draw.layout.target.keys(rows[draw.layout.label])[places] != seen,
         "has a label that was typed over, for",
         KEEP_THE_LABEL,
     )
@@ -87,6 +88,7 @@ def _record(draw: Draw, data_name: str | None) -> Record:
         bare_record(str(draw.layout.label), data_name),
         fingerprint=f"{draw.fingerprint:016x}",
         id_columns=tuple(map(str, draw.layout.ids)),
+        task=draw.layout.target.task,
         basis="spot_check",
         n_rows=draw.n_rows,
         n_assessed=draw.n_labelled,

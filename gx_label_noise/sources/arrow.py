@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.sources.local import FrameSource, SpooledSource, StreamedSource
 from gx_label_noise.tables.source import Source, chunk_rows
+from gx_label_noise.tables.streamed import FrameSource, SpooledSource, StreamedSource
 
 _BATCH_ROWS = 50_000
 
@@ -165,5 +165,5 @@ def _with_values(column: pa.Array, values: Mapping[int, Any]) -> pa.Array:
     cells, is_list = column.to_pylist(), pa.types.is_nested(column.type)
     for place, value in values.items():
         value = value.item() if isinstance(value, np.generic) else value
-        cells[place] = [value] if is_list else value
+        cells[place] = [value] if is_list and not isinstance(value, list) else value
     return pa.array(cells, column.type)

@@ -16,11 +16,11 @@ from pyspark.sql import types as T
 
 from gx_label_noise.choices import STATUSES
 from gx_label_noise.detectors.parallel import single_threaded
-from gx_label_noise.engine.grading import Grader, Grades
+from gx_label_noise.engine.grading import Grader
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.sources.arrow import as_chunks
 from gx_label_noise.tables.source import Annotator, Clashes, Part, Source
-from gx_label_noise.wording import spell
+from gx_label_noise.tables.target import Target
 
 _PARTS_PER_MERGER = 16
 
@@ -142,10 +142,11 @@ class SparkSource(Source):
             raise LabelAuditError(f"The table already has a column {taken[0]!r}. Give a prefix.")
         label, work = grader.layout.label, f"_{prefix}grades"
         kind = self.frame.schema[str(label)].dataType
-        classes = [F.lit(spell(value)).cast(kind) for value in grader.model.schema.classes.values]
-        score, status, suggestion = (_column(work)[part] for part in Grades._fields)
+        score, status, suggestion = (
+            _column(work)[part] for part in ("score", "status", "suggestion")
+        )
         values = [
-            F.when(suggestion >= 0, F.get(F.array(*classes), suggestion)).otherwise(_column(label)),
+            _as_label(suggestion, _column(label), kind, grader.layout.target),
             F.when(~F.isnan(score), score),
             F.get(F.array(*map(F.lit, STATUSES)), status),
         ]
@@ -158,10 +159,33 @@ class SparkSource(Source):
         return graded.withColumns(dict(zip(names, values, strict=True))).drop(work)
 
 
+def _as_label(text: Any, label: Any, kind: Any, target: Target) -> Any:
+    """From a label as a review spells it. A class that has no suggestion stays as it was."""
+    if target.has_classes:
+        return F.coalesce(text.cast(kind), label)
+    if target.is_quantity:
+        return text.cast("double")
+    return F.from_json(text, "array<string>").cast(
+        kind if isinstance(kind, T.ArrayType) else "array<string>"
+    )
+
+
 def _grading(grader: Grader, names: Sequence[Hashable]) -> Any:
     def grade(*columns: pd.Series) -> pd.DataFrame:
         with single_threaded():
-            grades = grader.grades_of(pd.concat(columns, axis=1).set_axis(list(names), axis=1))
-        return pd.DataFrame(grades._asdict()).astype({"status": "int32", "suggestion": "int32"})
+            rows = pd.concat(columns, axis=1).set_axis(list(names), axis=1)
+            grades = grader.grades_of(rows)
+        target = grader.layout.target
+        texts = target.texts(grader.frame(rows, grades)["suggested_label"])
+        suggestion = np.where(
+            (texts != "") & (grades.suggests | (not target.has_classes)), texts, None
+        )  # type: ignore[call-overload]
+        return pd.DataFrame(
+            {
+                "score": grades.score,
+                "status": grades.status.astype(np.int32),
+                "suggestion": suggestion,
+            }
+        )
 
-    return F.pandas_udf(grade, "score double, status int, suggestion int")  # type: ignore[call-overload]
+    return F.pandas_udf(grade, "score double, status int, suggestion string")  # type: ignore[call-overload]

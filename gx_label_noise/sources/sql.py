@@ -11,8 +11,8 @@ import sqlalchemy as sa
 
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.sources import statements
-from gx_label_noise.sources.local import SpooledSource
 from gx_label_noise.tables.source import chunk_rows
+from gx_label_noise.tables.streamed import SpooledSource
 from gx_label_noise.tables.values import VECTOR_TEXT
 
 _VECTOR = re.compile(VECTOR_TEXT)

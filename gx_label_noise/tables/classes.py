@@ -14,6 +14,7 @@ import pandas as pd
 
 from gx_label_noise.detectors.arrays import MAX_CLASSES, Array
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.naming import setting
 from gx_label_noise.tables.values import levels
 from gx_label_noise.wording import SEQUENCES, name_some, spell
 
@@ -23,13 +24,12 @@ _NUMBER = r"-?\d*\.?\d+"
 _MANY_NUMBERS = 15
 
 
-FOR_NUMBERS = (
-    'A quantity needs task="number", which this release does not have: bin it into classes first.'
-)
-FOR_TAGS = (
-    'Several labels in a row need task="tags", which this release does not have: check each tag '
-    "as a yes/no column."
-)
+def for_numbers() -> str:
+    return f"For a quantity, give {setting('task', 'number')}."
+
+
+def for_tags() -> str:
+    return f"For several labels in a row, give {setting('task', 'tags')}."
 
 
 def class_key(value: Any) -> str:
@@ -102,7 +102,7 @@ def count_labels(labels: pd.Series) -> Counter[Any]:
         if any(
             issubclass(kind, (*SEQUENCES, set, frozenset, dict)) for kind in set(map(type, cells))
         ):
-            raise _not_classes(labels.name, "its cells hold lists of labels", FOR_TAGS)
+            raise _not_classes(labels.name, "its cells hold lists of labels", for_tags())
     codes, values = levels(labels)
     require_few(labels.name, values)
     return Counter(dict(zip(values, np.bincount(codes[codes >= 0]).tolist(), strict=True)))
@@ -112,7 +112,7 @@ def require_few(name: Hashable, values: Collection[Any]) -> None:
     if len(values) > MAX_CLASSES:
         found = f"it has at least {len(values):,} values, past the limit of {MAX_CLASSES:,} classes"
         is_numeric = all(re.fullmatch(_NUMBER, spell(value)) for value in values)
-        raise _not_classes(name, found, FOR_NUMBERS if is_numeric else "")
+        raise _not_classes(name, found, for_numbers() if is_numeric else "")
 
 
 def _holds_tags(values: Collection[Any]) -> bool:
@@ -128,17 +128,17 @@ def _holds_tags(values: Collection[Any]) -> bool:
 def require_classes(name: Hashable, counts: Counter[Any]) -> None:
     """Refuse labels that are mostly unique, continuous or lists."""
     if _holds_tags(counts):
-        raise _not_classes(name, "its cells hold lists of labels, written as text", FOR_TAGS)
+        raise _not_classes(name, "its cells hold lists of labels, written as text", for_tags())
     singles = sum(count == 1 for count in counts.values())
     fractional = sum(bool(re.fullmatch(r"-?\d*\.\d+", spell(value))) for value in counts)
     if fractional > _MAX_FRACTIONAL_CLASSES and len(counts) > counts.total() / 20:
         raise _not_classes(
-            name, f"it looks continuous, with {len(counts):,} different numbers", FOR_NUMBERS
+            name, f"it looks continuous, with {len(counts):,} different numbers", for_numbers()
         )
     if singles > max(counts.total() / 2, MIN_CLASS_ROWS):
         is_numeric = all(re.fullmatch(_NUMBER, spell(value)) for value in counts)
         found = f"{singles:,} of its {counts.total():,} labels are unique, as ids are"
-        raise _not_classes(name, found, FOR_NUMBERS if is_numeric else "")
+        raise _not_classes(name, found, for_numbers() if is_numeric else "")
 
 
 def require_two_classes(name: Hashable, counts: Counter[Any]) -> None:
@@ -158,7 +158,7 @@ def judged_classes(name: Hashable, counts: Counter[Any]) -> Classes:
         raise LabelAuditError(
             f"Column {name!r} has fewer than two classes with at least {MIN_CLASS_ROWS} rows, among "
             f"{counts.total():,} labelled rows. Bring more rows, or check that it is one class per row."
-            + (f" {FOR_NUMBERS}" if has_many_whole_numbers(counts) else ""),
+            + (f" {for_numbers()}" if has_many_whole_numbers(counts) else ""),
             "few_classes",
         )
     return classes

@@ -21,7 +21,7 @@ from gx_label_noise.tables.classes import (
     count_labels,
     require_few,
 )
-from gx_label_noise.tables.hashing import hash_cells, seeded
+from gx_label_noise.tables.hashing import hash_cells, hash_text, seeded
 from gx_label_noise.tables.layout import Layout
 from gx_label_noise.tables.source import Source
 from gx_label_noise.tables.values import stack
@@ -101,7 +101,7 @@ def draw_sample(source: Source, layout: Layout, size: int, seed: int) -> Sample:
     if pool.is_whole and len(np.unique(pool.keys)) <= size:
         return pool
     classes = Classes(pool.class_counts)
-    codes = classes.codes(pool.rows[layout.label])
+    codes = classes.codes(layout.strata(pool.rows))
     quotas = _quotas(pool, classes, codes, size)
     return pool.take(np.flatnonzero(_rank_in_class(codes) < quotas[codes]))
 
@@ -121,15 +121,22 @@ def _quotas(pool: Sample, classes: Classes, codes: Array, size: int) -> Array:
 
 
 def _of_chunk(layout: Layout, size: int, seed: int, chunk: pd.DataFrame, _: None) -> Sample:
-    counts = count_labels(chunk[layout.label])
+    counts = count_labels(layout.strata(chunk))
     content = hash_cells(chunk, layout.content)
+    # Where strata are not the labels, rows that differ only in their label must stay apart.
+    is_own_stratum = layout.target.has_classes
+    labels = (
+        hash_cells(chunk, [layout.label])
+        if is_own_stratum
+        else hash_text(layout.target.keys(chunk[layout.label]))
+    )
     whole = Sample(
         rows=chunk,
-        keys=seeded(content, seed),
+        keys=seeded(content if is_own_stratum else mix(content, labels), seed),
         copies=np.ones(len(chunk), np.int64),
         class_counts=counts,
         n_rows=len(chunk),
-        fingerprint=int(mix(content, hash_cells(chunk, [layout.label])).sum()),
+        fingerprint=int(mix(content, labels).sum()),
     )
     return _pruned(whole, layout, size)
 
@@ -150,7 +157,7 @@ def _merged(layout: Layout, size: int, a: Sample, b: Sample) -> Sample:
 
 def _pruned(sample: Sample, layout: Layout, size: int) -> Sample:
     """Merge equal rows, and keep those that the final sample could want."""
-    codes = Classes(sample.class_counts).codes(sample.rows[layout.label])
+    codes = Classes(sample.class_counts).codes(layout.strata(sample.rows))
     labelled = np.flatnonzero(codes >= 0)
     order = labelled[np.lexsort((codes[labelled], sample.keys[labelled]))]
     keys, codes = sample.keys[order], codes[order]

@@ -1,5 +1,6 @@
 """What the table layer needs from wherever the rows live."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -8,6 +9,7 @@ import pandas as pd
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.tables.values import stack
 from gx_label_noise.wording import SEQUENCES
 
 Part = TypeVar("Part")
@@ -85,3 +87,17 @@ class Source(ABC):
 
         `keyed` turns a chunk into int64 columns "key" and "label".
         """
+
+
+def whole(source: Source, columns: Sequence[Hashable], most_rows: float = math.inf) -> pd.DataFrame:
+    """Those columns of every row, in this process."""
+
+    def joined(a: list[pd.DataFrame], b: list[pd.DataFrame]) -> list[pd.DataFrame]:
+        if sum(map(len, a + b)) > most_rows:
+            raise LabelAuditError(
+                f"The table has more than {most_rows:,} rows. Check a part of it.", "too_large"
+            )
+        return a + b
+
+    chunks = source.select(columns).fold(lambda chunk, _: [chunk], joined)
+    return stack(chunks or [pd.DataFrame(columns=list(columns))])[list(columns)]

@@ -163,6 +163,7 @@ def test_edits_to_the_label_column_are_neither_ignored_nor_overwritten(exported)
     edit("review.csv", lambda sheet: sheet.assign(label="other"))
     done = exported("apply", "data.csv", *KEYS, "--review", "review.csv", "--output", "fixed.csv")
     assert "and the table give different labels" in done.err
+    assert "Name a new file" in exported("check", "data.csv", *KEYS, "--suspects", "review.csv").err
     edit("review.csv", lambda sheet: sheet.assign(label=sheet["suggested_label"]))
     assert "Name a new file" in exported("check", "data.csv", *KEYS, "--suspects", "review.csv").err
 

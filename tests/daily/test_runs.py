@@ -147,3 +147,14 @@ def test_limits_for_small_batches_are_wider_and_hold():
         validate(frame[at : at + 100], *small.suite.expectations).success
         for at in (1000, 1200, 1400)
     )
+
+
+def test_a_file_that_the_suite_names_is_an_input(cli):
+    CLEAN.to_csv("trusted.csv", index=False)
+    save_suite(
+        gxl.ExpectColumnLabelsToAgreeWithReference(**KEYS, reference="trusted.csv", max_value=0.1)
+    )
+    assert (
+        "never overwritten"
+        in cli("check", "a.csv", "--suite", "suite.json", "--junit", "trusted.csv").err
+    )

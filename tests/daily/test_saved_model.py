@@ -141,5 +141,6 @@ def test_a_new_label_on_familiar_rows_cannot_pass(model):
 
 def test_a_batch_must_have_what_the_model_uses(model):
     assert judged(LATER[:50].drop(columns="x1"), model).verdict().reasons[0].code == "lost_columns"
+    assert "'x2'" in judged(LATER[:50].assign(x2=0), model).verdict().explanation
     with pytest.raises(LabelAuditError, match="Fit it again"):
         judged(LATER[:50], model, exclude_columns="x1").rows  # noqa: B018

@@ -3,14 +3,17 @@
 from datetime import date, timedelta
 from decimal import Decimal
 
+import great_expectations as gx
 import numpy as np
 import pandas as pd
 import pytest
 
 import gx_label_noise.expectations as gxl
+from benchmarks.planting import many_votes
 from gx_label_noise import draw_spot_check
 from gx_label_noise.choices import METHODS
-from tests.gate import checkpoint_for
+from tests.gate import checkpoint_for, validate
+from tests.kinds.tables import prices
 from tests.support import table
 
 LABEL, ID = "The Label", "row id"
@@ -93,3 +96,27 @@ def assert_same_spot_check(drawn_from, batch, folder):
         column=LABEL, id_columns=[ID], spot_check=folder / "engine.csv", max_value=0.05
     )
     assert batch.validate(gate).success
+
+
+def other_kinds():
+    """One table that holds a price, tags as text and votes, and a check of each."""
+    frame = prices(300)[0].rename(columns={"label": "price"})
+    tags = frame["x0"].gt(0).map({True: "up|warm", False: ""}).mask(frame.index < 20, "up")
+    votes = many_votes(100, 3, np.random.default_rng(0))[0]
+    common = {"id_columns": ["id"], "feature_columns": ["x0", "x1"], "max_value": 0.01}
+    return frame.assign(tags=tags, **votes), [
+        gxl.ExpectColumnLabelNoiseRateToBeBetween(column="price", task="number", **common),
+        gxl.ExpectColumnLabelNoiseRateToBeBetween(
+            column="tags", task="tags", tag_separator="|", **common
+        ),
+        gxl.ExpectColumnVotesToAgree(
+            column="label", item_column="item", annotator_column="annotator", min_agreement=0.9
+        ),
+    ]
+
+
+def assert_same_for_other_kinds(batch):
+    frame, checks = other_kinds()
+    assert_same(
+        batch.validate(gx.ExpectationSuite("kinds", checks)), validate(frame, *other_kinds()[1])
+    )

@@ -10,9 +10,11 @@ from tests.gate import context_at, reason
 from tests.sources.engines import (
     assert_action_shows_columns,
     assert_same,
+    assert_same_for_other_kinds,
     assert_same_spot_check,
     awkward_table,
     checks,
+    other_kinds,
 )
 from tests.support import blobs
 
@@ -96,3 +98,14 @@ def test_the_driver_never_receives_the_table_and_refusals_stay_flat(spark):
     assert reason(batch.validate(rate(column="x0", max_value=0.1))).startswith(
         "Column 'x0' is not one class per row"
     )
+
+
+def test_numbers_tags_and_votes(spark):
+    frame = other_kinds()[0]
+    remote = spark.createDataFrame(frame).coalesce(1)
+    assert_same_for_other_kinds(batch_of(remote))
+    listed = remote.selectExpr("x0", "id", "array_remove(split(tags, '[|]'), '') AS tags")
+    scored = score_spark_frame(listed, "tags", task="tags", id_columns="id").where(
+        "status = 'suspect'"
+    )
+    assert {tuple(row["suggested_label"]) for row in scored.collect()} == {(), ("up", "warm")}

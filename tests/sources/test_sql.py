@@ -13,9 +13,11 @@ from tests.sources.engines import (
     LABEL,
     assert_action_shows_columns,
     assert_same,
+    assert_same_for_other_kinds,
     assert_same_spot_check,
     awkward_table,
     checks,
+    other_kinds,
 )
 from tests.support import missing, table
 
@@ -162,3 +164,8 @@ def test_brackets_bytes_a_query_as_reference_and_autocommit(url):
     found = batch.validate(agree)
     assert found.success, found.exception_info
     assert found.result["observed_value"] == pytest.approx(0.1, abs=0.03)
+
+
+def test_numbers_tags_and_votes(url, source):
+    other_kinds()[0].to_sql("kinds", sa.create_engine(url), index=False)
+    assert_same_for_other_kinds(whole(source.add_table_asset("kinds", table_name="kinds")))

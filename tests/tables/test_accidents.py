@@ -120,3 +120,21 @@ def test_measurements_that_alone_tell_one_class_apart_are_no_leak(rng):
     frame = pd.DataFrame({name: 7 * mark + rng.normal(size=400) for name, mark in marks.items()})
     frame = frame.assign(height=4 * (kind == "oak") + rng.normal(size=400), age=rng.random(400))
     assert audit_labels(frame.assign(label=kind), "label").verdict(0.05)
+
+
+def test_a_failed_join_that_was_filled_with_zero(rng):
+    unmatched = rng.random(450) < 0.25
+    frame = CLEAN.assign(spend=np.where(unmatched, 0, rng.normal(size=450)))
+    assert audit_labels(frame, "label").verdict(0.05)
+    audit = audit_labels(frame.assign(label=frame["label"].mask(unmatched, "cat")), "label")
+    assert audit.verdict(0.05).outcome == "failed"
+    assert "'spend' is 0" in dict(audit.findings)["uneven_errors"]
+
+
+def test_a_templated_note_that_names_the_label_is_a_leak(rng):
+    frame = table(450, 3, noise=0.12)[0]
+    frame["note"] = [
+        f"closed as {label} by desk {rng.integers(999)} today" for label in frame["label"]
+    ]
+    audit = audit_labels(frame, "label")
+    assert (audit.verdict(0.05).outcome, audit.columns.loc["note", "used"]) == ("failed", False)

@@ -20,7 +20,7 @@ from gx_label_noise.choices import METHODS
 from gx_label_noise.detectors import corrupt_labels
 from gx_label_noise.engine.table import Table
 from gx_label_noise.options import Options
-from gx_label_noise.sources.local import FrameSource
+from gx_label_noise.tables.streamed import FrameSource
 from tests.gate import context_at, frame_definition, reason, validate
 from tests.support import ROOT, blobs, f1, table
 from tests.tables.results import columns, notes

@@ -74,7 +74,7 @@ class Canonical:
         """In no unit, as rows that were not fitted are."""
         unknown = np.full(len(features.matrix), -1)
         words = None if features.words is None else sparse.csr_matrix(features.words)
-        matrix = _rounded(features.matrix, self.magnitude)
+        matrix = rounded(features.matrix, self.magnitude)
         return Rows(matrix, unknown, unknown, words, self._probabilities(features))
 
     def _probabilities(self, features: Features) -> Array | None:
@@ -89,7 +89,7 @@ class Canonical:
         return given[:, self.code_of_rank]
 
 
-def _rounded(matrix: Array, magnitude: float) -> Array:
+def rounded(matrix: Array, magnitude: float) -> Array:
     """Rounding drops the last digits, which a change of units disturbs, on the way to float32."""
     unit = 2.0 ** np.ceil(np.log2(magnitude * 1.0001))
     fine = np.round(np.clip(matrix / unit, -1e9, 1e9) * 2.0**40) / 2.0**30
@@ -164,7 +164,7 @@ class Consensus:
 
         # Rows and classes are put in an order of their own, so that neither's order or names matter.
         magnitude = float(np.abs(features.matrix).max()) or 1.0
-        points, point_of = distinct_rows(_rounded(features.matrix, magnitude))
+        points, point_of = distinct_rows(rounded(features.matrix, magnitude))
         canonical = Canonical(magnitude, class_order(codes, point_of))
         ranks, groups = canonical.rank_of_code[codes], features.group_names()
         by_group = [] if groups is None else [pd.factorize(groups, sort=True)[0]]

@@ -8,9 +8,11 @@ from gx_label_noise.detectors import (
 )
 from gx_label_noise.detectors.base import Detector
 from gx_label_noise.engine.models.base import LabelModel
+from gx_label_noise.engine.models.numbers import NumberModel
 from gx_label_noise.engine.models.reference import ReferenceModel
 from gx_label_noise.engine.models.referring import Reference, trusted_for
 from gx_label_noise.engine.models.screened import columns_to_ignore, fit_screened
+from gx_label_noise.engine.models.tags import TagModel
 from gx_label_noise.engine.models.transductive import TransductiveModel
 from gx_label_noise.engine.workspace import Workspace
 from gx_label_noise.errors import require_parameters
@@ -23,6 +25,7 @@ _DETECTORS: dict[str, type[Detector]] = {
     "relaxation": RelaxationDetector,
     "margin": MarginDetector,
 }
+_OTHER_KINDS: dict[str, type[NumberModel | TagModel]] = {"number": NumberModel, "tags": TagModel}
 _PASSED_ON = ("graph", "weights", "random_state", "n_jobs")
 
 
@@ -40,6 +43,8 @@ def model_for(work: Workspace, options: Options, reference: Reference | None) ->
     detector = make_detector(options)
 
     def fit() -> LabelModel:
+        if (kind := _OTHER_KINDS.get(options.task)) is not None:
+            return kind.fit(work.table, detector.get_params()["threshold"])
         if not isinstance(detector, ConsensusDetector):
             return TransductiveModel.fit(work, detector, columns_to_ignore(work))
         if reference is None:

@@ -53,7 +53,7 @@ def trusted_for(
 
 
 def _what_is_lost(names: list[str]) -> str:
-    return f"The batch lacks {name_some(names)}, or holds blanks or another type of value there"
+    return f"The batch lacks {name_some(names)}, or holds blanks, one value or another type there"
 
 
 def _lost(names: list[str], otherwise: str) -> LabelAuditError:
@@ -77,6 +77,10 @@ def _require_same_choices(batch: Table, model: Trusted) -> None:
         raise LabelAuditError(
             f"The saved model uses {name_some(used)} as a feature, which this check sets aside. Fit "
             "it again with the same options."
+        )
+    if batch.text_encoder != model.text_encoder:  # so that a file alone never starts a download
+        raise LabelAuditError(
+            f"The saved model has the {option('text_encoder')} {model.text_encoder!r}. Give the same."
         )
     if batch.layout.probabilities:
         raise LabelAuditError(

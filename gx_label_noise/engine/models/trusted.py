@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gx_label_noise.detectors import ConsensusDetector
 from gx_label_noise.detectors.arrays import Array, distinct_rows
@@ -22,6 +23,15 @@ from gx_label_noise.results.plain import plain_value
 _MOST_LOST = 0.2
 """A batch has lost a column if this much more of it is blank or unreadable than in the reference."""
 _MEASURED_GAPS = 5000
+
+
+def _is_spread(column: pd.Series) -> bool:
+    shares = column.value_counts(normalize=True)
+    return bool(len(shares) > 60 and shares.iloc[0] < 0.3)
+
+
+def _is_stuck(column: pd.Series) -> bool:
+    return bool(column.count() >= 20 and column.nunique() == 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +70,7 @@ class Trusted:
         classes, rare_classes: Those that it can predict, and those with too few rows for that.
         columns, left_out: All that the table had, and the reasons for not using some.
         recognised: For each feature, the share of rows that have a readable value.
+        measured: The features that hold many different numbers.
         probabilities: The columns of the user's own probabilities.
         contradicted: The share of its own labels that the features speak against.
     """
@@ -70,7 +81,9 @@ class Trusted:
     columns: list[str]
     left_out: dict[str, str]
     recognised: dict[str, float]
+    measured: list[str]
     probabilities: list[str]
+    text_encoder: str | None
     encoder: Encoder
     predictor: Predictor
     territory: Territory
@@ -81,6 +94,7 @@ class Trusted:
 
     @classmethod
     def fit(cls, table: Table, settings: ConsensusDetector) -> "Trusted":
+        table.layout.target.require_classes_for("A reference")
         model, rows = fit_screened(Workspace(table), settings), table.sample.rows
         if not model.noise_rate.known:
             raise LabelAuditError(
@@ -96,7 +110,13 @@ class Trusted:
             columns=list(map(str, table.origin.columns)),
             left_out={str(name): reason for name, reason in unused.items()},
             recognised={str(n): float(encoder.recognises(rows, n).mean()) for n in encoder.blocks},
+            measured=[
+                str(c.name)
+                for c in table.features
+                if c.role == "number" and _is_spread(rows[c.name])
+            ],
             probabilities=list(map(str, model.side_columns.probabilities)),
+            text_encoder=table.text_encoder,
             encoder=encoder.renamed({str(name): str(name) for name in encoder.blocks}),
             predictor=model.detector.predictor,
             territory=Territory.around(encoder.encode(table.encoded.sample.rows)[0], table.n_jobs),
@@ -107,11 +127,11 @@ class Trusted:
         )
 
     def lost_in(self, batch: Table) -> list[str]:
-        """The features that the batch lacks, or has mostly blank or in another type."""
+        """The features that the batch lacks, or has mostly blank, in another type or stuck at one value."""
         rows, lost = batch.sample.rows.rename(columns=str), []
         segments = set(map(str, batch.layout.carried)) & set(map(str, batch.layout.set_aside))
         for name, there in self.recognised.items():
-            if name not in rows:
+            if name not in rows or (name in self.measured and _is_stuck(rows[name])):
                 lost.append(name)
             elif name not in segments:
                 here = self.encoder.recognises(rows, name)
@@ -127,6 +147,6 @@ class Trusted:
         return self.encoder.renamed(by_text), SideColumns(None, given)
 
     def for_saving(self) -> "Trusted":
-        """With classes as JSON can hold them, and nothing of this machine."""
+        """With classes as JSON can hold them."""
         classes, rare = (list(map(plain_value, some)) for some in (self.classes, self.rare_classes))
         return replace(self, classes=classes, rare_classes=rare)

@@ -15,7 +15,9 @@ class Decisions {
   fromSheet(place) {
     const { header, lines, classes, class_cells: classCells } = this.data.sheet;
     const cell = (name) => lines[place][header.indexOf(name)];
-    const chosen = classes[classCells.indexOf(cell("corrected_label"))];
+    const chosen =
+      classes[classCells.indexOf(cell("corrected_label"))] ??
+      (cell("corrected_label") || undefined);
     return cell("decision") ? { decision: cell("decision"), chosen } : null;
   }
 
@@ -66,7 +68,8 @@ class Decisions {
       const { decision = "", chosen, reviewer = "", time = "" } = this.made[place] ?? {};
       const cells = [...line, reviewer.replace(/^[\s=+\-@\uff1d\uff0b\uff0d\uff20]/, "'$&"), time];
       cells[header.indexOf("decision")] = decision;
-      cells[header.indexOf("corrected_label")] = classCells[classes.indexOf(chosen)] ?? "";
+      cells[header.indexOf("corrected_label")] =
+        classCells[classes.indexOf(chosen)] ?? chosen ?? "";
       return cells;
     });
     const quoted = (cells) => cells.map((cell) => `"${cell.replaceAll('"', '""')}"`).join(",");

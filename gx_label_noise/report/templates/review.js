@@ -3,7 +3,7 @@ const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const { classes } = data.sheet;
 const isSpotCheck = data.boundaries !== null;
-const hasClassButtons = classes.length <= 9;
+const hasClassButtons = classes.length > 0 && classes.length <= 9;
 const last = data.rows.length - 1;
 const decisions = new Decisions(data, () => {
   byId("forgetful").hidden = false;
@@ -28,7 +28,11 @@ function cellsOf(row) {
 }
 
 function neighbourOf(row, other) {
-  const chip = element("span", other.label === row.label ? "chip" : "chip other", other.label);
+  const chip = element(
+    "span",
+    other.label === row.label || !classes.length ? "chip" : "chip other",
+    other.label,
+  );
   return element("article", "", chip, ` ${other.name}`, element("dl", "cells", ...cellsOf(other)));
 }
 
@@ -75,6 +79,7 @@ function show(wanted) {
   if (!isSpotCheck) {
     byId("suggested").textContent = row.suggested;
     byId("score").textContent = row.score;
+    byId("accept").disabled = !row.suggested;
     byId("neighbours").replaceChildren(
       ...row.neighbours.map((at) => neighbourOf(row, data.neighbours[at])),
     );
@@ -84,6 +89,7 @@ function show(wanted) {
     .forEach((button, at) => {
       button.disabled = classes[at] === row.label;
     });
+  if (data.sheet.task === "tags") byId("chosen").value = row.label;
   byId("undo").disabled = decisions.history.length === 0;
   byId("previous").disabled = place === 0;
   byId("next").disabled = place === furthest;
@@ -101,15 +107,27 @@ function decide(decision, chosen) {
   show(place + 1);
 }
 
+// The labels that some typed text could mean.
+function meanings(typed) {
+  if (data.sheet.task === "number")
+    return /^-?\d+(\.\d+)?(e[+-]?\d+)?$/i.test(typed) ? [typed] : [];
+  if (data.sheet.task === "tags")
+    return /^\[\s*("([^"\\]|\\.)*"\s*(,\s*(?=")|(?=\])))*\]$/.test(typed) ? [typed] : [];
+  if (classes.includes(typed)) return [typed];
+  return classes.filter((name) => name.toLowerCase().includes(typed.toLowerCase()));
+}
+
+const hints = {
+  class: "Type enough to match one class.",
+  number: "Type a number, as in 12.5.",
+  tags: 'Type a list, as in ["rock", "jazz"].',
+};
+
 function choose(event) {
   event.preventDefault();
-  const typed = byId("chosen").value;
-  const near = classes.filter((name) => name.toLowerCase().includes(typed.toLowerCase()));
-  const matches = classes.includes(typed) ? [typed] : near;
+  const matches = meanings(byId("chosen").value.trim());
   if (matches.length !== 1) {
-    byId("chosen").setCustomValidity(
-      matches.length ? "Several classes match." : "No class matches.",
-    );
+    byId("chosen").setCustomValidity(hints[data.sheet.task]);
     byId("chosen").reportValidity();
     return;
   }

@@ -11,9 +11,9 @@ import pandas as pd
 
 from gx_label_noise.detectors.parallel import blocks
 from gx_label_noise.progress import tracked
-from gx_label_noise.sources.spool import Spool
 from gx_label_noise.tables.identity import index_headings
 from gx_label_noise.tables.source import Annotator, Clashes, Part, Source, chunk_rows
+from gx_label_noise.tables.spool import Spool
 
 
 class StreamedSource(Source):

@@ -1,0 +1,132 @@
+"""`audit_votes` and `Crowd`: several annotators' votes on each item."""
+
+from dataclasses import replace
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import pandas as pd
+
+from gx_label_noise.api.declared import takes
+from gx_label_noise.api.export import export_items
+from gx_label_noise.api.reporting import framed, report_on
+from gx_label_noise.api.sources import any_source
+from gx_label_noise.engine.crowd import Tallied, tally_votes
+from gx_label_noise.errors import require_whole
+from gx_label_noise.io.file_options import FileOptions
+from gx_label_noise.io.files import Reading, read_table
+from gx_label_noise.io.output import write_text
+from gx_label_noise.io.review_file import require_no_review
+from gx_label_noise.options import Path, VoteLimits, VoteOptions
+from gx_label_noise.results.check import Check, bare_record
+from gx_label_noise.results.findings import Finding
+from gx_label_noise.results.plain import records
+from gx_label_noise.results.result import AuditResult
+from gx_label_noise.results.sections import Annotator, ListedRow, VoteSummary
+from gx_label_noise.results.verdict import Verdict
+from gx_label_noise.results.vote_rule import decide_on_votes
+from gx_label_noise.tables.source import Source
+
+_LISTED_ITEMS = 100
+
+
+class Crowd:
+    """What `audit_votes` found.
+
+    Attributes:
+        items: By item: label (the consensus), score (the chance that it is wrong), n_votes,
+            alternative_label, and needs_vote.
+        annotators: By annotator: n_votes, error_rate, and its 90% interval from low to high.
+        agreement: Krippendorff's alpha.
+        findings: Notes on repeated votes, items with one vote and annotators with few.
+    """
+
+    def __init__(self, tallied: Tallied, options: VoteOptions, features: Source | None) -> None:
+        self._tallied, self._options, self._features = tallied, options, features
+        self.items: pd.DataFrame = tallied.items
+        self.annotators: pd.DataFrame = tallied.annotators
+        self.agreement: float = tallied.agreement
+        self.findings: list[Finding] = tallied.findings
+
+    @cached_property
+    def _worst_first(self) -> pd.DataFrame:
+        return self.items.sort_values("score", ascending=False, kind="stable")
+
+    @cached_property
+    def result(self) -> AuditResult:
+        """Frozen, with the annotators and the most doubtful items."""
+        tallied, worst = self._tallied, self._worst_first[:_LISTED_ITEMS]
+        record = replace(
+            bare_record(str(self._options.label), self._options.data_name),
+            basis="votes",
+            id_columns=(str(self.items.index.name),),
+            random_state=self._options.random_state,
+            n_rows=tallied.n_rows,
+            n_assessed=tallied.n_votes,
+            findings=tuple(self.findings),
+        )
+        votes = VoteSummary(
+            agreement=self.agreement,
+            n_items=len(self.items),
+            n_needing_votes=int(self.items["needs_vote"].sum()),
+            mean_score=float(self.items["score"].mean()),
+            annotators=tuple(
+                Annotator(**line)
+                for line in records(self.annotators.rename_axis("annotator").reset_index())
+            ),
+        )
+        lines = zip(
+            records(worst.index.to_frame()),
+            records(worst[["label", "alternative_label", "score"]]),
+            strict=True,
+        )
+        listed = tuple(ListedRow(name, *grades.values()) for name, grades in lines)
+        return AuditResult(record=record, votes=votes, worst_rows=listed)
+
+    @takes(VoteLimits)
+    def verdict(self, limits: VoteLimits) -> Verdict:
+        """Whether the votes keep the limits."""
+        return decide_on_votes(self.result, limits)
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.result.to_dict()
+
+    def to_html(self, path: Path | None = None, **limits: float | None) -> str:
+        """The report as one self-contained page. `limits` are those of `verdict`."""
+        page = report_on([Check(replace(self.result, verdict=self.verdict(**limits)))], None)
+        if path is not None:
+            require_no_review(path)
+            write_text(page, path)
+        return page
+
+    def export_suspects(self, path: Path, *, top: int | None = None) -> None:
+        """Write the items that need another vote, or the `top` most doubtful, as a review of `items`."""
+        if top is not None:
+            require_whole("top", top, 1)
+        items = self._worst_first
+        chosen = items[items["needs_vote"]] if top is None else items[:top]
+        export_items(chosen, self._tallied.classes, self._features, self._options, path)
+
+    def _repr_html_(self) -> str:
+        return framed(self.to_html())
+
+    def __repr__(self) -> str:
+        return f"<Crowd of {len(self.annotators):,} on {len(self.items):,} items, agreement {self.agreement:.3f}>"
+
+
+@takes(VoteOptions)
+def audit_votes(votes: Any, options: VoteOptions) -> Crowd:
+    """Examine a table with one row for each vote. `features` has one row for each item.
+
+    Raises:
+        LabelAuditError: The votes could not be checked.
+    """
+    given, features = options.features, None
+    if isinstance(given, str | PathLike):
+        item = str(options.item_column)
+        features = read_table(given, FileOptions(), Reading(item, (), lambda name: name != item))
+    elif given is not None:
+        features = any_source(given)
+    return Crowd(
+        tally_votes(any_source(votes), options.label, options, features), options, features
+    )

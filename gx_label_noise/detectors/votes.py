@@ -1,0 +1,106 @@
+"""The consensus of annotators' votes, and how far they agree.
+
+It is the model of Dawid and Skene (1979), with each annotator's confusion matrix pulled towards the
+crowd's. Annotators err together on hard items, so in an item's score their votes count for less than
+independent ones, and plain dissent counts too.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from gx_label_noise.detectors.arrays import Array, count_matrix
+
+_PSEUDO_VOTES = 1.0
+_CORRELATION = 0.1
+"""Between the errors of two votes on one item."""
+_FEATURE_WEIGHT = 1.0
+_DISSENT_WEIGHT = 0.35
+_STEPS = 30
+
+
+class Votes(NamedTuple):
+    """One entry for each vote. Items, annotators and classes are numbered from 0, and all occur."""
+
+    item: Array
+    annotator: Array
+    label: Array
+
+    @property
+    def counts(self) -> Array:
+        """(items, classes)"""
+        shape = self.item.max() + 1, self.label.max() + 1
+        return np.asarray(count_matrix(self.item, self.label, shape).toarray())
+
+
+def krippendorff_alpha(counts: Array) -> float:
+    """For nominal labels, from (items, classes) counts. Items with one vote do not count."""
+    paired = counts[counts.sum(axis=1) > 1]
+    sizes, totals = paired.sum(axis=1), paired.sum(axis=0)
+    observed = ((sizes**2 - (paired**2).sum(axis=1)) / (sizes - 1)).sum()
+    expected = (totals.sum() ** 2 - totals @ totals) / (totals.sum() - 1)
+    return float(1 - observed / expected)
+
+
+class Agreement(NamedTuple):
+    """What the votes say.
+
+    Attributes:
+        label, runner_up, score: Each item's two likeliest classes, and the chance that the first is wrong.
+        vote_errors: For each vote, the chance that it is wrong.
+    """
+
+    label: Array
+    runner_up: Array
+    score: Array
+    vote_errors: Array
+
+
+def _log_likelihood(votes: Votes, truth: Array) -> Array:
+    """(items, classes) of each item's votes, under the annotators' errors that `truth` implies."""
+    n_annotators, n_classes = votes.annotator.max() + 1, truth.shape[1]
+    crowd = (count_matrix(votes.label, votes.item, (n_classes, len(truth))) @ truth).T + 0.5
+    crowd /= crowd.sum(axis=1, keepdims=True)
+    errors = crowd * (1 - np.eye(n_classes))
+    errors /= errors.sum(axis=1, keepdims=True)
+    right = truth[votes.item, votes.label]
+    accuracy = (np.bincount(votes.annotator, right) + 4 * right.mean()) / (
+        np.bincount(votes.annotator) + 4
+    )
+
+    # Only the columns of the confusion matrices that someone used are formed.
+    used, column = np.unique(votes.annotator * n_classes + votes.label, return_inverse=True)
+    who, said = np.divmod(used, n_classes)
+    cast = count_matrix(column, votes.item, (len(used), len(truth)))
+    seen = cast @ truth
+    totals = count_matrix(who, np.arange(len(used)), (n_annotators, len(used))) @ seen
+    own = said[:, None] == np.arange(n_classes)
+    prior = np.where(own, accuracy[who, None], (1 - accuracy[who, None]) * errors.T[said])
+    weight = _PSEUDO_VOTES * n_classes
+    return np.asarray(cast.T @ np.log((seen + weight * prior) / (totals[who] + weight) + 1e-9))
+
+
+def agree(votes: Votes, from_features: Array | None = None) -> Agreement:
+    """`from_features` is (items, classes): out-of-sample probabilities, with NaN where there are none."""
+    counts = votes.counts
+    sizes = counts.sum(axis=1, keepdims=True)
+    truth, shares = counts / sizes, (counts / sizes).mean(axis=0)
+    prior = np.tile(np.log(shares), (len(counts), 1))
+    if from_features is not None:
+        prior += _FEATURE_WEIGHT * np.nan_to_num(np.log(0.9 * from_features + 0.1 * shares) - prior)
+    worth = 1 / (1 + _CORRELATION * (sizes - 1))
+    for _ in range(_STEPS):
+        evidence = _log_likelihood(votes, truth)
+        before, truth = truth, special.softmax(prior + evidence, axis=1)
+        if np.abs(truth - before).max() < 1e-3:
+            break
+    order = np.argsort(-truth.round(9), axis=1, kind="stable")
+    label, items = order[:, 0], np.arange(len(truth))
+    tempered = special.softmax(prior + worth * evidence, axis=1)[items, label]
+    # One vote has no dissent to show, so the usual share counts as two more votes.
+    dissenting = sizes[:, 0] - counts[items, label]
+    usual = dissenting.sum() / max(1, sizes[sizes > 1].sum())
+    dissent = (dissenting + 2 * usual) / (sizes[:, 0] + 2)
+    score = (1 - _DISSENT_WEIGHT) * (1 - tempered) + _DISSENT_WEIGHT * dissent
+    return Agreement(label, order[:, 1], score, 1 - truth[votes.item, votes.label])

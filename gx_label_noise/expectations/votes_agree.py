@@ -1,0 +1,81 @@
+"""ExpectColumnVotesToAgree."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+from great_expectations.compatibility import pydantic
+
+from gx_label_noise.api.votes import audit_votes
+from gx_label_noise.expectations.base import Checked, LabelExpectation
+from gx_label_noise.expectations.compat import Validated
+from gx_label_noise.expectations.data_docs import shown
+from gx_label_noise.expectations.fields import Name, Parameter, Share
+from gx_label_noise.expectations.metric import LabelBatch
+from gx_label_noise.expectations.result_shape import ResultShape, aggregate
+from gx_label_noise.report import charts, words
+from gx_label_noise.results.result import AuditResult, Json
+
+_SHARED = ("exclude_columns", "text_encoder", "max_unassessed", "random_state", "n_jobs")
+
+
+class ExpectColumnVotesToAgree(LabelExpectation, options=_SHARED):
+    """Expect annotators to agree, in a table with one row for each vote.
+
+    The observed value is Krippendorff's alpha.
+
+    Args:
+        item_column, annotator_column: What was voted on, and by whom.
+        min_agreement: The least that alpha may be.
+        max_annotator_error: No annotator's whole 90% interval may lie above it.
+        features: The path of a table with one row for each item, which holds the item column.
+    """
+
+    item_column: Name | Parameter
+    annotator_column: Name | Parameter
+    min_agreement: Share | Parameter | None = None
+    max_annotator_error: Share | Parameter | None = None
+    features: pydantic.StrictStr | Parameter | None = None
+
+    limits: ClassVar[dict[str, str]] = {
+        name: name for name in ("min_agreement", "max_annotator_error")
+    }
+
+    def check(self, batch: LabelBatch, result_format: Json) -> Validated:
+        given, shape = dict(self), ResultShape(result_format)
+        options = {
+            name: given[name] for name in (*_SHARED, "item_column", "annotator_column", "features")
+        }
+        data_name = batch.overrides.get("data_name", self.batch_id)
+        crowd = audit_votes(batch.source, given["column"], data_name=data_name, **options)
+        verdict = crowd.verdict(**{name: given[name] for name in self.limits})
+        listed = (crowd.result.worst_rows or ())[
+            : 0 if shape.excludes_values else shape.partial_count
+        ]
+        result = replace(crowd.result, verdict=verdict, worst_rows=listed)
+        return Validated(
+            verdict.passed, aggregate(crowd.agreement, result), Checked(result, verdict)
+        )
+
+    @classmethod
+    def _sentence(cls, given: Json) -> str:
+        least, most = given["min_agreement"], given["max_annotator_error"]
+        parts = [] if least is None else [f"an agreement of at least {shown(least, str)}"]
+        parts += (
+            []
+            if most is None
+            else [f"no annotator wrong in more than {shown(most)} of their votes"]
+        )
+        return f"The votes must have {' and '.join(parts)}"
+
+    @classmethod
+    def _observed(cls, result: AuditResult) -> str:
+        return " ".join(words.headlines(result))
+
+    @classmethod
+    def _charts(cls, result: AuditResult, given: Json) -> dict[str, str]:
+        assert result.votes
+        return {
+            "Annotators side by side": charts.annotators(
+                result.votes, given["max_annotator_error"]
+            ).uri
+        }

@@ -1,0 +1,111 @@
+import json
+from pathlib import Path
+
+import krippendorff
+import numpy as np
+import pandas as pd
+import pytest
+
+import gx_label_noise.expectations as gxl
+from benchmarks.planting import many_votes
+from gx_label_noise import AuditResult, LabelAuditError, apply_review, audit_votes
+from tests.gate import validate
+
+VOTES, TRUTH, ERROR_RATES = many_votes(1200, 4, np.random.default_rng(0))
+COLUMNS = {"item_column": "item", "annotator_column": "annotator"}
+
+
+def crowd_of(votes, **options):
+    return audit_votes(votes, "label", **COLUMNS, **options)
+
+
+def test_the_consensus_beats_the_majority_and_knows_its_errors():
+    crowd = crowd_of(VOTES)
+    wrong = crowd.items["label"] != TRUTH
+    majority = pd.crosstab(VOTES["item"], VOTES["label"]).to_numpy().argmax(axis=1)
+    assert wrong.mean() < np.mean(majority != TRUTH) - 0.03
+    assert crowd.items["score"].mean() == pytest.approx(wrong.mean(), abs=0.12)
+    assert wrong[crowd.items["needs_vote"]].mean() > 4 * wrong[~crowd.items["needs_vote"]].mean()
+    rates = crowd.annotators
+    assert ((rates["low"] < ERROR_RATES) & (rates["high"] > ERROR_RATES)).mean() > 0.7
+    pd.testing.assert_frame_equal(crowd_of(VOTES.sample(frac=1, random_state=1)).items, crowd.items)
+
+
+@pytest.mark.parametrize("kept", [1, 0.4])
+def test_alpha_equals_an_independent_implementation(kept):
+    votes = VOTES.sample(frac=kept, random_state=0)
+    wide = votes.pivot(index="annotator", columns="item", values="label")
+    assert crowd_of(votes).agreement == pytest.approx(
+        krippendorff.alpha(wide.to_numpy(), level_of_measurement="nominal")
+    )
+
+
+def test_features_settle_what_the_votes_leave_open(rng):
+    votes = VOTES[VOTES["item"] < 500].groupby("item").head(2)
+    items = pd.DataFrame(4 * np.eye(4)[TRUTH[:480]] + rng.normal(size=(480, 4))).assign(
+        item=range(480)
+    )
+    alone, helped = (crowd_of(votes, features=features) for features in (None, items))
+    assert (
+        np.mean(helped.items["label"] != TRUTH[:500])
+        < np.mean(alone.items["label"] != TRUTH[:500]) / 2
+    )
+    assert "20 items" in dict(helped.findings)["no_features"]
+
+
+def test_repeats_lone_votes_and_rare_annotators_are_handled_and_reported():
+    more = pd.DataFrame({"item": [5000, 5001, 5001], "annotator": [99, 0, 0], "label": [1, 1, 2]})
+    crowd, plain = crowd_of(pd.concat([VOTES, VOTES[:50], more])), crowd_of(VOTES)
+    assert crowd.agreement == plain.agreement
+    assert {finding.kind for finding in crowd.findings} == {
+        "repeated_votes",
+        "single_votes",
+        "few_votes",
+    }
+    assert (crowd.items["needs_vote"][5000], 5001 in crowd.items.index) == (True, False)
+    assert crowd.annotators.loc[99, ["low", "high"]].tolist() == [0, 1]
+    assert "99" not in crowd.verdict(None, 0.01).failing
+    with pytest.raises(LabelAuditError, match="several votes"):
+        crowd_of(VOTES.groupby("item").head(1))
+
+
+def test_the_expectation_and_the_command(cli):
+    crowd = crowd_of(VOTES)
+    gate = gxl.ExpectColumnVotesToAgree(
+        column="label", **COLUMNS, min_agreement=0.2, max_annotator_error=0.5
+    )
+    found = validate(VOTES, gate)
+    assert (found.success, found.result["observed_value"]) == (False, crowd.agreement)
+    assert found.result["details"]["verdict"]["failing"][0] == "11"
+
+    VOTES.to_csv("votes.csv", index=False)
+    command = "votes", "votes.csv", "--label", "label", "--item", "item", "--annotator", "annotator"
+    assert cli(*command).out.startswith("FAILED: The agreement")
+    outputs = (
+        "--output",
+        "items.csv",
+        "--suspects",
+        "review.csv",
+        "--top",
+        5,
+        "--report",
+        "out.html",
+    )
+    done = cli(*command, "--min-agreement", 0.2, "--json", *outputs)
+    assert done.code == 0
+    assert AuditResult.from_dict(json.loads(done.out)).votes.agreement == pytest.approx(
+        crowd.agreement
+    )
+    assert "Annotators side by side" in Path("out.html").read_text()
+    pd.read_csv("review.csv").assign(decision="relabel").to_csv("review.csv", index=False)
+    items = pd.read_csv("items.csv")
+    assert (
+        apply_review(items, "label", "review.csv", id_columns="item")["label"] != items["label"]
+    ).sum() == 5
+    assert "Give --annotator" in cli(*command[:-2]).err
+    assert (
+        cli(
+            *command, "--suspects", "review.html", "--features", "items.csv", "--exclude", "label"
+        ).code
+        == 1
+    )
