@@ -60,7 +60,7 @@ def spark(**settings):
         **settings,
     }
     if os.environ.get("SPARK_CONNECT"):
-        settings["spark.remote"] = settings.pop("spark.master").replace("-cluster[2,1,1024]", "[2]")
+        settings["spark.remote"] = settings.pop("spark.master")
     session = SparkSession.builder.config(map=settings).getOrCreate()
     try:
         yield session

@@ -3,10 +3,7 @@
 import contextlib
 import io
 import multiprocessing
-import os
 import sys
-from tempfile import TemporaryDirectory
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -18,6 +15,10 @@ from benchmarks.measure import alone, timed
 from benchmarks.output import panels, save
 from gx_label_noise import audit_labels
 from gx_label_noise.detectors import build_graph, corrupt_labels, separability
+from gx_label_noise.detectors.arrays import distinct_rows
+from gx_label_noise.detectors.graphs.insertion import links_after_inserting
+
+SAMPLED_POINTS = 200
 
 
 def noisy(rows, features=20, classes=5, apart=3):
@@ -42,7 +43,19 @@ def our_graph(rows, features=20, approximate=False):
     with timed() as watch:
         graph = build_graph(X, approximate=approximate)
     keys = graph.links @ [rows, 1] if rows <= 200_000 else None
-    return {**vars(watch), "keys": keys, "weight": separability(X, y, graph).cut_edge_weight}
+    found = {**vars(watch), "keys": keys, "weight": separability(X, y, graph).cut_edge_weight}
+    return {
+        **found,
+        "share_of_edges": share_of_true_edges(X, graph) if keys is None and approximate else None,
+    }
+
+
+def share_of_true_edges(X, graph):
+    """The exact edges of some points are those that they would get if they were inserted last."""
+    points = distinct_rows(X)[0]
+    some = np.random.default_rng(0).choice(len(points), SAMPLED_POINTS, replace=False)
+    true = np.sort(links_after_inserting(points, np.empty((0, 2), int), some, False, None), axis=1)
+    return np.isin(true @ [len(points), 1], graph.links @ [len(points), 1]).mean()
 
 
 def brute_force(rows):
@@ -62,6 +75,10 @@ def hnsw(rows):
         index.add(X)
         index.search(X, 25)
     return vars(watch)
+
+
+def best_of_three(work, *arguments):
+    return min((alone(work, *arguments) for _ in range(3)), key=lambda found: found.seconds)
 
 
 def our_audit(*shape):
@@ -114,12 +131,6 @@ def our_suite(chosen):
     return vars(watch)
 
 
-def first_audit():
-    with timed() as watch:
-        audit_labels(as_table(*noisy(200)[:2]), "label").to_dict()
-    return vars(watch)
-
-
 def compare(title, ours, peer, name):
     precision = (
         f", average precision {ours.precision:.3f} and {peer.precision:.3f}"
@@ -156,19 +167,16 @@ def approximate():
         f"Restricted RNG, 100,000 rows: {found:.1%} of edges, {false:.2%} false, "
         f"J/(I+J) off by {rough.weight - exact.weight:.4f}"
     )
-    compare(
-        "Restricted RNG, 1 million rows",
-        alone(our_graph, 10**6, 20, True),
-        alone(hnsw, 10**6),
-        "faiss HNSW",
-    )
+    ours = alone(our_graph, 10**6, 20, True)
+    compare("Restricted RNG, 1 million rows", ours, alone(hnsw, 10**6), "faiss HNSW")
+    print(f"It holds {ours.share_of_edges:.1%} of the true edges of {SAMPLED_POINTS} random rows")
 
 
 def audits():
     sizes = [3000, 10_000, 30_000, 100_000, 10**6]
     ours, peers = (
-        [alone(our_audit, rows) for rows in sizes],
-        [alone(datalab, rows) for rows in sizes[:4]],
+        [best_of_three(our_audit, rows) for rows in sizes[:4]] + [alone(our_audit, sizes[4])],
+        [best_of_three(datalab, rows) for rows in sizes[:4]],
     )
     for rows, found, peer in zip(sizes, ours, peers, strict=False):
         compare(f"Audit, {rows:,} rows", found, peer, "Datalab")
@@ -194,17 +202,8 @@ def sharing():
     compare("A suite of two, 100,000 rows", alone(our_suite, [0, 1]), either, "the faster alone")
 
 
-def compiling():
-    with TemporaryDirectory() as empty, patch.dict(os.environ, NUMBA_CACHE_DIR=empty):
-        cold, warm = alone(first_audit).seconds, alone(first_audit).seconds
-    print(f"First use: {cold:.1f} s, then {warm:.1f} s; compiling {cold - warm:.1f} s")
-
-
 if __name__ == "__main__":
-    parts = {
-        part.__name__: part
-        for part in (graphs, approximate, audits, embeddings, sharing, compiling)
-    }
+    parts = {part.__name__: part for part in (graphs, approximate, audits, embeddings, sharing)}
     if not set(sys.argv[1:]) <= set(parts):
         raise SystemExit(f"{__doc__} The parts are {', '.join(parts)}.")
     for name in sys.argv[1:] or parts:

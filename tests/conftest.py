@@ -42,6 +42,7 @@ def spark():
     shutil.which("java") or missing("Java")
     # The limit would stop a driver that was sent a whole table.
     settings = {"spark.driver.maxResultSize": "4m", "spark.sql.session.timeZone": "Asia/Tokyo"}
+    settings["spark.master"] = "local[1]"  # one Python worker, which is still a process of its own
     with servers.spark(**settings) as session:
         yield session
 

@@ -230,15 +230,19 @@ class NumberNoise:
         return NumberEvidence(evidence, log_ratio, self.scale.back(expected.value), spread, factor)
 
     def _factors(self, values: Array, expected: Expected) -> Array:
-        """The factor that best brings each value back within its row's spread, if any does."""
+        """The factor that best brings each value back near its expected one, if any does."""
         factors = np.array([*_FACTORS, *(1 / factor for factor in _FACTORS)])
         distances = self.mixture.distance(self.scale(values / factors[:, None]), expected)
         unusual = np.abs(np.log10(factors) - np.log10(factors).round()) > 1e-9
         best = (distances**2 / 2 + _UNUSUAL_FACTOR * unusual[:, None]).argmin(axis=0)
-        fits = distances[best, np.arange(len(values))] < _VISIBLE
+        fits = distances[best, np.arange(len(values))] < 2 * _VISIBLE
         # Near zero every factor fits, and so none means anything.
         telling = self.mixture.distance(self.scale(0 * values), expected) > _VISIBLE
-        return np.where(fits & telling, factors[best], np.nan)
+        closer = (
+            distances[best, np.arange(len(values))]
+            < self.mixture.distance(self.scale(values), expected) / 3
+        )
+        return np.where(fits & closer & telling, factors[best], np.nan)
 
 
 def _rate(scaled: Array, expected: Expected, mixture: Mixture) -> NoiseRate:

@@ -165,9 +165,8 @@ def _as_label(text: Any, label: Any, kind: Any, target: Target) -> Any:
         return F.coalesce(text.cast(kind), label)
     if target.is_quantity:
         return text.cast("double")
-    return F.from_json(text, "array<string>").cast(
-        kind if isinstance(kind, T.ArrayType) else "array<string>"
-    )
+    tag = kind.elementType if isinstance(kind, T.ArrayType) else T.StringType()
+    return F.from_json(text, "array<string>").cast(T.ArrayType(tag))
 
 
 def _grading(grader: Grader, names: Sequence[Hashable]) -> Any:

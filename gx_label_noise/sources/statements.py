@@ -19,7 +19,7 @@ def as_table(rows: Any) -> Any:
 
 def no_rows(table: Any) -> Any:
     """Its result has the table's column names, each marked with whether it needs quotes."""
-    return sa.select(sa.text("*")).select_from(table).where(sa.false())
+    return sa.select(sa.text("*")).select_from(table).where(sa.text("1 = 0"))
 
 
 def some_columns(table: Any, names: Sequence[Hashable], among: Sequence[Any] = ()) -> Any:

@@ -161,3 +161,10 @@ def test_the_kernels_leave_one_out_equals_refitting():
     assert any(
         np.allclose(held_out, [refit(row, penalty) for row in range(30)]) for penalty in _PENALTIES
     )
+
+
+def test_a_large_table_whose_classes_are_no_blobs_gets_the_flexible_views(rng):
+    X = rng.uniform(0, 4, (2000, 2))
+    truth = X.astype(int).sum(axis=1) % 2
+    wrong = np.arange(2000) < 160
+    assert f1(ConsensusDetector().fit(X, truth ^ wrong).suspect_, wrong) > 0.8

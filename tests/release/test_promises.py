@@ -9,13 +9,14 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import jsonschema
 import pandas as pd
 import pytest
 from great_expectations.expectations.registry import get_expectation_impl
 
-from gx_label_noise import apply_review, audit_labels
+from gx_label_noise import apply_review, audit_labels, judge_spot_check, read_history
 from gx_label_noise.results.result import AuditResult, json_schema
 from tests.gate import context_at, frame_definition
 from tests.release import surface
@@ -112,7 +113,7 @@ def test_saved_validation_results_still_render_in_data_docs(release):
         kind = get_expectation_impl(configuration["type"])
         assert_holds(AuditResult.from_dict(details).to_dict(), details)
         assert re.search(r"\d", kind.render_observed(details))
-        assert kind.render_evidence(details, {"max_value": None, **configuration["kwargs"]})
+        assert kind.render_evidence(details, kind.given_in(SimpleNamespace(**configuration)))
 
 
 @stored_folders
@@ -124,3 +125,12 @@ def test_a_saved_review_confirms_and_corrects(stored, name):
     )
     corrected = apply_review(TABLE, "label", stored / name, id_columns="id")
     assert (corrected["label"] != TABLE["label"]).sum() == 2
+
+
+def test_a_saved_spot_check_model_and_history_open():
+    proof = judge_spot_check(TABLE, "label", TABLES / "spot.csv", id_columns="id")
+    assert (proof.outcome, proof.n_reviewed) == ("passed", 45)
+    (run,) = read_history(TABLES / "history").itertuples()
+    audit = audit_labels(TABLE, "label", id_columns="id", reference=TABLES / "trusted.model")
+    assert audit.noise_rate.estimate == pytest.approx(run.estimate, abs=0.01)
+    assert len(audit.suspects) == run.n_suspects > 0

@@ -54,5 +54,4 @@ def test_names_are_quoted_only_where_they_need_it_and_queries_get_an_alias(name)
         in text
     )
     assert "--" not in text
-    never = sql(statements.no_rows(table)).split("WHERE ")[1]
-    assert never in (["0 = 1"] if name in ("mssql", "oracle") else ["false", "0 = 1", "0"])
+    assert sql(statements.no_rows(table)).endswith(" WHERE 1 = 0")

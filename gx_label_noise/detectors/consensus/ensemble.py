@@ -1,9 +1,15 @@
-"""The ensemble of views: which ones a table gets, fitted side by side."""
+"""The ensemble of views: which ones a table gets, fitted side by side.
+
+Forests, kernels and neighbours cost the most. On all but small tables they are first tried at a
+fraction of their size, and are fitted in full only if they then add to the parametric views.
+"""
 
 from dataclasses import dataclass
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import linalg
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.consensus.forest import ForestView
@@ -26,28 +32,66 @@ from gx_label_noise.detectors.consensus.views import (
 from gx_label_noise.detectors.parallel import one_blas_thread, run_all
 
 _WHITENING_RIDGE = 0.03
+_TRIED_FROM_ROWS = 1500
+_LEAST_GAIN = 0.001
+"""The share of the squared error that the small views must remove, beyond what chance would."""
+_COMPARED_CELLS = 200_000
 
 
-def _choose_views(training: TrainingSet, classifier: Any) -> list[View]:
+class _Spaces(NamedTuple):
+    axes: Projection
+    variances: Array
+    relevant: Projection
+
+    @classmethod
+    def of(cls, training: TrainingSet) -> "_Spaces":
+        rows = training.rows
+        with one_blas_thread():
+            return cls(*principal_axes(rows.X), relevant_space(rows.X, training.codes, rows.units))
+
+
+def _flexible_views(training: TrainingSet, spaces: _Spaces, *, small: bool) -> list[View]:
     """Slowest first, so that the threads finish together."""
-    rows = training.rows
-    with one_blas_thread():
-        axes, variances = principal_axes(rows.X)
-        relevant = relevant_space(rows.X, training.codes, rows.units)
-    leading = variances[: width_for(len(rows.X))]
-    whitened = axes.scaled(1 / np.sqrt(leading + _WHITENING_RIDGE))
+    forests = ForestView(searched=True, small=small), ForestView(searched=False, small=small)
+    if small:
+        return [
+            *forests,
+            KernelView(spaces.relevant, 0.5, 150),
+            NeighbourView(spaces.relevant, 2000),
+        ]
+    leading = spaces.variances[: width_for(len(training.codes))]
+    whitened = spaces.axes.scaled(1 / np.sqrt(leading + _WHITENING_RIDGE))
+    kernels = KernelView(spaces.relevant, width=0.5), KernelView(whitened, width=1.0)
+    return [*forests, *kernels, NeighbourView(spaces.relevant)]
+
+
+def _other_views(training: TrainingSet, spaces: _Spaces, classifier: Any) -> list[View]:
     return [
         *([] if classifier is None else [ClassifierView(classifier)]),
-        *([] if rows.words is None else [WordView()]),
-        ForestView(searched=True),
-        ForestView(searched=False),
-        LogisticView(axes, variances),
-        KernelView(relevant, width=0.5),
-        KernelView(whitened, width=1.0),
-        NeighbourView(relevant),
-        QuadraticView(axes, variances),
-        *([] if rows.probabilities is None else [ProbabilityView()]),
+        *([] if training.rows.words is None else [WordView()]),
+        LogisticView(spaces.axes, spaces.variances),
+        QuadraticView(spaces.axes, spaces.variances),
+        *([] if training.rows.probabilities is None else [ProbabilityView()]),
     ]
+
+
+def _adds_to(base: list[Array], more: list[Array], training: TrainingSet) -> bool:
+    """By least squares on the labels, with one weight for each prediction."""
+    rows = slice(None, None, 1 + len(training.codes) * training.n_classes // _COMPARED_CELLS)
+
+    def centred(values: Array) -> Array:
+        values = values[rows] - values[rows].mean(axis=0)
+        return np.asarray((values - values.mean(axis=1, keepdims=True)).ravel())
+
+    target, design = centred(training.one_hot), np.column_stack(list(map(centred, base + more)))
+
+    def error(columns: Array) -> float:
+        weights = linalg.lstsq(columns.T @ columns, columns.T @ target)[0]
+        return float(((target - columns @ weights) ** 2).sum())
+
+    by_chance = 2 * len(more) / len(training.codes[rows]) / (training.n_classes - 1)
+    with one_blas_thread():
+        return error(design) < (1 - _LEAST_GAIN - by_chance) * error(design[:, : len(base)])
 
 
 @dataclass(frozen=True)
@@ -61,9 +105,23 @@ class Ensemble:
         cls, training: TrainingSet, classifier: Any, n_jobs: int | None
     ) -> tuple["Ensemble", list[Array]]:
         """The ensemble, and its predictions for the training rows with each one's unit held out."""
-        views = _choose_views(training, classifier)
-        by_view = run_all(lambda view: view.fit(training), views, n_jobs)
-        return cls(views), [prediction for several in by_view for prediction in several]
+        spaces, small = _Spaces.of(training), len(training.codes) >= _TRIED_FROM_ROWS
+
+        def fitted(views: list[View]) -> list[list[Array]]:
+            return run_all(lambda view: view.fit(training), views, n_jobs)
+
+        others, flexible = (
+            _other_views(training, spaces, classifier),
+            _flexible_views(training, spaces, small=small),
+        )
+        by_view = fitted([*others, *flexible])
+        base, more = (
+            list(chain(*part)) for part in (by_view[: len(others)], by_view[len(others) :])
+        )
+        if small and _adds_to(base, more, training):
+            flexible = _flexible_views(training, spaces, small=False)
+            more = list(chain(*fitted(flexible)))
+        return cls([*others, *flexible]), base + more
 
     def predict(self, rows: Rows) -> list[Array]:
         return [prediction for view in self.views for prediction in view.predict(rows)]

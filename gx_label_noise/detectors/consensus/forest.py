@@ -16,6 +16,8 @@ from gx_label_noise.detectors.parallel import kernel
 
 _SHRINKAGE = 10.0
 _ROUND = 5
+_SMALL = {True: 2 * _ROUND, False: 4 * _ROUND}
+"""The trees of a small forest, by whether they search."""
 _ABREAST = 8
 _NODE_VALUES = 20_000_000
 
@@ -65,8 +67,8 @@ def _vote(
 class ForestView(View):
     """Extremely randomised trees, or (`searched`) trees that search for their cuts."""
 
-    def __init__(self, *, searched: bool) -> None:
-        self.searched = searched
+    def __init__(self, *, searched: bool, small: bool = False) -> None:
+        self.searched, self.small = searched, small
 
     def _grower(self, n_rows: int, width: int, n_classes: int, n_trees: int) -> Any:
         leaf = int(np.ceil(max(n_rows * n_classes * n_trees / _NODE_VALUES, n_rows / 4000)))
@@ -94,7 +96,7 @@ class ForestView(View):
         most = int((16_000 if self.searched else 64_000) / np.sqrt(max(X.shape[1], 16)))
         grower = self._grower(min(most, len(X)), X.shape[1], training.n_classes, n_trees)
         grower.random_state = np.random.RandomState()
-        for number in range(n_trees):
+        for number in range(min(n_trees, _SMALL[self.searched]) if self.small else n_trees):
             if number % _ROUND == 0:
                 part = generator.permutation(units.max() + 1) % _ROUND
             seen = (part - number) % _ROUND >= 2

@@ -17,8 +17,8 @@ _PENALTIES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 class KernelView(View):
     """`width` is the kernel's, as a share of the median squared distance."""
 
-    def __init__(self, space: Projection, width: float) -> None:
-        self.space, self.width = space, width
+    def __init__(self, space: Projection, width: float, n_landmarks: int = _LANDMARKS) -> None:
+        self.space, self.width, self.n_landmarks = space, width, n_landmarks
 
     def _squared(self, points: Array) -> Array:
         squared = points @ (-2 * self.landmarks.T)
@@ -33,7 +33,7 @@ class KernelView(View):
 
     def fit(self, training: TrainingSet) -> list[Array]:
         X = training.rows.X
-        chosen = np.random.default_rng(training.seed).permutation(len(X))[:_LANDMARKS]
+        chosen = np.random.default_rng(training.seed).permutation(len(X))[: self.n_landmarks]
         self.landmarks = self.space(np.unique(X[chosen], axis=0))
         between = self._squared(self.landmarks)[np.triu_indices(len(self.landmarks), 1)]
         self.gamma = 1 / (self.width * (np.median(between) if between.any() else 1.0) + 1e-300)

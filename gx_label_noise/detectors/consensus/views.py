@@ -84,12 +84,14 @@ def log_of(probabilities: Array, floor: float = 0.04) -> Array:
 class NeighbourView(View):
     """Votes of the nearest rows of other units: one led by the closest few, and one broad."""
 
-    def __init__(self, space: Projection) -> None:
-        self.space = space
+    def __init__(self, space: Projection, most_rows: int | None = None) -> None:
+        self.space, self.most_rows = space, most_rows
 
     def fit(self, training: TrainingSet) -> list[Array]:
         # Equal distances go to the lower index, and the training set lists equal rows by class.
-        order = np.random.default_rng(training.seed).permutation(len(training.codes))
+        order = np.random.default_rng(training.seed).permutation(len(training.codes))[
+            : self.most_rows
+        ]
         self.points = self.space(training.rows.X[order])
         self.units, self.codes, self.shares = (
             training.rows.units[order],
