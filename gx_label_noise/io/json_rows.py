@@ -24,6 +24,11 @@ def _after_gap(text: str, place: int) -> int:
     return gap.end()
 
 
+def _holds_a_table(record: dict[str, Any]) -> bool:
+    """As pandas saves one by default: each key leads to a whole column."""
+    return bool(record) and all(isinstance(value, dict | list) for value in record.values())
+
+
 class JsonFile(DataFile):
     """It remembers where each object lies, so that a copy keeps every other byte."""
 
@@ -31,9 +36,7 @@ class JsonFile(DataFile):
         self._decoded = decoded(data, options)
         self._spans: list[tuple[int, int]] = []
         records = list(self._objects())
-        if len(records) == 1 and any(
-            isinstance(value, dict | list) for value in records[0].values()
-        ):
+        if len(records) == 1 and _holds_a_table(records[0]):
             raise LabelAuditError(
                 "It holds one object, and not a row for each example. Save a list of objects, as "
                 'pandas does with orient="records".'

@@ -16,6 +16,7 @@ from gx_label_noise.cli.commands import commands
 from gx_label_noise.engine.summary import DRAWN, result_of
 from gx_label_noise.options import Limits, Options, declared
 from gx_label_noise.report import page, text
+from gx_label_noise.results.check import Check
 from gx_label_noise.results.result import json_schema
 from gx_label_noise.results.rule import decide
 from tests.support import table
@@ -65,7 +66,7 @@ def test_a_stored_result_gives_the_same_verdict_and_text(audit):
     opened = AuditResult.from_dict(stored)
     assert opened == result == pickle.loads(pickle.dumps(result))
     assert decide(opened, Limits()) == audit.verdict()
-    assert text.render(opened) == text.render(result)
+    assert text.render(Check(opened)) == text.render(Check(result))
     with pytest.raises(dataclasses.FrozenInstanceError):
         opened.verdict = None
     with pytest.raises(jsonschema.ValidationError):
@@ -77,8 +78,8 @@ def test_a_stored_result_gives_the_same_verdict_and_text(audit):
 def test_the_page_is_drawn_from_a_stored_result_alone():
     result = result_of(open_table(FRAME[:100], Options("label")), DRAWN)
     opened = AuditResult.from_dict(json.loads(json.dumps(result.to_dict())))
-    checks = [page.Check(decide(result, Limits()))]
-    assert page.render("label", checks, opened) == page.render("label", checks, result)
+    checks = [Check(dataclasses.replace(result, verdict=decide(result, Limits())))]
+    assert page.render(checks, opened) == page.render(checks, result)
 
 
 def test_the_fingerprint_follows_the_data_and_not_its_order_or_the_seed():
@@ -98,5 +99,6 @@ def test_every_declared_option_reaches_each_door_with_one_default():
     fields = {name: field for gate in gates for name, field in gate.__fields__.items()}
     for option, how in declared(Options):
         assert arguments[option.name].default == option.default
-        assert option.default is None or flags[option.name].default == option.default
+        if option.default is not None and how.flag:
+            assert flags[option.name].default == option.default
         assert how.topic == "audit" or fields[option.name].default == option.default
