@@ -50,7 +50,7 @@ class Crowd:
 
     @cached_property
     def _worst_first(self) -> pd.DataFrame:
-        return self.items.sort_values("score", ascending=False, kind="stable")
+        return self.items.iloc[(-self.items["score"].to_numpy()).argsort(kind="stable")]
 
     @cached_property
     def result(self) -> AuditResult:

@@ -23,8 +23,13 @@ MAX_TAGS = 500
 _FITTED_CELLS = 150_000
 _OWN_WEIGHTS, _SHARED_WEIGHTS, _OWN_BIAS = 6.0, 0.3, 0.3
 """The precisions of normal priors on a tag's departures from the shared weights, and on those."""
+_SHARPNESS = 3.0
+"""The prior mean of the weights' sum. Where every row's clues are as strong, a soft model and a
+sharp one with errors are equally likely, and this decides for errors."""
 _RIGHT_ROWS, _WRONG_ROWS = 10.0, 0.75
+_LOWEST_LEVEL, _HIGHEST_LEVEL = -9.0, 3.0
 _MODEL_ERROR = 0.3
+_Z_90 = 1.645
 _INFORMED_Z = 3.3
 
 
@@ -79,7 +84,9 @@ def _clues(each: Array, company: Company, tags: Array, folds: Array, shares: Arr
     counted = np.log(with_it + 2 * prior) - np.log(without + 2 * (1 - prior))
     base = special.logit(shares)
     logits = [*(_logit(part, least) for part in (*np.moveaxis(each, -1, 0), given)), counted]
-    clues = [*(logit - base for logit in logits), 4 * (given - chances)]
+    # A logit stretches a linear smoother's ends, which noise would then have to pull back.
+    unstretched = np.moveaxis(each[..., 1:] - shares[:, None], -1, 0)
+    clues = [*(logit - base for logit in logits), *(4 * unstretched), 4 * (given - chances)]
     return np.ascontiguousarray(np.stack(clues, axis=-1).transpose(1, 0, 2))
 
 
@@ -103,11 +110,14 @@ class Weights(NamedTuple):
         return right, np.where(tags, (1 - chances) * on, chances * off)
 
 
-def _maximum_likelihood(clues: Array, tags: Array, shares: Array) -> Weights:
-    """`tags` is (tags, rows). One noise level sets both rates, so that tags are lost as often as gained."""
+def _maximum_likelihood(clues: Array, tags: Array, shares: Array) -> tuple[Weights, float]:
+    """The weights, and by how many standard errors they beat the best ones with next to no noise.
+
+    `tags` is (tags, rows). One noise level sets both rates, so that tags are lost as often as gained.
+    """
     n_tags, n_rows, width = clues.shape
     per_row = np.maximum([shares.sum(), n_tags - shares.sum()], 1)
-    start = np.r_[np.full(width, 1 / width), np.zeros(n_tags * (width + 1)), -3.0]
+    start = np.r_[np.full(width, _SHARPNESS / width), np.zeros(n_tags * (width + 1)), -3.0]
     precisions = np.repeat(
         [_SHARED_WEIGHTS, _OWN_WEIGHTS, _OWN_BIAS], [width, n_tags * width, n_tags]
     )
@@ -131,11 +141,7 @@ def _maximum_likelihood(clues: Array, tags: Array, shares: Array) -> Weights:
         by_slope = (by_logit[:, None, :] @ clues)[:, 0]
         by_level = (slope * (on - chances * (off + on))).sum() * (1 - level)
         by_level += _WRONG_ROWS * (1 - level) - _RIGHT_ROWS * level
-        value = (
-            -np.log(np.abs(slope)).sum()
-            + _WRONG_ROWS * np.log(level)
-            + _RIGHT_ROWS * np.log1p(-level)
-        )
+        value = _level_prior(flat[-1]) - np.log(np.abs(slope)).sum()
         moved = (flat - start)[:-1]
         gradient = np.r_[
             np.r_[by_slope.sum(axis=0), by_slope.ravel(), by_logit.sum(axis=1)]
@@ -144,16 +150,26 @@ def _maximum_likelihood(clues: Array, tags: Array, shares: Array) -> Weights:
         ]
         return float(precisions @ moved**2 / 2 - value), -gradient * step
 
-    bounds = [(None, None)] * (len(start) - 1) + [(-6 / step[-1], 6 / step[-1])]
-    found = optimize.minimize(
-        loss,
-        0 * start,
-        jac=True,
-        method="L-BFGS-B",
-        bounds=bounds,
-        options={"maxiter": 80, "ftol": 1e-7},
-    )
-    return unpacked(start + found.x * step)
+    def best(moves: Array, highest: float) -> tuple[Array, float]:
+        """With the noise level's logit up to `highest`: the moves, and their log likelihood."""
+        levels = (np.array([_LOWEST_LEVEL, highest]) - start[-1]) / step[-1]
+        found = optimize.minimize(
+            loss,
+            moves,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=[(None, None)] * (len(start) - 1) + [tuple(levels)],
+            options={"maxiter": 80, "ftol": 1e-7},
+        )
+        return found.x, -found.fun - _level_prior(start[-1] + found.x[-1] * step[-1])
+
+    moves, with_noise = best(0 * start, _HIGHEST_LEVEL)
+    without = best(moves, _LOWEST_LEVEL + 1)[1]
+    return unpacked(start + moves * step), float(np.sqrt(2 * max(with_noise - without, 0)))
+
+
+def _level_prior(logit: float) -> float:
+    return float(_WRONG_ROWS * special.log_expit(logit) + _RIGHT_ROWS * special.log_expit(-logit))
 
 
 class TagEvidence(NamedTuple):
@@ -198,10 +214,10 @@ class TagNoise:
                 _clues(each[some], company, tags[some], fold_of[some], shares),
                 tags[some].T,
             )
-            weights = _maximum_likelihood(clues, seen, shares)
+            weights, sureness = _maximum_likelihood(clues, seen, shares)
         right, wrong = weights.right_and_wrong(weights.chances(clues), seen)
         scores = special.expit(_row_log_odds(wrong / right))
-        return cls(folds, smoothers, company, shares, weights, _rate(scores, clues, seen))
+        return cls(folds, smoothers, company, shares, weights, _rate(scores, clues, seen, sureness))
 
     def judge(self, features: Features, tags: Array) -> TagEvidence:
         X, folds = self.folds.place(features)
@@ -243,7 +259,8 @@ def _row_log_odds(odds: Array) -> Array:
     return np.asarray(np.log(odds.sum(axis=0) + 1e-300))
 
 
-def _rate(scores: Array, clues: Array, tags: Array) -> NoiseRate:
+def _rate(scores: Array, clues: Array, tags: Array, sureness: float) -> NoiseRate:
+    """Where overlap explains the tags about as well as noise does, the interval reaches no noise."""
     centred, signal = tags - tags.mean(axis=1, keepdims=True), clues.mean(axis=-1)
     signal = signal - signal.mean(axis=1, keepdims=True)
     by_row = (centred * signal).sum(axis=0)
@@ -253,4 +270,5 @@ def _rate(scores: Array, clues: Array, tags: Array) -> NoiseRate:
     error = np.hypot(
         mixing_error(len(scores), scores.sum(), (scores**2).sum()), _MODEL_ERROR * estimate
     )
-    return widened(estimate, error, error + 0.5 / len(scores))
+    below = max(error, estimate * _Z_90 / max(sureness, _Z_90))
+    return widened(estimate, below, error + 0.5 / len(scores))

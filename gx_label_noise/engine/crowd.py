@@ -1,8 +1,9 @@
 """Annotators' votes: each item's consensus, each annotator's error rate, and their agreement."""
 
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,19 +22,18 @@ from gx_label_noise.results.findings import Finding, label_findings
 from gx_label_noise.tables.classes import (
     Classes,
     count_labels,
-    require_classes,
-    require_two_classes,
+    unlike_classes,
 )
+from gx_label_noise.tables.identity import heading
 from gx_label_noise.tables.layout import find_column
 from gx_label_noise.tables.source import Source, whole
 from gx_label_noise.tables.streamed import FrameSource
-from gx_label_noise.tables.values import as_text, levels, plain
+from gx_label_noise.tables.values import as_text, kind_of, levels, plain
 from gx_label_noise.wording import count_of, name_some
 
 MAX_VOTES, _MAX_CELLS = 20_000_000, 100_000_000
 FEW_VOTES = 10
 NEEDS_A_VOTE = 0.3
-_CONSENSUS = "\0consensus"
 
 
 class _Ballots(NamedTuple):
@@ -103,13 +103,23 @@ def _coded(column: pd.Series) -> tuple[Array, Array]:
     return np.append(order, -1)[codes], values[np.argsort(order)]
 
 
-def _ballots(rows: pd.DataFrame, max_unassessed: float) -> _Ballots:
-    labels = rows.iloc[:, 0]
-    counts = count_labels(labels)
+def _class_counts(labels: pd.Series) -> Counter[Any]:
+    has_lists = kind_of(plain(labels)) == "vector"
+    counts = Counter[Any]() if has_lists else count_labels(labels)
+    if unlike := ("its cells hold lists", "") if has_lists else unlike_classes(counts):
+        raise LabelAuditError(
+            f"Each vote must be one class, but in {labels.name!r} {unlike[0]}. Put numbers into "
+            "bands, and check each tag as a vote of yes or no.",
+            "not_classes",
+        )
     if not counts:
         raise LabelAuditError("There is no vote. Check the data and any row condition.", "no_rows")
-    require_classes(labels.name, counts)
-    require_two_classes(labels.name, counts)
+    return counts
+
+
+def _ballots(rows: pd.DataFrame, max_unassessed: float) -> _Ballots:
+    labels = rows.iloc[:, 0]
+    counts = _class_counts(labels)
     classes, findings = Classes(counts), label_findings(counts, len(rows))
     (item, items), (annotator, annotators) = _coded(rows.iloc[:, 1]), _coded(rows.iloc[:, 2])
     cast = pd.DataFrame({"item": item, "annotator": annotator, "label": classes.codes(labels)})
@@ -131,13 +141,9 @@ def _ballots(rows: pd.DataFrame, max_unassessed: float) -> _Ballots:
     if len(once) < len(cast):
         message = (
             f"Not counted: {count_of(len(cast) - len(once), 'repeated vote')}. An annotator's commonest label for an "
-            "item counts once, and a tie not at all."
+            "item counts once, and a tie is settled by lot."
         )
         findings.append(Finding("repeated_votes", message))
-    if once.empty:
-        raise LabelAuditError(
-            "Every annotator contradicts themselves on every item. Check the item column."
-        )
     kept, codes = zip(*(np.unique(once[name], return_inverse=True) for name in once), strict=True)
     if (
         len(kept[2]) * max(len(kept[0]), len(once.drop_duplicates(["annotator", "label"])))
@@ -160,7 +166,8 @@ def _once_each(cast: pd.DataFrame) -> pd.DataFrame:
     pair = ["item", "annotator"]
     counted = cast.groupby([*pair, "label"]).size().reset_index(name="times")
     leading = counted[counted["times"] == counted.groupby(pair)["times"].transform("max")]
-    return leading.drop_duplicates(pair, keep=False).drop(columns="times")
+    by_lot = leading.sample(frac=1, random_state=0).drop_duplicates(pair)
+    return by_lot.sort_index().drop(columns="times")
 
 
 def _from_features(
@@ -180,17 +187,18 @@ def _from_features(
         raise LabelAuditError(
             f"No item of the features has a vote. Spell {name!r} alike in both tables."
         )
-    rows = rows[place >= 0].assign(**{_CONSENSUS: consensus[place[place >= 0]]})
+    label = str(heading("consensus", list(rows.columns)))
+    rows = rows[place >= 0].assign(**{label: consensus[place[place >= 0]]})
     shared = {
         key: getattr(options, key)
         for key in ("exclude_columns", "text_encoder", "random_state", "n_jobs")
     }
-    table = Table(FrameSource(rows), Options(_CONSENSUS, id_columns=[name], **shared))
+    table = Table(FrameSource(rows), Options(label, id_columns=[name], **shared))
     model = fit_screened(
         Workspace(table), ConsensusDetector(random_state=table.random_state, n_jobs=table.n_jobs)
     )
 
-    codes, (matrix, filled) = table.classes.codes(rows[_CONSENSUS]), model.encoder.encode(rows)
+    codes, (matrix, filled) = table.classes.codes(rows[label]), model.encoder.encode(rows)
     judged = filled & (codes >= 0) & model.noise_rate.known
     chances = np.full((len(ballots.items), len(ballots.classes)), np.nan)
     findings = [finding for finding in model.findings if finding.kind == "leak"]

@@ -28,7 +28,7 @@ def _extra(module: str) -> Any:
 
 def _files_of(name: str) -> list[Path]:
     """In that folder, or else downloaded from the Hugging Face hub, which keeps a copy."""
-    is_local = Path(name).is_dir()
+    is_local = Path(name).is_dir() or Path(name).is_absolute() or name.startswith(".")
     hub = None if is_local else _extra("huggingface_hub")
     try:
         if hub is None:

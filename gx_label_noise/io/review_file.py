@@ -112,7 +112,7 @@ def _holds_work(path: str | PathLike[str], columns: Collection[str] | None) -> b
 
 def _refusal(path: str | PathLike[str]) -> LabelAuditError:
     return LabelAuditError(
-        f"{path} holds a reviewer's decisions, notes or other data. Name a new file."
+        f"{path} holds a reviewer's decisions, notes or other data that would be lost. Name a new file."
     )
 
 

@@ -80,7 +80,8 @@ def render(check: Check) -> str:
         *(line for table in tables(result) for line in _aligned(*table)),
     ]
     if (more := len(result.worst_rows or result.suspects or ()) - _ROWS) > 0:
-        lines.append(f"  ... and {more:,} more; --suspects writes them.")
+        flags = "--suspects with --top" if result.worst_rows else "--suspects"
+        lines.append(f"  ... and {more:,} more; {flags} writes them.")
     if result.record.n_rows:
         lines += ["", verdict.rests_on, words.method_sentence(result)]
         lines += words.left_out(result.record)

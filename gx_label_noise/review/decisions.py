@@ -105,10 +105,10 @@ class Decisions:
     def require_classes(self, classes: Iterable[Any]) -> None:
         known = sorted(set(map(spell, classes)))
         if unknown := sorted(set(self.corrections) - {"", *known}):
-            self._refuse_unknown(unknown, f"The classes are {name_some(known, 20)}.")
+            self._refuse_label("unknown class", unknown, f"The classes are {name_some(known, 20)}.")
 
-    def _refuse_unknown(self, labels: list[str], valid: str) -> None:
-        message = f"The review {self.name} names the unknown class {name_some(labels)}. {valid}"
+    def _refuse_label(self, fault: str, labels: list[str], valid: str) -> None:
+        message = f"The review {self.name} names the {fault} {name_some(labels)}. {valid}"
         raise LabelAuditError(message, "bad_review")
 
     def require_matched(self, rows_per_line: Array, *, allow_unknown: bool) -> None:
@@ -156,7 +156,8 @@ class Decisions:
         )
         value_of = layout.target.corrections(wanted, rows[layout.label], allowed)
         if unknown := [text for text in wanted if text not in value_of]:
-            self._refuse_unknown(unknown, layout.target.valid(rows[layout.label]))
+            fault = "unknown class" if layout.target.has_classes else "invalid label"
+            self._refuse_label(fault, unknown, layout.target.valid(rows[layout.label]))
         self.refuse(
             (self.decision == "relabel") & (self.chosen == ""),
             "gives no corrected_label for",

@@ -16,6 +16,21 @@ from gx_label_noise.tables.streamed import FrameSource, SpooledSource, StreamedS
 _BATCH_ROWS = 50_000
 
 
+def _readable(kind: pa.DataType) -> pa.DataType:
+    """The type with the same values that pandas can take. Polars keeps text and bytes as views."""
+    types = pa.types
+    if types.is_timestamp(kind) and kind.tz:
+        return pa.timestamp(kind.unit, "UTC")
+    if types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind):
+        inner = _readable(kind.value_type)
+        return kind if inner == kind.value_type else pa.large_list(inner)
+    if types.is_struct(kind):
+        return pa.struct([field.with_type(_readable(field.type)) for field in kind])
+    return {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}.get(
+        kind, kind
+    )
+
+
 def as_frame(rows: pa.Table | pa.RecordBatch, first: int = 0) -> pd.DataFrame:
     """No value changes: whole numbers beside a null stay whole, and times are in UTC.
 
@@ -23,10 +38,9 @@ def as_frame(rows: pa.Table | pa.RecordBatch, first: int = 0) -> pd.DataFrame:
     """
     columns, names = [], []
     for name, column in zip(rows.schema.names, rows.columns, strict=True):
-        if pa.types.is_timestamp(column.type) and column.type.tz:
-            column = column.cast(pa.timestamp(column.type.unit, "UTC"))
         if not name.startswith("__index_level_"):
-            columns.append(column)
+            readable = _readable(column.type)
+            columns.append(column if readable == column.type else column.cast(readable))
             names.append(name)
     frame = pa.Table.from_arrays(columns, names).to_pandas(integer_object_nulls=True)
     return frame.set_axis(pd.RangeIndex(first, first + len(frame)))

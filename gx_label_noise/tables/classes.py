@@ -125,20 +125,24 @@ def _holds_tags(values: Collection[Any]) -> bool:
     return sum(len(several) > 1 and several <= alone for several in parts) >= 2
 
 
-def require_classes(name: Hashable, counts: Counter[Any]) -> None:
-    """Refuse labels that are mostly unique, continuous or lists."""
+def unlike_classes(counts: Counter[Any]) -> tuple[str, str] | None:
+    """For labels that are mostly unique, continuous or lists: what was found, and the task to give."""
     if _holds_tags(counts):
-        raise _not_classes(name, "its cells hold lists of labels, written as text", for_tags())
+        return "its cells hold lists of labels, written as text", for_tags()
     singles = sum(count == 1 for count in counts.values())
     fractional = sum(bool(re.fullmatch(r"-?\d*\.\d+", spell(value))) for value in counts)
     if fractional > _MAX_FRACTIONAL_CLASSES and len(counts) > counts.total() / 20:
-        raise _not_classes(
-            name, f"it looks continuous, with {len(counts):,} different numbers", for_numbers()
-        )
+        return f"it looks continuous, with {len(counts):,} different numbers", for_numbers()
     if singles > max(counts.total() / 2, MIN_CLASS_ROWS):
         is_numeric = all(re.fullmatch(_NUMBER, spell(value)) for value in counts)
         found = f"{singles:,} of its {counts.total():,} labels are unique, as ids are"
-        raise _not_classes(name, found, for_numbers() if is_numeric else "")
+        return found, for_numbers() if is_numeric else ""
+    return None
+
+
+def require_classes(name: Hashable, counts: Counter[Any]) -> None:
+    if unlike := unlike_classes(counts):
+        raise _not_classes(name, *unlike)
 
 
 def require_two_classes(name: Hashable, counts: Counter[Any]) -> None:

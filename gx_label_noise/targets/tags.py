@@ -113,4 +113,7 @@ class TagTarget(Target):
         return {text: tag for tags in self.tags_in(labels) for text, tag in (tags or {}).items()}
 
     def valid(self, labels: pd.Series) -> str:
-        return f"Write a list of the tags {name_some(sorted(self._known(labels)), 20)}, or [] for none."
+        return (
+            f"The tags are {name_some(sorted(self._known(labels)), 20)}. Separate them with "
+            f"{self.separator or '|'!r}, or write [] for none."
+        )

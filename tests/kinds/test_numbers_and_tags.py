@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 import gx_label_noise.expectations as gxl
@@ -186,3 +187,34 @@ def test_a_label_of_the_wrong_kind(task, cell, cause):
     labels.at[7] = cell
     with pytest.raises(LabelAuditError, match=cause):
         audit_labels(TABLES[task].assign(label=labels), "label", task=task)
+
+
+def tagged(generator, apart, n_tags):
+    has = generator.random((200, n_tags)) < 0.45
+    return has, pd.DataFrame(apart * has + generator.normal(size=has.shape)).add_prefix("x")
+
+
+def as_lists(has):
+    return [[f"tag{n}" for n in np.flatnonzero(row)] for row in has]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_plain_errors_are_found_and_overlap_is_never_surely_noise(seed):
+    generator = np.random.default_rng(seed)
+    has, frame = tagged(generator, 8, 2)
+    has[:4, 0] ^= True
+    found = audit_labels(frame.assign(tags=as_lists(has)), "tags", task="tags")
+    assert sorted(found.suspects.index) == [0, 1, 2, 3]
+    has, frame = tagged(generator, 1.5, 3)
+    overlapping = audit_labels(frame.assign(tags=as_lists(has)), "tags", task="tags")
+    assert overlapping.noise_rate.low < 0.02
+
+
+def test_polars_lists_and_structs_of_text_give_the_pandas_result(rng):
+    has, frame = tagged(rng, 3, 2)
+    frame = frame.assign(tags=as_lists(has))
+    table = pl.DataFrame(frame.to_dict("list")).with_columns(origin=pl.struct(name=pl.lit("a")))
+    expected = audit_labels(frame, "tags", task="tags").rows["score"]
+    for given in (table, table.lazy()):
+        found = audit_labels(given, "tags", task="tags", exclude_columns="origin")
+        assert found.rows["score"].tolist() == expected.tolist()

@@ -62,11 +62,27 @@ def test_repeats_lone_votes_and_rare_annotators_are_handled_and_reported():
         "single_votes",
         "few_votes",
     }
-    assert (crowd.items["needs_vote"][5000], 5001 in crowd.items.index) == (True, False)
+    assert crowd.items["needs_vote"][[5000, 5001]].all()
     assert crowd.annotators.loc[99, ["low", "high"]].tolist() == [0, 1]
     assert "99" not in crowd.verdict(None, 0.01).failing
     with pytest.raises(LabelAuditError, match="several votes"):
         crowd_of(VOTES.groupby("item").head(1))
+
+
+@pytest.mark.parametrize("name", ["score", "label", "n_votes"])
+def test_the_item_column_may_be_named_as_a_result_is(name, tmp_path):
+    votes = VOTES[:400].set_axis([name, "who", "said"], axis=1)
+    crowd = audit_votes(votes, "said", item_column=name, annotator_column="who")
+    crowd.export_suspects(tmp_path / "items.csv", top=3)
+    worst = crowd.items["score"].nlargest(3).index.tolist()
+    assert pd.read_csv(tmp_path / "items.csv").iloc[:, 0].tolist() == worst
+    assert [row.id[name] for row in crowd.result.worst_rows[:3]] == worst
+
+
+@pytest.mark.parametrize("said", [np.linspace(0.01, 0.9, 400), [[1, 2]] * 400, [["a"], []] * 200])
+def test_votes_that_are_no_classes_are_refused_in_their_own_terms(said):
+    with pytest.raises(LabelAuditError, match="Each vote must be one class"):
+        crowd_of(VOTES[:400].assign(label=said))
 
 
 def test_the_expectation_and_the_command(cli):

@@ -42,7 +42,9 @@ class Forest:
     def __init__(self, training: Training, n_trees: int, leaf: int, tried: float = 1.0) -> None:
         X, self.mean = training.X.astype(np.float32), training.mean
         centred = training.targets - self.mean
-        n_tried = max(1, min(round(tried * X.shape[1]), round(5 * X.shape[1] ** 0.5)))
+        # A branch ends when every split tried leaves too small a leaf, so several are always tried.
+        width = X.shape[1]
+        n_tried = max(min(width, 3), min(round(tried * width), round(5 * width**0.5)))
 
         def grown(fold: int) -> list[tuple[Any, Array]]:
             generator, trees = np.random.default_rng([training.seed, fold]), []

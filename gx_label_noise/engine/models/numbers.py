@@ -19,6 +19,7 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import setting
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.targets.numbers import numbers_in
+from gx_label_noise.wording import count_of
 
 _LEAST_VALUES = 3
 _SAME_ORDER = 0.9999
@@ -36,10 +37,12 @@ class NumberModel(LabelModel):
     def fit(cls, table: Table, threshold: float) -> "NumberModel":
         label, screened = table.layout.label, table.screened
         values = numbers_in(screened.rows[label])
-        if len(values) < MIN_ROWS or len(np.unique(values)) < _LEAST_VALUES:
+        n_values = len(np.unique(values))
+        if len(values) < MIN_ROWS or n_values < _LEAST_VALUES:
             raise LabelAuditError(
-                f"The label {label!r} has {len(np.unique(values)):,} different values in {len(values):,} rows. "
-                f"Bring at least {MIN_ROWS} rows, or for two values give {setting('task', 'class')}.",
+                f"The label {label!r} has {count_of(n_values, 'different value')} in "
+                f"{count_of(len(values), 'row')}; it takes at least {_LEAST_VALUES} in {MIN_ROWS}. Check "
+                f"the data and any row condition, or for two values give {setting('task', 'class')}.",
                 "few_classes",
             )
         encoder, left_out, findings = without_leaks(table, list(_copies_of(values, table)))
