@@ -196,8 +196,15 @@ def votes():
     print(f"One million votes: {done.seconds:.1f} s in {done.gigabytes:.2f} GB")
 
 
+def with_one_vote(name):
+    """Each item labelled by one of its annotators, at random."""
+    items, votes = (pd.read_csv(DATA / "votes" / f"{name}.{p}.csv.gz") for p in ("items", "votes"))
+    one = votes.sample(frac=1, random_state=0).drop_duplicates("item")
+    return items.merge(one[["item", "label"]]).drop(columns="item")
+
+
 def of_text(name):
-    known = load(name)[:2000]
+    known = load(name)[:2000] if name in names("real_noise") else with_one_vote(name)
     frame, wrong = known.drop(columns="true_label"), known["label"] != known["true_label"]
     scores = {
         "Words alone": audit_labels(frame, "label", n_jobs=1).rows["score"],
@@ -215,10 +222,8 @@ def of_text(name):
 
 
 def text():
-    lines = in_parallel(
-        of_text,
-        [(name,) for name in ("amazon_is_book", "ag_news", "trec_questions", "youtube_spam")],
-    )
+    sets = "ag_news", "amazon_is_book", "trec_questions", "weather_sentiment", "youtube_spam"
+    lines = in_parallel(of_text, [(name,) for name in sets])
     show("Average precision on short texts", means(pd.concat([lines, lines.assign(Tool="Mean")])).T)
 
 

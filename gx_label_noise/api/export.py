@@ -22,7 +22,7 @@ from gx_label_noise.review.draw import Draw
 from gx_label_noise.review.identity import row_checks
 from gx_label_noise.review.spot_check import places_in
 from gx_label_noise.tables.classes import Classes
-from gx_label_noise.tables.identity import row_names
+from gx_label_noise.tables.identity import heading, row_names
 from gx_label_noise.tables.layout import find_column
 from gx_label_noise.tables.lookup import columns_of
 from gx_label_noise.tables.source import Source
@@ -135,9 +135,10 @@ def export_items(
 ) -> None:
     """Voted items, beside their features if there are any."""
     item, target = items.index.name, ClassTarget()
-    cells = items.index.to_frame(index=False).assign(n_votes=items["n_votes"].array)
+    n_votes = heading("n_votes", [str(item)])
+    cells = items.index.to_frame(index=False).assign(**{str(n_votes): items["n_votes"].array})
     if features is not None:
-        hidden = {item, "n_votes", *as_names(options.exclude_columns)}
+        hidden = {item, n_votes, *as_names(options.exclude_columns)}
         names = [name for name in features.columns if name not in hidden]
         cells = cells.join(columns_of(cells, [item], features, names))
     columns = list(cells.columns[1:])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, optimize, special
+from scipy import linalg, special
 
 from gx_label_noise.detectors.arrays import Array, look_up, mix
 from gx_label_noise.detectors.base import Evidence
@@ -18,16 +18,12 @@ from gx_label_noise.detectors.consensus.rates import NoiseRate, mixing_error, wi
 from gx_label_noise.detectors.parallel import blocks, one_blas_thread
 from gx_label_noise.detectors.smoothing.folds import N_FOLDS, Folds
 from gx_label_noise.detectors.smoothing.smoothers import Smoothers, Training
+from gx_label_noise.detectors.tag_weights import Weights, maximum_likelihood, with_own_rates
 
 MAX_TAGS = 500
 _FITTED_CELLS = 150_000
-_OWN_WEIGHTS, _SHARED_WEIGHTS, _OWN_BIAS = 6.0, 0.3, 0.3
-"""The precisions of normal priors on a tag's departures from the shared weights, and on those."""
-_SHARPNESS = 3.0
-"""The prior mean of the weights' sum. Where every row's clues are as strong, a soft model and a
-sharp one with errors are equally likely, and this decides for errors."""
-_RIGHT_ROWS, _WRONG_ROWS = 10.0, 0.75
-_LOWEST_LEVEL, _HIGHEST_LEVEL = -9.0, 3.0
+_UNSTRETCHED = np.array([0, 0, 0, 0, 0, 1.0, 1.0, 0])
+"""Which of the clues are the kernel's and the ridge's plain predictions."""
 _MODEL_ERROR = 0.3
 _Z_90 = 1.645
 _INFORMED_Z = 3.3
@@ -90,88 +86,6 @@ def _clues(each: Array, company: Company, tags: Array, folds: Array, shares: Arr
     return np.ascontiguousarray(np.stack(clues, axis=-1).transpose(1, 0, 2))
 
 
-class Weights(NamedTuple):
-    """The chances that a tag is left off and put on wrongly are `rates`."""
-
-    slopes: Array
-    bias: Array
-    rates: Array
-
-    def chances(self, clues: Array) -> Array:
-        """(tags, rows) that each tag belongs."""
-        return np.asarray(
-            special.expit((clues @ self.slopes[:, :, None])[:, :, 0] + self.bias[:, None])
-        )
-
-    def right_and_wrong(self, chances: Array, tags: Array) -> tuple[Array, Array]:
-        """The joint chances of what was seen and its being right, and of its being wrong."""
-        off, on = self.rates
-        right = np.where(tags, chances * (1 - off), (1 - chances) * (1 - on))
-        return right, np.where(tags, (1 - chances) * on, chances * off)
-
-
-def _maximum_likelihood(clues: Array, tags: Array, shares: Array) -> tuple[Weights, float]:
-    """The weights, and by how many standard errors they beat the best ones with next to no noise.
-
-    `tags` is (tags, rows). One noise level sets both rates, so that tags are lost as often as gained.
-    """
-    n_tags, n_rows, width = clues.shape
-    per_row = np.maximum([shares.sum(), n_tags - shares.sum()], 1)
-    start = np.r_[np.full(width, _SHARPNESS / width), np.zeros(n_tags * (width + 1)), -3.0]
-    precisions = np.repeat(
-        [_SHARED_WEIGHTS, _OWN_WEIGHTS, _OWN_BIAS], [width, n_tags * width, n_tags]
-    )
-    # So that every parameter moves the likelihood about as much.
-    step = (
-        np.r_[np.full(width, n_tags**-0.5), np.ones(n_tags * (width + 1)), 3] * 5 / np.sqrt(n_rows)
-    )
-
-    def unpacked(flat: Array) -> Weights:
-        shared, own, bias, level = np.split(flat, np.cumsum([width, n_tags * width, n_tags]))
-        rates = special.expit(level) / 2 / per_row
-        return Weights(shared + own.reshape(n_tags, width), bias + special.logit(shares), rates)
-
-    def loss(moves: Array) -> tuple[float, Array]:
-        flat = start + moves * step
-        weights, level = unpacked(flat), special.expit(flat[-1])
-        chances, (off, on) = weights.chances(clues), weights.rates
-        seen = on + chances * (1 - off - on)
-        slope = np.where(tags, 1 / seen, -1 / (1 - seen))
-        by_logit = slope * (1 - off - on) * chances * (1 - chances)
-        by_slope = (by_logit[:, None, :] @ clues)[:, 0]
-        by_level = (slope * (on - chances * (off + on))).sum() * (1 - level)
-        by_level += _WRONG_ROWS * (1 - level) - _RIGHT_ROWS * level
-        value = _level_prior(flat[-1]) - np.log(np.abs(slope)).sum()
-        moved = (flat - start)[:-1]
-        gradient = np.r_[
-            np.r_[by_slope.sum(axis=0), by_slope.ravel(), by_logit.sum(axis=1)]
-            - precisions * moved,
-            by_level,
-        ]
-        return float(precisions @ moved**2 / 2 - value), -gradient * step
-
-    def best(moves: Array, highest: float) -> tuple[Array, float]:
-        """With the noise level's logit up to `highest`: the moves, and their log likelihood."""
-        levels = (np.array([_LOWEST_LEVEL, highest]) - start[-1]) / step[-1]
-        found = optimize.minimize(
-            loss,
-            moves,
-            jac=True,
-            method="L-BFGS-B",
-            bounds=[(None, None)] * (len(start) - 1) + [tuple(levels)],
-            options={"maxiter": 80, "ftol": 1e-7},
-        )
-        return found.x, -found.fun - _level_prior(start[-1] + found.x[-1] * step[-1])
-
-    moves, with_noise = best(0 * start, _HIGHEST_LEVEL)
-    without = best(moves, _LOWEST_LEVEL + 1)[1]
-    return unpacked(start + moves * step), float(np.sqrt(2 * max(with_noise - without, 0)))
-
-
-def _level_prior(logit: float) -> float:
-    return float(_WRONG_ROWS * special.log_expit(logit) + _RIGHT_ROWS * special.log_expit(-logit))
-
-
 class TagEvidence(NamedTuple):
     """`by_tag` is (rows, tags): each one's share of the row's odds. `switch` marks those to change."""
 
@@ -214,7 +128,8 @@ class TagNoise:
                 _clues(each[some], company, tags[some], fold_of[some], shares),
                 tags[some].T,
             )
-            weights, sureness = _maximum_likelihood(clues, seen, shares)
+            weights, sureness = maximum_likelihood(clues, seen, shares)
+            weights = with_own_rates(weights, clues, seen, _UNSTRETCHED)
         right, wrong = weights.right_and_wrong(weights.chances(clues), seen)
         scores = special.expit(_row_log_odds(wrong / right))
         return cls(folds, smoothers, company, shares, weights, _rate(scores, clues, seen, sureness))

@@ -22,13 +22,14 @@ from gx_label_noise.results.findings import Finding, label_findings
 from gx_label_noise.tables.classes import (
     Classes,
     count_labels,
+    holds_collections,
     unlike_classes,
 )
 from gx_label_noise.tables.identity import heading
 from gx_label_noise.tables.layout import find_column
 from gx_label_noise.tables.source import Source, whole
 from gx_label_noise.tables.streamed import FrameSource
-from gx_label_noise.tables.values import as_text, kind_of, levels, plain
+from gx_label_noise.tables.values import as_text, levels, plain
 from gx_label_noise.wording import count_of, name_some
 
 MAX_VOTES, _MAX_CELLS = 20_000_000, 100_000_000
@@ -104,7 +105,7 @@ def _coded(column: pd.Series) -> tuple[Array, Array]:
 
 
 def _class_counts(labels: pd.Series) -> Counter[Any]:
-    has_lists = kind_of(plain(labels)) == "vector"
+    has_lists = holds_collections(labels)
     counts = Counter[Any]() if has_lists else count_labels(labels)
     if unlike := ("its cells hold lists", "") if has_lists else unlike_classes(counts):
         raise LabelAuditError(

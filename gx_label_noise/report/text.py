@@ -80,7 +80,7 @@ def render(check: Check) -> str:
         *(line for table in tables(result) for line in _aligned(*table)),
     ]
     if (more := len(result.worst_rows or result.suspects or ()) - _ROWS) > 0:
-        flags = "--suspects with --top" if result.worst_rows else "--suspects"
+        flags = "--suspects with --top" if result.votes else "--suspects"
         lines.append(f"  ... and {more:,} more; {flags} writes them.")
     if result.record.n_rows:
         lines += ["", verdict.rests_on, words.method_sentence(result)]

@@ -95,14 +95,17 @@ def _not_classes(name: Hashable, found: str, fix: str = "") -> LabelAuditError:
     )
 
 
+def holds_collections(labels: pd.Series) -> bool:
+    if labels.dtype.kind != "O" or isinstance(labels.dtype, pd.StringDtype):
+        return False
+    kinds = set(map(type, labels.to_numpy(object)))
+    return any(issubclass(kind, (*SEQUENCES, set, frozenset, dict)) for kind in kinds)
+
+
 def count_labels(labels: pd.Series) -> Counter[Any]:
     """Rows per class, refusing at once a column that cannot be classes."""
-    if labels.dtype.kind == "O" and not isinstance(labels.dtype, pd.StringDtype):
-        cells = labels.to_numpy(object)
-        if any(
-            issubclass(kind, (*SEQUENCES, set, frozenset, dict)) for kind in set(map(type, cells))
-        ):
-            raise _not_classes(labels.name, "its cells hold lists of labels", for_tags())
+    if holds_collections(labels):
+        raise _not_classes(labels.name, "its cells hold lists of labels", for_tags())
     codes, values = levels(labels)
     require_few(labels.name, values)
     return Counter(dict(zip(values, np.bincount(codes[codes >= 0]).tolist(), strict=True)))

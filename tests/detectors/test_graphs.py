@@ -7,6 +7,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from gx_label_noise.detectors import build_graph
+from gx_label_noise.detectors.graphs import regions
 from gx_label_noise.detectors.graphs.neighbours import nearest
 from gx_label_noise.errors import LabelAuditError
 from tests.support import brute_force_edges
@@ -59,7 +60,8 @@ def test_any_small_grid_equals_brute_force_in_any_unit(X, kind, unit):
 
 
 @pytest.mark.parametrize("dimensions", [3, 8])
-def test_many_blocks_equal_brute_force_whatever_the_order_and_threads(dimensions):
+def test_many_blocks_equal_brute_force_whatever_the_order_and_threads(dimensions, monkeypatch):
+    monkeypatch.setattr(regions, "_HUBS", 100)  # so that a table this small has hubs
     X = cloud("gaussian", dimensions, n=1100).round(1)
     order = np.random.default_rng(0).permutation(len(X))
     shuffled = np.sort(order[build_graph(X[order], n_jobs=1).edges], axis=1)

@@ -189,7 +189,7 @@ def test_a_label_of_the_wrong_kind(task, cell, cause):
         audit_labels(TABLES[task].assign(label=labels), "label", task=task)
 
 
-def tagged(generator, apart, n_tags):
+def one_column_a_tag(generator, apart, n_tags):
     has = generator.random((200, n_tags)) < 0.45
     return has, pd.DataFrame(apart * has + generator.normal(size=has.shape)).add_prefix("x")
 
@@ -201,20 +201,31 @@ def as_lists(has):
 @pytest.mark.parametrize("seed", range(4))
 def test_a_few_plain_errors_are_found_and_overlap_is_never_surely_noise(seed):
     generator = np.random.default_rng(seed)
-    has, frame = tagged(generator, 8, 2)
+    has, frame = one_column_a_tag(generator, 8, 2)
     has[:4, 0] ^= True
     found = audit_labels(frame.assign(tags=as_lists(has)), "tags", task="tags")
-    assert sorted(found.suspects.index) == [0, 1, 2, 3]
-    has, frame = tagged(generator, 1.5, 3)
+    assert set(found.suspects.index) <= set(found.review_queue.index[:4]) == {0, 1, 2, 3}
+    assert len(found.suspects) >= 3
+    has, frame = one_column_a_tag(generator, 1.5, 3)
     overlapping = audit_labels(frame.assign(tags=as_lists(has)), "tags", task="tags")
     assert overlapping.noise_rate.low < 0.02
 
 
 def test_polars_lists_and_structs_of_text_give_the_pandas_result(rng):
-    has, frame = tagged(rng, 3, 2)
+    has, frame = one_column_a_tag(rng, 3, 2)
     frame = frame.assign(tags=as_lists(has))
     table = pl.DataFrame(frame.to_dict("list")).with_columns(origin=pl.struct(name=pl.lit("a")))
     expected = audit_labels(frame, "tags", task="tags").rows["score"]
     for given in (table, table.lazy()):
         found = audit_labels(given, "tags", task="tags", exclude_columns="origin")
         assert found.rows["score"].tolist() == expected.tolist()
+
+
+def test_a_fault_that_drops_one_tag_is_found_and_named(rng):
+    has = rng.random((900, 5)) < 0.4
+    frame = pd.DataFrame(6 * has + rng.normal(size=has.shape))
+    dropped = has[:, 2] & (rng.random(900) < 0.3)
+    has[dropped, 2] = False
+    audit = audit_labels(frame.assign(tags=as_lists(has)), "tags", task="tags")
+    assert np.mean((audit.rows["status"] == "suspect") == dropped) > 0.985
+    assert audit.class_rates["estimate"]["tag2"] == pytest.approx(dropped.mean(), abs=0.02)

@@ -87,7 +87,8 @@ class Recalibration:
             rest: A random sample of the `n_rest` other rows.
             n_corrected: How many of the rejected labels the model never saw, as they were corrected.
         """
-        left = max(float(rest.score.mean()), _TINY)
+        # No fit tells a rate under half a row from none, so lower scores are not scaled up more.
+        left = max(float(rest.score.mean()), 0.5 / (n_rest + 1))
         restoring = float(_logit(min(left + n_corrected / n_rest, 0.5 + left / 2)) - _logit(left))
         reviewed = reviewed._replace(score=_shifted(reviewed.score, restoring))
         rest = rest._replace(score=_shifted(rest.score, restoring))

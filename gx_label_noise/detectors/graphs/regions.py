@@ -12,6 +12,7 @@ from gx_label_noise.detectors.graphs.neighbours import (
     TIE,
     Neighbours,
     Screen,
+    nearest,
     nearest_others,
     squared_distance,
 )
@@ -19,6 +20,7 @@ from gx_label_noise.detectors.parallel import blocks, kernel, run_all
 
 _LANES = 64
 _WITNESSES = 24
+_HUBS = 1500
 
 
 @kernel
@@ -44,23 +46,30 @@ def _blocked_by_list(
 def _screen_block(
     upper: Array, slack: Array, first: int, index: Array, reach: Array, gabriel: bool, pairs: Array
 ) -> int:
-    """Write each pair (lane, j) that no neighbour of j surely blocks; return how many."""
-    lanes = upper.shape[1]
+    """Write each pair (lane, j) that no neighbour of j surely blocks; return how many.
+
+    Witnesses are tried four at once, so that their rows are fetched from memory together.
+    """
+    lanes, last = upper.shape[1], index.shape[1] - 1
     lower = np.empty(lanes, upper.dtype)
     lane_slack = slack[first : first + lanes]
     count = 0
     for j in range(first + 1, len(upper)):
-        row, own_slack = upper[j], slack[j]
+        own_slack = slack[j]
         for lane in range(lanes):
-            lower[lane] = row[lane] - own_slack - lane_slack[lane]
+            lower[lane] = upper[j, lane] - own_slack - lane_slack[lane]
         alive = np.int32(1)
-        for rank in range(index.shape[1]):
-            witness, to_j = upper[index[j, rank]], reach[j, rank]
+        for rank in range(0, last + 1, 4):
+            a, b = upper[index[j, rank]], upper[index[j, min(rank + 1, last)]]
+            c, d = upper[index[j, min(rank + 2, last)]], upper[index[j, min(rank + 3, last)]]
+            to_j = reach[j, min(rank + 3, last)]
             added = to_j if gabriel else to_j - to_j
             alive = np.int32(0)
             for lane in range(lanes):
                 bound = lower[lane]
-                blocked = (witness[lane] + added < bound) & (to_j < bound)
+                room = bound - added
+                nearer = (a[lane] < room) | (b[lane] < room) | (c[lane] < room) | (d[lane] < room)
+                blocked = nearer & (to_j < bound)
                 lower[lane] = np.float32(np.inf) if blocked else bound
                 alive = np.int32(alive | np.int32(not blocked))
             if alive == 0:
@@ -136,8 +145,32 @@ def _decide_block(
 
 
 def exact_links(points: Array, gabriel: bool, n_jobs: int | None) -> Array:
-    """Every pair i < j of distinct points whose region is empty."""
+    """Every pair of distinct points whose region is empty."""
     near = nearest_others(points, _WITNESSES, n_jobs)
+    # A pair is screened from its later point. An outlying point's neighbours lie inwards and block
+    # most of its pairs, so such points go last.
+    order = np.argsort(near.squared[:, -1], kind="stable")
+    place = np.argsort(order).astype(np.int32)
+    ordered = Neighbours(place[near.rows[order]], near.squared[order])
+    return np.asarray(order[_links_in_order(points[order], ordered, gabriel, n_jobs)])
+
+
+def _aligned(length: int, dtype: type) -> Array:
+    """An empty array that starts on a cache line, so that no vector load straddles two."""
+    room: Array = np.empty(length + 16, dtype)
+    return room[-room.ctypes.data % 64 // room.itemsize :][:length]
+
+
+def _witnesses(points: Array, near: Neighbours, n_jobs: int | None) -> Neighbours:
+    """Each point's neighbours, after its nearest few hubs: the first points, which stay in the cache."""
+    if len(points) < 4 * _HUBS:
+        return near
+    own = np.arange(len(points))
+    hubs = nearest(points, points[:_HUBS], 8, groups=(own, own[:_HUBS]), n_jobs=n_jobs)
+    return Neighbours(*map(np.hstack, zip(hubs, near, strict=True)))
+
+
+def _links_in_order(points: Array, near: Neighbours, gabriel: bool, n_jobs: int | None) -> Array:
     screen = Screen(points)
     if np.mean(screen.slack(points) * screen.scale**2 > 0.02 * near.squared[:, -1]) > 0.05:
         screen = Screen(points, np.float64)  # tight clusters far apart: float32 would block nothing
@@ -145,18 +178,19 @@ def exact_links(points: Array, gabriel: bool, n_jobs: int | None) -> Array:
     left = screen.factor(points, left=True, upper=True)
     # Twice the slack turns an upper bound into a lower one; the rest covers the tie tolerance.
     slack = (screen.slack(points) * (3 + 4 * TIE / screen.rounding)).astype(screen.dtype)
-    reach: Array = (near.squared / unit * (1 + 1e-6)).astype(screen.dtype)
+    witnesses = _witnesses(points, near, n_jobs)
+    reach: Array = (witnesses.squared / unit * (1 + 1e-6)).astype(screen.dtype)
 
     def search(batch: list[slice]) -> Array:
         pairs = np.empty((len(points) * _LANES, 2), np.int32)
         nearer = np.empty((_LANES, len(points) + 1), np.int32)
-        space: Array = np.empty(len(points) * _LANES, screen.dtype)
+        space = _aligned(len(points) * _LANES, screen.dtype)
         links = []
         for part in batch:
             right = screen.factor(points[part], left=False, upper=True)
             upper = space[: len(points) * len(right)].reshape(len(points), -1)
             np.matmul(left, right.T, out=upper)
-            count = _screen_block(upper, slack, part.start, near.rows, reach, gabriel, pairs)
+            count = _screen_block(upper, slack, part.start, witnesses.rows, reach, gabriel, pairs)
             found = pairs[:count]
             keep = _decide_block(
                 points, upper, slack, unit, part.start, *near, gabriel, found, nearer
