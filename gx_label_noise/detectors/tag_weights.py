@@ -125,7 +125,9 @@ class _Step(NamedTuple):
         n_below = np.arange(1, len(order))
         tagged_below = np.cumsum(has_tag[order])[:-1]
         sides = (tagged_below, n_below), (has_tag.sum() - tagged_below, len(order) - n_below)
-        fits = sum(special.xlogy(k, k / n) + special.xlogy(n - k, 1 - k / n) for k, n in sides)
+        fits = np.add(
+            *(special.xlogy(k, k / n) + special.xlogy(n - k, 1 - k / n) for k, n in sides)
+        )
         best = int(np.argmax(fits))
         below, above = ((k[best] + 0.25) / (n[best] + 0.5) for k, n in sides)
         return cls(signal[order[best : best + 2]].mean(), below, above, fits[best])

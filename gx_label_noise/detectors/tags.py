@@ -134,6 +134,12 @@ class TagNoise:
         scores = special.expit(_row_log_odds(wrong / right))
         return cls(folds, smoothers, company, shares, weights, _rate(scores, clues, seen, sureness))
 
+    @property
+    def prior_rate(self) -> float:
+        """The chance that a row has a wrong tag, before its clues are seen."""
+        off, on = self.weights.off[:, 0], self.weights.on[:, 0]
+        return float(1 - np.prod(1 - self.shares * off - (1 - self.shares) * on))
+
     def judge(self, features: Features, tags: Array) -> TagEvidence:
         X, folds = self.folds.place(features)
         with one_blas_thread():

@@ -42,6 +42,7 @@ def learn(table: Table, model: LabelModel, decisions: Decisions) -> Recalibratio
         n_rest=max(table.n_rows_of(model.schema.classes) - len(rows), len(rest.codes)),
         n_corrected=int(np.sum(wrong & matches.settled)) + decisions.n_dropped(matches),
         n_classes=len(model.schema.classes),
+        prior_rate=model.prior_rate,
     )
 
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from gx_label_noise.choices import METHODS
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.sections import (
+    Annotator,
     CutEdges,
     ListedRow,
     Rate,
@@ -14,7 +15,6 @@ from gx_label_noise.results.sections import (
     TableRate,
     VoteSummary,
 )
-from gx_label_noise.tables.source import Annotator
 from gx_label_noise.wording import count_of, label_text, name_some, percent
 
 STATES = {"passed": "Passed", "failed": "Failed", "unchecked": "Could not check"}

@@ -80,15 +80,16 @@ class Recalibration:
         n_rest: int,
         n_corrected: int,
         n_classes: int,
+        prior_rate: float,
     ) -> "Recalibration":
         """Learn from the labels that reviewers saw, of which they rejected the `wrong` ones.
 
         Args:
             rest: A random sample of the `n_rest` other rows.
             n_corrected: How many of the rejected labels the model never saw, as they were corrected.
+            prior_rate: The rate that the scores assume, if that is above their mean.
         """
-        # No fit tells a rate under half a row from none, so lower scores are not scaled up more.
-        left = max(float(rest.score.mean()), 0.5 / (n_rest + 1))
+        left = max(float(rest.score.mean()), prior_rate, _TINY)
         restoring = float(_logit(min(left + n_corrected / n_rest, 0.5 + left / 2)) - _logit(left))
         reviewed = reviewed._replace(score=_shifted(reviewed.score, restoring))
         rest = rest._replace(score=_shifted(rest.score, restoring))

@@ -91,6 +91,7 @@ class LabelModel(ABC):
         n_fitted, sampled: How many rows it learned from, and whether those were a sample.
         approximate: Whether it used an approximate graph.
         noise_rate: The rate among the fitted rows, where the method estimates one.
+        prior_rate: The rate that its scores assume, where that is not simply their mean.
         n_past_budget: Rows that could be suspect, had a fixed number of suspects not been reached.
         unverified: The share of rows whose labels its findings put in doubt, and it cannot check.
     """
@@ -104,6 +105,7 @@ class LabelModel(ABC):
     sampled: bool = False
     approximate: bool = False
     noise_rate: NoiseRate | None = None
+    prior_rate: float = 0.0
     n_past_budget: int = 0
     unverified: float = 0.0
     findings: tuple[Finding, ...] = ()

@@ -56,6 +56,7 @@ class TagModel(LabelModel):
             threshold=threshold,
             method="tags",
             noise_rate=detector.noise_rate,
+            prior_rate=detector.prior_rate,
             n_fitted=len(cells),
             sampled=not table.sample.is_whole,
             findings=(*findings, *on_leaks),
