@@ -14,7 +14,9 @@ import pandas as pd
 from gx_label_noise.api.audit import Audit
 from gx_label_noise.api.opening import open_table
 from gx_label_noise.detectors import corrupt_labels, separability
+from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.consensus.transfer import Transfer
+from gx_label_noise.detectors.parallel import run_all
 from gx_label_noise.engine.examination import Examination
 from gx_label_noise.engine.graphs import sample_points, shared_graph
 from gx_label_noise.engine.models.consensus import ConsensusModel
@@ -117,14 +119,15 @@ class Suggestion:
             np.random.default_rng(table.random_state),
         )
         splits = _SPLITS if len(points.codes) <= 5000 else _SPLITS // 2
+
+        def weight_of(half: Array) -> float:
+            return separability(points.matrix[half], points.codes[half], n_jobs=1).cut_edge_weight
+
         gaps = []
         for _ in tracked(range(splits), "Splitting the table"):
             order = np.lexsort((generator.random(len(points.codes)), points.codes))
-            halves = (order[start::2] for start in (0, 1))
-            first, second = (
-                separability(points.matrix[h], points.codes[h], n_jobs=table.n_jobs) for h in halves
-            )
-            gaps.append(first.cut_edge_weight - second.cut_edge_weight)
+            first, second = run_all(weight_of, (order[::2], order[1::2]), table.n_jobs)
+            gaps.append(first - second)
         return float(np.sqrt(np.mean(np.square(gaps)) / 2))
 
     @cached_property

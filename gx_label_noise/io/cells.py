@@ -62,7 +62,7 @@ def typed(column: pd.Series, options: FileOptions, decimal: str | None) -> pd.Se
     texts = _texts_in(column, options)
     if texts.empty:
         return without_missing(column, options)
-    present, others = _present(texts), without_missing(column.drop(texts.index).dropna(), options)
+    present, others = _present(texts), without_missing(_without(column, texts).dropna(), options)
     readers: list[Callable[[pd.Series], pd.Series]] = [
         lambda some: _numbers(some, options, decimal),
         lambda some: read_dates(some, options),
@@ -72,11 +72,14 @@ def typed(column: pd.Series, options: FileOptions, decimal: str | None) -> pd.Se
         probed = present.iloc[:: 1 + len(present) // _PROBED_ROWS]
         if not probed.str.contains(r"\d").any():
             break
-        if _is_worth_reading(read, probed) and len(found := read(present)) >= _LEAST_SHARE * len(
-            present
-        ):
-            return _joined([found, others, present.drop(found.index)], column)
+        found = read(present) if _is_worth_reading(read, probed) else present.iloc[:0]
+        if len(found) >= _LEAST_SHARE * len(present):
+            return _joined([found, others, _without(present, found)], column)
     return _joined([others, present], column) if len(others) else texts.reindex(column.index)
+
+
+def _without(column: pd.Series, part: pd.Series) -> pd.Series:
+    return column.iloc[:0] if len(part) == len(column) else column.drop(part.index)
 
 
 def _is_worth_reading(read: Callable[[pd.Series], pd.Series], probed: pd.Series) -> bool:

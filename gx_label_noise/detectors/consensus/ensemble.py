@@ -57,7 +57,7 @@ def _flexible_views(training: TrainingSet, spaces: _Spaces, *, small: bool) -> l
         return [
             *forests,
             KernelView(spaces.relevant, 0.5, 150),
-            NeighbourView(spaces.relevant, 2000),
+            NeighbourView(spaces.relevant, small=True),
         ]
     leading = spaces.variances[: width_for(len(training.codes))]
     whitened = spaces.axes.scaled(1 / np.sqrt(leading + _WHITENING_RIDGE))

@@ -18,6 +18,7 @@ _SHRINKAGE = 10.0
 _ROUND = 5
 _SMALL = {True: 2 * _ROUND, False: 4 * _ROUND}
 """The trees of a small forest, by whether they search."""
+_SMALL_ROWS = 6000
 _ABREAST = 8
 _NODE_VALUES = 20_000_000
 
@@ -94,6 +95,7 @@ class ForestView(View):
         )
         n_trees = _ROUND * round((15 if self.searched else 25) * effort)
         most = int((16_000 if self.searched else 64_000) / np.sqrt(max(X.shape[1], 16)))
+        most = min(most, _SMALL_ROWS) if self.small else most
         grower = self._grower(min(most, len(X)), X.shape[1], training.n_classes, n_trees)
         grower.random_state = np.random.RandomState()
         for number in range(min(n_trees, _SMALL[self.searched]) if self.small else n_trees):

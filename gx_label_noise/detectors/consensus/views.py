@@ -20,6 +20,7 @@ from gx_label_noise.errors import LabelAuditError
 
 FOLDS = 10
 _NEIGHBOURS = 40
+_SMALL_ROWS, _SMALL_NEIGHBOURS = 2000, 16
 
 
 @dataclass(frozen=True)
@@ -84,8 +85,8 @@ def log_of(probabilities: Array, floor: float = 0.04) -> Array:
 class NeighbourView(View):
     """Votes of the nearest rows of other units: one led by the closest few, and one broad."""
 
-    def __init__(self, space: Projection, most_rows: int | None = None) -> None:
-        self.space, self.most_rows = space, most_rows
+    def __init__(self, space: Projection, *, small: bool = False) -> None:
+        self.space, self.most_rows = space, _SMALL_ROWS if small else None
 
     def fit(self, training: TrainingSet) -> list[Array]:
         # Equal distances go to the lower index, and the training set lists equal rows by class.
@@ -101,7 +102,8 @@ class NeighbourView(View):
         return self.predict(training.rows)
 
     def predict(self, rows: Rows) -> list[Array]:
-        k, n_classes = min(_NEIGHBOURS, len(self.points)), len(self.shares)
+        most = _NEIGHBOURS if self.most_rows is None else _SMALL_NEIGHBOURS
+        k, n_classes = min(most, len(self.points)), len(self.shares)
         found = nearest(
             self.space(rows.X), self.points, k, groups=(rows.units, self.units), n_jobs=1
         ).rows
