@@ -76,8 +76,8 @@ def graph_of_links(
     kind: str, points: Array, point_of: Array, links: Array, approximate: bool = False
 ) -> Graph:
     """`links` may come in any order, and twice."""
-    keys = np.unique(links.min(axis=1).astype(np.int64) * len(points) + links.max(axis=1))
-    links = np.column_stack(np.divmod(keys, len(points)))
+    keys = np.sort(np.minimum(*links.T).astype(np.int64) * len(points) + np.maximum(*links.T))
+    links = np.column_stack(np.divmod(keys[np.diff(keys, prepend=-1) > 0], len(points)))
     lengths = np.empty(len(links))
     for part in blocks(len(links), max(1, 2_000_000 // points.shape[1])):
         lengths[part] = np.linalg.norm(points[links[part, 0]] - points[links[part, 1]], axis=1)

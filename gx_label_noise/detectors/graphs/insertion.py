@@ -3,11 +3,11 @@
 import numpy as np
 
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.graphs.neighbours import nearest, squared_distance
+from gx_label_noise.detectors.graphs.neighbours import Screen, nearest, squared_distance
 from gx_label_noise.detectors.graphs.regions import inside
 from gx_label_noise.detectors.parallel import blocks, kernel, run_all
 
-_WITNESSES = 32
+_WITNESSES, _SCREENING = 32, 8
 
 
 @kernel
@@ -30,27 +30,45 @@ def _is_blocked(points: Array, to_new: Array, others: Array, j: int, gabriel: bo
 
 
 @kernel
+def _surely_blocked(
+    to_new: Array, witnesses: Array, upper: Array, unit: float, gabriel: bool
+) -> Array:
+    """For every point. `upper` bounds its squared distance from each of the first witnesses."""
+    blocked = np.zeros(len(to_new), np.bool_)
+    for rank in range(len(upper)):
+        to_witness = to_new[witnesses[rank]]
+        for j in range(len(to_new)):
+            blocked[j] |= inside(to_witness, upper[rank, j] * unit, to_new[j], gabriel)
+    return blocked
+
+
+@kernel
 def _insert(
     points: Array,
     new: int,
     witnesses: Array,
+    upper: Array,
+    unit: float,
     links: Array,
     lengths: Array,
     struck: Array,
     gabriel: bool,
 ) -> Array:
     """Mark the links whose region holds the new point, and give the points that it is joined to."""
-    everyone, to_new = np.arange(len(points)), np.empty(len(points))
-    for j in everyone:
+    to_new = np.empty(len(points))
+    for j in range(len(points)):
         to_new[j] = squared_distance(points, new, points, j)
     for link in range(len(links)):
         if inside(to_new[links[link, 0]], to_new[links[link, 1]], lengths[link], gabriel):
             struck[link] = True
-    joined = np.zeros(len(points), np.bool_)
-    for j in everyone:
-        # Nearly every pair is blocked by one of the nearest few.
+    joined, farthest = np.zeros(len(points), np.bool_), 0.0
+    # Nearly every pair is blocked by one of the nearest few.
+    for j in np.flatnonzero(~_surely_blocked(to_new, witnesses, upper, unit, gabriel)):
         if j != new and not _is_blocked(points, to_new, witnesses, j, gabriel):
-            joined[j] = not _is_blocked(points, to_new, everyone, j, gabriel)
+            joined[j], farthest = True, max(farthest, to_new[j])
+    nearer = np.flatnonzero(to_new < farthest)
+    for j in np.flatnonzero(joined):
+        joined[j] = not _is_blocked(points, to_new, nearer, j, gabriel)
     return np.flatnonzero(joined)
 
 
@@ -64,11 +82,14 @@ def links_after_inserting(
     lengths, struck = _squared_lengths(points, links), np.zeros(len(links), bool)
     k, groups = min(_WITNESSES, len(points) - 1), (new, np.arange(len(points)))
     witnesses = nearest(points[new], points, k, groups=groups, n_jobs=n_jobs).rows.astype(np.int64)
+    screen = Screen(points)
+    unit, right = screen.scale**2, screen.factor(points, left=False, upper=True).T.copy()
 
     def of_block(block: slice) -> list[Array]:
         found = []
         for point, near in zip(new[block], witnesses[block], strict=True):
-            joined = _insert(points, point, near, links, lengths, struck, gabriel)
+            upper = screen.factor(points[near[:_SCREENING]], left=True, upper=True) @ right
+            joined = _insert(points, point, near, upper, unit, links, lengths, struck, gabriel)
             found.append(np.column_stack([np.full(len(joined), point), joined]))
         return found
 
