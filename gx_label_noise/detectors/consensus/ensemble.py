@@ -33,8 +33,8 @@ from gx_label_noise.detectors.parallel import one_blas_thread, run_all
 
 _WHITENING_RIDGE = 0.03
 _TRIED_FROM_ROWS = 1500
-_LEAST_GAIN = 0.001
-"""The share of the squared error that the small views must remove, beyond what chance would."""
+_LEAST_GAIN = 0.003
+"""The share of the labels' variance that the small views must explain, beyond what chance would."""
 _COMPARED_CELLS = 200_000
 
 
@@ -91,7 +91,8 @@ def _adds_to(base: list[Array], more: list[Array], training: TrainingSet) -> boo
 
     by_chance = 2 * len(more) / len(training.codes[rows]) / (training.n_classes - 1)
     with one_blas_thread():
-        return error(design) < (1 - _LEAST_GAIN - by_chance) * error(design[:, : len(base)])
+        without = error(design[:, : len(base)])
+        return (1 - by_chance) * without - error(design) > _LEAST_GAIN * float(target @ target)
 
 
 @dataclass(frozen=True)
