@@ -79,7 +79,9 @@ def render(check: Check) -> str:
         *([" ".join(counts)] if counts else []),
         *(line for table in tables(result) for line in _aligned(*table)),
     ]
-    if (more := len(result.worst_rows or result.suspects or ()) - _ROWS) > 0:
+    n_listed = len(result.worst_rows or result.suspects or ())
+    n_suspects = result.scores.statuses.suspect if result.scores and n_listed else 0
+    if (more := max(n_listed, n_suspects) - _ROWS) > 0:
         flags = "--suspects with --top" if result.votes else "--suspects"
         lines.append(f"  ... and {more:,} more; {flags} writes them.")
     if result.record.n_rows:

@@ -56,8 +56,8 @@ def _insert(
 ) -> Array:
     """Mark the links whose region holds the new point, and give the points that it is joined to."""
     to_new = np.empty(len(points))
-    for j in range(len(points)):
-        to_new[j] = squared_distance(points, new, points, j)
+    for point in range(len(points)):
+        to_new[point] = squared_distance(points, new, points, point)
     for link in range(len(links)):
         if inside(to_new[links[link, 0]], to_new[links[link, 1]], lengths[link], gabriel):
             struck[link] = True
