@@ -77,8 +77,10 @@ def hnsw(rows):
     return vars(watch)
 
 
-def best_of_three(work, *arguments):
-    return min((alone(work, *arguments) for _ in range(3)), key=lambda found: found.seconds)
+def best_of_three(works, *arguments):
+    """Each work's best run. They take turns, so that a slow spell of the machine falls on all."""
+    rounds = [[alone(work, *arguments) for work in works] for _ in range(3)]
+    return [min(runs, key=lambda found: found.seconds) for runs in zip(*rounds, strict=True)]
 
 
 def our_audit(*shape):
@@ -138,8 +140,8 @@ def compare(title, ours, peer, name):
         else ""
     )
     print(
-        f"{title}: {ours.seconds:.1f} s in {ours.gigabytes:.2f} GB; "
-        f"{name} {peer.seconds:.1f} s; ratio {ours.seconds / peer.seconds:.2f}{precision}"
+        f"{title}: {ours.seconds:.2f} s in {ours.gigabytes:.2f} GB; "
+        f"{name} {peer.seconds:.2f} s; ratio {ours.seconds / peer.seconds:.2f}{precision}"
     )
 
 
@@ -174,10 +176,8 @@ def approximate():
 
 def audits():
     sizes = [3000, 10_000, 30_000, 100_000, 10**6]
-    ours, peers = (
-        [best_of_three(our_audit, rows) for rows in sizes[:4]] + [alone(our_audit, sizes[4])],
-        [best_of_three(datalab, rows) for rows in sizes[:4]],
-    )
+    ours, peers = zip(*(best_of_three((our_audit, datalab), n) for n in sizes[:4]), strict=True)
+    ours = [*ours, alone(our_audit, sizes[4])]
     for rows, found, peer in zip(sizes, ours, peers, strict=False):
         compare(f"Audit, {rows:,} rows", found, peer, "Datalab")
     compare("Audit, 1 million rows", ours[-1], ours[3], "100,000 rows")
