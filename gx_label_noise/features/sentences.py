@@ -59,9 +59,9 @@ class SentenceModel:
         self.weights = {
             key: value.astype(np.float32) for key, value in safetensors.load_file(weights).items()
         }
-        splitting = tokenizers.Tokenizer.from_file(str(tokenizer))
-        splitting.padding, splitting.truncation = None, tokenizers.Truncation(max_length=MAX_TOKENS)
-        self.tokenizer = splitting.compile()
+        self.tokenizer = tokenizers.Tokenizer.from_file(str(tokenizer))
+        self.tokenizer.no_padding()
+        self.tokenizer.enable_truncation(MAX_TOKENS)
 
     def __call__(self, texts: Sequence[str], n_jobs: int | None = None) -> Array:
         """Texts of one length share a batch, so none is padded."""
