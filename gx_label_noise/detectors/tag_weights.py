@@ -18,6 +18,8 @@ sharp one with errors are equally likely, and this decides for errors."""
 _RIGHT_ROWS, _WRONG_ROWS = 10.0, 0.75
 _LOWEST_LEVEL, _HIGHEST_LEVEL = -9.0, 3.0
 _STEP_ROWS, _MOSTLY, _NEARLY_ALWAYS = 25, 0.6, 0.92
+_GAP = 4.0
+"""In standard deviations, between two groups' means. A cut uniform signal gives 3.5, a normal one 2.7."""
 _STEP_LOGIT = 6.0
 _STEP_LOSS = 0.012
 """The log likelihood that a cut may lose for each row, by the few that lie near it."""
@@ -133,21 +135,34 @@ class _Step(NamedTuple):
         return cls(signal[order[best : best + 2]].mean(), below, above, fits[best])
 
 
-def _divides(has_tag: Array, is_above: Array) -> bool:
-    """Whether both groups are large and mostly agree with the tag, and one of them nearly always."""
+def _divides(has_tag: Array, signal: Array, is_above: Array) -> bool:
+    """Whether both groups are large and mostly agree with the tag, and are no faint gradient cut in two.
+
+    A fault that only drops the tag, or only adds it, leaves one group that nearly always agrees. One
+    that does both leaves neither, so the groups must then have a gap between them.
+    """
     counts = np.bincount(2 * has_tag + is_above, minlength=4).reshape(2, 2)
     agreeing = np.diag(counts)
     of_group, of_label = (agreeing / np.maximum(counts.sum(axis=axis), 1) for axis in (0, 1))
-    mostly = min(*of_group, *of_label) >= _MOSTLY
-    return bool(agreeing.min() >= _STEP_ROWS and mostly and of_group.max() >= _NEARLY_ALWAYS)
+    if agreeing.min() < _STEP_ROWS or min(*of_group, *of_label) < _MOSTLY:
+        return False
+    above, below = signal[is_above], signal[~is_above]
+    has_gap = above.mean() - below.mean() >= _GAP * np.sqrt((above.var() + below.var()) / 2)
+    return bool(has_gap or of_group.max() >= _NEARLY_ALWAYS)
 
 
-def with_own_rates(weights: Weights, clues: Array, tags: Array, summed: Array) -> Weights:
+def with_own_rates(
+    weights: Weights, clues: Array, tags: Array, summed: Array
+) -> tuple[Weights, Array]:
     """A tag that the features settle gets rates of its own, since a fault may strike that tag alone.
 
     The features settle it if one cut of the `summed` clues explains it as well as the weights do:
     its rows then form two groups with no gradient between, and each one's exceptions are errors.
+
+    Returns:
+        The weights, and which tags got their own.
     """
+    settled = np.zeros(len(tags), bool)
     slopes, bias, off, on = (part.copy() for part in weights)
     fitted = np.log(np.add(*weights.right_and_wrong(weights.chances(clues), tags))).sum(axis=1)
     allowance = clues.shape[-1] / 2 + _STEP_LOSS * tags.shape[1]
@@ -157,8 +172,9 @@ def with_own_rates(weights: Weights, clues: Array, tags: Array, summed: Array) -
         is_above = signal > step.cut
         explains = step.log_likelihood > fitted[tag] - allowance
         is_noisier = 1 - step.above > 2 * off[tag, 0] or step.below > 2 * on[tag, 0]
-        if explains and is_noisier and _divides(has_tag, is_above):
+        if explains and is_noisier and _divides(has_tag, signal, is_above):
             steepness = 2 * _STEP_LOGIT / (signal[is_above].mean() - signal[~is_above].mean())
             slopes[tag], bias[tag] = steepness * summed, -steepness * step.cut
             off[tag], on[tag] = 1 - step.above, step.below
-    return Weights(slopes, bias, off, on)
+            settled[tag] = True
+    return Weights(slopes, bias, off, on), settled

@@ -97,13 +97,17 @@ class TagEvidence(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TagNoise:
-    """Fitted on some rows, it judges any. Tags are a (rows, tags) matrix of booleans."""
+    """Fitted on some rows, it judges any. Tags are a (rows, tags) matrix of booleans.
+
+    `settled` marks the tags that the features settle, and that go wrong more often than the rest.
+    """
 
     folds: Folds
     smoothers: Smoothers
     company: Company
     shares: Array
     weights: Weights
+    settled: Array
     noise_rate: NoiseRate
 
     @classmethod
@@ -129,10 +133,11 @@ class TagNoise:
                 tags[some].T,
             )
             weights, sureness = maximum_likelihood(clues, seen, shares)
-            weights = with_own_rates(weights, clues, seen, _UNSTRETCHED)
+            weights, settled = with_own_rates(weights, clues, seen, _UNSTRETCHED)
         right, wrong = weights.right_and_wrong(weights.chances(clues), seen)
         scores = special.expit(_row_log_odds(wrong / right))
-        return cls(folds, smoothers, company, shares, weights, _rate(scores, clues, seen, sureness))
+        rate = _rate(scores, clues, seen, sureness)
+        return cls(folds, smoothers, company, shares, weights, settled, rate)
 
     @property
     def prior_rate(self) -> float:

@@ -16,12 +16,14 @@ from gx_label_noise.engine.models.consensus import SideColumns
 from gx_label_noise.engine.models.unclassed import MIN_ROWS, without_leaks
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.naming import option
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.tables.classes import MIN_CLASS_ROWS, spelling_groups
 from gx_label_noise.targets.tags import TagTarget
 from gx_label_noise.wording import name_some
 
 Cell = dict[str, Any]
+_USUAL_SEPARATORS = "|;,/+& "
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -37,6 +39,7 @@ class TagModel(LabelModel):
         schema = Schema(table.layout.label, table.classes, {}, table.layout.target)
         screened = table.screened
         cells = _cells(schema, screened.rows)
+        _require_split(schema.label, cells)
         tags, findings = _judged_tags(schema.label, cells)
         given = _as_matrix(cells, tags)
         encoder, left_out, on_leaks = without_leaks(table, list(_copies_of(given, table)))
@@ -59,7 +62,7 @@ class TagModel(LabelModel):
             prior_rate=detector.prior_rate,
             n_fitted=len(cells),
             sampled=not table.sample.is_whole,
-            findings=(*findings, *on_leaks),
+            findings=(*findings, *on_leaks, *_on_settled(list(compress(tags, detector.settled)))),
         )
 
     def _judge_encoded(self, rows: pd.DataFrame, matrix: Array, codes: Array) -> Judgement:
@@ -125,6 +128,30 @@ def _as_matrix(cells: list[Cell], tags: Cell) -> Array:
     for row, cell in enumerate(cells):
         given[row, [place_of[text] for text in cell if text in place_of]] = True
     return given
+
+
+def _require_split(label: Hashable, cells: list[Cell]) -> None:
+    """With the wrong separator every list is read as one tag, and most errors cannot be seen."""
+    if any(len(cell) > 1 for cell in cells):
+        return
+    texts = {text for cell in cells for text in cell}
+    for mark in _USUAL_SEPARATORS:
+        joined = [t for t in texts if mark in t and set(map(str.strip, t.split(mark))) <= texts]
+        if joined:
+            raise LabelAuditError(
+                f"No row of {label!r} has two tags, yet {name_some(sorted(joined), 3)} joins other tags by "
+                f"{mark!r}. Give that as {option('tag_separator')}, or check them as classes.",
+                "not_tags",
+            )
+
+
+def _on_settled(tags: list[str]) -> Iterator[Finding]:
+    if tags:
+        message = (
+            f"The features divide the rows into those that should have {name_some(tags)} and those that "
+            "should not, so every exception counts as an error. If it may be chance, use a spot check."
+        )
+        yield Finding("chance_or_noise", message)
 
 
 def _judged_tags(label: Hashable, cells: list[Cell]) -> tuple[Cell, list[Finding]]:
