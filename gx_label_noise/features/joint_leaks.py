@@ -19,6 +19,8 @@ _MOST_COLUMNS, _MOST_PAIRED = 9, 16
 _NEARLY_EXACT = 0.975
 _ROWS_PER_PARAMETER = 8
 _FITTED_ROWS = 1500
+_ROW_WEIGHT = 1000.0
+"""Weakens the penalty, whose own parameter is `C` before scikit-learn 1.10 and `alpha` from then on."""
 
 
 def find_joint_leaks(screened: Screened) -> list[Suspicion]:
@@ -84,7 +86,8 @@ def _sum(screened: Screened, ranked: list[Hashable]) -> list[Hashable]:
         with warnings.catch_warnings():
             # An exact rule has no finite optimum.
             warnings.simplefilter("ignore", ConvergenceWarning)
-            model = LogisticRegression(C=1000, max_iter=60).fit(X, screened.codes)
+            weights = np.full(len(X), _ROW_WEIGHT)
+            model = LogisticRegression(max_iter=60).fit(X, screened.codes, weights)
         if screened.errors_removed(model.predict(X)) < _NEARLY_EXACT:
             break
         found = ranked[:size]
