@@ -25,6 +25,7 @@ from gx_label_noise.expectations.noise_rate import ExpectColumnLabelNoiseRateToB
 from gx_label_noise.expectations.separable import ExpectColumnLabelsToBeSeparable
 from gx_label_noise.options import Options, as_names, declared
 from gx_label_noise.progress import tracked
+from gx_label_noise.results.findings import noisy_reference_findings
 
 _ADDED_NOISE = (0.02, 0.05, 0.1, 0.2)
 _SPLITS, _TRIALS, _AUDITED_BATCHES = 12, 3, 4
@@ -167,6 +168,7 @@ class Suggestion:
         )
 
     def __str__(self) -> str:
+        findings = self._examination.scored.findings + noisy_reference_findings(self.noise_rate.low)
         lines = [
             f"Cut edge weight: {self.cut_edge_weight:.3f} in this table, limit {self.max_cut_edge_weight:g}"
             f" (for batches of about {self.batch_size:,} rows).",
@@ -177,7 +179,7 @@ class Suggestion:
                 f"  {r.Index:>14.0%}  {r.cut_edge_weight:>15.3f}  {r.noise_rate:>10.1%}  {r.caught} of {r.trials}"
                 for r in self.sensitivity.itertuples()
             ),
-            *(f"Note: {finding.message}" for finding in self._examination.scored.findings),
+            *(f"Note: {finding.message}" for finding in findings),
         ]
         return "\n".join(lines)
 

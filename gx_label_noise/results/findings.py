@@ -5,7 +5,9 @@ from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
 from gx_label_noise.tables.classes import MIN_CLASS_ROWS, Classes, for_numbers, spelling_groups
-from gx_label_noise.wording import count_of, name_some
+from gx_label_noise.wording import count_of, name_some, percent
+
+_MOST_NOISE_TO_TRUST = 0.05
 
 UNASSESSED_KINDS = (
     "missing_labels",
@@ -71,6 +73,17 @@ def small_class_findings(counts: Counter[Any]) -> list[Finding]:
         f"to judge (under {MIN_CLASS_ROWS} rows): {name_some(small.tolist(), 25)}."
     )
     return [Finding("small_classes", message)]
+
+
+def noisy_reference_findings(least_rate: float) -> list[Finding]:
+    """`least_rate` is the low end of a trusted table's own interval."""
+    if least_rate <= _MOST_NOISE_TO_TRUST:
+        return []
+    message = (
+        f"At least {percent(least_rate)} of the trusted labels look wrong themselves. Review and "
+        "correct them first."
+    )
+    return [Finding("noisy_reference", message)]
 
 
 def blank_rows_finding(n_rows: int) -> Finding:

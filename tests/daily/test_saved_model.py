@@ -115,6 +115,30 @@ def test_by_and_bound_work_with_a_reference(model):
     assert judged(batch, model, by="vendor").verdict(0.05, "low").failing == ("b",)
 
 
+@pytest.mark.parametrize("n_shifted", [90, 300])
+def test_the_column_whose_unit_changed_is_named(n_shifted, model):
+    batch = LATER[:300].copy()
+    batch.iloc[:n_shifted, batch.columns.get_loc("x4")] += 500
+    verdict = judged(batch, model).verdict()
+    assert verdict.outcome == "unchecked"
+    assert "lies in 'x4'" in verdict.explanation
+
+
+def test_no_column_is_blamed_when_all_have_moved(model):
+    batch = LATER[:300].copy()
+    batch.iloc[:90, batch.columns.str.startswith("x")] += 500
+    explanation = judged(batch, model).verdict().explanation
+    assert "90 novel rows" in explanation
+    assert "lies in" not in explanation
+
+
+def test_a_trusted_table_that_is_noisy_itself_is_noted(cli):
+    for share in (0, 0.2):
+        TRUSTED.assign(label=corrupt_labels(TRUSTED["label"], share)).to_csv("a.csv", index=False)
+        done = cli("fit", "a.csv", "--label", "label", "--id", "id", "--output", f"{share}.model")
+        assert ("trusted labels look wrong themselves" in done.out) == (share > 0)
+
+
 def test_drift_is_named_and_is_not_noise(model):
     new_class = pd.concat([LATER[:300], ROWS[ROWS["label"] == "fox"][:50]])
     shifted = LATER[:300].assign(x0=LATER["x0"][:300] + 30 * (np.arange(300) < 40))

@@ -19,6 +19,7 @@ from gx_label_noise.engine.models.consensus import SideColumns
 from gx_label_noise.engine.models.trusted import Territory, Trusted
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.features.encoding import Encoder
 from gx_label_noise.results.findings import Finding, messages
 from gx_label_noise.tables.classes import (
     Classes,
@@ -32,6 +33,7 @@ _NOVEL_BEYOND = 1.5
 """A row is novel this many times farther from the reference than 99% of its rows are from it."""
 _BY_CHANCE = 1e-3
 _DRIFTED_SHARE, _CHANGED_MIX = 0.1, 0.1
+_COMPARED_ROWS, _MOST_OF_THE_DISTANCE = 1000, 0.75
 _APART = 0.7
 """A new class is one of its own if its rows are typically farther than this share of the reference's."""
 
@@ -64,10 +66,13 @@ class ReferenceModel(LabelModel):
 
         reach, drift = _reach(distances[filled & (codes >= 0)], trusted.territory)
         judged = filled & (codes >= 0) & (distances <= reach)
+        novel = filled & (codes >= 0) & ~judged
+        if novel.mean() >= _DRIFTED_SHARE:
+            drift += _shifted_column(matrix[novel], encoder, trusted.territory, table.n_jobs)
         if not judged.any():
+            advice = messages(drift, "novel_rows") or ["Check that both tables use the same units."]
             raise LabelAuditError(
-                "Every row is novel: unlike anything in the reference. Check that both tables use the same units.",
-                "unassessed",
+                f"Every row is novel: unlike anything in the reference. {advice[0]}", "unassessed"
             )
         features = side_columns.features(rows[judged], matrix[judged], encoder)
         probabilities = trusted.predictor.class_probabilities(features, table.n_jobs)
@@ -147,6 +152,21 @@ def _reach(distances: Array, territory: Territory) -> tuple[float, list[Finding]
         "the reference's do. Those rows are novel, and not counted as wrong."
     )
     return usual, [Finding("drift", message)]
+
+
+def _shifted_column(
+    novel: Array, encoder: Encoder, territory: Territory, n_jobs: int | None
+) -> list[Finding]:
+    """The one column, if any, that holds most of the novel rows' distance from the reference."""
+    squared = (territory.offsets(novel[:_COMPARED_ROWS], n_jobs) ** 2).sum(axis=0)
+    return [
+        Finding(
+            "novel_rows",
+            f"Most of the difference from the reference lies in {name_some([name])}: check its unit and its source.",
+        )
+        for name, span in encoder.spans().items()
+        if squared[span].sum() > _MOST_OF_THE_DISTANCE * squared.sum()
+    ]
 
 
 def _unknown_classes(

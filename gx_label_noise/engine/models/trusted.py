@@ -17,7 +17,7 @@ from gx_label_noise.engine.table import Table
 from gx_label_noise.engine.workspace import Workspace
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.encoding import Encoder
-from gx_label_noise.results.findings import Finding
+from gx_label_noise.results.findings import Finding, noisy_reference_findings
 from gx_label_noise.results.plain import plain_value
 
 _MOST_LOST = 0.2
@@ -60,6 +60,12 @@ class Territory:
 
     def distances(self, matrix: Array, n_jobs: int | None) -> Array:
         return np.sqrt(nearest(matrix, self.points, 1, n_jobs=n_jobs).squared[:, 0])
+
+    def offsets(self, matrix: Array, n_jobs: int | None) -> Array:
+        """From each row's nearest point to the row."""
+        return np.asarray(
+            matrix - self.points[nearest(matrix, self.points, 1, n_jobs=n_jobs).rows[:, 0]]
+        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -123,7 +129,7 @@ class Trusted:
             contradicted=float(model.disagrees.mean()),
             n_fitted=model.n_fitted,
             sampled=model.sampled,
-            findings=list(model.findings),
+            findings=[*model.findings, *noisy_reference_findings(model.noise_rate.low)],
         )
 
     def lost_in(self, batch: Table) -> list[str]:
