@@ -60,7 +60,7 @@ def _require_name(name: str, value: object) -> None:
     if not isinstance(value, Hashable):
         raise LabelAuditError(
             f"{name} must be the name of one column; got a {type(value).__name__}. If that holds "
-            'the values, add it to the table first, as in frame.assign(label=values), and give "label".'
+            "the values, add it to the table as a column first, and give that column by name."
         )
 
 

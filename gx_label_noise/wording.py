@@ -54,9 +54,8 @@ def score_digits(score: float) -> int:
 
 def score_text(score: float) -> str:
     """So that scores near an end do not look tied."""
-    if score_digits(score) <= 7:
-        return f"{score:.{score_digits(score)}f}"
-    return f"{score:.1e}" if score < 0.5 else f"1-{1 - score:.1e}"
+    digits = score_digits(score)
+    return f"{score:.1e}" if score < 0.5 and digits > 7 else f"{score:.{digits}f}"
 
 
 def label_text(label: Any, if_empty: str = "(none)") -> str:

@@ -106,6 +106,7 @@ class Outputs(NamedTuple):
         elif not is_error or any(check.verdict for check in run.checks):
             written = [path for path in (*self._summaries, self.suspects) if path]
             lines = ["\n\n".join(map(text.render, run.checks)), *(f"Note: {n}" for n in run.notes)]
+            lines += ["", text.of_suite(run.checks)] if len(run.checks) > 1 else []
             say("\n".join([*lines, *(f"Wrote {path}" for path in written)]))
         if is_error:
             say(f"Error: {result.verdict.explanation}", err=True)

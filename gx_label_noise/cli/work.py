@@ -123,6 +123,11 @@ def apply(file: str, label: str, output: str, reference: str | None, **given: An
     for what, count in lacking.items():
         if count:
             say(f"Note: the review has {count_of(count, 'line')} with {what}.")
+    if found.n_estimated:
+        say(
+            f"Note: {count_of(found.n_estimated, 'label')} got the expected value, which is an estimate. "
+            "Where the true one is known, as for a wrong unit, write it under corrected_label."
+        )
     if edits.dropped and not given["id_columns"]:
         say("Note: rows have moved up, so this review does not fit the copy. Use --id next time.")
     return 0

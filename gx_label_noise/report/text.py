@@ -7,6 +7,7 @@ import pandas as pd
 from gx_label_noise.report import words
 from gx_label_noise.results.check import Check
 from gx_label_noise.results.result import AuditResult
+from gx_label_noise.results.verdict import Verdict, overall
 from gx_label_noise.wording import label_text, percent, score_text, spell
 
 _ROWS = 10
@@ -91,6 +92,18 @@ def render(check: Check) -> str:
     return printable("\n".join(lines))
 
 
+def of_suite(checks: Sequence[Check]) -> str:
+    outcomes = [check.verdict.outcome for check in checks]
+    n_passed = outcomes.count("passed")
+    return f"Suite {overall(outcomes).upper()}: {n_passed} of {len(checks)} checks passed."
+
+
+def _causes(verdict: Verdict) -> str:
+    """The parts that fail, or the codes of what could not be checked."""
+    codes = [reason.code for reason in verdict.reasons if reason.outcome == "unchecked"]
+    return ", ".join(verdict.failing or codes)
+
+
 def of_runs(runs: Sequence[AuditResult], most: int = 30) -> str:
     """A line for each of the last runs."""
     rows = [
@@ -100,10 +113,10 @@ def of_runs(runs: Sequence[AuditResult], most: int = 30) -> str:
             "" if run.verdict is None else run.verdict.outcome,
             percent(run.rate.estimate) if run.rate else "",
             words.interval(run.rate) if run.rate else "",
-            "" if run.verdict is None else ", ".join(run.verdict.failing),
+            "" if run.verdict is None else _causes(run.verdict),
         ]
         for run in runs[-most:]
     ]
-    lines = _aligned(["date", "data", "outcome", "wrong", "interval", "failing"], rows)[1:]
+    lines = _aligned(["date", "data", "outcome", "wrong", "interval", "cause"], rows)[1:]
     earlier = [f"  ... {len(runs) - most:,} earlier runs"] if len(runs) > most else []
     return printable("\n".join([*earlier, *(line.rstrip() for line in lines)]))

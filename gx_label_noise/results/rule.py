@@ -72,7 +72,10 @@ def _reasons(result: AuditResult, limits: Limits) -> Iterator[Reason]:
         reason = _at_most("cut_edge_weight", f"The cut edge weight, {found:.3f},", found, most)
         n_rows = result.separability.n_rows
         if reason.outcome == "failed" and n_rows < _SMALL_TABLE:
-            hint = f"It is higher in small tables, so the limit must be meant for {n_rows:,} rows."
+            hint = (
+                "It is higher in small tables: if the limit was set on a larger one, suggest "
+                f"limits with a {option('batch_size')} of {n_rows}."
+            )
             reason = replace(reason, message=f"{reason.message} {hint}")
         yield reason
     if limits.max_p_value is not None:

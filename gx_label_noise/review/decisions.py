@@ -24,6 +24,7 @@ class Corrections(NamedTuple):
 
     Attributes:
         index: The index of the rows at each position.
+        n_estimated: How many of the new labels are a quantity's expected value.
     """
 
     label: Hashable
@@ -33,6 +34,7 @@ class Corrections(NamedTuple):
     n_unsure: int
     n_undecided: int
     n_unknown: int
+    n_estimated: int
 
 
 class Matches(NamedTuple):
@@ -178,6 +180,7 @@ class Decisions:
             f"{KEEP_THE_LABEL} If the table has changed since, delete those lines.",
         )
         relabelled = zip(open_rows.tolist(), self.chosen[lines], strict=True)
+        as_suggested = (self.corrections != "") & (self.corrections == self.suggested)
         return Corrections(
             layout.label,
             rows.index,
@@ -188,4 +191,5 @@ class Decisions:
             n_unsure=int(np.sum(self.decision == "unsure")),
             n_undecided=int(np.sum(self.decision == "")),
             n_unknown=int(np.sum(rows_per_line == 0)),
+            n_estimated=int(np.sum(as_suggested[lines])) if layout.target.is_quantity else 0,
         )

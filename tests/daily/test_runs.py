@@ -56,6 +56,7 @@ def test_a_suite_file_decides_and_every_output_says_so(cli):
     done = cli("check", "day.csv", "--suite", "suite.json", *OUTPUTS)
     assert done.code == 1, done.err
     assert "Not run: 1 expectation" in done.out
+    assert "Suite FAILED: 1 of 3 checks passed." in done.out
     cases = ElementTree.parse("out.xml").findall(".//testcase")
     assert [case[0].tag for case in cases] == ["failure", "system-out", "error"]
     assert HOSTILE in cases[0][0].get("message")
@@ -110,7 +111,9 @@ def test_the_history_shows_which_day_and_vendor_went_bad(cli, page, tmp_path):
     assert runs["estimate"].isna().tolist() == [False, False, True, False]
     assert runs["failing"][1] == (HOSTILE,)
     assert runs["segments"][1][HOSTILE] > 0.2
-    assert "tuesday.csv" in cli("history", "runs", "--report", "trend.html").out
+    listed = cli("history", "runs", "--report", "trend.html").out.splitlines()
+    assert any("tuesday.csv" in line and HOSTILE in line for line in listed)
+    assert any("wednesday.csv" in line and "no_rows" in line for line in listed)
     page.set_viewport_size({"width": 375, "height": 700})
     page.goto((tmp_path / "trend.html").as_uri())
     assert (

@@ -114,6 +114,7 @@ def test_the_expectations_and_the_report(task, audits, page):
     ):
         assert "makes no sense for task" in reason(validate(TABLES[task], senseless))
     page.set_content(audits[task].to_html())
+    assert "by class" not in page.inner_text("body")
     assert {"number": "Given against expected", "tags": "Wrong labels by tag"}[
         task
     ] in page.inner_text("body")
@@ -135,7 +136,9 @@ def test_a_file_is_checked_reviewed_and_corrected(task, audits, cli):
     sheet = pd.read_csv("review.csv", **TEXT)
     assert sheet["id"].tolist() == audits[task].suspects["id"].tolist()
     sheet.assign(decision="relabel").to_csv("review.csv", index=False)
-    assert cli("apply", "a.csv", *flags, "--review", "review.csv", "--output", "b.csv").code == 0
+    applied = cli("apply", "a.csv", *flags, "--review", "review.csv", "--output", "b.csv")
+    assert applied.code == 0
+    assert (f"{len(sheet)} labels got the expected value" in applied.out) == (task == "number")
     lines = zip(*(Path(name).read_text().splitlines() for name in ("a.csv", "b.csv")), strict=True)
     assert sum(old != new for old, new in lines) == len(sheet)
     assert cli("check", "b.csv", *flags, "--review", "review.csv").code == 0
@@ -229,3 +232,24 @@ def test_a_fault_that_drops_one_tag_is_found_and_named(rng):
     audit = audit_labels(frame.assign(tags=as_lists(has)), "tags", task="tags")
     assert np.mean((audit.rows["status"] == "suspect") == dropped) > 0.985
     assert audit.class_rates["estimate"]["tag2"] == pytest.approx(dropped.mean(), abs=0.02)
+
+
+@pytest.mark.parametrize("share", [0.06, 0.12, 0.2])
+def test_a_fault_that_both_drops_and_adds_one_tag_is_found(share, rng):
+    has = rng.random((700, 4)) < 0.5
+    frame = pd.DataFrame(6 * has + rng.normal(size=has.shape))
+    switched = rng.random(700) < share
+    has[switched, 1] ^= True
+    audit = audit_labels(frame.assign(tags=as_lists(has)), "tags", task="tags")
+    assert audit.noise_rate.estimate == pytest.approx(switched.mean(), abs=0.02)
+    assert f1(audit.rows["status"] == "suspect", switched) > 0.9
+    assert "'tag1'" in dict(audit.findings)["chance_or_noise"]
+
+
+def test_the_wrong_separator_is_refused_and_the_right_one_named():
+    frame = TAGGED.assign(label=TAGGED["label"].str.join("; "))
+    verdict = audit_labels(frame, "label", task="tags", tag_separator="|").verdict()
+    assert verdict.outcome == "unchecked"
+    assert "by ';'. Give that as tag_separator" in verdict.explanation
+    one_each = TAGGED.assign(label=np.where(frame["label"].str.contains("rock"), "rock/pop", "r&b"))
+    assert audit_labels(one_each, "label", task="tags", tag_separator="|").noise_rate.known
