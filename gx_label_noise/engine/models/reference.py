@@ -64,15 +64,17 @@ class ReferenceModel(LabelModel):
         codes = classes.codes(rows[table.layout.label])
         distances = trusted.territory.distances(matrix, table.n_jobs)
 
-        reach, drift = _reach(distances[filled & (codes >= 0)], trusted.territory)
-        judged = filled & (codes >= 0) & (distances <= reach)
-        novel = filled & (codes >= 0) & ~judged
+        usable = filled & (codes >= 0)
+        reach, drift = _reach(distances[usable], trusted.territory)
+        judged = usable & (distances <= reach)
+        novel = usable & ~judged
+        shifted: list[Finding] = []
         if novel.mean() >= _DRIFTED_SHARE:
-            drift += _shifted_column(matrix[novel], encoder, trusted.territory, table.n_jobs)
+            shifted = _shifted_column(matrix[novel], encoder, trusted.territory, table.n_jobs)
         if not judged.any():
-            advice = messages(drift, "novel_rows") or ["Check that both tables use the same units."]
+            advice = shifted[0].message if shifted else "Check that both tables use the same units."
             raise LabelAuditError(
-                f"Every row is novel: unlike anything in the reference. {advice[0]}", "unassessed"
+                f"Every row is novel: unlike anything in the reference. {advice}", "unassessed"
             )
         features = side_columns.features(rows[judged], matrix[judged], encoder)
         probabilities = trusted.predictor.class_probabilities(features, table.n_jobs)
@@ -85,7 +87,8 @@ class ReferenceModel(LabelModel):
         unknown, unverified = _unknown_classes(
             table, trusted, label_keys(rows[table.layout.label]), distances
         )
-        findings = [*unknown, *drift, *_changed_mix(trusted, transfer, int(judged.sum()))]
+        changed_mix = _changed_mix(trusted, transfer, int(judged.sum()))
+        findings = [*unknown, *drift, *shifted, *changed_mix]
         findings += [Finding(f.kind, f"In the reference: {f.message}") for f in trusted.findings]
         left_out = {
             column.name: f"in the reference, {trusted.left_out.get(str(column.name), 'not a feature')}"
