@@ -21,7 +21,6 @@ from gx_label_noise.api.audit import Audit
 from gx_label_noise.api.opening import examine
 from gx_label_noise.detectors.sequential import SequentialTest
 from gx_label_noise.engine.table import Table
-from gx_label_noise.engine.workspace import Workspace
 from gx_label_noise.options import Options
 from gx_label_noise.tables.streamed import FrameSource
 
@@ -44,13 +43,13 @@ def write_review(rows, classes, path):
     return path
 
 
-def after_random_reviews(work, known, folder, generator):
+def after_random_reviews(table, known, folder, generator):
     """Means over draws: the rate's error, whether its interval holds, and the other rows' F1."""
     wrong, lines = known["label"] != known["true_label"], []
     for draw in range(DRAWS):
         reviewed = known.sample(REVIEWS, random_state=generator)
         review = write_review(reviewed, known["label"], folder / f"{draw}.csv")
-        audit = Audit(examine(work, Options("label", review=review, n_jobs=1)))
+        audit = Audit(examine(table, Options("label", review=review, n_jobs=1)))
         rate, rest = audit.noise_rate, audit.rows.drop(reviewed.index)
         f1 = f1_score(wrong[rest.index], rest["status"] == "suspect")
         holds = rate.low <= wrong.mean() <= rate.high
@@ -82,11 +81,11 @@ def of_set(name, seed):
     known, generator = load(name)[:ROWS], np.random.default_rng(seed)
     frame, wrong = known.drop(columns="true_label"), known["label"] != known["true_label"]
     options = Options("label", n_jobs=1)
-    work = Workspace(Table(FrameSource(frame), options))
-    audit = Audit(examine(work, options))
+    table = Table(FrameSource(frame), options)
+    audit = Audit(examine(table, options))
     scores, flags, peer_rate = peer.four_models(frame)
     with TemporaryDirectory() as folder:
-        error, holds, f1 = after_random_reviews(work, known, Path(folder), generator)
+        error, holds, f1 = after_random_reviews(table, known, Path(folder), generator)
         left, fixed = after_fixing_suspects(audit, known, Path(folder))
     passed, reviews, _ = spot_checks(wrong.to_numpy(), generator, 200)
     return {

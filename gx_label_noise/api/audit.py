@@ -171,7 +171,7 @@ class Audit:
 
     def __repr__(self) -> str:
         table, method = self._examination.table, self._examination.options.method
-        return f"<Audit of {table.layout.label!r}: {table.sample.n_rows:,} rows, method {method!r}>"
+        return f"<Audit of {table.layout.label!r}: {table.census.n_rows:,} rows, method {method!r}>"
 
 
 @takes(Options)

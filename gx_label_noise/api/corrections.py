@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 
 from gx_label_noise.api.opening import decisions_on
+from gx_label_noise.kinds.registry import layout_for
 from gx_label_noise.options import Names, Options, Path
 from gx_label_noise.review.decisions import Corrections
 from gx_label_noise.sources.arrow import collected, edited, of_the_kind, source_of
 from gx_label_noise.tables.layout import find_column
 from gx_label_noise.tables.source import Source, whole
-from gx_label_noise.tables.values import levels
-from gx_label_noise.targets import layout_for
 
 
 def corrections_of(source: Source, options: Options) -> Corrections:
@@ -24,8 +23,8 @@ def corrections_of(source: Source, options: Options) -> Corrections:
     if options.reference is not None:
         reference = source_of(options.reference)
         label = find_column(layout.label, reference.columns, "the reference's label")
-        more = sorted(set(layout.target.texts(whole(reference, [label])[label])))
-    known = [*levels(layout.strata(rows))[1], *more]
+        more = sorted(set(layout.format.texts(whole(reference, [label])[label])))
+    known = [*layout.format.census(rows[layout.label]).class_counts, *more]
     decisions = decisions_on(options.review, source, source.select(layout.read), layout, known)
     return decisions.corrected(rows, layout, more, allow_unknown=options.allow_unknown_ids)
 

@@ -14,6 +14,8 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.output import write_text
 from gx_label_noise.io.review_file import guarded, is_page, require_unreviewed, write_review
 from gx_label_noise.io.review_sheet import review_sheet, spot_check_sheet, with_row_checks
+from gx_label_noise.kinds.classes.format import ClassFormat
+from gx_label_noise.kinds.presentation import presentation_of
 from gx_label_noise.naming import option
 from gx_label_noise.options import Limits, Options, Path, SpotCheckOptions, VoteOptions, as_names
 from gx_label_noise.report.review_page import PageRow, ReviewPage, SavedSheet, Stopping
@@ -26,9 +28,7 @@ from gx_label_noise.tables.identity import heading, row_names
 from gx_label_noise.tables.layout import find_column
 from gx_label_noise.tables.lookup import columns_of
 from gx_label_noise.tables.source import Source
-from gx_label_noise.tables.target import Target
 from gx_label_noise.tables.values import as_shown
-from gx_label_noise.targets.classes import ClassTarget
 from gx_label_noise.wording import score_text, spell
 
 MAX_PAGE_ROWS = 5000
@@ -50,7 +50,7 @@ def export_suspects(
         rows = found.suspects if top is None else found.queue(top, layout.listed)
     if unread := [name for name in shown if name not in rows.cells]:
         rows = rows.with_columns(table.origin, layout.ids, unread)
-    sheet = review_sheet(rows, layout.ids, shown, layout.target, named=table.names_rows)
+    sheet = review_sheet(rows, layout.ids, shown, layout.format, named=table.names_rows)
     if table.names_rows and not layout.ids:
         sheet = with_row_checks(sheet, row_checks(rows.cells, table.origin, layout.label))
     if not is_page(path):
@@ -74,9 +74,8 @@ def export_suspects(
             )
         ],
         n_left_out=wanted - len(rows),
-        sheet=_saved(
-            sheet, [*table.class_counts, *found.model.schema.classes.values], layout.target
-        ),
+        sheet=_saved(sheet, [*table.census.class_counts, *found.model.judge.choices]),
+        entry=presentation_of(layout.format.task).entry,
     )
     write_text(page.render(path), path)
 
@@ -115,7 +114,7 @@ def export_draw(
     boundaries = test.boundaries(limits.max_noise_rate, len(rows))
     cells = zip(
         row_names(rows, layout.ids),
-        layout.target.texts(rows[layout.label]),
+        layout.format.texts(rows[layout.label]),
         as_shown(content),
         strict=True,
     )
@@ -124,7 +123,8 @@ def export_draw(
         data_name=options.data_name,
         columns=list(map(str, columns)),
         rows=[PageRow(*row) for row in cells],
-        sheet=_saved(sheet, draw.class_counts, layout.target),
+        sheet=_saved(sheet, draw.census.class_counts),
+        entry=presentation_of(layout.format.task).entry,
         stopping=Stopping(limits.max_noise_rate, settings.confidence, boundaries),
     )
     write_text(page.render(path), path)
@@ -134,7 +134,7 @@ def export_items(
     items: pd.DataFrame, classes: Classes, features: Source | None, options: VoteOptions, path: Path
 ) -> None:
     """Voted items, beside their features if there are any."""
-    item, target = items.index.name, ClassTarget()
+    item, format = items.index.name, ClassFormat()
     n_votes = heading("n_votes", [str(item)])
     cells = items.index.to_frame(index=False).assign(**{str(n_votes): items["n_votes"].array})
     if features is not None:
@@ -147,7 +147,7 @@ def export_items(
         Listing(grades, cells, np.zeros(len(cells))),
         [item],
         [] if is_page(path) else columns,
-        target,
+        format,
         named=True,
     )
     if not is_page(path):
@@ -168,14 +168,15 @@ def export_items(
         columns=list(map(str, columns)),
         rows=[PageRow(*line) for line in lines],
         n_left_out=len(items) - len(sheet),
-        sheet=_saved(sheet, classes.values, target),
+        sheet=_saved(sheet, classes.values),
+        entry=presentation_of(format.task).entry,
     )
     write_text(page.render(path), path)
 
 
-def _saved(sheet: pd.DataFrame, classes: Iterable[Any], target: Target) -> SavedSheet:
-    names = [spell(value) for value in Classes(classes).values] if target.has_classes else []
+def _saved(sheet: pd.DataFrame, classes: Iterable[Any]) -> SavedSheet:
+    names = [spell(value) for value in Classes(classes).values]
     safe, cells = guarded(sheet), guarded(pd.DataFrame({"class": names}))["class"]
     return SavedSheet(
-        list(safe.columns), safe.astype(str).to_numpy().tolist(), names, cells.tolist(), target.task
+        list(safe.columns), safe.astype(str).to_numpy().tolist(), names, cells.tolist()
     )

@@ -4,9 +4,8 @@ from collections.abc import Hashable
 from typing import Any
 
 from gx_label_noise.api.sources import any_source
-from gx_label_noise.detectors import ConsensusDetector
-from gx_label_noise.engine.models.referring import Reference
-from gx_label_noise.engine.models.trusted import Trusted
+from gx_label_noise.engine.reference.opening import Reference
+from gx_label_noise.engine.reference.trusted import Trusted
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import require_parameters
 from gx_label_noise.io.model_file import read_model, write_model
@@ -45,7 +44,7 @@ class FittedReference:
         sizes = (
             count_of(found.n_fitted, "row"),
             count_of(len(found.recognised), "column"),
-            count_of(len(found.classes), "class"),
+            *found.knowledge.sizes,
         )
         return f"A model of {found.label!r}, from {', '.join(sizes)}"
 
@@ -59,6 +58,5 @@ def fit_reference(frame: Any, label: Hashable, **options: Any) -> FittedReferenc
     require_parameters(
         "fit_reference", options, [each.name for each, _ in declared(Options, "table")]
     )
-    given = Options(label, **options)
-    settings = ConsensusDetector(random_state=given.random_state, n_jobs=given.n_jobs)
-    return FittedReference(Trusted.fit(Table(any_source(frame), given), settings))
+    table = Table(any_source(frame), Options(label, **options))
+    return FittedReference(Trusted.fit(table, table.settings))

@@ -12,6 +12,7 @@ _FIGURES = ("estimate", "low", "high", "ceiling")
 _COLUMNS = (
     *("created", "data_name", "label", "outcome", "basis", *_FIGURES, "max_noise_rate", "failing"),
     *("n_rows", "n_suspects", "classes", "segments", "fingerprint", "explanation", "result"),
+    "agreement",
 )
 
 
@@ -19,10 +20,10 @@ def read_history(folder: Path) -> pd.DataFrame:
     """One row for each run that was kept in `folder`, oldest first.
 
     `classes` and `segments` map each part to its estimate, and `result` is the whole `AuditResult`.
-    A run that could not check has no rate.
+    A run that could not check has no rate. For votes, the rate is that of the consensus labels.
     """
     runs = pd.DataFrame(list(map(_row, runs_in(folder))), columns=_COLUMNS)
-    runs = runs.astype(dict.fromkeys([*_FIGURES, "max_noise_rate"], float))
+    runs = runs.astype(dict.fromkeys([*_FIGURES, "max_noise_rate", "agreement"], float))
     return runs.assign(created=pd.to_datetime(runs["created"], utc=True))
 
 
@@ -36,4 +37,5 @@ def _row(run: AuditResult) -> dict[str, Any]:
         }
     for name in ("classes", "segments"):
         row[name] = {part.name: part.estimate for part in getattr(run.rates, name, ())}
+    row["agreement"] = run.votes and run.votes.agreement
     return {**row, "n_suspects": run.scores and run.scores.statuses.suspect, "result": run}

@@ -8,9 +8,8 @@ import pandas as pd
 
 from gx_label_noise.api.fitting import FittedReference
 from gx_label_noise.engine.examination import Examination
-from gx_label_noise.engine.models.referring import Reference
+from gx_label_noise.engine.reference.opening import Reference
 from gx_label_noise.engine.table import Table
-from gx_label_noise.engine.workspace import Workspace
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.file_options import FileOptions
 from gx_label_noise.io.files import Reading, read_table
@@ -27,13 +26,13 @@ from gx_label_noise.tables.source import Source
 from gx_label_noise.tables.values import kind_of, plain
 
 
-def examine(work: Workspace, options: Options) -> Examination:
-    return Examination(work, options, _reference(work.table, options), _decisions(work, options))
+def examine(table: Table, options: Options) -> Examination:
+    return Examination(table, options, _reference(table, options), _decisions(table, options))
 
 
 def open_table(table: Any, options: Options) -> Examination:
     """Refuses at once what the labels alone show cannot be checked."""
-    examination = examine(Workspace(Table(source_of(table), options)), options)
+    examination = examine(Table(source_of(table), options), options)
     examination.require_enough_labels()
     return examination
 
@@ -66,7 +65,10 @@ def _read_like(path: Path, table: Table) -> Source:
         map(str, table.layout.probabilities.values())
     )
     reading = Reading(
-        str(table.layout.label), list(map(str, table.layout.read)), lambda name: name not in as_text
+        str(table.layout.label),
+        list(map(str, table.layout.read)),
+        lambda name: name not in as_text,
+        table.layout.format,
     )
     return read_table(path, FileOptions(), reading)
 
@@ -84,10 +86,10 @@ def decisions_on(
     return restored(decisions, read, layout, classes)
 
 
-def _decisions(work: Workspace, options: Options) -> Decisions | None:
+def _decisions(table: Table, options: Options) -> Decisions | None:
     """The review of a table's rows, read once for all its checks."""
-    table, path = work.table, options.review
+    path = options.review
     if path is None:
         return None
-    arguments = path, table.origin, table.source, table.layout, table.sample.class_counts
-    return work.once(("review", str(path)), lambda: decisions_on(*arguments))
+    arguments = path, table.origin, table.source, table.layout, table.census.class_counts
+    return table.once(("review", str(path)), decisions_on, *arguments)

@@ -6,17 +6,17 @@ from typing import Any
 from gx_label_noise.api.export import export_draw
 from gx_label_noise.api.opening import decisions_on
 from gx_label_noise.api.sources import any_source
+from gx_label_noise.kinds.registry import layout_for
 from gx_label_noise.options import Limits, Names, Options, Path, SpotCheckOptions
 from gx_label_noise.results.proof import Proof
 from gx_label_noise.review.decisions import Decisions
 from gx_label_noise.review.draw import Draw
 from gx_label_noise.review.spot_check import spot_check_result
 from gx_label_noise.tables.source import Source
-from gx_label_noise.targets import layout_for
 
 
 def _decisions(draw: Draw, source: Source, path: Path) -> Decisions:
-    return decisions_on(path, source, draw.source, draw.layout, draw.class_counts)
+    return decisions_on(path, source, draw.source, draw.layout, draw.census.class_counts)
 
 
 def draw_spot_check(

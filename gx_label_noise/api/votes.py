@@ -11,7 +11,7 @@ from gx_label_noise.api.declared import takes
 from gx_label_noise.api.export import export_items
 from gx_label_noise.api.reporting import framed, report_on
 from gx_label_noise.api.sources import any_source
-from gx_label_noise.engine.crowd import Tallied, tally_votes
+from gx_label_noise.engine.crowd import CountedVotes, count_votes
 from gx_label_noise.errors import require_whole
 from gx_label_noise.io.file_options import FileOptions
 from gx_label_noise.io.files import Reading, read_table
@@ -22,9 +22,9 @@ from gx_label_noise.results.check import Check, bare_record
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.results.plain import records
 from gx_label_noise.results.result import AuditResult
+from gx_label_noise.results.rule import decide
 from gx_label_noise.results.sections import Annotator, ListedRow, VoteSummary
 from gx_label_noise.results.verdict import Verdict
-from gx_label_noise.results.vote_rule import decide_on_votes
 from gx_label_noise.tables.source import Source
 
 _LISTED_ITEMS = 100
@@ -41,12 +41,14 @@ class Crowd:
         findings: Notes on repeated votes, items with one vote and annotators with few.
     """
 
-    def __init__(self, tallied: Tallied, options: VoteOptions, features: Source | None) -> None:
-        self._tallied, self._options, self._features = tallied, options, features
-        self.items: pd.DataFrame = tallied.items
-        self.annotators: pd.DataFrame = tallied.annotators
-        self.agreement: float = tallied.agreement
-        self.findings: list[Finding] = tallied.findings
+    def __init__(
+        self, counted: CountedVotes, options: VoteOptions, features: Source | None
+    ) -> None:
+        self._counted, self._options, self._features = counted, options, features
+        self.items: pd.DataFrame = counted.items
+        self.annotators: pd.DataFrame = counted.annotators
+        self.agreement: float = counted.agreement
+        self.findings: list[Finding] = counted.findings
 
     @cached_property
     def _worst_first(self) -> pd.DataFrame:
@@ -55,14 +57,14 @@ class Crowd:
     @cached_property
     def result(self) -> AuditResult:
         """Frozen, with the annotators and the most doubtful items."""
-        tallied, worst = self._tallied, self._worst_first[:_LISTED_ITEMS]
+        counted, worst = self._counted, self._worst_first[:_LISTED_ITEMS]
         record = replace(
             bare_record(str(self._options.label), self._options.data_name),
             basis="votes",
             id_columns=(str(self.items.index.name),),
             random_state=self._options.random_state,
-            n_rows=tallied.n_rows,
-            n_assessed=tallied.n_votes,
+            n_rows=counted.n_rows,
+            n_assessed=counted.n_votes,
             findings=tuple(self.findings),
         )
         votes = VoteSummary(
@@ -86,7 +88,7 @@ class Crowd:
     @takes(VoteLimits)
     def verdict(self, limits: VoteLimits) -> Verdict:
         """Whether the votes keep the limits."""
-        return decide_on_votes(self.result, limits)
+        return decide(self.result, limits)
 
     def to_dict(self) -> dict[str, Any]:
         return self.result.to_dict()
@@ -105,7 +107,7 @@ class Crowd:
             require_whole("top", top, 1)
         items = self._worst_first
         chosen = items[items["needs_vote"]] if top is None else items[:top]
-        export_items(chosen, self._tallied.classes, self._features, self._options, path)
+        export_items(chosen, self._counted.classes, self._features, self._options, path)
 
     def _repr_html_(self) -> str:
         return framed(self.to_html())
@@ -128,5 +130,5 @@ def audit_votes(votes: Any, options: VoteOptions) -> Crowd:
     elif given is not None:
         features = any_source(given)
     return Crowd(
-        tally_votes(any_source(votes), options.label, options, features), options, features
+        count_votes(any_source(votes), options.label, options, features), options, features
     )

@@ -38,8 +38,8 @@ def check(file: str, label: str | None, suite: str | None, **given: Any) -> int:
         ]
     )
     name = given["data_name"] = given["data_name"] or ("standard input" if file == "-" else file)
-    outputs.withdraw(label or "", name)
-    try:
+
+    def work() -> Run:
         table = Input(file, file_options(given))
         if suite:
             run = _by_suite(table, suite, given)
@@ -50,9 +50,9 @@ def check(file: str, label: str | None, suite: str | None, **given: Any) -> int:
         else:
             run = _by_audit(table, label, given, outputs.top)
         outputs.list_suspects(run)
-    except Exception as error:
-        run = outputs.not_run(label or "", name, error)
-    return outputs.finish(run)
+        return run
+
+    return outputs.of_run(label or "", name, work)
 
 
 def _files_named_in(suite: str | None) -> list[str]:

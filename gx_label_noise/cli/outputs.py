@@ -1,7 +1,7 @@
 """Everything that `check` writes. All of it is written whatever the outcome, so none is stale."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -60,7 +60,18 @@ class Outputs(NamedTuple):
             require_writable(self.suspects, taken)
             require_unreviewed(self.suspects)
 
-    def withdraw(self, label: str, data_name: str) -> None:
+    def of_run(self, label: str, data_name: str, work: Callable[[], Run]) -> int:
+        """Do the work, write everything whatever comes of it, and give the exit code."""
+        self._withdraw(label, data_name)
+        try:
+            run = work()
+        except Exception as error:
+            run = Run([Check.not_run(label, data_name, *explained(error))])
+            with suppress(LabelAuditError):  # the error may be that it holds a reviewer's notes
+                self.list_suspects(run)
+        return self._finish(run)
+
+    def _withdraw(self, label: str, data_name: str) -> None:
         """Earlier summaries are replaced at once, in case this run is stopped."""
         report, junit, markdown = (
             path if path and Path(path).is_file() else None
@@ -68,12 +79,6 @@ class Outputs(NamedTuple):
         )
         unfinished = Check.not_run(label, data_name, "unfinished", _UNFINISHED)
         self._replace(report=report, junit=junit, markdown=markdown).summarise(Run([unfinished]))
-
-    def not_run(self, label: str, data_name: str, error: Exception) -> Run:
-        run = Run([Check.not_run(label, data_name, *explained(error))])
-        with suppress(LabelAuditError):  # the error may be that it holds a reviewer's notes
-            self.list_suspects(run)
-        return run
 
     def summarise(self, run: Run) -> None:
         if self.report:
@@ -92,7 +97,7 @@ class Outputs(NamedTuple):
         elif self.suspects:
             clear_review(self.suspects)
 
-    def finish(self, run: Run) -> int:
+    def _finish(self, run: Run) -> int:
         """Write the summaries and the history, print the result, and give the exit code."""
         self.summarise(run)
         for checks in by_label(run.checks).values() if self.history else ():

@@ -8,9 +8,9 @@ from click.core import ParameterSource
 
 from gx_label_noise.io.file_options import FileOptions
 from gx_label_noise.io.files import Reading, read_table
+from gx_label_noise.kinds.registry import kind_for
 from gx_label_noise.options import Options
 from gx_label_noise.tables.source import Source
-from gx_label_noise.targets import target_for
 
 _TEXT_ROLES = ("category", "text", "identifier", "constant")
 
@@ -44,7 +44,7 @@ def reading_for(label: str, given: dict[str, Any], *, features: bool = True) -> 
         label,
         named,
         is_parsed,
-        target_for(given.get("task", Options.task), given.get("tag_separator")),
+        kind_for(given.get("task", Options.task), given.get("tag_separator")).format,
     )
 
 

@@ -21,8 +21,8 @@ def votes(file: str, label: str, output: str | None, **given: Any) -> int:
         require_writable(output, [file, given["features"]])
         require_no_review(output)
     name = given["data_name"] = given["data_name"] or ("standard input" if file == "-" else file)
-    outputs.withdraw(label, name)
-    try:
+
+    def work() -> Run:
         table, item = Input(file, file_options(given)), given["item_column"]
         if given["features"]:
             layout = table.another(given["features"]).layout
@@ -31,13 +31,13 @@ def votes(file: str, label: str, output: str | None, **given: Any) -> int:
             )
         source = read_table(file, table.layout, Reading(label, (item, given["annotator_column"])))
         crowd = audit_votes(source, label, **given)
-        run = Run([Check(replace(crowd.result, verdict=crowd.verdict(**limits)))])
+        verdict = crowd.verdict(**limits)
         if output:
             write_sheet(
                 crowd.items.rename_axis(heading(item, crowd.items.columns)).reset_index(), output
             )
         if outputs.suspects:
             crowd.export_suspects(outputs.suspects, top=outputs.top)
-    except Exception as error:
-        run = outputs.not_run(label, name, error)
-    return outputs.finish(run)
+        return Run([Check(replace(crowd.result, verdict=verdict))])
+
+    return outputs.of_run(label, name, work)

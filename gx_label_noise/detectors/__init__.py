@@ -8,13 +8,13 @@ from gx_label_noise.detectors.classical import (
 )
 from gx_label_noise.detectors.cleaning import CleanedClassifier, LabelCleaner
 from gx_label_noise.detectors.consensus.detector import ConsensusDetector
-from gx_label_noise.detectors.consensus.rates import NoiseRate
 from gx_label_noise.detectors.corruption import corrupt_labels
 from gx_label_noise.detectors.cut_edge import CutEdgeDetector
 from gx_label_noise.detectors.cut_weight import Separability, separability
 from gx_label_noise.detectors.graphs.build import build_graph
 from gx_label_noise.detectors.graphs.graph import Graph
 from gx_label_noise.detectors.margin.detector import MarginDetector
+from gx_label_noise.detectors.rates import NoiseRate
 from gx_label_noise.detectors.relaxation import RelaxationDetector
 from gx_label_noise.detectors.streaming import StreamingSeparability
 

@@ -92,9 +92,12 @@ def class_order(codes: Array, point_of: Array) -> Array:
     return np.lexsort(keys)
 
 
-def count_matrix(rows: Array, columns: Array, shape: tuple[int, int]) -> sparse.csr_array:
-    """How often each (row, column) pair occurs."""
-    return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=shape)
+def count_matrix(
+    rows: Array, columns: Array, shape: tuple[int, int], weights: Array | None = None
+) -> sparse.csr_array:
+    """How often each (row, column) pair occurs, or the sum of its weights."""
+    weights = np.ones(len(rows)) if weights is None else weights
+    return sparse.csr_array((weights, (rows, columns)), shape=shape)
 
 
 def hash_matrix(X: Array) -> Array:

@@ -19,6 +19,14 @@ _VOUCHED_FROM = 2 / 3
 """The features vouch for a label if they give it odds of two to one."""
 
 
+def statuses(
+    score: Array, firm_score: Array, support: Array, threshold: float, doubtful_above: float
+) -> Array:
+    """Each row's position in `STATUSES`. A row that the features do not vouch for is doubtful."""
+    doubtful = (score > min(threshold, doubtful_above)) | (support.round(9) < _VOUCHED_FROM)
+    return np.select([firm_score > threshold, doubtful], [SUSPECT, DOUBTFUL], TRUSTED)
+
+
 class Evidence(NamedTuple):
     """A method's view of each row, before any threshold is applied.
 
@@ -40,10 +48,9 @@ class Evidence(NamedTuple):
     support: Array
 
     def status(self, threshold: float, doubtful_above: float = DOUBTFUL_ABOVE) -> Array:
-        """Each row's position in `STATUSES`. A row that the features do not vouch for is doubtful."""
-        unvouched = self.support.round(9) < _VOUCHED_FROM
-        doubtful = ((self.score > min(threshold, doubtful_above)) | unvouched) & ~self.cleared
-        return np.select([self.firm_score > threshold, doubtful], [SUSPECT, DOUBTFUL], TRUSTED)
+        """Each row's position in `STATUSES`."""
+        status = statuses(self.score, self.firm_score, self.support, threshold, doubtful_above)
+        return np.where(self.cleared & (status == DOUBTFUL), TRUSTED, status)
 
     def suggestion(self, codes: Array, status: Array) -> Array:
         """The best class; for a suspect, the best other class."""

@@ -1,1 +1,1 @@
-"""From a table to its results: sample, fit, score and tally."""
+"""From a table to its results. `pipeline.py` holds the main path."""

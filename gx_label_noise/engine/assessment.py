@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gx_label_noise.choices import SUSPECT, UNASSESSED
-from gx_label_noise.detectors.consensus.rates import (
+from gx_label_noise.detectors.rates import (
     NoiseRate,
     moved_to,
     part_rate,
@@ -18,33 +18,26 @@ from gx_label_noise.detectors.consensus.rates import (
 )
 from gx_label_noise.engine.grading import Grader
 from gx_label_noise.engine.listing import Listing
-from gx_label_noise.engine.models.base import Judgement
+from gx_label_noise.engine.model import ChunkScores
 from gx_label_noise.engine.table import Table
-from gx_label_noise.engine.tally import MAX_LISTED, Tallier, Tally
+from gx_label_noise.engine.tally import Tally, most_listed
 from gx_label_noise.features.roles import Column
 from gx_label_noise.naming import option
 from gx_label_noise.results.findings import Finding, blank_rows_finding
 from gx_label_noise.tables.identity import id_texts
-from gx_label_noise.tables.source import table_changed
-from gx_label_noise.wording import count_of, spell
+from gx_label_noise.wording import count_of
 
 _RATE_COLUMNS = ["rows", "suspects", "estimate", "low", "high", "ceiling"]
 _LEAST_CONFUSED_ROWS = 0.5
+"""A pair of classes is listed if its expected number of rows rounds to at least one."""
 
 
 class Assessment:
-    """Building it grades every row of the table, in one pass."""
-
-    def __init__(self, table: Table, grader: Grader, by: Hashable | None) -> None:
+    def __init__(self, table: Table, grader: Grader, tally: Tally) -> None:
         self.table, self.grader, self.model = table, grader, grader.model
-        self._most_listed = None if table.source.in_memory else MAX_LISTED
-        tallier = Tallier(grader, by, self._most_listed)
-        tally = table.source.fold(tallier.of_chunk, tallier.merged, self.model.judge)
-        if tally is None or tally.counts.statuses.sum() != table.sample.n_rows:
-            raise table_changed()
-        self.tally: Tally = tally
-        self.counts = tally.counts
-        self.n_assessed = table.sample.n_rows - int(self.counts.statuses[UNASSESSED])
+        self.tally, self.counts = tally, tally.counts
+        self._most_listed = most_listed(table)
+        self.n_assessed = table.census.n_rows - int(self.counts.statuses[UNASSESSED])
         self.n_suspects = int(self.counts.statuses[SUSPECT])
 
     @cached_property
@@ -57,31 +50,31 @@ class Assessment:
             return self.tally.worst.take(slice(most))
         grader, ids = self.grader, self.table.layout.ids
 
-        def of_chunk(chunk: pd.DataFrame, judgement: Judgement) -> Listing:
-            rows = grader.worst(chunk, grader.grade(chunk, judgement), most)
+        def of_chunk(chunk: pd.DataFrame, scores: ChunkScores) -> Listing:
+            rows = grader.worst(chunk, grader.grade(chunk, scores), most)
             return replace(rows, cells=rows.cells[list(columns)])
 
         def merged(a: Listing, b: Listing) -> Listing:
             return a + b if most is None else (a + b).worst(most, ids)
 
-        found = self.table.source.fold(of_chunk, merged, self.model.judge)
+        found = self.table.source.fold(of_chunk, merged, self.model.score)
         assert found is not None
         return found.worst(most, ids)
 
     def rows(self) -> pd.DataFrame:
         grader = self.grader
 
-        def of_chunk(chunk: pd.DataFrame, judgement: Judgement) -> list[pd.DataFrame]:
-            return [grader.frame(chunk, grader.grade(chunk, judgement).grades)]
+        def of_chunk(chunk: pd.DataFrame, scores: ChunkScores) -> list[pd.DataFrame]:
+            return [grader.frame(chunk, grader.grade(chunk, scores).grades)]
 
-        return pd.concat(self.table.source.fold(of_chunk, add, self.model.judge) or [])
+        return pd.concat(self.table.source.fold(of_chunk, add, self.model.score) or [])
 
     @property
     def columns(self) -> list[Column]:
         """A reference may use a column that is constant in a small batch."""
         columns, used = (
-            self.table.columns_without(self.model.schema.left_out),
-            self.model.encoder.blocks,
+            self.table.columns_without(self.model.left_out),
+            self.model.inputs.encoder.blocks,
         )
         return [replace(c, reason=None) if c.name in used else c for c in columns]
 
@@ -92,7 +85,7 @@ class Assessment:
 
     def _on_unassessed_rows(self) -> Iterator[Finding]:
         n_novel = self.counts.n_novel
-        if n_blank := self.table.n_rows_of(self.model.schema.classes) - self.n_assessed - n_novel:
+        if n_blank := self.model.judge.n_judgeable(self.table.census) - self.n_assessed - n_novel:
             yield blank_rows_finding(n_blank)
         if n_novel:
             message = (
@@ -143,12 +136,15 @@ class Assessment:
     def class_rates(self) -> pd.DataFrame:
         """Among the rows given each label, the share that is wrong; for a tag, among all rows."""
         parts, lines = self.counts.parts, []
-        present = np.flatnonzero(parts.rows)
+        present = np.zeros(0, int) if parts is None else np.flatnonzero(parts.rows)
         for code in present:
+            assert parts is not None
             n_rows, n_suspects = int(parts.rows[code]), int(parts.suspects[code])
-            rate = part_rate(n_rows, parts.scores[code], parts.squares[code], self.noise_rate)
+            rate = part_rate(
+                n_rows, parts.scores[code], parts.squared_scores[code], self.noise_rate
+            )
             lines.append(self._line(n_rows, n_suspects, rate, parts.support[code]))
-        index = pd.Index(self.model.parts[present], dtype=object, name="label")
+        index = pd.Index(self.model.judge.parts[present], dtype=object, name="label")
         return pd.DataFrame(lines, index, _RATE_COLUMNS)
 
     @cached_property
@@ -164,10 +160,8 @@ class Assessment:
 
     @property
     def unassessed_by_class(self) -> dict[str, float]:
-        counts = self.table.class_counts if self.table.layout.target.has_classes else {}
-        codes = self.model.schema.classes.codes(pd.Series(list(counts), dtype=object))
-        assessed = np.append(self.counts.parts.rows, 0)[codes]
-        return {spell(c): 1 - assessed[at] / n for at, (c, n) in enumerate(counts.items())}
+        assert self.counts.parts is not None
+        return self.model.judge.unassessed_by_part(self.table.census, self.counts.parts)
 
     @property
     def unassessed_by_segment(self) -> dict[str, float]:
@@ -177,7 +171,8 @@ class Assessment:
     @cached_property
     def confusions(self) -> pd.DataFrame:
         """Pairs of given and likely class, by the number of rows expected to be so mislabelled."""
-        expected, values = self.counts.parts.confusion, self.model.schema.classes.values
+        expected, values = self.counts.confusions, self.model.judge.parts
+        expected = np.zeros((0, 0)) if expected is None else expected
         given, likely = np.nonzero(expected >= _LEAST_CONFUSED_ROWS)
         pairs = {
             "label": values[given],

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,11 +17,16 @@ from gx_label_noise.engine.listing import Listing
 from gx_label_noise.engine.table import Table
 from gx_label_noise.engine.tally import MAX_LISTED
 from gx_label_noise.results.findings import Finding, blank_rows_finding
-from gx_label_noise.tables.classes import Classes
-from gx_label_noise.tables.hashing import has_any_value, hash_rows
+from gx_label_noise.results.plain import plain_value
+from gx_label_noise.tables.hashing import has_any_value, hash_rows, hash_text
+from gx_label_noise.tables.labels import LabelFormat
+from gx_label_noise.tables.layout import Layout
 from gx_label_noise.tables.values import as_text, stack
 
 MAX_CONFLICTS = 100_000
+"""The most conflicts whose rows are brought into one process from a table that is not in memory."""
+_LISTED_PAIRS = 20
+"""Twice as many as a chart shows."""
 
 
 @dataclass(frozen=True)
@@ -57,22 +63,25 @@ class ConflictSearch:
             & (within < (np.inf if each is None else each))
         )
 
-    def dissent(self) -> pd.DataFrame:
+    def dissent(self, format: LabelFormat) -> pd.DataFrame:
         """The commonest pairs of a row's label and its conflict's commonest label."""
-        pairs = self.rows.grades[["label", "suggested_label"]].astype(object)
-        counts = Counter(pair for pair in pairs.itertuples(index=False) if pair[0] != pair[1])
-        return pd.DataFrame(
-            [(*pair, rows) for pair, rows in counts.most_common(20)], columns=[*pairs, "rows"]
+        names = ["label", "suggested_label"]
+        labels = (
+            map(plain_value, format.parsed(self.rows.grades[name]).astype(object)) for name in names
         )
+        differs = np.not_equal(*(format.keys(self.rows.grades[name]) for name in names))
+        counts = Counter(compress(zip(*labels, strict=True), differs))
+        pairs = [(*pair, rows) for pair, rows in counts.most_common(_LISTED_PAIRS)]
+        return pd.DataFrame(pairs, columns=[*names, "rows"])
 
 
 def _keyed(
-    label: Any, classes: Classes, features: list[Any], copies: Copies | None, chunk: pd.DataFrame
+    layout: Layout, features: list[Any], copies: Copies | None, chunk: pd.DataFrame
 ) -> pd.DataFrame:
-    codes = classes.codes(chunk[label])
-    keys = (copies.heads_of(chunk) if copies else hash_rows(chunk, features)).view(np.int64)
-    compared = (codes >= 0) & has_any_value(chunk, features)
-    return pd.DataFrame({"key": keys, "label": codes.astype(np.int64)})[compared]
+    labels = layout.format.keys(chunk[layout.label])
+    keys = copies.heads_of(chunk) if copies else hash_rows(chunk, features)
+    keyed = pd.DataFrame({"key": keys.view(np.int64), "label": hash_text(labels).view(np.int64)})
+    return keyed[(labels != "") & has_any_value(chunk, features)]
 
 
 class _Picked(NamedTuple):
@@ -98,11 +107,11 @@ def find_conflicts(
     table: Table, left_out: Collection[Hashable], copies: Copies | None
 ) -> ConflictSearch:
     """With `copies`, rows count as equal to their near copies."""
-    layout, classes = table.layout, Classes(table.sample.class_counts)
+    layout = table.layout
     features = [column.name for column in table.features if column.name not in left_out]
-    keyed = partial(_keyed, layout.label, classes, features, copies)
+    keyed = partial(_keyed, layout, features, copies)
     in_memory = table.source.in_memory
-    clashes = table.source.clashes(keyed, table.sample.n_rows if in_memory else MAX_CONFLICTS)
+    clashes = table.source.clashes(keyed, table.census.n_rows if in_memory else MAX_CONFLICTS)
     columns = list(dict.fromkeys([layout.label, *layout.ids, *layout.carried]))
     pick = partial(_pick, keyed, np.sort(clashes.keys), columns)
     picked = table.source.fold(pick, partial(_joined, None if in_memory else MAX_LISTED))
@@ -111,17 +120,17 @@ def find_conflicts(
 
     number = pd.Index(clashes.keys).get_indexer(found["key"]) + 1
     agreeing = found.groupby(["key", "label"])["key"].transform("size")
-    ranked = found.assign(agreeing=agreeing).sort_values(
-        ["agreeing", "label"], ascending=[False, True]
-    )
-    commonest = ranked.groupby("key")["label"].transform("first").sort_index().to_numpy(int)
+    # Of labels that are as common as each other, the first class wins, or else the lowest hash.
+    strata = layout.format.strata(cells[layout.label], table.census)
+    ranked = found.iloc[np.lexsort([found["label"], strata, -agreeing])].reset_index(names="row")
+    commonest = ranked.groupby("key")["row"].first()[found["key"]].to_numpy()
     score = 1 - (agreeing / found.groupby("key")["key"].transform("size")).to_numpy(float)
-    grades = Grades.of_suspects(score, classes.values[commonest]).to_frame(
-        cells[layout.label], layout.target
+    grades = Grades.of_suspects(score, cells[layout.label].to_numpy(object)[commonest]).to_frame(
+        cells[layout.label], layout.format
     )
     order = np.lexsort([*(as_text(cells[name]) for name in reversed(layout.ids)), -score, number])
     rows = Listing(grades, cells, found["key"].to_numpy()).take(order)
-    n_blank = table.class_counts.total() - picked.n_compared
+    n_blank = table.census.n_labelled - picked.n_compared
     return ConflictSearch(
         clashes.n_keys, clashes.n_rows, picked.n_compared, n_blank, rows, number[order]
     )

@@ -55,7 +55,7 @@ def find_copies(table: Table, left_out: Collection[Hashable]) -> Copies:
         raise LabelAuditError("There is no usable feature to compare rows by.", "no_features")
     names, texts = [c.name for c in columns], [c for c in columns if c.role == "text"]
     encoder = Encoder(table.sample.rows, [column for column in columns if column not in texts])
-    _require_room(table.sample.n_rows, encoder.width + _TEXT_WIDTH * len(texts))
+    _require_room(table.census.n_rows, encoder.width + _TEXT_WIDTH * len(texts))
 
     def of_chunk(chunk: pd.DataFrame, _: None) -> list[tuple[Array, Array]]:
         rows = chunk[has_any_value(chunk, names)]

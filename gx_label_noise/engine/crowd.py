@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from gx_label_noise.detectors import ConsensusDetector
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.votes import Agreement, Votes, agree, krippendorff_alpha
-from gx_label_noise.engine.models.screened import fit_screened
+from gx_label_noise.engine.pipeline import model_of
 from gx_label_noise.engine.table import Table
-from gx_label_noise.engine.workspace import Workspace
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.kinds.classes.fit import ClassFit
 from gx_label_noise.naming import option
 from gx_label_noise.options import Options, VoteOptions
 from gx_label_noise.results.findings import Finding, label_findings
@@ -26,15 +25,21 @@ from gx_label_noise.tables.classes import (
     unlike_classes,
 )
 from gx_label_noise.tables.identity import heading
+from gx_label_noise.tables.labels import Census
 from gx_label_noise.tables.layout import find_column
 from gx_label_noise.tables.source import Source, whole
 from gx_label_noise.tables.streamed import FrameSource
 from gx_label_noise.tables.values import as_text, levels, plain
 from gx_label_noise.wording import count_of, name_some
 
-MAX_VOTES, _MAX_CELLS = 20_000_000, 100_000_000
+MAX_VOTES = 20_000_000
+"""Every vote is held in one process."""
+_MAX_CELLS = 100_000_000
+"""Items times classes, of which several arrays are held at once."""
 FEW_VOTES = 10
+"""With fewer votes, an annotator's interval is some 40 points wide."""
 NEEDS_A_VOTE = 0.3
+"""Above this chance of a wrong consensus, one more vote often changes it."""
 
 
 class _Ballots(NamedTuple):
@@ -49,8 +54,8 @@ class _Ballots(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Tallied:
-    """See `Crowd`. `rows` are the votes as they were given."""
+class CountedVotes:
+    """See `Crowd`."""
 
     items: pd.DataFrame
     annotators: pd.DataFrame
@@ -61,9 +66,9 @@ class Tallied:
     findings: list[Finding]
 
 
-def tally_votes(
+def count_votes(
     source: Source, label: Hashable, options: VoteOptions, features: Source | None
-) -> Tallied:
+) -> CountedVotes:
     named = {
         "the label": label,
         option("item_column"): options.item_column,
@@ -92,7 +97,7 @@ def tally_votes(
     annotators = _annotators(ballots, found).rename_axis(annotator)
     findings += _on_few_votes(items, annotators)
     alpha = krippendorff_alpha(counts)
-    return Tallied(
+    return CountedVotes(
         items, annotators, alpha, ballots.classes, ballots.n_rows, len(ballots.votes.item), findings
     )
 
@@ -121,7 +126,10 @@ def _class_counts(labels: pd.Series) -> Counter[Any]:
 def _ballots(rows: pd.DataFrame, max_unassessed: float) -> _Ballots:
     labels = rows.iloc[:, 0]
     counts = _class_counts(labels)
-    classes, findings = Classes(counts), label_findings(counts, len(rows))
+    classes, findings = (
+        Classes(counts),
+        label_findings(Census(labels.name, len(rows), counts.total(), counts)),
+    )
     (item, items), (annotator, annotators) = _coded(rows.iloc[:, 1]), _coded(rows.iloc[:, 2])
     cast = pd.DataFrame({"item": item, "annotator": annotator, "label": classes.codes(labels)})
     cast = cast[(cast >= 0).all(axis=1)]
@@ -194,20 +202,19 @@ def _from_features(
         key: getattr(options, key)
         for key in ("exclude_columns", "text_encoder", "random_state", "n_jobs")
     }
-    table = Table(FrameSource(rows), Options(label, id_columns=[name], **shared))
-    model = fit_screened(
-        Workspace(table), ConsensusDetector(random_state=table.random_state, n_jobs=table.n_jobs)
-    )
-
-    codes, (matrix, filled) = table.classes.codes(rows[label]), model.encoder.encode(rows)
-    judged = filled & (codes >= 0) & model.noise_rate.known
+    as_table = Options(label, id_columns=[name], **shared)
+    model = model_of(Table(FrameSource(rows), as_table), as_table, None)
+    fit, (matrix, filled) = model.judge, model.inputs.encoder.encode(rows)
+    assert isinstance(fit, ClassFit)
+    codes = fit.classes.codes(rows[label])
+    judged = filled & (codes >= 0) & fit.noise_rate.known
     chances = np.full((len(ballots.items), len(ballots.classes)), np.nan)
     findings = [finding for finding in model.findings if finding.kind == "leak"]
     if judged.any():
-        held_out = model.detector.held_out(
-            model.features(rows[judged], matrix[judged]), codes[judged]
+        held_out = fit.detector.held_out(
+            model.inputs.features(rows[judged], matrix[judged]), codes[judged]
         )
-        chances[np.ix_(place[place >= 0][judged], table.classes.values.astype(int))] = held_out
+        chances[np.ix_(place[place >= 0][judged], fit.classes.values.astype(int))] = held_out
     if n_without := len(chances) - int(judged.sum()):
         message = f"Judged by their votes alone: {count_of(n_without, 'item')} of which the features say nothing."
         findings.append(Finding("no_features", message))

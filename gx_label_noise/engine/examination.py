@@ -6,54 +6,40 @@ from datetime import datetime, timezone
 from functools import cached_property
 
 from gx_label_noise.detectors import Separability
-from gx_label_noise.detectors.consensus.recalibration import Recalibration
 from gx_label_noise.engine.assessment import Assessment
 from gx_label_noise.engine.conflicts import ConflictSearch, find_conflicts
 from gx_label_noise.engine.copies import Copies, find_copies
 from gx_label_noise.engine.grading import Grader
 from gx_label_noise.engine.graphs import separability_of
-from gx_label_noise.engine.learning import learn
-from gx_label_noise.engine.models.base import LabelModel
-from gx_label_noise.engine.models.methods import make_detector, model_for
-from gx_label_noise.engine.models.referring import Reference
-from gx_label_noise.engine.models.screened import columns_to_ignore
-from gx_label_noise.engine.screening import Screening
+from gx_label_noise.engine.pipeline import assess, grader_of, make_detector, model_of
+from gx_label_noise.engine.reference.opening import Reference
+from gx_label_noise.engine.screening import columns_to_ignore
 from gx_label_noise.engine.table import Table
-from gx_label_noise.engine.workspace import Workspace
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.kinds.base import Screening
 from gx_label_noise.naming import option
 from gx_label_noise.options import Names, Options, as_names
 from gx_label_noise.results.findings import (
     UNASSESSED_KINDS,
     Finding,
     messages,
-    small_class_findings,
 )
 from gx_label_noise.results.sections import Basis
 from gx_label_noise.review.decisions import Decisions
-from gx_label_noise.tables.classes import require_two_classes
+from gx_label_noise.tables.classes import by_class, require_two_classes
 from gx_label_noise.tables.layout import find_column
 
 _LEAST_GRAPH_ROWS = 20
+"""The cut edge weight of a smaller batch is mostly chance, so a report leaves it out."""
 
 
-def _require_options_for_the_task(table: Table, options: Options) -> None:
-    given = {
-        f"The {option('method')} {options.method!r}": options.method != Options.method,
-        option("probability_columns"): bool(options.probability_columns),
-        "A reference": options.reference is not None,
-    }
-    for what in filter(given.get, given):
-        table.layout.target.require_classes_for(what)
-
-
-def _threshold(options: Options, model: LabelModel, learnt: Recalibration | None) -> float:
-    """The user's own comes first, whether it is an option or a parameter of the method."""
-    if options.threshold is not None:
-        return options.threshold
-    if learnt is None or "threshold" in (options.method_params or {}):
-        return model.threshold
-    return learnt.threshold
+def _require_options_for_the_kind(table: Table, options: Options) -> None:
+    if options.method != Options.method:
+        table.kind.require_classes_for(f"The {option('method')} {options.method!r}")
+    if options.probability_columns:
+        table.kind.require_classes_for(option("probability_columns"))
+    if (options.method_params or {}).get("classifier") is not None:
+        table.kind.require_classes_for("A classifier")
 
 
 class Examination:
@@ -61,17 +47,17 @@ class Examination:
 
     def __init__(
         self,
-        work: Workspace,
+        table: Table,
         options: Options,
         reference: Reference | None = None,
         decisions: Decisions | None = None,
     ) -> None:
-        self.work, self.table, self.options = work, work.table, options
+        self.table, self.options = table, options
         self.reference, self.decisions = reference, decisions
         self.created = datetime.now(timezone.utc)
         read = self.table.layout.read
         self.by = None if options.by is None else find_column(options.by, read, "by")
-        _require_options_for_the_task(self.table, options)
+        _require_options_for_the_kind(self.table, options)
         make_detector(options)  # refuses unknown parameters before any work
         if reference is not None and options.method != "consensus":
             raise LabelAuditError(
@@ -83,7 +69,7 @@ class Examination:
         return "features" if self.reference is None else "reference"
 
     def columns_named(self, names: Names) -> list[Hashable]:
-        """Those, and `by`, as the table calls them."""
+        """The named columns and the segment column, spelled as in the table."""
         named = [find_column(name, self.table.layout.read, "shown") for name in as_names(names)]
         return list(as_names([*named, *([] if self.by is None else [self.by])]))
 
@@ -91,12 +77,12 @@ class Examination:
         """Without a reference, only the table's own larger classes can be judged."""
         if self.reference is None:
             table = self.table
-            findings = table.findings + small_class_findings(table.class_counts)
-            self._require_assessed(table.n_rows_of(table.classes), findings)
+            findings = table.findings + table.kind.on_unjudgeable(table.census)
+            self._require_assessed(table.kind.n_judgeable(table.census), findings)
 
     def _require_assessed(self, n_assessed: int, findings: list[Finding]) -> None:
         """Refuse a verdict that would rest on too little of the table."""
-        n_rows, most = self.table.sample.n_rows, self.options.max_unassessed
+        n_rows, most = self.table.census.n_rows, self.options.max_unassessed
         if n_assessed == 0 or (n_rows - n_assessed) / n_rows > most:
             has_drifted = bool(messages(findings, "novel_rows", "unknown_classes"))
             advice = "Add such rows to the reference" if has_drifted else "Filter those rows out"
@@ -107,34 +93,22 @@ class Examination:
                 "unassessed",
             )
 
-    def _grader(self, options: Options) -> Grader:
-        self.require_enough_labels()
-        model = model_for(self.work, options, self.reference)
-        decisions, learnt = self.decisions, None
-        if decisions is not None:
-            # In a spot check, any other class makes a label wrong.
-            if decisions.draw is None and self.table.layout.target.has_classes:
-                classes = [*self.table.sample.class_counts, *model.schema.classes.values]
-                decisions.require_classes(classes)
-            learnt = self.work.once((model, decisions), lambda: learn(self.table, model, decisions))
-        threshold = _threshold(options, model, learnt)
-        return Grader(model, self.table.layout, threshold, decisions, learnt)
-
     def _assess(self, options: Options) -> Assessment:
-        grader = self._grader(options)
+        self.require_enough_labels()
         by = None if self.by == self.table.layout.label else self.by
-        key = grader.model, grader.threshold, by, self.decisions
-        found = self.work.once(key, lambda: Assessment(self.table, grader, by))
-        self._require_assessed(found.n_assessed, found.findings)
+        assessment = assess(self.table, options, self.reference, self.decisions, by)
+        self._require_assessed(assessment.n_assessed, assessment.findings)
         if self.decisions is not None:
-            allow_unknown = options.allow_unknown_ids
-            self.decisions.require_matched(found.counts.rows_per_line, allow_unknown=allow_unknown)
-        return found
+            rows_per_line = assessment.counts.rows_per_line
+            self.decisions.require_matched(rows_per_line, allow_unknown=options.allow_unknown_ids)
+        return assessment
 
     @property
     def grader(self) -> Grader:
         """The chosen method, fitted but not yet applied to the table."""
-        return self._grader(self.options)
+        self.require_enough_labels()
+        model = model_of(self.table, self.options, self.reference)
+        return grader_of(self.table, self.options, model, self.decisions)
 
     @cached_property
     def scored(self) -> Assessment:
@@ -155,8 +129,8 @@ class Examination:
         if self.by is None:
             return ()
         by_class = self.by == self.table.layout.label
-        if by_class and not len(self.rated.model.parts):
-            self.table.layout.target.require_classes_for(f"The label as {option('by')}")
+        if by_class and not len(self.rated.model.judge.parts):
+            self.table.kind.require_classes_for(f"The label as {option('by')}")
         shares = self.rated.unassessed_by_class if by_class else self.rated.unassessed_by_segment
         most = self.options.max_unassessed
         return tuple(
@@ -165,18 +139,17 @@ class Examination:
 
     @property
     def separability(self) -> Separability:
-        self.table.layout.target.require_classes_for("The cut edge weight")
+        self.table.kind.require_classes_for("The cut edge weight")
         self.require_enough_labels()
         self._require_assessed(self.table.n_graph_rows, self.table.findings)
-        return separability_of(self.work, self.options)
+        return separability_of(self.table, self.options)
 
     @property
     def conflicts(self) -> ConflictSearch:
-        work, table = self.work, self.table
-        table.layout.target.require_classes_for("The search for conflicts")
-        require_two_classes(table.layout.label, table.class_counts)
+        table = self.table
+        require_two_classes(table.layout.label, by_class(table.census.class_counts))
         left_out, near = self.screening.left_out, self.options.near
-        found = work.once(
+        found = table.once(
             ("conflicts", near),
             lambda: find_conflicts(table, left_out, self.copies if near else None),
         )
@@ -185,21 +158,20 @@ class Examination:
 
     @property
     def copies(self) -> Copies:
-        return self.work.once("copies", lambda: find_copies(self.table, self.screening.left_out))
+        return self.table.once("copies", lambda: find_copies(self.table, self.screening.left_out))
 
     @property
     def screening(self) -> Screening:
         """The columns that the graph and the conflicts leave out."""
-        return columns_to_ignore(self.work) if self.table.layout.target.has_classes else Screening()
+        return columns_to_ignore(self.table)
 
     @property
     def has_a_graph(self) -> bool:
-        """A batch that a reference judges may have too few classes or features for one."""
-        if not self.table.layout.target.has_classes:
-            return False
-        if self.reference is not None and self.table.sample.n_rows < _LEAST_GRAPH_ROWS:
+        """Not every kind of label has one, and a batch may have too few classes or features."""
+        if self.reference is not None and self.table.census.n_rows < _LEAST_GRAPH_ROWS:
             return False
         try:
+            self.table.kind.require_classes_for("A graph")
             return self.reference is None or self.separability is not None
         except LabelAuditError:
             return False

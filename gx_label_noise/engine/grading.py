@@ -7,16 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.choices import STATUSES, SUSPECT, UNASSESSED
+from gx_label_noise.choices import DOUBTFUL, STATUSES, SUSPECT, TRUSTED, UNASSESSED
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.base import Evidence
-from gx_label_noise.detectors.consensus.recalibration import Recalibration
+from gx_label_noise.detectors.base import statuses
+from gx_label_noise.detectors.recalibration import Recalibration, Scored
 from gx_label_noise.engine.listing import Listing, priority
-from gx_label_noise.engine.models.base import Judgement, LabelModel
+from gx_label_noise.engine.model import ChunkScores, Model
+from gx_label_noise.kinds.judging import Judgement
 from gx_label_noise.review.decisions import Decisions
 from gx_label_noise.tables.hashing import hash_rows
+from gx_label_noise.tables.labels import LabelFormat
 from gx_label_noise.tables.layout import Layout
-from gx_label_noise.tables.target import Target
 
 
 class Grades(NamedTuple):
@@ -47,12 +48,12 @@ class Grades(NamedTuple):
             details,
         )
 
-    def to_frame(self, labels: pd.Series, target: Target) -> pd.DataFrame:
+    def to_frame(self, labels: pd.Series, format: LabelFormat) -> pd.DataFrame:
         """label, suggested_label, score, status and any details. A row with no suggestion keeps its label."""
         values = np.where(self.suggests, self.proposal, labels.to_numpy(object))
         columns = {
             "label": labels.array,
-            "suggested_label": target.suggestions(pd.Series(values, dtype=object), labels).array,
+            "suggested_label": format.suggestions(pd.Series(values, dtype=object), labels).array,
             "score": self.score,
             "status": np.array(STATUSES, object)[self.status],
             **self.details,
@@ -60,11 +61,13 @@ class Grades(NamedTuple):
         return pd.DataFrame(columns).set_axis(labels.index)
 
 
-class Graded(NamedTuple):
-    """A chunk's grades, with the judgement behind them once a review has had its say."""
+class ChunkResult(NamedTuple):
+    """A chunk's grades, with the judgement on its assessed rows once a review has had its say."""
 
     grades: Grades
+    assessed: Array
     judgement: Judgement
+    n_novel: int
     rows_per_line: Array
     n_confirmed: int
     n_rejected: int
@@ -74,37 +77,45 @@ class Graded(NamedTuple):
 class Grader:
     """Applies a threshold, a review and what was learnt from it. It goes to each chunk, wherever that is."""
 
-    model: LabelModel
+    model: Model
     layout: Layout
     threshold: float
     decisions: Decisions | None
     learnt: Recalibration | None
 
-    def grade(self, chunk: pd.DataFrame, judgement: Judgement) -> Graded:
-        """`judgement` is the model's, of this chunk."""
+    def grade(self, chunk: pd.DataFrame, scores: ChunkScores) -> ChunkResult:
+        """`scores` are the model's, of this chunk."""
+        assessed, judgement = scores.assessed, scores.judgement
         if self.decisions is None:
-            return Graded(self._grades(judgement), judgement, np.zeros(0, int), 0, 0)
+            return ChunkResult(self._grades(assessed, judgement), *scores, np.zeros(0, int), 0, 0)
         if self.learnt is not None:
-            evidence, log_ratio = self.learnt.applied(judgement.evidence, judgement.codes)
-            judgement = judgement._replace(evidence=evidence, log_ratio=log_ratio)
+            judgement = _recalibrated(judgement, self.learnt)
+
         matches = self.decisions.match(chunk, self.layout)
-        assessed = judgement.assessed
         right, wrong = matches.settled[assessed], matches.rejected[assessed]
-        chosen = pd.Series(self.decisions.chosen[matches.line[assessed][wrong]], dtype=object)
-        judgement = _overruled(judgement, right, wrong, self.model.schema.classes.codes(chosen))
-        rows_per_line = self.decisions.rows_per_line(matches)
-        grades = self._grades(judgement)
-        return Graded(grades, judgement, rows_per_line, int(right.sum()), int(wrong.sum()))
+        proposal, chosen = (
+            judgement.proposal.copy(),
+            self.decisions.chosen[matches.line[assessed][wrong]],
+        )
+        proposal[wrong] = self.model.judge.corrected(proposal[wrong], chosen)
+        judgement = _overruled(judgement, right, wrong)._replace(proposal=proposal)
+        return ChunkResult(
+            self._grades(assessed, judgement),
+            *scores._replace(judgement=judgement),
+            self.decisions.rows_per_line(matches),
+            int(right.sum()),
+            int(wrong.sum()),
+        )
 
     def grades_of(self, chunk: pd.DataFrame) -> Grades:
-        return self.grade(chunk, self.model.judge(chunk)).grades
+        return self.grade(chunk, self.model.score(chunk)).grades
 
     def frame(self, chunk: pd.DataFrame, grades: Grades) -> pd.DataFrame:
-        return grades.to_frame(chunk[self.layout.label], self.layout.target)
+        return grades.to_frame(chunk[self.layout.label], self.layout.format)
 
-    def listing(self, chunk: pd.DataFrame, graded: Graded, chosen: Array) -> Listing:
-        """The `chosen` ones of the assessed rows, each with its likeliest other class."""
-        places = np.flatnonzero(graded.judgement.assessed)[chosen]
+    def listing(self, chunk: pd.DataFrame, graded: ChunkResult, chosen: Array) -> Listing:
+        """The `chosen` ones of the assessed rows, each with its likeliest other label."""
+        places = np.flatnonzero(graded.assessed)[chosen]
         cells, grades = chunk.iloc[places], graded.grades.take(places)
         details = {name: values[chosen] for name, values in graded.judgement.details.items()}
         alternative = self.frame(cells, grades._replace(suggests=np.ones(len(places), bool)))
@@ -112,17 +123,19 @@ class Grader:
         frame = frame.assign(alternative_label=alternative["suggested_label"].array)
         return Listing(frame, cells, hash_rows(cells, self.layout.content))
 
-    def worst(self, chunk: pd.DataFrame, graded: Graded, most: int | None) -> Listing:
+    def worst(self, chunk: pd.DataFrame, graded: ChunkResult, most: int | None) -> Listing:
         """A chunk's worst rows, suspect or not."""
-        suspect = graded.grades.status[graded.judgement.assessed] == SUSPECT
-        rank = priority(graded.judgement.evidence.score, suspect)
+        suspect = graded.grades.status[graded.assessed] == SUSPECT
+        rank = priority(graded.judgement.score, suspect)
         least = np.sort(rank)[-most] if most and len(rank) > most else -np.inf
         return self.listing(chunk, graded, rank >= least).worst(most, self.layout.ids)
 
-    def _grades(self, judgement: Judgement) -> Grades:
-        evidence, assessed = judgement.evidence, judgement.assessed
-        status = evidence.status(self.threshold, self.model.doubtful_above)
-        suggests = ~evidence.keeps_label | (status == SUSPECT)
+    def _grades(self, assessed: Array, judgement: Judgement) -> Grades:
+        figures = judgement.score, judgement.firm_score, judgement.support
+        status = statuses(*figures, self.threshold, self.model.doubtful_above)
+        if judgement.cleared is not None:
+            status[judgement.cleared & (status == DOUBTFUL)] = TRUSTED
+        suggests = judgement.suggests | (status == SUSPECT)
 
         def of_every_row(values: Array, otherwise: Any, rows: Array = assessed) -> Array:
             whole = np.full(len(rows), otherwise, object if otherwise is None else None)
@@ -131,10 +144,10 @@ class Grader:
 
         with_suggestion = of_every_row(suggests, False)
         return Grades(
-            score=of_every_row(evidence.score, np.nan),
+            score=of_every_row(judgement.score, np.nan),
             status=of_every_row(status, UNASSESSED),
             suggests=with_suggestion,
-            proposal=of_every_row(self.model.proposals(judgement), None),
+            proposal=of_every_row(judgement.proposal, None),
             details={
                 name: of_every_row(
                     values[suggests], None if values.dtype == object else np.nan, with_suggestion
@@ -144,18 +157,27 @@ class Grader:
         )
 
 
-def _overruled(judgement: Judgement, right: Array, wrong: Array, chosen: Array) -> Judgement:
-    """The same, with some labels known to be right, and some known to be wrong for `chosen`."""
-    before = judgement.evidence
-    alternative = before.alternative.copy()
-    alternative[wrong] = np.where(chosen >= 0, chosen, alternative[wrong])
-    evidence = Evidence(
-        score=np.select([right, wrong], [0, 1], before.score),
-        firm_score=np.select([right, wrong], [0, np.inf], before.firm_score),
-        cleared=(before.cleared | right) & ~wrong,
-        alternative=alternative,
-        keeps_label=(before.keeps_label | right) & ~wrong,
-        support=np.select([right, wrong], [1, 0], before.support),
+def as_scored(judgement: Judgement) -> Scored:
+    """For a recalibration. Rows that belong to no one part all share a stratum."""
+    strata = np.zeros(len(judgement.score), int) if judgement.part is None else judgement.part
+    return Scored(judgement.score, judgement.support, strata)
+
+
+def _recalibrated(judgement: Judgement, learnt: Recalibration) -> Judgement:
+    rows = as_scored(judgement)
+    score, firm_score = (
+        learnt.applied(rows),
+        learnt.applied(rows._replace(score=judgement.firm_score)),
     )
-    log_ratio = np.select([right, wrong], [-np.inf, np.inf], judgement.log_ratio)
-    return judgement._replace(evidence=evidence, log_ratio=log_ratio)
+    return judgement._replace(score=score, firm_score=firm_score, log_ratio=learnt.log_ratio(score))
+
+
+def _overruled(judgement: Judgement, right: Array, wrong: Array) -> Judgement:
+    """The judgement, with some labels known to be right and some known to be wrong."""
+    return judgement._replace(
+        score=np.select([right, wrong], [0, 1], judgement.score),
+        firm_score=np.select([right, wrong], [0, np.inf], judgement.firm_score),
+        support=np.select([right, wrong], [1, 0], judgement.support),
+        log_ratio=np.select([right, wrong], [-np.inf, np.inf], judgement.log_ratio),
+        suggests=(judgement.suggests & ~right) | wrong,
+    )

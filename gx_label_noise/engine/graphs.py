@@ -11,9 +11,10 @@ from gx_label_noise.detectors import CutEdgeDetector, Graph, Separability, build
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.engine.grading import Grades
 from gx_label_noise.engine.listing import Listing
-from gx_label_noise.engine.models.screened import columns_to_ignore
-from gx_label_noise.engine.workspace import Workspace
+from gx_label_noise.engine.screening import columns_to_ignore
+from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import require_parameters
+from gx_label_noise.kinds.classes.rows import classes_of
 from gx_label_noise.naming import option
 from gx_label_noise.options import Options
 from gx_label_noise.results.findings import Finding
@@ -31,44 +32,43 @@ class Points(NamedTuple):
     is_whole: bool
 
 
-def sample_points(work: Workspace) -> Points:
+def sample_points(table: Table) -> Points:
     """The sample with its repeats, which a graph carries at no cost, on the screened columns."""
-    table = work.table
 
     def expand() -> Points:
         sample, matrix, codes = table.encoded
-        used = table.encoder.without(columns_to_ignore(work).left_out)
+        used = table.encoder.without(columns_to_ignore(table).left_out)
         matrix = table.encoder.select(matrix, used.blocks)
         most = min(MAX_GRAPH_ROWS, _MAX_REPEATED_CELLS // matrix.shape[1])
         origin = sample.repeats(codes, max(most, table.max_fit_rows))
         whole = table.sample.is_whole and len(origin) == sample.copies.sum()
         return Points(matrix[origin], codes[origin], origin, bool(whole))
 
-    return work.once("sample points", expand)
+    return table.once("sample points", expand)
 
 
-def shared_graph(work: Workspace, points: Points, kind: str, params: Mapping[str, Any]) -> Graph:
+def shared_graph(table: Table, points: Points, kind: str, params: Mapping[str, Any]) -> Graph:
     """One graph for every check that asks for the same one."""
     defaults = signature(build_graph).parameters
     shape = {name: params.get(name, defaults[name].default) for name in ("metric", "n_neighbors")}
-    build = partial(build_graph, points.matrix, kind, approximate=None, n_jobs=work.table.n_jobs)
-    return work.once(("graph", points.is_whole, kind, *shape.values()), lambda: build(**shape))
+    build = partial(build_graph, points.matrix, kind, approximate=None, n_jobs=table.n_jobs)
+    return table.once(("graph", points.is_whole, kind, *shape.values()), lambda: build(**shape))
 
 
-def separability_of(work: Workspace, options: Options) -> Separability:
+def separability_of(table: Table, options: Options) -> Separability:
     params = dict(options.separability_params or {})
     allowed = signature(separability).parameters.keys() - {"X", "y", "graph", "weights"}
     require_parameters(option("separability_params"), params, allowed)
 
     def measure() -> Separability:
-        points = sample_points(work)
-        graph = shared_graph(work, points, options.graph, params)
-        labels = work.table.classes.values[points.codes]
+        points = sample_points(table)
+        graph = shared_graph(table, points, options.graph, params)
+        labels = classes_of(table.census).values[points.codes]
         seeded_params = {"random_state": options.random_state, **params}
         return separability(points.matrix, labels, graph, options.weights, **seeded_params)
 
     key = "separability", options.graph, options.weights, repr(sorted(params.items()))
-    return work.once(key, measure)
+    return table.once(key, measure)
 
 
 def graph_findings(found: Separability) -> list[Finding]:
@@ -81,17 +81,17 @@ def graph_findings(found: Separability) -> list[Finding]:
     return [Finding("repeated_rows", message)]
 
 
-def most_cut_rows(work: Workspace, options: Options) -> Listing:
+def most_cut_rows(table: Table, options: Options) -> Listing:
     """The sampled rows that the cut edge test suspects most: where to look when J/(I+J) is high."""
-    table, points = work.table, sample_points(work)
-    graph = shared_graph(work, points, options.graph, options.separability_params or {})
+    points = sample_points(table)
+    graph = shared_graph(table, points, options.graph, options.separability_params or {})
     present, codes = np.unique(points.codes, return_inverse=True)
     found = CutEdgeDetector(graph=graph).fit(points.matrix, codes)
 
     suspects = np.flatnonzero(found.suspect_)
     suspects = suspects[np.unique(points.origin[suspects], return_index=True)[1]]
     sample = table.encoded.sample.take(points.origin[suspects])
-    proposals = table.classes.values[present[found.suggested_labels_[suspects]]]
+    proposals = classes_of(table.census).values[present[found.suggested_labels_[suspects]]]
     grades = Grades.of_suspects(found.scores_[suspects], proposals)
-    frame = grades.to_frame(sample.rows[table.layout.label], table.layout.target)
+    frame = grades.to_frame(sample.rows[table.layout.label], table.layout.format)
     return Listing(frame, sample.rows, sample.keys).worst(None, table.layout.ids)

@@ -94,11 +94,7 @@ def listed(
     if ids or table.names_rows:
         columns = {name: values.array for name, values in id_values(rows.cells, ids).items()}
         names = records(pd.DataFrame(columns))
-    labels = rows.grades["label"]
-    if not table.layout.target.has_classes:
-        labels = table.layout.target.suggestions(labels.astype(object), labels).set_axis(
-            labels.index
-        )
+    labels = table.layout.format.parsed(rows.grades["label"])
     grades = records(rows.grades[["label", suggesting, "score"]].assign(label=labels.array))
     details = records(rows.grades[rows.details]) or [{}] * len(rows)
     return tuple(

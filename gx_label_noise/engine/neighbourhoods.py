@@ -1,4 +1,4 @@
-"""What the report shows beyond the summary: each suspect's neighbours, and a map of the rows."""
+"""What the report shows beyond the summary: each suspect's neighbours, and an overview of the rows."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
@@ -6,25 +6,30 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.decomposition import PCA
-from sklearn.manifold import TSNE
 
 from gx_label_noise.choices import SUSPECT
 from gx_label_noise.detectors.arrays import Array, mix
 from gx_label_noise.detectors.graphs.neighbours import nearest
-from gx_label_noise.detectors.parallel import one_openmp_thread
 from gx_label_noise.engine.assessment import Assessment
 from gx_label_noise.engine.listing import Listing, listed
+from gx_label_noise.kinds.presentation import presentation_of
 from gx_label_noise.results.sections import MappedRow, Neighbour, Neighbourhoods, RowInContext
 from gx_label_noise.tables.hashing import hash_text
 from gx_label_noise.tables.identity import row_names
-from gx_label_noise.tables.values import as_numbers, as_shown, as_text, plain, stack
+from gx_label_noise.tables.values import as_shown, as_text, plain, stack
 
 _NEIGHBOURS = 5
+"""As many as a reader takes in at a glance."""
 _SHOWN_COLUMNS = 8
+"""As many as fit in a line of the report."""
 _WITHOUT_SUSPECTS = 50
+"""The worst rows that are shown when none is suspect."""
 MAX_REPORTED = 10_000
-_MAP_ROWS, _MAP_SUSPECTS = 1200, 100
+"""The most rows that a page can sort and filter quickly."""
+_CHARTED_ROWS = 1200
+"""t-SNE takes a few seconds for this many."""
+_CHARTED_SUSPECTS = 100
+"""Suspects are added up to this number, since a sample of a large table may hold few."""
 
 
 class _Placed(NamedTuple):
@@ -37,7 +42,7 @@ class _Placed(NamedTuple):
     @classmethod
     def of(cls, rows: pd.DataFrame, found: Assessment) -> "_Placed":
         layout = found.table.layout
-        encoder, labels = found.model.encoder, layout.target.texts(rows[layout.label])
+        encoder, labels = found.model.inputs.encoder, layout.format.texts(rows[layout.label])
         matrix = encoder.encode(rows)[0] if len(rows) else np.empty((0, encoder.width))
         return cls(matrix, labels, mix(found.table.keys_of(rows), hash_text(labels)))
 
@@ -52,26 +57,7 @@ def neighbourhoods(found: Assessment, by: Hashable | None) -> Neighbourhoods:
     if by is not None and by != found.table.layout.label:
         segments = np.concatenate([as_text(plain(part.cells[by])) for part in (worst, others)])
         rows = [replace(r, segment=s or "(missing)") for r, s in zip(rows, segments, strict=True)]
-    mapped = (
-        _map(found, _Placed.of(suspects.cells, found), _Placed.of(found.table.sample.rows, found))
-        if found.table.layout.target.has_classes
-        else ()
-    )
-    return Neighbourhoods(tuple(map(str, columns)), tuple(rows), mapped, _given_and_expected(found))
-
-
-def _given_and_expected(found: Assessment) -> tuple[MappedRow, ...]:
-    """Some sampled rows and the worst suspects, if the labels are numbers."""
-    if not found.table.layout.target.is_quantity:
-        return ()
-    rows = stack(
-        [found.table.sample.rows.iloc[:_MAP_ROWS], found.tally.worst.suspects.cells[:_MAP_SUSPECTS]]
-    )
-    graded = found.grader.frame(rows, found.grader.grades_of(rows)).dropna(subset="score")
-    places = as_numbers(graded["suggested_label"]).tolist(), as_numbers(graded["label"]).tolist()
-    return tuple(
-        map(MappedRow, *places, [""] * len(graded), (graded["status"] == "suspect").tolist())
-    )
+    return Neighbourhoods(tuple(map(str, columns)), tuple(rows), **_overview(found))
 
 
 def shown_columns(found: Assessment, first: Sequence[Hashable]) -> list[Hashable]:
@@ -107,32 +93,12 @@ def in_context(found: Assessment, rows: Listing, columns: list[Hashable]) -> Ite
         yield RowInContext(row, None, cells, tuple(neighbour_at[at] for at in around if at >= 0))
 
 
-def _map(found: Assessment, worst: _Placed, sample: _Placed) -> tuple[MappedRow, ...]:
-    """Some sampled rows, and the worst others if few of those are suspect."""
-    suspect = found.grader.grades_of(found.table.sample.rows.iloc[:_MAP_ROWS]).status == SUSPECT
-    others = np.flatnonzero(~np.isin(worst.keys, sample.keys[:_MAP_ROWS]))
-    others = others[: max(0, _MAP_SUSPECTS - suspect.sum())]
-    places = _flatten(np.vstack([sample.matrix[:_MAP_ROWS], worst.matrix[others]]))
-    labels = np.r_[sample.labels[:_MAP_ROWS], worst.labels[others]]
-    suspect = np.r_[suspect, np.ones(len(others), bool)]
-    return tuple(map(MappedRow, *places.T.tolist(), labels, suspect.tolist()))
-
-
-def _flatten(points: Array) -> Array:
-    """t-SNE, or the points themselves if they are flat already. Jitter shows equal rows."""
-    jitter = np.random.default_rng(0).normal(size=(len(points), max(2, points.shape[1])))
-    points = (
-        np.pad(points, [(0, 0), (0, jitter.shape[1] - points.shape[1])])
-        + 0.01 * jitter * points.std()
-    )
-    if len(points) < 3:
-        return points[:, :2]
-    with one_openmp_thread():
-        points = PCA(min(30, *points.shape), random_state=0).fit_transform(points)
-        if points.shape[1] == 2 or len(points) < 50:
-            return points[:, :2]
-        return np.asarray(
-            TSNE(perplexity=min(30, len(points) / 5), max_iter=450, random_state=0).fit_transform(
-                points
-            )
-        )
+def _overview(found: Assessment) -> dict[str, tuple[MappedRow, ...]]:
+    """What the kind's own chart shows: some sampled rows, and the worst others if few of those are suspect."""
+    table, grader = found.table, found.grader
+    sampled, worst = table.sample.rows.iloc[:_CHARTED_ROWS], found.tally.worst.suspects.cells
+    n_wanted = max(0, _CHARTED_SUSPECTS - np.sum(grader.grades_of(sampled).status == SUSPECT))
+    is_new = ~np.isin(_Placed.of(worst, found).keys, _Placed.of(sampled, found).keys)
+    rows = stack([sampled, worst[is_new][:n_wanted]])
+    graded, matrix = grader.frame(rows, grader.grades_of(rows)), _Placed.of(rows, found).matrix
+    return presentation_of(table.layout.format.task).overview(graded, matrix)

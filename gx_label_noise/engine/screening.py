@@ -1,295 +1,47 @@
 """Which columns a table is judged by: all but those that would hide its wrong labels.
 
-The searches in `features/` only raise suspicions. One test settles them all: the table is fitted
-without the columns, and they are left out if the others then show clear errors that were not seen.
 A column that the user gave a role is never left out.
 """
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-
-import numpy as np
-
-from gx_label_noise.detectors import ConsensusDetector
-from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.parallel import one_blas_thread
-from gx_label_noise.engine.models.consensus import ConsensusModel, SideColumns
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.features.hotspots import find_hotspots, may_have_hotspots
-from gx_label_noise.features.joint_leaks import find_joint_leaks
-from gx_label_noise.features.leaks import SEARCHED_ROWS, find_giveaways
-from gx_label_noise.features.screened import Suspicion
+from gx_label_noise.kinds.base import LEFT_OUT_FOR, Screening
 from gx_label_noise.naming import option
-from gx_label_noise.results.findings import Finding
 from gx_label_noise.wording import name_some
-
-_REASONS = {
-    "leak": "a leak: it gives the label away",
-    "uneven_errors": "it tells where labels go wrong, not which is right",
-    "in_sample_probabilities": "probabilities from a model that seems to have seen these labels",
-}
-_HIDDEN_NOISE = 0.01
-_AS_WELL = 1.15
-_INFORMED = 0.6
-"""Columns can judge labels if they contradict at most this share of what chance would."""
-_CREDIBLE = 0.4
-"""Weak columns make any labels look noisy, so they are believed up to this share of chance's rate."""
-_CLEAR = 0.5
-"""The least share of the contradicted labels that must be errors and not overlap."""
-_MISSED = 0.4
-_LOST_CLASSES, _LOST_CLASSES_BY_DESIGN = 0.25, 0.1
-"""The most rows that may be in classes of which the other columns contradict more than `_MISSED`."""
-_SURELY_NOT, _WORTH_A_FIT = 0.2, 0.015
-
-
-@dataclass(frozen=True, eq=False)
-class Screening:
-    """What the screening decided.
-
-    Attributes:
-        left_out: Columns with the reason. It holds every feature if all are leaks.
-        unverified: The share of rows whose labels the table gives cause to doubt, and cannot check.
-        model: The default method without `left_out`, if the screening had to fit it.
-    """
-
-    left_out: Mapping[Hashable, str] = field(default_factory=dict)
-    findings: tuple[Finding, ...] = ()
-    unverified: float = 0.0
-    model: ConsensusModel | None = None
-
-    def noting(self, kind: str, message: str, unverified: float = 0.0) -> "Screening":
-        findings = (*self.findings, Finding(kind, message))
-        return replace(self, findings=findings, unverified=max(self.unverified, unverified))
 
 
 def screen(table: Table) -> Screening:
-    if table.has_only_probabilities:
-        return _doubt_probabilities(table, Screening())
-    screener = _Screener(table)
+    return table.once("screening", _screened, table)
+
+
+def _screened(table: Table) -> Screening:
+    training, screening = table.training, Screening()
     with one_blas_thread():
-        found = screener.copies()
-        if len(found.left_out) < len(table.features):
-            found = screener.probabilities(screener.hotspots(screener.leaks(found)))
-    return found
-
-
-class _Screener:
-    """Probabilities are tried last, and until then left out, as they could stand in for a leak."""
-
-    def __init__(self, table: Table) -> None:
-        self.table, self.protected = table, table.layout.roles
-        self.settings = ConsensusDetector(random_state=table.random_state, n_jobs=table.n_jobs)
-        self.giveaways = find_giveaways(
-            table.screened.first(None if table.sample.is_whole else SEARCHED_ROWS)
-        )
-
-    def _fit(self, left_out: Iterable[Hashable]) -> ConsensusModel:
-        unused = [*left_out, *self.table.layout.probabilities.values()]
-        return ConsensusModel.fit(self.table, self.settings, dict.fromkeys(unused, ""))
-
-    def _fitted(self, found: Screening) -> tuple[Screening, ConsensusModel]:
-        model = found.model or self._fit(found.left_out)
-        return replace(found, model=model), model
-
-    def _free(self, names: Iterable[Hashable], found: Screening) -> list[Hashable]:
-        return [
-            n for n in dict.fromkeys(names) if n not in self.protected and n not in found.left_out
-        ]
-
-    def _without(self, found: Screening, names: list[Hashable]) -> ConsensusModel | None:
-        """The fit without these columns too, if any others are left and they say something."""
-        if not names or len(names) + len(found.left_out) >= len(self.table.features):
-            return None
-        try:
-            rest = self._fit([*found.left_out, *names])
-        except LabelAuditError:
-            return None
-        return rest if rest.noise_rate.known else None
-
-    def _leaving_out(
-        self, found: Screening, names: Sequence[Hashable], kind: str, model: ConsensusModel | None
-    ) -> Screening:
-        left_out = {**found.left_out, **dict.fromkeys(names, _REASONS[kind])}
-        return replace(found, left_out=left_out, model=model)
-
-    def copies(self) -> Screening:
-        """A copy of the label needs no test."""
-        names = self._free(self.giveaways.copies, Screening())
-        return self._drop_leak(Screening(), _alone(names), None) if names else Screening()
-
-    def _drop_leak(
-        self, found: Screening, suspicion: Suspicion, model: ConsensusModel | None
-    ) -> Screening:
-        message = (
-            f"Left out as a leak: {suspicion.sentence}, wrong labels included. "
-            f"If it is a real feature, give it a role in {option('roles')} to keep it."
-        )
-        names = self._free(suspicion.columns, found)
-        return self._leaving_out(found, names, "leak", model).noting("leak", message)
-
-    def _leak_suspicions(self, found: Screening) -> Iterator[Suspicion]:
-        discrete = self._free(self.giveaways.discrete, found)
-        measured = self._free(self.giveaways.measured, found)
-        if discrete:
-            yield _alone(discrete)
-        if measured:
-            yield _alone(measured + discrete)._replace(by_design=True)
-        yield from find_joint_leaks(self.table.screened.without(found.left_out))
-
-    def leaks(self, found: Screening) -> Screening:
-        doubted = [*self.giveaways.copies, *self.giveaways.exact]
-        for suspicion in self._leak_suspicions(found):
-            names = self._free(suspicion.columns, found)
-            if not names or not self._others_contradict(found, names):
-                continue
-            found, full = self._fitted(found)
-            rest = self._without(found, names)
-            if rest is None or not _shows_more_noise(rest, full):
-                continue
-            if self._is_convincing(rest, full, suspicion):
-                found = self._drop_leak(found, suspicion, rest)
-                break
-            doubted += names
-        if kept := [name for name in dict.fromkeys(doubted) if name not in found.left_out]:
+        copies = [] if table.has_only_probabilities else table.kind.copies(training)
+        if copies := [name for name in copies if name not in table.layout.roles]:
             message = (
-                f"Possible leak: {name_some(kept)} can predict the label almost perfectly. If such a "
-                "column is derived from the label it hides wrong labels: "
-                f"leave it out with {option('exclude_columns')}."
+                f"Left out as a leak: {name_some(copies)} gives away the label, or some of its classes, wrong labels "
+                f"included. If it is a real feature, give it a role in {option('roles')} to keep it."
             )
-            return found.noting("leak", message)
-        return found
+            screening = Screening(dict.fromkeys(copies, LEFT_OUT_FOR["leak"])).noting(
+                "leak", message
+            )
+        if len(copies) == len(table.features):
+            return screening
+        return table.kind.screen(training, screening, table.settings)
 
-    def _others_contradict(self, found: Screening, names: list[Hashable]) -> bool:
-        """Whether a fit without these columns could show anything."""
-        screened = self.table.screened
-        chances = screened.discriminant.probabilities([*found.left_out, *names])
-        own = chances[np.arange(len(chances)), screened.codes]
-        return bool(np.mean(own < _SURELY_NOT * 2 * chances.max(axis=1)) >= _WORTH_A_FIT)
 
-    def _is_convincing(
-        self, rest: ConsensusModel, full: ConsensusModel, suspicion: Suspicion
-    ) -> bool:
-        """Whether the other columns tell every class apart, and see errors rather than overlap."""
-        screened, rate = self.table.screened, rest.noise_rate
-        sizes = np.bincount(screened.codes)
-        missed = np.bincount(screened.codes, rest.disagrees) / sizes
-        most_lost = _LOST_CLASSES_BY_DESIGN if suspicion.by_design else _LOST_CLASSES
-        confuses_classes = np.average(missed > _MISSED, weights=sizes) > most_lost
-        if confuses_classes or rest.disagrees.mean() > _INFORMED * screened.chance_error:
-            return False
-        if not suspicion.by_design:
-            return rate.estimate >= _CLEAR / 2 * rest.disagrees.mean()
-        return (
-            rate.estimate >= _CLEAR * rest.disagrees.mean()
-            and rate.low > full.noise_rate.high + _HIDDEN_NOISE
-            and rate.high <= _CREDIBLE * screened.chance_error
+def columns_to_ignore(table: Table) -> Screening:
+    """The screening for checks that need no model. They use every column where it would leave none."""
+    try:
+        screening = screen(table)
+    except LabelAuditError:
+        return Screening()
+    if all(column.name in screening.left_out for column in table.features):
+        message = (
+            f"Possible leak: {name_some(list(screening.left_out))} gives the label away, and there is "
+            "no other feature."
         )
-
-    def hotspots(self, found: Screening) -> Screening:
-        screened = self.table.screened.without(found.left_out)
-        if not may_have_hotspots(screened):
-            return found
-        found, full = self._fitted(found)
-        suspicions = find_hotspots(screened, full.disagrees) if full.noise_rate.known else []
-        for suspicion in suspicions:
-            if not self._free(suspicion.columns, found):
-                advice = "Its role keeps it as a feature, so those errors may pass unseen."
-                found = found.noting("uneven_errors", f"{suspicion.sentence} {advice}")
-        for by_design in (False, True):
-            open_ones = [
-                s for s in suspicions if s.by_design == by_design and self._free(s.columns, found)
-            ]
-            found = self._try_hotspots(found, open_ones) if open_ones else found
-        return found
-
-    def _try_hotspots(self, found: Screening, suspicions: list[Suspicion]) -> Screening:
-        """The columns go if the rest predict as well outside the spots, and show more noise."""
-        found, full = self._fitted(found)
-        names = self._free((name for s in suspicions for name in s.columns), found)
-        spot = np.any([s.rows for s in suspicions if s.rows is not None], axis=0)
-        rest, screened = self._without(found, names), self.table.screened
-        contradicted = screened.discriminant.guess([*found.left_out, *names]) != screened.codes
-        contradicted = contradicted if rest is None else rest.disagrees
-        elsewhere = contradicted[~spot].mean() if not spot.all() else 1.0
-        before = full.disagrees[~spot].mean() if not spot.all() else 0.0
-        by_design = suspicions[0].by_design
-        can_judge = elsewhere <= before * _AS_WELL + _HIDDEN_NOISE or (
-            not by_design and elsewhere <= _CREDIBLE * screened.chance_error
-        )
-        if rest is not None and can_judge and _shows_more_noise(rest, full):
-            advice = (
-                f"It is left out, since it made those errors pass unseen. Give it as {option('by')} for a rate "
-                f"per value, or give it a role in {option('roles')} to keep it."
-            )
-            found = self._leaving_out(found, names, "uneven_errors", rest)
-            unverified = 0.0
-        elif by_design:
-            return found
-        else:
-            advice = (
-                "The other columns cannot tell whether those labels are wrong. Check those rows, "
-                f"or give it a role in {option('roles')} if it is a real feature."
-            )
-            excess = spot.mean() * (contradicted[spot].mean() - elsewhere)
-            unverified = max(0.0, excess - full.noise_rate.estimate)
-        for suspicion in suspicions:
-            found = found.noting("uneven_errors", f"{suspicion.sentence} {advice}", unverified)
-        return found
-
-    def probabilities(self, found: Screening) -> Screening:
-        """They go if they side with the label where the features alone find it clearly wrong."""
-        names = list(self.table.layout.probabilities.values())
-        if not names:
-            return found
-        if self._free(names, found) == names:
-            found, rest = self._fitted(found)
-            agrees = given_probabilities(self.table).argmax(axis=1) == self.table.screened.codes
-            suspects = rest.scores > rest.threshold
-            many = suspects.sum() >= max(3, _HIDDEN_NOISE * len(suspects))
-            clear = rest.noise_rate.estimate >= _CLEAR * rest.disagrees.mean()
-            if rest.noise_rate.known and many and clear and agrees[suspects].mean() > 0.5:
-                message = (
-                    f"The probabilities in {name_some(names)} back {agrees[suspects].mean():.0%} of the "
-                    "labels that the features clearly contradict, as if their model had been trained on "
-                    "these labels. They are left out. Give out-of-sample ones, "
-                    f"or a role in {option('roles')} to keep them."
-                )
-                found = self._leaving_out(found, names, "in_sample_probabilities", rest)
-                return found.noting("in_sample_probabilities", message)
-            if not (rest.noise_rate.known and rest.disagrees.mean() <= _HIDDEN_NOISE * 5):
-                found = _doubt_probabilities(self.table, found)
-        return replace(found, model=None)
-
-
-def _alone(names: list[Hashable]) -> Suspicion:
-    return Suspicion(
-        tuple(names), f"{name_some(names)} gives away the label, or some of its classes"
-    )
-
-
-def _shows_more_noise(rest: ConsensusModel, full: ConsensusModel) -> bool:
-    return rest.noise_rate.estimate > full.noise_rate.estimate + _HIDDEN_NOISE
-
-
-def given_probabilities(table: Table) -> Array:
-    return SideColumns.of(table).given_probabilities(table.screened.rows)
-
-
-def _doubt_probabilities(table: Table, found: Screening) -> Screening:
-    """With nothing to check them by: honest probabilities err about as often as they expect to."""
-    names = list(table.layout.probabilities.values())
-    given = given_probabilities(table)
-    n_errors = int(np.sum(given.argmax(axis=1) != table.screened.codes))
-    expected = float((1 - given.max(axis=1)).sum())
-    never_errs = n_errors == 0 and expected == 0
-    if set(names) & set(table.layout.roles) or not (never_errs or n_errors + 1 <= expected / 8):
-        return found
-    message = (
-        f"The probabilities in {name_some(names)} favour the given label in all but {n_errors:,} of "
-        f"{len(given):,} rows, though they expect {expected:,.0f} errors, as if their model had been "
-        f"trained on these labels. Give out-of-sample ones, or a role in {option('roles')} to say that they are."
-    )
-    return found.noting(
-        "in_sample_probabilities", message, 1.0 if never_errs else expected / len(given)
-    )
+        return Screening().noting("leak", message)
+    return screening

@@ -15,7 +15,7 @@ from gx_label_noise.engine.listing import listed
 from gx_label_noise.engine.neighbourhoods import neighbourhoods
 from gx_label_noise.engine.table import Table
 from gx_label_noise.features.roles import Column
-from gx_label_noise.results.findings import Finding, small_class_findings
+from gx_label_noise.results.findings import Finding
 from gx_label_noise.results.plain import plain_value, records
 from gx_label_noise.results.result import AuditResult, Json, Section
 from gx_label_noise.results.sections import (
@@ -48,20 +48,21 @@ def result_of(examination: Examination, sections: Collection[Section]) -> AuditR
     if "separability" in wanted and len(wanted) > 1 and not examination.has_a_graph:
         wanted.remove("separability")
 
-    def section(name: Section, build: Callable[[], Any]) -> Any:
-        return build() if name in wanted else None
-
-    return AuditResult(
-        record=_record(examination, wanted),
-        scores=section("scores", lambda: _scores(examination.scored, examination.options.method)),
-        rates=section("rates", lambda: _rates(examination)),
-        separability=section("separability", lambda: _cut_edges(examination.separability, table)),
-        conflicts=section("conflicts", lambda: _conflicts(examination.conflicts)),
-        suspects=section("suspects", lambda: listed(examination.scored.suspects, table)),
-        neighbourhoods=section(
-            "neighbourhoods", lambda: neighbourhoods(examination.scored, examination.by)
-        ),
-    )
+    # The costly steps run here, in this order. The record only describes them.
+    built: dict[str, Any] = {}
+    if "scores" in wanted:
+        built["scores"] = _scores(examination.scored, examination.options.method)
+    if "rates" in wanted:
+        built["rates"] = _rates(examination)
+    if "separability" in wanted:
+        built["separability"] = _cut_edges(examination.separability, table)
+    if "conflicts" in wanted:
+        built["conflicts"] = _conflicts(examination.conflicts, table)
+    if "suspects" in wanted:
+        built["suspects"] = listed(examination.scored.suspects, table)
+    if "neighbourhoods" in wanted:
+        built["neighbourhoods"] = neighbourhoods(examination.scored, examination.by)
+    return AuditResult(record=_record(examination, wanted), **built)
 
 
 class _Coverage(NamedTuple):
@@ -91,7 +92,7 @@ def _coverages(examination: Examination, wanted: set[Section]) -> Iterator[_Cove
     if "separability" in wanted:
         found, findings = examination.separability, []
         if not wanted & {"scores", "rates"}:
-            findings = table.findings + small_class_findings(table.class_counts)
+            findings = table.findings + table.kind.on_unjudgeable(table.census)
             findings += examination.screening.findings
         findings += graph_findings(found)
         sample_rows = found.n_rows if found.n_rows < table.n_graph_rows else None
@@ -119,7 +120,7 @@ def _record(examination: Examination, wanted: set[Section]) -> Record:
         id_columns=tuple(map(str, table.layout.ids)),
         basis=examination.basis,
         random_state=int(table.random_state),
-        n_rows=table.sample.n_rows,
+        n_rows=table.census.n_rows,
         n_assessed=first.n_assessed,
         sampled=first.sample_rows is not None,
         sample_rows=first.sample_rows,
@@ -130,10 +131,9 @@ def _record(examination: Examination, wanted: set[Section]) -> Record:
 
 
 def _scores(found: Assessment, method: str) -> Scores:
-    counts = found.counts
-    class_shares = counts.parts.rows / found.n_assessed * found.table.layout.target.has_classes
+    counts, table = found.counts, found.table
     return Scores(
-        method=found.model.method or method,
+        method=found.model.judge.method or method,
         threshold=float(found.grader.threshold),
         statuses=Statuses(*counts.statuses.tolist()),
         n_novel=counts.n_novel,
@@ -142,7 +142,9 @@ def _scores(found: Assessment, method: str) -> Scores:
         recalibrated=found.grader.learnt is not None,
         n_past_budget=found.model.n_past_budget,
         score_histogram=tuple(counts.histogram.tolist()),
-        chance_rate=float(1 - (class_shares**2).sum()),
+        chance_rate=table.layout.format.chance_rate(
+            table.census, table.sample.rows[table.layout.label]
+        ),
     )
 
 
@@ -152,7 +154,7 @@ def _each(kind: Callable[..., Any], frame: pd.DataFrame) -> tuple[Any, ...]:
 
 def _rates(examination: Examination) -> Rates:
     found, by = examination.rated, examination.options.by
-    named: Json = {"method": found.model.method or "consensus"}
+    named: Json = {"method": found.model.judge.method or "consensus"}
     return Rates(
         noise_rate=TableRate(
             **found.noise_rate._asdict(), ceiling=found.noise_rate.ceiling, **named
@@ -174,10 +176,10 @@ def _cut_edges(found: Separability, table: Table) -> CutEdges:
     return CutEdges(**figures | own)
 
 
-def _conflicts(found: ConflictSearch) -> Conflicts:
+def _conflicts(found: ConflictSearch, table: Table) -> Conflicts:
     return Conflicts(
         n_conflicts=found.n_conflicts,
         n_conflicting=found.n_rows,
         n_compared=found.n_compared,
-        confusions=_each(Confusion, found.dissent()),
+        confusions=_each(Confusion, found.dissent(table.layout.format)),
     )

@@ -1,10 +1,10 @@
-"""A table read once: its sample, its columns' roles and their encoding."""
+"""A table read once: its sample, its columns' roles, their encoding, and all that was made from them."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from os import fspath
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,29 +13,27 @@ from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.encoding import Encoder
 from gx_label_noise.features.roles import Column, decide_role
-from gx_label_noise.features.screened import Screened
 from gx_label_noise.features.sentences import Sentences
+from gx_label_noise.features.training import TrainingRows
+from gx_label_noise.kinds.base import Settings
+from gx_label_noise.kinds.registry import kind_for
 from gx_label_noise.naming import option
 from gx_label_noise.options import Options
-from gx_label_noise.results.findings import Finding, label_findings, quantity_finding
-from gx_label_noise.tables.classes import (
-    Classes,
-    by_class,
-    has_many_whole_numbers,
-    judged_classes,
-)
+from gx_label_noise.results.findings import Finding, label_findings
 from gx_label_noise.tables.hashing import hash_rows
+from gx_label_noise.tables.layout import plan_layout
 from gx_label_noise.tables.sample import Sample, draw_sample
 from gx_label_noise.tables.source import Source
-from gx_label_noise.targets import layout_for
+
+Result = TypeVar("Result")
 
 
 class Encoded(NamedTuple):
-    """The sample's rows that can be judged, their matrix and their class codes."""
+    """The sample's rows that can be judged, their matrix and their strata."""
 
     sample: Sample
     matrix: Array
-    codes: Array
+    strata: Array
 
 
 class Table:
@@ -51,12 +49,14 @@ class Table:
         self.random_state = options.random_state
         self.n_jobs = options.n_jobs
         self.text_encoder = None if options.text_encoder is None else fspath(options.text_encoder)
-        self.layout = layout_for(source, options)
+        self.settings = Settings(options.random_state, options.n_jobs)
+        self.kind = kind_for(options.task, options.tag_separator)
+        self.layout = plan_layout(source, options, self.kind.format)
         self.origin, self.source = source, source.select(self.layout.read)
         self.sample = draw_sample(self.source, self.layout, self.max_fit_rows, self.random_state)
+        self.census = self.sample.census
         if options.reference is None:  # else the reference says what the classes are
-            self.layout.target.require_kind(self.layout.label, self.sample.class_counts)
-        self.class_counts = by_class(self.sample.class_counts)
+            self.layout.format.require_kind(self.census)
         self.columns = self._decide_roles()
         self.features = [column for column in self.columns if column.reason is None]
         self.has_only_probabilities = bool(self.layout.probabilities) and not self.features
@@ -66,10 +66,18 @@ class Table:
             self.columns = [c for c in self.columns if c.name not in given] + self.features
         if options.reference is None:
             self._require_features()
+        self._results: dict[Hashable, Any] = {}
+
+    def once(self, key: Hashable, compute: Callable[..., Result], *arguments: Any) -> Result:
+        """`compute(*arguments)`, remembered under `key` for every later check of this table."""
+        if key not in self._results:
+            self._results[key] = compute(*arguments)
+        result: Result = self._results[key]
+        return result
 
     def _require_features(self) -> None:
         if not self.features:
-            if self.sample.n_rows < 2:
+            if self.census.n_rows < 2:
                 raise LabelAuditError(
                     "One row cannot be checked by itself. Give a reference.", "few_classes"
                 )
@@ -82,7 +90,7 @@ class Table:
 
     def _decide_roles(self) -> list[Column]:
         layout, sample = self.layout, self.sample
-        sampled = sample.copies.sum() / sample.class_counts.total()
+        sampled = sample.copies.sum() / self.census.n_labelled
         decide = partial(decide_role, named=layout.named_features, sampled=sampled)
         read = [decide(sample.rows[name], layout.roles.get(name)) for name in layout.candidates]
         return read + [Column(name, None, reason) for name, reason in layout.set_aside.items()]
@@ -103,35 +111,22 @@ class Table:
     @property
     def findings(self) -> list[Finding]:
         notes = [Finding("unread_values", c.note) for c in self.features if c.note]
-        if has_many_whole_numbers(self.class_counts):
-            notes.append(quantity_finding(self.layout.label))
+        notes += self.kind.findings(self.census)
         notes += [Finding(*note) for note in self.origin.notes]
-        return label_findings(self.sample.class_counts, self.sample.n_rows) + notes
-
-    @cached_property
-    def classes(self) -> Classes:
-        """The classes with enough rows to be judged. Other kinds of label have one stratum."""
-        if not self.layout.target.has_classes:
-            return Classes(self.class_counts)
-        return judged_classes(self.layout.label, self.class_counts)
-
-    def n_rows_of(self, classes: Classes) -> int:
-        counts = self.class_counts
-        known = classes.codes(pd.Series(list(counts), dtype=object)) >= 0
-        return int(np.sum(list(counts.values()), where=known))
+        return label_findings(self.census) + notes
 
     @property
     def n_graph_rows(self) -> int:
         """The rows that a graph of the whole table would have, as far as the sample shows."""
         blank = self._judged.copies.sum() - self.encoded.sample.copies.sum()
-        return self.n_rows_of(self.classes) - int(blank)
+        return self.kind.n_judgeable(self.census) - int(blank)
 
-    def _codes(self, sample: Sample) -> Array:
-        return self.classes.codes(self.layout.strata(sample.rows))
+    def _strata(self, sample: Sample) -> Array:
+        return self.kind.judged_strata(sample.rows[self.layout.label], self.census)
 
     @cached_property
     def _judged(self) -> Sample:
-        return self.sample.take(np.flatnonzero(self._codes(self.sample) >= 0))
+        return self.sample.take(np.flatnonzero(self._strata(self.sample) >= 0))
 
     @property
     def _sentences(self) -> Sentences | None:
@@ -146,33 +141,34 @@ class Table:
     @cached_property
     def encoder(self) -> Encoder:
         self._require_features()
-        chosen = self._judged.repeats(self._codes(self._judged), self.max_fit_rows)
+        chosen = self._judged.repeats(self._strata(self._judged), self.max_fit_rows)
         return Encoder(self._judged.rows.iloc[chosen], self.features, self._sentences)
 
     @cached_property
     def encoded(self) -> Encoded:
         matrix, filled = self.encoder.encode(self._judged.rows)
         sample = self._judged.take(np.flatnonzero(filled))
-        codes = self._codes(sample)
-        if len(np.unique(codes)) < min(2, len(self.classes)):
+        strata = self._strata(sample)
+        if len(np.unique(strata)) < min(2, self._strata(self._judged).max() + 1):
             raise LabelAuditError(
                 f"Only one class of {self.layout.label!r} has any feature values. Add features.",
                 "no_features",
             )
-        return Encoded(sample, matrix if filled.all() else matrix[filled], codes)
+        return Encoded(sample, matrix if filled.all() else matrix[filled], strata)
 
     @cached_property
-    def training(self) -> Array:
-        """The positions in `encoded` of the rows to fit on, repeated as they are in the table."""
-        return self.encoded.sample.repeats(self.encoded.codes, self.max_fit_rows)
-
-    @cached_property
-    def screened(self) -> Screened:
-        """The training rows, for the searches for misleading columns."""
-        (sample, matrix, codes), chosen = self.encoded, self.training
-        if len(chosen) != len(codes) or (chosen != np.arange(len(codes))).any():
-            sample, matrix, codes = sample.take(chosen), matrix[chosen], codes[chosen]
-        spans = self.encoder.spans()
-        return Screened(
-            sample.rows, matrix, codes, self.features, spans, self.encoder, self.classes
+    def training(self) -> TrainingRows:
+        sample, matrix, strata = self.encoded
+        chosen = sample.repeats(strata, self.max_fit_rows)
+        if not np.array_equal(chosen, np.arange(len(strata))):
+            sample, matrix = sample.take(chosen), matrix[chosen]
+        return TrainingRows(
+            rows=sample.rows,
+            matrix=matrix,
+            encoder=self.encoder,
+            features=self.features,
+            probabilities=self.kind.probability_columns(self.layout, self.census),
+            layout=self.layout,
+            census=self.census,
+            is_whole=self.sample.is_whole,
         )

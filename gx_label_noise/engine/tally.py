@@ -1,7 +1,8 @@
 """Counts over graded rows. Tallies of chunks add up, so no process needs every row."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -9,25 +10,36 @@ import pandas as pd
 
 from gx_label_noise.choices import STATUSES, SUSPECT
 from gx_label_noise.detectors.arrays import Array, count_matrix
-from gx_label_noise.detectors.consensus.rates import LOG_RATIOS, ratio_bins
-from gx_label_noise.engine.grading import Graded, Grader
+from gx_label_noise.detectors.rates import LOG_RATIOS, ratio_bins
+from gx_label_noise.engine.grading import ChunkResult, Grader
 from gx_label_noise.engine.listing import Listing
-from gx_label_noise.engine.models.base import Judgement, LabelModel, PartCounts
+from gx_label_noise.engine.model import ChunkScores
+from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.kinds.judging import Judge, PartCounts
 from gx_label_noise.naming import option
+from gx_label_noise.tables.source import table_changed
 from gx_label_noise.tables.values import as_text, plain
 
 SCORE_BINS = 20
+"""The bins of the stored histogram of scores."""
 MAX_SEGMENTS = 10_000
+"""Each segment keeps a histogram, and has a line in every output."""
 MAX_LISTED = 1_000_000
+"""The most suspects that are brought into one process from a table that is not in memory."""
 N_WORST = 1000
+"""The rows that are kept with all their columns, for reports."""
 
 Summable = TypeVar("Summable")
 
 
 def _summed(a: Summable, b: Summable) -> Summable:
-    """Two dataclasses of counts, added field by field."""
-    return type(a)(**{name: count + getattr(b, name) for name, count in vars(a).items()})
+    """Two dataclasses of counts, added field by field. A count that is None was not taken."""
+    sums = {name: count for name, count in vars(a).items() if count is not None}
+    for name, count in vars(b).items():
+        if count is not None:
+            sums[name] = sums[name] + count if name in sums else count
+    return type(a)(**vars(a) | sums)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +49,7 @@ class Counts:
     Attributes:
         statuses: Rows with each of `STATUSES`.
         score, support: Their sums over the assessed rows.
+        parts, confusions: What the judge counts for each class or tag, and for each pair of classes.
         histogram: Rows in each of `SCORE_BINS` equal bins of score.
         rows_per_line: How many rows matched each line of the review.
     """
@@ -44,7 +57,8 @@ class Counts:
     statuses: Array
     score: float
     support: float
-    parts: PartCounts
+    parts: PartCounts | None
+    confusions: Array | None
     histogram: Array
     n_novel: int
     n_confirmed: int
@@ -52,16 +66,17 @@ class Counts:
     rows_per_line: Array
 
     @classmethod
-    def of(cls, graded: Graded, model: LabelModel) -> "Counts":
+    def of(cls, graded: ChunkResult, judge: Judge) -> "Counts":
         judgement, status = graded.judgement, graded.grades.status
-        score = judgement.evidence.score
+        score, suspect = judgement.score, status[graded.assessed] == SUSPECT
         return cls(
             statuses=np.bincount(status, minlength=len(STATUSES)),
             score=score.sum(),
-            support=judgement.evidence.support.sum(),
-            parts=model.count_parts(judgement, status[judgement.assessed] == SUSPECT),
+            support=judgement.support.sum(),
+            parts=judge.count_parts(judgement, suspect) if len(score) else None,
+            confusions=judge.count_confusions(judgement) if len(score) else None,
             histogram=np.histogram(score, SCORE_BINS, (0, 1))[0],
-            n_novel=judgement.n_novel,
+            n_novel=graded.n_novel,
             n_confirmed=graded.n_confirmed,
             n_rejected=graded.n_rejected,
             rows_per_line=graded.rows_per_line,
@@ -92,55 +107,63 @@ class Tally(NamedTuple):
     worst: Listing
 
 
-@dataclass(frozen=True, eq=False)
-class Tallier:
-    """How to tally: it goes to each chunk, wherever that is."""
+def most_listed(table: Table) -> int | None:
+    return None if table.source.in_memory else MAX_LISTED
 
-    grader: Grader
-    by: Hashable | None
-    most_listed: int | None
 
-    def of_chunk(self, chunk: pd.DataFrame, judgement: Judgement) -> Tally:
-        layout, graded = self.grader.layout, self.grader.grade(chunk, judgement)
-        suspect = graded.grades.status[judgement.assessed] == SUSPECT
-        suspects = self.grader.listing(chunk, graded, suspect)
-        return Tally(
-            counts=Counts.of(graded, self.grader.model),
-            segments=self._segments(chunk, graded),
-            suspects=replace(suspects, cells=suspects.cells[list(layout.listed)]),
-            worst=self.grader.worst(chunk, graded, N_WORST),
+def tally_rows(table: Table, grader: Grader, by: Hashable | None) -> Tally:
+    """Grade every row of the table, in one pass."""
+    merged = partial(_merged, table.layout.ids, by, most_listed(table))
+    tally = table.source.fold(partial(_of_chunk, grader, by), merged, grader.model.score)
+    if tally is None or tally.counts.statuses.sum() != table.census.n_rows:
+        raise table_changed()
+    return tally
+
+
+def _of_chunk(
+    grader: Grader, by: Hashable | None, chunk: pd.DataFrame, scores: ChunkScores
+) -> Tally:
+    graded = grader.grade(chunk, scores)
+    suspects = grader.listing(chunk, graded, graded.grades.status[graded.assessed] == SUSPECT)
+    return Tally(
+        counts=Counts.of(graded, grader.model.judge),
+        segments={} if by is None else _segments(chunk[by], graded),
+        suspects=replace(suspects, cells=suspects.cells[list(grader.layout.listed)]),
+        worst=grader.worst(chunk, graded, N_WORST),
+    )
+
+
+def _merged(ids: Sequence[Hashable], by: Hashable, most: int | None, a: Tally, b: Tally) -> Tally:
+    segments = dict(a.segments)
+    for name, counts in b.segments.items():
+        segments[name] = _summed(segments[name], counts) if name in segments else counts
+    _require_few(by, len(segments))
+
+    suspects = a.suspects + b.suspects
+    if most and len(suspects) > 1.5 * most:  # so that it is seldom sorted
+        suspects = suspects.worst(most, ids)
+    worst = (a.worst + b.worst).worst(N_WORST, ids)
+    return Tally(_summed(a.counts, b.counts), segments, suspects, worst)
+
+
+def _segments(by: pd.Series, graded: ChunkResult) -> dict[str, SegmentCounts]:
+    segment, names = pd.factorize(as_text(plain(by)))
+    _require_few(by.name, len(names))
+    rows = np.bincount(segment)
+    suspects = np.bincount(segment, graded.grades.status == SUSPECT, len(names))
+    segment, bins = segment[graded.assessed], ratio_bins(graded.judgement.log_ratio)
+    by_ratio = count_matrix(segment, bins, (len(names), len(LOG_RATIOS))).toarray()
+    support = np.bincount(segment, graded.judgement.support, len(names))
+    return {
+        name: SegmentCounts(int(rows[at]), int(suspects[at]), support[at], by_ratio[at])
+        for at, name in enumerate(names)
+    }
+
+
+def _require_few(by: Hashable, n_segments: int) -> None:
+    if n_segments > MAX_SEGMENTS:
+        raise LabelAuditError(
+            f"Column {by!r}, given as {option('by')}, has more than {MAX_SEGMENTS:,} values. "
+            "Name a coarser one, such as the day in place of a timestamp.",
+            "too_large",
         )
-
-    def merged(self, a: Tally, b: Tally) -> Tally:
-        segments = dict(a.segments)
-        for name, counts in b.segments.items():
-            segments[name] = _summed(segments[name], counts) if name in segments else counts
-        self._require_few(len(segments))
-        ids, suspects = self.grader.layout.ids, a.suspects + b.suspects
-        if self.most_listed and len(suspects) > 1.5 * self.most_listed:  # so it is seldom sorted
-            suspects = suspects.worst(self.most_listed, ids)
-        worst = (a.worst + b.worst).worst(N_WORST, ids)
-        return Tally(_summed(a.counts, b.counts), segments, suspects, worst)
-
-    def _segments(self, chunk: pd.DataFrame, graded: Graded) -> dict[str, SegmentCounts]:
-        if self.by is None:
-            return {}
-        segment, names = pd.factorize(as_text(plain(chunk[self.by])))
-        self._require_few(len(names))
-        rows = np.bincount(segment)
-        suspects = np.bincount(segment, graded.grades.status == SUSPECT, len(names))
-        bins, assessed = ratio_bins(graded.judgement.log_ratio), graded.judgement.assessed
-        by_ratio = count_matrix(segment[assessed], bins, (len(names), len(LOG_RATIOS))).toarray()
-        support = np.bincount(segment[assessed], graded.judgement.evidence.support, len(names))
-        return {
-            n: SegmentCounts(int(rows[at]), int(suspects[at]), support[at], by_ratio[at])
-            for at, n in enumerate(names)
-        }
-
-    def _require_few(self, n_segments: int) -> None:
-        if n_segments > MAX_SEGMENTS:
-            raise LabelAuditError(
-                f"Column {self.by!r}, given as {option('by')}, has more than {MAX_SEGMENTS:,} values. "
-                "Name a coarser one, such as the day in place of a timestamp.",
-                "too_large",
-            )

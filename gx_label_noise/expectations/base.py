@@ -127,7 +127,7 @@ class AuditExpectation(LabelExpectation, ABC, options=("table",)):
         shape, limits = ResultShape(result_format), self._verdict_limits()
         settings: Json = {"show_columns": shape.index_columns, "data_name": self.batch_id}
         options = replace(self._audit_options(batch), **settings | batch.overrides)
-        examination = examine(batch.workspace(options), options)
+        examination = examine(batch.table(options), options)
         verdict = Audit(examination).verdict(**limits)
         verdict.require_checked()
         result = replace(result_of(examination, sections_for(Limits(**limits))), verdict=verdict)

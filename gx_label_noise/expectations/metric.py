@@ -21,14 +21,13 @@ from great_expectations.expectations.metrics.metric_provider import MetricProvid
 
 from gx_label_noise.api.sources import any_source
 from gx_label_noise.engine.table import Table
-from gx_label_noise.engine.workspace import Workspace
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.expectations.compat import METRIC, running_context
+from gx_label_noise.kinds.registry import layout_for
 from gx_label_noise.options import Options, as_names
 from gx_label_noise.results.result import Json
 from gx_label_noise.tables.source import Source
 from gx_label_noise.tables.streamed import FrameSource
-from gx_label_noise.targets import layout_for
 
 
 def engine_source(engine: ExecutionEngine, records: Any) -> Source:
@@ -72,7 +71,7 @@ class LabelBatch:
     ) -> None:
         self._read, self.context = read, context
         self.overrides = {name: v for name, v in (overrides or {}).items() if v is not None}
-        self._workspaces: dict[str, Workspace | LabelAuditError] = {}
+        self._tables: dict[str, Table | LabelAuditError] = {}
 
     @classmethod
     def on(cls, engine: ExecutionEngine, domain: Json) -> "LabelBatch":
@@ -85,7 +84,7 @@ class LabelBatch:
     def source(self) -> Source:
         return self._read()
 
-    def workspace(self, options: Options) -> Workspace:
+    def table(self, options: Options) -> Table:
         """Checks that read the same data in the same way share one."""
         source = self.source
         if source.in_memory:
@@ -103,15 +102,15 @@ class LabelBatch:
                 options.reference is None,
             )
         )
-        if key not in self._workspaces:
+        if key not in self._tables:
             try:
-                self._workspaces[key] = Workspace(Table(source, options))
+                self._tables[key] = Table(source, options)
             except LabelAuditError as error:
-                self._workspaces[key] = error
-        work = self._workspaces[key]
-        if isinstance(work, LabelAuditError):
-            raise work
-        return work
+                self._tables[key] = error
+        table = self._tables[key]
+        if isinstance(table, LabelAuditError):
+            raise table
+        return table
 
 
 class LabelBatchMetric(MetricProvider):

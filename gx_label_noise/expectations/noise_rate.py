@@ -56,7 +56,7 @@ class ExpectColumnLabelNoiseRateToBeBetween(RateExpectation):
         overall = words.noise_sentence(result.rates.noise_rate)
         chance = f"Of random labels, {percent(result.scores.chance_rate)} would be."
         if not result.rates.parts:
-            return f"{overall} {chance}" if result.record.task == "class" else overall
+            return f"{overall} {chance}"
         return f"{words.worst_part_sentence(result)}{_failing(result)} Over all rows: {overall[0].lower()}{overall[1:]}"
 
 

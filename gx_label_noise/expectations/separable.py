@@ -58,7 +58,7 @@ class ExpectColumnLabelsToBeSeparable(AuditExpectation, options=("graph",)):
         examination = checked.examination
         worst_rows: tuple[ListedRow, ...] = ()
         if not checked.verdict.passed:
-            rows = most_cut_rows(examination.work, examination.options)
+            rows = most_cut_rows(examination.table, examination.options)
             worst_rows = shape.worst_rows(rows, examination.table)
         result = replace(checked.result, worst_rows=worst_rows)
         return aggregate(examination.separability.cut_edge_weight, result)

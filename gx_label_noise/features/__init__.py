@@ -1,1 +1,1 @@
-"""From columns to a matrix: roles, encoding, and columns that would hide wrong labels."""
+"""From columns to a matrix: their roles, their encoding, and the rows to train on."""

@@ -22,6 +22,7 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.roles import UNSPACED, Column, beginnings
 from gx_label_noise.features.sentences import Sentences
 from gx_label_noise.naming import option
+from gx_label_noise.saving import saved
 from gx_label_noise.tables.values import (
     as_numbers,
     as_seconds,
@@ -39,6 +40,7 @@ _TEXT_DIMENSIONS = 64
 _CYCLES = np.array([1, 7, 365.2425]) * 86_400
 
 
+@saved("scaler", "low", "high", "unit", "mean", "spread")
 class _Scaler:
     """Centres and scales (rows, width) numbers. Wild cells are clipped; missing ones become 0."""
 
@@ -93,6 +95,7 @@ class Block(ABC):
         return self.has_value(values)
 
 
+@saved("number", "origin", "scaler", "has_gaps")
 class _Number(Block):
     def __init__(self, values: pd.Series) -> None:
         self.origin = origin_of(values)
@@ -113,6 +116,7 @@ class _Number(Block):
         return (np.column_stack([scaled, ~present]) if self.has_gaps else scaled), present
 
 
+@saved("date", "origin", "scaler", "has_gaps")
 class _Date(_Number):
     """The time itself, and with less weight its place in the day, the week and the year."""
 
@@ -126,6 +130,7 @@ class _Date(_Number):
         return np.column_stack([line * np.sqrt(0.7), cycles * np.sqrt(0.1)]), present
 
 
+@saved("embedding", "origin", "scaler", "has_gaps", "width", "weight")
 class _Embedding(_Number):
     is_wide = True
     width: int | None = None
@@ -136,6 +141,7 @@ class _Embedding(_Number):
         return vectors
 
 
+@saved("category", "common", "has_rare", "scale")
 class _Category(Block):
     """One column per common level. The rest share a few columns of signs drawn from their text."""
 
@@ -168,6 +174,7 @@ def vectorizer(**settings: Any) -> TfidfVectorizer:
     return TfidfVectorizer(token_pattern=token, ngram_range=(1, 2), sublinear_tf=True, **settings)
 
 
+@saved("text", "vectorizer", "axes", "scaler", "weight")
 class Text(Block):
     """TF-IDF of words and word pairs, reduced to a few dimensions."""
 
@@ -198,6 +205,7 @@ class Text(Block):
         return self.scaler(normalize(self.words(values) @ self.axes)), as_text(values) != ""
 
 
+@saved("meaning", "vectorizer", "axes", "scaler", "weight", "sentences", "meaning_scaler")
 class _Meaning(Text):
     """The same, beside each text's vector from a sentence model. The two weigh the same."""
 
@@ -223,6 +231,7 @@ def _fit_block(column: Column, values: pd.Series, sentences: Sentences | None) -
     return block
 
 
+@saved("encoder", "blocks", "widths")
 class Encoder:
     """Turns any rows of a table into the matrix that the fitted rows define."""
 
@@ -301,16 +310,3 @@ class Encoder:
         """The full TF-IDF of the text columns, if there are any."""
         parts = [b.words(plain(rows[n])) for n, b in self.blocks.items() if isinstance(b, Text)]
         return sparse.hstack(parts, format="csr") if parts else None
-
-
-SAVED_KINDS: dict[str, type] = {
-    "encoder": Encoder,
-    "scaler": _Scaler,
-    "number": _Number,
-    "date": _Date,
-    "embedding": _Embedding,
-    "category": _Category,
-    "text": Text,
-    "meaning": _Meaning,
-}
-"""What an encoder is made of, by the names that a saved model uses."""

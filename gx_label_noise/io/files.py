@@ -21,15 +21,15 @@ from gx_label_noise.io.json_rows import JsonFile
 from gx_label_noise.io.numbers import PLAIN
 from gx_label_noise.io.parquet import ParquetFile
 from gx_label_noise.io.workbook import MAX_EXCEL_BYTES, Workbook
+from gx_label_noise.kinds.classes.format import ClassFormat
 from gx_label_noise.naming import on_reading
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.sources.arrow import DatasetSource
+from gx_label_noise.tables.labels import LabelFormat
 from gx_label_noise.tables.layout import require_narrow
 from gx_label_noise.tables.source import Source
 from gx_label_noise.tables.streamed import FrameSource
-from gx_label_noise.tables.target import Target
 from gx_label_noise.tables.values import as_text
-from gx_label_noise.targets.classes import ClassTarget
 from gx_label_noise.wording import count_of, name_some, spell
 
 IN_MEMORY_CELLS = 20_000_000
@@ -44,13 +44,12 @@ class Reading(NamedTuple):
     Attributes:
         named: Columns that the user named. A header may differ from them in case and spacing.
         is_parsed: Whether a column is read as numbers or dates. Others keep their text.
-        target: The kind of label.
     """
 
     label: str
     named: Collection[str] = ()
     is_parsed: Callable[[str], bool] = lambda _: False
-    target: Target = ClassTarget()
+    label_format: LabelFormat = ClassFormat()
 
 
 @contextmanager
@@ -101,7 +100,7 @@ def table_in(file: DataFile, reading: Reading) -> tuple[pd.DataFrame, list[Findi
     if names.count(label) != 1:
         _explain_missing(label, table)
         return table, file.findings
-    if reading.target.has_classes:
+    if reading.label_format.unwraps_lists:
         table = table.assign(**{label: without_lists_of_one(table[label])})
     labels, findings = as_text(table[label]), file.findings
     is_header = labels == cells.columns[names.index(label)]
@@ -176,7 +175,7 @@ def source_in(file: DataFile, options: FileOptions, reading: Reading) -> Source:
     decimal = decimal_in(parsed, options) or ("." if file.has_comma_cells else None)
 
     def read(column: pd.Series) -> pd.Series:
-        if column.name == reading.label and reading.target.is_quantity:
+        if column.name == reading.label and reading.label_format.parses_numbers:
             return typed(column, options, decimal or decimal_in([column], options))
         if column.name == reading.label:
             return without_missing(column, options)

@@ -1,7 +1,7 @@
 """The saved model: a zip archive of JSON and plain numbers. Opening one runs none of its content.
 
-`model.json` is a tree of values. Arrays are spans of `arrays.bin`, and objects are the fields of one of
-the kinds in `_KINDS`. Those names and fields are the format: to change one, add a migration here.
+`model.json` is a tree of values. Arrays are spans of `arrays.bin`, and an object is the fields that its
+class declares with `@saved`. Those names are the format: to change one, add a migration here.
 """
 
 import json
@@ -15,25 +15,17 @@ import numpy as np
 import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from gx_label_noise.detectors.consensus.model import SAVED_KINDS as DETECTOR_KINDS
-from gx_label_noise.engine.models.trusted import Territory, Trusted
+from gx_label_noise.engine.reference.trusted import Trusted
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.features.encoding import SAVED_KINDS as ENCODER_KINDS
 from gx_label_noise.features.encoding import vectorizer
 from gx_label_noise.features.sentences import Sentences
 from gx_label_noise.io.output import replacing
 from gx_label_noise.results.findings import Finding
+from gx_label_noise.saving import SAVED_TYPES
 from gx_label_noise.version import __version__
 
-MODEL_VERSION = 1
+MODEL_VERSION = 2
 MAX_MODEL_BYTES = 2**32
-_KINDS: dict[str, type] = {
-    "trusted": Trusted,
-    "territory": Territory,
-    **ENCODER_KINDS,
-    **DETECTOR_KINDS,
-}
-_NAME_OF = {kind: name for name, kind in _KINDS.items()}
 _ALIGNMENT = 64
 
 
@@ -49,7 +41,7 @@ def is_model_file(path: str | PathLike[str]) -> bool:
 
 def write_model(model: Trusted, path: str | PathLike[str]) -> None:
     numbers = bytearray()
-    tree = _written(model.for_saving(), numbers)
+    tree = _written(model, numbers)
     header = {"format_version": MODEL_VERSION, "package_version": __version__, "model": tree}
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         # With no date on them, the same model gives the same bytes.
@@ -88,7 +80,12 @@ def _written(value: Any, numbers: bytearray) -> Any:
             "terms": value.get_feature_names_out().tolist(),
             "idf": _written(value.idf_, numbers),
         }
-    return {"kind": _NAME_OF[type(value)], "fields": _written(vars(value), numbers)["map"]}
+    name = next(name for name, saved in SAVED_TYPES.items() if saved.cls is type(value))
+    attributes = SAVED_TYPES[name].attributes.items()
+    fields = {
+        field: _written(getattr(value, attribute), numbers) for field, attribute in attributes
+    }
+    return {"kind": name, "fields": fields}
 
 
 def read_model(path: str | PathLike[str]) -> Trusted:
@@ -100,12 +97,9 @@ def read_model(path: str | PathLike[str]) -> Trusted:
                 raise ValueError(f"it unpacks to more than {MAX_MODEL_BYTES >> 30} GB")
             header = json.loads(archive.read("model.json"))
             is_later = header["format_version"] > MODEL_VERSION
-            model = (
-                None if is_later else _read(header["model"], bytearray(archive.read("arrays.bin")))
-            )
-        if not is_later and (
-            not isinstance(model, Trusted) or vars(model).keys() != Trusted.__annotations__.keys()
-        ):
+            numbers = bytearray(archive.read("arrays.bin"))
+        model = None if is_later else _read(_migrated(header), numbers)
+        if not is_later and not isinstance(model, Trusted):
             raise ValueError("parts of it are missing")
     except (
         zipfile.BadZipFile,
@@ -150,6 +144,21 @@ def _read(tree: Any, numbers: bytearray) -> Any:
         words = vectorizer(vocabulary=tree["terms"])
         words.idf_ = _read(tree["idf"], numbers)
         return words
-    made: Any = object.__new__(_KINDS[tree["kind"]])
-    vars(made).update(_read({"map": tree["fields"]}, numbers))
+    cls, attributes = SAVED_TYPES[tree["kind"]]
+    if absent := sorted(attributes.keys() - tree["fields"].keys()):
+        raise ValueError(f"its {tree['kind']} lacks the field {absent[0]!r}")
+    made: Any = object.__new__(cls)
+    for field, attribute in attributes.items():
+        object.__setattr__(made, attribute, _read(tree["fields"][field], numbers))
     return made
+
+
+def _migrated(header: Any) -> Any:
+    """The model's tree in today's format. Format 1 held classes only, with their fields at the top."""
+    if header["format_version"] > 1:
+        return header["model"]
+    fields = header["model"]["fields"]
+    knowledge = {"kind": "class knowledge", "fields": fields}
+    added = {"task": "class", "knowledge": knowledge}
+    added |= dict.fromkeys(["loss", "own_rate"], fields["contradicted"])
+    return {"kind": "trusted", "fields": fields | added}

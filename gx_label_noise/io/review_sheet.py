@@ -11,8 +11,8 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.files import names_in
 from gx_label_noise.review.decisions import DECISIONS, KEEP_THE_LABEL, Decisions
 from gx_label_noise.tables.identity import heading, id_texts
+from gx_label_noise.tables.labels import LabelFormat
 from gx_label_noise.tables.layout import Layout
-from gx_label_noise.tables.target import Target
 from gx_label_noise.tables.values import as_shown
 from gx_label_noise.wording import label_text, name_some, score_digits
 
@@ -42,12 +42,12 @@ def review_sheet(
     rows: Listing,
     ids: Sequence[Hashable],
     shown: Sequence[Hashable],
-    target: Target,
+    format: LabelFormat,
     *,
     named: bool,
 ) -> pd.DataFrame:
     """The rows as text, with empty cells for the reviewer, then any columns shown for context."""
-    given, suggested = (target.texts(rows.grades[name]) for name in ("label", "alternative_label"))
+    given, suggested = (format.texts(rows.grades[name]) for name in ("label", "alternative_label"))
     own = {
         "label": given,
         "suggested_label": np.where(suggested == given, "", suggested),
@@ -68,7 +68,7 @@ def spot_check_sheet(rows: pd.DataFrame, layout: Layout, content: pd.DataFrame) 
     own = {
         DRAW: np.arange(1, len(rows) + 1),
         **{heading(n, taken): texts for n, texts in id_texts(rows, layout.ids).items()},
-        "label": layout.target.texts(rows[layout.label]),
+        "label": layout.format.texts(rows[layout.label]),
         "decision": "",
         "corrected_label": "",
     }

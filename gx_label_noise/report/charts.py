@@ -1,94 +1,30 @@
-"""Charts. Pages hold them as SVG in data URIs, which need no network and in which no text can run."""
+"""The charts that every kind of label shares."""
 
-import base64
-import io
-import threading
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial, wraps
-from typing import Any, ParamSpec, cast
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from gx_label_noise.kinds.presentation import presentation_of
 from gx_label_noise.options import Limits
+from gx_label_noise.plotting import ALARM, CALM, INK, PALE, Chart, chart, new_axes, short
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.sections import (
     Confusion,
     CutEdges,
-    MappedRow,
     PartRate,
     Rate,
     Rates,
     SpotCheck,
     VoteSummary,
 )
-from gx_label_noise.wording import exact_percent, spell
+from gx_label_noise.wording import exact_percent
 
-Arguments = ParamSpec("Arguments")
-
-INK, CALM, ALARM, PALE = "#24303f", "#4477aa", "#c8372d", "#c5ccd4"
 MOST_BARS = 15
 CONFUSIONS = "Estimated rows: given label \u2192 likely class"
-_STYLE: Any = {
-    "svg.fonttype": "none",  # the browser draws the text, in any script
-    "svg.hashsalt": "chart",
-    "text.parse_math": False,
-    "text.usetex": False,
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": PALE,
-    "figure.constrained_layout.use": True,
-    **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.color", "ytick.color"], INK),
-}
-_lock = threading.Lock()  # matplotlib's settings are global
-
-
-@contextmanager
-def _styled() -> Iterator[None]:
-    with _lock, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        yield
-
-
-class Chart(Figure):
-    """A figure that a notebook shows without pyplot."""
-
-    def _repr_svg_(self) -> str:
-        image, unstamped = io.StringIO(), dict.fromkeys(["Date", "Creator", "Format", "Type"])
-        with _styled():
-            self.savefig(image, format="svg", dpi=160, metadata=unstamped)
-        return image.getvalue()
-
-    @property
-    def uri(self) -> str:
-        svg = self._repr_svg_().encode(errors="replace")
-        return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
-
-
-def chart(draw: Callable[Arguments, Axes]) -> Callable[Arguments, Chart]:
-    @wraps(draw)
-    def styled(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Chart:
-        with _styled():
-            return cast(Chart, draw(*args, **kwargs).figure)
-
-    return styled
-
-
-def new_axes(height: float, width: float = 5.6) -> Axes:
-    return Chart(figsize=(width, height)).subplots()
-
-
-def short(name: object, most: int = 24) -> str:
-    """Cut in the middle, since the names of classes often share their start."""
-    text = "".join(c if c.isprintable() else " " for c in spell(name))
-    kept = (most - 1) // 2
-    return text if len(text) <= most else f"{text[:kept]}\u2026{text[-kept:]}"
 
 
 def _bars(names: Sequence[object], values: Sequence[float], colours: Any, title: str) -> Axes:
@@ -173,27 +109,6 @@ def annotators(found: VoteSummary, limit: float | None) -> Axes:
 
 
 @chart
-def given_and_expected(rows: Sequence[MappedRow]) -> Axes:
-    """The scale of labels turns logarithmic if some lie far beyond every expected value."""
-    axes, (expected, given) = new_axes(4), np.array([(row.x, row.y) for row in rows]).T
-    axes.scatter(
-        expected,
-        given,
-        s=9,
-        linewidths=0,
-        c=[ALARM if row.suspect else CALM for row in rows],
-        rasterized=True,
-    )
-    line = np.linspace(expected.min(), expected.max(), 100)
-    axes.plot(line, line, color=INK, linewidth=0.8)
-    if np.abs(given).max() > 5 * np.abs(expected).max() > 0:
-        axes.set_yscale("symlog", linthresh=np.abs(expected).max() / 20)
-        axes.yaxis.set_major_formatter(lambda value, _: f"{value:g}")
-    axes.set(xlabel="Expected value", ylabel="Given label")
-    return axes
-
-
-@chart
 def cut_edges(found: CutEdges, limit: float | None) -> Axes:
     classes = sorted(found.classes, key=lambda part: -part.cut_edge_weight)[:MOST_BARS]
     names = [
@@ -238,54 +153,6 @@ def pairs(confusions: Sequence[Confusion], title: str) -> Axes:
     return _bars(names, [pair.rows for pair in shown], CALM, title)
 
 
-@chart
-def row_map(rows: Sequence[MappedRow]) -> Axes:
-    """Rows in two dimensions, coloured by given label, with suspects ringed."""
-    places = np.array([(row.x, row.y) for row in rows])
-    labels = np.array([row.label for row in rows], object)
-    suspect = np.array([row.suspect for row in rows])
-    axes = new_axes(4.6, 7.6)
-    names, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
-    coloured = np.sort(np.argsort(-counts, kind="stable")[:18])
-    palette = matplotlib.colormaps["tab20"](np.r_[0:14:2, 16:20:2, 1:14:2, 17:20:2])
-    style: dict[str, Any] = {
-        "s": 16 if len(places) < 800 else 8,
-        "linewidths": 0,
-        "rasterized": True,
-    }
-    handles = [
-        axes.scatter(*places[codes == code].T, color=colour, **style)
-        for code, colour in zip(coloured, palette, strict=False)
-    ]
-    titles = [short(names[code], 20) for code in coloured]
-    if len(names) > len(coloured):
-        handles.append(
-            axes.scatter(*places[~np.isin(codes, coloured)].T, color=PALE, zorder=0, **style)
-        )
-        titles.append(f"{len(names) - len(coloured):,} other classes")
-    handles.append(
-        axes.scatter(
-            places[suspect, 0],
-            places[suspect, 1],
-            s=46,
-            facecolors="none",
-            edgecolors=INK,
-            linewidths=0.7,
-            rasterized=True,
-        )
-    )
-    axes.legend(
-        handles,
-        [f" {title}" for title in (*titles, "Suspect")],
-        loc="center left",
-        bbox_to_anchor=(1, 0.5),
-        frameon=False,
-        markerscale=1.4,
-    )
-    axes.set_axis_off()
-    return axes
-
-
 def of_rates(found: Rates, limit: float | None, bound: str) -> dict[str, str]:
     """The images of a noise-rate result, by their description."""
     parts = found.segments or found.classes
@@ -301,10 +168,8 @@ def of_result(
 ) -> dict[str, Chart]:
     """The charts that a result has the figures for, by name."""
     drawers: dict[str, Callable[[], Chart]] = {}
-    if (rows := result.neighbourhoods) and rows.map:
-        drawers["map"] = partial(row_map, rows.map)
-    if rows and rows.given_and_expected:
-        drawers["expected"] = partial(given_and_expected, rows.given_and_expected)
+    if result.neighbourhoods:
+        drawers |= presentation_of(result.record.task).charts(result.neighbourhoods)
     if result.scores:
         drawers["scores"] = partial(scores, result.scores.score_histogram, result.scores.threshold)
     if result.separability:

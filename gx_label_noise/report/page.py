@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from gx_label_noise.kinds.presentation import presentation_of
 from gx_label_noise.report import charts
 from gx_label_noise.report.templating import environment
 from gx_label_noise.results.check import Check
@@ -26,6 +27,7 @@ def render(
         "checks": checks,
         "notes": notes,
         "record": record,
+        "kind": presentation_of(record.task),
         "result": result,
         "images": _images(result, checks),
         "most": _MOST_LINES,

@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
+from gx_label_noise.kinds.presentation import Entry
 from gx_label_noise.report import words
 from gx_label_noise.report.templating import environment
 from gx_label_noise.results.sections import Neighbour, RowInContext
@@ -43,7 +44,6 @@ class SavedSheet(NamedTuple):
     lines: list[list[str]]
     classes: list[str]
     class_cells: list[str]
-    task: str
 
 
 class Stopping(NamedTuple):
@@ -67,6 +67,7 @@ class ReviewPage:
     columns: list[str]
     rows: list[PageRow]
     sheet: SavedSheet
+    entry: Entry
     n_left_out: int = 0
     stopping: Stopping | None = None
 
@@ -88,6 +89,7 @@ class ReviewPage:
             "columns": self.columns,
             "rows": rows,
             "neighbours": [vars(other) for other in others],
+            "entry": self.entry._asdict(),
             "sheet": self.sheet._asdict(),
             "boundaries": self.stopping.boundaries if self.stopping else None,
         }

@@ -8,13 +8,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from gx_label_noise.report import charts
+from gx_label_noise import plotting
 from gx_label_noise.report.templating import environment
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.sections import PartRate
 
 MOST_RUNS, _MOST_PARTS, _MOST_TICKS = 400, 30, 14
-_TONES = {"passed": charts.CALM, "failed": charts.ALARM, "unchecked": "#96690a"}
+_TONES = {"passed": plotting.CALM, "failed": plotting.ALARM, "unchecked": "#96690a"}
 
 
 class _Grid(NamedTuple):
@@ -63,22 +63,22 @@ def _name_runs(axes: Axes, runs: Sequence[AuditResult]) -> None:
     records = [runs[place].record for place in places]
     has_names = len({run.record.data_name for run in runs}) > 1
     names = [
-        (r.created or "")[:10] + (f"\n{charts.short(r.data_name or '', 20)}" if has_names else "")
+        (r.created or "")[:10] + (f"\n{plotting.short(r.data_name or '', 20)}" if has_names else "")
         for r in records
     ]
     axes.set_xticks(places, names, rotation=35, ha="right", rotation_mode="anchor")
     axes.set_xlim(-0.6, len(runs) - 0.4)
 
 
-@charts.chart
+@plotting.chart
 def _over_time(runs: Sequence[AuditResult]) -> Axes:
-    axes, places = charts.new_axes(3.6, 10), np.arange(len(runs))
+    axes, places = plotting.new_axes(3.6, 10), np.arange(len(runs))
     figures = [
         [getattr(run.rate, name, None) for name in ("estimate", "low", "high")] for run in runs
     ]
     estimate, low, high = np.array(figures, float).T
     tones = np.array([_TONES[_outcome(run)] for run in runs])
-    axes.plot(places, estimate, color=charts.PALE, zorder=1)
+    axes.plot(places, estimate, color=plotting.PALE, zorder=1)
     axes.vlines(places, low, high, color=tones, linewidth=1.4)
     axes.scatter(places, estimate, color=tones, zorder=3)
     unrated = places[np.isnan(estimate)]
@@ -88,7 +88,7 @@ def _over_time(runs: Sequence[AuditResult]) -> Axes:
         limits,
         places - 0.5,
         places + 0.5,
-        color=charts.INK,
+        color=plotting.INK,
         linestyle="--",
         linewidth=1,
         label="limit",
@@ -100,9 +100,9 @@ def _over_time(runs: Sequence[AuditResult]) -> Axes:
     return axes
 
 
-@charts.chart
+@plotting.chart
 def _by_part(grid: _Grid, runs: Sequence[AuditResult]) -> Axes:
-    axes = charts.new_axes(1.5 + 0.3 * len(grid.parts), 10)
+    axes = plotting.new_axes(1.5 + 0.3 * len(grid.parts), 10)
     rates = np.array([[rate and rate.estimate for rate in row] for _, row in grid.parts], float)
     top = max(np.nanmax(rates), 3 * max(_limit(run) or 0.05 for run in runs))
     edges = np.arange(len(runs) + 1) - 0.5, np.arange(len(rates) + 1) - 0.5
@@ -112,9 +112,9 @@ def _by_part(grid: _Grid, runs: Sequence[AuditResult]) -> Axes:
         limit = _limit(runs[place])
         if limit is not None and estimate > limit:
             mark = f"{estimate:.0%}" if len(runs) <= 25 else "\u2022"
-            ink = "white" if estimate > top / 2 else charts.INK
+            ink = "white" if estimate > top / 2 else plotting.INK
             axes.text(place, row, mark, ha="center", va="center", color=ink)
-    axes.set_yticks(range(len(rates)), [charts.short(name) for name, _ in grid.parts])
+    axes.set_yticks(range(len(rates)), [plotting.short(name) for name, _ in grid.parts])
     axes.invert_yaxis()
     _name_runs(axes, runs)
     return axes

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
 from gx_label_noise.tables.classes import MIN_CLASS_ROWS, Classes, for_numbers, spelling_groups
+from gx_label_noise.tables.labels import Census
 from gx_label_noise.wording import count_of, name_some, percent
 
 _MOST_NOISE_TO_TRUST = 0.05
@@ -41,13 +42,13 @@ def messages(findings: Iterable[Finding], *kinds: str) -> list[str]:
     return [finding.message for finding in findings if finding.kind in kinds]
 
 
-def label_findings(counts: Counter[Any], n_rows: int) -> list[Finding]:
+def label_findings(census: Census) -> list[Finding]:
     """Missing labels, and classes that look like spellings of one."""
     found = []
-    if missing := n_rows - counts.total():
+    if missing := census.n_rows - census.n_labelled:
         message = f"Not assessed: {count_of(missing, 'row')} with no label."
         found.append(Finding("missing_labels", message))
-    groups = spelling_groups(counts)
+    groups = spelling_groups(census.class_counts)
     for merged, lead in ((False, "Kept apart, but likely"), (True, "Judged together, as")):
         chosen = [group for group in groups if (len(Classes(group)) == 1) == merged]
         if chosen:

@@ -64,10 +64,13 @@ class AuditResult:
 
     @property
     def rate(self) -> Rate | None:
-        """The table's noise rate, by a spot check or an audit, if either could tell."""
+        """The table's noise rate, by a spot check, by votes or by an audit, if that could tell."""
         if (found := self.spot_check) and found.estimate is not None:
             bounds = {"low": found.low, "high": found.high, "ceiling": found.high}
             return Rate(estimate=found.estimate, method="spot_check", **bounds)
+        if votes := self.votes:
+            bounds = {"low": votes.low, "high": votes.high, "ceiling": votes.high}
+            return Rate(estimate=votes.mean_score, method="votes", **bounds)
         return self.rates.noise_rate if self.rates and self.rates.noise_rate.known else None
 
     def to_dict(self) -> Json:

@@ -2,17 +2,27 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from gx_label_noise.naming import option
-from gx_label_noise.options import Limits
+from gx_label_noise.options import Limits, VoteLimits
 from gx_label_noise.results.advice import spot_check_command, to_decide
 from gx_label_noise.results.findings import UNVERIFIED_KINDS, Finding, messages
 from gx_label_noise.results.result import AuditResult, Section
-from gx_label_noise.results.sections import Conflicts, Rate, Rates, Record, Scores, SpotCheck
+from gx_label_noise.results.sections import (
+    Conflicts,
+    Rate,
+    Rates,
+    Record,
+    Scores,
+    SpotCheck,
+    VoteSummary,
+)
 from gx_label_noise.results.verdict import Reason, Verdict, overall
-from gx_label_noise.wording import count_of, exact_percent, name_some, percent
+from gx_label_noise.wording import count_of, exact_percent, name_some, percent, spell
 
 _SMALL_TABLE = 300
+"""With fewer rows, the cut edge weight is noticeably higher than in a large table of the same data."""
 
 
 def sections_for(limits: Limits) -> set[Section]:
@@ -26,18 +36,29 @@ def sections_for(limits: Limits) -> set[Section]:
     return {name for name, values in asked.items() if any(v is not None for v in values)}
 
 
-def decide(result: AuditResult, limits: Limits) -> Verdict:
-    """`result` holds at least `sections_for(limits)`."""
-    reasons = tuple(_reasons(result, limits))
-    rated = result.rates if "rates" in sections_for(limits) else None
+def decide(result: AuditResult, limits: Limits | VoteLimits) -> Verdict:
+    """Each limit gives a reason, and the worst reason is the outcome.
+
+    For `Limits`, `result` holds at least `sections_for(limits)`.
+    """
+    asked: dict[str, Any]
+    if isinstance(limits, VoteLimits):
+        assert result.votes
+        failing = _failing_annotators(result.votes, limits.max_annotator_error)
+        reasons = tuple(_on_votes(result.votes, limits, failing))
+        asked = {"max_annotator_error": limits.max_annotator_error}
+    else:
+        rated = result.rates if "rates" in sections_for(limits) else None
+        failing = _failing_parts(rated, limits) if rated and rated.noise_rate.known else ()
+        reasons = tuple(_reasons(result, limits))
+        asked = {
+            "max_noise_rate": limits.max_noise_rate,
+            "bound": limits.bound,
+            "by": rated and rated.by,
+        }
+    outcome = overall(reason.outcome for reason in reasons)
     return Verdict(
-        outcome=overall(reason.outcome for reason in reasons),
-        basis=result.record.basis,
-        reasons=reasons,
-        max_noise_rate=limits.max_noise_rate,
-        bound=limits.bound,
-        by=rated.by if rated else None,
-        failing=_failing_parts(rated, limits) if rated and rated.noise_rate.known else (),
+        outcome=outcome, basis=result.record.basis, reasons=reasons, failing=failing, **asked
     )
 
 
@@ -208,6 +229,25 @@ def _on_conflicts(found: Conflicts, mostly: float) -> Reason:
     kept = (found.n_compared - found.n_conflicting) / found.n_compared >= mostly
     counted = _beside_allowance(found.n_conflicting, found.n_compared, mostly)
     return _reason("conflicts", kept, f"In a conflict: {counted}")
+
+
+def _failing_annotators(votes: VoteSummary, most: float | None) -> tuple[str, ...]:
+    """An annotator fails only if their whole interval is above the limit, since many have few votes."""
+    worst_first = sorted(votes.annotators, key=lambda annotator: -annotator.low)
+    return tuple(spell(a.annotator) for a in worst_first if most is not None and a.low > most)
+
+
+def _on_votes(votes: VoteSummary, limits: VoteLimits, failing: Sequence[str]) -> Iterator[Reason]:
+    if (least := limits.min_agreement) is not None:
+        kept = votes.agreement >= least
+        message = (
+            f"The agreement, {votes.agreement:.3f}, is {'not ' * kept}below the limit of {least:g}."
+        )
+        yield _reason("agreement", kept, message)
+    if (most := limits.max_annotator_error) is not None:
+        who = f"Annotator {name_some(failing)} is" if failing else "No annotator is"
+        message = f"{who} surely wrong in more than {exact_percent(most)} of their votes."
+        yield _reason("annotator_error", not failing, message)
 
 
 def _beside_allowance(count: int, total: int, mostly: float) -> str:

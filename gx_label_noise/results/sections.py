@@ -261,12 +261,19 @@ class Annotator:
 
 @dataclass(frozen=True, kw_only=True)
 class VoteSummary:
-    """`agreement` is Krippendorff's alpha, and `mean_score` the expected share of wrong consensus labels."""
+    """What a table of votes shows.
+
+    Attributes:
+        agreement: Krippendorff's alpha.
+        mean_score, low, high: The expected share of wrong consensus labels, and its 90% interval.
+    """
 
     agreement: float
     n_items: Count
     n_needing_votes: Count
     mean_score: Share
+    low: Share = 0.0
+    high: Share = 1.0
     annotators: tuple[Annotator, ...]
 
 
@@ -306,5 +313,5 @@ class Neighbourhoods:
 
     columns: tuple[str, ...]
     rows: tuple[RowInContext, ...]
-    map: tuple[MappedRow, ...]
+    map: tuple[MappedRow, ...] = ()
     given_and_expected: tuple[MappedRow, ...] = ()

@@ -136,7 +136,7 @@ class Decisions:
     def match(self, rows: pd.DataFrame, layout: Layout) -> Matches:
         line = self.lines_of(rows, layout)
         seen, chosen = (np.append(labels, "")[line] for labels in (self.seen, self.chosen))
-        labels = layout.target.texts(rows[layout.label])
+        labels = layout.format.texts(rows[layout.label])
         settled = (chosen != "") & (labels == chosen)
         return Matches(line, settled, np.append(self.rejects, False)[line] & (labels == seen))
 
@@ -156,10 +156,11 @@ class Decisions:
             sorted(set(self.corrections) - {""}),
             sorted({*more, *self.suggested} - {""}),
         )
-        value_of = layout.target.corrections(wanted, rows[layout.label], allowed)
+        value_of = layout.format.corrections(wanted, rows[layout.label], allowed)
         if unknown := [text for text in wanted if text not in value_of]:
-            fault = "unknown class" if layout.target.has_classes else "invalid label"
-            self._refuse_label(fault, unknown, layout.target.valid(rows[layout.label]))
+            self._refuse_label(
+                f"unknown {layout.format.noun}", unknown, layout.format.valid(rows[layout.label])
+            )
         self.refuse(
             (self.decision == "relabel") & (self.chosen == ""),
             "gives no corrected_label for",
@@ -173,7 +174,7 @@ class Decisions:
         is_named_once = np.append(rows_per_line == 1, False)[matches.line]
         open_rows = np.flatnonzero(is_named_once & ~matches.settled)
         lines = matches.line[open_rows]
-        stale = lines[layout.target.texts(labels.iloc[open_rows]) != self.seen[lines]]
+        stale = lines[layout.format.texts(labels.iloc[open_rows]) != self.seen[lines]]
         self.refuse(
             np.isin(np.arange(len(self)), stale),
             "and the table give different labels for",
@@ -191,5 +192,5 @@ class Decisions:
             n_unsure=int(np.sum(self.decision == "unsure")),
             n_undecided=int(np.sum(self.decision == "")),
             n_unknown=int(np.sum(rows_per_line == 0)),
-            n_estimated=int(np.sum(as_suggested[lines])) if layout.target.is_quantity else 0,
+            n_estimated=int(np.sum(as_suggested[lines])) if layout.format.suggests_estimates else 0,
         )

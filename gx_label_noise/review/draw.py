@@ -4,9 +4,8 @@ It follows from a fingerprint of every id and label, and from nothing else. So t
 try again with, and any correction gives a fresh draw. It is part of the spot-check format.
 """
 
-from collections import Counter
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,19 +13,13 @@ import pandas as pd
 from gx_label_noise.detectors.arrays import Array, mix
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import option
-from gx_label_noise.tables.classes import count_labels, require_few
 from gx_label_noise.tables.hashing import hash_text
 from gx_label_noise.tables.identity import id_keys
+from gx_label_noise.tables.labels import Census
 from gx_label_noise.tables.layout import Layout
 from gx_label_noise.tables.source import Source
 from gx_label_noise.tables.values import stack
 from gx_label_noise.wording import count_of
-
-
-class _Census(NamedTuple):
-    n_rows: int
-    class_counts: Counter[Any]
-    fingerprint: int
 
 
 class _Drawn(NamedTuple):
@@ -48,13 +41,13 @@ class Draw:
                 f"Rows of this source have no position, so a spot check needs {option('id_columns')}."
             )
         self.layout, self.source = layout, source.select([layout.label, *layout.ids])
-        census = self.source.fold(partial(_census_of, layout), partial(_added, layout))
-        if census is None:
+        counted = self.source.fold(partial(_census_of, layout), _added)
+        if counted is None:
             raise LabelAuditError(
                 "The table has no rows. Check the data and any row condition.", "no_rows"
             )
-        self.n_rows, self.class_counts, self.fingerprint = census
-        self.n_labelled = self.class_counts.total()
+        self.census, self.fingerprint = counted
+        self.n_rows, self.n_labelled = self.census.n_rows, self.census.n_labelled
         self._require_labels(max_unassessed)
         self._require_distinct_ids()
 
@@ -98,20 +91,18 @@ class Draw:
 
 def _labelled(layout: Layout, chunk: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
     """The rows that have a label, and a key for each from its id and label."""
-    labels = layout.target.keys(chunk[layout.label])
+    labels = layout.format.keys(chunk[layout.label])
     rows = chunk[labels != ""]
     return rows, mix(id_keys(rows, layout.ids), hash_text(labels[labels != ""]))
 
 
-def _census_of(layout: Layout, chunk: pd.DataFrame, _: None) -> _Census:
-    counts = count_labels(layout.strata(chunk))
-    return _Census(len(chunk), counts, int(_labelled(layout, chunk)[1].sum()))
+def _census_of(layout: Layout, chunk: pd.DataFrame, _: None) -> tuple[Census, int]:
+    """With the sum of the rows' keys, which is the fingerprint."""
+    return layout.format.census(chunk[layout.label]), int(_labelled(layout, chunk)[1].sum())
 
 
-def _added(layout: Layout, a: _Census, b: _Census) -> _Census:
-    counts = a.class_counts + b.class_counts
-    require_few(layout.label, counts)
-    return _Census(a.n_rows + b.n_rows, counts, (a.fingerprint + b.fingerprint) % 2**64)
+def _added(a: tuple[Census, int], b: tuple[Census, int]) -> tuple[Census, int]:
+    return a[0].plus(b[0]), (a[1] + b[1]) % 2**64
 
 
 def _each_its_own(layout: Layout, chunk: pd.DataFrame) -> pd.DataFrame:

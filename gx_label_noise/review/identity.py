@@ -65,7 +65,7 @@ def restored(
 ) -> Decisions:
     """With ids and labels spelled as the table spells them: 007 for 7, and true for TRUE."""
     known, texts = list(classes), (decisions.seen, decisions.suggested, decisions.chosen)
-    seen, suggested, chosen = (layout.target.canonical(typed, known) for typed in texts)
+    seen, suggested, chosen = (layout.format.canonical(typed, known) for typed in texts)
     kept = (decisions.decision == "relabel") & (seen == chosen)
     return replace(
         decisions,

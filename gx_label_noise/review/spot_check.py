@@ -49,9 +49,9 @@ def places_in(draw: Draw, decisions: Decisions) -> Array:
         "has lines that were not drawn under that number:",
         "Keep draw and the ids as they were drawn.",
     )
-    seen = draw.layout.target.keys(pd.Series(decisions.seen, dtype=object))
+    seen = draw.layout.format.keys(pd.Series(decisions.seen, dtype=object))
     decisions.refuse(
-        draw.layout.target.keys(rows[draw.layout.label])[places] != seen,
+        draw.layout.format.keys(rows[draw.layout.label])[places] != seen,
         "has a label that was typed over, for",
         KEEP_THE_LABEL,
     )
@@ -88,9 +88,9 @@ def _record(draw: Draw, data_name: str | None) -> Record:
         bare_record(str(draw.layout.label), data_name),
         fingerprint=f"{draw.fingerprint:016x}",
         id_columns=tuple(map(str, draw.layout.ids)),
-        task=draw.layout.target.task,
+        task=draw.layout.format.task,
         basis="spot_check",
         n_rows=draw.n_rows,
         n_assessed=draw.n_labelled,
-        findings=tuple(label_findings(draw.class_counts, draw.n_rows)),
+        findings=tuple(label_findings(draw.census)),
     )

@@ -20,13 +20,16 @@ from gx_label_noise.engine.grading import Grader
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.sources.arrow import as_chunks
 from gx_label_noise.tables.source import Annotator, Clashes, Part, Source
-from gx_label_noise.tables.target import Target
 
 _PARTS_PER_MERGER = 16
 
 
+def _quoted(name: Hashable) -> str:
+    return "`" + str(name).replace("`", "``") + "`"
+
+
 def _column(name: Hashable) -> Any:
-    return F.col("`" + str(name).replace("`", "``") + "`")
+    return F.col(_quoted(name))
 
 
 def _chunks(names: Sequence[Hashable], batches: Iterable[pa.RecordBatch]) -> Iterator[pd.DataFrame]:
@@ -141,12 +144,15 @@ class SparkSource(Source):
         if taken := [name for name in names if name.lower() in present]:
             raise LabelAuditError(f"The table already has a column {taken[0]!r}. Give a prefix.")
         label, work = grader.layout.label, f"_{prefix}grades"
-        kind = self.frame.schema[str(label)].dataType
-        score, status, suggestion = (
-            _column(work)[part] for part in ("score", "status", "suggestion")
+        score, status = (_column(work)[part] for part in ("score", "status"))
+        suggestion = grader.layout.format.spark_suggestion(
+            text=f"{_quoted(work)}.suggestion",
+            suggests=f"{_quoted(work)}.suggests",
+            label=_quoted(label),
+            label_type=self.frame.schema[str(label)].dataType.simpleString(),
         )
         values = [
-            _as_label(suggestion, _column(label), kind, grader.layout.target),
+            F.expr(suggestion),
             F.when(~F.isnan(score), score),
             F.get(F.array(*map(F.lit, STATUSES)), status),
         ]
@@ -159,32 +165,15 @@ class SparkSource(Source):
         return graded.withColumns(dict(zip(names, values, strict=True))).drop(work)
 
 
-def _as_label(text: Any, label: Any, kind: Any, target: Target) -> Any:
-    """From a label as a review spells it. A class that has no suggestion stays as it was."""
-    if target.has_classes:
-        return F.coalesce(text.cast(kind), label)
-    if target.is_quantity:
-        return text.cast("double")
-    tag = kind.elementType if isinstance(kind, T.ArrayType) else T.StringType()
-    return F.from_json(text, "array<string>").cast(T.ArrayType(tag))
-
-
 def _grading(grader: Grader, names: Sequence[Hashable]) -> Any:
     def grade(*columns: pd.Series) -> pd.DataFrame:
         with single_threaded():
             rows = pd.concat(columns, axis=1).set_axis(list(names), axis=1)
             grades = grader.grades_of(rows)
-        target = grader.layout.target
-        texts = target.texts(grader.frame(rows, grades)["suggested_label"])
-        suggestion = np.where(
-            (texts != "") & (grades.suggests | (not target.has_classes)), texts, None
-        )  # type: ignore[call-overload]
+        texts = pd.Series(grader.layout.format.texts(grader.frame(rows, grades)["suggested_label"]))
+        figures = {"score": grades.score, "status": grades.status.astype(np.int32)}
         return pd.DataFrame(
-            {
-                "score": grades.score,
-                "status": grades.status.astype(np.int32),
-                "suggestion": suggestion,
-            }
+            {**figures, "suggestion": texts.where(texts != ""), "suggests": grades.suggests}
         )
 
-    return F.pandas_udf(grade, "score double, status int, suggestion string")  # type: ignore[call-overload]
+    return F.pandas_udf(grade, "score double, status int, suggestion string, suggests boolean")  # type: ignore[call-overload]

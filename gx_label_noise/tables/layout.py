@@ -5,13 +5,11 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-import pandas as pd
-
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import option
 from gx_label_noise.options import Names, Options, as_names
+from gx_label_noise.tables.labels import LabelFormat
 from gx_label_noise.tables.source import Source
-from gx_label_noise.tables.target import Target
 from gx_label_noise.wording import name_some, spell
 
 MAX_COLUMNS = 10_000
@@ -29,7 +27,7 @@ class Layout:
     """
 
     label: Hashable
-    target: Target
+    format: LabelFormat
     candidates: tuple[Hashable, ...]
     ids: tuple[Hashable, ...]
     group: Hashable | None
@@ -38,9 +36,6 @@ class Layout:
     named_features: bool
     set_aside: dict[Hashable, str]
     carried: tuple[Hashable, ...]
-
-    def strata(self, rows: pd.DataFrame) -> pd.Series:
-        return self.target.strata(rows[self.label])
 
     @property
     def content(self) -> tuple[Hashable, ...]:
@@ -77,7 +72,7 @@ def require_narrow(n_features: int) -> None:
         )
 
 
-def plan_layout(source: Source, options: Options, target: Target) -> Layout:
+def plan_layout(source: Source, options: Options, format: LabelFormat) -> Layout:
     """Resolve and check every column name before any row is read."""
     known = [*source.columns, *source.index_names]
     present = set(known)
@@ -119,7 +114,7 @@ def plan_layout(source: Source, options: Options, target: Target) -> Layout:
     require_narrow(len(candidates))
     return Layout(
         label=label,
-        target=target,
+        format=format,
         candidates=tuple(candidates),
         ids=ids,
         group=group[0] if group else None,

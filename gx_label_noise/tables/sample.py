@@ -1,27 +1,20 @@
 """A seeded, stratified sample drawn in one pass, whatever the order or engine of the rows.
 
 It is a bottom-k sample. Each row's key is a hash of its content (its values but for the label) and
-the seed, and the sample is each class's distinct rows with the lowest keys. So samples of chunks
-merge into exactly the sample of the whole.
+the seed, and the sample is each stratum's distinct rows with the lowest keys. So samples of chunks
+merge into exactly the sample of the whole. A stratum is a class, or all labelled rows.
 """
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gx_label_noise.detectors.arrays import Array, mix
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.tables.classes import (
-    Classes,
-    by_class,
-    count_labels,
-    require_few,
-)
-from gx_label_noise.tables.hashing import hash_cells, hash_text, seeded
+from gx_label_noise.tables.hashing import hash_cells, seeded
+from gx_label_noise.tables.labels import Census
 from gx_label_noise.tables.layout import Layout
 from gx_label_noise.tables.source import Source
 from gx_label_noise.tables.values import stack
@@ -29,9 +22,11 @@ from gx_label_noise.tables.values import stack
 CLASS_FLOOR = 100
 """A rare class keeps this many rows, if it has them."""
 _MAX_CELLS = 40_000_000
+"""A wide table gets fewer rows, so that its sample fits in memory."""
 _SPARE = 1.25
 """Chunks keep more than the sample's size, since each class's quota is known only at the end."""
 _OFTEN_REPEATED = 1.1
+"""The mean number of copies from which repeats, and so conflicts between them, matter to the fit."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,32 +41,31 @@ class Sample:
     rows: pd.DataFrame
     keys: Array
     copies: Array
-    class_counts: Counter[Any]
-    n_rows: int
+    census: Census
     fingerprint: int
 
     @property
     def is_whole(self) -> bool:
-        return int(self.copies.sum()) == self.class_counts.total()
+        return int(self.copies.sum()) == self.census.n_labelled
 
     def take(self, chosen: Array) -> "Sample":
         rows = self.rows.iloc[chosen]
         return replace(self, rows=rows, keys=self.keys[chosen], copies=self.copies[chosen])
 
-    def repeats(self, codes: Array, most: int) -> Array:
+    def repeats(self, strata: Array, most: int) -> Array:
         """Positions in `rows`, repeated as in the table but thinned to about `most` in all."""
         copies = self.copies
         if copies.sum() > max(most, len(copies)):
-            copies = self._thinned(codes, most)
+            copies = self._thinned(strata, most)
         return np.repeat(np.arange(len(copies)), copies)
 
-    def _thinned(self, codes: Array, most: int) -> Array:
+    def _thinned(self, strata: Array, most: int) -> Array:
         """The commonest contents are thinned first, and each keeps the proportions of its labels."""
         content = np.unique(self.keys, return_inverse=True)[1]
         content_sizes = np.bincount(content, self.copies)
         kept = np.minimum(1, _cap(content_sizes, most) / content_sizes[content])
-        for_class_floor = np.minimum(1, CLASS_FLOOR / np.bincount(codes, self.copies))
-        kept = np.maximum(kept, for_class_floor[codes])
+        for_class_floor = np.minimum(1, CLASS_FLOOR / np.bincount(strata, self.copies))
+        kept = np.maximum(kept, for_class_floor[strata])
         uniform = seeded(self.keys, 1) / 2.0**64  # rounds at random, and the same way every time
         return np.floor(self.copies * kept + uniform).astype(np.int64)
 
@@ -87,69 +81,55 @@ def _cap(sizes: Array, total: int) -> float:
 
 
 def draw_sample(source: Source, layout: Layout, size: int, seed: int) -> Sample:
-    """About `size` distinct rows: each class in proportion, but with at least `CLASS_FLOOR`."""
+    """About `size` distinct rows: each stratum in proportion, but with at least `CLASS_FLOOR`."""
     size = min(size, _MAX_CELLS // max(1, len(layout.content)))
     pool = source.fold(partial(_of_chunk, layout, size, seed), partial(_merged, layout, size))
     if pool is None:
         raise LabelAuditError(
             "The table has no rows. Check the data and any row condition.", "no_rows"
         )
-    if not pool.class_counts:
+    if not pool.census.n_labelled:
         raise LabelAuditError(
             f"Every label in column {layout.label!r} is missing. Name a filled column."
         )
     if pool.is_whole and len(np.unique(pool.keys)) <= size:
         return pool
-    classes = Classes(pool.class_counts)
-    codes = classes.codes(layout.strata(pool.rows))
-    quotas = _quotas(pool, classes, codes, size)
-    return pool.take(np.flatnonzero(_rank_in_class(codes) < quotas[codes]))
+    strata = layout.format.strata(pool.rows[layout.label], pool.census)
+    quotas = _quotas(pool, layout.format.stratum_sizes(pool.census), strata, size)
+    return pool.take(np.flatnonzero(_rank_in_stratum(strata) < quotas[strata]))
 
 
-def _quotas(pool: Sample, classes: Classes, codes: Array, size: int) -> Array:
-    """How many distinct rows each class gets."""
+def _quotas(pool: Sample, sizes: Array, strata: Array, size: int) -> Array:
+    """How many distinct rows each stratum gets."""
     if pool.copies.mean() > _OFTEN_REPEATED:
         # One cut-off for all classes keeps a content's labels together.
         cut_off = pool.keys[size - 1]
-        quotas = np.bincount(codes[pool.keys <= cut_off], minlength=len(classes))
+        quotas = np.bincount(strata[pool.keys <= cut_off], minlength=len(sizes))
     else:
-        sizes = by_class(pool.class_counts)
-        counts = np.array([sizes[value] for value in classes.values])
-        quotas = np.rint(size * counts / counts.sum())
-    floor = min(CLASS_FLOOR, max(10, size // len(classes)))
+        quotas = np.rint(size * sizes / sizes.sum())
+    floor = min(CLASS_FLOOR, max(10, size // len(sizes)))
     return np.asarray(np.maximum(quotas, floor))
 
 
 def _of_chunk(layout: Layout, size: int, seed: int, chunk: pd.DataFrame, _: None) -> Sample:
-    counts = count_labels(layout.strata(chunk))
-    content = hash_cells(chunk, layout.content)
-    # Where strata are not the labels, rows that differ only in their label must stay apart.
-    is_own_stratum = layout.target.has_classes
-    labels = (
-        hash_cells(chunk, [layout.label])
-        if is_own_stratum
-        else hash_text(layout.target.keys(chunk[layout.label]))
-    )
+    census = layout.format.census(chunk[layout.label])
+    content, labels = hash_cells(chunk, layout.content), layout.format.hashes(chunk[layout.label])
     whole = Sample(
         rows=chunk,
-        keys=seeded(content if is_own_stratum else mix(content, labels), seed),
+        keys=seeded(layout.format.sample_keys(content, labels), seed),
         copies=np.ones(len(chunk), np.int64),
-        class_counts=counts,
-        n_rows=len(chunk),
+        census=census,
         fingerprint=int(mix(content, labels).sum()),
     )
     return _pruned(whole, layout, size)
 
 
 def _merged(layout: Layout, size: int, a: Sample, b: Sample) -> Sample:
-    counts = a.class_counts + b.class_counts
-    require_few(layout.label, counts)
     both = Sample(
         rows=stack([a.rows, b.rows]),
         keys=np.r_[a.keys, b.keys],
         copies=np.r_[a.copies, b.copies],
-        class_counts=counts,
-        n_rows=a.n_rows + b.n_rows,
+        census=a.census.plus(b.census),
         fingerprint=(a.fingerprint + b.fingerprint) % 2**64,
     )
     return _pruned(both, layout, size)
@@ -157,18 +137,18 @@ def _merged(layout: Layout, size: int, a: Sample, b: Sample) -> Sample:
 
 def _pruned(sample: Sample, layout: Layout, size: int) -> Sample:
     """Merge equal rows, and keep those that the final sample could want."""
-    codes = Classes(sample.class_counts).codes(layout.strata(sample.rows))
-    labelled = np.flatnonzero(codes >= 0)
-    order = labelled[np.lexsort((codes[labelled], sample.keys[labelled]))]
-    keys, codes = sample.keys[order], codes[order]
+    strata = layout.format.strata(sample.rows[layout.label], sample.census)
+    labelled = np.flatnonzero(strata >= 0)
+    order = labelled[np.lexsort((strata[labelled], sample.keys[labelled]))]
+    keys, strata = sample.keys[order], strata[order]
 
     starts_content = _differs_from_previous(keys)
-    starts_row = starts_content | _differs_from_previous(codes)
+    starts_row = starts_content | _differs_from_previous(strata)
     distinct_row = np.cumsum(starts_row) - 1
     copies = np.bincount(distinct_row, sample.copies[order]).astype(np.int64)
 
     has_low_key = np.cumsum(starts_content)[starts_row] <= size * _SPARE
-    within_floor = _rank_in_class(codes[starts_row]) < CLASS_FLOOR
+    within_floor = _rank_in_stratum(strata[starts_row]) < CLASS_FLOOR
     wanted = has_low_key | within_floor
     return replace(sample.take(order[starts_row][wanted]), copies=copies[wanted])
 
@@ -179,5 +159,5 @@ def _differs_from_previous(values: Array) -> Array:
     return differs
 
 
-def _rank_in_class(codes: Array) -> Array:
-    return pd.Series(codes).groupby(codes).cumcount().to_numpy()
+def _rank_in_stratum(strata: Array) -> Array:
+    return pd.Series(strata).groupby(strata).cumcount().to_numpy()

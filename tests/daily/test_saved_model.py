@@ -85,8 +85,9 @@ def test_a_damaged_foreign_or_later_file_is_explained(model, tmp_path):
             flipped,
             rewritten(b'"forest"', b'"os.system"'),
             rewritten(b'"<f8"', b'"|O"'),
+            rewritten(b'"gamma"', b'"other"'),
         ],
-        "later format": [rewritten(b'"format_version": 1', b'"format_version": 2')],
+        "later format": [rewritten(b'"format_version": 2', b'"format_version": 3')],
     }
     for cause, contents in cases.items():
         for content in contents:

@@ -9,12 +9,12 @@ from sklearn.naive_bayes import GaussianNB
 from gx_label_noise.detectors import ConsensusDetector, corrupt_labels
 from gx_label_noise.detectors.arrays import distinct_rows
 from gx_label_noise.detectors.consensus.ensemble import Ensemble
-from gx_label_noise.detectors.consensus.kernel import _PENALTIES, _by_unit
 from gx_label_noise.detectors.consensus.likelihood import Likelihood
-from gx_label_noise.detectors.consensus.rates import NoiseRate, moved_to
-from gx_label_noise.detectors.consensus.units import Units
-from gx_label_noise.detectors.consensus.views import Rows, TrainingSet
+from gx_label_noise.detectors.consensus.views import ClassTrainingSet
+from gx_label_noise.detectors.learners.rows import Rows
+from gx_label_noise.detectors.learners.units import Units
 from gx_label_noise.detectors.lineage.families import Families
+from gx_label_noise.detectors.rates import NoiseRate, moved_to
 from gx_label_noise.errors import LabelAuditError
 from tests.support import blobs, f1
 
@@ -94,7 +94,7 @@ def test_no_view_moves_towards_a_rows_own_label(grouped):
     alone = Families(np.arange(len(points)), np.bincount(point_of) > 1, ())
     units = Units(X, point_of, codes, owner if grouped else None, alone, 0)
     rows, codes = Rows(X, units.of_rows, units.folds).take(units.training), codes[units.training]
-    _, held_out = Ensemble.fit(TrainingSet(rows, codes, 2, grouped, 0), GaussianNB(), 1)
+    _, held_out = Ensemble.fit(ClassTrainingSet.of(rows, codes, 2, grouped, 0), GaussianNB(), 1)
     for prediction in held_out:
         assert np.corrcoef(prediction[:, 1] - prediction[:, 0], codes)[0, 1] < 0.17
 
@@ -143,24 +143,6 @@ def test_the_gradient_equals_finite_differences(hold):
 
     numeric = optimize.approx_fprime(x, lambda at: evaluate(at)[0].objective, 1e-7)
     np.testing.assert_allclose(evaluate(x)[1].flat(), numeric, atol=1e-3)
-
-
-def test_the_kernels_leave_one_out_equals_refitting():
-    generator = np.random.default_rng(0)
-    features, codes = (
-        np.linalg.svd(generator.normal(size=(30, 6)), full_matrices=False)[0] * 2,
-        np.arange(30) % 2,
-    )
-    training = TrainingSet(Rows(features, np.arange(30), np.arange(30)), codes, 2, False, 0)
-    held_out = _by_unit(features, np.full(6, 4.0), training)[0]
-
-    def refit(row, penalty):
-        rest, target = np.delete(features, row, 0), np.delete(training.one_hot - 0.5, row, 0)
-        return features[row] @ np.linalg.solve(rest.T @ rest + penalty * np.eye(6), rest.T @ target)
-
-    assert any(
-        np.allclose(held_out, [refit(row, penalty) for row in range(30)]) for penalty in _PENALTIES
-    )
 
 
 def test_a_large_table_whose_classes_are_no_blobs_gets_the_flexible_views(rng):

@@ -109,7 +109,6 @@ def test_the_expectations_and_the_report(task, audits, page):
     )
     for senseless in (
         gxl.ExpectColumnLabelsToBeSeparable(**fields, max_p_value=0.1),
-        gxl.ExpectColumnLabelsToNotConflict(**fields),
         gxl.ExpectColumnLabelsToNotBeSuspicious(**fields, method="margin"),
     ):
         assert "makes no sense for task" in reason(validate(TABLES[task], senseless))

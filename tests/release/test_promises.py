@@ -16,16 +16,23 @@ import pandas as pd
 import pytest
 from great_expectations.expectations.registry import get_expectation_impl
 
-from gx_label_noise import apply_review, audit_labels, judge_spot_check, read_history
+from gx_label_noise import (
+    FittedReference,
+    apply_review,
+    audit_labels,
+    judge_spot_check,
+    read_history,
+)
 from gx_label_noise.results.result import AuditResult, json_schema
 from tests.gate import context_at, frame_definition
 from tests.release import surface
 from tests.support import ROOT
 
 HERE = Path(__file__).parent
-RELEASES = ["0151a05"]
+RELEASES = ["0151a05", "3ccf31d"]
 TABLES = HERE / "format_1"
 TABLE = pd.read_csv(TABLES / "table.csv")
+TREES = pd.read_json(HERE / "3ccf31d" / "trees.jsonl", lines=True, convert_dates=False)
 SCHEMA = json.loads((ROOT / "gx_label_noise/report/result.schema.json").read_text())
 stored_folders = pytest.mark.parametrize(
     "stored", [TABLES, *(HERE / release for release in RELEASES)], ids=lambda folder: folder.name
@@ -134,3 +141,40 @@ def test_a_saved_spot_check_model_and_history_open():
     audit = audit_labels(TABLE, "label", id_columns="id", reference=TABLES / "trusted.model")
     assert audit.noise_rate.estimate == pytest.approx(run.estimate, abs=0.01)
     assert len(audit.suspects) == run.n_suspects > 0
+
+
+def test_a_released_model_gives_its_scores_and_survives_being_saved_again(tmp_path):
+    """It has a column of every role."""
+    stored = HERE / "3ccf31d"
+    batch = TREES[80:].drop(columns=["price", "tags"])
+    FittedReference.load(stored / "trees.model").save(tmp_path / "again.model")
+    expected = pd.read_csv(stored / "trees_scores.csv", index_col="row")
+    for model in (stored / "trees.model", tmp_path / "again.model"):
+        rows = audit_labels(batch, "label", id_columns="id", reference=model).rows
+        assert rows["score"].tolist() == pytest.approx(expected["score"], abs=1e-5, nan_ok=True)
+        assert rows["status"].tolist() == expected["status"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("table", "label", "task", "name"),
+    [
+        (TABLE, "label", "class", "spot.csv"),
+        (TREES, "price", "number", "spot_number.csv"),
+        (TREES, "tags", "tags", "spot_tags.csv"),
+    ],
+    ids=["class", "number", "tags"],
+)
+def test_a_released_spot_check_still_proves_its_rate(table, label, task, name):
+    proof = judge_spot_check(table, label, HERE / "3ccf31d" / name, id_columns="id", task=task)
+    assert (proof.outcome, proof.n_reviewed) == ("passed", 45 if task == "class" else 60)
+
+
+def test_a_released_history_of_every_kind_of_run_opens_whole_and_is_drawn(cli):
+    folder = HERE / "3ccf31d" / "history"
+    runs = read_history(folder)
+    assert runs["outcome"].tolist() == ["failed", "passed", "unchecked", *["passed"] * 3]
+    for run, path in zip(runs["result"], sorted(folder.iterdir()), strict=True):
+        saved = json.loads(path.read_text())
+        jsonschema.validate(saved, SCHEMA)
+        assert_holds(run.to_dict(), saved)
+    assert cli("history", folder, "--report", "trend.html").code == 0

@@ -10,8 +10,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from gx_label_noise.detectors.arrays import Array, as_labels
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, Detector
-from gx_label_noise.detectors.consensus.model import Consensus, Features
-from gx_label_noise.detectors.consensus.rates import moved_to, part_rate
+from gx_label_noise.detectors.consensus.model import Consensus
+from gx_label_noise.detectors.learners.rows import Features
+from gx_label_noise.detectors.rates import moved_to, part_rate
 from gx_label_noise.errors import LabelAuditError
 
 

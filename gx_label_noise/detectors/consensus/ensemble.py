@@ -13,23 +13,23 @@ from scipy import linalg
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.consensus.forest import ForestView
-from gx_label_noise.detectors.consensus.kernel import KernelView
 from gx_label_noise.detectors.consensus.parametric import LogisticView, QuadraticView, WordView
-from gx_label_noise.detectors.consensus.spaces import (
+from gx_label_noise.detectors.consensus.views import (
+    ClassifierView,
+    ClassTrainingSet,
+    NeighbourView,
+    ProbabilityView,
+)
+from gx_label_noise.detectors.learners.ridge import KernelView
+from gx_label_noise.detectors.learners.rows import Rows, View
+from gx_label_noise.detectors.learners.spaces import (
     Projection,
     principal_axes,
     relevant_space,
     width_for,
 )
-from gx_label_noise.detectors.consensus.views import (
-    ClassifierView,
-    NeighbourView,
-    ProbabilityView,
-    Rows,
-    TrainingSet,
-    View,
-)
 from gx_label_noise.detectors.parallel import one_blas_thread, run_all
+from gx_label_noise.saving import saved
 
 _WHITENING_RIDGE = 0.03
 _TRIED_FROM_ROWS = 1500
@@ -44,13 +44,13 @@ class _Spaces(NamedTuple):
     relevant: Projection
 
     @classmethod
-    def of(cls, training: TrainingSet) -> "_Spaces":
+    def of(cls, training: ClassTrainingSet) -> "_Spaces":
         rows = training.rows
         with one_blas_thread():
             return cls(*principal_axes(rows.X), relevant_space(rows.X, training.codes, rows.units))
 
 
-def _flexible_views(training: TrainingSet, spaces: _Spaces, *, small: bool) -> list[View]:
+def _flexible_views(training: ClassTrainingSet, spaces: _Spaces, *, small: bool) -> list[View]:
     """Slowest first, so that the threads finish together."""
     forests = ForestView(searched=True, small=small), ForestView(searched=False, small=small)
     if small:
@@ -65,7 +65,7 @@ def _flexible_views(training: TrainingSet, spaces: _Spaces, *, small: bool) -> l
     return [*forests, *kernels, NeighbourView(spaces.relevant)]
 
 
-def _other_views(training: TrainingSet, spaces: _Spaces, classifier: Any) -> list[View]:
+def _other_views(training: ClassTrainingSet, spaces: _Spaces, classifier: Any) -> list[View]:
     return [
         *([] if classifier is None else [ClassifierView(classifier)]),
         *([] if training.rows.words is None else [WordView()]),
@@ -75,7 +75,7 @@ def _other_views(training: TrainingSet, spaces: _Spaces, classifier: Any) -> lis
     ]
 
 
-def _adds_to(base: list[Array], more: list[Array], training: TrainingSet) -> bool:
+def _adds_to(base: list[Array], more: list[Array], training: ClassTrainingSet) -> bool:
     """By least squares on the labels, with one weight for each prediction."""
     rows = slice(None, None, 1 + len(training.codes) * training.n_classes // _COMPARED_CELLS)
 
@@ -83,7 +83,7 @@ def _adds_to(base: list[Array], more: list[Array], training: TrainingSet) -> boo
         values = values[rows] - values[rows].mean(axis=0)
         return np.asarray((values - values.mean(axis=1, keepdims=True)).ravel())
 
-    target, design = centred(training.one_hot), np.column_stack(list(map(centred, base + more)))
+    target, design = centred(training.targets), np.column_stack(list(map(centred, base + more)))
 
     def error(columns: Array) -> float:
         weights = linalg.lstsq(columns.T @ columns, columns.T @ target)[0]
@@ -95,6 +95,7 @@ def _adds_to(base: list[Array], more: list[Array], training: TrainingSet) -> boo
         return (1 - by_chance) * without - error(design) > _LEAST_GAIN * float(target @ target)
 
 
+@saved("ensemble", "views")
 @dataclass(frozen=True)
 class Ensemble:
     """Fitted views."""
@@ -103,7 +104,7 @@ class Ensemble:
 
     @classmethod
     def fit(
-        cls, training: TrainingSet, classifier: Any, n_jobs: int | None
+        cls, training: ClassTrainingSet, classifier: Any, n_jobs: int | None
     ) -> tuple["Ensemble", list[Array]]:
         """The ensemble, and its predictions for the training rows with each one's unit held out."""
         spaces, small = _Spaces.of(training), len(training.codes) >= _TRIED_FROM_ROWS
@@ -126,15 +127,3 @@ class Ensemble:
 
     def predict(self, rows: Rows) -> list[Array]:
         return [prediction for view in self.views for prediction in view.predict(rows)]
-
-
-SAVED_VIEWS: dict[str, type] = {
-    "ensemble": Ensemble,
-    "projection": Projection,
-    "forest": ForestView,
-    "kernel": KernelView,
-    "logistic": LogisticView,
-    "neighbours": NeighbourView,
-    "quadratic": QuadraticView,
-    "words": WordView,
-}

@@ -1,59 +1,33 @@
 """The fitted consensus: an ensemble of views, and a noise model over their predictions."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
-from scipy import sparse, special
+from scipy import special
 
 from gx_label_noise.detectors.arrays import (
     Array,
     class_order,
-    count_matrix,
     distinct_rows,
-    look_up,
 )
 from gx_label_noise.detectors.base import Evidence
-from gx_label_noise.detectors.consensus.ensemble import SAVED_VIEWS, Ensemble
+from gx_label_noise.detectors.consensus.ensemble import Ensemble
 from gx_label_noise.detectors.consensus.noise_model import NoiseModel, Stacker
-from gx_label_noise.detectors.consensus.rates import NoiseRate
-from gx_label_noise.detectors.consensus.units import Units
-from gx_label_noise.detectors.consensus.views import Rows, TrainingSet
-from gx_label_noise.detectors.lineage.families import Families
+from gx_label_noise.detectors.consensus.views import ClassTrainingSet
+from gx_label_noise.detectors.learners.held_out import HeldOut, arrange
+from gx_label_noise.detectors.learners.rows import Features, Rows
 from gx_label_noise.detectors.parallel import blocks, one_blas_thread, run_all
+from gx_label_noise.detectors.rates import NoiseRate
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.saving import saved
 
 MAX_FIT_ROWS = 200_000
 _MAX_FIT_CELLS = 40_000_000
 
 
-class Features(NamedTuple):
-    """All that is known of some rows besides their labels. See `ConsensusDetector.fit`.
-
-    Attributes:
-        times: The matrix's columns that encode dates, in which a copy may differ from its original.
-    """
-
-    matrix: Array
-    groups: ArrayLike | None = None
-    probabilities: ArrayLike | None = None
-    words: sparse.csr_matrix | None = None
-    times: Sequence[int] = ()
-
-    def group_names(self) -> Array | None:
-        if self.groups is None:
-            return None
-        names, n_rows = np.asarray(self.groups, object), len(self.matrix)
-        if names.shape != (n_rows,):
-            raise LabelAuditError(
-                f"groups must hold one value for each of {n_rows} rows; got {names.shape}."
-            )
-        return names
-
-
+@saved("canonical", "magnitude", "code_of_rank")
 @dataclass(frozen=True, eq=False)
 class Canonical:
     """A form of the data that depends on neither the units' last digits nor the classes' names.
@@ -72,10 +46,8 @@ class Canonical:
 
     def rows(self, features: Features) -> Rows:
         """In no unit, as rows that were not fitted are."""
-        unknown = np.full(len(features.matrix), -1)
-        words = None if features.words is None else sparse.csr_matrix(features.words)
-        matrix = rounded(features.matrix, self.magnitude)
-        return Rows(matrix, unknown, unknown, words, self._probabilities(features))
+        rows = Rows.of(features, self.magnitude)
+        return replace(rows, probabilities=self._probabilities(features))
 
     def _probabilities(self, features: Features) -> Array | None:
         if features.probabilities is None:
@@ -89,13 +61,7 @@ class Canonical:
         return given[:, self.code_of_rank]
 
 
-def rounded(matrix: Array, magnitude: float) -> Array:
-    """Rounding drops the last digits, which a change of units disturbs, on the way to float32."""
-    unit = 2.0 ** np.ceil(np.log2(magnitude * 1.0001))
-    fine = np.round(np.clip(matrix / unit, -1e9, 1e9) * 2.0**40) / 2.0**30
-    return np.asarray(fine.astype(np.float32), np.float64)
-
-
+@saved("predictor", "canonical", "ensemble", "stacker", "class_shares")
 @dataclass(frozen=True, eq=False)
 class Predictor:
     """The part of a consensus that gives Q for rows that it has not seen.
@@ -123,28 +89,13 @@ class Predictor:
         return np.concatenate(parts or [np.empty((0, n_classes))])
 
 
-SAVED_KINDS: dict[str, type] = {
-    "predictor": Predictor,
-    "canonical": Canonical,
-    "stacker": Stacker,
-    **SAVED_VIEWS,
-}
-"""What a predictor is made of, by the names that a saved model uses."""
-
-
 @dataclass(frozen=True, eq=False)
 class Consensus:
-    """It judges any rows, and gives a fitted row the answer that it got when it was held out.
-
-    Attributes:
-        fitted_keys, fitted_probabilities: The training rows' sorted keys, and their held-out Q.
-    """
+    """It judges any rows, and gives a fitted row the answer that it got when it was held out."""
 
     predictor: Predictor
-    units: Units
+    fitted: HeldOut
     noise: NoiseModel
-    fitted_keys: Array
-    fitted_probabilities: Array
     n_jobs: int | None
 
     @classmethod
@@ -163,33 +114,21 @@ class Consensus:
         seed = int(np.random.default_rng(random_state).integers(2**30))
 
         # Rows and classes are put in an order of their own, so that neither's order or names matter.
-        magnitude = float(np.abs(features.matrix).max()) or 1.0
-        points, point_of = distinct_rows(rounded(features.matrix, magnitude))
-        canonical = Canonical(magnitude, class_order(codes, point_of))
-        ranks, groups = canonical.rank_of_code[codes], features.group_names()
-        by_group = [] if groups is None else [pd.factorize(groups, sort=True)[0]]
-        order = np.lexsort([*by_group, ranks, point_of])
-        rows, ranks = canonical.rows(features).take(order), ranks[order]
-        groups = None if groups is None else groups[order]
+        point_of = distinct_rows(Rows.of(features, features.magnitude).X)[1]
+        canonical = Canonical(features.magnitude, class_order(codes, point_of))
+        ranks, rows = canonical.rank_of_code[codes], canonical.rows(features)
+        arranged = arrange(features, rows, ranks, seed, n_jobs, are_classes=True)
+        training = ClassTrainingSet.of(
+            arranged.rows, ranks[arranged.chosen], n_classes, arranged.units.grouped, seed
+        )
 
-        point_of = point_of[order]
-        first_label = ranks[np.unique(point_of, return_index=True)[1]]
-        with one_blas_thread():
-            times = np.array(features.times, int)
-            families = Families.among(points, np.bincount(point_of), first_label, times, n_jobs)
-        units = Units(rows.X, point_of, ranks, groups, families, seed)
-        keys = units.membership(rows.X, ranks, groups).keys[units.training]
-        rows = replace(rows, units=units.of_rows, folds=units.folds).take(units.training)
-        training = TrainingSet(rows, ranks[units.training], n_classes, units.grouped, seed)
         ensemble, held_out = Ensemble.fit(training, classifier, n_jobs)
         with one_blas_thread():
             noise = NoiseModel.fit(held_out, training.codes, n_jobs)
             probabilities = noise.class_probabilities(held_out)
-
         shares = probabilities.mean(axis=0)[canonical.rank_of_code]
-        keys, probabilities = _mean_by_key(keys, probabilities)
         predictor = Predictor(canonical, ensemble, noise.class_probabilities, shares)
-        return cls(predictor, units, noise, keys, probabilities, n_jobs)
+        return cls(predictor, HeldOut.of(arranged, probabilities), noise, n_jobs)
 
     @property
     def canonical(self) -> Canonical:
@@ -198,11 +137,6 @@ class Consensus:
     @property
     def noise_rate(self) -> NoiseRate:
         return self.noise.noise_rate
-
-    @property
-    def n_copies(self) -> int:
-        """The fitted rows that were not learnt from, for being copies of others or made from them."""
-        return len(self.units.of_rows) - len(self.units.training)
 
     @property
     def transition(self) -> Array:
@@ -230,12 +164,8 @@ class Consensus:
 
     def _held_out_by_rank(self, features: Features, codes: Array) -> Array:
         rows, ranks = self.canonical.rows(features), self.canonical.rank_of_code[codes]
-        member = self.units.membership(rows.X, ranks, features.group_names())
-        place = look_up(self.fitted_keys, member.keys)
-        unseen = np.flatnonzero(place < 0)
-        probabilities = self.fitted_probabilities[place]
-        rows = replace(rows, units=member.units, folds=member.folds)
-        probabilities[unseen] = self.predictor.by_rank(rows.take(unseen), self.n_jobs)
+        predict = partial(self.predictor.by_rank, n_jobs=self.n_jobs)
+        probabilities, member = self.fitted.recall(features, rows, ranks, predict)
 
         # Copies that disagree were labelled separately, so there each other label is a vote.
         if (disputed := np.flatnonzero(member.copy_labels.sum(axis=1))).size:
@@ -254,10 +184,3 @@ def _require_fittable(n_rows: int, n_classes: int) -> None:
             f"At most {most:,} rows of {n_classes} classes can be fitted; got {n_rows:,}. "
             "Fit on a sample and pass the rest to score_labels, as audit_labels does."
         )
-
-
-def _mean_by_key(keys: Array, values: Array) -> tuple[Array, Array]:
-    """The sorted distinct keys, and the mean of the rows of `values` that have each."""
-    distinct, place = np.unique(keys, return_inverse=True)
-    members = count_matrix(place, np.arange(len(keys)), (len(distinct), len(keys)))
-    return distinct, members @ values / members.sum(axis=1)[:, None]

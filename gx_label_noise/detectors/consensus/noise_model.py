@@ -13,16 +13,16 @@ from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import Evidence, best_other
 from gx_label_noise.detectors.consensus.likelihood import Fit, Likelihood, Parameters
 from gx_label_noise.detectors.consensus.profile import profiled_rate
-from gx_label_noise.detectors.consensus.rates import (
+from gx_label_noise.detectors.parallel import run_all
+from gx_label_noise.detectors.rates import (
+    INFORMED_Z,
     NoiseRate,
     allow_for_overlap,
     posterior,
     shift_to_mean,
 )
-from gx_label_noise.detectors.parallel import run_all
+from gx_label_noise.saving import saved
 
-_INFORMED_Z = 3.3
-"""Some view must track the labels by this many standard errors, or the answer is "cannot tell"."""
 _NOMINAL_RATE, _NOMINAL_WEIGHT = 0.05, 0.2
 _CAUTION = 0.25
 """A suspect must stay one when the rate is moved this far towards the interval's low end."""
@@ -31,6 +31,7 @@ _SMALL_TABLE, _UNSURE_ROWS = 1000, 200
 _WELL_INFORMED_Z = 5.0
 
 
+@saved("stacker", "centres", "scales", "weights", "bias")
 @dataclass(frozen=True, eq=False)
 class Stacker:
     """Q: a softmax over the weighted sum of the views' standardised predictions."""
@@ -72,7 +73,7 @@ class NoiseModel:
         shares = np.bincount(codes) / len(codes)
         own = np.arange(len(shares))
 
-        if _association(standardised, codes, shares) < _INFORMED_Z:
+        if _association(standardised, codes, shares) < INFORMED_Z:
             # Rank by the views' faint say under a nominal rate, and suspect nothing.
             weights = np.full(len(predictions), _NOMINAL_WEIGHT / len(predictions))
             stacker = Stacker(centres, scales, weights, np.log(shares))

@@ -5,9 +5,11 @@ from scipy import linalg, optimize, special
 from sklearn.linear_model import Ridge
 
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.consensus.spaces import Projection
-from gx_label_noise.detectors.consensus.views import FOLDS, Rows, TrainingSet, View, log_of
+from gx_label_noise.detectors.consensus.views import ClassTrainingSet, log_of
+from gx_label_noise.detectors.learners.rows import FOLDS, Rows, View
+from gx_label_noise.detectors.learners.spaces import Projection
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.saving import saved
 
 _SLOW_FOLDS = 5
 _LARGE_DIMENSIONS = 192
@@ -16,6 +18,7 @@ _QUADRATIC_DIMENSIONS = 40
 _DEGREES_OF_FREEDOM = 8
 
 
+@saved("logistic", "space", "intercept", "weights")
 class LogisticView(View):
     """Logistic regression that expects some wrong labels, so that they do not flatten it."""
 
@@ -25,9 +28,9 @@ class LogisticView(View):
     def _design(self, X: Array) -> Array:
         return np.column_stack([self.space(X), np.full(len(X), self.intercept)])
 
-    def _penalty(self, training: TrainingSet) -> float:
+    def _penalty(self, training: ClassTrainingSet) -> float:
         """Ridge regression's best penalty by leave-one-out, on the logistic loss's scale."""
-        scores, target = self.axes(training.rows.X), training.one_hot - training.shares
+        scores, target = self.axes(training.rows.X), training.targets - training.mean
         penalties = 10.0 ** np.arange(0, 4.6, 0.5)
         shrinks = 1 / (self.variances[:, None] * len(scores) + penalties)
         moments, leverages = scores.T @ target, scores**2 @ shrinks + 1 / len(scores)
@@ -39,7 +42,7 @@ class LogisticView(View):
         ]
         return float(max(0.1 * penalties[np.argmin(errors)] / training.n_classes, 0.1))
 
-    def fit(self, training: TrainingSet) -> list[Array]:
+    def fit(self, training: ClassTrainingSet) -> list[Array]:
         size = training.n_classes
         if large := training.rows.X.size * size > 2e7:  # fewer directions, folds and steps
             self.variances = self.variances[: max(_LARGE_DIMENSIONS, size)]
@@ -55,7 +58,7 @@ class LogisticView(View):
             kept = training.rows.folds % (3 if large else _SLOW_FOLDS) != fold
             self.weights.append(
                 _fit_logistic(
-                    design[kept], training.codes[kept], training.shares, ridge, 12 if large else 40
+                    design[kept], training.codes[kept], training.mean, ridge, 12 if large else 40
                 )
             )
         return self.predict(training.rows)
@@ -90,13 +93,14 @@ def _fit_logistic(design: Array, codes: Array, shares: Array, ridge: Array, step
     return np.asarray(found.x.reshape(len(shares), -1))
 
 
+@saved("quadratic", "space", "densities")
 class QuadraticView(View):
     """One multivariate t density per class, its scatter shrunk towards the pooled scatter."""
 
     def __init__(self, axes: Projection, variances: Array) -> None:
         self.space = axes.scaled(1 / np.sqrt(variances[:_QUADRATIC_DIMENSIONS] + 0.01))
 
-    def fit(self, training: TrainingSet) -> list[Array]:
+    def fit(self, training: ClassTrainingSet) -> list[Array]:
         points = self.space(training.rows.X)
         width, self.densities = points.shape[1], []
         for fold in range(FOLDS if training.n_classes <= 100 else 2):
@@ -130,11 +134,12 @@ class QuadraticView(View):
         return [log_of(special.softmax(logits, axis=1), 0.005)]
 
 
+@saved("words", "models")
 class WordView(View):
     """Ridge regression on sparse features, such as the full TF-IDF of a text."""
 
-    def fit(self, training: TrainingSet) -> list[Array]:
-        words, target = training.rows.words, training.one_hot
+    def fit(self, training: ClassTrainingSet) -> list[Array]:
+        words, target = training.rows.words, training.targets
         assert words is not None
         folds = FOLDS if words.nnz * training.n_classes < 5e6 else 3
         self.models = []

@@ -7,8 +7,8 @@ docs/noise-model.md has the equations.
 import numpy as np
 
 from gx_label_noise.detectors.consensus.likelihood import Fit, Likelihood
-from gx_label_noise.detectors.consensus.rates import Z_90, NoiseRate, weighted_quantiles, widened
 from gx_label_noise.detectors.parallel import run_all
+from gx_label_noise.detectors.rates import Z_90, NoiseRate, weighted_quantiles, widened
 
 _MOST_STEPS = 6
 _RULED_OUT = 4.5

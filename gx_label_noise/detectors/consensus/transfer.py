@@ -8,7 +8,9 @@ from scipy import special
 
 from gx_label_noise.detectors.arrays import Array, count_matrix
 from gx_label_noise.detectors.base import Evidence, best_other
-from gx_label_noise.detectors.consensus.rates import (
+from gx_label_noise.detectors.rates import (
+    PRIOR_RIGHT_ROWS,
+    PRIOR_WRONG_ROWS,
     allow_for_overlap,
     allow_for_size,
     mixing_error,
@@ -16,8 +18,8 @@ from gx_label_noise.detectors.consensus.rates import (
     widened,
 )
 
-_WRONG_ROWS, _RIGHT_ROWS = 0.1, 2.0
 _SOFTENING = 0.002
+"""This much of the class shares is mixed into Q, since no reference is ever quite sure of a row."""
 
 
 class Transfer:
@@ -35,7 +37,7 @@ class Transfer:
     ) -> None:
         self.own, self.shares, self.reweigh = own, shares, np.ones(len(own))
         is_own = own[:, None] == np.arange(n_labels)
-        prior = np.where(is_own, _RIGHT_ROWS, _WRONG_ROWS / (n_labels - 1))
+        prior = np.where(is_own, PRIOR_RIGHT_ROWS, PRIOR_WRONG_ROWS / (n_labels - 1))
         by_label = count_matrix(codes, np.arange(len(codes)), (n_labels, len(codes)))
         true, last = probabilities, np.inf
         for _ in range(500):

@@ -1,80 +1,51 @@
-"""What a view is, the neighbours' vote, and the views that users bring.
+"""What the views of classes learn from, the neighbours' vote, and the views that users bring.
 
-A view is one base learner of the ensemble. It predicts a row's class without having seen the label
-of that row or of any row in its unit (its group, or its copies). A prediction is a (rows, classes)
-array of probabilities or log probabilities, and a view may give one of each.
+A prediction is a (rows, classes) array of probabilities or of log probabilities. A view may give one
+of each.
 """
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone
 
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.consensus.spaces import Projection
 from gx_label_noise.detectors.graphs.neighbours import nearest
+from gx_label_noise.detectors.learners.rows import Rows, TrainingSet, View
+from gx_label_noise.detectors.learners.spaces import Projection
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.saving import saved
 
-FOLDS = 10
 _NEIGHBOURS = 40
-_SMALL_ROWS, _SMALL_NEIGHBOURS = 2000, 16
+"""Enough for a broad vote. The close vote gives the first few most of its weight."""
+_TRIAL_ROWS = 2000
+"""The rows that a small neighbour view holds, so that trying it costs little."""
+_TRIAL_NEIGHBOURS = 16
+"""Among fewer rows, this many neighbours reach about as far."""
 
 
-@dataclass(frozen=True)
-class Rows:
-    """Rows to be judged.
+@dataclass(frozen=True, kw_only=True)
+class ClassTrainingSet(TrainingSet):
+    """Its targets are one column of 0 and 1 for each class."""
 
-    Attributes:
-        units: The fitted unit that must not vouch for each row, or -1.
-        folds: That unit's fold, or -1.
-        words: Sparse features for the linear view.
-        probabilities: The user's own out-of-sample probabilities.
-    """
-
-    X: Array
-    units: Array
-    folds: Array
-    words: sparse.csr_matrix | None = None
-    probabilities: Array | None = None
-
-    def take(self, chosen: Array | slice) -> "Rows":
-        return Rows(*(None if part is None else part[chosen] for part in vars(self).values()))  # type: ignore[arg-type]
-
-    def in_fold(self, fold: int, of: int = FOLDS) -> Array:
-        """The rows to be judged by the model that left out `fold`. Unseen units go to fold 0."""
-        return np.flatnonzero(np.maximum(self.folds, 0) % of == fold)
-
-
-@dataclass(frozen=True)
-class TrainingSet:
-    """The rows that views learn from, with their class codes."""
-
-    rows: Rows
     codes: Array
-    n_classes: int
-    grouped: bool
-    seed: int
+
+    @classmethod
+    def of(
+        cls, rows: Rows, codes: Array, n_classes: int, grouped: bool, seed: int
+    ) -> "ClassTrainingSet":
+        one_hot = np.asarray(codes[:, None] == np.arange(n_classes), np.float64)
+        return cls(rows, one_hot, grouped, seed, codes=codes)
 
     @property
-    def one_hot(self) -> Array:
-        return np.asarray(self.codes[:, None] == np.arange(self.n_classes), np.float64)
+    def n_classes(self) -> int:
+        return int(self.targets.shape[1])
 
-    @property
-    def shares(self) -> Array:
-        return np.asarray(np.bincount(self.codes, minlength=self.n_classes) / len(self.codes))
-
-
-class View(ABC):
-    @abstractmethod
-    def fit(self, training: TrainingSet) -> list[Array]:
-        """Fit, and return the held-out predictions for the training rows."""
-
-    @abstractmethod
-    def predict(self, rows: Rows) -> list[Array]:
-        """The predictions for other rows."""
+    def error(self, predicted: Array) -> float:
+        """The Brier score, less a constant."""
+        clipped = np.clip(predicted, 0, 1)
+        return float((clipped**2).sum() - 2 * clipped[np.arange(len(clipped)), self.codes].sum())
 
 
 def log_of(probabilities: Array, floor: float = 0.04) -> Array:
@@ -82,13 +53,14 @@ def log_of(probabilities: Array, floor: float = 0.04) -> Array:
     return np.asarray(np.log(probabilities + floor / np.sqrt(probabilities.shape[1])))
 
 
+@saved("neighbours", "space", "most_rows", "points", "units", "codes", "shares")
 class NeighbourView(View):
     """Votes of the nearest rows of other units: one led by the closest few, and one broad."""
 
     def __init__(self, space: Projection, *, small: bool = False) -> None:
-        self.space, self.most_rows = space, _SMALL_ROWS if small else None
+        self.space, self.most_rows = space, _TRIAL_ROWS if small else None
 
-    def fit(self, training: TrainingSet) -> list[Array]:
+    def fit(self, training: ClassTrainingSet) -> list[Array]:
         # Equal distances go to the lower index, and the training set lists equal rows by class.
         order = np.random.default_rng(training.seed).permutation(len(training.codes))[
             : self.most_rows
@@ -97,12 +69,12 @@ class NeighbourView(View):
         self.units, self.codes, self.shares = (
             training.rows.units[order],
             training.codes[order],
-            training.shares,
+            training.mean,
         )
         return self.predict(training.rows)
 
     def predict(self, rows: Rows) -> list[Array]:
-        most = _NEIGHBOURS if self.most_rows is None else _SMALL_NEIGHBOURS
+        most = _NEIGHBOURS if self.most_rows is None else _TRIAL_NEIGHBOURS
         k, n_classes = min(most, len(self.points)), len(self.shares)
         found = nearest(
             self.space(rows.X), self.points, k, groups=(rows.units, self.units), n_jobs=1
@@ -121,7 +93,7 @@ class NeighbourView(View):
 class ProbabilityView(View):
     """Probabilities that the user brings."""
 
-    def fit(self, training: TrainingSet) -> list[Array]:
+    def fit(self, training: ClassTrainingSet) -> list[Array]:
         return self.predict(training.rows)
 
     def predict(self, rows: Rows) -> list[Array]:
@@ -140,8 +112,8 @@ class ClassifierView(View):
             raise LabelAuditError(f"classifier needs a predict_proba method; got {classifier!r}.")
         self.classifier = classifier
 
-    def fit(self, training: TrainingSet) -> list[Array]:
-        self.shares, self.models = training.shares, []
+    def fit(self, training: ClassTrainingSet) -> list[Array]:
+        self.shares, self.models = training.mean, []
         for fold in range(5):
             kept = training.rows.folds % 5 != fold
             model = clone(self.classifier)

@@ -1,6 +1,7 @@
 // Shows one row at a time, and takes decisions by mouse or keyboard. Users' text is only ever textContent.
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
+const { entry } = data;
 const { classes } = data.sheet;
 const isSpotCheck = data.boundaries !== null;
 const hasClassButtons = classes.length > 0 && classes.length <= 9;
@@ -89,7 +90,7 @@ function show(wanted) {
     .forEach((button, at) => {
       button.disabled = classes[at] === row.label;
     });
-  if (data.sheet.task === "tags") byId("chosen").value = row.label;
+  if (entry.starts_from_label) byId("chosen").value = row.label;
   byId("undo").disabled = decisions.history.length === 0;
   byId("previous").disabled = place === 0;
   byId("next").disabled = place === furthest;
@@ -109,25 +110,16 @@ function decide(decision, chosen) {
 
 // The labels that some typed text could mean.
 function meanings(typed) {
-  if (data.sheet.task === "number")
-    return /^-?\d+(\.\d+)?(e[+-]?\d+)?$/i.test(typed) ? [typed] : [];
-  if (data.sheet.task === "tags")
-    return /^\[\s*("([^"\\]|\\.)*"\s*(,\s*(?=")|(?=\])))*\]$/.test(typed) ? [typed] : [];
+  if (entry.pattern) return new RegExp(entry.pattern).test(typed) ? [typed] : [];
   if (classes.includes(typed)) return [typed];
   return classes.filter((name) => name.toLowerCase().includes(typed.toLowerCase()));
 }
-
-const hints = {
-  class: "Type enough to match one class.",
-  number: "Type a number, as in 12.5.",
-  tags: 'Type a list, as in ["rock", "jazz"].',
-};
 
 function choose(event) {
   event.preventDefault();
   const matches = meanings(byId("chosen").value.trim());
   if (matches.length !== 1) {
-    byId("chosen").setCustomValidity(hints[data.sheet.task]);
+    byId("chosen").setCustomValidity(entry.hint);
     byId("chosen").reportValidity();
     return;
   }

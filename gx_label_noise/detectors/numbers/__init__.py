@@ -1,0 +1,1 @@
+"""Wrong values in a label that is a number."""

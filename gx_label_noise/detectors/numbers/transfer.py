@@ -1,0 +1,88 @@
+"""The noise in a batch of numbers, given what a trusted table expects of its rows.
+
+The reference fixes how right labels scatter, so every row of the batch may be wrong at once.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special, stats
+
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.numbers.factors import FACTORS, common_factors, spreads_moved
+from gx_label_noise.detectors.numbers.mixture import Mixture, defaults_among
+from gx_label_noise.detectors.numbers.regression import Expected
+from gx_label_noise.detectors.rates import (
+    BY_CHANCE,
+    PRIOR_RIGHT_ROWS,
+    PRIOR_WRONG_ROWS,
+    NoiseRate,
+    rate_of_batch,
+)
+
+_LEAST_DRIFT_SPREADS = 0.4
+"""A smaller common shift changes no score enough to mention."""
+_MOST_DRIFT_SPREADS = 2.0
+"""A larger common shift cannot be told from a wrong unit, and counts as one."""
+_LEAST_UNIT_SPREADS = 1.0
+"""A shift that matches a known unit counts as that unit from this size on."""
+_UNIT_TOLERANCE = 0.1
+"""A batch's ratio matches a unit's factor if their logs are this near."""
+
+
+@dataclass(frozen=True, eq=False)
+class NumberTransfer:
+    """How a batch's labels err.
+
+    Attributes:
+        drift: What is added to every expected value, on the scale, for a small shift of all labels.
+    """
+
+    mixture: Mixture
+    drift: float
+    noise_rate: NoiseRate
+
+    @classmethod
+    def fit(cls, trusted: Mixture, values: Array, expected: Expected) -> "NumberTransfer":
+        mixture = trusted.with_parts(defaults_among(values, trusted.scale), np.zeros(0))
+        ratio = _common_ratio(trusted, values, expected)
+        whole_unit = [
+            factor
+            for factor in FACTORS
+            if abs(np.log(ratio / factor)) < _UNIT_TOLERANCE
+            and spreads_moved(trusted, expected, factor) >= _LEAST_UNIT_SPREADS
+        ]
+        drift = 0.0 if whole_unit else _drift(trusted, values, expected)
+        expected = expected._replace(value=expected.value + drift)
+
+        candidates = FACTORS if whole_unit else np.r_[FACTORS, ratio]
+        plain = [f for f in candidates if spreads_moved(trusted, expected, f) > _MOST_DRIFT_SPREADS]
+        mixture = _with_shares(mixture, values, expected)
+        factors = common_factors(mixture, values, expected, [*whole_unit, *plain])
+        mixture = _with_shares(mixture.with_parts(mixture.defaults, factors), values, expected)
+        return cls(mixture, drift, rate_of_batch(special.expit(mixture.log_odds(values, expected))))
+
+    def adjusted(self, expected: Expected) -> Expected:
+        return expected._replace(value=expected.value + self.drift)
+
+
+def _with_shares(mixture: Mixture, values: Array, expected: Expected) -> Mixture:
+    n_wrong_parts = len(mixture.shares) - 1
+    prior_rows = np.r_[PRIOR_RIGHT_ROWS, np.full(n_wrong_parts, PRIOR_WRONG_ROWS / n_wrong_parts)]
+    return mixture.with_fitted_shares(values, expected, prior_rows)
+
+
+def _common_ratio(mixture: Mixture, values: Array, expected: Expected) -> float:
+    """The median ratio of label to expected value, to three digits. It is 1 where signs differ."""
+    predicted = mixture.scale.back(expected.value)
+    ratio = np.median(np.divide(values, predicted, np.ones(len(values)), where=predicted != 0))
+    return float(f"{ratio:.3g}") if 0 < ratio < np.inf else 1.0
+
+
+def _drift(mixture: Mixture, values: Array, expected: Expected) -> float:
+    """The labels' common shift, if the sign test shows one, and it is small beside their spread."""
+    gaps = mixture.scale(values) - expected.value
+    spreads = abs(np.median(gaps / (mixture.width * expected.spread)))
+    is_common = stats.binomtest(int(np.sum(gaps > 0)), len(gaps)).pvalue < BY_CHANCE
+    is_small = _LEAST_DRIFT_SPREADS <= spreads <= _MOST_DRIFT_SPREADS
+    return float(np.median(gaps)) if is_common and is_small else 0.0

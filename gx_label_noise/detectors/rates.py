@@ -1,0 +1,205 @@
+"""Noise rates with 90% intervals: of a table, of a class and of a segment."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize, special
+
+from gx_label_noise.detectors.arrays import Array
+
+Z_90 = float(special.ndtri(0.95))
+INFORMED_Z = 3.3
+"""The features must track the labels by this many standard errors, or the answer is "cannot tell"."""
+BY_CHANCE = 1e-3
+"""A batch has drifted only if chance would give such a batch less often than this."""
+PRIOR_RIGHT_ROWS = 2.0
+"""Against a reference, the prior counts as this many right rows, so that one row can outweigh it."""
+PRIOR_WRONG_ROWS = 0.1
+"""It also counts as this many wrong rows, which makes the prior rate about 5%."""
+LOG_RATIOS = np.linspace(-12, 12, 193)
+"""A segment's rows are counted in these bins, so that counts of chunks add up."""
+_SEGMENT_RATES = np.linspace(0.0025, 0.9975, 399) ** 2
+"""The rates that a segment may have. They are dense near zero, where limits lie."""
+_PRIOR_ROWS = 4
+"""The table's rate counts as this many rows of a segment, which steadies a tiny one."""
+_OVERLAP_ERROR = 0.04
+"""The share of the overlap between classes that may be mistaken for noise, or noise for it."""
+_MOST_SHIFT = 40.0
+"""In log odds. A larger shift would change no probability that a float can hold."""
+
+
+class _Interval(NamedTuple):
+    estimate: float
+    low: float
+    high: float
+    known: bool
+
+
+class NoiseRate(_Interval):
+    """The estimated share of wrong labels, and its 90% interval: estimate, low, high and known.
+
+    Where the features say nothing about the label, `known` is False and the interval is 0 to 1.
+    """
+
+    _unvouched = 0.0
+
+    @property
+    def ceiling(self) -> float:
+        """The rate if all that the features cannot vouch for were error. It is never below `high`."""
+        return max(self.high, self._unvouched)
+
+    def with_support(self, mean_support: float) -> "NoiseRate":
+        """The same, with the ceiling that follows from the rows' mean `Evidence.support`."""
+        rate = NoiseRate(*self)
+        vars(rate).update(_unvouched=float(np.clip(1 - mean_support, 0, 1)))
+        return rate
+
+
+def moved_to(rate: NoiseRate, estimate: float) -> NoiseRate:
+    """The same uncertainty around another estimate. An interval that reached zero still does."""
+    if not rate.known:
+        return rate._replace(estimate=float(estimate))
+    shift = float(estimate) - rate.estimate
+    low = max(0.0, rate.low + shift) if rate.low else 0.0
+    return NoiseRate(float(estimate), low, min(1.0, rate.high + shift), True)
+
+
+def widened(estimate: float, below: float, above: float) -> NoiseRate:
+    return NoiseRate(
+        float(estimate), float(max(0, estimate - below)), float(min(1, estimate + above)), True
+    )
+
+
+def allow_for_overlap(rate: NoiseRate, probabilities: Array) -> NoiseRate:
+    """Widen an interval that took Q as given. Q is an estimate, and errs where classes overlap."""
+    error = _OVERLAP_ERROR * (1 - probabilities.max(axis=1).mean()) + 0.5 / len(probabilities)
+    return widened(
+        rate.estimate, rate.estimate - rate.low + error, rate.high - rate.estimate + error
+    )
+
+
+def allow_for_size(rate: NoiseRate, n_rows: int) -> NoiseRate:
+    """Widen an interval, in quadrature, by the Clopper-Pearson interval of that share of `n_rows`."""
+    wrong = rate.estimate * n_rows
+    low = special.betaincinv(wrong, n_rows - wrong + 1, 0.05) if wrong > 1e-3 else 0.0
+    high = special.betaincinv(wrong + 1, n_rows - wrong, 0.95) if n_rows - wrong > 1e-3 else 1.0
+    below = np.hypot(rate.estimate - rate.low, rate.estimate - low)
+    return widened(rate.estimate, below, np.hypot(rate.high - rate.estimate, high - rate.estimate))
+
+
+def mixing_error(n: float, total: float, squares: float) -> float:
+    """Half the interval of the mean of `n` scores that sum to `total`, their squares to `squares`.
+
+    It is that of a mixing proportion: the rows' doubt, over the share of information that is kept.
+    """
+    doubt = max(total - squares, 0.0)
+    kept = max(1 - doubt / max(total * (1 - total / n), 1e-12), 0.05)
+    return float(Z_90 * np.sqrt(doubt / kept) / n)
+
+
+def rate_of_batch(scores: Array, model_error: float = 0.0) -> NoiseRate:
+    """The mean of a batch's scores. `model_error` is the share of it that the model may add or miss."""
+    estimate = float(scores.mean())
+    error = np.hypot(
+        mixing_error(len(scores), scores.sum(), float(scores @ scores)), model_error * estimate
+    )
+    return allow_for_size(widened(estimate, error, error), len(scores))
+
+
+def part_rate(n: float, total: float, squares: float, overall: NoiseRate) -> NoiseRate:
+    """The rate among some rows: their mean score, with their own error and their share of the table's."""
+    rate, own = total / n, mixing_error(n, total, squares)
+    if not overall.known:
+        return moved_to(overall, rate)
+    share = min(rate / max(overall.estimate, 1e-12), 2.0)
+    below, above = (
+        share * (overall.estimate - overall.low),
+        share * (overall.high - overall.estimate),
+    )
+    return widened(rate, np.hypot(own, below), np.hypot(own, above))
+
+
+def ratio_bins(log_ratio: Array) -> Array:
+    """The nearest of `LOG_RATIOS` to each log likelihood ratio."""
+    return np.asarray(np.searchsorted((LOG_RATIOS[1:] + LOG_RATIOS[:-1]) / 2, log_ratio))
+
+
+def segment_rate(rows_by_ratio: Array, overall: NoiseRate) -> NoiseRate:
+    """A segment's rate, estimated afresh from its rows' likelihood ratios.
+
+    Its mean score would not do: that is pulled to the table's rate, which hides a bad vendor.
+    """
+    if not overall.known:
+        return overall
+    present = rows_by_ratio > 0
+    counts, ratio = rows_by_ratio[present], np.exp(LOG_RATIOS[present])
+    rates = _SEGMENT_RATES[:, None]
+
+    # The posterior over a grid of rates, with a prior worth a few rows at the table's rate.
+    mixture = 1 - rates + rates * ratio
+    log_prior = _PRIOR_ROWS * (
+        overall.estimate * np.log(_SEGMENT_RATES)
+        + (1 - overall.estimate) * np.log1p(-_SEGMENT_RATES)
+    )
+    weights = special.softmax(np.log(mixture) @ counts + log_prior)
+
+    wrong = rates * ratio / mixture
+    share_wrong = wrong @ counts / counts.sum()
+    low, median, high = weighted_quantiles(share_wrong, weights)
+    which_rows = Z_90 * np.sqrt(weights @ (wrong * (1 - wrong)) @ counts) / counts.sum()
+    from_table = np.array([overall.estimate - overall.low, overall.high - overall.estimate])
+    from_table *= min(median / max(overall.estimate, 1e-12), 1.0)
+    from_grid = np.array([median - low, high - median])
+    return widened(median, *np.sqrt(from_grid**2 + which_rows**2 + from_table**2))
+
+
+def weighted_quantiles(ascending: Array, weights: Array) -> Array:
+    """The 5%, 50% and 95% points."""
+    below = (np.cumsum(weights) - weights / 2) / weights.sum()
+    return np.asarray(np.interp([0.05, 0.5, 0.95], below, ascending))
+
+
+def shift_to_mean(log_odds: Array, mean: float) -> float:
+    """What to add to every log odds for the probabilities to have this mean, within +-40."""
+
+    def excess(shift: float) -> float:
+        return float(special.expit(log_odds + shift).mean() - mean)
+
+    if excess(-_MOST_SHIFT) > 0:
+        return -_MOST_SHIFT
+    if excess(_MOST_SHIFT) <= 0:
+        return _MOST_SHIFT
+    return float(optimize.brentq(excess, -_MOST_SHIFT, _MOST_SHIFT, xtol=1e-13))
+
+
+class Posterior(NamedTuple):
+    """What Bayes' rule says of each row.
+
+    Attributes:
+        log_odds: That its label is wrong.
+        log_ratio: The log likelihood ratio of wrong to right: `log_odds` less the prior's.
+        true_class: (rows, true classes) the probability of each, given the label.
+    """
+
+    log_odds: Array
+    log_ratio: Array
+    true_class: Array
+
+
+def posterior(probabilities: Array, transition: Array, labels: Array, own: Array) -> Posterior:
+    """Combine each row's class probabilities with its label.
+
+    Args:
+        probabilities: (rows, true classes) Q.
+        transition: (true classes, labels) T.
+        labels: Each row's column of T.
+        own: Each true class's own column of T.
+    """
+    joint = probabilities * transition.T[labels]
+    is_own = own == labels[:, None]
+    right, wrong = (joint * is_own).sum(axis=1), (joint * ~is_own).sum(axis=1)
+    error_rates = 1 - transition[np.arange(len(own)), own]
+    prior = np.clip(probabilities @ error_rates, 1e-9, 1 - 1e-9)
+    log_odds = np.log(wrong + 1e-300) - np.log(right + 1e-300)
+    true_class = joint / (right + wrong + 1e-300)[:, None]
+    return Posterior(log_odds, log_odds - special.logit(prior), true_class)

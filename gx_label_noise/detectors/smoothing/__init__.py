@@ -1,1 +1,0 @@
-"""Held-out predictions of several numbers at once, which the number and tag detectors share."""

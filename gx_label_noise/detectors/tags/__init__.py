@@ -1,0 +1,1 @@
+"""Missing and extra tags in a label that is a list."""

@@ -1,0 +1,96 @@
+"""Faults that strike one tag alone. Clues are (tags, rows, clues), and tags (tags, rows) booleans."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special, stats
+
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.rates import BY_CHANCE
+from gx_label_noise.detectors.tags.weights import Weights
+
+_LEAST_GROUP_ROWS = 25
+"""Each side of a cut needs this many agreeing rows, or chance could make the cut."""
+_MOSTLY = 0.6
+"""The least share of a side that must agree with it, or the tag's meaning is in doubt."""
+_NEARLY_ALWAYS = 0.92
+"""A side that agrees this often shows that the features can be sure of the tag."""
+_LEAST_GAP = 4.0
+"""In standard deviations, between two groups' means. A cut uniform signal gives 3.5, a normal one 2.7."""
+_STEP_LOG_ODDS = 6.0
+"""A typical row on either side of a cut gets these log odds, which make an exception suspect."""
+_STEP_MISSES = 0.003
+"""The share of right labels that fall on the wrong side of even a good cut."""
+_STEP_LOSS = 0.012
+"""The log likelihood that a cut may lose for each row, by the few rows that lie near it."""
+
+
+class _Step(NamedTuple):
+    """The cut of a signal that best divides the rows with a tag from those without."""
+
+    cut: float
+    below: float
+    above: float
+    log_likelihood: float
+
+    @classmethod
+    def of(cls, signal: Array, has_tag: Array) -> "_Step":
+        order = np.argsort(signal, kind="stable")
+        n_below = np.arange(1, len(order))
+        tagged_below = np.cumsum(has_tag[order])[:-1]
+        sides = (tagged_below, n_below), (has_tag.sum() - tagged_below, len(order) - n_below)
+        fits = np.add(
+            *(special.xlogy(k, k / n) + special.xlogy(n - k, 1 - k / n) for k, n in sides)
+        )
+        best = int(np.argmax(fits))
+        below, above = ((k[best] + 0.25) / (n[best] + 0.5) for k, n in sides)
+        return cls(signal[order[best : best + 2]].mean(), below, above, fits[best])
+
+
+def _divides(has_tag: Array, signal: Array, is_above: Array) -> bool:
+    """Whether both groups are large and mostly agree with the tag, and are no faint gradient cut in two.
+
+    A fault that only drops the tag, or only adds it, leaves one group that nearly always agrees. One
+    that does both leaves neither, so the groups must then have a gap between them.
+    """
+    counts = np.bincount(2 * has_tag + is_above, minlength=4).reshape(2, 2)
+    agreeing = np.diag(counts)
+    of_group, of_label = (agreeing / np.maximum(counts.sum(axis=axis), 1) for axis in (0, 1))
+    if agreeing.min() < _LEAST_GROUP_ROWS or min(*of_group, *of_label) < _MOSTLY:
+        return False
+    above, below = signal[is_above], signal[~is_above]
+    has_gap = above.mean() - below.mean() >= _LEAST_GAP * np.sqrt((above.var() + below.var()) / 2)
+    return bool(has_gap or of_group.max() >= _NEARLY_ALWAYS)
+
+
+def with_own_rates(
+    weights: Weights, clues: Array, tags: Array, summed: Array
+) -> tuple[Weights, Array]:
+    """A tag that the features settle gets rates of its own, since a fault may strike that tag alone.
+
+    The features settle it if one cut of the `summed` clues explains it as well as the weights do:
+    its rows then form two groups with no gradient between, and each one's exceptions are errors.
+
+    Returns:
+        The weights, and which tags got their own.
+    """
+    settled = np.zeros(len(tags), bool)
+    slopes, bias, off, on = map(np.copy, (weights.slopes, weights.bias, weights.off, weights.on))
+    fitted = np.log(np.add(*weights.right_and_wrong(weights.chances(clues), tags))).sum(axis=1)
+    allowance = clues.shape[-1] / 2 + _STEP_LOSS * tags.shape[1]
+    for tag, has_tag in enumerate(tags):
+        signal = clues[tag] @ summed
+        step = _Step.of(signal, has_tag)
+        is_above = signal > step.cut
+        explains = step.log_likelihood > fitted[tag] - allowance
+        exceptions = np.sum(has_tag != is_above)
+        usual = off[tag, 0] * is_above.sum() + on[tag, 0] * (~is_above).sum()
+        is_noisier = (
+            stats.poisson.sf(exceptions - 1, usual + _STEP_MISSES * len(signal)) < BY_CHANCE
+        )
+        if explains and is_noisier and _divides(has_tag, signal, is_above):
+            steepness = 2 * _STEP_LOG_ODDS / (signal[is_above].mean() - signal[~is_above].mean())
+            slopes[tag], bias[tag] = steepness * summed, -steepness * step.cut
+            off[tag], on[tag] = 1 - step.above, step.below
+            settled[tag] = True
+    return Weights(slopes, bias, off, on), settled

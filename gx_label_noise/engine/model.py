@@ -1,0 +1,72 @@
+"""`Model`: a fitted method that scores any rows, in whichever process holds them."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.base import DOUBTFUL_ABOVE
+from gx_label_noise.detectors.rates import NoiseRate
+from gx_label_noise.features.training import Inputs
+from gx_label_noise.kinds.judging import Judge, Judgement
+from gx_label_noise.results.findings import Finding
+
+
+class ChunkScores(NamedTuple):
+    """Which of a chunk's rows were assessed, the judgement on those, and how many others were novel."""
+
+    assessed: Array
+    judgement: Judgement
+    n_novel: int = 0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Model:
+    """It is immutable, pickles, and holds nothing of the table's source.
+
+    Attributes:
+        left_out: Usable columns that it does not use, with the reason.
+        threshold, doubtful_above: The method's own cut-offs.
+        n_fitted, sampled: How many rows it learned from, and whether those were a sample.
+        approximate: Whether it used an approximate graph.
+        n_past_budget: Rows that could be suspect, had a fixed number of suspects not been reached.
+        unverified: The share of rows whose labels its findings put in doubt, and that it cannot check.
+    """
+
+    label: Hashable
+    inputs: Inputs
+    judge: Judge
+    left_out: Mapping[Hashable, str]
+    threshold: float
+    doubtful_above: float = DOUBTFUL_ABOVE
+    n_fitted: int
+    sampled: bool = False
+    approximate: bool = False
+    noise_rate: NoiseRate | None = None
+    n_past_budget: int = 0
+    unverified: float = 0.0
+    findings: tuple[Finding, ...] = ()
+
+    def score(self, rows: pd.DataFrame) -> ChunkScores:
+        """A row is assessed if it has a feature and a label that can be judged, and is not novel."""
+        matrix, filled = self.inputs.encoder.encode(rows)
+        usable = filled & self.judge.can_judge(rows[self.label])
+        assessed = usable & ~self._is_novel(matrix)
+        n_novel = int(usable.sum() - assessed.sum())
+        if not assessed.any():
+            return ChunkScores(assessed, Judgement.of_no_rows(), n_novel)
+        if not assessed.all():
+            rows, matrix = rows[assessed], matrix[assessed]
+        judgement = self.judge.judge(self.inputs.features(rows, matrix), rows[self.label])
+        return ChunkScores(assessed, judgement, n_novel)
+
+    def _is_novel(self, matrix: Array) -> Array:
+        """Only a reference can show that a row is unlike any that it knows."""
+        return np.zeros(len(matrix), bool)
+
+    def of_part(self, rate: NoiseRate, n_rows: int) -> NoiseRate:
+        """The rate to report for a class or segment of that size."""
+        return rate

@@ -1,1 +1,0 @@
-"""`LabelModel`, with one adapter for each method."""

@@ -1,0 +1,100 @@
+"""The main path, for every kind of label: sample, screen, fit, score, tally.
+
+Each step is remembered by the table, so the checks of one suite share whatever steps they agree on.
+"""
+
+from collections.abc import Hashable
+
+from gx_label_noise.detectors import (
+    ConsensusDetector,
+    CutEdgeDetector,
+    MarginDetector,
+    RelaxationDetector,
+)
+from gx_label_noise.detectors.base import Detector
+from gx_label_noise.engine.assessment import Assessment
+from gx_label_noise.engine.fitting import fit
+from gx_label_noise.engine.grading import Grader
+from gx_label_noise.engine.learning import learn
+from gx_label_noise.engine.model import Model
+from gx_label_noise.engine.reference.model import fit_to_batch
+from gx_label_noise.engine.reference.opening import Reference, trusted_for
+from gx_label_noise.engine.screening import columns_to_ignore, screen
+from gx_label_noise.engine.table import Table
+from gx_label_noise.engine.tally import tally_rows
+from gx_label_noise.engine.transductive import fit_transductive
+from gx_label_noise.errors import require_parameters, require_share
+from gx_label_noise.kinds.base import Settings
+from gx_label_noise.naming import option
+from gx_label_noise.options import Options
+from gx_label_noise.review.decisions import Decisions
+
+_DETECTORS: dict[str, type[Detector]] = {
+    "consensus": ConsensusDetector,
+    "cut_edge": CutEdgeDetector,
+    "relaxation": RelaxationDetector,
+    "margin": MarginDetector,
+}
+_PASSED_ON = ("graph", "weights", "random_state", "n_jobs")
+
+
+def assess(
+    table: Table,
+    options: Options,
+    reference: Reference | None,
+    decisions: Decisions | None,
+    by: Hashable | None,
+) -> Assessment:
+    """Judge every row of a table."""
+    # 1. Sample. Building the table read it once, and kept a sample and a census of its labels.
+    # 2. Screen the sample's columns, and 3. fit a model on the rest.
+    model = model_of(table, options, reference)
+    # 4. Score. The grader goes to each chunk of rows, wherever that is.
+    grader = grader_of(table, options, model, decisions)
+    # 5. Tally. A second pass adds up the chunks' grades.
+    tally = table.once((model, grader.threshold, by, decisions), tally_rows, table, grader, by)
+    return Assessment(table, grader, tally)
+
+
+def model_of(table: Table, options: Options, reference: Reference | None) -> Model:
+    detector = make_detector(options)
+    key = options.method, repr(detector.get_params()), reference and reference.key
+    return table.once(key, _screen_and_fit, table, options, reference, detector)
+
+
+def _screen_and_fit(
+    table: Table, options: Options, reference: Reference | None, detector: Detector
+) -> Model:
+    if not isinstance(detector, ConsensusDetector):
+        return fit_transductive(table, columns_to_ignore(table), detector)
+    require_share("threshold", detector.threshold)
+    settings = Settings(detector.random_state, detector.n_jobs, detector.classifier)
+    if reference is None:
+        return fit(table, screen(table), settings, detector.threshold)
+    # The trusted table is screened and fitted in the same way, unless a saved model stands for it.
+    return fit_to_batch(table, trusted_for(table, options, reference, settings), detector.threshold)
+
+
+def grader_of(table: Table, options: Options, model: Model, decisions: Decisions | None) -> Grader:
+    """The user's own threshold comes first, then one learnt from a review, then the method's."""
+    threshold, learnt = model.threshold, None
+    if decisions is not None:
+        # In a spot check, any other class makes a label wrong.
+        if decisions.draw is None and model.judge.choices:
+            decisions.require_classes([*table.census.class_counts, *model.judge.choices])
+        learnt = table.once((model, decisions), learn, table, model, decisions)
+    if options.threshold is not None:
+        threshold = options.threshold
+    elif learnt is not None and "threshold" not in (options.method_params or {}):
+        threshold = learnt.threshold
+    return Grader(model, table.layout, threshold, decisions, learnt)
+
+
+def make_detector(options: Options) -> Detector:
+    """The method's detector, with the audit's own options wherever it takes them."""
+    detector, given = _DETECTORS[options.method](), options.method_params or {}
+    takes = detector.get_params()
+    require_parameters(f"{option('method_params')} for {options.method!r}", given, takes)
+    shared = {name: getattr(options, name) for name in _PASSED_ON if name in takes}
+    detector.set_params(**{**shared, **given})
+    return detector

@@ -1,0 +1,138 @@
+"""What is learnt from a trusted table. It is all that a saved model holds."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from gx_label_noise.detectors.base import DEFAULT_THRESHOLD
+from gx_label_noise.engine.fitting import fit
+from gx_label_noise.engine.reference.territory import Territory
+from gx_label_noise.engine.screening import screen
+from gx_label_noise.engine.table import Table
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.features.encoding import Encoder
+from gx_label_noise.features.training import Inputs
+from gx_label_noise.kinds.base import Settings
+from gx_label_noise.kinds.judging import Fit, Knowledge
+from gx_label_noise.results.findings import Finding, noisy_reference_findings
+from gx_label_noise.saving import saved
+
+_MOST_LOST = 0.2
+"""A batch has lost a column if this much more of it is blank or unreadable than in the reference."""
+_LEAST_MEASURED_VALUES = 60
+"""A column with more values than this, and no common one, cannot be constant in a batch by chance."""
+_COMMON_SHARE = 0.3
+"""A value that this share of the rows have is a common one."""
+_LEAST_STUCK_ROWS = 20
+"""A smaller batch may repeat one value because its rows belong together."""
+
+
+def _is_spread(column: pd.Series) -> bool:
+    shares = column.value_counts(normalize=True)
+    return bool(len(shares) > _LEAST_MEASURED_VALUES and shares.iloc[0] < _COMMON_SHARE)
+
+
+def _is_stuck(column: pd.Series) -> bool:
+    return bool(column.count() >= _LEAST_STUCK_ROWS and column.nunique() == 1)
+
+
+@saved(
+    "trusted",
+    *("label", "task", "columns", "left_out", "recognised", "measured", "probabilities"),
+    *(
+        "text_encoder",
+        "encoder",
+        "knowledge",
+        "territory",
+        "loss",
+        "own_rate",
+        "n_fitted",
+        "sampled",
+        "findings",
+    ),
+)
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Trusted:
+    """Columns go by their names as text.
+
+    Attributes:
+        columns, left_out: All the columns that the table had, and the reasons for not using some.
+        recognised: For each feature, the share of rows that have a readable value.
+        measured: The features that hold many different numbers.
+        probabilities: The columns of the user's own probabilities.
+        loss: How poorly the features predict its own labels.
+        own_rate: The most that its own noise rate may be.
+    """
+
+    label: str
+    task: str
+    columns: list[str]
+    left_out: dict[str, str]
+    recognised: dict[str, float]
+    measured: list[str]
+    probabilities: list[str]
+    text_encoder: str | None
+    encoder: Encoder
+    knowledge: Knowledge
+    territory: Territory
+    loss: float
+    own_rate: float
+    n_fitted: int
+    sampled: bool
+    findings: list[Finding]
+
+    @classmethod
+    def fit(cls, table: Table, settings: Settings) -> "Trusted":
+        model = fit(table, screen(table), settings, DEFAULT_THRESHOLD)
+        judge, encoder, rows = model.judge, model.inputs.encoder, table.sample.rows
+        assert isinstance(judge, Fit)
+        if not judge.noise_rate.known:
+            raise LabelAuditError(
+                "Cannot tell: the features say nothing about the label. Add features that do.",
+                "cannot_tell",
+            )
+        unused = {c.name: c.reason for c in table.columns if c.reason} | dict(model.left_out)
+        return cls(
+            label=str(table.layout.label),
+            task=table.layout.format.task,
+            columns=list(map(str, table.origin.columns)),
+            left_out={str(name): reason for name, reason in unused.items()},
+            recognised={str(n): float(encoder.recognises(rows, n).mean()) for n in encoder.blocks},
+            measured=[
+                str(c.name)
+                for c in table.features
+                if c.role == "number" and _is_spread(rows[c.name])
+            ],
+            probabilities=list(map(str, model.inputs.probabilities)),
+            text_encoder=table.text_encoder,
+            encoder=encoder.renamed({str(name): str(name) for name in encoder.blocks}),
+            knowledge=judge.knowledge,
+            territory=Territory.around(encoder.encode(table.encoded.sample.rows)[0], table.n_jobs),
+            loss=judge.loss,
+            own_rate=judge.noise_rate.high,
+            n_fitted=model.n_fitted,
+            sampled=model.sampled,
+            findings=[*model.findings, *noisy_reference_findings(judge.noise_rate.low)],
+        )
+
+    def lost_in(self, batch: Table) -> list[str]:
+        """The features that the batch lacks, or has mostly blank, in another type or stuck at one value."""
+        rows, lost = batch.sample.rows.rename(columns=str), []
+        segments = set(map(str, batch.layout.carried)) & set(map(str, batch.layout.set_aside))
+        for name, there in self.recognised.items():
+            if name not in rows or (name in self.measured and _is_stuck(rows[name])):
+                lost.append(name)
+            elif name not in segments:
+                here = self.encoder.recognises(rows, name)
+                # A small batch may be blank by chance.
+                by_chance = 3 * np.sqrt(there * (1 - there) / len(here))
+                lost += [name] * bool(here.mean() < there * (1 - _MOST_LOST) - by_chance)
+        return lost
+
+    def inputs_for(self, batch: Table) -> Inputs:
+        """How to encode a batch, whose names may be integers."""
+        by_text: dict[str, Hashable] = {str(name): name for name in batch.layout.read}
+        given = tuple(by_text[name] for name in self.probabilities)
+        return Inputs(self.encoder.renamed(by_text), None, given)

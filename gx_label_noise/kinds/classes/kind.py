@@ -1,0 +1,62 @@
+"""Classes, as the engine sees them."""
+
+from collections.abc import Hashable
+
+import pandas as pd
+
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.features.training import TrainingRows
+from gx_label_noise.kinds.base import Kind, Screening, Settings
+from gx_label_noise.kinds.classes.fit import ClassFit
+from gx_label_noise.kinds.classes.judge import n_rows_in
+from gx_label_noise.kinds.classes.leaks import find_giveaways
+from gx_label_noise.kinds.classes.notes import with_notes
+from gx_label_noise.kinds.classes.rows import ClassRows, classes_of
+from gx_label_noise.kinds.classes.screening import screen
+from gx_label_noise.kinds.judging import Fit
+from gx_label_noise.naming import option
+from gx_label_noise.results.findings import Finding, quantity_finding, small_class_findings
+from gx_label_noise.tables.classes import by_class, has_many_whole_numbers
+from gx_label_noise.tables.labels import Census
+from gx_label_noise.tables.layout import Layout
+from gx_label_noise.wording import name_some, spell
+
+
+class ClassKind(Kind):
+    def judged_strata(self, labels: pd.Series, census: Census) -> Array:
+        return classes_of(census).codes(labels)
+
+    def n_judgeable(self, census: Census) -> int:
+        return n_rows_in(classes_of(census), census)
+
+    def findings(self, census: Census) -> list[Finding]:
+        is_a_quantity = has_many_whole_numbers(by_class(census.class_counts))
+        return [quantity_finding(census.label)] if is_a_quantity else []
+
+    def on_unjudgeable(self, census: Census) -> list[Finding]:
+        return small_class_findings(by_class(census.class_counts))
+
+    def require_classes_for(self, purpose: str) -> None:
+        """There is nothing to refuse."""
+
+    def probability_columns(self, layout: Layout, census: Census) -> list[Hashable]:
+        given, classes = layout.probabilities, classes_of(census).values
+        if given and (absent := [value for value in classes if spell(value) not in given]):
+            raise LabelAuditError(
+                f"{option('probability_columns')} needs a column for each class, and has none for {name_some(absent)}."
+            )
+        return [given[spell(value)] for value in classes] if given else []
+
+    def copies(self, training: TrainingRows) -> list[Hashable]:
+        return find_giveaways(ClassRows.of(training)).copies
+
+    def screen(self, training: TrainingRows, screening: Screening, settings: Settings) -> Screening:
+        return screen(ClassRows.of(training), screening, settings)
+
+    def fit(self, training: TrainingRows, settings: Settings) -> Fit:
+        return ClassFit.of(ClassRows.of(training), settings)
+
+    def with_notes(self, fit: Fit, training: TrainingRows) -> Fit:
+        assert isinstance(fit, ClassFit)
+        return with_notes(fit, ClassRows.of(training))

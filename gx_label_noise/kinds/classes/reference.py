@@ -1,0 +1,140 @@
+"""Judging a batch's classes by a trusted table's.
+
+Drift is kept apart from noise: classes that the reference lacks are not assessed, and the classes'
+shares are estimated afresh.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.consensus.model import Predictor
+from gx_label_noise.detectors.consensus.transfer import Transfer
+from gx_label_noise.detectors.learners.rows import Features
+from gx_label_noise.detectors.rates import BY_CHANCE
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.kinds.classes.judge import ClassJudge
+from gx_label_noise.kinds.judging import Batch, Judgement, Knowledge
+from gx_label_noise.results.findings import Finding
+from gx_label_noise.saving import saved
+from gx_label_noise.tables.classes import Classes, by_class, class_key, label_keys, typed_like
+from gx_label_noise.tables.labels import Census, LabelFormat
+from gx_label_noise.wording import count_of, name_some
+
+_CHANGED_MIX = 0.1
+"""The share of rows that must have moved between classes before a change of mix is worth a finding."""
+
+
+@saved("class knowledge", "classes", "rare_classes", "predictor", "contradicted")
+@dataclass(frozen=True, eq=False)
+class ClassKnowledge(Knowledge):
+    """What a trusted table's classes look like.
+
+    Attributes:
+        classes, rare_classes: The classes that it can predict, and those with too few rows for that.
+        contradicted: The share of its own labels that the features speak against.
+    """
+
+    classes: list[Any]
+    rare_classes: list[Any]
+    predictor: Predictor
+    contradicted: float
+
+    @property
+    def sizes(self) -> list[str]:
+        return [count_of(len(self.classes), "class")]
+
+    def can_judge(self, labels: pd.Series, format: LabelFormat, census: Census) -> Array:
+        return Classes(self._in_values_of(census)).codes(labels) >= 0
+
+    def judge_for(self, batch: Batch) -> "_ReferenceJudge":
+        values = self._in_values_of(batch.census)
+        classes = Classes(values)
+        transfer = Transfer(
+            self.predictor.class_probabilities(batch.features, batch.n_jobs),
+            self.predictor.class_shares,
+            classes.codes(pd.Series(values, dtype=object)),
+            classes.codes(batch.labels),
+            len(classes),
+        )
+        on_unknown, unverified = self._unknown_classes(batch)
+        return _ReferenceJudge(
+            format=batch.format,
+            classes=classes,
+            predictor=self.predictor,
+            transfer=transfer,
+            n_jobs=batch.n_jobs,
+            noise_rate=transfer.noise_rate,
+            unverified=unverified,
+            findings=(*on_unknown, *self._changed_mix(transfer, len(batch.labels))),
+        )
+
+    def _in_values_of(self, census: Census) -> list[Any]:
+        """The classes as a batch's own values. They match by text, since a file's "1" is a table's 1."""
+        own = list(by_class(census.class_counts))
+        value_of = {class_key(value): value for value in own}
+        keys = list(map(class_key, self.classes))
+        if not value_of.keys() & set(keys):
+            raise LabelAuditError(
+                f"The reference's classes ({name_some(self.classes)}) are not the batch's "
+                f"({name_some(own)}). Spell them alike, or add those to the reference.",
+                "unassessed",
+            )
+        return [value_of.get(key, typed_like(own, key)) for key in keys]
+
+    def _unknown_classes(self, batch: Batch) -> tuple[list[Finding], float]:
+        """The findings on classes that cannot be judged, and the share of rows that may be wrong in them."""
+        known, rare = (set(map(class_key, values)) for values in (self.classes, self.rare_classes))
+        counts = {class_key(value): n for value, n in by_class(batch.census.class_counts).items()}
+        findings, labels = [], label_keys(batch.every_label)
+        if too_few := sorted(counts.keys() & rare):
+            message = (
+                f"Not assessed: class {name_some(too_few)}, too small in the reference to judge."
+            )
+            findings.append(Finding("small_classes", message))
+
+        new = sorted(counts.keys() - known - rare)
+        alike = [c for c in new if c in labels and np.median(batch.remoteness[labels == c]) <= 0]
+        if new:
+            message = (
+                f"Not assessed: {count_of(sum(counts[name] for name in new), 'row')} of the new class "
+                f"{name_some(new)}, which the reference lacks. If it is real, add it there."
+            )
+            if alike:
+                message += (
+                    f" The rows of {name_some(alike)} look like the reference's own, so it may be a "
+                    "wrong or renamed label."
+                )
+            findings.append(Finding("unknown_classes", message))
+        return findings, sum(counts[name] for name in alike) / sum(counts.values())
+
+    def _changed_mix(self, transfer: Transfer, n_rows: int) -> Iterator[Finding]:
+        """By the classes that the rows really have, so that wrong labels do not look like it."""
+        before, now = self.predictor.class_shares, transfer.true_shares
+        statistic = n_rows * ((now - before) ** 2 / before).sum() * (1 - self.contradicted) ** 2
+        moved = np.abs(now - before).sum() / 2
+        if moved > _CHANGED_MIX and stats.chi2.sf(statistic, len(now) - 1) < BY_CHANCE:
+            most = int(np.argmax(now - before))
+            message = (
+                f"The mix of classes has changed: {name_some([self.classes[most]])} is {now[most]:.0%} of "
+                f"the rows, and {before[most]:.0%} of the reference's. That is not counted as wrong labels."
+            )
+            yield Finding("class_mix", message)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _ReferenceJudge(ClassJudge):
+    predictor: Predictor
+    transfer: Transfer
+    n_jobs: int | None
+
+    def judge(self, features: Features, labels: pd.Series) -> Judgement:
+        codes = self.classes.codes(labels)
+        probabilities = self.predictor.class_probabilities(features, self.n_jobs)
+        evidence, log_ratio = self.transfer.judge(probabilities, codes)
+        return self._judgement(evidence, codes, log_ratio)

@@ -1,0 +1,1 @@
+"""A quantity for each row."""

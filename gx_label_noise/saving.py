@@ -1,0 +1,33 @@
+"""Which objects a saved model may hold, and the names that their fields have in the file.
+
+Those names are the format. An attribute may be renamed freely, as long as its name in the file stays.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+Class = TypeVar("Class", bound=type)
+
+
+class SavedType(NamedTuple):
+    """A class, and for each of its fields in the file, the attribute that holds it."""
+
+    cls: type
+    attributes: dict[str, str]
+
+
+SAVED_TYPES: dict[str, SavedType] = {}
+
+
+def saved(type_name: str, *fields: str, **attribute_of_field: str) -> Callable[[Class], Class]:
+    """Let a saved model hold this class, with exactly these fields.
+
+    `@saved("kernel", "gamma", shares="mean")` writes the attribute `mean` as the field "shares".
+    """
+
+    def register(cls: Class) -> Class:
+        attributes = {field: field for field in fields} | attribute_of_field
+        SAVED_TYPES[type_name] = SavedType(cls, attributes)
+        return cls
+
+    return register
