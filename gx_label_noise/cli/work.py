@@ -41,15 +41,11 @@ def spot_check(file: str, label: str, output: str, **given: Any) -> int:
         if given[name] != getattr(owner, name):
             words += [option(name), spell(given[name])]
     if is_page(output):
-        how, saved = (
-            "Open it in a browser, review until it says enough, and save.",
-            f"{Path(output).stem}.csv",
-        )
+        how = "Open it in a browser, review until it says enough, and save."
+        saved = f"{Path(output).stem}.csv"
     else:
-        how, saved = (
-            "From the first line on, write keep, relabel, drop or unsure under decision.",
-            output,
-        )
+        how = "From the first line on, write keep, relabel, drop or unsure under decision."
+        saved = output
     say(
         f"Wrote {output}. {how} Then run:\ngx-label-noise check {shlex.join([*words, '--spot-check', saved])}"
     )
@@ -98,10 +94,8 @@ def suggest(file: str, label: str, output: str | None, **given: Any) -> int:
 def apply(file: str, label: str, output: str, reference: str | None, **given: Any) -> int:
     table = Input(file, file_options(given))
     _require_copyable(table, output, [file, given["review"], reference])
-    opened, reading = (
-        open_file(file, table.layout, label),
-        reading_for(label, given, features=False),
-    )
+    opened = open_file(file, table.layout, label)
+    reading = reading_for(label, given, features=False)
     source = source_in(opened, table.layout, reading)
     more = reference and table.another(reference).read(label, {}, features=False)
     found = corrections_of(source, Options(label, (), reference=more, **given))

@@ -112,10 +112,8 @@ def part_rate(n: float, total: float, squares: float, overall: NoiseRate) -> Noi
     if not overall.known:
         return moved_to(overall, rate)
     share = min(rate / max(overall.estimate, 1e-12), 2.0)
-    below, above = (
-        share * (overall.estimate - overall.low),
-        share * (overall.high - overall.estimate),
-    )
+    below = share * (overall.estimate - overall.low)
+    above = share * (overall.high - overall.estimate)
     return widened(rate, np.hypot(own, below), np.hypot(own, above))
 
 

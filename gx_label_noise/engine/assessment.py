@@ -72,10 +72,8 @@ class Assessment:
     @property
     def columns(self) -> list[Column]:
         """A reference may use a column that is constant in a small batch."""
-        columns, used = (
-            self.table.columns_without(self.model.left_out),
-            self.model.inputs.encoder.blocks,
-        )
+        columns = self.table.columns_without(self.model.left_out)
+        used = self.model.inputs.encoder.blocks
         return [replace(c, reason=None) if c.name in used else c for c in columns]
 
     @property

@@ -69,10 +69,8 @@ def find_copies(table: Table, left_out: Collection[Hashable]) -> Copies:
 
 def _placed(rows: pd.DataFrame, encoder: Encoder, texts: list[Column]) -> Array:
     """Texts go by their own words and word pairs, which a model's few dimensions would blur."""
-    terms_of, hasher = (
-        vectorizer().build_analyzer(),
-        FeatureHasher(_TEXT_WIDTH, input_type="string"),
-    )
+    terms_of = vectorizer().build_analyzer()
+    hasher = FeatureHasher(_TEXT_WIDTH, input_type="string")
     weight = np.sqrt(max(1, len(encoder.blocks)))
     hashed = (
         weight

@@ -126,10 +126,8 @@ def _class_counts(labels: pd.Series) -> Counter[Any]:
 def _ballots(rows: pd.DataFrame, max_unassessed: float) -> _Ballots:
     labels = rows.iloc[:, 0]
     counts = _class_counts(labels)
-    classes, findings = (
-        Classes(counts),
-        label_findings(Census(labels.name, len(rows), counts.total(), counts)),
-    )
+    classes = Classes(counts)
+    findings = label_findings(Census(labels.name, len(rows), counts.total(), counts))
     (item, items), (annotator, annotators) = _coded(rows.iloc[:, 1]), _coded(rows.iloc[:, 2])
     cast = pd.DataFrame({"item": item, "annotator": annotator, "label": classes.codes(labels)})
     cast = cast[(cast >= 0).all(axis=1)]
@@ -239,10 +237,8 @@ def _annotators(ballots: _Ballots, found: Agreement) -> pd.DataFrame:
     """A vote that nobody else saw says nothing of its annotator. The interval is Clopper and Pearson's."""
     votes = ballots.votes
     shared = np.bincount(votes.item)[votes.item] > 1
-    n, wrong = (
-        np.bincount(votes.annotator, shared),
-        np.bincount(votes.annotator, shared * found.vote_errors),
-    )
+    n = np.bincount(votes.annotator, shared)
+    wrong = np.bincount(votes.annotator, shared * found.vote_errors)
     right = np.maximum(n - wrong, 0)
     columns = {
         "n_votes": np.bincount(votes.annotator),

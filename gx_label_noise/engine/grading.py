@@ -93,10 +93,8 @@ class Grader:
 
         matches = self.decisions.match(chunk, self.layout)
         right, wrong = matches.settled[assessed], matches.rejected[assessed]
-        proposal, chosen = (
-            judgement.proposal.copy(),
-            self.decisions.chosen[matches.line[assessed][wrong]],
-        )
+        proposal = judgement.proposal.copy()
+        chosen = self.decisions.chosen[matches.line[assessed][wrong]]
         proposal[wrong] = self.model.judge.corrected(proposal[wrong], chosen)
         judgement = _overruled(judgement, right, wrong)._replace(proposal=proposal)
         return ChunkResult(
@@ -165,10 +163,8 @@ def as_scored(judgement: Judgement) -> Scored:
 
 def _recalibrated(judgement: Judgement, learnt: Recalibration) -> Judgement:
     rows = as_scored(judgement)
-    score, firm_score = (
-        learnt.applied(rows),
-        learnt.applied(rows._replace(score=judgement.firm_score)),
-    )
+    score = learnt.applied(rows)
+    firm_score = learnt.applied(rows._replace(score=judgement.firm_score))
     return judgement._replace(score=score, firm_score=firm_score, log_ratio=learnt.log_ratio(score))
 
 

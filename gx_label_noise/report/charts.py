@@ -69,10 +69,8 @@ def rates(
 @chart
 def spot_check(found: SpotCheck, limit: float | None) -> Axes:
     failing = limit is not None and found.low > limit
-    names, title = (
-        [f"{found.n_reviewed:,} reviewed"],
-        "Wrong labels, and the bounds on the table's rate",
-    )
+    names = [f"{found.n_reviewed:,} reviewed"]
+    title = "Wrong labels, and the bounds on the table's rate"
     axes = _bars(names, [found.estimate or 0], ALARM if failing else CALM, title)
     axes.hlines(0, found.low, found.high, color=INK, linewidth=1.2)
     axes.set_xlim(0, max(found.high * 1.05, 0.01))

@@ -152,10 +152,8 @@ class Decisions:
         allow_unknown: bool,
     ) -> Corrections:
         """Corrections may name the table's labels, `more` of a reference, or any suggested one."""
-        wanted, allowed = (
-            sorted(set(self.corrections) - {""}),
-            sorted({*more, *self.suggested} - {""}),
-        )
+        wanted = sorted(set(self.corrections) - {""})
+        allowed = sorted({*more, *self.suggested} - {""})
         value_of = layout.format.corrections(wanted, rows[layout.label], allowed)
         if unknown := [text for text in wanted if text not in value_of]:
             self._refuse_label(

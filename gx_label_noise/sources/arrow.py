@@ -57,11 +57,9 @@ def as_chunks(batches: Iterable[pa.RecordBatch], first: int = 0) -> Iterator[pd.
         while n_waiting >= size:
             rows = pa.Table.from_batches(waiting)
             yield as_frame(rows.slice(0, size), first)
-            waiting, n_waiting, first = (
-                rows.slice(size).to_batches(),
-                n_waiting - size,
-                first + size,
-            )
+            waiting = rows.slice(size).to_batches()
+            n_waiting = n_waiting - size
+            first = first + size
     if n_waiting:
         yield as_frame(pa.Table.from_batches(waiting), first)
 

@@ -29,11 +29,9 @@ class SqlSource(SpooledSource):
         conditions: Sequence[Any] = (),
     ) -> None:
         super().__init__()
-        self._connect, self._table, self._conditions = (
-            connect,
-            statements.as_table(rows),
-            conditions,
-        )
+        self._connect = connect
+        self._table = statements.as_table(rows)
+        self._conditions = conditions
         if columns is None:
             with connect() as connection:
                 columns = list(connection.execute(statements.no_rows(self._table)).keys())

@@ -112,10 +112,8 @@ class Ensemble:
         def fitted(views: list[View]) -> list[list[Array]]:
             return run_all(lambda view: view.fit(training), views, n_jobs)
 
-        others, flexible = (
-            _other_views(training, spaces, classifier),
-            _flexible_views(training, spaces, small=small),
-        )
+        others = _other_views(training, spaces, classifier)
+        flexible = _flexible_views(training, spaces, small=small)
         by_view = fitted([*others, *flexible])
         base, more = (
             list(chain(*part)) for part in (by_view[: len(others)], by_view[len(others) :])

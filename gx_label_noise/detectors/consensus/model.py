@@ -150,10 +150,8 @@ class Consensus:
 
     def judge(self, features: Features, codes: Array) -> tuple[Evidence, Array, Array]:
         """The evidence on each row, its log likelihood ratio of wrong to right, and its likeliest class."""
-        probabilities, code_of_rank = (
-            self._held_out_by_rank(features, codes),
-            self.canonical.code_of_rank,
-        )
+        probabilities = self._held_out_by_rank(features, codes)
+        code_of_rank = self.canonical.code_of_rank
         evidence, log_ratio = self.noise.judge(probabilities, self.canonical.rank_of_code[codes])
         likeliest = code_of_rank[probabilities.round(9).argmax(axis=1)]
         return (

@@ -66,11 +66,9 @@ class NeighbourView(View):
             : self.most_rows
         ]
         self.points = self.space(training.rows.X[order])
-        self.units, self.codes, self.shares = (
-            training.rows.units[order],
-            training.codes[order],
-            training.mean,
-        )
+        self.units = training.rows.units[order]
+        self.codes = training.codes[order]
+        self.shares = training.mean
         return self.predict(training.rows)
 
     def predict(self, rows: Rows) -> list[Array]:

@@ -67,10 +67,8 @@ def _find_blocker(
             depth += 2
             continue
         for k in range(spans[node, 0], spans[node, 1]):
-            to_i, to_j = (
-                squared_distance(points, k, points, i),
-                squared_distance(points, k, points, j),
-            )
+            to_i = squared_distance(points, k, points, i)
+            to_j = squared_distance(points, k, points, j)
             if inside(to_i, to_j, length, gabriel):
                 return k
     return -1

@@ -117,10 +117,8 @@ class MarginDetector(ClassifierMixin, Detector):
         self.support_ = np.sort(order[on_margin & ~found.flagged])
         self.support_vectors_ = matrix[self.support_]
 
-        flagged, decisions = (
-            found.flagged[np.argsort(order)],
-            matrix @ self.coef_.T + self.intercept_,
-        )
+        flagged = found.flagged[np.argsort(order)]
+        decisions = matrix @ self.coef_.T + self.intercept_
         score = special.expit(-heuristic.class_margins(decisions, codes))
         others = best_other(heuristic.class_support(decisions), codes, class_at)
         evidence = Evidence(

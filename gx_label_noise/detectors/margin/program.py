@@ -65,11 +65,9 @@ def solve_conic(
 ) -> tuple[Array, float]:
     """Clarabel's x for `limits - rows @ x` in `cones`, and a lower bound: 0 unless it converged."""
     settings = clarabel.DefaultSettings()
-    settings.verbose, settings.max_threads, settings.time_limit = (
-        False,
-        1,
-        max(problem.seconds_left, 1e-3),
-    )
+    settings.verbose = False
+    settings.max_threads = 1
+    settings.time_limit = max(problem.seconds_left, 1e-3)
     quadratic = sparse.csc_matrix(sparse.diags_array(squares))
     found = clarabel.DefaultSolver(
         quadratic, costs, sparse.csc_matrix(rows), limits, cones, settings
