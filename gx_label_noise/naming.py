@@ -1,5 +1,6 @@
 """What messages call an option: its argument in Python, and its flag on the command line."""
 
+import shlex
 from collections.abc import Mapping
 from contextvars import ContextVar
 
@@ -19,3 +20,13 @@ def on_reading(advice: str) -> str:
 def setting(name: str, value: str) -> str:
     """An option with its value, as it is typed."""
     return f"{option(name)} {value}" if flags.get() else f'{name}="{value}"'
+
+
+def how_to_blank(text: str) -> str:
+    """Advice for a value that means that there is no value."""
+    flag = f"--missing={shlex.quote(text)}"
+    return (
+        f"give {flag}"
+        if flags.get()
+        else f"make those cells null, or give {flag} on the command line"
+    )

@@ -4,10 +4,10 @@ GX does not save default values, so the defaults must never change. Nothing heav
 so that `--help` can read the declarations.
 """
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from copy import deepcopy
 from dataclasses import KW_ONLY, Field, dataclass, field, fields
-from numbers import Integral
+from numbers import Integral, Real
 from os import PathLike
 from typing import Any, Literal
 
@@ -45,6 +45,7 @@ Kind = Literal[
     "switch",
     "file",
     "text",
+    "numbers",
 ]
 """What an option holds. Each door knows how to take each kind."""
 
@@ -89,6 +90,12 @@ class Declaration:
         elif self.kind == "roles":
             for column, role in value.items():
                 require_choice(f"The role of {column!r}", role, ROLES)
+        elif self.kind == "numbers" and not (
+            isinstance(value, Collection) and all(isinstance(each, Real) for each in value)
+        ):
+            raise LabelAuditError(
+                f"{name} must be a list of numbers, as in [0]; got {value!r:.60}."
+            )
         elif self.kind == "whole":
             require_whole(name, value, self.least)
         elif self.kind == "threads" and (not isinstance(value, Integral) or value == 0):
@@ -135,6 +142,13 @@ class Options:
     task: str = _option("class", "table", "choice", "--task", "What a label is.", choices=TASKS)
     tag_separator: str | None = _option(
         None, "table", "text", "--tag-separator", "Between tags that are written as one text."
+    )
+    real_values: Collection[float] | None = _option(
+        None,
+        "table",
+        "numbers",
+        "--real-value",
+        "A number that many labels have, and that is no default.",
     )
     text_encoder: Path | None = _option(
         None,
@@ -244,10 +258,12 @@ class Options:
             raise LabelAuditError(
                 f"{option('tag_separator')} takes some text, and needs {setting('task', 'tags')}."
             )
+        if self.real_values is not None and self.task != "number":
+            raise LabelAuditError(f"{option('real_values')} needs {setting('task', 'number')}.")
         # Results are computed later, and must not see the caller's later edits.
         for each, how in declared(self):
             if (value := getattr(self, each.name)) is not None:
-                if how.kind == "columns":
+                if how.kind in ("columns", "numbers"):
                     object.__setattr__(self, each.name, as_names(value))
                 elif how.kind in _EXAMPLES:
                     object.__setattr__(self, each.name, deepcopy(dict(value)))

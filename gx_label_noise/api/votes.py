@@ -72,6 +72,9 @@ class Crowd:
             n_items=len(self.items),
             n_needing_votes=int(self.items["needs_vote"].sum()),
             mean_score=float(self.items["score"].mean()),
+            low=counted.consensus_errors[0],
+            high=counted.consensus_errors[1],
+            n_shared_items=int((self.items["n_votes"] > 1).sum()),
             annotators=tuple(
                 Annotator(**line)
                 for line in records(self.annotators.rename_axis("annotator").reset_index())

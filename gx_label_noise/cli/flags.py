@@ -54,6 +54,7 @@ _KINDS: dict[Kind, dict[str, Any]] = {
     "roles": {"metavar": "COLUMN=ROLE", "multiple": True, "callback": _pairs},
     "class columns": {"metavar": "CLASS=COLUMN", "multiple": True, "callback": _pairs},
     "parameters": {"metavar": "NAME=VALUE", "multiple": True, "callback": _json_pairs},
+    "numbers": {"metavar": "NUMBER", "type": float, "multiple": True, "callback": _names},
     "choice": {},
     "share": {"type": float},
     "whole": {"type": int},

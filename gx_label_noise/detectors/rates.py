@@ -1,6 +1,7 @@
 """Noise rates with 90% intervals: of a table, of a class and of a segment."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import optimize, special
@@ -48,11 +49,24 @@ class NoiseRate(_Interval):
         """The rate if all that the features cannot vouch for were error. It is never below `high`."""
         return max(self.high, self._unvouched)
 
+    def _replace(self, **changes: Any) -> "NoiseRate":
+        """As for any named tuple. The ceiling stays."""
+        return NoiseRate(**self._asdict() | changes).with_support(1 - self._unvouched)
+
+    __replace__ = _replace
+
     def with_support(self, mean_support: float) -> "NoiseRate":
         """The same, with the ceiling that follows from the rows' mean `Evidence.support`."""
         rate = NoiseRate(*self)
         vars(rate).update(_unvouched=float(np.clip(1 - mean_support, 0, 1)))
         return rate
+
+
+def spanning(rate: NoiseRate, others: Sequence[NoiseRate]) -> NoiseRate:
+    """The same estimate, with an interval that also holds those of some other readings of the table."""
+    known = [rate, *(other for other in others if other.known)]
+    low = min(each.low for each in (rate, *others))
+    return rate._replace(low=low, high=max(each.high for each in known))
 
 
 def moved_to(rate: NoiseRate, estimate: float) -> NoiseRate:

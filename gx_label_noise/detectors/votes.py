@@ -13,11 +13,15 @@ from scipy import special
 from gx_label_noise.detectors.arrays import Array, count_matrix
 
 _PSEUDO_VOTES = 1.0
+"""For each class, the crowd's errors count as this many votes of each annotator."""
 _CORRELATION = 0.1
 """Between the errors of two votes on one item."""
-_FEATURE_WEIGHT = 1.0
 _DISSENT_WEIGHT = 0.35
+"""The share of an item's score that is plain dissent, for the errors that annotators share."""
 _STEPS = 30
+"""Of expectation-maximisation. It usually settles in ten."""
+_PRIOR_PEER_VOTES = 10.0
+"""An annotator's items count as ordinary until their peers have cast about this many votes on them."""
 
 
 class Votes(NamedTuple):
@@ -49,12 +53,16 @@ class Agreement(NamedTuple):
     Attributes:
         label, runner_up, score: Each item's two likeliest classes, and the chance that the first is wrong.
         vote_errors: For each vote, the chance that it is wrong.
+        least_wrong, most_wrong: An interval for the share of wrong consensus labels. It runs from
+            annotators who err apart to annotators who err together.
     """
 
     label: Array
     runner_up: Array
     score: Array
     vote_errors: Array
+    least_wrong: float
+    most_wrong: float
 
 
 def _log_likelihood(votes: Votes, truth: Array) -> Array:
@@ -88,7 +96,7 @@ def agree(votes: Votes, from_features: Array | None = None) -> Agreement:
     truth, shares = counts / sizes, (counts / sizes).mean(axis=0)
     prior = np.tile(np.log(shares), (len(counts), 1))
     if from_features is not None:
-        prior += _FEATURE_WEIGHT * np.nan_to_num(np.log(0.9 * from_features + 0.1 * shares) - prior)
+        prior += np.nan_to_num(np.log(0.9 * from_features + 0.1 * shares) - prior)
     worth = 1 / (1 + _CORRELATION * (sizes - 1))
     for _ in range(_STEPS):
         evidence = _log_likelihood(votes, truth)
@@ -103,4 +111,41 @@ def agree(votes: Votes, from_features: Array | None = None) -> Agreement:
     usual = dissenting.sum() / max(1, sizes[sizes > 1].sum())
     dissent = (dissenting + 2 * usual) / (sizes[:, 0] + 2)
     score = (1 - _DISSENT_WEIGHT) * (1 - tempered) + _DISSENT_WEIGHT * dissent
-    return Agreement(label, order[:, 1], score, 1 - truth[votes.item, votes.label])
+    apart, together = (
+        1 - truth[items, label].mean(),
+        max(score.mean(), dissent.mean()),
+    )
+    n_least, n_most = min(apart, score.mean()) * len(items), together * len(items)
+    return Agreement(
+        label,
+        order[:, 1],
+        score,
+        vote_errors=1 - truth[votes.item, votes.label],
+        least_wrong=float(special.betaincinv(n_least + 1e-9, len(items) - n_least + 1, 0.05)),
+        most_wrong=float(special.betaincinv(n_most + 1, len(items) - n_most + 1e-9, 0.95)),
+    )
+
+
+def annotator_errors(votes: Votes, vote_errors: Array) -> tuple[Array, Array]:
+    """Each annotator's votes that can be judged, and how many would be wrong on items of usual difficulty.
+
+    A vote that nobody else saw says nothing. Items are hard if the other annotators err on them more
+    than those same annotators do elsewhere, and the odds of an error are scaled down by that ratio.
+    """
+    n_peers = np.bincount(votes.item)[votes.item] - 1
+    vote_errors = vote_errors * (n_peers > 0)
+    n_votes, n_wrong = (
+        np.bincount(votes.annotator, n_peers > 0),
+        np.bincount(votes.annotator, vote_errors),
+    )
+    rates = n_wrong / np.maximum(n_votes, 1)
+
+    def among_peers(of_vote: Array) -> Array:
+        """For each annotator, the sum over the other votes on their items."""
+        return np.bincount(votes.annotator, np.bincount(votes.item, of_vote)[votes.item] - of_vote)
+
+    peer_votes = np.bincount(votes.annotator, n_peers)
+    usual = np.clip(among_peers(rates[votes.annotator]) / np.maximum(peer_votes, 1), 1e-3, 1 - 1e-3)
+    here = (among_peers(vote_errors) + _PRIOR_PEER_VOTES * usual) / (peer_votes + _PRIOR_PEER_VOTES)
+    harder = special.logit(here) - special.logit(usual)
+    return n_votes, n_votes * special.expit(special.logit(np.clip(rates, 0, 1)) - harder)

@@ -22,6 +22,7 @@ from gx_label_noise.engine.model import ChunkScores
 from gx_label_noise.engine.table import Table
 from gx_label_noise.engine.tally import Tally, most_listed
 from gx_label_noise.features.roles import Column
+from gx_label_noise.kinds.judging import Fit
 from gx_label_noise.naming import option
 from gx_label_noise.results.findings import Finding, blank_rows_finding
 from gx_label_noise.tables.identity import id_texts
@@ -81,9 +82,15 @@ class Assessment:
         own = [*self._on_unassessed_rows(), *self._on_the_list()]
         return list(dict.fromkeys([*self.table.findings, *self.model.findings, *own]))
 
+    @property
+    def _n_judgeable(self) -> int:
+        """A table's own fit drops a class that has no feature values. Its rows count as blank ones."""
+        judge, census = self.model.judge, self.table.census
+        return (self.table.kind if isinstance(judge, Fit) else judge).n_judgeable(census)
+
     def _on_unassessed_rows(self) -> Iterator[Finding]:
         n_novel = self.counts.n_novel
-        if n_blank := self.model.judge.n_judgeable(self.table.census) - self.n_assessed - n_novel:
+        if n_blank := self._n_judgeable - self.n_assessed - n_novel:
             yield blank_rows_finding(n_blank)
         if n_novel:
             message = (

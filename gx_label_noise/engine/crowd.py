@@ -10,7 +10,13 @@ import pandas as pd
 from scipy import special
 
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.votes import Agreement, Votes, agree, krippendorff_alpha
+from gx_label_noise.detectors.votes import (
+    Agreement,
+    Votes,
+    agree,
+    annotator_errors,
+    krippendorff_alpha,
+)
 from gx_label_noise.engine.pipeline import model_of
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
@@ -60,6 +66,7 @@ class CountedVotes:
     items: pd.DataFrame
     annotators: pd.DataFrame
     agreement: float
+    consensus_errors: tuple[float, float]
     classes: Classes
     n_rows: int
     n_votes: int
@@ -81,7 +88,7 @@ def count_votes(
         raise LabelAuditError(
             "The label, the item and the annotator must be three different columns."
         )
-    ballots = _ballots(whole(source, [label, item, annotator], MAX_VOTES), options.max_unassessed)
+    ballots = _ballots(whole(source, [label, item, annotator], MAX_VOTES), options)
     counts = ballots.votes.counts
     if np.count_nonzero(counts[counts.sum(axis=1) > 1].sum(axis=0)) < 2:
         raise LabelAuditError(
@@ -98,7 +105,14 @@ def count_votes(
     findings += _on_few_votes(items, annotators)
     alpha = krippendorff_alpha(counts)
     return CountedVotes(
-        items, annotators, alpha, ballots.classes, ballots.n_rows, len(ballots.votes.item), findings
+        items,
+        annotators,
+        alpha,
+        (found.least_wrong, found.most_wrong),
+        ballots.classes,
+        ballots.n_rows,
+        len(ballots.votes.item),
+        findings,
     )
 
 
@@ -123,7 +137,7 @@ def _class_counts(labels: pd.Series) -> Counter[Any]:
     return counts
 
 
-def _ballots(rows: pd.DataFrame, max_unassessed: float) -> _Ballots:
+def _ballots(rows: pd.DataFrame, options: VoteOptions) -> _Ballots:
     labels = rows.iloc[:, 0]
     counts = _class_counts(labels)
     classes = Classes(counts)
@@ -138,13 +152,13 @@ def _ballots(rows: pd.DataFrame, max_unassessed: float) -> _Ballots:
                 f"Not counted: {count_of(n_nameless, 'vote')} with no item or annotator.",
             )
         )
-    if 1 - len(cast) / len(rows) > max_unassessed or cast.empty:
+    if 1 - len(cast) / len(rows) > options.max_unassessed or cast.empty:
         raise LabelAuditError(
             f"{len(rows) - len(cast):,} of {len(rows):,} votes lack a label, item or annotator, more than "
             f"{option('max_unassessed')} allows. Filter them out, or raise it.",
             "unassessed",
         )
-    once = _once_each(cast)
+    once = _once_each(cast, options.random_state)
     if len(once) < len(cast):
         message = (
             f"Not counted: {count_of(len(cast) - len(once), 'repeated vote')}. An annotator's commonest label for an "
@@ -169,11 +183,11 @@ def _ballots(rows: pd.DataFrame, max_unassessed: float) -> _Ballots:
     )
 
 
-def _once_each(cast: pd.DataFrame) -> pd.DataFrame:
+def _once_each(cast: pd.DataFrame, seed: int) -> pd.DataFrame:
     pair = ["item", "annotator"]
     counted = cast.groupby([*pair, "label"]).size().reset_index(name="times")
     leading = counted[counted["times"] == counted.groupby(pair)["times"].transform("max")]
-    by_lot = leading.sample(frac=1, random_state=0).drop_duplicates(pair)
+    by_lot = leading.sample(frac=1, random_state=seed).drop_duplicates(pair)
     return by_lot.sort_index().drop(columns="times")
 
 
@@ -221,12 +235,13 @@ def _from_features(
 
 def _items(ballots: _Ballots, found: Agreement) -> pd.DataFrame:
     values, n_votes = ballots.classes.values, np.bincount(ballots.votes.item)
+    next_most, most = np.sort(ballots.votes.counts, axis=1)[:, -2:].T
     columns = {
         "label": values[found.label],
         "score": found.score,
         "n_votes": n_votes,
         "alternative_label": values[found.runner_up],
-        "needs_vote": (found.score > NEEDS_A_VOTE) | (n_votes == 1),
+        "needs_vote": (found.score > NEEDS_A_VOTE) | (n_votes == 1) | (most == next_most),
     }
     return pd.DataFrame(
         columns, pd.Index(ballots.items.tolist(), tupleize_cols=False)
@@ -234,11 +249,9 @@ def _items(ballots: _Ballots, found: Agreement) -> pd.DataFrame:
 
 
 def _annotators(ballots: _Ballots, found: Agreement) -> pd.DataFrame:
-    """A vote that nobody else saw says nothing of its annotator. The interval is Clopper and Pearson's."""
+    """The interval is Clopper and Pearson's, over the votes on items that someone else voted on too."""
     votes = ballots.votes
-    shared = np.bincount(votes.item)[votes.item] > 1
-    n = np.bincount(votes.annotator, shared)
-    wrong = np.bincount(votes.annotator, shared * found.vote_errors)
+    n, wrong = annotator_errors(votes, found.vote_errors)
     right = np.maximum(n - wrong, 0)
     columns = {
         "n_votes": np.bincount(votes.annotator),

@@ -13,10 +13,9 @@ from gx_label_noise.engine.grading import Grader
 from gx_label_noise.engine.graphs import separability_of
 from gx_label_noise.engine.pipeline import assess, grader_of, make_detector, model_of
 from gx_label_noise.engine.reference.opening import Reference
-from gx_label_noise.engine.screening import columns_to_ignore
+from gx_label_noise.engine.screening import Screening, columns_to_ignore
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.kinds.base import Screening
 from gx_label_noise.naming import option
 from gx_label_noise.options import Names, Options, as_names
 from gx_label_noise.results.findings import (

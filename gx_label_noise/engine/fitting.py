@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+from gx_label_noise.detectors.rates import spanning
 from gx_label_noise.engine.model import Model
+from gx_label_noise.engine.screening import Screening
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.kinds.base import Screening, Settings
+from gx_label_noise.kinds.base import Settings
 from gx_label_noise.naming import option
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.wording import name_some
@@ -25,7 +27,6 @@ def fit(table: Table, screening: Screening, settings: Settings, threshold: float
     training, judge = table.training.without(screening.left_out), screening.fit
     if judge is None or settings != table.settings:
         judge = table.kind.fit(training, settings)
-    judge = table.kind.with_notes(judge, training)
     return Model(
         label=table.layout.label,
         inputs=training.inputs,
@@ -36,7 +37,7 @@ def fit(table: Table, screening: Screening, settings: Settings, threshold: float
         sampled=bool(
             not table.sample.is_whole or len(training) < table.encoded.sample.copies.sum()
         ),
-        noise_rate=judge.noise_rate,
+        noise_rate=spanning(judge.noise_rate, screening.other_readings),
         unverified=max(screening.unverified, judge.unverified),
         findings=(
             *table.kind.on_unjudgeable(table.census),

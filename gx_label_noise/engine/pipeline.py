@@ -68,7 +68,9 @@ def _screen_and_fit(
     if not isinstance(detector, ConsensusDetector):
         return fit_transductive(table, columns_to_ignore(table), detector)
     require_share("threshold", detector.threshold)
-    settings = Settings(detector.random_state, detector.n_jobs, detector.classifier)
+    settings = Settings(
+        detector.random_state, detector.n_jobs, detector.classifier, table.settings.real_values
+    )
     if reference is None:
         return fit(table, screen(table), settings, detector.threshold)
     # The trusted table is screened and fitted in the same way, unless a saved model stands for it.

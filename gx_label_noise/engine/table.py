@@ -12,6 +12,7 @@ import pandas as pd
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.encoding import Encoder
+from gx_label_noise.features.order import in_order_of_values
 from gx_label_noise.features.roles import Column, decide_role
 from gx_label_noise.features.sentences import Sentences
 from gx_label_noise.features.training import TrainingRows
@@ -49,7 +50,9 @@ class Table:
         self.random_state = options.random_state
         self.n_jobs = options.n_jobs
         self.text_encoder = None if options.text_encoder is None else fspath(options.text_encoder)
-        self.settings = Settings(options.random_state, options.n_jobs)
+        self.settings = Settings(
+            options.random_state, options.n_jobs, real_values=tuple(options.real_values or ())
+        )
         self.kind = kind_for(options.task, options.tag_separator)
         self.layout = plan_layout(source, options, self.kind.format)
         self.origin, self.source = source, source.select(self.layout.read)
@@ -58,7 +61,8 @@ class Table:
         if options.reference is None:  # else the reference says what the classes are
             self.layout.format.require_kind(self.census)
         self.columns = self._decide_roles()
-        self.features = [column for column in self.columns if column.reason is None]
+        usable = [column for column in self.columns if column.reason is None]
+        self.features = in_order_of_values(self.sample.rows, usable)
         self.has_only_probabilities = bool(self.layout.probabilities) and not self.features
         if self.has_only_probabilities:
             given = self.layout.probabilities.values()
@@ -162,13 +166,16 @@ class Table:
         chosen = sample.repeats(strata, self.max_fit_rows)
         if not np.array_equal(chosen, np.arange(len(strata))):
             sample, matrix = sample.take(chosen), matrix[chosen]
-        return TrainingRows(
+        training = TrainingRows(
             rows=sample.rows,
             matrix=matrix,
             encoder=self.encoder,
             features=self.features,
-            probabilities=self.kind.probability_columns(self.layout, self.census),
+            probabilities=self.kind.probability_columns(
+                self.layout, sample.rows[self.layout.label]
+            ),
             layout=self.layout,
             census=self.census,
             is_whole=self.sample.is_whole,
         )
+        return self.kind.training_rows(training)

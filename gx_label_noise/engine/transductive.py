@@ -14,11 +14,11 @@ from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, DOUBTFUL_ABOVE, Det
 from gx_label_noise.detectors.learners.rows import Features
 from gx_label_noise.engine.graphs import MAX_GRAPH_ROWS, Points, sample_points, shared_graph
 from gx_label_noise.engine.model import Model
+from gx_label_noise.engine.screening import Screening
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.encoding import Encoder
 from gx_label_noise.features.training import Inputs
-from gx_label_noise.kinds.base import Screening
 from gx_label_noise.kinds.classes.judge import ClassJudge
 from gx_label_noise.kinds.classes.rows import classes_of
 from gx_label_noise.kinds.judging import Judgement

@@ -40,6 +40,7 @@ _TYPES: dict[Kind, Any] = {
     "columns": list[Name] | Parameter,
     "roles": Parameter | dict[str, pydantic.StrictStr],
     "class columns": Parameter | dict[str, Name],
+    "numbers": list[float] | Parameter,
     "parameters": dict[str, Any],
     "choice": pydantic.StrictStr | Parameter,
     "share": Share | Parameter,

@@ -99,6 +99,7 @@ class LabelBatch:
                 options.random_state,
                 options.n_jobs,
                 options.text_encoder,
+                options.real_values,
                 options.reference is None,
             )
         )

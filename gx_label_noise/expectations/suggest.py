@@ -166,7 +166,7 @@ def suggest_suite(
         require_whole("batch_size", batch_size, 20)
     examination = open_table(frame, Options(label, **options))
     saved = {
-        k: list(as_names(v)) if k.endswith("_columns") else v
+        k: list(as_names(v)) if k.endswith(("_columns", "_values")) else v
         for k, v in options.items()
         if v is not None
     }

@@ -3,9 +3,11 @@
 import json
 from collections.abc import Callable
 from functools import partial
+from io import StringIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pandas as pd
 from great_expectations.exceptions import GreatExpectationsError
 from great_expectations.execution_engine import PandasExecutionEngine
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
@@ -32,6 +34,7 @@ _READ_BY = (
     "roles",
     "by",
     "task",
+    "tag_separator",
     "probability_columns",
 )
 
@@ -112,10 +115,31 @@ def _rows_for(expectation: Any, read: Reader) -> Source:
         return source
     if not isinstance(source, FrameSource):
         raise LabelAuditError("A row condition needs a table that fits in memory. Filter it first.")
-    engine = PandasExecutionEngine(batch_data_dict={"file": source.frame})
+    engine = PandasExecutionEngine(batch_data_dict={"file": _as_gx_reads(source)})
     domain = expectation.configuration.get_domain_kwargs()
     try:
         rows = engine.get_domain_records({**domain, "batch_id": "file"})
     except Exception as error:
         raise LabelAuditError(f"The row condition cannot be applied: {error!r}") from error
-    return FrameSource(rows, written=source.as_written.frame.loc[rows.index], findings=source.notes)
+    kept, written = source.frame.loc[rows.index], source.as_written.frame.loc[rows.index]
+    return FrameSource(kept, written=written, findings=source.notes)
+
+
+def _as_gx_reads(source: FrameSource) -> pd.DataFrame:
+    """The columns in the types that a GX project's reader would give them, whatever their use here.
+
+    An id, a segment and the label keep their text in `source`, and a condition on a number would then
+    match no row. Parquet states its types. For other files, pandas infers them from the cells.
+    """
+    frame, written = source.frame, source.as_written.frame
+    if source.states_types:
+        return written
+    texts = written.loc[:, [dtype.kind not in "biuf" for dtype in frame.dtypes]].select_dtypes(
+        exclude="datetime"
+    )
+    if texts.empty:
+        return frame
+    inferred = pd.read_csv(
+        StringIO(texts.to_csv(index=False)), skip_blank_lines=False, low_memory=False
+    )
+    return frame.assign(**inferred.set_axis(texts.columns, axis=1).set_axis(frame.index))

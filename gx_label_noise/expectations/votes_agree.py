@@ -48,6 +48,7 @@ class ExpectColumnVotesToAgree(LabelExpectation, options=_SHARED):
         data_name = batch.overrides.get("data_name", self.batch_id)
         crowd = audit_votes(batch.source, given["column"], data_name=data_name, **options)
         verdict = crowd.verdict(**{name: given[name] for name in self.limits})
+        verdict.require_checked()
         listed = (crowd.result.worst_rows or ())[
             : 0 if shape.excludes_values else shape.partial_count
         ]

@@ -37,6 +37,8 @@ MAX_WIDTH = 20_000
 _WILD = 50
 _LEVELS = 64
 _TEXT_DIMENSIONS = 64
+_MOST_TERMS = 50_000
+"""The words and word pairs of a text column that are kept: those in the most texts."""
 _CYCLES = np.array([1, 7, 365.2425]) * 86_400
 
 
@@ -182,7 +184,7 @@ class Text(Block):
 
     def __init__(self, values: pd.Series) -> None:
         texts = np.unique(beginnings(values))
-        self.vectorizer = vectorizer(min_df=2 if len(texts) > 200 else 1, max_features=50_000)
+        self.vectorizer = vectorizer(min_df=2 if len(texts) > 200 else 1)
         try:
             words = self.vectorizer.fit_transform(texts)
         except ValueError as error:
@@ -190,6 +192,13 @@ class Text(Block):
                 f"Column {values.name!r} is read as text, but no word occurs in it twice. "
                 f"Give it another role, or leave it out with {option('exclude_columns')}."
             ) from error
+        if words.shape[1] > _MOST_TERMS:
+            # scikit-learn's own max_features cuts ties by a sort that differs between processors.
+            commonest = np.sort(np.argsort(self.vectorizer.idf_, kind="stable")[:_MOST_TERMS])
+            self.vectorizer = vectorizer(
+                vocabulary=self.vectorizer.get_feature_names_out()[commonest]
+            )
+            words = self.vectorizer.fit_transform(texts)
         with one_blas_thread():
             axes = randomized_svd(words, min(_TEXT_DIMENSIONS, *words.shape), random_state=0)[2]
         self.axes = np.ascontiguousarray(axes.T)

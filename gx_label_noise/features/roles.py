@@ -25,12 +25,69 @@ UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 """Scripts written without spaces between words."""
 
 _ID_NAME = re.compile(r"(^|[\W_])(id|uuid|guid|key|hash|idx|index|row|rownum|pk)$|^unnamed: \d+$")
+_RECORD_WORDS = {
+    *(
+        "annotator",
+        "labeler",
+        "labeller",
+        "rater",
+        "reviewer",
+        "worker",
+        "vendor",
+        "supplier",
+        "provider",
+    ),
+    *(
+        "batch",
+        "shard",
+        "partition",
+        "source",
+        "src",
+        "feed",
+        "pipeline",
+        "timestamp",
+        "ts",
+        "date",
+    ),
+    *("created", "updated", "loaded", "ingested", "labeled", "labelled", "annotated"),
+}
+_STEP_WORDS = {
+    "load",
+    "run",
+    "job",
+    "export",
+    "import",
+    "ingest",
+    "label",
+    "annotation",
+    "data",
+    "file",
+}
+"""These are about the record only beside another word: a `job` may be an occupation."""
+_QUALIFIERS = {
+    "id",
+    "name",
+    "no",
+    "number",
+    "code",
+    "key",
+    "at",
+    "on",
+    "by",
+    "day",
+    "week",
+    "time",
+    "version",
+}
 # Not \w, which leaves out the vowel signs of Indic scripts.
 _WORD = rf"[{UNSPACED}]|[^\s\d!-@\[-`{{-~{UNSPACED}]{{2,}}(?=[\s.,;:!?]|$)"
 _SEVERAL_WORDS = rf"\S\s+\S|[{UNSPACED}]"
 _BOOLS = {"true", "false", "yes", "no"}
 MAX_TEXT_LENGTH = 50_000
-_MOSTLY, _SOME = 0.8, 0.2
+_MOSTLY = 0.8
+"""A column of text is numbers or dates if this share of its rows are. The rest are typing errors."""
+_SOME = 0.2
+"""A category in which this share of the rows are numbers is worth a note."""
 _ENOUGH_TO_TELL = 20
 
 
@@ -133,6 +190,13 @@ def _cut_note(values: pd.Series, role: str) -> str | None:
 
 def snake_case(name: Hashable) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name)).lower()
+
+
+def is_named_for_the_record(name: Hashable) -> bool:
+    """Whether the whole name says that a column is about a row's origin, as `vendor` and `load_date` do."""
+    words = set(re.findall(r"[^\W\d_]+", snake_case(name)))
+    says_so = words & _RECORD_WORDS or (words & _STEP_WORDS and len(words) > 1)
+    return bool(says_so) and words <= _RECORD_WORDS | _STEP_WORDS | _QUALIFIERS
 
 
 def _named_like_id(name: Hashable) -> bool:

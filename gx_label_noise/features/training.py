@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
+from scipy import special, stats
 
 from gx_label_noise.detectors.arrays import Array, as_matrix
 from gx_label_noise.detectors.learners.rows import Features
@@ -105,6 +106,13 @@ class TrainingRows:
     def for_detector(self) -> Features:
         matrix = as_matrix(self.encoder.select(self.matrix, self.spans))
         return self.inputs.features(self.rows, matrix)
+
+    @cached_property
+    def ranked(self) -> Array:
+        """`matrix` as normal scores of its ranks, so that a straight line can follow any rising curve."""
+        return np.asarray(
+            special.ndtri(stats.rankdata(self.matrix.round(9), axis=0) / (len(self) + 1))
+        )
 
     def values(self, name: Hashable) -> pd.Series:
         return plain(self.rows[name])

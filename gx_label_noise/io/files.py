@@ -182,7 +182,9 @@ def source_in(file: DataFile, options: FileOptions, reading: Reading) -> Source:
         return typed(column, options, decimal) if reading.is_parsed(str(column.name)) else column
 
     frame = pd.concat([read(column) for _, column in written.items()], axis=1)
-    return FrameSource(frame, written=written, findings=findings)
+    return FrameSource(
+        frame, written=written, findings=findings, states_types=isinstance(file, ParquetFile)
+    )
 
 
 def _of_batch(options: FileOptions, reading: Reading, chunk: pd.DataFrame) -> pd.DataFrame:

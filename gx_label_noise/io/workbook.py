@@ -83,7 +83,7 @@ class Workbook(DataFile):
         sheet = next(sheet for sheet in sheets if sheet.get("name") == self._title)
         link = next(value for key, value in sheet.items() if key.endswith("}id"))
         links = _parsed(book.read("xl/_rels/workbook.xml.rels"))
-        target = str(next(each.get("LabelFormat") for each in links if each.get("Id") == link))
+        target = str(next(each.get("Target") for each in links if each.get("Id") == link))
         return target[1:] if target.startswith("/") else f"xl/{target}"
 
     def _edited(self, content: bytes, edits: Edits, can_move: bool) -> bytes:

@@ -1,8 +1,8 @@
 """`Kind`: all that the engine needs from one kind of label."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -11,6 +11,7 @@ from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.kinds.judging import Fit
+from gx_label_noise.kinds.suspicion import QuickGuess, Suspicion
 from gx_label_noise.naming import option
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.tables.labels import Census, LabelFormat
@@ -19,39 +20,14 @@ from gx_label_noise.tables.layout import Layout
 LEAST_ROWS = 30
 """With fewer rows, a table of numbers or tags cannot show what its own right labels look like."""
 
-LEFT_OUT_FOR = {
-    "leak": "a leak: it gives the label away",
-    "uneven_errors": "it tells where labels go wrong, not which is right",
-    "in_sample_probabilities": "probabilities from a model that seems to have seen these labels",
-}
-
 
 class Settings(NamedTuple):
-    """What a fit takes besides its rows. `classifier` is the user's own, to add as a view."""
+    """What a fit takes besides its rows: the options of these names."""
 
     random_state: int | None
     n_jobs: int | None
     classifier: Any = None
-
-
-@dataclass(frozen=True, eq=False)
-class Screening:
-    """Which columns would hide wrong labels.
-
-    Attributes:
-        left_out: Those columns, with the reason. It holds every feature if all are leaks.
-        unverified: The share of rows whose labels the table gives cause to doubt, and cannot check.
-        fit: The fit without `left_out`, if the screening had to make it.
-    """
-
-    left_out: Mapping[Hashable, str] = field(default_factory=dict)
-    findings: tuple[Finding, ...] = ()
-    unverified: float = 0.0
-    fit: Any = None
-
-    def noting(self, kind: str, message: str, unverified: float = 0.0) -> "Screening":
-        findings = (*self.findings, Finding(kind, message))
-        return replace(self, findings=findings, unverified=max(self.unverified, unverified))
+    real_values: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -84,21 +60,31 @@ class Kind(ABC):
             "not_for_task",
         )
 
-    def probability_columns(self, layout: Layout, census: Census) -> list[Hashable]:
-        """The columns of the user's probabilities, in the order of the classes."""
+    def probability_columns(self, layout: Layout, labels: pd.Series) -> list[Hashable]:
+        """The columns of the user's probabilities, in the order of the classes among `labels`."""
         return []
+
+    def training_rows(self, training: TrainingRows) -> TrainingRows:
+        """The same rows, in the form that this kind's other methods take."""
+        return training
 
     @abstractmethod
     def copies(self, training: TrainingRows) -> list[Hashable]:
         """The columns that are the label under another name."""
 
-    def screen(self, training: TrainingRows, screening: Screening, settings: Settings) -> Screening:
-        """`screening`, with any further columns that would hide wrong labels."""
-        return screening
+    def near_copies(self, training: TrainingRows) -> list[Hashable]:
+        """The columns that each predict the label almost perfectly."""
+        return []
+
+    @abstractmethod
+    def quick_guess(self, training: TrainingRows) -> QuickGuess: ...
+
+    @abstractmethod
+    def leak_suspicions(self, training: TrainingRows) -> Iterable[Suspicion]:
+        """Columns that may have been computed from the label, the likeliest first."""
+
+    def probability_suspicions(self, training: TrainingRows) -> Iterable[Suspicion]:
+        return ()
 
     @abstractmethod
     def fit(self, training: TrainingRows, settings: Settings) -> Fit: ...
-
-    def with_notes(self, fit: Fit, training: TrainingRows) -> Fit:
-        """The final fit, with findings on what its rate cannot show."""
-        return fit

@@ -166,12 +166,19 @@ class Fit(Judge):
     """A judge that learnt from a table's own rows.
 
     Attributes:
-        loss: How poorly the features predict those rows' labels when each is held out. 0 is perfect.
+        losses: For each of those rows, from 0 to 1, how poorly the features predict its label when it
+            is held out. A label that is plainly wrong has a loss near 1.
+        blind_loss: The mean loss of a guess that does not see the features.
+        blamed: Marks the rows whose loss it puts down to a wrong label.
+        shows_cause: Whether its errors have a mark that honest labels lack, such as a power of ten.
         n_copies: The rows that were not learnt from, for being copies of others or made from them.
     """
 
     noise_rate: NoiseRate
-    loss: float
+    losses: Array
+    blind_loss: float
+    blamed: Array
+    shows_cause: bool = False
     n_copies: int
 
     @property

@@ -69,7 +69,7 @@ def headlines(result: AuditResult) -> list[str]:
 def votes_sentence(found: VoteSummary) -> str:
     return (
         f"The agreement (Krippendorff's alpha) is {found.agreement:.3f}. About {found.mean_score:.0%} of the "
-        f"consensus labels are wrong, and {found.n_needing_votes:,} of "
+        f"consensus labels are wrong (from {found.low:.0%} to {found.high:.0%}), and {found.n_needing_votes:,} of "
         f"{count_of(found.n_items, 'item')} need another vote."
     )
 

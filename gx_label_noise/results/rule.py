@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from gx_label_noise.naming import option
-from gx_label_noise.options import Limits, VoteLimits
+from gx_label_noise.options import Limits, Options, VoteLimits
 from gx_label_noise.results.advice import spot_check_command, to_decide
 from gx_label_noise.results.findings import UNVERIFIED_KINDS, Finding, messages
 from gx_label_noise.results.result import AuditResult, Section
@@ -23,6 +23,10 @@ from gx_label_noise.wording import count_of, exact_percent, name_some, percent, 
 
 _SMALL_TABLE = 300
 """With fewer rows, the cut edge weight is noticeably higher than in a large table of the same data."""
+_ENOUGH_SHARED_ITEMS = 30
+"""With fewer, Krippendorff's alpha is uncertain by about 0.2, and says little of the other items."""
+_LEAST_TO_PASS = 10
+"""Even careless annotators may agree on fewer items than this."""
 
 
 def sections_for(limits: Limits) -> set[Section]:
@@ -46,6 +50,7 @@ def decide(result: AuditResult, limits: Limits | VoteLimits) -> Verdict:
         assert result.votes
         failing = _failing_annotators(result.votes, limits.max_annotator_error)
         reasons = tuple(_on_votes(result.votes, limits, failing))
+        reasons = _given_the_overlap(result.votes, limits, reasons)
         asked = {"max_annotator_error": limits.max_annotator_error}
     else:
         rated = result.rates if "rates" in sections_for(limits) else None
@@ -154,11 +159,12 @@ def _on_noise_rate(rates: Rates, limits: Limits) -> Reason:
         worst = next(part for part in rates.parts if part.name == failing[0])
         figures = f"For {name_some(failing[:1])}, {figure.lower()} is {percent(getattr(worst, limits.bound))}."
         return reason("part_rate", False, f"{outside_the_limit(rates.by, failing)} {figures}")
+    if _is_above(rates.noise_rate, limits):
+        over_all = " over all rows" * bool(rates.parts)
+        return reason("noise_rate", False, f"{figure} is above the limit{over_all}.")
     if rates.parts:
         every = f"every {rates.by} that was judged" if rates.unjudged else f"every {rates.by}"
         return reason("part_rate", True, f"{figure} is within the limit for {every}.")
-    if _is_above(rates.noise_rate, limits):
-        return reason("noise_rate", False, f"{figure} is above the limit.")
     if _is_below(rates.noise_rate, limits):
         return reason("noise_rate", False, "The estimate is below the lower limit.")
     return reason("noise_rate", True, f"{figure} is within the limit.")
@@ -248,6 +254,31 @@ def _on_votes(votes: VoteSummary, limits: VoteLimits, failing: Sequence[str]) ->
         who = f"Annotator {name_some(failing)} is" if failing else "No annotator is"
         message = f"{who} surely wrong in more than {exact_percent(most)} of their votes."
         yield _reason("annotator_error", not failing, message)
+
+
+def _given_the_overlap(
+    votes: VoteSummary, limits: VoteLimits, reasons: tuple[Reason, ...]
+) -> tuple[Reason, ...]:
+    """Agreement shows only on items with several votes, so a verdict needs enough of those."""
+    n_shared = votes.n_items if votes.n_shared_items is None else votes.n_shared_items
+    passes = all(reason.outcome == "passed" for reason in reasons)
+    alone = [a for a in votes.annotators if a.error_rate is None]
+    share_alone = sum(a.n_votes for a in alone) / sum(a.n_votes for a in votes.annotators)
+    if n_shared < min(_ENOUGH_SHARED_ITEMS, votes.n_items / 2) or (
+        passes and n_shared < _LEAST_TO_PASS
+    ):
+        message = (
+            f"Cannot check: only {n_shared:,} of {count_of(votes.n_items, 'item')} have more than one vote. "
+            f"Have several annotators vote on at least {_ENOUGH_SHARED_ITEMS} of the same items."
+        )
+    elif passes and limits.max_annotator_error is not None and share_alone > Options.max_unassessed:
+        message = (
+            f"Cannot check: nobody else voted on the items of {name_some([a.annotator for a in alone])}, "
+            f"who cast {percent(share_alone)} of the votes. Give some of their items to another annotator."
+        )
+    else:
+        return reasons
+    return (Reason("little_overlap", "unchecked", message),)
 
 
 def _beside_allowance(count: int, total: int, mostly: float) -> str:

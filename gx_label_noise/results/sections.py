@@ -265,7 +265,8 @@ class VoteSummary:
 
     Attributes:
         agreement: Krippendorff's alpha.
-        mean_score, low, high: The expected share of wrong consensus labels, and its 90% interval.
+        mean_score, low, high: The expected share of wrong consensus labels, and its interval.
+        n_shared_items: The items with more than one vote, on which all these figures rest.
     """
 
     agreement: float
@@ -274,6 +275,7 @@ class VoteSummary:
     mean_score: Share
     low: Share = 0.0
     high: Share = 1.0
+    n_shared_items: Count | None = None
     annotators: tuple[Annotator, ...]
 
 

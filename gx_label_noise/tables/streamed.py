@@ -72,6 +72,7 @@ class FrameSource(StreamedSource):
 
     Args:
         written: For a file's table, its cells as they are in the file.
+        states_types: Whether that file says what type each column has.
     """
 
     has_index = in_memory = True
@@ -82,10 +83,11 @@ class FrameSource(StreamedSource):
         *,
         written: pd.DataFrame | None = None,
         findings: Sequence[tuple[str, str]] = (),
+        states_types: bool = False,
     ) -> None:
         super().__init__()
         self._written, self.is_a_file, self.notes = written, written is not None, findings
-        self.frame = frame
+        self.frame, self.states_types = frame, states_types
         self.columns, self.index_headings = list(frame.columns), index_headings(frame.index)
         self.index_names = [
             n for n in frame.index.names if n is not None and n not in frame.columns

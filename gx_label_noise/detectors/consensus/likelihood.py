@@ -15,15 +15,29 @@ from scipy import optimize, sparse, special
 
 from gx_label_noise.detectors.arrays import Array
 
-# Priors, each worth a few rows of evidence.
-_WRONG_ROWS, _RIGHT_ROWS = 1.5, 8.0
+_WRONG_ROWS = 1.5
+"""The prior on the rate counts as this many wrong rows, so that a clean table still ranks its rows."""
+_RIGHT_ROWS = 8.0
+"""It also counts as this many right rows, which steadies a small table."""
 _PAIR_SCALE = 0.6
-# The method's assumption, that each class is unambiguous somewhere. Without it, even noise on
-# separate classes would be explained just as well by an even overlap everywhere.
-_CLARITY, _LEAST_IMPURITY = 1.5, 0.02
-_WEIGHT_PULL, _WEIGHT_SIZE, _BIAS_SIZE = 0.1, 0.01, 0.1
-_SPREAD, _SPREAD_PULL = 0.6, 4.0
+"""Of the Cauchy prior on a pair's log factor. A wider one reads two overlapping classes as noise."""
+_CLARITY = 1.5
+"""The prior that each class is unambiguous somewhere. Without it, even noise on separate classes would
+be explained just as well by an even overlap everywhere."""
+_LEAST_IMPURITY = 0.02
+"""In rows. It keeps that prior finite where Q is sure of every row."""
+_WEIGHT_PULL = 0.1
+"""The precision with which the views' weights are drawn together, for views that say the same."""
+_WEIGHT_SIZE = 0.01
+"""The precision on their sum. It only stops them from growing for ever on separate classes."""
+_BIAS_SIZE = 0.1
+"""The precision on each class's bias. It is weak, since a class's size is well known."""
+_SPREAD = 0.6
+"""The prior mean of `Parameters.spread`, between even errors and errors by class size."""
+_SPREAD_PULL = 4.0
+"""Its precision: a few wrong rows are enough to move it."""
 _STIFFNESS = 40.0
+"""For each row, how firmly a rate is held while it is profiled. It is ten times the rows' own say."""
 
 
 class Parameters(NamedTuple):
@@ -65,9 +79,12 @@ class Fit(NamedTuple):
 
 
 class Likelihood:
-    """Over `predictions` of shape (views, classes, rows) and the rows' class codes."""
+    """Over `predictions` of shape (views, classes, rows) and the rows' class codes.
 
-    def __init__(self, predictions: Array, codes: Array) -> None:
+    `restored` are the codes with a shifted mapping undone. The pairs' prior is then centred on that shift.
+    """
+
+    def __init__(self, predictions: Array, codes: Array, restored: Array | None = None) -> None:
         self.n_views, self.n_classes, self.n_rows = predictions.shape
         self.real: Any = np.float64 if predictions.size < 1e6 else np.float32
         self.predictions: Array = np.ascontiguousarray(predictions, self.real).reshape(
@@ -78,6 +95,7 @@ class Likelihood:
         self.by_label = sparse.csr_array((np.ones(self.n_rows, self.real), (codes, self.rows)))
         self.off_diagonal = 1 - np.eye(self.n_classes)
         self.pair_scale = _PAIR_SCALE * (1 - 1 / self.n_classes)
+        self.usual_pairs = 0 * self.off_diagonal if restored is None else self._pairs_of(restored)
         # Impurity also vanishes if a rare class is explained away as noise. This cancels that gain.
         self.presence = 2 * _CLARITY * (1 - self.shares) / (self.n_classes - 1)
         # Rough standard errors. L-BFGS needs several times fewer steps on this scale.
@@ -98,6 +116,14 @@ class Likelihood:
         """Where each class's errors go: evenly for a spread of 0, by class size for 1."""
         base = self.off_diagonal * self.shares**spread
         return np.asarray(base / base.sum(axis=1, keepdims=True))
+
+    def _pairs_of(self, restored: Array) -> Array:
+        """The log factors that would turn these codes into the given ones."""
+        confusion = np.zeros(self.off_diagonal.shape)
+        np.add.at(confusion, (restored, self.codes), 1)
+        rate = np.mean(restored != self.codes)
+        even = confusion.sum(axis=1, keepdims=True) * rate * self._destinations(_SPREAD)
+        return np.asarray(self.off_diagonal * np.log((confusion + 0.1) / (even + 0.1)))
 
     def _class_probabilities(self, at: Parameters) -> Array:
         """(classes, rows) Q."""
@@ -126,13 +152,14 @@ class Likelihood:
         purity = np.einsum("kn,kn->n", Q, Q)
         impurity = max(self.n_rows - purity.sum(dtype=np.float64), 0) + _LEAST_IMPURITY
         sizes = Q.sum(axis=1, dtype=np.float64) + _LEAST_IMPURITY
+        unusual = at.pairs - self.usual_pairs
         uneven = at.weights - at.weights.mean()
         log_posterior = float(
             np.log(of_label).sum(dtype=np.float64)
             + _RIGHT_ROWS * self.shares @ np.log(kept)
             - _CLARITY * np.log(impurity)
             + self.presence @ np.log(sizes)
-            - np.log1p((at.pairs / self.pair_scale) ** 2).sum()
+            - np.log1p((unusual / self.pair_scale) ** 2).sum()
             - (_WEIGHT_PULL * uneven @ uneven + _WEIGHT_SIZE * at.weights.sum() ** 2) / 2
             - (_BIAS_SIZE * at.bias @ at.bias + _SPREAD_PULL * (at.spread - _SPREAD) ** 2) / 2
         )
@@ -162,7 +189,7 @@ class Likelihood:
             bias=by_logit.sum(axis=1) - _BIAS_SIZE * at.bias,
             rate=by_odds.sum() + by_rate_prior,
             spread=(by_odds * relative_size).sum() - _SPREAD_PULL * (at.spread - _SPREAD),
-            pairs=by_odds - 2 * at.pairs / (self.pair_scale**2 + at.pairs**2),
+            pairs=by_odds - 2 * unusual / (self.pair_scale**2 + unusual**2),
         )
         wrong = 1 - true_class[self.codes, self.rows]
         return Fit(at, log_posterior, float(objective), T, flip_rate, wrong), gradient
@@ -212,5 +239,5 @@ class Likelihood:
         return [
             Parameters(weights, bias, np.log(rate), _SPREAD, pairs),
             Parameters(3 * weights, bias, np.log(rate), _SPREAD, pairs),
-            Parameters(2 * weights, bias, np.log(max(rate, 0.08)), _SPREAD, 0 * pairs),
+            Parameters(2 * weights, bias, np.log(max(rate, 0.08)), _SPREAD, self.usual_pairs),
         ]

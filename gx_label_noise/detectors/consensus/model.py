@@ -18,6 +18,7 @@ from gx_label_noise.detectors.consensus.noise_model import NoiseModel, Stacker
 from gx_label_noise.detectors.consensus.views import ClassTrainingSet
 from gx_label_noise.detectors.learners.held_out import HeldOut, arrange
 from gx_label_noise.detectors.learners.rows import Features, Rows
+from gx_label_noise.detectors.mapping import find_shift
 from gx_label_noise.detectors.parallel import blocks, one_blas_thread, run_all
 from gx_label_noise.detectors.rates import NoiseRate
 from gx_label_noise.errors import LabelAuditError
@@ -118,14 +119,22 @@ class Consensus:
         canonical = Canonical(features.magnitude, class_order(codes, point_of))
         ranks, rows = canonical.rank_of_code[codes], canonical.rows(features)
         arranged = arrange(features, rows, ranks, seed, n_jobs, are_classes=True)
-        training = ClassTrainingSet.of(
-            arranged.rows, ranks[arranged.chosen], n_classes, arranged.units.grouped, seed
-        )
+        given = ranks[arranged.chosen]
 
-        ensemble, held_out = Ensemble.fit(training, classifier, n_jobs)
-        with one_blas_thread():
-            noise = NoiseModel.fit(held_out, training.codes, n_jobs)
-            probabilities = noise.class_probabilities(held_out)
+        def learn(restored: Array | None) -> tuple[Ensemble, NoiseModel, Array]:
+            taught = given if restored is None else restored
+            training = ClassTrainingSet.of(
+                arranged.rows, taught, n_classes, arranged.units.grouped, seed
+            )
+            ensemble, held_out = Ensemble.fit(training, classifier, n_jobs)
+            with one_blas_thread():
+                noise = NoiseModel.fit(held_out, given, n_jobs, restored)
+                return ensemble, noise, noise.class_probabilities(held_out)
+
+        ensemble, noise, probabilities = learn(None)
+        shift = find_shift(given[:, None] == np.arange(n_classes), probabilities @ noise.transition)
+        if shift and shift.is_missed_by(noise.noise_rate) and shift.restored.any(axis=0).all():
+            ensemble, noise, probabilities = learn(shift.restored.argmax(axis=1))
         shares = probabilities.mean(axis=0)[canonical.rank_of_code]
         predictor = Predictor(canonical, ensemble, noise.class_probabilities, shares)
         return cls(predictor, HeldOut.of(arranged, probabilities), noise, n_jobs)

@@ -23,12 +23,20 @@ from gx_label_noise.detectors.rates import (
 )
 from gx_label_noise.saving import saved
 
-_NOMINAL_RATE, _NOMINAL_WEIGHT = 0.05, 0.2
+_NOMINAL_RATE = 0.05
+"""Where the features say nothing, rows are still ranked, as if the rate were the default limit."""
+_NOMINAL_WEIGHT = 0.2
+"""The views' weight there. It is so small that no score leaves the nominal rate by much."""
 _CAUTION = 0.25
 """A suspect must stay one when the rate is moved this far towards the interval's low end."""
 _FULL_FIT_CELLS = 3_000_000
-_SMALL_TABLE, _UNSURE_ROWS = 1000, 200
+"""The views' weights are fitted on this many predictions at most. They are few, and settle early."""
+_SMALL_TABLE = 1000
+"""With fewer rows the model can take all overlap for noise, so its low end must be proven apart."""
+_UNSURE_ROWS = 200
+"""That proof passes over this many of the rows that the views are least sure of, or two thirds."""
 _WELL_INFORMED_Z = 5.0
+"""It needs features that track the labels by this many standard errors."""
 
 
 @saved("stacker", "centres", "scales", "weights", "bias")
@@ -67,8 +75,17 @@ class NoiseModel:
     firm_shift: float
 
     @classmethod
-    def fit(cls, predictions: list[Array], codes: Array, n_jobs: int | None) -> "NoiseModel":
-        """`predictions` are held out: none has seen the label of the row that it is for."""
+    def fit(
+        cls,
+        predictions: list[Array],
+        codes: Array,
+        n_jobs: int | None,
+        restored: Array | None = None,
+    ) -> "NoiseModel":
+        """`predictions` are held out: none has seen the label of the row that it is for.
+
+        `restored` are the codes with a shifted mapping undone, if one was found.
+        """
         standardised, centres, scales = _standardise(predictions)
         shares = np.bincount(codes) / len(codes)
         own = np.arange(len(shares))
@@ -82,7 +99,7 @@ class NoiseModel:
             unknown = NoiseRate(float(special.expit(log_odds).mean()), 0.0, 1.0, False)
             return cls(stacker, transition, unknown, shift=0.0, firm_shift=-np.inf)
 
-        blend, likelihood, best = _maximum_likelihood(standardised, codes, n_jobs)
+        blend, likelihood, best = _maximum_likelihood(standardised, codes, restored, n_jobs)
         rate = profiled_rate(likelihood, best, n_jobs)
         bias = best.parameters.bias + np.log(shares)
         stacker = Stacker(centres, scales, best.parameters.weights * blend, bias)
@@ -167,7 +184,7 @@ def _proven_rate(standardised: Array, codes: Array, shares: Array) -> float:
 
 
 def _maximum_likelihood(
-    standardised: Array, codes: Array, n_jobs: int | None
+    standardised: Array, codes: Array, restored: Array | None, n_jobs: int | None
 ) -> tuple[Array, Likelihood, Fit]:
     """The views' relative weights, the likelihood with those fixed, and its maximum.
 
@@ -176,12 +193,16 @@ def _maximum_likelihood(
     """
     rows = _stratified_stride(codes, int(np.ceil(standardised.size / _FULL_FIT_CELLS)))
     sampled = len(rows) < len(codes)
-    by_view = Likelihood(standardised[:, :, rows], codes[rows])
+    by_view = Likelihood(
+        standardised[:, :, rows], codes[rows], None if restored is None else restored[rows]
+    )
     first = _best_of(by_view, by_view.starts()[: 1 if sampled else None], n_jobs).parameters
 
     total = first.weights.sum() + 1e-9
     blend = first.weights / total
-    blended = Likelihood(np.tensordot(blend.astype(np.float32), standardised, 1)[None], codes)
+    blended = Likelihood(
+        np.tensordot(blend.astype(np.float32), standardised, 1)[None], codes, restored
+    )
     starts = [first._replace(weights=np.array([total]))]
     if sampled:
         starts.append(blended.starts()[1])

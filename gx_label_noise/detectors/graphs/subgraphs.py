@@ -21,7 +21,7 @@ def delaunay_links(points: Array, *, urquhart: bool) -> Array:
     flat = centred @ axes[spread > spread[0] * 1e-10].T / spread[0]  # Qhull needs full rank
     dimensions = flat.shape[1]
     if dimensions == 1:
-        order = np.argsort(flat[:, 0])
+        order = np.argsort(flat[:, 0], kind="stable")
         return np.column_stack([order[:-1], order[1:]])
     if len(points) > MAX_DELAUNAY_POINTS.get(dimensions, 0):
         limits = ", ".join(f"{rows:,} rows in {d}" for d, rows in MAX_DELAUNAY_POINTS.items())
@@ -58,7 +58,7 @@ def delaunay_links(points: Array, *, urquhart: bool) -> Array:
 
 def spanning_links(links: Array, lengths: Array, n_points: int) -> Array:
     """Which links lie in some minimum spanning tree. Their union needs no rule for ties."""
-    order = np.argsort(lengths)
+    order = np.argsort(lengths, kind="stable")
     ordered, pairs = lengths[order].tolist(), links[order].tolist()
     joined = DisjointSet(range(n_points))
     keep = np.zeros(len(links), bool)

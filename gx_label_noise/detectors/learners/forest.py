@@ -110,13 +110,14 @@ class Lot(NamedTuple):
     seed: int
 
 
-def _lots(units: Array, plan: Plan) -> Iterator[Lot]:
+def _lots(training: TrainingSet, plan: Plan) -> Iterator[Lot]:
+    units, counts = training.rows.units, True if training.weights is None else training.weights > 0
     generator = np.random.default_rng(plan.seed)
     for number in range(plan.n_trees):
         if number % ROUND == 0:
             part = generator.permutation(units.max() + 1) % ROUND
         seen = (part - number) % ROUND >= plan.n_left_out
-        rows = generator.permutation(np.flatnonzero(seen[units]))[: plan.most_rows]
+        rows = generator.permutation(np.flatnonzero(seen[units] & counts))[: plan.most_rows]
         if len(rows):
             yield Lot(seen, rows, int(generator.integers(2**31)))
 
@@ -136,7 +137,7 @@ class Forest(View):
 
     def fit(self, training: TrainingSet) -> list[Array]:
         X, plan = training.rows.X.astype(np.float32), self._plan(training)
-        lots = list(_lots(training.rows.units, plan))
+        lots = list(_lots(training, plan))
 
         # On a small table, checking a tree's settings takes longer than growing it.
         @config_context(skip_parameter_validation=True)

@@ -53,7 +53,7 @@ def _starts(problem: Problem, thorough: bool) -> Iterator[Solution]:
     for divisor in (1, 100):
         ridge = RidgeCV([divisor / (2 * C)], store_cv_results=True).fit(problem.X, problem.signs)
         errors = ridge.cv_results_.reshape(len(problem.X), -1).sum(axis=1)
-        yield _fit_quickly(problem, problem.mask(np.argsort(-errors)[: problem.k]))
+        yield _fit_quickly(problem, problem.mask(np.argsort(-errors, kind="stable")[: problem.k]))
     for divisor in (1, 10):
         worst = problem.ranking(*fit_svm(problem, everyone, C / divisor))[
             : min(2 * problem.k, len(everyone) - 2)

@@ -46,7 +46,7 @@ def solve(problem: Problem) -> Solution:
     program = formulate(problem, problem.X, problem.signs, np.ones(big_m.shape), big_m)
     x, bound = _highs(problem, program) if problem.l1 else _scip(problem, program, first, big_m)
     if x is not None:  # a flag of 1e-6 times a large M is within a solver's tolerance, so fit again
-        flagged = problem.mask(np.argsort(-x[-len(problem.X) :])[: problem.k])
+        flagged = problem.mask(np.argsort(-x[-len(problem.X) :], kind="stable")[: problem.k])
         refit = fit_exactly(replace(problem, deadline=np.inf), flagged)
         first = best_of(first, refit, problem.evaluate(*classifier_in(x, problem)))
     return first._replace(bound=bound)

@@ -80,6 +80,6 @@ def solve(problem: Problem) -> Solution:
     )
 
     both = np.nan_to_num(x[:-n]).reshape(heads, -1)[:, len(row) : len(row) + p + 1].T / _ROOT_2
-    rounded = fit_exactly(problem, problem.mask(np.argsort(x[-n:])[: problem.k]))
+    rounded = fit_exactly(problem, problem.mask(np.argsort(x[-n:], kind="stable")[: problem.k]))
     starts = rounded, problem.evaluate(both[:-1], both[-1])
     return best_of(*(concentrate(problem, start) for start in starts))._replace(bound=bound)

@@ -1,30 +1,35 @@
-"""The chance that each number is wrong, from its held-out prediction and a mixture of errors."""
+"""The chance that each number is wrong, from its held-out prediction and a mixture of errors.
 
-from dataclasses import dataclass
+docs/noise-model.md describes the steps.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.learners.held_out import HeldOut, arrange
 from gx_label_noise.detectors.learners.rows import Features, Rows, TrainingSet
+from gx_label_noise.detectors.numbers import errors
 from gx_label_noise.detectors.numbers.factors import factor_of_each
-from gx_label_noise.detectors.numbers.mixture import VISIBLE_SPREADS, Mixture, defaults_among
+from gx_label_noise.detectors.numbers.mixture import SWAPPED, VISIBLE_SPREADS, Mixture
 from gx_label_noise.detectors.numbers.regression import Expected, Regression
+from gx_label_noise.detectors.numbers.repeated import Repeat, RepeatChances, repeats_among
 from gx_label_noise.detectors.numbers.scale import Scale
+from gx_label_noise.detectors.numbers.start import in_another_unit, related_to_features
 from gx_label_noise.detectors.parallel import one_blas_thread
-from gx_label_noise.detectors.rates import INFORMED_Z, NoiseRate, mixing_error, widened
+from gx_label_noise.detectors.rates import NoiseRate
 from gx_label_noise.saving import saved
 
-_TAILS = 5
-"""The degrees of freedom of right labels. Real residuals have heavier tails than a normal."""
-_HEAVY_TAILS = 3
-"""The same for the low end of the interval. The data hardly tell such tails from errors."""
-_LIGHT_TAILS = 10
-"""The same for the high end."""
-_PASSES = 3
-"""Each pass fits the regression again, with less weight on the rows that looked wrong."""
+_PASSES = 2
+"""The second pass fits the regression again, with less weight on the rows that looked wrong."""
+_LEAST_DOUBT = 0.02
+"""Round numbers gather a smaller share of unexpected rows than this in honest tables."""
+_LEAST_CHANGE = 0.003
+"""A further pass is not worth its time unless the weights moved by this much on average."""
 
 
 class NumberEvidence(NamedTuple):
@@ -43,29 +48,59 @@ class NumberEvidence(NamedTuple):
     factor: Array
 
     @classmethod
-    def of(cls, mixture: Mixture, values: Array, expected: Expected) -> "NumberEvidence":
-        log_odds, distance = mixture.log_odds(values, expected), mixture.distance(values, expected)
-        support = special.expit(-log_odds) / (1 + (distance / VISIBLE_SPREADS) ** 4)
-        reach, back = VISIBLE_SPREADS * mixture.width * expected.spread, mixture.scale.back
+    def of(
+        cls, mixture: Mixture, values: Array, expected: Expected, most_unrelated: float
+    ) -> "NumberEvidence":
+        log_odds, surprise = mixture.log_odds(values, expected), mixture.surprise(values, expected)
+        densities = replace(mixture, counts_hidden=True).log_densities(values, expected)
+        at_worst = special.logit(most_unrelated) + densities[SWAPPED] - densities[0]
+        support = special.expit(-np.logaddexp(log_odds, at_worst))
+        support = np.minimum(support, 1 / (1 + (surprise / VISIBLE_SPREADS) ** 4))
+
+        reach, back = VISIBLE_SPREADS * mixture.spread(expected), mixture.scale.back
         spread = (back(expected.value + reach) - back(expected.value - reach)) / 2
+        likeliest = back(expected.value)
+        for value, chances in zip(mixture.repeated, expected.repeats.T, strict=True):
+            likeliest[chances > 0.5] = value
 
-        factor, far = np.full(len(values), np.nan), (distance > VISIBLE_SPREADS) | (log_odds > 0)
+        factor = np.full(len(values), np.nan)
+        far = ((surprise > VISIBLE_SPREADS) | (log_odds > 0)) & ~np.isin(values, mixture.defaults)
         factor[far] = factor_of_each(mixture, values[far], expected.take(far))
-        return cls(log_odds, support, back(expected.value), spread, factor)
+        return cls(log_odds, support, likeliest, spread, factor)
 
 
-@saved("number predictor", "magnitude", "regression", "mixture")
+@saved("number predictor", "magnitude", "regression", "repeats", "mixture")
 @dataclass(frozen=True, eq=False)
 class NumberPredictor:
-    """What is learnt of right labels. It gives the expected value of rows that it has not seen."""
+    """What is learnt of right labels. It says what to expect of rows that it has not seen."""
 
     magnitude: float
     regression: Regression
+    repeats: RepeatChances | None
     mixture: Mixture
 
     def expected(self, features: Features) -> Expected:
+        return self.of_rows(Rows.of(features, self.magnitude))
+
+    def of_rows(self, rows: Rows) -> Expected:
         with one_blas_thread():
-            return self.regression(Rows.of(features, self.magnitude))
+            expected = self.regression(rows)
+            return expected._replace(repeats=self.repeats(rows)) if self.repeats else expected
+
+
+class Doubt(NamedTuple):
+    """A repeated value that may be real or a default.
+
+    Attributes:
+        share: The share of all rows that are wrong if it is a default.
+        is_counted: Whether the estimate takes it for one.
+        is_sure: Whether it can hardly be real, as -1 among prices cannot.
+    """
+
+    value: float
+    share: float
+    is_counted: bool
+    is_sure: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +110,8 @@ class NumberNoise:
     predictor: NumberPredictor
     fitted: HeldOut
     noise_rate: NoiseRate
+    most_unrelated: float
+    doubts: list[Doubt]
 
     @classmethod
     def fit(
@@ -82,41 +119,65 @@ class NumberNoise:
         features: Features,
         values: Array,
         *,
+        real_values: Collection[float] = (),
         random_state: int | None = 0,
         n_jobs: int | None = None,
     ) -> "NumberNoise":
-        """`values` are finite, and not all equal."""
+        """`values` are finite, and not all equal. None of `real_values` is taken for a default."""
         seed = int(np.random.default_rng(random_state).integers(2**30))
-        rows = Rows.of(features, features.magnitude)
-        arranged = arrange(features, rows, _keys(values), seed, n_jobs)
-        scale, values = Scale.of(values), values[arranged.chosen]
-        scaled = scale(values)
-        # Rounded labels, such as ratings, differ by a step without being wrong.
-        least_spread = max(0.3 * float(np.median(np.diff(np.unique(scaled)))), 0.005)
-        weights, targets = 1 / (1 + (scaled / 4) ** 4), np.clip(scaled, -30, 30)[:, None]
-        with one_blas_thread():
-            for _ in range(_PASSES if len(values) <= 5000 else _PASSES - 1):
-                training = TrainingSet(
-                    arranged.rows, targets, arranged.units.grouped, seed, weights + 1e-6
-                )
-                regression, expected = Regression.fit(training, least_spread, n_jobs)
-                mixture = _mixture(scale, values, expected, _TAILS)
-                weights = special.expit(-mixture.log_odds(values, expected)).round(3)
-        return cls(
-            NumberPredictor(features.magnitude, regression, mixture),
-            HeldOut.of(arranged, np.column_stack(expected)),
-            _rate(values, expected, mixture),
+        arranged = arrange(
+            features, Rows.of(features, features.magnitude), _keys(values), seed, n_jobs
         )
+        values = values[arranged.chosen]
+        repeats = repeats_among(values)
+        repeated = np.array([repeat.value for repeat in repeats])
+        has_value = values[:, None] == repeated
+        is_scattered = 1.0 - has_value.any(axis=1)
+        training = TrainingSet(
+            arranged.rows, values[:, None], arranged.units.grouped, seed, is_scattered
+        )
+
+        with one_blas_thread():
+            regression, expected, mixture = _fit_scattered(training, values, n_jobs)
+            chances, doubts = None, list[Doubt]()
+            if repeats:
+                in_units = mixture.has_a_cause(values, expected)
+                chances, held_out = RepeatChances.fit(training, has_value, n_jobs)
+                doubts = [
+                    _doubt(repeat, each, mixture, values, expected)
+                    for repeat, each in zip(repeats, held_out.T, strict=True)
+                ]
+                doubts = [
+                    d._replace(share=0.0, is_counted=False) if d.value in real_values else d
+                    for d in doubts
+                ]
+                # The whole of a default's share goes, so that chance differences leave no row trusted.
+                chances = replace(chances, floors=np.array([0.999 * d.is_counted for d in doubts]))
+                expected = expected._replace(repeats=chances.less_defaults(held_out))
+                defaults = [doubt.value for doubt in doubts if doubt.is_counted]
+                sources = values[~np.isin(values, defaults) & ~in_units]
+                start = replace(
+                    Mixture.start(mixture.scale, sources, repeated, errors.TAILS),
+                    width=mixture.width,
+                    shares=mixture.shares,
+                    counts_hidden=mixture.counts_hidden,
+                )
+                mixture = errors.fitted_mixture(start, values, expected, defaults)
+            return cls(
+                NumberPredictor(features.magnitude, regression, chances, mixture),
+                HeldOut.of(arranged, np.column_stack(expected)),
+                errors.rate_of(mixture, values, expected),
+                errors.most_unrelated(mixture, values, expected),
+                [doubt for doubt in doubts if doubt.is_counted or doubt.share >= _LEAST_DOUBT],
+            )
 
     def expected(self, features: Features, values: Array) -> Expected:
         """With neither a row nor its unit allowed to vouch for it."""
-
-        def predict(rows: Rows) -> Array:
-            with one_blas_thread():
-                return np.column_stack(self.predictor.regression(rows))
-
         rows = Rows.of(features, self.predictor.magnitude)
-        return Expected(*self.fitted.recall(features, rows, _keys(values), predict)[0].T)
+        columns, _ = self.fitted.recall(
+            features, rows, _keys(values), lambda new: np.column_stack(self.predictor.of_rows(new))
+        )
+        return Expected(columns[:, 0], columns[:, 1], columns[:, 2:])
 
 
 def _keys(values: Array) -> Array:
@@ -125,22 +186,40 @@ def _keys(values: Array) -> Array:
     return np.where(bits < 0, ~bits ^ np.int64(-(2**63)), bits)
 
 
-def _mixture(scale: Scale, values: Array, expected: Expected, tails: float) -> Mixture:
-    start = Mixture.start(scale, values, tails)
-    return start.with_parts(defaults_among(values, scale), np.zeros(0)).fitted(values, expected)
+def _fit_scattered(
+    training: TrainingSet, values: Array, n_jobs: int | None
+) -> tuple[Regression, Expected, Mixture]:
+    """The regression and the mixture of the rows that have a weight, with every row's prediction."""
+    assert training.weights is not None
+    usable = training.weights > 0
+    in_one_unit = usable & ~in_another_unit(training, values)
+    weights = related_to_features(replace(training, weights=in_one_unit * 1.0), values)
+    scale = Scale.of(values[in_one_unit])
+    scaled = scale(values)
+    weights = weights / (1 + (scaled / 4) ** 4)
+
+    training = replace(training, targets=np.clip(scaled, -30, 30)[:, None])
+    start = Mixture.start(scale, values[in_one_unit], np.zeros(0), errors.TAILS)
+    for _ in range(_PASSES):
+        regression, expected = Regression.fit(
+            replace(training, weights=weights), start.least_spread, n_jobs
+        )
+        seen = values[usable], expected.take(usable)
+        mixture = errors.counting_hidden(errors.fitted_mixture(start, *seen, ()), *seen)
+        before, weights = (
+            weights,
+            usable * special.expit(-mixture.log_odds(values, expected)).round(3),
+        )
+        if np.abs(weights - before).mean() < _LEAST_CHANGE or not weights.any():
+            break
+    return regression, expected, mixture
 
 
-def _rate(values: Array, expected: Expected, mixture: Mixture) -> NoiseRate:
-    scores = special.expit(mixture.log_odds(values, expected))
-    ranks = stats.rankdata([values, expected.value], axis=1)
-    association = np.corrcoef(ranks)[0, 1] if np.ptp(ranks, axis=1).all() else 0.0
-    if association * np.sqrt(len(values)) < INFORMED_Z:
-        return NoiseRate(float(scores.mean()), 0.0, 1.0, False)
-
-    heavy, light = (
-        special.expit(_mixture(mixture.scale, values, expected, tails).log_odds(values, expected))
-        for tails in (_HEAVY_TAILS, _LIGHT_TAILS)
-    )
-    estimate, error = scores.mean(), mixing_error(len(scores), scores.sum(), float(scores @ scores))
-    below = max(estimate - heavy.mean(), 0) + error
-    return widened(estimate, below, max(light.mean() - estimate, 0) + error + 0.5 / len(scores))
+def _doubt(
+    repeat: Repeat, chances: Array, mixture: Mixture, values: Array, expected: Expected
+) -> Doubt:
+    unexplained = errors.unexplained_share(repeat, values, chances)
+    if not errors.is_default(repeat, unexplained, mixture, values, expected):
+        return Doubt(repeat.value, unexplained, is_counted=False, is_sure=False)
+    is_sure = repeat.stands_apart and repeat.value != 0
+    return Doubt(repeat.value, float(np.mean(values == repeat.value)), True, is_sure)

@@ -22,9 +22,12 @@ _SHARES = np.linspace(0.05, 0.999, 14)[:, None] ** 2
 """The shares of rows that a unit is tried at."""
 
 
+def is_power_of_ten(factors: Array | float) -> Array:
+    return np.asarray(np.log10(factors).round(9) % 1 == 0)
+
+
 def _cost(factors: Array) -> Array:
-    exponents = np.log10(factors)
-    return np.asarray(_UNUSUAL_FACTOR_COST * (np.abs(exponents - exponents.round()) > 1e-9))
+    return np.asarray(_UNUSUAL_FACTOR_COST * ~is_power_of_ten(factors))
 
 
 def spreads_moved(mixture: Mixture, expected: Expected, factor: float) -> float:

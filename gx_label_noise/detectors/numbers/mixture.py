@@ -1,10 +1,10 @@
 """How a number comes about: right, or wrong in one of several ways.
 
-A right label is a Student t around its prediction. A wrong one is another row's value, a wild value,
-a default, or a right value in another unit.
+A right label is one of the repeated values, or else a Student t around its prediction. A wrong label is
+another row's value, a wild value, a default, or a right value in another unit.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import ndimage, special
@@ -15,17 +15,29 @@ from gx_label_noise.detectors.numbers.scale import Scale
 from gx_label_noise.saving import saved
 
 VISIBLE_SPREADS = 2.5
-"""A label nearer than this to its prediction looks right whatever it is, and is not counted."""
+"""A label nearer than this to its prediction looks right whatever it is."""
 _POINT_DENSITY = 10.0
-"""The density that stands for a default, which has all its probability at one value."""
+"""The density that stands for all the probability at one value."""
 _WILD_SPREAD = 3.0
 """The width of the Cauchy that wild values come from, in units of the labels' own spread."""
 _LEAST_WIDTH = 0.3
 """The t may not be narrower than this share of the predicted spread, or it could shrink onto a few rows."""
-_STEPS = 25
-"""Of expectation-maximisation. The shares settle to a tenth of a point well before that."""
+_ROUNDING_SPREAD = 0.4
+"""In steps between rounded labels. A narrower curve would give one value more than all the probability."""
+_LEAST_SPREAD = 0.005
+"""Of the labels' own spread. Closer agreement than this is not asked of any label."""
+_HIDDEN_AT_START = 0.2
+"""A share of other rows' values from which a fit reaches both none and most."""
+_WIDTH_AT_START = 0.7
+"""Such a share widens the predicted spread by about the inverse of this."""
+_STEPS = 20
+"""Of expectation-maximisation. The shares settle to a tenth of a point by then."""
 _GRID = np.linspace(-12, 12, 961)
 """Where the labels' own density is tabulated, on the scale."""
+SWAPPED = 1
+"""The place among the parts of other rows' values."""
+FIRST_CAUSE = 3
+"""The place of the first part that has a known cause: a default, or another unit."""
 
 
 def log_student(distance: Array, tails: float) -> Array:
@@ -34,52 +46,92 @@ def log_student(distance: Array, tails: float) -> Array:
     return np.asarray(constant - (tails + 1) / 2 * np.log1p(distance**2 / tails))
 
 
-@saved("number mixture", "scale", "density", "tails", "width", "defaults", "factors", "shares")
+def _typical_step(scaled: Array) -> float:
+    """From a label to the next value that occurs. Few are larger, since a bent scale makes them uneven."""
+    distinct, counts = np.unique(scaled, return_counts=True)
+    steps = np.repeat(np.diff(distinct), np.maximum(counts[:-1], counts[1:]))
+    return float(np.quantile(steps, 0.75)) if len(steps) else 1.0
+
+
+def _density(scaled: Array, least_bandwidth: float) -> Array:
+    """On `_GRID`. Silverman's bandwidth blurs labels with several peaks, so narrower ones are tried too."""
+    counts = np.histogram(scaled, len(_GRID), (_GRID[0], _GRID[-1]))[0] / len(scaled)
+    step, usual = _GRID[1] - _GRID[0], 0.9 * len(scaled) ** -0.2
+
+    def smoothed(bandwidth: float) -> Array:
+        return np.asarray(ndimage.gaussian_filter1d(counts, bandwidth / step) / step)
+
+    def held_out_fit(bandwidth: float) -> float:
+        own = 1 / (np.sqrt(2 * np.pi) * bandwidth * len(scaled))
+        return float(counts @ np.log(np.maximum(smoothed(bandwidth) - own, 1 / len(scaled))))
+
+    bandwidths = np.maximum(usual / np.array([1, 2, 4]), max(least_bandwidth, step))
+    return smoothed(max(bandwidths, key=held_out_fit))
+
+
+def _nothing() -> Array:
+    return np.zeros(0)
+
+
+@saved(
+    "number mixture",
+    *("scale", "density", "repeated", "repeated_shares", "least_spread", "tails", "width"),
+    *("defaults", "factors", "shares", "counts_hidden"),
+)
 @dataclass(frozen=True, eq=False)
 class Mixture:
     """The parts of the mixture, and their shares.
 
     Attributes:
-        density: The labels' own density on `_GRID`.
+        density: The density on `_GRID` of the labels that are not `repeated`.
+        least_spread: What rounding alone adds to the spread, as with counts and ratings.
         tails, width: The t's degrees of freedom, and its width in predicted spreads.
         defaults, factors: The default values, and the factors of other units.
         shares: Of right labels, other rows' values, wild values, each default and each factor.
+        counts_hidden: Whether other rows' values count even where they happen to look right.
     """
 
     scale: Scale
     density: Array
+    repeated: Array
+    repeated_shares: Array
+    least_spread: float
     tails: float
-    width: float
-    defaults: Array
-    factors: Array
-    shares: Array
+    width: float = 1.0
+    defaults: Array = field(default_factory=_nothing)
+    factors: Array = field(default_factory=_nothing)
+    shares: Array = field(default_factory=lambda: np.array([0.95, 0.03, 0.02]))
+    counts_hidden: bool = False
 
     @classmethod
-    def start(cls, scale: Scale, values: Array, tails: float) -> "Mixture":
-        counts = np.histogram(scale(values), len(_GRID), (_GRID[0], _GRID[-1]))[0] / len(values)
-        step, bandwidth = _GRID[1] - _GRID[0], 0.9 * len(values) ** -0.2
-        density = ndimage.gaussian_filter1d(counts, bandwidth / step) / step
-        nothing = np.zeros(0)
-        return cls(scale, density, tails, 1.0, nothing, nothing, nothing).with_parts(
-            nothing, nothing
-        )
+    def start(cls, scale: Scale, values: Array, repeated: Array, tails: float) -> "Mixture":
+        """`values` are the labels from which another row's value may come."""
+        has_value = values[:, None] == repeated
+        scaled = scale(values[~has_value.any(axis=1)])
+        least_spread = max(_ROUNDING_SPREAD * _typical_step(scaled), _LEAST_SPREAD)
+        density = _density(scaled, least_spread) * len(scaled) / len(values)
+        return cls(scale, density, repeated, has_value.mean(axis=0), least_spread, tails)
 
     def with_parts(self, defaults: Array, factors: Array) -> "Mixture":
         """The same with these defaults and units, and shares to start a fit from."""
-        wrong = np.full(2 + len(defaults) + len(factors), 0.02)
-        return replace(self, defaults=defaults, factors=factors, shares=np.r_[0.95, wrong])
+        shares = np.r_[self.shares[:FIRST_CAUSE], np.full(len(defaults) + len(factors), 0.05)]
+        return replace(self, defaults=defaults, factors=factors, shares=shares / shares.sum())
 
-    def fitted(
-        self, values: Array, expected: Expected, prior_rows: Array | float = 0.5
-    ) -> "Mixture":
+    def with_many_hidden(self) -> "Mixture":
+        """A start with a narrow t, since a wide one holds other rows' values and never lets them go."""
+        shares = self.shares + _HIDDEN_AT_START * (np.arange(len(self.shares)) == SWAPPED)
+        width = min(self.width, 1.0) * _WIDTH_AT_START
+        return replace(self, counts_hidden=True, shares=shares / shares.sum(), width=width)
+
+    def fitted(self, values: Array, expected: Expected) -> "Mixture":
         """The shares and the width that fit best, by expectation-maximisation."""
-        mixture = self
+        mixture, is_scattered = self, ~np.isin(values, self.repeated)
         for _ in range(_STEPS):
-            parts = mixture.chances_of_parts(values, expected)
+            parts = special.softmax(mixture.log_parts(values, expected), axis=0)
             squared = mixture.distance(values, expected) ** 2
             pull = (self.tails + 1) / (self.tails + squared)
-            stretch = np.sqrt(np.average(pull * squared, weights=parts[0] + 1e-12))
-            counts = parts.sum(axis=1) + prior_rows
+            stretch = np.sqrt(np.average(pull * squared, weights=parts[0] * is_scattered + 1e-30))
+            counts = parts.sum(axis=1) + 0.5
             width = max(mixture.width * stretch, _LEAST_WIDTH)
             mixture = replace(mixture, width=float(width), shares=counts / counts.sum())
         return mixture
@@ -87,37 +139,64 @@ class Mixture:
     def with_fitted_shares(self, values: Array, expected: Expected, prior_rows: Array) -> "Mixture":
         """The same, but the width stays."""
         log_densities, shares = self.log_densities(values, expected), self.shares
-        for _ in range(4 * _STEPS):
+        for _ in range(5 * _STEPS):
             parts = special.softmax(log_densities + np.log(shares)[:, None], axis=0)
             shares = (parts.sum(axis=1) + prior_rows) / (len(values) + prior_rows.sum())
         return replace(self, shares=shares)
 
+    def spread(self, expected: Expected) -> Array:
+        """The width of each row's t, on the scale."""
+        return np.asarray(np.hypot(self.width * expected.spread, self.least_spread))
+
     def distance(self, values: Array, expected: Expected) -> Array:
-        """From each label to its prediction, in spreads."""
+        """From each label to the predicted value, in spreads."""
         gap = np.abs(self.scale(values) - expected.value)
-        return np.asarray(gap / (self.width * expected.spread))
+        return np.asarray(gap / self.spread(expected))
+
+    def _chance_of_its_sort(self, values: Array, expected: Expected) -> tuple[Array, Array]:
+        """Which labels are repeated values, and the chance of that value, or else of having none of them."""
+        has_value = values[..., None] == self.repeated
+        is_repeated, of_none = has_value.any(axis=-1), np.prod(1 - expected.repeats, axis=-1)
+        return is_repeated, np.where(
+            is_repeated, (expected.repeats * has_value).sum(axis=-1), of_none
+        )
+
+    def surprise(self, values: Array, expected: Expected) -> Array:
+        """`distance`, where a repeated value is as far as a normal's tail of the same chance."""
+        is_repeated, chance = self._chance_of_its_sort(values, expected)
+        by_chance, distance = -special.ndtri(chance / 2), self.distance(values, expected)
+        return np.where(
+            is_repeated, np.minimum(by_chance, distance), np.maximum(by_chance, distance)
+        )
 
     def log_right(self, values: Array, expected: Expected) -> Array:
-        log_density = log_student(self.distance(values, expected), self.tails)
-        return np.asarray(log_density - np.log(self.width * expected.spread))
+        is_repeated, chance = self._chance_of_its_sort(values, expected)
+        scattered = log_student(self.distance(values, expected), self.tails)
+        scattered -= np.log(self.spread(expected))
+        # A heap also holds the scattered labels that round to it, which seldom exceed a fiftieth.
+        heaped = np.log(_POINT_DENSITY * chance + np.exp(scattered) / 5)
+        return np.where(is_repeated, heaped, np.log(chance) + scattered)
 
     def log_in_unit(self, values: Array, expected: Expected, factor: float) -> Array:
         """The log density of right labels that were multiplied by `factor`. Zero has no unit."""
         stretch = self.scale.log_slope(values / factor) - self.scale.log_slope(values)
         log_density = self.log_right(values / factor, expected) + stretch - np.log(factor)
-        return np.where(values == 0, -np.inf, log_density)
+        return np.where((values == 0) | np.isin(values, self.repeated), -np.inf, log_density)
 
     def log_densities(self, values: Array, expected: Expected) -> Array:
         """(parts, rows) of each label under each part, on the scale."""
-        scaled, distance = self.scale(values), self.distance(values, expected)
-        visible = -np.logaddexp(0, -6 * np.log(distance / VISIBLE_SPREADS + 1e-9))
-        swapped = np.log(np.interp(scaled, _GRID, self.density, 0, 0) + 1e-30)
+        scaled, has_value = self.scale(values), values[:, None] == self.repeated
+        is_repeated, surprise = has_value.any(axis=1), self.surprise(values, expected)
+        visible = -np.logaddexp(0, -6 * np.log(surprise / VISIBLE_SPREADS + 1e-9))
+        swapped = np.interp(scaled, _GRID, self.density, 0, 0)
+        swapped = np.where(is_repeated, _POINT_DENSITY * has_value @ self.repeated_shares, swapped)
         wild = log_student(scaled / _WILD_SPREAD, 1) - np.log(_WILD_SPREAD)
-        defaults = [np.where(values == d, np.log(_POINT_DENSITY), -np.inf) for d in self.defaults]
         return np.array(
             [
                 self.log_right(values, expected),
-                *(part + visible for part in (swapped, wild, *defaults)),
+                np.log(swapped + 1e-30) + visible * (not self.counts_hidden),
+                np.where(is_repeated, -np.inf, wild + visible),
+                *(np.where(values == d, np.log(_POINT_DENSITY), -np.inf) for d in self.defaults),
                 *(self.log_in_unit(values, expected, factor) for factor in self.factors),
             ]
         )
@@ -125,22 +204,14 @@ class Mixture:
     def log_parts(self, values: Array, expected: Expected) -> Array:
         return np.asarray(np.log(self.shares)[:, None] + self.log_densities(values, expected))
 
-    def chances_of_parts(self, values: Array, expected: Expected) -> Array:
-        return np.asarray(special.softmax(self.log_parts(values, expected), axis=0))
+    def has_a_cause(self, values: Array, expected: Expected) -> Array:
+        """Marks the labels that a default or another unit explains best."""
+        return np.asarray(self.log_parts(values, expected).argmax(axis=0) >= FIRST_CAUSE)
+
+    def log_likelihood(self, values: Array, expected: Expected) -> float:
+        return float(special.logsumexp(self.log_parts(values, expected), axis=0).sum())
 
     def log_odds(self, values: Array, expected: Expected) -> Array:
         """That each label is wrong."""
         right, *wrong = self.log_parts(values, expected)
         return np.asarray(special.logsumexp(wrong, axis=0) - right)
-
-
-def defaults_among(values: Array, scale: Scale) -> Array:
-    """The lowest or highest value, if a few rows repeat it and it stands apart, as 0 or 999 may."""
-    distinct, counts = np.unique(values, return_counts=True)
-    gaps, counts = np.diff(scale(distinct)), counts[[0, -1]]
-    if len(gaps) < 10:
-        return distinct[:0]
-    stands_apart = gaps[[0, -1]] > max(5 * np.median(gaps), 0.1)
-    return np.asarray(
-        distinct[[0, -1]][stands_apart & (counts >= 3) & (counts <= 0.2 * len(values))]
-    )

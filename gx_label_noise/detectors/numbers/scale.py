@@ -29,11 +29,13 @@ class Scale:
         typical = float(np.median(np.abs(values[values != 0])))
 
         def skew(bend: float | None) -> float:
-            low, middle, high = cls(bend)(np.quantile(values, [0.1, 0.5, 0.9]))
-            lopsided = abs(high + low - 2 * middle) / (high - low + 1e-300)
-            return float(lopsided + _COST_OF_A_BEND * (bend is not None))
+            low, middle, high = cls(bend)(
+                np.quantile(values, [[0.1, 0.02], [0.5, 0.5], [0.9, 0.98]])
+            )
+            lopsided = np.abs(high + low - 2 * middle) / (high - low + 1e-300)
+            return float(lopsided.mean() + _COST_OF_A_BEND * (bend is not None))
 
-        bend = min([None, typical, typical / 10], key=skew)
+        bend = min([None, typical, typical / 10, typical / 100], key=skew)
         bent = cls(bend)(values)
         spread = np.ptp(np.quantile(bent, [0.16, 0.84])) / 2
         spread = spread or np.abs(bent - np.median(bent)).mean()

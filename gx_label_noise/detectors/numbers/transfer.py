@@ -9,9 +9,11 @@ import numpy as np
 from scipy import special, stats
 
 from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.numbers.errors import most_unrelated
 from gx_label_noise.detectors.numbers.factors import FACTORS, common_factors, spreads_moved
-from gx_label_noise.detectors.numbers.mixture import Mixture, defaults_among
+from gx_label_noise.detectors.numbers.mixture import Mixture
 from gx_label_noise.detectors.numbers.regression import Expected
+from gx_label_noise.detectors.numbers.repeated import repeats_among
 from gx_label_noise.detectors.rates import (
     BY_CHANCE,
     PRIOR_RIGHT_ROWS,
@@ -26,6 +28,10 @@ _MOST_DRIFT_SPREADS = 2.0
 """A larger common shift cannot be told from a wrong unit, and counts as one."""
 _LEAST_UNIT_SPREADS = 1.0
 """A shift that matches a known unit counts as that unit from this size on."""
+_DRIFT_OF_A_REPEAT = 0.25
+"""A real repeated value, such as a count's zero, may become this much commoner and still be drift."""
+_LEAST_DEFAULT_ROWS = 8
+"""Rounded labels often repeat a value a few times by chance."""
 _UNIT_TOLERANCE = 0.1
 """A batch's ratio matches a unit's factor if their logs are this near."""
 
@@ -41,18 +47,21 @@ class NumberTransfer:
     mixture: Mixture
     drift: float
     noise_rate: NoiseRate
+    most_unrelated: float
 
     @classmethod
     def fit(cls, trusted: Mixture, values: Array, expected: Expected) -> "NumberTransfer":
-        mixture = trusted.with_parts(defaults_among(values, trusted.scale), np.zeros(0))
-        ratio = _common_ratio(trusted, values, expected)
+        mixture = trusted.with_parts(_defaults(trusted, values, expected), np.zeros(0))
+        is_scattered = ~np.isin(values, [*trusted.repeated, *mixture.defaults])
+        scattered = values[is_scattered], expected.take(is_scattered)
+        ratio = _common_ratio(trusted, *scattered) if is_scattered.any() else 1.0
         whole_unit = [
             factor
             for factor in FACTORS
             if abs(np.log(ratio / factor)) < _UNIT_TOLERANCE
             and spreads_moved(trusted, expected, factor) >= _LEAST_UNIT_SPREADS
         ]
-        drift = 0.0 if whole_unit else _drift(trusted, values, expected)
+        drift = _drift(trusted, *scattered) if is_scattered.any() and not whole_unit else 0.0
         expected = expected._replace(value=expected.value + drift)
 
         candidates = FACTORS if whole_unit else np.r_[FACTORS, ratio]
@@ -60,10 +69,29 @@ class NumberTransfer:
         mixture = _with_shares(mixture, values, expected)
         factors = common_factors(mixture, values, expected, [*whole_unit, *plain])
         mixture = _with_shares(mixture.with_parts(mixture.defaults, factors), values, expected)
-        return cls(mixture, drift, rate_of_batch(special.expit(mixture.log_odds(values, expected))))
+        rate = rate_of_batch(special.expit(mixture.log_odds(values, expected)))
+        return cls(mixture, drift, rate, most_unrelated(mixture, values, expected))
 
     def adjusted(self, expected: Expected) -> Expected:
         return expected._replace(value=expected.value + self.drift)
+
+
+def _defaults(trusted: Mixture, values: Array, expected: Expected) -> Array:
+    """The values that the batch repeats far more often than the reference expects of these rows."""
+    defaults = list(trusted.defaults)
+    for value, chances in zip(trusted.repeated, expected.repeats.T, strict=True):
+        n_rows, n_expected = int(np.sum(values == value)), chances.sum()
+        n_allowed = min(
+            n_expected + _DRIFT_OF_A_REPEAT * min(n_expected, len(values) - n_expected), len(values)
+        )
+        if stats.binom.sf(n_rows - 1, len(values), n_allowed / len(values)) < BY_CHANCE:
+            defaults.append(value)
+    for repeat in repeats_among(values, least_other_rows=0):
+        is_far = np.median(trusted.surprise(values, expected)[values == repeat.value]) > 1
+        n_rows = np.sum(values == repeat.value)
+        if repeat.value not in trusted.repeated and is_far and n_rows >= _LEAST_DEFAULT_ROWS:
+            defaults.append(repeat.value)
+    return np.unique(defaults)
 
 
 def _with_shares(mixture: Mixture, values: Array, expected: Expected) -> Mixture:
@@ -82,7 +110,7 @@ def _common_ratio(mixture: Mixture, values: Array, expected: Expected) -> float:
 def _drift(mixture: Mixture, values: Array, expected: Expected) -> float:
     """The labels' common shift, if the sign test shows one, and it is small beside their spread."""
     gaps = mixture.scale(values) - expected.value
-    spreads = abs(np.median(gaps / (mixture.width * expected.spread)))
+    spreads = abs(np.median(gaps / mixture.spread(expected)))
     is_common = stats.binomtest(int(np.sum(gaps > 0)), len(gaps)).pvalue < BY_CHANCE
     is_small = _LEAST_DRIFT_SPREADS <= spreads <= _MOST_DRIFT_SPREADS
     return float(np.median(gaps)) if is_common and is_small else 0.0

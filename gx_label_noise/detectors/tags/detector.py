@@ -11,14 +11,15 @@ import numpy as np
 from scipy import special
 
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.learners.held_out import HeldOut, arrange
+from gx_label_noise.detectors.learners.held_out import Arranged, HeldOut, arrange
 from gx_label_noise.detectors.learners.rows import Features, Rows, TrainingSet
 from gx_label_noise.detectors.learners.smoothers import RegressionForest, Smoothers
+from gx_label_noise.detectors.mapping import find_shift
 from gx_label_noise.detectors.parallel import blocks, one_blas_thread
 from gx_label_noise.detectors.rates import INFORMED_Z, Z_90, NoiseRate, mixing_error, widened
-from gx_label_noise.detectors.tags.clues import N_FEATURE_CLUES, STRAIGHT_CLUES, Company, list_keys
-from gx_label_noise.detectors.tags.lists import ListModel
-from gx_label_noise.detectors.tags.own_rates import with_own_rates
+from gx_label_noise.detectors.tags.clues import N_FEATURE_CLUES, Company, list_keys
+from gx_label_noise.detectors.tags.lists import ListLikelihood, ListModel
+from gx_label_noise.detectors.tags.own_rates import OwnRates, with_own_rates
 from gx_label_noise.detectors.tags.weights import Weights, maximum_likelihood
 from gx_label_noise.saving import saved
 
@@ -28,6 +29,10 @@ MODEL_ERROR = 0.3
 """The share of the estimate that is added to the interval, since overlap and noise are hard to part."""
 _FITTED_CELLS = 150_000
 """The weights are fitted on about this many pairs of row and tag. They are few, and settle early."""
+_LIST_ROWS = 1500
+"""The model of whole lists is fitted on this many rows, which fix its shares to about a point."""
+_PLAIN_Z = 3.0
+"""Whole lists count as wrong only if that fits better by this many standard errors."""
 _BLOCK_ROWS = 2000
 """Rows whose clues are held at once."""
 
@@ -57,15 +62,14 @@ class TagEvidence(NamedTuple):
     switch: Array
 
 
-@saved("tag errors", "company", "weights", "lists", "unrelated")
+@saved("tag errors", "company", "weights", "lists")
 @dataclass(frozen=True, eq=False)
 class TagErrors:
-    """How a table's tags go wrong. `unrelated` is the share of lists that belong to other rows."""
+    """How a table's tags go wrong: one at a time, or as whole lists."""
 
     company: Company
     weights: Weights
     lists: ListModel
-    unrelated: float
 
     @property
     def prior_rate(self) -> float:
@@ -87,7 +91,7 @@ class TagErrors:
 
     def _of_block(self, tags: Array, smoothed: Smoothed) -> TagEvidence:
         clues = self.company.clues(tags, *smoothed)
-        odds, chances = self._odds(tags, clues), self.weights.chances(clues).T
+        odds = self._odds(tags, clues)
         switch = np.arange(tags.shape[1]) == odds.argmax(axis=1)[:, None]
         # Switching one tag may explain another, so a second is switched only if it still looks wrong.
         if (again := np.flatnonzero((odds > 1).sum(axis=1) > 1)).size:
@@ -97,8 +101,8 @@ class TagErrors:
             switch[again, then.argmax(axis=1)] |= then.max(axis=1) > 1
         log_odds, by_tag = np.log(odds.sum(axis=1)), odds / odds.sum(axis=1, keepdims=True)
 
-        log_ratio, expected = self.lists.judge(clues[..., :N_FEATURE_CLUES], tags)
-        of_list = special.logit(self.unrelated) - log_ratio
+        evidence = self.lists.judge(clues[..., :N_FEATURE_CLUES], tags)
+        of_list, expected = evidence.log_odds, self.lists.expected(evidence, tags)
         # A tag that the features say nothing of is left as it is.
         shares = self.company.shares
         is_unlikely = np.where(tags, expected / shares, (1 - expected) / (1 - shares)) < 0.5
@@ -106,7 +110,7 @@ class TagErrors:
         whole = (of_list > log_odds) & differs.any(axis=1)
         switch[whole] = differs[whole]
         by_tag[whole] = differs[whole] / differs[whole].sum(axis=1, keepdims=True)
-        support = np.where(tags, chances, 1 - chances).min(axis=1)
+        support = np.where(tags, expected, 1 - expected).min(axis=1)
         return TagEvidence(np.maximum(log_odds, of_list), support, by_tag, switch)
 
 
@@ -130,12 +134,12 @@ class TagNoise:
     """It judges any rows, and gives a fitted row the answer that it got when it was held out.
 
     Attributes:
-        settled: Marks the tags that the features settle, and that go wrong more often than the rest.
+        faulty: Marks the tags that the features settle, and that go wrong more often than the rest.
     """
 
     predictor: TagPredictor
     fitted: HeldOut
-    settled: Array
+    faulty: Array
     noise_rate: NoiseRate
 
     @classmethod
@@ -150,27 +154,17 @@ class TagNoise:
         seed = int(np.random.default_rng(random_state).integers(2**30))
         rows = Rows.of(features, features.magnitude)
         arranged = arrange(features, rows, list_keys(tags)[0], seed, n_jobs)
-        tags, folds = tags[arranged.chosen], arranged.rows.folds
-        training = TrainingSet(arranged.rows, tags * 1.0, arranged.units.grouped, seed)
-        forest = RegressionForest(120 if len(tags) <= 5000 else 70, 3, 0.4, n_jobs)
-        n_fitted = max(1000, _FITTED_CELLS // tags.shape[1])
-        some = np.random.default_rng(seed).permutation(len(tags))[:n_fitted]
+        tags = tags[arranged.chosen]
         with one_blas_thread():
-            smoothers, predictions = Smoothers.fit(training, forest)
-            predictions = predictions.astype(np.float32)
-            company = Company.fit(tags, predictions, folds)
-            smoothed, seen = Smoothed(predictions, folds).take(some), tags[some]
-            clues = company.clues(seen, *smoothed)
-            weights, sureness = maximum_likelihood(clues, seen.T, company.shares)
-            weights, settled = with_own_rates(weights, clues, seen.T, STRAIGHT_CLUES)
-            lists = ListModel.fit(clues[:, :2000, :N_FEATURE_CLUES], seen[:2000])
-        errors = TagErrors(company, weights, lists, 0.0)
-        scores = special.expit(errors.judge(seen, smoothed).log_odds)
+            fit = _Learnt.of(arranged, tags, tags, seed, n_jobs)
+            shift = find_shift(tags, fit.predictions.mean(axis=-1).clip(0, 1))
+            if shift and shift.is_missed_by(fit.rate):
+                fit = _Learnt.of(arranged, tags, shift.restored, seed, n_jobs)
         return cls(
-            TagPredictor(features.magnitude, smoothers, errors),
-            HeldOut.of(arranged, predictions.reshape(len(tags), -1)),
-            settled,
-            _rate(scores, clues, seen.T, sureness),
+            TagPredictor(features.magnitude, fit.smoothers, fit.errors),
+            HeldOut.of(arranged, fit.predictions.reshape(len(tags), -1)),
+            fit.faulty,
+            fit.rate,
         )
 
     def smoothed(self, features: Features, tags: Array) -> Smoothed:
@@ -183,6 +177,55 @@ class TagNoise:
         rows = Rows.of(features, self.predictor.magnitude)
         predictions, member = self.fitted.recall(features, rows, list_keys(tags)[0], predict)
         return Smoothed(predictions.reshape(*tags.shape, -1), member.folds)
+
+
+class _Learnt(NamedTuple):
+    smoothers: Smoothers
+    predictions: Array
+    errors: TagErrors
+    faulty: Array
+    rate: NoiseRate
+
+    @classmethod
+    def of(
+        cls, arranged: Arranged, tags: Array, taught: Array, seed: int, n_jobs: int | None
+    ) -> "_Learnt":
+        """What right lists look like is learnt from `taught`, and how they go wrong from `tags`."""
+        training = TrainingSet(arranged.rows, taught * 1.0, arranged.units.grouped, seed)
+        forest = RegressionForest(120 if len(tags) <= 5000 else 70, 3, 0.4, n_jobs)
+        smoothers, predictions = Smoothers.fit(training, forest)
+        predictions, folds = predictions.astype(np.float32), arranged.rows.folds
+        company = Company.fit(taught, predictions, folds)
+
+        n_fitted = max(1000, _FITTED_CELLS // tags.shape[1])
+        some = np.random.default_rng(seed).permutation(len(tags))[:n_fitted]
+        smoothed, seen = Smoothed(predictions, folds).take(some), tags[some]
+        clues = company.clues(seen, *smoothed)
+        weights, sureness = maximum_likelihood(clues, seen.T, company.shares)
+        lists, list_sureness = _list_model(
+            clues[:, :_LIST_ROWS, :N_FEATURE_CLUES], seen[:_LIST_ROWS]
+        )
+        own = with_own_rates(weights, clues, seen.T)
+        if list_sureness > max(sureness, _PLAIN_Z) and own.faulty.mean() > 0.5:
+            # Whole lists that are wrong make every tag look faulty, and the list model counts them better.
+            own = OwnRates(weights, *np.zeros((2, tags.shape[1]), bool))
+        errors = TagErrors(company, own.weights, lists)
+        scores = special.expit(errors.judge(seen, smoothed).log_odds)
+        # Groups that the features settle cannot overlap, so their exceptions are surely no overlap.
+        sureness = (
+            np.inf if own.settled.mean() > 0.5 or own.faulty.any() else max(sureness, list_sureness)
+        )
+        return cls(
+            smoothers, predictions, errors, own.faulty, _rate(scores, clues, seen.T, sureness)
+        )
+
+
+def _list_model(clues: Array, tags: Array) -> tuple[ListModel, float]:
+    """It has errors only if they plainly fit better than none. With that gain, in standard errors."""
+    likelihood = ListLikelihood(clues, tags)
+    (clean, clean_fit), (noisy, noisy_fit) = (likelihood.best(with_errors=e) for e in (False, True))
+    sureness = float(np.sqrt(2 * max(noisy_fit - clean_fit, 0)))
+    return (noisy, sureness) if sureness > _PLAIN_Z else (clean, 0.0)
 
 
 def _rate(scores: Array, clues: Array, tags: Array, sureness: float) -> NoiseRate:

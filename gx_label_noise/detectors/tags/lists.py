@@ -1,10 +1,12 @@
-"""Whole lists that have nothing to do with their rows, as after a bad join.
+"""Whole lists that have nothing to do with their rows, as after a bad join or a default.
 
 Such a list is consistent with itself, so only the features can show it. A right list is drawn from the
-table's own lists, tilted by the row's features. An unrelated list is drawn from them with no tilt.
+table's own lists, tilted by the row's features. An unrelated list is drawn from them with no tilt, and
+a default is always the same list. Clues are (tags, rows, clues), and tags (rows, tags).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, special
@@ -12,57 +14,153 @@ from scipy import optimize, special
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.saving import saved
 
-_POOL_LISTS = 256
+_POOL_LISTS = 192
 """The most distinct lists that stand for all. More change the ratios very little."""
 _SLOPE_PRECISION = 0.3
 """Of the normal prior on each clue's weight. It is weak, and only settles clues that say the same."""
-_BIAS_PRECISION = 1.0
-"""Of the normal prior on each tag's bias, which calibrated clues do not need."""
+_BIAS_PRECISION = 0.3
+"""Of the normal prior on each tag's bias, and on the default list's."""
+_NEVER = -12.0
+"""The log odds of an error in the fit that has none."""
+_CLARITY = 1.5
+"""As for classes: the prior that the features are sure of some lists. It decides between an even doubt
+on every row and a few wrong rows, which the likelihood cannot."""
 
 
-@saved("tag lists", "pool", "log_shares", "slopes", "bias")
+@saved("tag lists", "pool", "log_shares", "default", "slopes", "bias", "unrelated", "defaulted")
 @dataclass(frozen=True, eq=False)
 class ListModel:
     """How much likelier the features make a row's list than it is in the table as a whole.
 
     Attributes:
         pool, log_shares: (lists, tags) some of the table's lists, and the log of each one's share.
-        slopes, bias: The weight of each clue, and each tag's bias.
+        default: The place in the pool of the list that may be a default.
+        slopes: The weight of each clue.
+        bias: Each tag's bias, and last the default list's.
+        unrelated, defaulted: The log odds of each kind of error.
     """
 
     pool: Array
     log_shares: Array
+    default: int
     slopes: Array
     bias: Array
+    unrelated: float = _NEVER
+    defaulted: float = _NEVER
 
-    @classmethod
-    def fit(cls, clues: Array, tags: Array) -> "ListModel":
-        """`clues` are (tags, rows, clues), and `tags` (rows, tags), in a random order."""
+    def judge(self, clues: Array, tags: Array) -> "ListEvidence":
+        tilt = (clues @ self.slopes).T + self.bias[:-1]
+        is_default = (tags == self.pool[self.default]).all(axis=1)
+        own = (tilt * tags).sum(axis=1) + self.bias[-1] * is_default
+        # A row's own list counts as one more in the pool, which bounds its ratio.
+        chances = np.c_[tilt @ self.pool.T + self.log_shares, own - np.log(4 * _POOL_LISTS)]
+        chances[:, self.default] += self.bias[-1]
+        log_total = chances.max(axis=1)
+        chances = np.exp(chances - log_total[:, None])
+        log_total += np.log(totals := chances.sum(axis=1))
+        chances /= totals[:, None]
+
+        as_default = np.where(is_default, self.defaulted - self.log_shares[self.default], -np.inf)
+        in_pool = tags @ self.pool.T + ~tags @ (1 - self.pool.T) == tags.shape[1]
+        own_chance = (chances[:, :-1] * in_pool).sum(axis=1) + chances[:, -1]
+        log_wrong = np.logaddexp(self.unrelated, as_default)
+        return ListEvidence(own - log_total, log_wrong, is_default, chances, own_chance)
+
+    def expected(self, evidence: "ListEvidence", tags: Array) -> Array:
+        """(rows, tags) the mean of the lists that the features expect."""
+        return np.asarray(evidence.chances[:, :-1] @ self.pool + evidence.chances[:, -1:] * tags)
+
+    def without_errors(self) -> "ListModel":
+        return replace(self, unrelated=_NEVER, defaulted=_NEVER)
+
+
+class ListEvidence(NamedTuple):
+    """What the features say of each list.
+
+    Attributes:
+        log_right, log_wrong: Its log likelihood if it is right, and its weight if it is wrong. Both are
+            relative to the list's share of the table.
+        chances: (rows, lists) that the right list is each of the pool's, and last the row's own.
+        own_chance: That the right list is the one that the row has.
+    """
+
+    log_right: Array
+    log_wrong: Array
+    is_default: Array
+    chances: Array
+    own_chance: Array
+
+    @property
+    def log_odds(self) -> Array:
+        """That the list is wrong. An unrelated list that happens to be the right one is not."""
+        own = self.own_chance.clip(1e-12, 1 - 1e-12)
+        right = np.logaddexp(self.log_right, self.log_wrong + np.log(own))
+        return np.asarray(self.log_wrong + np.log1p(-own) - right)
+
+
+class ListLikelihood:
+    """Its parameters are one flat array: the slopes, the biases, and the two log odds of error."""
+
+    def __init__(self, clues: Array, tags: Array) -> None:
+        """The rows are in a random order."""
         pool, counts = np.unique(tags, axis=0, return_counts=True)
         if len(pool) > _POOL_LISTS:
             pool, counts = np.unique(tags[:_POOL_LISTS], axis=0, return_counts=True)
-        log_shares, width = np.log(counts / counts.sum()), clues.shape[-1]
-        precisions = np.repeat([_SLOPE_PRECISION, _BIAS_PRECISION], [width, tags.shape[1]])
+        self.clues, self.tags, self.width = clues, tags, clues.shape[-1]
+        self.precisions = np.repeat(
+            [_SLOPE_PRECISION, _BIAS_PRECISION, 0], [self.width, tags.shape[1] + 1, 2]
+        )
+        # The empty list is the usual default, and sorts first. Otherwise the commonest list may be one.
+        default = (
+            0 if not pool[0].any() and counts[0] > 0.03 * counts.sum() else int(counts.argmax())
+        )
+        self._pool = pool * 1.0, np.log(counts / counts.sum()), default
 
-        def loss(flat: Array) -> tuple[float, Array]:
-            model = cls(pool * 1.0, log_shares, flat[:width], flat[width:])
-            log_ratio, mean_list = model.judge(clues, tags)
-            by_tilt = (tags - mean_list).T
-            gradient = np.r_[np.tensordot(by_tilt, clues, 2), by_tilt.sum(axis=1)]
-            return precisions @ flat**2 / 2 - log_ratio.sum(), precisions * flat - gradient
+    def model(self, flat: Array) -> ListModel:
+        return ListModel(
+            *self._pool, flat[: self.width], flat[self.width : -2], *flat[-2:].tolist()
+        )
 
-        start = np.r_[np.full(width, 1 / width), np.zeros(tags.shape[1])]
-        flat = optimize.minimize(
-            loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 40}
-        ).x
-        return cls(pool * 1.0, log_shares, flat[:width], flat[width:])
+    def loss(self, flat: Array) -> tuple[float, Array]:
+        """The negative log posterior, and its gradient."""
+        model, tags = self.model(flat), self.tags
+        evidence = model.judge(self.clues, tags)
+        log_seen, chances = np.logaddexp(evidence.log_right, evidence.log_wrong), evidence.chances
+        right, log_norm = np.exp(evidence.log_right - log_seen), special.logsumexp([0, *flat[-2:]])
+        purity = (chances**2).sum(axis=1, keepdims=True)
+        impurity = len(tags) - purity.sum() + 0.02 * len(tags)
+        value = (log_seen - log_norm).sum() - _CLARITY * np.log(impurity)
 
-    def judge(self, clues: Array, tags: Array) -> tuple[Array, Array]:
-        """Each list's log likelihood ratio of right to unrelated, and (rows, tags) the expected list."""
-        tilt = (clues @ self.slopes).T + self.bias
-        own = (tilt * tags).sum(axis=1)
-        # A row's own list counts as one more in the pool, which bounds its ratio.
-        weights = np.c_[tilt @ self.pool.T + self.log_shares, own - np.log(4 * _POOL_LISTS)]
-        log_total = special.logsumexp(weights, axis=1)
-        chances = np.exp(weights - log_total[:, None])
-        return own - log_total, chances[:, :-1] @ self.pool + chances[:, -1:] * tags
+        # The derivatives by the logit of each list of the pool, and of the row's own list.
+        by_logit = chances * (2 * _CLARITY / impurity * (chances - purity) - right[:, None])
+        by_own = by_logit[:, -1] + right
+        by_tilt = (by_logit[:, :-1] @ model.pool + by_own[:, None] * tags).T
+        by_default = by_logit[:, model.default].sum() + by_own @ evidence.is_default
+        unrelated = np.exp(model.unrelated - log_seen).sum()
+        by_errors = [unrelated, (1 - right).sum() - unrelated] - len(tags) * np.exp(
+            flat[-2:] - log_norm
+        )
+        gradient = np.r_[
+            np.tensordot(by_tilt, self.clues, 2), by_tilt.sum(axis=1), by_default, by_errors
+        ]
+        return float(self.precisions @ flat**2 / 2 - value), self.precisions * flat - gradient
+
+    def best(self, *, with_errors: bool) -> tuple[ListModel, float]:
+        """The best model, and its log posterior."""
+        slope, errors = (2.5, [-2.0, -3.0]) if with_errors else (1.0, [_NEVER] * 2)
+        start = np.r_[
+            np.full(self.width, slope / self.width), np.zeros(self.tags.shape[1] + 1), errors
+        ]
+        # In these steps every parameter moves the likelihood about as much.
+        step = np.where(np.arange(len(start)) < self.width, 0.3, 1.0)
+        bounds = [(None, None)] * (len(start) - 2) + [(_NEVER, 1.0 if with_errors else _NEVER)] * 2
+
+        def loss(moves: Array) -> tuple[float, Array]:
+            value, gradient = self.loss(moves * step)
+            return value, gradient * step
+
+        options = {"maxiter": 50, "ftol": 1e-6}
+        best = optimize.minimize(
+            loss, start / step, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        )
+        return self.model(best.x * step), -best.fun

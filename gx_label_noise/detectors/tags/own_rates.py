@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import special, stats
+from sklearn.linear_model import LogisticRegression
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.rates import BY_CHANCE
+from gx_label_noise.detectors.tags.clues import N_FEATURE_CLUES, STRAIGHT_CLUES
 from gx_label_noise.detectors.tags.weights import Weights
 
 _LEAST_GROUP_ROWS = 25
@@ -58,39 +60,60 @@ def _divides(has_tag: Array, signal: Array, is_above: Array) -> bool:
     of_group, of_label = (agreeing / np.maximum(counts.sum(axis=axis), 1) for axis in (0, 1))
     if agreeing.min() < _LEAST_GROUP_ROWS or min(*of_group, *of_label) < _MOSTLY:
         return False
+    return bool(_has_a_gap(signal, is_above) or of_group.max() >= _NEARLY_ALWAYS)
+
+
+def _has_a_gap(signal: Array, is_above: Array) -> bool:
     above, below = signal[is_above], signal[~is_above]
-    has_gap = above.mean() - below.mean() >= _LEAST_GAP * np.sqrt((above.var() + below.var()) / 2)
-    return bool(has_gap or of_group.max() >= _NEARLY_ALWAYS)
+    return bool(
+        above.mean() - below.mean() >= _LEAST_GAP * np.sqrt((above.var() + below.var()) / 2)
+    )
 
 
-def with_own_rates(
-    weights: Weights, clues: Array, tags: Array, summed: Array
-) -> tuple[Weights, Array]:
+def _fit_of_a_gradient(clues: Array, has_tag: Array) -> float:
+    """The log likelihood of a logistic regression on one tag's (rows, clues)."""
+    chances = LogisticRegression(solver="newton-cholesky").fit(clues, has_tag).predict_proba(clues)
+    return float(np.log(chances[np.arange(len(clues)), has_tag * 1]).sum())
+
+
+class OwnRates(NamedTuple):
+    """The weights, with rates of their own for the tags that the features settle.
+
+    Attributes:
+        settled, faulty: Mark those tags, and the ones among them that go wrong more often than the rest.
+    """
+
+    weights: Weights
+    settled: Array
+    faulty: Array
+
+
+def with_own_rates(weights: Weights, clues: Array, tags: Array) -> OwnRates:
     """A tag that the features settle gets rates of its own, since a fault may strike that tag alone.
 
-    The features settle it if one cut of the `summed` clues explains it as well as the weights do:
-    its rows then form two groups with no gradient between, and each one's exceptions are errors.
-
-    Returns:
-        The weights, and which tags got their own.
+    The features settle it if one cut of their clues explains it as well as the weights do: its rows
+    then form two groups with no gradient between, and each one's exceptions are errors. Where the
+    groups have a gap, the row's other tags get no say, since two swapped tags explain each other.
     """
-    settled = np.zeros(len(tags), bool)
+    settled, faulty = np.zeros((2, len(tags)), bool)
     slopes, bias, off, on = map(np.copy, (weights.slopes, weights.bias, weights.off, weights.on))
     fitted = np.log(np.add(*weights.right_and_wrong(weights.chances(clues), tags))).sum(axis=1)
     allowance = clues.shape[-1] / 2 + _STEP_LOSS * tags.shape[1]
     for tag, has_tag in enumerate(tags):
-        signal = clues[tag] @ summed
+        signal = clues[tag] @ STRAIGHT_CLUES
         step = _Step.of(signal, has_tag)
         is_above = signal > step.cut
-        explains = step.log_likelihood > fitted[tag] - allowance
-        exceptions = np.sum(has_tag != is_above)
+        if not _divides(has_tag, signal, is_above):
+            continue
+        rival = fitted[tag]
+        if _has_a_gap(signal, is_above):
+            rival = min(rival, _fit_of_a_gradient(clues[tag, :, :N_FEATURE_CLUES], has_tag))
+        if step.log_likelihood <= rival - allowance:
+            continue
         usual = off[tag, 0] * is_above.sum() + on[tag, 0] * (~is_above).sum()
-        is_noisier = (
-            stats.poisson.sf(exceptions - 1, usual + _STEP_MISSES * len(signal)) < BY_CHANCE
-        )
-        if explains and is_noisier and _divides(has_tag, signal, is_above):
-            steepness = 2 * _STEP_LOG_ODDS / (signal[is_above].mean() - signal[~is_above].mean())
-            slopes[tag], bias[tag] = steepness * summed, -steepness * step.cut
-            off[tag], on[tag] = 1 - step.above, step.below
-            settled[tag] = True
-    return Weights(slopes, bias, off, on), settled
+        n_exceptions, n_usual = np.sum(has_tag != is_above), usual + _STEP_MISSES * len(signal)
+        settled[tag], faulty[tag] = True, stats.poisson.sf(n_exceptions - 1, n_usual) < BY_CHANCE
+        steepness = 2 * _STEP_LOG_ODDS / (signal[is_above].mean() - signal[~is_above].mean())
+        slopes[tag], bias[tag] = steepness * STRAIGHT_CLUES, -steepness * step.cut
+        off[tag], on[tag] = 1 - step.above, step.below
+    return OwnRates(Weights(slopes, bias, off, on), settled, faulty)

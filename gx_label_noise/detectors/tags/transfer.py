@@ -76,10 +76,12 @@ class TagTransfer:
         off[faulty, 0], on[faulty, 0] = _OWN_RATES[as_fault.argmax(axis=0)[faulty]].T
         shift = _SHIFTS[as_drift.argmax(axis=0)] * drifted
         weights = replace(trusted.weights, bias=trusted.weights.bias + shift, off=off, on=on)
-        lists = replace(trusted.lists, bias=trusted.lists.bias + shift)
-
-        unrelated = _unrelated_share(lists.judge(clues[..., :N_FEATURE_CLUES], tags)[0])
-        errors = TagErrors(trusted.company, weights, lists, unrelated)
+        lists = replace(
+            trusted.lists.without_errors(), bias=trusted.lists.bias + np.append(shift, 0)
+        )
+        unrelated = _unrelated_share(lists.judge(clues[..., :N_FEATURE_CLUES], tags).log_right)
+        lists = replace(lists, unrelated=special.logit(unrelated)) if unrelated else lists
+        errors = TagErrors(trusted.company, weights, lists)
         scores = special.expit(errors.judge(tags, smoothed).log_odds)
         return cls(errors, faulty, drifted, rate_of_batch(scores, MODEL_ERROR))
 

@@ -88,6 +88,7 @@ class Trusted:
         model = fit(table, screen(table), settings, DEFAULT_THRESHOLD)
         judge, encoder, rows = model.judge, model.inputs.encoder, table.sample.rows
         assert isinstance(judge, Fit)
+        assert model.noise_rate is not None
         if not judge.noise_rate.known:
             raise LabelAuditError(
                 "Cannot tell: the features say nothing about the label. Add features that do.",
@@ -110,11 +111,11 @@ class Trusted:
             encoder=encoder.renamed({str(name): str(name) for name in encoder.blocks}),
             knowledge=judge.knowledge,
             territory=Territory.around(encoder.encode(table.encoded.sample.rows)[0], table.n_jobs),
-            loss=judge.loss,
+            loss=float(judge.losses.mean()),
             own_rate=judge.noise_rate.high,
             n_fitted=model.n_fitted,
             sampled=model.sampled,
-            findings=[*model.findings, *noisy_reference_findings(judge.noise_rate.low)],
+            findings=[*model.findings, *noisy_reference_findings(model.noise_rate.low)],
         )
 
     def lost_in(self, batch: Table) -> list[str]:

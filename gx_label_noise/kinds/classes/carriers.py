@@ -13,8 +13,14 @@ from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.kinds.classes.cells import cells_of, guess_by_cell
 from gx_label_noise.kinds.classes.rows import ClassRows
 
-_MOST_CARRIERS, _MOST_TRIED = 3, 8
-_AS_GOOD, _LITTLE = 0.9, 0.25
+_MOST_CARRIERS = 3
+"""More columns than this make enough combinations to vouch for each other."""
+_MOST_TRIED = 8
+"""The most important columns, among which the carriers are sought."""
+_AS_GOOD = 0.9
+"""The carriers must remove this share of the errors that the whole model removes."""
+_LITTLE = 0.25
+"""The other columns may remove at most this share of what the carriers do."""
 
 
 def lone_carriers(training: ClassRows, disagrees: Array) -> list[Hashable]:

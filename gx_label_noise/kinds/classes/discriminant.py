@@ -11,8 +11,12 @@ from scipy import linalg, special
 
 from gx_label_noise.detectors.arrays import Array, count_matrix
 
-_MOST_COLUMNS, _ROWS_PER_COLUMN = 300, 5
+_MOST_COLUMNS = 300
+"""The matrix that is inverted has at most this many rows."""
+_ROWS_PER_COLUMN = 5
+"""With fewer rows for each column, the guess would learn the wrong labels."""
 _RIDGE = 0.02
+"""Of each column's variance. It lets columns that repeat each other be inverted."""
 
 
 class Discriminant:

@@ -7,11 +7,11 @@ import pandas as pd
 
 from gx_label_noise.detectors import corrupt_labels
 from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.base import DEFAULT_THRESHOLD
 from gx_label_noise.detectors.consensus.model import Consensus
 from gx_label_noise.detectors.consensus.transfer import Transfer
 from gx_label_noise.detectors.learners.rows import Features
 from gx_label_noise.detectors.rates import moved_to
-from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.kinds.base import Settings
 from gx_label_noise.kinds.classes.judge import ClassJudge
 from gx_label_noise.kinds.classes.reference import ClassKnowledge
@@ -19,7 +19,9 @@ from gx_label_noise.kinds.classes.rows import ClassRows
 from gx_label_noise.kinds.judging import Fit, Judgement
 from gx_label_noise.results.plain import plain_value
 from gx_label_noise.tables.classes import by_class
-from gx_label_noise.wording import name_some
+
+_LOST_SHARE = 0.4
+"""If more of a class is contradicted, the features cannot tell it apart, and its labels are not to blame."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -28,39 +30,36 @@ class ClassFit(Fit, ClassJudge):
 
     Attributes:
         rare_classes: The table's classes that have too few rows to be judged.
-        scores, likeliest: Each training row's score, and the code of the class that it most
-            resembles before its label is seen.
-        disagrees: Whether its features speak against its label.
+        likeliest: The code of the class that each training row most resembles before its label is seen.
     """
 
     detector: Consensus
     rare_classes: list[object]
-    scores: Array
     likeliest: Array
-    disagrees: Array
 
     @classmethod
     def of(cls, training: ClassRows, settings: Settings) -> "ClassFit":
         classes, codes, features = training.classes, training.codes, training.for_detector()
-        if len(absent := np.setdiff1d(np.arange(len(classes)), codes)):
-            raise LabelAuditError(
-                f"No row of class {name_some(classes.values[absent].tolist())} has a feature "
-                "value. Add features, or filter those rows out.",
-                "no_features",
-            )
-        detector = Consensus.fit(features, codes, **settings._asdict())
+        detector = Consensus.fit(
+            features,
+            codes,
+            classifier=settings.classifier,
+            random_state=settings.random_state,
+            n_jobs=settings.n_jobs,
+        )
         evidence, log_ratio, likeliest = detector.judge(features, codes)
-        judged = classes.values.tolist()
+        judged, disagrees = classes.values.tolist(), log_ratio > 0
+        is_lost = np.bincount(codes, disagrees) > _LOST_SHARE * np.bincount(codes)
         return cls(
             format=training.layout.format,
             classes=classes,
             rare_classes=[c for c in by_class(training.census.class_counts) if c not in judged],
             detector=detector,
             noise_rate=moved_to(detector.noise_rate, evidence.score.mean()),
-            scores=evidence.score,
             likeliest=likeliest,
-            disagrees=log_ratio > 0,
-            loss=float(np.mean(log_ratio > 0)),
+            losses=disagrees * 1.0,
+            blind_loss=training.chance_error,
+            blamed=(evidence.score > DEFAULT_THRESHOLD) & ~is_lost[codes],
             n_copies=detector.fitted.n_copies,
         )
 
@@ -74,7 +73,7 @@ class ClassFit(Fit, ClassJudge):
         classes, rare = (
             list(map(plain_value, c)) for c in (self.classes.values, self.rare_classes)
         )
-        return ClassKnowledge(classes, rare, self.detector.predictor, self.loss)
+        return ClassKnowledge(classes, rare, self.detector.predictor, float(self.losses.mean()))
 
     def rate_with_errors(
         self, features: Features, labels: pd.Series, share: float, seed: int

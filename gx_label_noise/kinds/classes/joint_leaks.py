@@ -11,23 +11,28 @@ from sklearn.linear_model import LogisticRegression
 
 from gx_label_noise.kinds.classes.cells import cells_of, guess_by_cell
 from gx_label_noise.kinds.classes.leaks import MIN_ROWS, SEARCHED_ROWS
-from gx_label_noise.kinds.classes.rows import ClassRows, Suspicion
+from gx_label_noise.kinds.classes.rows import ClassRows
 from gx_label_noise.tables.classes import class_key
-from gx_label_noise.wording import name_some
 
-_MOST_COLUMNS, _MOST_PAIRED = 9, 16
+_MOST_COLUMNS = 9
+"""Labels are seldom counted or summed from more columns than this."""
+_MOST_PAIRED = 16
+"""Every pair of this many columns is tried, which makes 120 tries."""
 _NEARLY_EXACT = 0.975
+"""The share of a blind guess's errors that a rule must remove. It allows for ties and rounding."""
 _ROWS_PER_PARAMETER = 8
+"""With fewer rows, a weighted sum can fit any labels."""
 _FITTED_ROWS = 1500
+"""Enough to show an exact rule, and quick to fit several times."""
 _ROW_WEIGHT = 1000.0
 """Weakens the penalty, whose own parameter is `C` before scikit-learn 1.10 and `alpha` from then on."""
 
 
-def find_joint_leaks(training: ClassRows) -> list[Suspicion]:
-    """Each is the fewest columns that one kind of rule needs to give the label."""
+def find_joint_leak(training: ClassRows) -> tuple[list[Hashable], bool]:
+    """The fewest columns that some rule needs to give the label, and whether each has few values."""
     training = training.first(SEARCHED_ROWS)
     if len(training.codes) < MIN_ROWS or len(training.features) < 3:
-        return []
+        return [], False
     narrow = [c.name for c in training.features if c.role not in ("text", "embedding", "date")]
     ranked = sorted(narrow, key=lambda name: -round(training.discriminant.importance(name), 6))
     most_levels = 2 * (training.codes.max() + 1) + 6
@@ -38,10 +43,7 @@ def find_joint_leaks(training: ClassRows) -> list[Suspicion]:
     ]
     found = _votes(training, discrete) or _pair(training, discrete) or _sum(training, discrete)
     found = found or _sum(training, ranked)
-    if not found:
-        return []
-    sentence = f"{name_some(found, _MOST_COLUMNS)} together give the label away"
-    return [Suspicion(tuple(found), sentence, by_design=not set(found) <= set(discrete))]
+    return found, set(found) <= set(discrete)
 
 
 def _votes(training: ClassRows, discrete: list[Hashable]) -> list[Hashable]:

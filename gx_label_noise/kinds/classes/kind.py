@@ -1,25 +1,30 @@
 """Classes, as the engine sees them."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 import pandas as pd
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.training import TrainingRows
-from gx_label_noise.kinds.base import Kind, Screening, Settings
+from gx_label_noise.kinds.base import Kind, Settings
 from gx_label_noise.kinds.classes.fit import ClassFit
 from gx_label_noise.kinds.classes.judge import n_rows_in
-from gx_label_noise.kinds.classes.leaks import find_giveaways
 from gx_label_noise.kinds.classes.notes import with_notes
 from gx_label_noise.kinds.classes.rows import ClassRows, classes_of
-from gx_label_noise.kinds.classes.screening import screen
+from gx_label_noise.kinds.classes.suspicions import (
+    ClassGuess,
+    leak_suspicions,
+    probability_suspicion,
+)
 from gx_label_noise.kinds.judging import Fit
+from gx_label_noise.kinds.suspicion import QuickGuess, Suspicion
 from gx_label_noise.naming import option
 from gx_label_noise.results.findings import Finding, quantity_finding, small_class_findings
-from gx_label_noise.tables.classes import by_class, has_many_whole_numbers
+from gx_label_noise.tables.classes import Classes, by_class, has_many_whole_numbers
 from gx_label_noise.tables.labels import Census
 from gx_label_noise.tables.layout import Layout
+from gx_label_noise.tables.values import levels
 from gx_label_noise.wording import name_some, spell
 
 
@@ -40,23 +45,35 @@ class ClassKind(Kind):
     def require_classes_for(self, purpose: str) -> None:
         """There is nothing to refuse."""
 
-    def probability_columns(self, layout: Layout, census: Census) -> list[Hashable]:
-        given, classes = layout.probabilities, classes_of(census).values
-        if given and (absent := [value for value in classes if spell(value) not in given]):
+    def probability_columns(self, layout: Layout, labels: pd.Series) -> list[Hashable]:
+        if not (given := layout.probabilities):
+            return []
+        classes = Classes(levels(labels)[1]).values
+        if absent := [value for value in classes if spell(value) not in given]:
             raise LabelAuditError(
                 f"{option('probability_columns')} needs a column for each class, and has none for {name_some(absent)}."
             )
-        return [given[spell(value)] for value in classes] if given else []
+        return [given[spell(value)] for value in classes]
+
+    def training_rows(self, training: TrainingRows) -> ClassRows:
+        return ClassRows.of(training)
 
     def copies(self, training: TrainingRows) -> list[Hashable]:
-        return find_giveaways(ClassRows.of(training)).copies
+        return ClassRows.of(training).giveaways.copies
 
-    def screen(self, training: TrainingRows, screening: Screening, settings: Settings) -> Screening:
-        return screen(ClassRows.of(training), screening, settings)
+    def near_copies(self, training: TrainingRows) -> list[Hashable]:
+        giveaways = ClassRows.of(training).giveaways
+        return [*giveaways.copies, *giveaways.exact]
+
+    def quick_guess(self, training: TrainingRows) -> QuickGuess:
+        return ClassGuess(ClassRows.of(training))
+
+    def leak_suspicions(self, training: TrainingRows) -> Iterable[Suspicion]:
+        return leak_suspicions(ClassRows.of(training))
+
+    def probability_suspicions(self, training: TrainingRows) -> Iterable[Suspicion]:
+        return [probability_suspicion(ClassRows.of(training))] if training.probabilities else ()
 
     def fit(self, training: TrainingRows, settings: Settings) -> Fit:
-        return ClassFit.of(ClassRows.of(training), settings)
-
-    def with_notes(self, fit: Fit, training: TrainingRows) -> Fit:
-        assert isinstance(fit, ClassFit)
-        return with_notes(fit, ClassRows.of(training))
+        rows = ClassRows.of(training)
+        return with_notes(ClassFit.of(rows, settings), rows)

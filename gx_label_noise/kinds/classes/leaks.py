@@ -9,16 +9,23 @@ from scipy import linalg, stats
 
 from gx_label_noise.detectors.arrays import Array, count_matrix
 from gx_label_noise.features.roles import Column
+from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.kinds.classes.cells import guess_by_cell
-from gx_label_noise.kinds.classes.rows import ClassRows
 from gx_label_noise.tables.values import as_text, kind_of
 
 SEARCHED_ROWS = 4000
+"""A leak shows as plainly in this many rows as in more."""
 MIN_ROWS = 20
-EXACT, STRONG = 0.99, 0.9
+"""In fewer rows, a column can match the labels by chance."""
+EXACT = 0.99
+"""A column that removes this share of a blind guess's errors gives the label away."""
+STRONG = 0.9
+"""A column that removes this share may do so, with a few slips of its own."""
 _NOT_TRIED = -2
 _PURE_BY_CHANCE = 1e-6
+"""Small, since every value of every column is tried against every class."""
 _LEAST_OF_A_CLASS = 0.3
+"""The values that mark a class must hold this share of it, or they could hide few errors."""
 
 
 class Giveaways(NamedTuple):
@@ -37,29 +44,28 @@ class Giveaways(NamedTuple):
     measured: list[Hashable]
 
 
-def find_giveaways(training: ClassRows) -> Giveaways:
-    training = training.first(None if training.is_whole else SEARCHED_ROWS)
-    found, codes = Giveaways([], [], [], []), training.codes
+def find_giveaways(training: TrainingRows, codes: Array) -> Giveaways:
+    found = Giveaways([], [], [], [])
     if len(codes) < MIN_ROWS:
         return found
     for column in training.features:
         name = column.name
-        guess, is_discrete = _guess_from(training, column)
+        guess, is_discrete = _guess_from(training, codes, column)
         overall, best_class = _agreement(guess, codes)
         if overall >= EXACT:
             (found.copies if is_discrete else found.exact).append(name)
         if name in found.copies:
             continue
-        if _marks_a_class(training, name):
+        if _marks_a_class(training, codes, name):
             found.discrete.append(name)
         elif overall >= STRONG or best_class >= EXACT:
             (found.discrete if is_discrete else found.measured).append(name)
     return found
 
 
-def _guess_from(training: ClassRows, column: Column) -> tuple[Array, bool]:
+def _guess_from(training: TrainingRows, codes: Array, column: Column) -> tuple[Array, bool]:
     """Each row's class by this column in the other rows, and whether it holds only a few values."""
-    codes, span = training.codes, training.spans[column.name]
+    span = training.spans[column.name]
     guess = np.full(len(codes), _NOT_TRIED)
     if column.role in ("text", "embedding"):
         # A lone text or embedding is meant to predict the label.
@@ -89,12 +95,12 @@ def _guess_from(training: ClassRows, column: Column) -> tuple[Array, bool]:
     return guess, bool(is_discrete)
 
 
-def _marks_a_class(training: ClassRows, name: Hashable) -> bool:
+def _marks_a_class(training: TrainingRows, codes: Array, name: Hashable) -> bool:
     """Whether some of its values, or having a value at all, occur under one label without exception.
 
     A real feature cannot do that where labels are noisy, as it does not know which went wrong.
     """
-    codes, partitions = training.codes, []
+    partitions = []
     if name in training.blanks:
         partitions.append(training.blanks[name] * 1)
     if name in training.levels:

@@ -53,7 +53,7 @@ def _note_chance(fit: ClassFit, training: ClassRows) -> ClassFit:
     rate = fit.noise_rate
     if not rate.known or rate.estimate < _LEAST_NOTED_RATE or training.probabilities:
         return fit
-    if not training.levels or not (carriers := lone_carriers(training, fit.disagrees)):
+    if not training.levels or not (carriers := lone_carriers(training, fit.losses > 0)):
         return fit
     message = (
         f"Only {name_some(carriers)} says anything about the label, so labels that differ among rows "

@@ -1,15 +1,14 @@
 """Training rows with their classes, for the searches for misleading columns."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.kinds.classes.discriminant import Discriminant
+from gx_label_noise.kinds.classes.leaks import SEARCHED_ROWS, Giveaways, find_giveaways
 from gx_label_noise.tables.classes import Classes, by_class, judged_classes
 from gx_label_noise.tables.labels import Census
 
@@ -17,21 +16,6 @@ from gx_label_noise.tables.labels import Census
 def classes_of(census: Census) -> Classes:
     """The classes that have enough rows to be judged."""
     return judged_classes(census.label, by_class(census.class_counts))
-
-
-class Suspicion(NamedTuple):
-    """Columns that may be hiding wrong labels. A fit without them decides.
-
-    Attributes:
-        sentence: What was seen, for a finding.
-        rows: Where the wrong labels would be, if the columns single out some rows.
-        by_design: Whether honest columns often look like this, so that more proof is needed.
-    """
-
-    columns: tuple[Hashable, ...]
-    sentence: str
-    rows: Array | None = None
-    by_design: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +28,14 @@ class ClassRows(TrainingRows):
 
     @cached_property
     def classes(self) -> Classes:
-        return classes_of(self.census)
+        """Those that have enough rows to be judged, and a feature value in some of them."""
+        judged = classes_of(self.census)
+        return Classes(judged.values[np.unique(judged.codes(self.labels))])
+
+    @cached_property
+    def giveaways(self) -> Giveaways:
+        searched = self.first(None if self.is_whole else SEARCHED_ROWS)
+        return find_giveaways(searched, self.codes[: len(searched)])
 
     @cached_property
     def codes(self) -> Array:

@@ -12,16 +12,26 @@ from scipy import special
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, DOUBTFUL_ABOVE
 from gx_label_noise.detectors.learners.rows import Features
-from gx_label_noise.detectors.numbers.detector import NumberEvidence, NumberNoise, NumberPredictor
+from gx_label_noise.detectors.numbers.detector import (
+    Doubt,
+    NumberEvidence,
+    NumberNoise,
+    NumberPredictor,
+)
+from gx_label_noise.detectors.numbers.factors import is_power_of_ten
+from gx_label_noise.detectors.numbers.mixture import Mixture
 from gx_label_noise.detectors.numbers.regression import Expected
+from gx_label_noise.detectors.numbers.start import normal_scores
 from gx_label_noise.detectors.numbers.transfer import NumberTransfer
-from gx_label_noise.detectors.rates import NoiseRate, moved_to
+from gx_label_noise.detectors.rates import NoiseRate, moved_to, spanning
 from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.kinds.base import Settings
 from gx_label_noise.kinds.judging import Batch, Fit, Judge, Judgement, Knowledge
 from gx_label_noise.kinds.numbers.format import numbers_in
+from gx_label_noise.naming import option
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.saving import saved
+from gx_label_noise.wording import percent, spell
 
 _LEAST_ROWS_IN_A_UNIT = 3
 """Fewer suspects with one factor may be a coincidence, and get no finding of their own."""
@@ -39,8 +49,16 @@ class _NumberJudge(Judge):
     def _evidence(self, features: Features, values: Array) -> NumberEvidence: ...
 
     def judge(self, features: Features, labels: pd.Series) -> Judgement:
-        evidence = self._evidence(features, numbers_in(labels))
+        values = numbers_in(labels)
+        evidence = self._evidence(features, values)
         proposal = evidence.expected.round(self.decimals)
+        # A label in another unit still holds the right value. A power of ten keeps its digits.
+        converted = values / evidence.factor
+        keeps_digits = is_power_of_ten(evidence.factor)
+        converted = np.where(
+            keeps_digits & (self.decimals > 0), converted.round(12), converted.round(self.decimals)
+        )
+        proposal = np.where(np.isnan(converted) | (evidence.log_odds < 0), proposal, converted)
         judgement = Judgement.of_log_odds(
             evidence.log_odds, self.noise_rate, evidence.support, proposal
         )
@@ -56,24 +74,39 @@ class NumberFit(_NumberJudge, Fit):
     def of(cls, training: TrainingRows, values: Array, settings: Settings) -> "NumberFit":
         features = training.for_detector()
         detector = NumberNoise.fit(
-            features, values, random_state=settings.random_state, n_jobs=settings.n_jobs
+            features,
+            values,
+            real_values=settings.real_values,
+            random_state=settings.random_state,
+            n_jobs=settings.n_jobs,
         )
         mixture, expected = detector.predictor.mixture, detector.expected(features, values)
-        evidence = NumberEvidence.of(mixture, values, expected)
+        evidence = NumberEvidence.of(mixture, values, expected, detector.most_unrelated)
         rate = moved_to(detector.noise_rate, special.expit(evidence.log_odds).mean())
+        readings = [(doubt, _other_reading(rate, doubt)) for doubt in detector.doubts if rate.known]
+        losses, blind_loss = _losses(values, evidence.expected)
         return cls(
             format=training.layout.format,
             detector=detector,
             decimals=_decimals(values),
-            noise_rate=rate,
-            loss=float(np.minimum((mixture.scale(values) - expected.value) ** 2, 4).mean()),
+            noise_rate=spanning(rate, [other for doubt, other in readings if not doubt.is_sure]),
+            losses=losses,
+            blind_loss=blind_loss,
+            blamed=evidence.log_odds > 0,
+            shows_cause=any(d.is_sure for d in detector.doubts)
+            or any(is_power_of_ten(mixture.factors)),
             n_copies=detector.fitted.n_copies,
-            findings=tuple(_findings(evidence, rate)),
+            findings=(
+                *_findings(mixture, evidence, rate),
+                *(_on_repeat(rate, *each) for each in readings),
+            ),
         )
 
     def _evidence(self, features: Features, values: Array) -> NumberEvidence:
         expected = self.detector.expected(features, values)
-        return NumberEvidence.of(self.detector.predictor.mixture, values, expected)
+        return NumberEvidence.of(
+            self.detector.predictor.mixture, values, expected, self.detector.most_unrelated
+        )
 
     @property
     def knowledge(self) -> "NumberKnowledge":
@@ -103,14 +136,19 @@ class NumberKnowledge(Knowledge):
     def judge_for(self, batch: Batch) -> Judge:
         values, expected = numbers_in(batch.labels), self.predictor.expected(batch.features)
         transfer = NumberTransfer.fit(self.predictor.mixture, values, expected)
-        evidence = NumberEvidence.of(transfer.mixture, values, transfer.adjusted(expected))
+        evidence = NumberEvidence.of(
+            transfer.mixture, values, transfer.adjusted(expected), transfer.most_unrelated
+        )
         return _ReferenceJudge(
             format=batch.format,
             predictor=self.predictor,
             transfer=transfer,
             decimals=self.decimals,
             noise_rate=transfer.noise_rate,
-            findings=(*_findings(evidence, transfer.noise_rate), *_on_drift(transfer, expected)),
+            findings=(
+                *_findings(transfer.mixture, evidence, transfer.noise_rate),
+                *_on_drift(transfer, expected),
+            ),
         )
 
 
@@ -121,7 +159,9 @@ class _ReferenceJudge(_NumberJudge):
 
     def _evidence(self, features: Features, values: Array) -> NumberEvidence:
         expected = self.transfer.adjusted(self.predictor.expected(features))
-        return NumberEvidence.of(self.transfer.mixture, values, expected)
+        return NumberEvidence.of(
+            self.transfer.mixture, values, expected, self.transfer.most_unrelated
+        )
 
 
 def _decimals(values: Array) -> int:
@@ -134,7 +174,7 @@ def _two_digits(number: float) -> str:
     return f"{float(f'{number:.2g}'):g}"
 
 
-def _findings(evidence: NumberEvidence, rate: NoiseRate) -> Iterator[Finding]:
+def _findings(mixture: Mixture, evidence: NumberEvidence, rate: NoiseRate) -> Iterator[Finding]:
     message = (
         "Only errors larger than a row's own spread are counted: typically "
         f"{_two_digits(np.median(evidence.spread))} either side of its expected value."
@@ -143,7 +183,8 @@ def _findings(evidence: NumberEvidence, rate: NoiseRate) -> Iterator[Finding]:
     suspect = rate.known & (special.expit(evidence.log_odds) > DEFAULT_THRESHOLD)
     factors = evidence.factor[suspect & ~np.isnan(evidence.factor)]
     for factor, count in Counter(factors.tolist()).most_common(3):
-        if count >= max(_LEAST_ROWS_IN_A_UNIT, len(factors) / 5):
+        is_likely = factor in mixture.factors or is_power_of_ten(factor)
+        if is_likely and count >= max(_LEAST_ROWS_IN_A_UNIT, suspect.sum() / 5):
             message = f"{count:,} suspects are about {factor:.4g} times their expected value, as in another unit."
             yield Finding("unit_factor", message)
 
@@ -158,3 +199,33 @@ def _on_drift(transfer: NumberTransfer, expected: Expected) -> Iterator[Finding]
             "own spread, and is not counted as wrong labels."
         )
         yield Finding("label_drift", message)
+
+
+def _losses(values: Array, expected: Array) -> tuple[Array, float]:
+    """Each row's loss, and a blind guess's. They compare ranks, which no wrong unit can stretch."""
+    distinct, first = np.unique(values, return_index=True)
+    scores = normal_scores(values)
+    losses = np.minimum((scores - np.interp(expected, distinct, scores[first])) ** 2 / 2, 1)
+    return losses, float(np.minimum((scores - np.median(scores)) ** 2 / 2, 1).mean())
+
+
+def _other_reading(rate: NoiseRate, doubt: Doubt) -> NoiseRate:
+    """The rate if the guess about a repeated value had gone the other way."""
+    estimate = rate.estimate + (-doubt.share if doubt.is_counted else doubt.share)
+    return moved_to(rate, float(np.clip(estimate, 0, 1)))
+
+
+def _on_repeat(rate: NoiseRate, doubt: Doubt, other: NoiseRate) -> Finding:
+    value = spell(doubt.value)
+    settles = f"If it is real, give it in {option('real_values')}; if it is a default, correct those labels."
+    if doubt.is_sure:
+        message = f"{percent(doubt.share)} of the labels are {value}, which stands apart from all the others"
+        return Finding("default_value", f"{message}, and counts as a default. {settles}")
+    as_default, as_real = (rate, other) if doubt.is_counted else (other, rate)
+    message = (
+        f"Many labels are {value} where the features do not expect it, so the table reads two ways. If it "
+        f"is a default, about {percent(as_default.estimate)} of the labels are wrong; if it is real, about "
+        f"{percent(as_real.estimate)} are. The estimate takes it as {'a default' if doubt.is_counted else 'real'}, "
+        f"and the interval spans both readings. {settles}"
+    )
+    return Finding("default_value", message)

@@ -1,6 +1,7 @@
 """Numbers, as the engine sees them."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
+from itertools import islice
 
 import numpy as np
 from scipy import stats
@@ -10,7 +11,9 @@ from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.kinds.base import LEAST_ROWS, Kind, Settings
 from gx_label_noise.kinds.judging import Fit
 from gx_label_noise.kinds.numbers.format import numbers_in
+from gx_label_noise.kinds.numbers.guess import NumberGuess
 from gx_label_noise.kinds.numbers.judges import NumberFit
+from gx_label_noise.kinds.suspicion import Suspicion
 from gx_label_noise.naming import setting
 from gx_label_noise.wording import count_of
 
@@ -42,3 +45,9 @@ class NumberKind(Kind):
                 "few_classes",
             )
         return NumberFit.of(training, values, settings)
+
+    def quick_guess(self, training: TrainingRows) -> NumberGuess:
+        return NumberGuess(training, numbers_in(training.labels))
+
+    def leak_suspicions(self, training: TrainingRows) -> Iterable[Suspicion]:
+        return islice(self.quick_guess(training).leaks(), 2)

@@ -12,6 +12,7 @@ from gx_label_noise.detectors.learners.rows import Features
 from gx_label_noise.detectors.rates import NoiseRate
 from gx_label_noise.detectors.tags.detector import Smoothed, TagErrors, TagNoise, TagPredictor
 from gx_label_noise.detectors.tags.transfer import TagTransfer
+from gx_label_noise.detectors.tags.twins import twins_among
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.kinds.base import Settings
@@ -80,7 +81,9 @@ class TagFit(_TagJudge, Fit):
         detector = TagNoise.fit(
             features, given, random_state=settings.random_state, n_jobs=settings.n_jobs
         )
-        chances = detector.smoothed(features, given).predictions.mean(axis=-1).clip(0, 1)
+        smoothed = detector.smoothed(features, given)
+        chances, blind = smoothed.predictions.mean(axis=-1).clip(0, 1), given.var(axis=0).sum()
+        twins = twins_among(given, chances)
         return cls(
             format=training.layout.format,
             vocabulary=vocabulary,
@@ -88,9 +91,17 @@ class TagFit(_TagJudge, Fit):
             errors=detector.predictor.errors,
             noise_rate=detector.noise_rate,
             prior_rate=detector.predictor.errors.prior_rate,
-            loss=float(((given - chances) ** 2).mean(axis=0).sum() / given.var(axis=0).sum()),
+            # Another row's list is twice as far from the prediction as a blind guess is.
+            losses=np.minimum(((given - chances) ** 2).sum(axis=1) / (2 * blind), 1),
+            blind_loss=0.5,
+            blamed=detector.predictor.errors.judge(given, smoothed).log_odds > 0,
             n_copies=detector.fitted.n_copies,
-            findings=(*vocabulary.findings, *_on_settled(vocabulary.marked(detector.settled))),
+            unverified=float(given[:, [rarer for _, rarer in twins]].any(axis=1).mean()),
+            findings=(
+                *vocabulary.findings,
+                *_on_settled(vocabulary.marked(detector.faulty)),
+                *_on_twins(vocabulary, twins),
+            ),
         )
 
     def _smoothed(self, features: Features, given: Array) -> Smoothed:
@@ -166,6 +177,17 @@ def _on_settled(tags: list[str]) -> Iterator[Finding]:
             "should not, so every exception counts as an error. If it may be chance, use a spot check."
         )
         yield Finding("chance_or_noise", message)
+
+
+def _on_twins(vocabulary: Vocabulary, twins: list[tuple[int, int]]) -> Iterator[Finding]:
+    if twins:
+        tags = list(vocabulary.tags.values())
+        named = "; ".join(name_some([tags[place] for place in pair]) for pair in twins[:10])
+        message = (
+            f"The features cannot tell {named} apart, and no row has both. If they are one tag under two "
+            "names, spell them alike: as they are, they hide wrong labels."
+        )
+        yield Finding("split_classes", message)
 
 
 def _on_new_tags(new: list[str], share: float) -> Iterator[Finding]:

@@ -1,0 +1,117 @@
+"""A shifted mapping: in many rows, every label has become the next one in some order, or one default.
+
+A model learns such a mix, and takes it for overlap. But overlap puts the odd labels near a boundary,
+and a shifted mapping spreads them evenly through each class. Labels are (rows, labels) booleans, with
+one mark in a row for classes and any number for tags.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize
+
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.rates import NoiseRate
+
+_LEAST_PAIRS = 3
+"""Fewer pairs may be classes that the features simply confuse."""
+_LEAST_PAIR_WEIGHT = 0.3
+"""About one row's evidence for a pair. Classes are small where this matters, so pairs are tested as one."""
+_PULL = 0.6
+"""A row also looks like a label by this share of the chance of the one that it is shifted to."""
+_LEAST_SHARE = 0.1
+"""A rarer shift does not mislead the models, which then find it themselves."""
+_LEAST_ROWS = 15
+"""Fewer shifted rows may be a coincidence."""
+_EVEN = 0.6
+"""The surer half of the rows must be shifted at least this often, beside all rows."""
+_MOST_UNEXPLAINED = 0.5
+"""Rows that fit neither reading, for each shifted row. Weak features leave far more."""
+_SEEN = 0.8
+"""A fit that counts this share of the shifted rows has not learnt the shift."""
+_LEAST_KEPT = 0.1
+"""A label that would keep fewer of its rows is the twin of another, and no shift."""
+
+
+class Shift(NamedTuple):
+    """`restored` are the labels with the shift undone, and `share` is that of the rows which it changes."""
+
+    restored: Array
+    share: float
+
+    def is_missed_by(self, rate: NoiseRate) -> bool:
+        """Whether a fit on the labels as they are has seen too little of it, and must learn from `restored`."""
+        return rate.estimate < _SEEN * self.share
+
+
+class _Reading(NamedTuple):
+    """One way in which the labels may have been shifted.
+
+    Attributes:
+        source, target: The labels that are shifted, and those that they become.
+        undone: Each row's labels if it was shifted.
+        likeness: How much each row looks like each label.
+    """
+
+    source: Array
+    target: Array
+    undone: Array
+    likeness: Array
+
+
+def find_shift(labels: Array, chances: Array) -> Shift | None:
+    """`chances` are each label's, from held-out predictions of the labels as they are."""
+    readings = [_each_to_the_next(labels, chances)]
+    if (labels.sum(axis=1) == 1).all():
+        readings.append(_all_to_one(labels, chances))
+    shifts = (_if_even(reading, labels, chances) for reading in readings)
+    return max(filter(None, shifts), key=lambda shift: shift.share, default=None)
+
+
+def _each_to_the_next(labels: Array, chances: Array) -> _Reading:
+    """Each label that is expected and missing is paired with the one that most often stands in for it."""
+    counts = (chances**2 * ~labels).T @ ((1 - chances) ** 2 * labels)
+    # Two labels that stand in for each other are merely alike.
+    one_way = np.maximum(counts - counts.T, 0)
+    source, target = optimize.linear_sum_assignment(one_way, maximize=True)
+    is_pair = one_way[source, target] >= _LEAST_PAIR_WEIGHT
+    source, target = source[is_pair], target[is_pair]
+
+    likeness, undone = chances.copy(), labels.copy()
+    likeness[:, source] += _PULL * chances[:, target]
+    undone[:, target] = False
+    undone[:, source] |= labels[:, target]
+    return _Reading(source, target, undone, likeness)
+
+
+def _all_to_one(labels: Array, chances: Array) -> _Reading:
+    """The default is the class that is likeliest where it is least expected."""
+    default = np.quantile(chances, 0.25, axis=0).argmax()
+    is_default = np.arange(labels.shape[1]) == default
+    likeness = chances * np.where(is_default, _PULL, 1)
+    other = np.where(is_default, -1, chances).argmax(axis=1)[:, None] == np.arange(labels.shape[1])
+    undone = np.where(labels[:, [default]], other, labels)
+    return _Reading(np.flatnonzero(~is_default), np.array([default]), undone, likeness)
+
+
+def _if_even(reading: _Reading, labels: Array, chances: Array) -> Shift | None:
+    """The shift, if it is common, is spread evenly, and leaves little else to explain."""
+    source, target, undone, likeness = reading
+    is_shifted = (likeness * undone).sum(axis=1) > (likeness * labels).sum(axis=1)
+    if len(source) < _LEAST_PAIRS or is_shifted.sum() < _LEAST_ROWS:
+        return None
+    restored = np.where(is_shifted[:, None], undone, labels)
+
+    exposed = restored[:, source].any(axis=1)
+    share = is_shifted[exposed].mean()
+    sureness = (chances * restored).sum(axis=1) / np.maximum(restored.sum(axis=1), 1)
+    surer = exposed & (sureness >= np.median(sureness[exposed]))
+    is_even = is_shifted[surer].mean() >= _EVEN * share
+
+    weakest = likeness.min(axis=1, where=restored, initial=np.inf)
+    fits_neither = weakest < likeness.max(axis=1, where=~restored, initial=0)
+    explains = np.sum(fits_neither & exposed) <= _MOST_UNEXPLAINED * is_shifted.sum()
+    kept = np.median(restored.sum(axis=0)[target] / labels.sum(axis=0)[target])
+    if share >= _LEAST_SHARE and is_even and explains and kept >= _LEAST_KEPT:
+        return Shift(restored, float(is_shifted.mean()))
+    return None
