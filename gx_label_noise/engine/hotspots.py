@@ -144,7 +144,7 @@ def _merged(
 
 def _suspicion(spot: Spot, names: list[Hashable], tolerance: float, is_a_record: bool) -> Suspicion:
     """Only a name says for sure that a column has no business predicting the label. A date nearly does."""
-    excess, is_glaring = spot.rows.mean() * spot.gap, tolerance > UNLIKELY and spot.gap >= _GLARING
+    share, is_glaring = float(spot.rows.mean()), tolerance > UNLIKELY and spot.gap >= _GLARING
     is_in_doubt = is_named_for_the_record(names[0]) or (is_a_record and is_glaring)
     return Suspicion(
         "uneven_errors",
@@ -152,8 +152,8 @@ def _suspicion(spot: Spot, names: list[Hashable], tolerance: float, is_a_record:
         spot.sentence,
         tolerance,
         spot.rows,
-        unverified=excess * is_in_doubt,
-        at_most=spot.rows.mean() * (is_glaring or is_in_doubt),
+        unverified=share * spot.gap * is_in_doubt,
+        at_most=share * (is_glaring or is_in_doubt),
     )
 
 

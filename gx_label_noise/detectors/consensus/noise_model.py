@@ -35,6 +35,8 @@ _SMALL_TABLE = 1000
 """With fewer rows the model can take all overlap for noise, so its low end must be proven apart."""
 _UNSURE_ROWS = 200
 """That proof passes over this many of the rows that the views are least sure of, or two thirds."""
+_CLEAR_MARGIN = 0.25
+"""Classes are apart if 19 rows in 20 have this share of the median margin. Overlap gives about 0.1."""
 _WELL_INFORMED_Z = 5.0
 """It needs features that track the labels by this many standard errors."""
 
@@ -168,13 +170,17 @@ def _proven_rate(standardised: Array, codes: Array, shares: Array) -> float:
 
     With few rows the model can take all overlap for noise, and be sure of it. Real noise also falls
     on the rows that the views are surest of, and overlap does not. So the bound is the 99%
-    Clopper-Pearson bound on the share of those rows whose label the views contradict.
+    Clopper-Pearson bound on the share of those rows whose label the views contradict. Classes that
+    lie apart have no overlap to mistake, and get no bound: it is then 1.
     """
     if _association(standardised, codes, shares) < _WELL_INFORMED_Z:
         return 0.0
     logits = 3 * np.log(len(shares) + 1) * standardised.mean(axis=0).T + np.log(shares)
     ordered = np.sort(logits, axis=1)
     margin = (ordered[:, -1] - ordered[:, -2]).round(4)
+    near_boundary, typical = np.quantile(margin, [0.05, 0.5])
+    if near_boundary >= _CLEAR_MARGIN * typical:
+        return 1.0
     n_sure = max(len(codes) // 3, len(codes) - _UNSURE_ROWS)
     surest = np.argsort(-margin, kind="stable")[:n_sure]
     n_contradicted = int(np.sum(logits[surest].argmax(axis=1) != codes[surest]))

@@ -5,6 +5,9 @@ import numpy as np
 from gx_label_noise.detectors.arrays import Array
 
 _BY_CHANCE = 0.02
+"""A row that chance would draw less often than this, in a table of this size, repeats as a copy."""
+_CLUSTERING = 10.0
+"""Columns that go together, as in clusters, make chance repeats up to this many times as common."""
 
 
 def are_copies(points: Array, counts: Array) -> Array:
@@ -23,4 +26,7 @@ def are_copies(points: Array, counts: Array) -> Array:
         seen.add(pattern)
         measured = len(sizes) > max(10, len(points) / 2) and points.shape[1] > 1
         log_expected += np.log((sizes[level] - measured + 1e-9) / len(points))
-    return np.asarray((counts > 1) & (log_expected < np.log(_BY_CHANCE)))
+    is_rare = log_expected < np.log(_BY_CHANCE)
+    by_chance = np.exp(log_expected[is_rare]).sum() / 2
+    repeated = is_rare & (counts > 1)
+    return np.asarray(repeated & (repeated.sum() > _CLUSTERING * by_chance))

@@ -24,12 +24,29 @@ from gx_label_noise.detectors.lineage.near import (
 )
 
 _MEASUREMENT_LEVELS = 20
-_LEAST_COLUMNS, _MOST_LEFT_OUT = 3, 12
+"""A column with more values than this is a measurement, and not a code."""
+_LEAST_COLUMNS = 3
+"""In fewer columns, rows are near each other by chance."""
+_MOST_LEFT_OUT = 12
+"""Among more measurements, one that differs leaves the copy near enough."""
 _LEAST_POINTS = 16
-_PROBED_ROWS, _PROBE_LEVEL, _LEAST_GAIN = 300, 1e-3, 0.02
+"""Fewer points show no usual spacing."""
+_PROBED_ROWS = 300
+"""These are tried first in a further set of columns, so that the usual table costs little."""
+_PROBE_LEVEL = 1e-3
+"""The p-value at which a probed row has a gap. Chance gives under one such row."""
+_LEAST_GAIN = 0.02
+"""The share of probed rows that must show new copies. Fewer would hide nothing."""
 _ALWAYS_AGREE = 0.02
+"""Copies whose labels differ this seldom inherited them, however pure the classes are."""
 _FAMILIES_PER_CLASS = 5
+"""A group with more than one such part of its class is a cluster, and no family."""
 _COMMON = 0.05
+"""If this share of the rows has copies, rows that were not fitted are searched for them too."""
+_THE_RULE = 0.25
+"""If this share has near copies, so do the rows in dense places, where no gap shows."""
+_REACH = 1.5
+"""A copy may lie this many times as far from its original as nine in ten do."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +132,6 @@ def _subspaces(width: int, untimed: Array, measured: Array) -> Iterator[Array]:
         yield untimed
     if _LEAST_COLUMNS <= len(measured) < len(untimed):
         yield measured
-    # Among many measurements, one that differs leaves the copy near enough.
     if _LEAST_COLUMNS < len(measured) <= _MOST_LEFT_OUT:
         yield from (np.delete(measured, place) for place in range(len(measured)))
 
@@ -151,7 +167,11 @@ def _copies_in(
     if len(np.unique(pairs)) < _COMMON * len(space):
         return pairs, None
     usual = np.quantile(np.r_[near.lengths[linked], np.zeros(len(repeats))], 0.9)
-    reach = np.minimum(1.5 * usual, near.outsider_distance / 2)
+    reach = np.minimum(_REACH * usual, near.outsider_distance / 2)
+    if len(np.unique(near.pairs)) >= _THE_RULE * len(points):
+        point, rank = np.nonzero(near.neighbours.squared <= (_REACH * usual) ** 2)
+        close = first[np.column_stack([point, near.neighbours.rows[point, rank]])]
+        pairs = np.vstack([pairs, close[codes[close[:, 0]] == codes[close[:, 1]]]])
     return pairs, _Catchment(columns, index, originals[first], reach)
 
 

@@ -12,11 +12,21 @@ from gx_label_noise.detectors.lineage.near import index_of, intrinsic_dimension
 from gx_label_noise.detectors.parallel import blocks
 
 _NEIGHBOURS = 32
+"""SMOTE joins a row to one of its five nearest, and the rows that it makes come between them."""
 _WIDEST_ANGLE = 0.03
+"""In radians. It allows for made rows that were rounded."""
 _BY_CHANCE = 0.002
+"""The share of real rows that may lie on such a line."""
 _LEAST_COLUMNS = 3
+"""A line must move in this many columns."""
 _MOST_OPPOSITE = 0.1
-_PROBED_ROWS, _LEAST_SHARE = 300, 0.015
+"""If more of a row's pairs of neighbours are opposite, the data themselves lie on a line."""
+_COARSEST_GRID = 4.0
+"""Rounded rows fall in line by chance. A step of the grid may turn a line by at most this many angles."""
+_PROBED_ROWS = 300
+"""These are tried first, so that the usual table, with no made rows, costs little."""
+_LEAST_SHARE = 0.015
+"""Of the probed rows. It is well above `_BY_CHANCE`, and fewer made rows hide nothing."""
 
 
 def _between(queries: Array, points: Array, near: Neighbours) -> tuple[Array, Array]:
@@ -25,12 +35,13 @@ def _between(queries: Array, points: Array, near: Neighbours) -> tuple[Array, Ar
     k, dimension = distances.shape[1], intrinsic_dimension(distances, points.shape[1])
     # Of k^2 / 2 pairs, about angle^(dimension - 1) are this nearly opposite by chance.
     angle = min(_WIDEST_ANGLE, (2 * _BY_CHANCE / k**2) ** (1 / max(dimension - 1, 1)))
+    shortest = _grid_step(points) / (_COARSEST_GRID * angle)
     ends = np.full((len(queries), 2), -1)
     for part in blocks(len(queries), 2048):
         steps = points[near.rows[part]] - queries[part, None]
         # Whole numbers put many rows in line along a column or two, so a line must be oblique.
         oblique = np.count_nonzero(steps, axis=2) >= min(_LEAST_COLUMNS, points.shape[1])
-        lengths = np.where(oblique, distances[part], np.inf)
+        lengths = np.where(oblique & (distances[part] >= shortest), distances[part], np.inf)
         directions = steps / lengths[:, :, None]
         opposite = directions @ directions.transpose(0, 2, 1) < -np.cos(angle)
         first, second = np.divmod(opposite.reshape(len(lengths), -1).argmax(axis=1), k)
@@ -41,6 +52,12 @@ def _between(queries: Array, points: Array, near: Neighbours) -> tuple[Array, Ar
         ends[part] = np.where(is_between[:, None], pairs, -1)
     found = np.flatnonzero(ends[:, 0] >= 0)
     return found, ends[found]
+
+
+def _grid_step(points: Array) -> float:
+    """What a typical column is rounded to."""
+    gaps = np.diff(np.sort(points[:2000], axis=0), axis=0)
+    return float(np.median(gaps.min(axis=0, where=gaps > 1e-9, initial=gaps.max())))
 
 
 def _classes(codes: Array) -> Iterator[Array]:

@@ -12,14 +12,24 @@ from scipy import stats
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.graphs.approximate import CellIndex
+from gx_label_noise.detectors.graphs.neighbours import Neighbours
 
 NEIGHBOURS = 24
 """A family of near copies may have this many rows."""
 _WIDEST_RATIO = 0.6
+"""A smaller gap may be significant in many dimensions, yet is only a cluster's edge."""
 _MOST_DIMENSIONS = 12
+"""Estimates above this are unreliable, and would make every gap significant."""
 _FALSE_DISCOVERIES = 0.05
-_CELL_SIZE, _PROBES, _BATCH = 200, 4, 4096
+"""The share of the gaps that may be chance. A false one costs a single training row."""
+_CELL_SIZE = 200
+"""Rows in a cell of the index. A near copy is nearly always in its original's cell."""
+_PROBES = 4
+"""Cells that are searched, for a copy that fell just over a cell's edge."""
+_BATCH = 4096
+"""Queries whose distances are held at once."""
 _PROJECTED_WIDTH = 48
+"""Enough to keep distances within about a fifth, which is far finer than a gap."""
 
 
 def narrowed(X: Array) -> Array:
@@ -62,11 +72,13 @@ class NearLinks(NamedTuple):
     Attributes:
         pairs: (links, 2) points that each lie inside the other's gap.
         lengths: (links,) how far apart they are.
+        neighbours: Each point's nearest, linked or not.
         outsider, outsider_distance: Each point's nearest neighbour that is not linked to it.
     """
 
     pairs: Array
     lengths: Array
+    neighbours: Neighbours
     outsider: Array
     outsider_distance: Array
 
@@ -85,6 +97,7 @@ def near_links(
     return NearLinks(
         pairs=np.column_stack([point, other])[mutual],
         lengths=distances[point, rank][mutual],
+        neighbours=found,
         outsider=found.rows[everyone, n_inside],
         outsider_distance=distances[everyone, n_inside],
     )

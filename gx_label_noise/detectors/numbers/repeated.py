@@ -28,6 +28,8 @@ _LEAST_OTHER_ROWS = 10
 """The regression needs this many rows, with at least two values among them."""
 _APART = 0.5
 """A value stands apart if its gap to the others is this share of their own reach on that side."""
+_ZERO_APART = 0.25
+"""The same for zero, the commonest default. Where zeros are real, other labels come close to them."""
 _LEAST_CHANCE = 0.002
 """No row is surer than this that it does, or does not, have a repeated value."""
 
@@ -69,12 +71,15 @@ def repeats_among(values: Array, least_other_rows: int = _LEAST_OTHER_ROWS) -> l
 
 def _stands_apart(value: float, others: Array) -> bool:
     low, middle, high = np.quantile(others, [0.01, 0.5, 0.99], method="nearest")
-    if len(steps := np.diff(np.unique(others.clip(low, high)))) == 0:
-        return False
     edge = low if value < middle else high
+    on_that_side = np.unique(others.clip(*sorted([edge, middle])))
+    steps = np.diff(on_that_side if len(on_that_side) > 1 else np.unique(others)[:2])
+    if not len(steps):
+        return False
     gap = (value - edge) * np.sign(value - middle)
+    least_gap = (_APART if value else _ZERO_APART) * abs(edge - middle)
     has_another_sign = value < 0 <= others.min()
-    return bool(has_another_sign or gap > max(_APART * abs(edge - middle), 2 * steps.max()))
+    return bool(has_another_sign or gap > max(least_gap, 2 * steps.max()))
 
 
 @saved("repeat chances", "smoothers", "blends", "shares", "floors")

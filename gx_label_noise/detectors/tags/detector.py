@@ -1,7 +1,7 @@
 """The chance that each list of tags is wrong. Tags are a (rows, tags) matrix of booleans.
 
 Each tag's chance of belonging comes from the features and from the row's other tags. A tag that belongs
-is left off at one rate, and one that does not is put on at another.
+is left off at one rate, and one that does not is put on at another. A whole list may also be wrong.
 """
 
 from dataclasses import dataclass
@@ -27,6 +27,11 @@ MAX_TAGS = 500
 """Time and memory grow with rows times tags."""
 MODEL_ERROR = 0.3
 """The share of the estimate that is added to the interval, since overlap and noise are hard to part."""
+_REPLACED = 2.0
+"""A tag put in the place of another is one error, and not two. This makes it as common as a tag that
+is only missing, or only extra."""
+_MISFIT = 0.01
+"""For each row, the log likelihood that wrong lists gain on honest tables, whose odd lists they absorb."""
 _FITTED_CELLS = 150_000
 """The weights are fitted on about this many pairs of row and tag. They are few, and settle early."""
 _LIST_ROWS = 1500
@@ -99,7 +104,10 @@ class TagErrors:
             then = self._odds(switched, self.company.clues(switched, *smoothed.take(again)))
             then *= ~switch[again]
             switch[again, then.argmax(axis=1)] |= then.max(axis=1) > 1
-        log_odds, by_tag = np.log(odds.sum(axis=1)), odds / odds.sum(axis=1, keepdims=True)
+        extra, missing = (odds.sum(axis=1, where=marks) for marks in (tags, ~tags))
+        replaced = _REPLACED * extra * missing / self.prior_rate
+        log_odds = np.log(extra + missing + replaced)
+        by_tag = odds / odds.sum(axis=1, keepdims=True)
 
         evidence = self.lists.judge(clues[..., :N_FEATURE_CLUES], tags)
         of_list, expected = evidence.log_odds, self.lists.expected(evidence, tags)
@@ -224,7 +232,7 @@ def _list_model(clues: Array, tags: Array) -> tuple[ListModel, float]:
     """It has errors only if they plainly fit better than none. With that gain, in standard errors."""
     likelihood = ListLikelihood(clues, tags)
     (clean, clean_fit), (noisy, noisy_fit) = (likelihood.best(with_errors=e) for e in (False, True))
-    sureness = float(np.sqrt(2 * max(noisy_fit - clean_fit, 0)))
+    sureness = float(np.sqrt(2 * max(noisy_fit - clean_fit - _MISFIT * len(tags), 0)))
     return (noisy, sureness) if sureness > _PLAIN_Z else (clean, 0.0)
 
 
