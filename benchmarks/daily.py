@@ -1,5 +1,6 @@
-"""The daily gate: python -m benchmarks.daily."""
+"""The daily gate: python -m benchmarks.daily [PART ...]."""
 
+import sys
 import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,9 +9,11 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from benchmarks.datasets import load, load_cut, quality_names
+from benchmarks.datasets import load, load_cut, names, quality_names
+from benchmarks.large_accidents import other_unit, shifted_mapping
 from benchmarks.measure import timed
 from benchmarks.output import show
+from benchmarks.public_tables import table
 from benchmarks.speed import as_table, noisy
 from gx_label_noise import LabelAuditError, audit_labels, fit_reference
 from gx_label_noise.detectors import StreamingSeparability, corrupt_labels, separability
@@ -126,20 +129,44 @@ def of_set(name):
 
 
 def drift():
-    names = [name for name in quality_names() if len(load(name)) >= 1000]
+    sets = [name for name in quality_names() if len(load(name)) >= 1000]
     lines = pd.DataFrame(
-        [line for found in Parallel(-1)(map(delayed(of_set), names)) for line in found]
+        [line for found in Parallel(-1)(map(delayed(of_set), sets)) for line in found]
     )
     groups = lines.groupby("Batch", sort=False)
-    table = groups[["Failed", "Unchecked", "Drift named"]].sum()
-    table.insert(0, "Batches", groups.size())
+    counts = groups[["Failed", "Unchecked", "Drift named"]].sum()
+    counts.insert(0, "Batches", groups.size())
     show(
-        f"Batches of {len(names)} sets",
-        table.assign(**{"Mean estimate": groups["Mean estimate"].mean().map("{:.1%}".format)}),
+        f"Batches of {len(sets)} sets",
+        counts.assign(**{"Mean estimate": groups["Mean estimate"].mean().map("{:.1%}".format)}),
     )
+
+
+def of_numbers_or_tags(task, name):
+    """Clean batches of 50 rows from the later half, and one with an accident in every row."""
+    warnings.simplefilter("ignore")
+    frame = table(name, task).sample(frac=1, random_state=0)[:2000]
+    trusted, later = frame[: len(frame) // 2], frame[len(frame) // 2 :]
+    model, spoilt = fit_reference(trusted, "label", task=task, n_jobs=1), later[:50].copy()
+    accident = other_unit if task == "number" else shifted_mapping
+    spoilt["label"] = accident(later["label"], np.random.default_rng(0))[:50]
+    clean = [("Untouched", later[start : start + 50]) for start in range(0, len(later) - 49, 50)]
+    lines = []
+    for kind, batch in [*clean, ("Another unit, or shifted tags", spoilt)]:
+        audit = audit_labels(batch, "label", task=task, reference=model, n_jobs=1)
+        lines.append({"Task": task, "Batch": kind, "Outcome": audit.verdict(LIMIT, "low").outcome})
+    return lines
+
+
+def numbers_and_tags():
+    cases = [("number", name) for name in names("numeric")]
+    cases += [("tags", name) for name in ("enron", "emotions", "flags", "yeast_functions")]
+    found = Parallel(-1)(delayed(of_numbers_or_tags)(*case) for case in cases)
+    lines = pd.DataFrame([line for some in found for line in some])
+    show("Batches of 50 rows", pd.crosstab([lines["Task"], lines["Batch"]], lines["Outcome"]))
 
 
 if __name__ == "__main__":
-    saved_model()
-    streaming()
-    drift()
+    parts = {part.__name__: part for part in (saved_model, streaming, drift, numbers_and_tags)}
+    for chosen in sys.argv[1:] or parts:
+        parts[chosen]()

@@ -176,6 +176,8 @@ def of_votes(name, most):
             "Consensus wrong": error,
             "CROWDLAB wrong": peer_error,
             "Mean score off by": abs(crowd.items["score"].mean() - error),
+            "Interval holds": float(crowd.result.votes.low <= error <= crowd.result.votes.high),
+            "Interval's width": crowd.result.votes.high - crowd.result.votes.low,
             "CROWDLAB's off by": abs(1 - theirs["consensus_quality_score"].mean() - peer_error),
         }
     ]

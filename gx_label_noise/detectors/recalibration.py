@@ -28,19 +28,31 @@ from gx_label_noise.detectors.rates import (
 )
 
 _NEVER = -60.0
+"""The log odds of a reading that is switched off."""
 _SHIFT = {shift: (1 + shift**2) ** -2.0 for shift in (-4, -2, -1, -0.5, 0, 0.5, 1, 2, 4)}
+"""Each value with its prior weight, as for the next three. Its tails are heavy: a model can be far off."""
 _LEVEL = {level: np.exp(-((level + 1) ** 2) / 3) for level in np.linspace(-5, 2, 15)}
+"""Centred where people err on about a quarter of the rows that the features leave open."""
 _SLOPE = {0.3: 0.04, 0.6: 0.16, 1.0: 0.35, 1.6: 0.3, 2.5: 0.15}
+"""Centred on 1, at which the odds of an error follow the features' own doubt."""
 _FLOOR = dict.fromkeys(special.logit(np.linspace(0.12, 0.9, 16) ** 2), 1.0)
-"""Each parameter's values, with their relative prior weights."""
-_AMBIGUOUS_PRIOR, _FLOOR_PRIOR = 0.12, 0.02
+"""Rates from 1% to 81%, even in their square root, since rules may err at any rate."""
+_AMBIGUOUS_PRIOR = 0.12
+"""The prior of errors on ambiguous rows. Two or three such errors are enough to outweigh it."""
+_FLOOR_PRIOR = 0.02
+"""The prior of errors anywhere. It is lower, so that one slip of a reviewer's changes little."""
 _WITHOUT_REJECTIONS = 0.25
 """Those two priors shrink by this factor if reviewers found no error at all."""
 _SHARPNESS = 3
+"""Of the smooth maximum. A plain sum would raise every score where two readings agree."""
 _CLASS_VARIANCE = 0.5
+"""Of the prior on a class's own log odds: few classes are over three times as wrong as the rest."""
 _KEPT_CURVES = 24
+"""Draws from the posterior that score each row. More change a score by under a point."""
 _CELLS_PER_LOG_ODDS = 2
+"""Rows this alike share one evaluation of the grid, which makes its cost independent of their number."""
 _LEAST_THRESHOLD = 0.25
+"""The score from which a row is doubtful. No suspect may be less likely wrong than that."""
 _TINY = 1e-6
 
 

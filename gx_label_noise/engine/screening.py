@@ -179,6 +179,9 @@ def _tested(
     if weight > _REAL_FEATURE:
         return screening
     leaves_out = weight <= suspicion.tolerance or rest.shows_cause
+    # Without a very good feature, any weak ones show errors that may as well be chance.
+    if not leaves_out and suspicion.rows is None and rest.noise_rate.low == 0:
+        return screening
     message = _both_readings(suspicion, names, full.noise_rate, rest.noise_rate, leaves_out)
     screening = screening.noting(suspicion.kind, message)
     readings = (*screening.other_readings, (full if leaves_out else rest).noise_rate)

@@ -62,7 +62,7 @@ class Table:
             self.layout.format.require_kind(self.census)
         self.columns = self._decide_roles()
         usable = [column for column in self.columns if column.reason is None]
-        self.features = in_order_of_values(self.sample.rows, usable)
+        self.features = in_order_of_values(self._judged.rows, usable)
         self.has_only_probabilities = bool(self.layout.probabilities) and not self.features
         if self.has_only_probabilities:
             given = self.layout.probabilities.values()

@@ -20,14 +20,19 @@ def in_order_of_values(rows: pd.DataFrame, columns: Sequence[Column]) -> list[Co
 
     def key(place: int) -> tuple[str, float, float]:
         shape, ties = np.mean(ranks[place] ** 3), np.mean(ranks[place] * together**3)
-        return str(columns[place].role), round(float(shape), 9), round(float(ties), 9)
+        # Some engines hold booleans as numbers.
+        return (
+            str(columns[place].role).replace("bool", "number"),
+            round(float(shape), 9),
+            round(float(ties), 9),
+        )
 
     return [columns[place] for place in sorted(range(len(columns)), key=key)]
 
 
 def _ranks(values: pd.Series, role: str | None) -> Array:
     """A number for each row, from -0.5 to 0.5, that no change of units or of spelling moves."""
-    if role in ("number", "date"):
+    if role in ("number", "bool", "date"):
         numbers = as_seconds(values) if role == "date" else as_numbers(values)
     elif role == "embedding":
         numbers = as_vectors(values)[:, 0]

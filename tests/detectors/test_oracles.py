@@ -14,6 +14,7 @@ from gx_label_noise.detectors.learners.spaces import Projection
 from gx_label_noise.detectors.numbers.mixture import Mixture
 from gx_label_noise.detectors.numbers.regression import Expected
 from gx_label_noise.detectors.numbers.scale import Scale
+from gx_label_noise.detectors.tags.lists import ListLikelihood
 from gx_label_noise.detectors.tags.weights import TagLikelihood
 from gx_label_noise.kinds.classes.discriminant import Discriminant
 from tests.support import blobs
@@ -74,11 +75,18 @@ def test_the_tag_gradient_is_the_slope_of_the_loss(rng):
     np.testing.assert_allclose(likelihood.loss(moves)[1], by_differences, atol=1e-4)
 
 
+def test_the_gradient_for_whole_lists_is_the_slope_of_the_loss(rng):
+    likelihood = ListLikelihood(rng.normal(size=(3, 60, 2)), rng.random((60, 3)) < 0.4)
+    flat = rng.normal(size=2 + 4 + 2)
+    by_differences = optimize.approx_fprime(flat, lambda at: likelihood.loss(at)[0], 1e-7)
+    np.testing.assert_allclose(likelihood.loss(flat)[1], by_differences, atol=1e-4)
+
+
 @pytest.mark.parametrize("factor", [0.01, 1, 2.54])
 def test_a_right_number_in_any_unit_has_a_density_that_sums_to_one(factor, rng):
     scale = Scale(bend=5.0, centre=2.0, unit=0.7)
-    mixture = Mixture.start(scale, rng.lognormal(3, 1, 50), tails=5)
-    expected = Expected(np.array([0.4]), np.array([0.3]))
+    mixture = Mixture.start(scale, rng.lognormal(3, 1, 50), np.zeros(0), tails=5)
+    expected = Expected.of(np.array([0.4]), np.array([0.3]))
 
     def density(scaled):
         return np.exp(mixture.log_in_unit(scale.back(np.array([scaled])), expected, factor))[0]
@@ -93,8 +101,8 @@ def test_the_number_mixture_finds_the_maximum_that_a_general_optimiser_finds(rng
     centres = rng.normal(size=1500)
     values = centres + 0.02 * rng.standard_t(5, 1500)
     values[:300] += 20 * rng.standard_cauchy(300)
-    expected = Expected(centres, np.full(1500, 0.03))
-    fitted = Mixture.start(Scale(None), values, tails=5).fitted(values, expected)
+    expected = Expected.of(centres, np.full(1500, 0.03))
+    fitted = Mixture.start(Scale(None), values, np.zeros(0), tails=5).fitted(values, expected)
 
     def loss(at):
         right = stats.t.pdf(values, 5, centres, np.exp(at[1]))
@@ -104,5 +112,5 @@ def test_the_number_mixture_finds_the_maximum_that_a_general_optimiser_finds(rng
 
     log_odds, log_width = optimize.minimize(loss, [-1, -3], method="Nelder-Mead").x
     assert 1 - fitted.shares[0] == pytest.approx(special.expit(log_odds), abs=0.01)
-    assert 0.03 * fitted.width == pytest.approx(np.exp(log_width), rel=0.05)
+    assert fitted.spread(expected)[0] == pytest.approx(np.exp(log_width), rel=0.05)
     assert special.expit(fitted.log_odds(values, expected)).mean() == pytest.approx(0.2, abs=0.01)

@@ -125,3 +125,40 @@ def test_the_expectation_and_the_command(cli):
         ).code
         == 1
     )
+
+
+def test_agreement_on_a_few_shared_items_does_not_pass():
+    alone = pd.DataFrame(
+        {"item": range(120), "annotator": np.arange(120) % 3, "label": np.arange(120) % 2}
+    )
+    verdict = crowd_of(pd.concat([alone, alone[:4].assign(annotator=9)])).verdict(min_agreement=0.6)
+    assert (verdict.outcome, verdict.reasons[0].code) == ("unchecked", "little_overlap")
+
+
+def test_an_expert_who_saw_only_the_disputed_items_is_not_failed(rng):
+    truth, is_hard = rng.integers(3, size=500), np.arange(500) < 120
+    errs = rng.random((4, 500)) < np.where(is_hard, 0.55, 0.04)
+    said = pd.DataFrame(((truth + errs * rng.integers(1, 3, errs.shape)) % 3).T).assign(
+        expert=pd.Series(truth[is_hard])
+    )
+    votes = (
+        said.rename(columns=str)
+        .rename_axis(index="item", columns="annotator")
+        .stack()
+        .dropna()
+        .astype(int)
+    )
+    crowd = crowd_of(votes.rename("label").reset_index())
+    assert crowd.annotators.loc["expert", "low"] < 0.15
+    assert "expert" not in crowd.verdict(max_annotator_error=0.2).failing
+
+
+def test_the_share_of_wrong_consensus_labels_has_an_interval_that_holds_it():
+    crowd = crowd_of(VOTES)
+    summary = crowd.result.votes
+    assert summary.low < np.mean(crowd.items["label"] != TRUTH) < summary.high < 0.4
+
+
+def test_a_tied_item_needs_another_vote():
+    tied = pd.DataFrame({"item": 5000, "annotator": [0, 11], "label": [1, 2]})
+    assert crowd_of(pd.concat([VOTES, tied])).items.loc[5000, "needs_vote"]

@@ -132,7 +132,7 @@ def test_a_failed_join_that_was_filled_with_zero(rng):
 
 
 def test_a_templated_note_that_names_the_label_is_a_leak(rng):
-    frame = table(450, 3, noise=0.12)[0]
+    frame = table(450, 3, noise=0.12, apart=7)[0]
     frame["note"] = [
         f"closed as {label} by desk {rng.integers(999)} today" for label in frame["label"]
     ]

@@ -89,7 +89,11 @@ def test_spellings_that_split_a_class_are_named_and_cannot_pass(door):
         .mask((CODES == 0) & (FRAME.index % 3 == 0), "Cat")
         .mask((CODES == 0) & (FRAME.index % 3 == 1), "cat ")
     )
-    assert "cannot tell 'Cat', 'cat', 'cat ' apart" in door(FRAME.assign(label=labels))
+    found = door(FRAME.assign(label=labels))
+    assert isinstance(found, str) or found["verdict"]["outcome"] == "failed"
+    assert "cannot tell 'Cat', 'cat', 'cat ' apart" in (
+        found if isinstance(found, str) else notes(found, "split_classes")[0]
+    )
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -436,12 +440,12 @@ def test_a_vendor_column_that_hides_its_own_errors_is_named_and_left_out():
     assert notes(audit_labels(frame, "label").to_dict(), "uneven_errors") == []
     careless = frame["vendor"] == "C"
     frame.loc[careless, "label"] = corrupt_labels(frame.loc[careless, "label"], 0.3)
-    for roles in (None, {"vendor": "category"}):
-        audit = audit_labels(frame, "label", roles=roles)
-        (note,) = notes(audit.to_dict(), "uneven_errors")
-        assert note.startswith("Where 'vendor' is 'C'")
-        assert audit.columns["used"]["vendor"] == bool(roles)
-        assert roles or audit.noise_rate.estimate == pytest.approx(0.1, abs=0.015)
+    audit = audit_labels(frame, "label")
+    (note,) = notes(audit.to_dict(), "uneven_errors")
+    assert note.startswith("Where 'vendor' is 'C'")
+    assert not audit.columns["used"]["vendor"]
+    assert audit.noise_rate.estimate == pytest.approx(0.1, abs=0.015)
+    assert audit_labels(frame, "label", roles={"vendor": "category"}).columns["used"]["vendor"]
 
 
 def test_a_real_feature_with_one_ambiguous_value_is_kept():

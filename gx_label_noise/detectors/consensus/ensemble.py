@@ -32,10 +32,13 @@ from gx_label_noise.detectors.parallel import one_blas_thread, run_all
 from gx_label_noise.saving import saved
 
 _WHITENING_RIDGE = 0.03
+"""Added to each axis's variance, so that whitening does not blow up axes that hold only rounding."""
 _TRIED_FROM_ROWS = 1500
+"""With fewer rows the full views cost little more than their trial."""
 _LEAST_GAIN = 0.003
 """The share of the labels' variance that the small views must explain, beyond what chance would."""
 _COMPARED_CELLS = 200_000
+"""The trial is judged on this many predictions, which fix that share to well under itself."""
 
 
 class _Spaces(NamedTuple):

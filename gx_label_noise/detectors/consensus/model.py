@@ -14,18 +14,20 @@ from gx_label_noise.detectors.arrays import (
 )
 from gx_label_noise.detectors.base import Evidence
 from gx_label_noise.detectors.consensus.ensemble import Ensemble
+from gx_label_noise.detectors.consensus.mapping import find_shift
 from gx_label_noise.detectors.consensus.noise_model import NoiseModel, Stacker
 from gx_label_noise.detectors.consensus.views import ClassTrainingSet
 from gx_label_noise.detectors.learners.held_out import HeldOut, arrange
 from gx_label_noise.detectors.learners.rows import Features, Rows
-from gx_label_noise.detectors.mapping import find_shift
 from gx_label_noise.detectors.parallel import blocks, one_blas_thread, run_all
 from gx_label_noise.detectors.rates import NoiseRate
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.saving import saved
 
 MAX_FIT_ROWS = 200_000
+"""More rows cost minutes, and change no score by much."""
 _MAX_FIT_CELLS = 40_000_000
+"""Rows times classes. Each view holds that many predictions."""
 
 
 @saved("canonical", "magnitude", "code_of_rank")

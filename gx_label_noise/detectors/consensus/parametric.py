@@ -13,9 +13,13 @@ from gx_label_noise.saving import saved
 
 _SLOW_FOLDS = 5
 _LARGE_DIMENSIONS = 192
+"""A large table's line keeps this many principal axes, which bounds the cost of each step."""
 _ASSUMED_NOISE = 0.1
+"""The share of wrong labels that the line expects. It only has to stop them from pulling without bound."""
 _QUADRATIC_DIMENSIONS = 40
+"""Each class has a covariance of this size, which a few hundred rows can still fill."""
 _DEGREES_OF_FREEDOM = 8
+"""Of each class's Student t. A normal would let one far row outweigh every other view."""
 
 
 @saved("logistic", "space", "intercept", "weights")

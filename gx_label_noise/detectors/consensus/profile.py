@@ -11,11 +11,13 @@ from gx_label_noise.detectors.parallel import run_all
 from gx_label_noise.detectors.rates import Z_90, NoiseRate, weighted_quantiles, widened
 
 _MOST_STEPS = 6
+"""Each way from the best fit. The steps grow, so these reach no noise from any rate."""
 _RULED_OUT = 4.5
 """A fall in log likelihood past which a rate has no weight: three standard errors."""
 _FLAT = 0.7
 """After a smaller change in log likelihood than this, the next step is twice as long."""
 _CLEAN_ODDS = 5.0
+"""A table counts as plausibly clean until the best fit is this many times likelier than no noise."""
 _MODEL_ERROR = 0.05
 """The share of the estimate that is added to the interval for the model being only a model."""
 

@@ -86,5 +86,10 @@ class Smoothers:
             held_out += predictions
         return cls([forest, *ridges]), np.stack(held_out, axis=-1)
 
+    def by_kernel(self, training: TrainingSet) -> Array:
+        """Held-out predictions of other targets, by a new kernel in the space that the forest found."""
+        kernel = next(view for view in self.views if isinstance(view, KernelView))
+        return KernelView(kernel.space, 1.0, _LANDMARKS).fit(training)[0]
+
     def __call__(self, rows: Rows) -> Array:
         return np.stack([each for view in self.views for each in view.predict(rows)], axis=-1)

@@ -5,6 +5,7 @@ is left off at one rate, and one that does not is put on at another. A whole lis
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +15,10 @@ from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.learners.held_out import Arranged, HeldOut, arrange
 from gx_label_noise.detectors.learners.rows import Features, Rows, TrainingSet
 from gx_label_noise.detectors.learners.smoothers import RegressionForest, Smoothers
-from gx_label_noise.detectors.mapping import find_shift
 from gx_label_noise.detectors.parallel import blocks, one_blas_thread
 from gx_label_noise.detectors.rates import INFORMED_Z, Z_90, NoiseRate, mixing_error, widened
 from gx_label_noise.detectors.tags.clues import N_FEATURE_CLUES, Company, list_keys
+from gx_label_noise.detectors.tags.groups import by_group
 from gx_label_noise.detectors.tags.lists import ListLikelihood, ListModel
 from gx_label_noise.detectors.tags.own_rates import OwnRates, with_own_rates
 from gx_label_noise.detectors.tags.weights import Weights, maximum_likelihood
@@ -32,6 +33,8 @@ _REPLACED = 2.0
 is only missing, or only extra."""
 _MISFIT = 0.01
 """For each row, the log likelihood that wrong lists gain on honest tables, whose odd lists they absorb."""
+_SEEN = 0.8
+"""A fit that counts this share of the exceptions to separate groups has not learnt them."""
 _FITTED_CELLS = 150_000
 """The weights are fitted on about this many pairs of row and tag. They are few, and settle early."""
 _LIST_ROWS = 1500
@@ -165,9 +168,11 @@ class TagNoise:
         tags = tags[arranged.chosen]
         with one_blas_thread():
             fit = _Learnt.of(arranged, tags, tags, seed, n_jobs)
-            shift = find_shift(tags, fit.predictions.mean(axis=-1).clip(0, 1))
-            if shift and shift.is_missed_by(fit.rate):
-                fit = _Learnt.of(arranged, tags, shift.restored, seed, n_jobs)
+            grouped = by_group(
+                tags, fit.predictions.mean(axis=-1), partial(fit.again, arranged, seed)
+            )
+            if fit.rate.estimate < _SEEN * np.mean((grouped != tags).any(axis=1)):
+                fit = _Learnt.of(arranged, tags, grouped, seed, n_jobs)
         return cls(
             TagPredictor(features.magnitude, fit.smoothers, fit.errors),
             HeldOut.of(arranged, fit.predictions.reshape(len(tags), -1)),
@@ -225,6 +230,12 @@ class _Learnt(NamedTuple):
         )
         return cls(
             smoothers, predictions, errors, own.faulty, _rate(scores, clues, seen.T, sureness)
+        )
+
+    def again(self, arranged: Arranged, seed: int, marks: Array) -> Array:
+        """Quick held-out predictions of other (rows, tags) marks."""
+        return self.smoothers.by_kernel(
+            TrainingSet(arranged.rows, marks * 1.0, arranged.units.grouped, seed)
         )
 
 

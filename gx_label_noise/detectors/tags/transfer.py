@@ -80,7 +80,9 @@ class TagTransfer:
             trusted.lists.without_errors(), bias=trusted.lists.bias + np.append(shift, 0)
         )
         unrelated = _unrelated_share(lists.judge(clues[..., :N_FEATURE_CLUES], tags).log_right)
-        lists = replace(lists, unrelated=special.logit(unrelated)) if unrelated else lists
+        # A fault in a few tags also makes lists look unrelated, and must not be counted twice.
+        if unrelated and not 0 < faulty.mean() <= 0.5:
+            lists = replace(lists, unrelated=special.logit(unrelated))
         errors = TagErrors(trusted.company, weights, lists)
         scores = special.expit(errors.judge(tags, smoothed).log_odds)
         return cls(errors, faulty, drifted, rate_of_batch(scores, MODEL_ERROR))

@@ -1,8 +1,7 @@
 """A shifted mapping: in many rows, every label has become the next one in some order, or one default.
 
 A model learns such a mix, and takes it for overlap. But overlap puts the odd labels near a boundary,
-and a shifted mapping spreads them evenly through each class. Labels are (rows, labels) booleans, with
-one mark in a row for classes and any number for tags.
+and a shifted mapping spreads them evenly through each class. Labels are (rows, classes) booleans.
 """
 
 from typing import NamedTuple
@@ -61,9 +60,7 @@ class _Reading(NamedTuple):
 
 def find_shift(labels: Array, chances: Array) -> Shift | None:
     """`chances` are each label's, from held-out predictions of the labels as they are."""
-    readings = [_each_to_the_next(labels, chances)]
-    if (labels.sum(axis=1) == 1).all():
-        readings.append(_all_to_one(labels, chances))
+    readings = _each_to_the_next(labels, chances), _all_to_one(labels, chances)
     shifts = (_if_even(reading, labels, chances) for reading in readings)
     return max(filter(None, shifts), key=lambda shift: shift.share, default=None)
 
@@ -104,12 +101,11 @@ def _if_even(reading: _Reading, labels: Array, chances: Array) -> Shift | None:
 
     exposed = restored[:, source].any(axis=1)
     share = is_shifted[exposed].mean()
-    sureness = (chances * restored).sum(axis=1) / np.maximum(restored.sum(axis=1), 1)
+    sureness = chances[restored]
     surer = exposed & (sureness >= np.median(sureness[exposed]))
     is_even = is_shifted[surer].mean() >= _EVEN * share
 
-    weakest = likeness.min(axis=1, where=restored, initial=np.inf)
-    fits_neither = weakest < likeness.max(axis=1, where=~restored, initial=0)
+    fits_neither = likeness[restored] < likeness.max(axis=1)
     explains = np.sum(fits_neither & exposed) <= _MOST_UNEXPLAINED * is_shifted.sum()
     kept = np.median(restored.sum(axis=0)[target] / labels.sum(axis=0)[target])
     if share >= _LEAST_SHARE and is_even and explains and kept >= _LEAST_KEPT:

@@ -1,0 +1,127 @@
+"""Large accidents in numbers fail, and honest numbers of awkward shapes pass."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from gx_label_noise import LabelAuditError, audit_labels
+
+N = 360
+
+
+def parcels(seed=0):
+    """What a carrier charges, with a rank for each row that says when an accident reaches it."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {"kg": rng.uniform(1, 30, N), "km": rng.lognormal(5, 0.6, N), "layers": rng.normal(size=N)}
+    )
+    charge = (4 + 1.5 * frame["kg"] + 0.08 * frame["km"]) * rng.lognormal(0, 0.06, N)
+    return frame.round(2).assign(label=charge.round(2)), rng.permutation(N) / N
+
+
+def audit_of(frame, **options):
+    return audit_labels(frame, "label", task="number", **options)
+
+
+def message_of(audit, kind):
+    return " ".join(finding.message for finding in audit.findings if finding.kind == kind)
+
+
+ACCIDENTS = {
+    "in pence": lambda labels: labels * 100,
+    "in thousands": lambda labels: labels / 1000,
+    "a default": lambda labels: 0 * labels - 9,
+    "zero": lambda labels: 0 * labels,
+    "other rows": lambda labels: pd.Series(np.roll(labels, 7)),
+}
+
+
+@pytest.mark.parametrize("accident", ACCIDENTS)
+def test_a_spreading_accident_is_counted_and_its_ceiling_rises(accident):
+    frame, rank = parcels()
+    ceilings = []
+    for share in (0.1, 0.4):
+        spoilt = frame["label"].mask(rank < share, ACCIDENTS[accident](frame["label"]))
+        audit = audit_of(frame.assign(label=spoilt))
+        assert audit.verdict().outcome == "failed"
+        assert audit.noise_rate.estimate == pytest.approx(share, abs=0.06)
+        ceilings.append(audit.noise_rate.ceiling)
+    assert ceilings[0] < ceilings[1]
+
+
+def test_a_value_in_another_unit_is_converted_and_not_estimated():
+    frame, rank = parcels()
+    audit = audit_of(frame.assign(label=frame["label"].mask(rank < 0.2, frame["label"] * 100)))
+    suspects = audit.suspects
+    assert len(suspects) == 0.2 * N
+    np.testing.assert_allclose(suspects["suggested_label"], frame["label"][suspects.index])
+
+
+@pytest.mark.parametrize("accident", ["in pence", "a default"])
+@pytest.mark.parametrize("column", ["Spedition", "gebucht"])
+def test_a_column_that_marks_the_accident_is_left_out_and_named(accident, column):
+    frame, rank = parcels()
+    marks = {
+        "Spedition": np.array(list("ABCDE"))[(5 * rank).astype(int)],
+        "gebucht": pd.Timestamp("2024-01-01") + pd.to_timedelta((rank * 200).round(), "D"),
+    }
+    spoilt = frame["label"].mask(rank < 0.4, ACCIDENTS[accident](frame["label"]))
+    audit = audit_of(frame.assign(label=spoilt, **{column: marks[column]}))
+    assert audit.noise_rate.estimate == pytest.approx(0.4, abs=0.03)
+    assert column in message_of(audit, "uneven_errors")
+
+
+def test_a_bad_segment_is_counted_in_the_whole_table_too():
+    frame, rank = parcels()
+    spoilt = frame["label"].mask(rank < 0.25, frame["label"] * 100)
+    audit = audit_of(frame.assign(label=spoilt, depot=(4 * rank).astype(int)), by="depot")
+    assert audit.noise_rate.estimate == pytest.approx(0.25, abs=0.02)
+    assert audit.verdict().failing == ("0",)
+
+
+def test_a_column_computed_from_the_label_does_not_vouch_for_it():
+    frame, rank = parcels()
+    spoilt = frame["label"].mask(rank < 0.15, frame["label"] * 100)
+    audit = audit_of(frame.assign(label=spoilt, je_kilo=spoilt / frame["kg"]))
+    assert audit.noise_rate.estimate == pytest.approx(0.15, abs=0.03)
+    assert "je_kilo" in message_of(audit, "leak")
+
+
+def test_a_rare_category_that_moves_the_label_is_a_real_feature():
+    frame, rank = parcels()
+    audit = audit_of(frame.assign(express=rank < 0.12, label=frame["label"] + 45 * (rank < 0.12)))
+    assert audit.verdict()
+
+
+@pytest.mark.parametrize("level", [-2.0, -0.7, 1.0])
+def test_honest_counts_pass_however_many_are_zero(level, rng):
+    frame = pd.DataFrame(rng.normal(size=(500, 3))).add_prefix("x")
+    audit = audit_of(frame.assign(label=rng.poisson(np.exp(level + frame["x0"]))))
+    assert audit.verdict()
+    assert not message_of(audit, "unit_factor")
+
+
+def test_a_cap_is_a_real_value():
+    frame, _ = parcels()
+    assert audit_of(frame.assign(label=frame["label"].clip(upper=50))).noise_rate.high < 0.05
+
+
+def test_zeros_that_read_two_ways_give_both_figures_until_the_option_settles_it():
+    frame, rank = parcels()
+    frame["label"] *= rank >= 0.2
+    audit = audit_of(frame)
+    assert audit.noise_rate.low < 0.01 < 0.19 < audit.noise_rate.high
+    assert "real_values" in message_of(audit, "default_value")
+    assert audit_of(frame, real_values=[0]).noise_rate.high < 0.05
+
+
+def test_shares_that_are_often_flipped_do_not_pass(rng):
+    frame = pd.DataFrame(rng.normal(size=(500, 2))).add_prefix("x")
+    share = (1 / (1 + np.exp(-7 * frame["x0"]))).round(2)
+    assert not audit_of(frame.assign(label=share.mask(rng.random(500) < 0.3, 1 - share))).verdict()
+
+
+@pytest.mark.parametrize("params", [{"threshold": 7}, {"classifier": "anything"}])
+def test_parameters_that_cannot_apply_are_refused(params):
+    with pytest.raises(LabelAuditError, match=next(iter(params))):
+        _ = audit_of(parcels()[0], method_params=params).noise_rate
