@@ -23,8 +23,8 @@ _TOGETHER = 0.5
 """This share of a tag's exceptions must come with another tag's. Tags that are chance seldom do."""
 _NEAR = 0.2
 """A prediction this close to one half is at the boundary."""
-_MOST_AT_THE_BOUNDARY = 0.12
-"""For each row of the smaller group. A gradient leaves three times as many or more."""
+_MOST_AT_THE_BOUNDARY = 0.2
+"""For each row of the smaller group. A gradient leaves twice as many or more."""
 
 
 def by_group(tags: Array, chances: Array, learn: Callable[[Array], Array]) -> Array:
