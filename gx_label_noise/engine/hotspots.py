@@ -26,6 +26,8 @@ _MOST_MEASUREMENTS = 12
 """Only the most important measurements are scanned, since errors that a model learns make a column important."""
 _SAME_MIX = 0.1
 """Two sets of rows have the same mix if at most this share must move to match them, beyond chance."""
+_MOST_BY_CHANCE = 0.12
+"""Where chance moves more of the labels' mix than this, as among fifty tags, no likeness has been shown."""
 _MANY_LEVELS = 4
 """With this many values, a real feature would hardly matter at only some of them."""
 _LEAST_OVERRIDE = 0.3
@@ -103,7 +105,7 @@ def _tolerance(
         return POSSIBLE
     if is_a_source and _have_one_label(training, spot.rows):
         return LIKELY
-    if _mix_gap(guess.label_groups, spot.rows) <= _SAME_MIX:
+    if _mix_gap(guess.label_groups, spot.rows, _MOST_BY_CHANCE) <= _SAME_MIX:
         return POSSIBLE
     return UNLIKELY if spot.gap >= _LEAST_OVERRIDE else None
 
@@ -113,14 +115,14 @@ def _have_one_label(training: TrainingRows, rows: Array) -> bool:
     return bool(labels.value_counts().max() >= _ONE_LABEL * rows.sum())
 
 
-def _mix_gap(groups: Array, rows: Array) -> float:
+def _mix_gap(groups: Array, rows: Array, most_by_chance: float = 1.0) -> float:
     """The total variation distance between the groups inside and outside, less what chance gives."""
     inside, outside = (np.bincount(groups[r], minlength=groups.max() + 1) for r in (rows, ~rows))
     gap = np.abs(inside / inside.sum() - outside / outside.sum()).sum() / 2
     by_chance = (
         0.6 * np.sqrt(outside / outside.sum() * (1 / inside.sum() + 1 / outside.sum())).sum()
     )
-    return float(gap - by_chance)
+    return float(gap - min(by_chance, most_by_chance))
 
 
 def _merged(
