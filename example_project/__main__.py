@@ -21,7 +21,7 @@ for title, table in (
     ("The same rows, labelled by a rule", diagnoses.rule_labelled_table()),
 ):
     print(title, *uses.prove(table, diagnoses.answer_from_the_records), sep="\n  ")
-print("A daily gate", *daily.three_days(), sep="\n  ")
+print("A month with a bad week", *daily.a_month(), sep="\n  ")
 
 print(
     f"Data Docs, with the suspect rows: {FOLDER / 'gx/uncommitted/data_docs/local_site/index.html'}"

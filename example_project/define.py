@@ -30,6 +30,7 @@ SUITES = {
             max_value=0.05,
             by="vendor",
             bound="low",
+            batch_date={"$PARAMETER": "day"},
         ),
     ],
     "spot_check": [

@@ -16,12 +16,13 @@ if TYPE_CHECKING:
     from gx_label_noise.api.audit import Audit, audit_labels
     from gx_label_noise.api.corrections import apply_review
     from gx_label_noise.api.fitting import FittedReference, fit_reference
-    from gx_label_noise.api.history import read_history
+    from gx_label_noise.api.history import judge_history, read_history
+    from gx_label_noise.api.proof import Proof
     from gx_label_noise.api.spark import score_spark_frame
     from gx_label_noise.api.spot_check import draw_spot_check, judge_spot_check
     from gx_label_noise.api.votes import Crowd, audit_votes
     from gx_label_noise.expectations.suggest import suggest_suite
-    from gx_label_noise.results.proof import Proof
+    from gx_label_noise.results.period import Period
     from gx_label_noise.results.result import AuditResult
     from gx_label_noise.results.verdict import Verdict
 
@@ -32,9 +33,11 @@ _LAZY = {
     "FittedReference": "api.fitting",
     "fit_reference": "api.fitting",
     "read_history": "api.history",
+    "judge_history": "api.history",
+    "Period": "results.period",
     "Crowd": "api.votes",
     "audit_votes": "api.votes",
-    "Proof": "results.proof",
+    "Proof": "api.proof",
     "Verdict": "results.verdict",
     "draw_spot_check": "api.spot_check",
     "judge_spot_check": "api.spot_check",
@@ -50,6 +53,7 @@ __all__ = [
     "Crowd",
     "FittedReference",
     "LabelAuditError",
+    "Period",
     "Proof",
     "Verdict",
     "__version__",
@@ -58,6 +62,7 @@ __all__ = [
     "audit_votes",
     "draw_spot_check",
     "fit_reference",
+    "judge_history",
     "judge_spot_check",
     "read_history",
     "score_spark_frame",

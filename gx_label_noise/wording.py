@@ -33,7 +33,7 @@ def name_some(values: Sequence[object], most: int = 5) -> str:
 
 def count_of(count: int, noun: str) -> str:
     """ "1 row", "2 rows", "3 classes"."""
-    plural = "es" if noun.endswith("s") else "s"
+    plural = "es" if noun.endswith(("s", "ch")) else "s"
     return f"{count:,} {noun}{'' if count == 1 else plural}"
 
 

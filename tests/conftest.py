@@ -51,8 +51,11 @@ def spark():
 def browser():
     from playwright.sync_api import sync_playwright
 
-    path = shutil.which("chromium") or missing("Chromium")
     with sync_playwright() as playwright:
+        if firefox := os.environ.get("GX_LABEL_NOISE_FIREFOX"):
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
+            return
+        path = shutil.which("chromium") or missing("Chromium")
         yield playwright.chromium.launch(
             executable_path=path, args=["--disable-background-networking"]
         )

@@ -15,10 +15,11 @@ from gx_label_noise.engine.examination import Examination
 from gx_label_noise.engine.listing import QUEUE_COLUMNS
 from gx_label_noise.engine.summary import STORED, result_of
 from gx_label_noise.errors import LabelAuditError, require_choice, require_whole
+from gx_label_noise.io.history import add_run
 from gx_label_noise.io.output import write_text
 from gx_label_noise.io.review_file import require_no_review
-from gx_label_noise.options import Limits, Options, Path
-from gx_label_noise.results.check import Check
+from gx_label_noise.options import Day, Limits, Options, Path
+from gx_label_noise.results.check import Check, bare_record
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.results.result import AuditResult, Section
 from gx_label_noise.results.rule import decide, sections_for
@@ -135,6 +136,22 @@ class Audit:
             require_no_review(path)
             write_text(page, path)
         return page
+
+    def to_history(
+        self,
+        folder: Path,
+        *,
+        batch_date: Day | None = None,
+        max_noise_rate: float | None = Limits.max_noise_rate,
+        bound: str = Limits.bound,
+    ) -> None:
+        """Keep the result and its verdict. It replaces any earlier check of the same batch."""
+        verdict, options = self.verdict(max_noise_rate, bound), self._examination.options
+        try:
+            result = result_of(self._examination, {"scores", "rates", "suspects"})
+        except LabelAuditError:
+            result = AuditResult(record=bare_record(str(options.label), options.data_name))
+        add_run(folder, replace(result, verdict=verdict).dated(batch_date or options.batch_date))
 
     def plot(self, name: str, *, max_noise_rate: float | None = None) -> "Figure":
         """One chart of the report, as a matplotlib figure that a notebook shows.

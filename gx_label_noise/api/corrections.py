@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from gx_label_noise.api.opening import decisions_on
+from gx_label_noise.declaring import Names
 from gx_label_noise.kinds.registry import layout_for
-from gx_label_noise.options import Names, Options, Path
+from gx_label_noise.options import Options, Paths
 from gx_label_noise.review.decisions import Corrections
 from gx_label_noise.sources.arrow import collected, edited, of_the_kind, source_of
 from gx_label_noise.tables.layout import find_column
@@ -32,7 +33,7 @@ def corrections_of(source: Source, options: Options) -> Corrections:
 def apply_review(
     frame: Any,
     label: Hashable,
-    review: Path,
+    review: Paths,
     *,
     id_columns: Names = None,
     allow_unknown_ids: bool = Options.allow_unknown_ids,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from gx_label_noise.options import declared
+from gx_label_noise.declaring import declared
 
 First = TypeVar("First")
 Given = TypeVar("Given")

@@ -6,26 +6,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.detectors.sequential import SequentialTest
+from gx_label_noise.declaring import as_names
 from gx_label_noise.engine.examination import Examination
 from gx_label_noise.engine.listing import Listing
 from gx_label_noise.engine.neighbourhoods import in_context, shown_columns
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.output import write_text
 from gx_label_noise.io.review_file import guarded, is_page, require_unreviewed, write_review
-from gx_label_noise.io.review_sheet import review_sheet, spot_check_sheet, with_row_checks
+from gx_label_noise.io.review_sheet import review_sheet, with_row_checks
 from gx_label_noise.kinds.classes.format import ClassFormat
 from gx_label_noise.kinds.presentation import presentation_of
 from gx_label_noise.naming import option
-from gx_label_noise.options import Limits, Options, Path, SpotCheckOptions, VoteOptions, as_names
-from gx_label_noise.report.review_page import PageRow, ReviewPage, SavedSheet, Stopping
-from gx_label_noise.review.decisions import Decisions
-from gx_label_noise.review.draw import Draw
+from gx_label_noise.options import Path, VoteOptions
+from gx_label_noise.report.review_page import PageRow, ReviewPage, SavedSheet
 from gx_label_noise.review.identity import row_checks
-from gx_label_noise.review.spot_check import places_in
 from gx_label_noise.tables.classes import Classes
 from gx_label_noise.tables.identity import heading, row_names
-from gx_label_noise.tables.layout import find_column
 from gx_label_noise.tables.lookup import columns_of
 from gx_label_noise.tables.source import Source
 from gx_label_noise.tables.values import as_shown
@@ -74,58 +70,9 @@ def export_suspects(
             )
         ],
         n_left_out=wanted - len(rows),
-        sheet=_saved(sheet, [*table.census.class_counts, *found.model.judge.choices]),
-        entry=presentation_of(layout.format.task).entry,
-    )
-    write_text(page.render(path), path)
-
-
-def export_draw(
-    draw: Draw,
-    source: Source,
-    options: Options,
-    settings: SpotCheckOptions,
-    limits: Limits,
-    earlier: Decisions | None,
-    path: Path,
-) -> None:
-    """The first rows of a draw, with any `earlier` decisions on them, and no score or suggestion."""
-    require_unreviewed(path)
-    layout = draw.layout
-    places = [] if earlier is None else places_in(draw, earlier).tolist()
-    rows = draw.first(max(settings.rows, max(places, default=0) + 1))
-    hidden = [
-        find_column(n, source.columns, "exclude_columns") for n in as_names(options.exclude_columns)
-    ]
-    named = [layout.label, *layout.ids, *hidden]
-    columns = [name for name in layout.carried or source.columns if name not in named]
-    content = columns_of(rows, layout.ids, source, columns)
-    sheet = spot_check_sheet(rows, layout, content.iloc[:, :0] if is_page(path) else content)
-    if not layout.ids:
-        sheet = with_row_checks(sheet, row_checks(rows, source, layout.label))
-    if earlier is not None:
-        sheet.loc[places, "decision"] = earlier.decision
-        sheet.loc[places, "corrected_label"] = earlier.corrections
-    if not is_page(path):
-        write_review(sheet, path, source.columns)
-        return
-    assert limits.max_noise_rate is not None
-    test = SequentialTest(draw.n_labelled, settings.confidence)
-    boundaries = test.boundaries(limits.max_noise_rate, len(rows))
-    cells = zip(
-        row_names(rows, layout.ids),
-        layout.format.texts(rows[layout.label]),
-        as_shown(content),
-        strict=True,
-    )
-    page = ReviewPage(
-        label=str(layout.label),
-        data_name=options.data_name,
-        columns=list(map(str, columns)),
-        rows=[PageRow(*row) for row in cells],
-        sheet=_saved(sheet, draw.census.class_counts),
-        entry=presentation_of(layout.format.task).entry,
-        stopping=Stopping(limits.max_noise_rate, settings.confidence, boundaries),
+        sheet=saved_sheet(sheet, [*table.census.class_counts, *found.model.judge.choices]),
+        entry=presentation_of(layout.format.task).entry_for(table.source, layout),
+        scope=f"{table.sample.fingerprint:016x}",
     )
     write_text(page.render(path), path)
 
@@ -168,13 +115,14 @@ def export_items(
         columns=list(map(str, columns)),
         rows=[PageRow(*line) for line in lines],
         n_left_out=len(items) - len(sheet),
-        sheet=_saved(sheet, classes.values),
+        sheet=saved_sheet(sheet, classes.values),
         entry=presentation_of(format.task).entry,
+        scope=options.data_name or "",
     )
     write_text(page.render(path), path)
 
 
-def _saved(sheet: pd.DataFrame, classes: Iterable[Any]) -> SavedSheet:
+def saved_sheet(sheet: pd.DataFrame, classes: Iterable[Any]) -> SavedSheet:
     names = [spell(value) for value in Classes(classes).values]
     safe, cells = guarded(sheet), guarded(pd.DataFrame({"class": names}))["class"]
     return SavedSheet(

@@ -4,13 +4,14 @@ from collections.abc import Hashable
 from typing import Any
 
 from gx_label_noise.api.sources import any_source
+from gx_label_noise.declaring import declared
 from gx_label_noise.engine.reference.opening import Reference
 from gx_label_noise.engine.reference.trusted import Trusted
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import require_parameters
 from gx_label_noise.io.model_file import read_model, write_model
 from gx_label_noise.io.review_file import require_no_review
-from gx_label_noise.options import Options, Path, declared
+from gx_label_noise.options import Options, Path
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.wording import count_of
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 from os import PathLike
+from os.path import realpath
 from typing import Any
 
 import pandas as pd
 
 from gx_label_noise.api.fitting import FittedReference
+from gx_label_noise.declaring import as_paths
 from gx_label_noise.engine.examination import Examination
 from gx_label_noise.engine.reference.opening import Reference
 from gx_label_noise.engine.table import Table
@@ -15,11 +17,12 @@ from gx_label_noise.io.file_options import FileOptions
 from gx_label_noise.io.files import Reading, read_table
 from gx_label_noise.io.model_file import is_model_file, read_model
 from gx_label_noise.io.review_file import read_decisions
-from gx_label_noise.io.review_sheet import id_headings
+from gx_label_noise.io.review_sheet import RestoreIds, id_headings
 from gx_label_noise.naming import option
-from gx_label_noise.options import Options, Path
+from gx_label_noise.options import Options, Path, Paths
 from gx_label_noise.review.decisions import Decisions
 from gx_label_noise.review.identity import require_in_place, restored
+from gx_label_noise.review.opinions import Panel
 from gx_label_noise.sources.arrow import source_of
 from gx_label_noise.tables.layout import Layout
 from gx_label_noise.tables.source import Source
@@ -73,23 +76,37 @@ def _read_like(path: Path, table: Table) -> Source:
     return read_table(path, FileOptions(), reading)
 
 
-def decisions_on(
-    path: Path, origin: Source, read: Source, layout: Layout, classes: Iterable[Any]
-) -> Decisions:
-    """A review of the table `origin`, of which `read` has at least the ids."""
+def reviews_of(
+    paths: Paths,
+    origin: Source,
+    read: Source,
+    layout: Layout,
+    classes: Iterable[Any],
+    restore: RestoreIds | None = None,
+) -> list[Decisions]:
+    """Reviews of the table `origin`, of which `read` has at least the ids."""
     if not (layout.ids or origin.has_index):
         raise LabelAuditError(
             f"Rows of this source have no position, so a review needs {option('id_columns')}."
         )
-    decisions = read_decisions(path, id_headings(layout.ids, origin.index_headings))
-    require_in_place(decisions, origin, layout)
-    return restored(decisions, read, layout, classes)
+    reviews, headings = [], id_headings(layout.ids, origin.index_headings)
+    for path in {realpath(path): path for path in as_paths("review", paths)}.values():
+        decisions = read_decisions(path, headings, restore)
+        require_in_place(decisions, origin, layout)
+        reviews.append(restored(decisions, read, layout, classes))
+    return reviews
+
+
+def decisions_on(
+    paths: Paths, origin: Source, read: Source, layout: Layout, classes: Iterable[Any]
+) -> Decisions:
+    return Panel.of(reviews_of(paths, origin, read, layout, classes)).settled
 
 
 def _decisions(table: Table, options: Options) -> Decisions | None:
-    """The review of a table's rows, read once for all its checks."""
-    path = options.review
-    if path is None:
+    """The reviews of a table's rows, read once for all its checks."""
+    paths = options.review
+    if paths is None:
         return None
-    arguments = path, table.origin, table.source, table.layout, table.census.class_counts
-    return table.once(("review", str(path)), decisions_on, *arguments)
+    arguments = paths, table.origin, table.source, table.layout, table.census.class_counts
+    return table.once(("review", str(paths)), decisions_on, *arguments)

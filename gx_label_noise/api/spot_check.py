@@ -1,22 +1,48 @@
 """`draw_spot_check` and `judge_spot_check`: proving a noise rate by reviewing random rows."""
 
 from collections.abc import Hashable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from gx_label_noise.api.export import export_draw
-from gx_label_noise.api.opening import decisions_on
+from gx_label_noise.api.export_draw import export_draw
+from gx_label_noise.api.opening import reviews_of
+from gx_label_noise.api.proof import Proof
 from gx_label_noise.api.sources import any_source
+from gx_label_noise.declaring import Names, as_paths
+from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.kinds.registry import layout_for
-from gx_label_noise.options import Limits, Names, Options, Path, SpotCheckOptions
-from gx_label_noise.results.proof import Proof
-from gx_label_noise.review.decisions import Decisions
+from gx_label_noise.naming import option
+from gx_label_noise.options import Limits, Options, Path, Paths, SpotCheckOptions
 from gx_label_noise.review.draw import Draw
-from gx_label_noise.review.spot_check import spot_check_result
+from gx_label_noise.review.opinions import Panel
+from gx_label_noise.review.spot_check import places_in, spot_check_result, unrounded_ids
+from gx_label_noise.tables.layout import find_column
 from gx_label_noise.tables.source import Source
 
 
-def _decisions(draw: Draw, source: Source, path: Path) -> Decisions:
-    return decisions_on(path, source, draw.source, draw.layout, draw.census.class_counts)
+def _draw(source: Source, options: Options, *, formerly: bool = False) -> Draw:
+    by = None if options.by is None else find_column(options.by, source.columns, option("by"))
+    layout = layout_for(source, replace(options, by=None))
+    return Draw(source, layout, options.max_unassessed, by, formerly=formerly)
+
+
+def _reviewed(source: Source, options: Options, paths: Paths) -> tuple[Draw, Panel]:
+    """The draw that the files were made from, and what they say together."""
+
+    def read(draw: Draw) -> tuple[Draw, Panel]:
+        classes, restore = draw.census.class_counts, partial(unrounded_ids, draw)
+        reviews = reviews_of(paths, source, draw.source, draw.layout, classes, restore)
+        for review in reviews:
+            places_in(draw, review)
+        return draw, Panel.of(reviews)
+
+    try:
+        return read(_draw(source, options))
+    except LabelAuditError as error:
+        if error.code != "other_draw":
+            raise
+        return read(_draw(source, options, formerly=True))
 
 
 def draw_spot_check(
@@ -35,6 +61,8 @@ def draw_spot_check(
     extend: Path | None = None,
     max_unassessed: float = Options.max_unassessed,
     data_name: str | None = None,
+    by: Hashable | None = None,
+    second_opinion: Paths | None = None,
 ) -> None:
     """Write random rows for a person to review in order, as .html, .csv or .xlsx.
 
@@ -44,8 +72,12 @@ def draw_spot_check(
         max_noise_rate, confidence: By these a page says when enough have been reviewed.
         show_columns, exclude_columns: What the reviewer sees; by default, every column.
         extend: A shorter spot check of the same labels, whose decisions are carried over.
+        by: Draw `rows` from each value of this column.
+        second_opinion: Reviewed files. Their unsettled rows are drawn, among kept ones, with no decision shown.
     """
-    settings = SpotCheckOptions(confidence=confidence, rows=rows, extend=extend)
+    settings = SpotCheckOptions(
+        confidence=confidence, rows=rows, extend=extend, second_opinion=second_opinion
+    )
     limits, source = Limits(max_noise_rate), any_source(frame)
     options = Options(
         label,
@@ -53,20 +85,23 @@ def draw_spot_check(
         task=task,
         tag_separator=tag_separator,
         id_columns=id_columns,
+        by=by,
         show_columns=show_columns,
         exclude_columns=exclude_columns,
         max_unassessed=max_unassessed,
         data_name=data_name,
     )
-    draw = Draw(source, layout_for(source, options), max_unassessed)
-    earlier = None if extend is None else _decisions(draw, source, extend)
+    paths = second_opinion if extend is None else extend
+    draw, earlier = (
+        (_draw(source, options), None) if paths is None else _reviewed(source, options, paths)
+    )
     export_draw(draw, source, options, settings, limits, earlier, path)
 
 
 def judge_spot_check(
     frame: Any,
     label: Hashable,
-    path: Path,
+    path: Paths,
     *,
     id_columns: Names = None,
     task: str = Options.task,
@@ -75,8 +110,9 @@ def judge_spot_check(
     confidence: float = SpotCheckOptions.confidence,
     max_unassessed: float = Options.max_unassessed,
     data_name: str | None = None,
+    by: Hashable | None = None,
 ) -> Proof:
-    """Whether the decisions in a spot-check file prove that `frame` keeps the limit.
+    """Whether the decisions in a spot-check file, or in several, prove that `frame` keeps the limit.
 
     It may be asked after every review: the risk of a wrong outcome stays under 1 - `confidence`.
 
@@ -91,8 +127,9 @@ def judge_spot_check(
         task=task,
         tag_separator=tag_separator,
         id_columns=id_columns,
+        by=by,
         max_unassessed=max_unassessed,
     )
-    draw = Draw(source, layout_for(source, options), max_unassessed)
-    result = spot_check_result(draw, _decisions(draw, source, path), settings.confidence, data_name)
+    draw, panel = _reviewed(source, options, as_paths("spot_check", path))
+    result = spot_check_result(draw, source, panel, settings.confidence, data_name)
     return Proof.of(result, limits)

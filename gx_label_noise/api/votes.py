@@ -15,9 +15,10 @@ from gx_label_noise.engine.crowd import CountedVotes, count_votes
 from gx_label_noise.errors import require_whole
 from gx_label_noise.io.file_options import FileOptions
 from gx_label_noise.io.files import Reading, read_table
+from gx_label_noise.io.history import add_run
 from gx_label_noise.io.output import write_text
 from gx_label_noise.io.review_file import require_no_review
-from gx_label_noise.options import Path, VoteLimits, VoteOptions
+from gx_label_noise.options import Day, Path, VoteLimits, VoteOptions
 from gx_label_noise.results.check import Check, bare_record
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.results.plain import records
@@ -86,7 +87,9 @@ class Crowd:
             strict=True,
         )
         listed = tuple(ListedRow(name, *grades.values()) for name, grades in lines)
-        return AuditResult(record=record, votes=votes, worst_rows=listed)
+        return AuditResult(record=record, votes=votes, worst_rows=listed).dated(
+            self._options.batch_date
+        )
 
     @takes(VoteLimits)
     def verdict(self, limits: VoteLimits) -> Verdict:
@@ -95,6 +98,12 @@ class Crowd:
 
     def to_dict(self) -> dict[str, Any]:
         return self.result.to_dict()
+
+    def to_history(
+        self, folder: Path, *, batch_date: Day | None = None, **limits: float | None
+    ) -> None:
+        """Keep the result and its verdict. `limits` are those of `verdict`."""
+        add_run(folder, replace(self.result, verdict=self.verdict(**limits)).dated(batch_date))
 
     def to_html(self, path: Path | None = None, **limits: float | None) -> str:
         """The report as one self-contained page. `limits` are those of `verdict`."""

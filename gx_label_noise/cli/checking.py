@@ -23,7 +23,7 @@ from gx_label_noise.naming import option
 from gx_label_noise.options import Limits, Options
 from gx_label_noise.results.check import Check
 
-_SET_BY_FLAGS = ("data_name", "show_columns", "n_jobs")
+_SET_BY_FLAGS = ("data_name", "show_columns", "n_jobs", "batch_date")
 """The options that a flag may set beside a suite."""
 
 
@@ -33,7 +33,9 @@ def check(file: str, label: str | None, suite: str | None, **given: Any) -> int:
         [
             file,
             suite,
-            *map(given.get, ("review", "reference", "spot_check")),
+            given["reference"],
+            *(given["review"] or ()),
+            *(given["spot_check"] or ()),
             *_files_named_in(suite),
         ]
     )
@@ -52,7 +54,7 @@ def check(file: str, label: str | None, suite: str | None, **given: Any) -> int:
         outputs.list_suspects(run)
         return run
 
-    return outputs.of_run(label or "", name, work)
+    return outputs.of_run(label or "", name, given["batch_date"], work)
 
 
 def _files_named_in(suite: str | None) -> list[str]:
@@ -92,12 +94,8 @@ def _by_audit(table: Input, label: str, given: dict[str, Any], top: int | None) 
 
 def _by_spot_check(table: Input, label: str, given: dict[str, Any], outputs: Outputs) -> Run:
     """The table is audited only for its suspects, whose scores the spot check recalibrates."""
-    if given["by"] is not None:
-        raise LabelAuditError(
-            "A spot check proves the whole table's rate, so it takes no --by. Draw one from each "
-            "segment's rows."
-        )
     names = (
+        "by",
         "task",
         "tag_separator",
         "id_columns",

@@ -31,7 +31,7 @@ def commands() -> None:
 @flags.of(Limits)
 @click.option("--suite", metavar="FILE", help="Run the label expectations of this GX suite.")
 @flags.of_outputs
-@click.option("--spot-check", metavar="FILE", help="Decide by this reviewed spot check alone.")
+@flags.files("--spot-check", "Decide by this reviewed spot check alone.")
 @flags.of(SpotCheckOptions, "confidence")
 @flags.of(Options)
 @flags.of_cells
@@ -61,9 +61,17 @@ def fit(**given: Any) -> int:
 
 @commands.command()
 @click.argument("folder")
-@click.option("--report", metavar="OUT.html", help="Draw the rate over time.")
+@click.option("--max-noise-rate", type=float, help="Prove or disprove this limit for the period.")
+@click.option("--since", metavar="DATE", help="The period's first day.")
+@click.option("--until", metavar="DATE", help="The period's last day.")
+@flags.of(SpotCheckOptions, "confidence")
+@click.option("--label", metavar="COLUMN", help="The column of labels, if the history has several.")
+@click.option("--report", metavar="OUT.html", help="Write a page on the period.")
 def history(**given: Any) -> int:
-    """List the runs that check kept with --history."""
+    """List the runs that check kept with --history.
+
+    With a limit, their spot checks add up to a proof, and it exits as check does.
+    """
     from gx_label_noise.cli import work
 
     return work.history(**given)
@@ -93,7 +101,7 @@ def votes(**given: Any) -> int:
 @click.option("--output", required=True, metavar="OUT.html", help="A page, or .csv or .xlsx.")
 @flags.of(SpotCheckOptions)
 @flags.of(Limits, "max_noise_rate")
-@flags.of(Options, "id_columns", "task", "tag_separator", "max_unassessed", "data_name")
+@flags.of(Options, "id_columns", "task", "tag_separator", "max_unassessed", "data_name", "by")
 @click.option("--show", "show_columns", multiple=True, metavar="COLUMN", help="Show only these.")
 @click.option("--exclude", "exclude_columns", multiple=True, metavar="COLUMN", help="Hide these.")
 @flags.of_missing
@@ -129,7 +137,7 @@ def suggest(**given: Any) -> int:
 @commands.command()
 @flags.label()
 @flags.of_file
-@click.option("--review", required=True, metavar="FILE", help="A review or a spot check.")
+@flags.files("--review", "A review or a spot check.", required=True)
 @flags.of(Options, "id_columns", "task", "tag_separator", "allow_unknown_ids")
 @click.option("--reference", metavar="FILE", help="A table with further classes to allow.")
 @click.option("--output", required=True, metavar="FILE", help="The corrected copy.")

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 import click
 
+from gx_label_noise.declaring import Kind, declared
 from gx_label_noise.io.file_options import FORMATS, FileOptions
-from gx_label_noise.options import Kind, declared
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -61,6 +61,8 @@ _KINDS: dict[Kind, dict[str, Any]] = {
     "threads": {"type": int},
     "switch": {"is_flag": True},
     "file": {"metavar": "FILE"},
+    "files": {"metavar": "FILE", "multiple": True, "callback": _names},
+    "day": {"metavar": "DATE"},
     "text": {"metavar": "TEXT"},
 }
 
@@ -80,6 +82,12 @@ def of(owner: type, *wanted: str) -> Callable[[Command], Command]:
             settings["default"] = option.default
         flags.append(click.option(how.flag, option.name, **settings))
     return _together(*flags)
+
+
+def files(flag: str, help: str, *, required: bool = False) -> Callable[[Command], Command]:
+    return click.option(
+        flag, required=required, help=f"{help} Repeat for several.", **_KINDS["files"]
+    )
 
 
 def label(*, required: bool = True) -> Callable[[Command], Command]:

@@ -11,16 +11,17 @@ import click
 from gx_label_noise.api.export import export_suspects
 from gx_label_noise.api.reporting import report_on
 from gx_label_noise.cli.failures import explained
+from gx_label_noise.declaring import as_day
 from gx_label_noise.engine.examination import Examination
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.history import add_run
 from gx_label_noise.io.output import require_writable, write_text
 from gx_label_noise.io.review_file import clear_review, require_no_review, require_unreviewed
 from gx_label_noise.report import ci, text
-from gx_label_noise.results.check import Check, by_label, combined
+from gx_label_noise.results.check import Check, as_runs, by_label, combined
 
 _UNFINISHED = "This run has not finished. If it is not running, it was stopped."
-_EXIT_CODES = {"passed": 0, "failed": 1, "unchecked": 2}
+EXIT_CODES = {"passed": 0, "failed": 1, "unchecked": 2}
 
 
 def say(content: str, *, err: bool = False) -> None:
@@ -60,8 +61,11 @@ class Outputs(NamedTuple):
             require_writable(self.suspects, taken)
             require_unreviewed(self.suspects)
 
-    def of_run(self, label: str, data_name: str, work: Callable[[], Run]) -> int:
+    def of_run(
+        self, label: str, data_name: str, batch_date: str | None, work: Callable[[], Run]
+    ) -> int:
         """Do the work, write everything whatever comes of it, and give the exit code."""
+        batch_date = batch_date and as_day("batch_date", batch_date)
         self._withdraw(label, data_name)
         try:
             run = work()
@@ -69,7 +73,8 @@ class Outputs(NamedTuple):
             run = Run([Check.not_run(label, data_name, *explained(error))])
             with suppress(LabelAuditError):  # the error may be that it holds a reviewer's notes
                 self.list_suspects(run)
-        return self._finish(run)
+        checks = [check._replace(result=check.result.dated(batch_date)) for check in run.checks]
+        return self._finish(run._replace(checks=checks))
 
     def _withdraw(self, label: str, data_name: str) -> None:
         """Earlier summaries are replaced at once, in case this run is stopped."""
@@ -101,7 +106,8 @@ class Outputs(NamedTuple):
         """Write the summaries and the history, print the result, and give the exit code."""
         self.summarise(run)
         for checks in by_label(run.checks).values() if self.history else ():
-            add_run(str(self.history), combined(checks))
+            for kept in as_runs(checks):
+                add_run(str(self.history), kept)
         result = combined(run.checks)
         assert result.verdict is not None
         is_error = result.verdict.outcome == "unchecked" and not result.spot_check
@@ -115,4 +121,4 @@ class Outputs(NamedTuple):
             say("\n".join([*lines, *(f"Wrote {path}" for path in written)]))
         if is_error:
             say(f"Error: {result.verdict.explanation}", err=True)
-        return _EXIT_CODES[result.verdict.outcome]
+        return EXIT_CODES[result.verdict.outcome]

@@ -1,5 +1,6 @@
 """Reading the files that a command names, as its flags say."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -11,6 +12,7 @@ from gx_label_noise.io.files import Reading, read_table
 from gx_label_noise.kinds.registry import kind_for
 from gx_label_noise.options import Options
 from gx_label_noise.tables.source import Source
+from gx_label_noise.wording import spell
 
 _TEXT_ROLES = ("category", "text", "identifier", "constant")
 
@@ -22,6 +24,19 @@ def file_options(given: dict[str, Any]) -> FileOptions:
     return FileOptions(
         **{n: v for n, v in taken.items() if source_of(n) != ParameterSource.DEFAULT}
     )
+
+
+def typed_flags(names: Collection[str]) -> Iterator[str]:
+    """Those of the running command's flags that the user typed, each with its value."""
+    context = click.get_current_context()
+    for flag in context.command.params:
+        if (
+            flag.name in names
+            and context.get_parameter_source(flag.name) != ParameterSource.DEFAULT
+        ):
+            given = context.params[flag.name]
+            for value in given if isinstance(given, list | tuple) else [given]:
+                yield from (flag.opts[0], spell(value))
 
 
 def reading_for(label: str, given: dict[str, Any], *, features: bool = True) -> Reading:

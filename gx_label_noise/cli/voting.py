@@ -40,4 +40,4 @@ def votes(file: str, label: str, output: str | None, **given: Any) -> int:
             crowd.export_suspects(outputs.suspects, top=outputs.top)
         return Run([Check(replace(crowd.result, verdict=verdict))])
 
-    return outputs.of_run(label, name, work)
+    return outputs.of_run(label, name, given["batch_date"], work)

@@ -2,46 +2,45 @@
 
 import json
 import shlex
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from gx_label_noise.api.corrections import corrections_of
 from gx_label_noise.api.fitting import fit_reference
+from gx_label_noise.api.history import judge_history, within
 from gx_label_noise.api.spot_check import draw_spot_check
-from gx_label_noise.cli.outputs import say
-from gx_label_noise.cli.reading import Input, file_options, reading_for
+from gx_label_noise.cli.outputs import EXIT_CODES, say
+from gx_label_noise.cli.reading import Input, file_options, reading_for, typed_flags
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.data_file import Edits
-from gx_label_noise.io.file_options import format_of
+from gx_label_noise.io.file_options import FileOptions, format_of
 from gx_label_noise.io.files import names_in, open_file, source_in
 from gx_label_noise.io.history import runs_in
 from gx_label_noise.io.output import replacing, require_writable, write_text
 from gx_label_noise.io.review_file import is_page, require_no_review, require_unreviewed
-from gx_label_noise.naming import option
-from gx_label_noise.options import Limits, Options, SpotCheckOptions
+from gx_label_noise.options import Options
 from gx_label_noise.report import text
-from gx_label_noise.wording import count_of, spell
+from gx_label_noise.wording import count_of
+
+_SHARED_WITH_CHECK = (
+    *("id_columns", "by", "task", "tag_separator", "exclude_columns", "max_unassessed"),
+    *("max_noise_rate", "confidence", *(each.name for each in fields(FileOptions))),
+)
+"""The flags of spot-check that the check of its file needs too."""
 
 
 def spot_check(file: str, label: str, output: str, **given: Any) -> int:
+    words = [file, "--label", label, *typed_flags(_SHARED_WITH_CHECK)]
+    words += [word for path in given["second_opinion"] or () for word in ("--spot-check", path)]
     table = Input(file, file_options(given))
-    require_writable(output, [file, given["extend"]])
+    require_writable(output, [file, given["extend"], *(given["second_opinion"] or ())])
     require_unreviewed(output)
     given["data_name"] = table.name(given)
     draw_spot_check(table.read(label, given, features=False), label, output, **given)
 
-    words = [file, "--label", label]
-    words += [word for name in given["id_columns"] or () for word in ("--id", name)]
-    for name, owner in (
-        ("task", Options),
-        ("tag_separator", Options),
-        ("max_noise_rate", Limits),
-        ("confidence", SpotCheckOptions),
-    ):
-        if given[name] != getattr(owner, name):
-            words += [option(name), spell(given[name])]
     if is_page(output):
-        how = "Open it in a browser, review until it says enough, and save."
+        how = "Open it in a browser, review it from the first row on, and save."
         saved = f"{Path(output).stem}.csv"
     else:
         how = "From the first line on, write keep, relabel, drop or unsure under decision."
@@ -61,18 +60,26 @@ def fit(file: str, label: str, output: str, **given: Any) -> int:
     return 0
 
 
-def history(folder: str, report: str | None) -> int:
-    runs = runs_in(folder)
+def history(folder: str, report: str | None, max_noise_rate: float | None, **given: Any) -> int:
+    runs = within(runs_in(folder), given["since"], given["until"])
+    runs = [run for run in runs if given["label"] in (None, run.record.label)]
     if not runs:
-        raise LabelAuditError(f"The history {folder} holds no run. Give it to check as --history.")
-    say(text.of_runs(runs))
+        raise LabelAuditError(
+            f"The history {folder} holds no run for that period and label. Give it to check as --history."
+        )
+    period = (
+        None
+        if max_noise_rate is None
+        else judge_history(folder, max_noise_rate=max_noise_rate, **given)
+    )
+    say(text.of_runs(runs) if period is None else text.of_period(period))
     if report:
         from gx_label_noise.report import trend
 
         require_no_review(report)
-        write_text(trend.render(runs), report)
+        write_text(trend.render(runs, period), report)
         say(f"Wrote {report}")
-    return 0
+    return 0 if period is None else EXIT_CODES[period.verdict.outcome]
 
 
 def suggest(file: str, label: str, output: str | None, **given: Any) -> int:
@@ -93,7 +100,7 @@ def suggest(file: str, label: str, output: str | None, **given: Any) -> int:
 
 def apply(file: str, label: str, output: str, reference: str | None, **given: Any) -> int:
     table = Input(file, file_options(given))
-    _require_copyable(table, output, [file, given["review"], reference])
+    _require_copyable(table, output, [file, *given["review"], reference])
     opened = open_file(file, table.layout, label)
     reading = reading_for(label, given, features=False)
     source = source_in(opened, table.layout, reading)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timezone
 from functools import cached_property
 
+from gx_label_noise.declaring import Names, as_names
 from gx_label_noise.detectors import Separability
 from gx_label_noise.engine.assessment import Assessment
 from gx_label_noise.engine.conflicts import ConflictSearch, find_conflicts
@@ -17,7 +18,7 @@ from gx_label_noise.engine.screening import Screening, columns_to_ignore
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import option
-from gx_label_noise.options import Names, Options, as_names
+from gx_label_noise.options import Options
 from gx_label_noise.results.findings import (
     UNASSESSED_KINDS,
     Finding,

@@ -34,6 +34,7 @@ class Model:
         approximate: Whether it used an approximate graph.
         n_past_budget: Rows that could be suspect, had a fixed number of suspects not been reached.
         unverified: The share of rows whose labels its findings put in doubt, and that it cannot check.
+        reference_key: Tells the reference that it judges by from any other.
     """
 
     label: Hashable
@@ -48,6 +49,7 @@ class Model:
     noise_rate: NoiseRate | None = None
     n_past_budget: int = 0
     unverified: float = 0.0
+    reference_key: str = ""
     findings: tuple[Finding, ...] = ()
 
     def score(self, rows: pd.DataFrame) -> ChunkScores:

@@ -25,6 +25,8 @@ from gx_label_noise.results.sections import (
     Conflicts,
     Confusion,
     CutEdges,
+    Doubt,
+    DoubtPart,
     Rates,
     Record,
     Scores,
@@ -54,6 +56,7 @@ def result_of(examination: Examination, sections: Collection[Section]) -> AuditR
         built["scores"] = _scores(examination.scored, examination.options.method)
     if "rates" in wanted:
         built["rates"] = _rates(examination)
+        built["doubt"] = _doubt(examination.rated)
     if "separability" in wanted:
         built["separability"] = _cut_edges(examination.separability, table)
     if "conflicts" in wanted:
@@ -62,7 +65,9 @@ def result_of(examination: Examination, sections: Collection[Section]) -> AuditR
         built["suspects"] = listed(examination.scored.suspects, table)
     if "neighbourhoods" in wanted:
         built["neighbourhoods"] = neighbourhoods(examination.scored, examination.by)
-    return AuditResult(record=_record(examination, wanted), **built)
+    return AuditResult(record=_record(examination, wanted), **built).dated(
+        examination.options.batch_date
+    )
 
 
 class _Coverage(NamedTuple):
@@ -166,6 +171,17 @@ def _rates(examination: Examination) -> Rates:
         unverified=float(found.model.unverified),
         confusions=_each(Confusion, found.confusions),
     )
+
+
+def _doubt(found: Assessment) -> Doubt | None:
+    segments = sorted(found.tally.segments.items())
+    sums = [(None, found.counts.doubt), *((name, counts.doubt) for name, counts in segments)]
+    parts = tuple(
+        DoubtPart(name, tuple(map(tuple, each.round(4).tolist())))
+        for name, each in sums
+        if each is not None and each.any()
+    )
+    return Doubt(found.model.reference_key, parts) if parts else None
 
 
 def _cut_edges(found: Separability, table: Table) -> CutEdges:

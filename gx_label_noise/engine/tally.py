@@ -11,12 +11,13 @@ import pandas as pd
 from gx_label_noise.choices import STATUSES, SUSPECT
 from gx_label_noise.detectors.arrays import Array, count_matrix
 from gx_label_noise.detectors.rates import LOG_RATIOS, ratio_bins
+from gx_label_noise.detectors.rises import doubt_sums
 from gx_label_noise.engine.grading import ChunkResult, Grader
 from gx_label_noise.engine.listing import Listing
 from gx_label_noise.engine.model import ChunkScores
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.kinds.judging import Judge, PartCounts
+from gx_label_noise.kinds.judging import Judge, Judgement, PartCounts
 from gx_label_noise.naming import option
 from gx_label_noise.tables.source import table_changed
 from gx_label_noise.tables.values import as_text, plain
@@ -42,6 +43,12 @@ def _summed(a: Summable, b: Summable) -> Summable:
     return type(a)(**vars(a) | sums)
 
 
+def _doubt_of(judgement: Judgement, rows: Array | slice = slice(None)) -> Array | None:
+    if judgement.doubt is None or judgement.sureness is None:
+        return None
+    return doubt_sums(judgement.doubt[rows], judgement.sureness[rows])
+
+
 @dataclass(frozen=True, eq=False)
 class Counts:
     """Counts over a table's rows.
@@ -52,6 +59,7 @@ class Counts:
         parts, confusions: What the judge counts for each class or tag, and for each pair of classes.
         histogram: Rows in each of `SCORE_BINS` equal bins of score.
         rows_per_line: How many rows matched each line of the review.
+        doubt: The sums by which a history sees a rise, if a reference judged the rows.
     """
 
     statuses: Array
@@ -64,6 +72,7 @@ class Counts:
     n_confirmed: int
     n_rejected: int
     rows_per_line: Array
+    doubt: Array | None
 
     @classmethod
     def of(cls, graded: ChunkResult, judge: Judge) -> "Counts":
@@ -80,6 +89,7 @@ class Counts:
             n_confirmed=graded.n_confirmed,
             n_rejected=graded.n_rejected,
             rows_per_line=graded.rows_per_line,
+            doubt=_doubt_of(judgement),
         )
 
 
@@ -91,6 +101,7 @@ class SegmentCounts:
     suspects: int
     support: float
     rows_by_ratio: Array
+    doubt: Array | None
 
 
 class Tally(NamedTuple):
@@ -155,7 +166,13 @@ def _segments(by: pd.Series, graded: ChunkResult) -> dict[str, SegmentCounts]:
     by_ratio = count_matrix(segment, bins, (len(names), len(LOG_RATIOS))).toarray()
     support = np.bincount(segment, graded.judgement.support, len(names))
     return {
-        name: SegmentCounts(int(rows[at]), int(suspects[at]), support[at], by_ratio[at])
+        name: SegmentCounts(
+            int(rows[at]),
+            int(suspects[at]),
+            support[at],
+            by_ratio[at],
+            _doubt_of(graded.judgement, segment == at),
+        )
         for at, name in enumerate(names)
     }
 

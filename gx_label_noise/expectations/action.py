@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
 from typing import Any, Literal
@@ -22,7 +23,7 @@ from gx_label_noise.expectations.fields import saveable
 from gx_label_noise.io.history import add_run
 from gx_label_noise.io.output import write_text
 from gx_label_noise.options import Options
-from gx_label_noise.results.check import Check, combined
+from gx_label_noise.results.check import Check, as_runs
 from gx_label_noise.wording import name_some
 
 
@@ -63,8 +64,8 @@ class WriteLabelReportAction(ValidationAction):
                 folder.mkdir(parents=True, exist_ok=True)
                 name = re.sub(r"[^\w-]+", "_", f"{validation.suite_name}-{column}")[:60]
                 checks = [_check(result) for result in results]
-                if self.history:
-                    add_run(self.history, combined(checks))
+                for run in as_runs(checks) if self.history else ():
+                    add_run(str(self.history), run)
                 for checked in _one_for_each_list(results) or [None]:
                     stem = _free_stem(folder, name + _suffix(checked), written)
                     written += self._write(stem, checks, checked)
@@ -134,7 +135,10 @@ def _check(result: Any) -> Check:
     if checked is not None:
         return Check(checked.result, demand)
     given, message = result.expectation_config.kwargs, error_message(result.exception_info) or ""
-    return Check.not_run(str(given["column"]), given.get("batch_id"), "raised", message, demand)
+    check = Check.not_run(str(given["column"]), given.get("batch_id"), "raised", message, demand)
+    with suppress(LabelAuditError):  # the date may be what was wrong
+        return Check(check.result.dated(given.get("batch_date")), demand)
+    return check
 
 
 def _one_for_each_list(results: list[Any]) -> Sequence[Examined | None]:

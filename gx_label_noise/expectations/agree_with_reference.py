@@ -1,5 +1,6 @@
 """ExpectColumnLabelsToAgreeWithReference."""
 
+from abc import ABC
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -7,7 +8,7 @@ from great_expectations.compatibility import pydantic
 from great_expectations.core.batch_definition import BatchDefinition
 
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.expectations.base import RateExpectation
+from gx_label_noise.expectations.base import AuditExpectation, RateExpectation
 from gx_label_noise.expectations.data_docs import shown
 from gx_label_noise.expectations.fields import Parameter, Share, is_parameter
 from gx_label_noise.expectations.metric import LabelBatch, batch_source
@@ -20,23 +21,10 @@ from gx_label_noise.wording import count_of
 _NAMES = ("data_source", "asset", "batch_definition")
 
 
-class ExpectColumnLabelsToAgreeWithReference(RateExpectation):
-    """Expect the labels to agree with what a trusted table says such rows are.
-
-    The observed value is the estimated share of wrong labels. This catches what a table cannot show
-    about itself, such as two classes swapped whole. Rows unlike any in the reference are novel: they
-    are counted as unassessed, not as mislabelled.
-
-    Args:
-        reference: The path of a table or of a saved model, or a batch definition. That is saved, and
-            may be given, as a dict of "data_source", "asset", "batch_definition" and "batch_parameters".
-        max_value, bound, by: As for `ExpectColumnLabelNoiseRateToBeBetween`.
-    """
+class ReferenceExpectation(AuditExpectation, ABC):
+    """One that judges by a trusted table."""
 
     reference: pydantic.StrictStr | dict[str, Any]
-    max_value: Share | Parameter | None = None
-
-    limits: ClassVar[dict[str, str]] = {"max_value": "max_noise_rate"}
 
     @pydantic.validator("reference", pre=True)
     def _saveable_reference(cls, value: Any) -> Any:
@@ -57,14 +45,35 @@ class ExpectColumnLabelsToAgreeWithReference(RateExpectation):
         return replace(super()._audit_options(batch), reference=reference)
 
     @classmethod
-    def _sentence(cls, given: Json) -> str:
-        name = shown(
+    def _reference_name(cls, given: Json) -> str:
+        return shown(
             given["reference"],
             lambda r: r if isinstance(r, str) else " / ".join(r[n] for n in _NAMES),
         )
+
+
+class ExpectColumnLabelsToAgreeWithReference(RateExpectation, ReferenceExpectation):
+    """Expect the labels to agree with what a trusted table says such rows are.
+
+    The observed value is the estimated share of wrong labels. This catches what a table cannot show
+    about itself, such as two classes swapped whole. Rows unlike any in the reference are novel: they
+    are counted as unassessed, not as mislabelled.
+
+    Args:
+        reference: The path of a table or of a saved model, or a batch definition. That is saved, and
+            may be given, as a dict of "data_source", "asset", "batch_definition" and "batch_parameters".
+        max_value, bound, by: As for `ExpectColumnLabelNoiseRateToBeBetween`.
+    """
+
+    max_value: Share | Parameter | None = None
+
+    limits: ClassVar[dict[str, str]] = {"max_value": "max_noise_rate"}
+
+    @classmethod
+    def _sentence(cls, given: Json) -> str:
         return (
             f"At most {shown(given['max_value'])} of the labels may be wrong{cls._how(given)}, "
-            f"judged by the trusted table {name}"
+            f"judged by the trusted table {cls._reference_name(given)}"
         )
 
     @classmethod

@@ -10,6 +10,7 @@ from great_expectations.compatibility import pydantic
 from gx_label_noise.api.audit import Audit
 from gx_label_noise.api.opening import examine
 from gx_label_noise.choices import BOUNDS
+from gx_label_noise.declaring import declared
 from gx_label_noise.engine.examination import Examination
 from gx_label_noise.engine.summary import result_of
 from gx_label_noise.errors import require_choice, require_share
@@ -18,7 +19,7 @@ from gx_label_noise.expectations.compat import PluginExpectation, Validated
 from gx_label_noise.expectations.fields import DeclaresOptions, Parameter, is_parameter, saveable
 from gx_label_noise.expectations.metric import LabelBatch
 from gx_label_noise.expectations.result_shape import ResultShape, aggregate
-from gx_label_noise.options import Limits, Options, declared
+from gx_label_noise.options import Limits, Options
 from gx_label_noise.report import charts
 from gx_label_noise.results.result import AuditResult, Json
 from gx_label_noise.results.rule import name_of_bound, sections_for
@@ -60,7 +61,7 @@ class LabelExpectation(PluginExpectation, ABC, metaclass=DeclaresOptions):
     @pydantic.root_validator(skip_on_failure=True)
     def _refuse_what_cannot_run(cls, values: Json) -> Json:
         given = {name: values[name] for name in cls.limits if values[name] is not None}
-        if not given:
+        if cls.limits and not given:
             raise ValueError(
                 f"Give {' or '.join(cls.limits)}: with no limit this could never fail."
             )
@@ -113,7 +114,7 @@ class LabelExpectation(PluginExpectation, ABC, metaclass=DeclaresOptions):
         return data_docs.error(exception_info)
 
 
-class AuditExpectation(LabelExpectation, ABC, options=("table",)):
+class AuditExpectation(LabelExpectation, ABC, options=("table", "batch_date")):
     """One that audits the table. Its options are those of `audit_labels`; see docs/reference.md."""
 
     def _audit_options(self, batch: LabelBatch) -> Options:
@@ -124,15 +125,18 @@ class AuditExpectation(LabelExpectation, ABC, options=("table",)):
         return {"max_noise_rate": None, **given}
 
     def check(self, batch: LabelBatch, result_format: Json) -> Validated:
-        shape, limits = ResultShape(result_format), self._verdict_limits()
+        shape = ResultShape(result_format)
         settings: Json = {"show_columns": shape.index_columns, "data_name": self.batch_id}
         options = replace(self._audit_options(batch), **settings | batch.overrides)
-        examination = examine(batch.table(options), options)
+        checked = self._judged(examine(batch.table(options), options))
+        return Validated(checked.verdict.passed, self._report(checked, shape), checked)
+
+    def _judged(self, examination: Examination) -> Examined:
+        limits = self._verdict_limits()
         verdict = Audit(examination).verdict(**limits)
         verdict.require_checked()
         result = replace(result_of(examination, sections_for(Limits(**limits))), verdict=verdict)
-        checked = Examined(result, verdict, examination)
-        return Validated(verdict.passed, self._report(checked, shape), checked)
+        return Examined(result, verdict, examination)
 
     @abstractmethod
     def _report(self, checked: Examined, shape: ResultShape) -> Json:

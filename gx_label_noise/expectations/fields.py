@@ -1,6 +1,7 @@
 """Field types for the expectations, guarded against the coercions of GX's pydantic v1 models."""
 
 from collections.abc import Sequence
+from datetime import date
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,7 +10,8 @@ import pandas as pd
 from great_expectations.compatibility import pydantic
 from great_expectations.expectations.expectation import MetaExpectation
 
-from gx_label_noise.options import Kind, Options, declared
+from gx_label_noise.declaring import Kind, declared
+from gx_label_noise.options import Options
 
 PARAMETER = "$PARAMETER"
 
@@ -48,6 +50,8 @@ _TYPES: dict[Kind, Any] = {
     "threads": Whole | Parameter,
     "switch": pydantic.StrictBool | Parameter,
     "file": pydantic.StrictStr | Parameter,
+    "files": pydantic.StrictStr | list[pydantic.StrictStr] | Parameter,
+    "day": pydantic.StrictStr | Parameter,
     "text": pydantic.StrictStr | Parameter,
 }
 _KIND_OF = {option.name: how.kind for option, how in declared(Options)}
@@ -77,6 +81,10 @@ def saveable(name: str, value: Any) -> Any:
         return value.tolist()
     if isinstance(value, PathLike):
         return fspath(value)
+    if isinstance(value, list | tuple) and any(isinstance(each, PathLike) for each in value):
+        return list(map(fspath, value))
+    if _KIND_OF.get(name) == "day" and isinstance(value, date):
+        return value.isoformat()
     if _KIND_OF.get(name) == "columns" and isinstance(value, str):
         return [value]
     if _KIND_OF.get(name) in ("roles", "class columns") and isinstance(value, dict):

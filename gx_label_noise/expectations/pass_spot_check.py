@@ -11,13 +11,15 @@ from gx_label_noise.expectations.data_docs import shown
 from gx_label_noise.expectations.fields import Parameter, Share, is_parameter
 from gx_label_noise.expectations.metric import LabelBatch
 from gx_label_noise.expectations.result_shape import aggregate
+from gx_label_noise.io.history import add_run
 from gx_label_noise.options import SpotCheckOptions
 from gx_label_noise.report import charts, words
 from gx_label_noise.results.result import AuditResult, Json
 
 
 class ExpectColumnLabelsToPassSpotCheck(
-    LabelExpectation, options=("id_columns", "max_unassessed", "task", "tag_separator")
+    LabelExpectation,
+    options=("id_columns", "max_unassessed", "task", "tag_separator", "by", "batch_date"),
 ):
     """Expect a person's review of random rows to prove that few enough labels are wrong.
 
@@ -25,13 +27,15 @@ class ExpectColumnLabelsToPassSpotCheck(
     check that is still undecided, or was drawn from other labels, could not check.
 
     Args:
-        spot_check: The path of the reviewed file, which `draw_spot_check` starts.
+        spot_check: The path of the reviewed file, which `draw_spot_check` starts, or a list of several.
         max_value: The most that the share of wrong labels may be.
         confidence: How sure a pass or a failure is.
+        history: A folder to keep the reviews in, even while they are undecided, for `judge_history`.
     """
 
-    spot_check: pydantic.StrictStr | Parameter
+    spot_check: pydantic.StrictStr | list[pydantic.StrictStr] | Parameter
     max_value: Share | Parameter | None = None
+    history: pydantic.StrictStr | Parameter | None = None
     confidence: Share | Parameter = SpotCheckOptions.confidence
 
     limits: ClassVar[dict[str, str]] = {"max_value": "max_noise_rate"}
@@ -49,6 +53,7 @@ class ExpectColumnLabelsToPassSpotCheck(
             given["column"],
             given["spot_check"],
             id_columns=given["id_columns"],
+            by=given["by"],
             task=given["task"],
             tag_separator=given["tag_separator"],
             max_noise_rate=given["max_value"],
@@ -56,9 +61,13 @@ class ExpectColumnLabelsToPassSpotCheck(
             max_unassessed=given["max_unassessed"],
             data_name=batch.overrides.get("data_name", self.batch_id),
         )
+        result = proof.result.dated(batch.overrides.get("batch_date", given["batch_date"]))
+        if given["history"] is not None:
+            add_run(given["history"], result)
         proof.verdict.require_checked()
-        checked = Checked(proof.result, proof.verdict)
-        return Validated(proof.verdict.passed, aggregate(proof.estimate, proof.result), checked)
+        return Validated(
+            proof.verdict.passed, aggregate(proof.estimate, result), Checked(result, proof.verdict)
+        )
 
     @classmethod
     def _sentence(cls, given: Json) -> str:

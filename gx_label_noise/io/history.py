@@ -9,6 +9,7 @@ from pathlib import Path
 
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.output import write_text
+from gx_label_noise.results.batches import as_listed
 from gx_label_noise.results.result import AuditResult
 
 _KEPT_ROWS = 100
@@ -31,14 +32,18 @@ def add_run(folder: str | PathLike[str], result: AuditResult) -> Path:
     return path
 
 
-def runs_in(folder: str | PathLike[str]) -> list[AuditResult]:
-    """Oldest first."""
-    if not Path(folder).is_dir():
+def kept_runs(folder: str | PathLike[str], *, missing_ok: bool = False) -> list[AuditResult]:
+    """All, in the order that they were kept. Hidden files, such as macOS leaves, are no runs."""
+    if not missing_ok and not Path(folder).is_dir():
         raise LabelAuditError(
             f"There is no history at {folder}. Name the folder that runs were kept in."
         )
-    runs = [_run_at(path) for path in sorted(Path(folder).glob("*.json"))]
-    return sorted(runs, key=lambda run: run.record.created or "")
+    return [_run_at(path) for path in sorted(Path(folder).glob("[!.]*.json"))]
+
+
+def runs_in(folder: str | PathLike[str]) -> list[AuditResult]:
+    """By their batch's date, without those that a later check of the batch replaced."""
+    return as_listed(kept_runs(folder))
 
 
 def _run_at(path: Path) -> AuditResult:

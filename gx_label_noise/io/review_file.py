@@ -21,7 +21,9 @@ from gx_label_noise.io.files import Reading, open_file, table_in
 from gx_label_noise.io.output import replacing, write_text
 from gx_label_noise.io.review_sheet import (
     HEADINGS,
+    OF_A_DRAW,
     ROW_CHECK,
+    RestoreIds,
     decisions_in,
     typed_over,
     with_our_headings,
@@ -79,8 +81,10 @@ def _read_sheet(path: str | PathLike[str]) -> pd.DataFrame:
     return cells.astype(object).map(lambda cell: decode(spell(cell))).astype(object)
 
 
-def read_decisions(path: str | PathLike[str], id_columns: list[str]) -> Decisions:
-    return decisions_in(_read_sheet(path), str(path), id_columns)
+def read_decisions(
+    path: str | PathLike[str], id_columns: list[str], restore: RestoreIds | None = None
+) -> Decisions:
+    return decisions_in(_read_sheet(path), str(path), id_columns, restore)
 
 
 def _has_content(path: str | PathLike[str]) -> bool:
@@ -94,7 +98,7 @@ def _holds_work(path: str | PathLike[str], columns: Collection[str] | None) -> b
     added = [
         name
         for name in sheet.columns
-        if columns is not None and name not in {*columns, *HEADINGS, ROW_CHECK}
+        if columns is not None and name not in {*columns, *HEADINGS, ROW_CHECK, *OF_A_DRAW}
     ]
     if "decision" not in sheet.columns or (sheet[added] != "").any(axis=None):
         return True
@@ -137,7 +141,9 @@ def require_no_review(path: str | PathLike[str]) -> None:
 
 
 def clear_review(path: str | PathLike[str]) -> None:
-    """Leave a list with no rows, for a run that has none to give."""
+    """Leave a list with no rows, for a run that has none to give. A page stays: it holds a reviewer's work."""
+    if is_page(path) and _has_content(path):
+        return
     if is_page(path):
         write_text(
             "<!DOCTYPE html><title>Review</title><p>This run has no rows to review.</p>", path

@@ -1,6 +1,6 @@
 """The review format: from listed rows to a sheet of text, and from such a sheet to `Decisions`."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -18,8 +18,11 @@ from gx_label_noise.wording import label_text, name_some, score_digits
 
 REVIEW_VERSION = "1"
 HEADINGS = ("label", "suggested_label", "score", "decision", "corrected_label", "review_format")
-DRAW, ROW_CHECK = "draw", "row_check"
-_OPTIONAL = (DRAW, ROW_CHECK, "reviewer", "reviewed_at")
+DRAW = "draw"
+ROW_CHECK = "row_check"
+WHO = ("reviewer", "reviewed_at")
+OF_A_DRAW = ("planned_reviews", "drawn_by", "second_opinion", "content_check")
+_OPTIONAL = (DRAW, ROW_CHECK, *WHO, *OF_A_DRAW)
 _WORDS = {
     **{word: word for word in ("", *DECISIONS)},
     **dict.fromkeys(["confirm", "confirmed", "kept"], "keep"),
@@ -27,6 +30,8 @@ _WORDS = {
     "dropped": "drop",
 }
 """What a reviewer may write, and the decision that it stands for."""
+RestoreIds = Callable[[Array, list[Array]], list[Array]]
+"""From the lines' numbers in the draw, and their ids, to the ids as they were drawn."""
 
 
 def _under_headings(rows: pd.DataFrame, names: Sequence[Hashable]) -> dict[str, Array]:
@@ -72,7 +77,9 @@ def spot_check_sheet(rows: pd.DataFrame, layout: Layout, content: pd.DataFrame) 
         "decision": "",
         "corrected_label": "",
     }
-    names = [heading(str(name), (*taken, *map(str, own))) for name in content.columns]
+    names = [
+        heading(str(name), (*taken, *map(str, own), *WHO, *OF_A_DRAW)) for name in content.columns
+    ]
     shown = pd.DataFrame(as_shown(content), columns=names, index=range(len(rows)))
     return pd.concat([pd.DataFrame(own), shown], axis=1).assign(review_format=REVIEW_VERSION)
 
@@ -93,8 +100,10 @@ def typed_over(sheet: pd.DataFrame) -> Array:
     return np.asarray((sheet["label"] == sheet["suggested_label"]) & (sheet["label"] != ""), bool)
 
 
-def decisions_in(sheet: pd.DataFrame, name: str, id_columns: Sequence[str]) -> Decisions:
-    """What a sheet says, unless it contradicts itself."""
+def decisions_in(
+    sheet: pd.DataFrame, name: str, id_columns: Sequence[str], restore: RestoreIds | None = None
+) -> Decisions:
+    """What a sheet says, unless it contradicts itself. `restore` mends a spot check's ids."""
     sheet = sheet.set_axis(names_in(sheet.columns, [*id_columns, *HEADINGS]), axis=1)
     is_spot_check = DRAW in sheet.columns and "suggested_label" not in sheet.columns
     if is_spot_check and heading(DRAW, [DRAW]) in sheet.columns:
@@ -126,9 +135,12 @@ def decisions_in(sheet: pd.DataFrame, name: str, id_columns: Sequence[str]) -> D
         [typed, seen, cells["suggested_label"]],
         "",
     )
+    ids = [cells[column] for column in id_columns]
     found = Decisions(
         name=name,
-        ids=pd.MultiIndex.from_arrays([cells[column] for column in id_columns]),
+        ids=pd.MultiIndex.from_arrays(
+            restore(cells[DRAW], ids) if restore and is_spot_check else ids
+        ),
         seen=seen,
         suggested=cells["suggested_label"],
         row_check=cells[ROW_CHECK],
@@ -136,6 +148,10 @@ def decisions_in(sheet: pd.DataFrame, name: str, id_columns: Sequence[str]) -> D
         chosen=chosen,
         reviewer=cells["reviewer"],
         time=cells["reviewed_at"],
+        planned=cells["planned_reviews"],
+        drawn_by=cells["drawn_by"],
+        opinion=cells["second_opinion"],
+        content_check=cells["content_check"],
         draw=cells[DRAW] if is_spot_check else None,
     )
     found.refuse(found.ids.duplicated(), "lists more than once the id", "Keep one line for each.")

@@ -30,6 +30,8 @@ class Judgement(NamedTuple):
         part: The position in `Judge.parts` of the part that the row belongs to, if it has one.
         by_part: (rows, parts) how the row's doubt divides, if it belongs to every part.
         cleared: Whether the method trusts the row whatever its score, if it can.
+        doubt, sureness: From 0 to 1, by a reference that has not adapted to the batch: how far it prefers
+            another label, and how sure it is before it sees this one.
     """
 
     score: Array
@@ -42,6 +44,8 @@ class Judgement(NamedTuple):
     part: Array | None = None
     by_part: Array | None = None
     cleared: Array | None = None
+    doubt: Array | None = None
+    sureness: Array | None = None
 
     @classmethod
     def of_no_rows(cls) -> "Judgement":

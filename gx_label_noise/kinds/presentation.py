@@ -8,6 +8,8 @@ import pandas as pd
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.results.sections import MappedRow, Neighbourhoods
+from gx_label_noise.tables.layout import Layout
+from gx_label_noise.tables.source import Source
 
 if TYPE_CHECKING:
     from gx_label_noise.plotting import Chart
@@ -20,14 +22,14 @@ class Entry(NamedTuple):
 
     Attributes:
         hint: Shown when what was typed is not valid.
-        pattern: A JavaScript regular expression for valid text. Without one, a class must match.
-        starts_from_label: Whether the field opens with the given label in it.
+        pattern: A JavaScript regular expression for a valid number. Without one, a class must match.
+        tags: The tags to pick from, in place of typing.
     """
 
     placeholder: str
     hint: str
     pattern: str | None = None
-    starts_from_label: bool = False
+    tags: tuple[str, ...] = ()
 
 
 class Presentation:
@@ -42,6 +44,10 @@ class Presentation:
     rates_title: ClassVar[str] = "Wrong labels"
     rates_note: ClassVar[str] = ""
     marks_other_labels: ClassVar[bool] = False
+
+    def entry_for(self, source: Source, layout: Layout) -> Entry:
+        """It takes only corrections that this table's column can hold."""
+        return self.entry
 
     def overview(self, graded: pd.DataFrame, matrix: Array) -> dict[str, tuple[MappedRow, ...]]:
         """Fields of `Neighbourhoods` that place some graded rows on a chart. `matrix` is their features."""

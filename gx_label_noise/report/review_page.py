@@ -56,9 +56,11 @@ class Stopping(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class ReviewPage:
-    """A review of suspects, or with `stopping`, a spot check.
+    """A review of suspects, or a spot check.
 
     Attributes:
+        scope: Names the table or the draw. A browser keeps decisions for one scope and one file.
+        stopping: For a spot check that may end early.
         n_left_out: Rows that were asked for, and that a page has no room for.
     """
 
@@ -68,11 +70,14 @@ class ReviewPage:
     rows: list[PageRow]
     sheet: SavedSheet
     entry: Entry
+    scope: str
+    is_spot_check: bool = False
     n_left_out: int = 0
     stopping: Stopping | None = None
 
     def render(self, path: str | PathLike[str]) -> str:
         """The page saves its decisions under the name of `path`, as CSV."""
+        created = datetime.now(timezone.utc).isoformat(timespec="milliseconds")
         others = list(dict.fromkeys(other for row in self.rows for other in row.neighbours))
         place_of = {other: place for place, other in enumerate(others)}
         rows = [
@@ -84,7 +89,9 @@ class ReviewPage:
             for row in self.rows
         ]
         data: dict[str, Any] = {
-            "key": _digest([row["key"] for row in rows]),
+            "key": _digest([self.is_spot_check, self.label, self.scope]),
+            "isSpotCheck": self.is_spot_check,
+            "created": created,
             "fileName": f"{PurePath(path).stem}.csv",
             "columns": self.columns,
             "rows": rows,
@@ -93,13 +100,12 @@ class ReviewPage:
             "sheet": self.sheet._asdict(),
             "boundaries": self.stopping.boundaries if self.stopping else None,
         }
-        created = datetime.now(timezone.utc).isoformat(timespec="seconds")
         template = environment.get_template("review.html")
         return template.render(page=self, data=data, created=created)
 
     def _key(self, row: PageRow) -> str:
         """The browser keeps a decision under this, so it outlives a page that is written again."""
-        return _digest([self.stopping is None, self.label, row.name, row.label, list(row.cells)])
+        return _digest([row.name, row.label])
 
 
 def _digest(parts: list[Any]) -> str:

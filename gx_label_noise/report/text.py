@@ -6,6 +6,7 @@ import pandas as pd
 
 from gx_label_noise.report import words
 from gx_label_noise.results.check import Check
+from gx_label_noise.results.period import Period
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.verdict import Verdict, overall
 from gx_label_noise.wording import label_text, percent, score_text, spell
@@ -28,6 +29,19 @@ def tables(result: AuditResult) -> Iterator[tuple[list[str], list[list[object]]]
             [
                 [p.name, p.rows, percent(p.estimate), words.interval(p), percent(p.ceiling)]
                 for p in worst
+            ],
+        )
+    if result.spot_check and result.spot_check.by:
+        yield (
+            [result.spot_check.by, "reviewed", "wrong", "bounds"],
+            [
+                [
+                    p.segment or "(missing)",
+                    p.n_reviewed,
+                    p.n_wrong,
+                    f"{percent(p.low)} to {percent(p.high)}",
+                ]
+                for p in sorted(result.spot_check.parts, key=lambda part: -part.n_wrong)[:_ROWS]
             ],
         )
     if result.votes:
@@ -98,6 +112,21 @@ def of_suite(checks: Sequence[Check]) -> str:
     return f"Suite {overall(outcomes).upper()}: {n_passed} of {len(checks)} checks passed."
 
 
+def of_period(period: Period) -> str:
+    header = ["segment", "outcome", "reviewed", "wrong", "estimate", "bounds"]
+    segments = _aligned(header, words.segment_lines(period)) if len(period.segments) else []
+    lines = [
+        f"{period.outcome.upper()}: labels in {period.label!r}, from {period.since} to {period.until}.",
+        period.verdict.explanation,
+        *segments,
+        "",
+        *(f"Alarm: {sentence}" for sentence in period.alarm_sentences),
+        period.verdict.rests_on,
+        *(f"Note: {finding.message}" for finding in period.findings),
+    ]
+    return printable("\n".join(lines))
+
+
 def _causes(verdict: Verdict) -> str:
     """The parts that fail, or the codes of what could not be checked."""
     codes = [reason.code for reason in verdict.reasons if reason.outcome == "unchecked"]
@@ -108,7 +137,7 @@ def of_runs(runs: Sequence[AuditResult], most: int = 30) -> str:
     """A line for each of the last runs."""
     rows = [
         [
-            (run.record.created or "")[:10],
+            run.record.day,
             run.record.data_name or "",
             "" if run.verdict is None else run.verdict.outcome,
             percent(run.rate.estimate) if run.rate else "",

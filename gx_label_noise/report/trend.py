@@ -10,10 +10,16 @@ from matplotlib.ticker import PercentFormatter
 
 from gx_label_noise import plotting
 from gx_label_noise.report.templating import environment
+from gx_label_noise.results.period import Period
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.sections import PartRate
 
-MOST_RUNS, _MOST_PARTS, _MOST_TICKS = 400, 30, 14
+MOST_RUNS = 400
+"""About a year of days, which is as many as a chart can part."""
+_MOST_PARTS = 30
+"""The worst classes or segments, as many as fit on one screen."""
+_MOST_TICKS = 14
+"""More dates would overlap."""
 _TONES = {"passed": plotting.CALM, "failed": plotting.ALARM, "unchecked": "#96690a"}
 
 
@@ -63,8 +69,7 @@ def _name_runs(axes: Axes, runs: Sequence[AuditResult]) -> None:
     records = [runs[place].record for place in places]
     has_names = len({run.record.data_name for run in runs}) > 1
     names = [
-        (r.created or "")[:10] + (f"\n{plotting.short(r.data_name or '', 20)}" if has_names else "")
-        for r in records
+        r.day + (f"\n{plotting.short(r.data_name or '', 20)}" if has_names else "") for r in records
     ]
     axes.set_xticks(places, names, rotation=35, ha="right", rotation_mode="anchor")
     axes.set_xlim(-0.6, len(runs) - 0.4)
@@ -120,20 +125,24 @@ def _by_part(grid: _Grid, runs: Sequence[AuditResult]) -> Axes:
     return axes
 
 
-def render(runs: Sequence[AuditResult]) -> str:
-    """`runs` are oldest first. Each label column gets a section."""
+def render(runs: Sequence[AuditResult], period: Period | None = None) -> str:
+    """`runs` are oldest first. Each label column gets a section, below any statement on the period."""
     sections = []
     for label in dict.fromkeys(run.record.label for run in runs):
         own = [run for run in runs if run.record.label == label]
         shown = own[-MOST_RUNS:]
-        grids = [(grid, _by_part(grid, shown).uri) for grid in _grids(shown)]
+        # A day's few reviews say little alone, and the statement adds them up.
+        drawn = [run for run in shown if not run.spot_check] or shown
+        grids = [(grid, _by_part(grid, drawn).uri) for grid in _grids(drawn)]
         sections.append(
             {
                 "label": label,
                 "runs": shown,
                 "n_runs": len(own),
-                "image": _over_time(shown).uri,
+                "image": _over_time(drawn).uri,
                 "grids": grids,
             }
         )
-    return environment.get_template("trend.html").render(sections=sections, outcome_of=_outcome)
+    return environment.get_template("trend.html").render(
+        sections=sections, period=period, outcome_of=_outcome
+    )

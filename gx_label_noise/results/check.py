@@ -64,7 +64,17 @@ def combined(checks: Sequence[Check]) -> AuditResult:
             dict.fromkeys(reason for check in checks for reason in check.verdict.reasons)
         ),
     )
-    return replace(leading.result, verdict=verdict)
+    doubts = [check.result.doubt for check in checks if check.result.doubt]
+    doubt = max(doubts, key=lambda each: len(each.parts), default=None)
+    day = next(filter(None, (check.result.record.batch_date for check in checks)), None)
+    return replace(leading.result, verdict=verdict, doubt=doubt).dated(day)
+
+
+def as_runs(checks: Sequence[Check]) -> list[AuditResult]:
+    """What a history keeps of one label column's checks: their combined result, and every spot check."""
+    whole = combined(checks)
+    spot_checks = (c.result for c in checks if c.result.spot_check not in (None, whole.spot_check))
+    return [*(result.dated(whole.record.batch_date) for result in spot_checks), whole]
 
 
 def by_label(checks: Sequence[Check]) -> dict[str, list[Check]]:

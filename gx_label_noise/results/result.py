@@ -6,22 +6,27 @@ To print the schema, which ships as report/result.schema.json:
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cache
 from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
+from gx_label_noise.declaring import as_day
+from gx_label_noise.detectors.period import Reviews
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.results.sections import (
     ConflictingRow,
     Conflicts,
     CutEdges,
+    Doubt,
     ListedRow,
     Neighbourhoods,
     Rate,
     Rates,
     Record,
+    Reviewed,
+    ReviewedPart,
     Scores,
     SpotCheck,
     VoteSummary,
@@ -57,6 +62,7 @@ class AuditResult:
     conflicts: Conflicts | None = None
     spot_check: SpotCheck | None = None
     votes: VoteSummary | None = None
+    doubt: Doubt | None = None
     suspects: tuple[ListedRow, ...] | None = None
     worst_rows: tuple[ConflictingRow | ListedRow, ...] | None = None
     neighbourhoods: Neighbourhoods | None = None
@@ -72,6 +78,25 @@ class AuditResult:
             bounds = {"low": votes.low, "high": votes.high, "ceiling": votes.high}
             return Rate(estimate=votes.mean_score, method="votes", **bounds)
         return self.rates.noise_rate if self.rates and self.rates.noise_rate.known else None
+
+    @property
+    def reviewed_parts(self) -> tuple[ReviewedPart, ...]:
+        """A spot check's parts. One that was stored without any has one, of all its rows."""
+        if not (found := self.spot_check) or found.parts:
+            return found.parts if found else ()
+        own = {each.name: getattr(found, each.name) for each in fields(Reviewed)}
+        counts = found.n_drawn, found.n_reviewed, found.n_wrong, found.n_unsure
+        return (
+            ReviewedPart(**own, segment=None, as_planned=Reviews(self.record.n_assessed, *counts)),
+        )
+
+    def dated(self, batch_date: object) -> "AuditResult":
+        """The same, of the batch of that day. With None it keeps its date."""
+        if batch_date is None:
+            return self
+        return replace(
+            self, record=replace(self.record, batch_date=as_day("batch_date", batch_date))
+        )
 
     def to_dict(self) -> Json:
         """Plain JSON values; see docs/formats.md."""

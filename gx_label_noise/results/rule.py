@@ -6,16 +6,16 @@ from typing import Any
 
 from gx_label_noise.naming import option
 from gx_label_noise.options import Limits, Options, VoteLimits
-from gx_label_noise.results.advice import spot_check_command, to_decide
+from gx_label_noise.results.advice import spot_check_command
 from gx_label_noise.results.findings import UNVERIFIED_KINDS, Finding, messages
 from gx_label_noise.results.result import AuditResult, Section
+from gx_label_noise.results.reviews import disproved, on_spot_check
 from gx_label_noise.results.sections import (
     Conflicts,
     Rate,
     Rates,
     Record,
     Scores,
-    SpotCheck,
     VoteSummary,
 )
 from gx_label_noise.results.verdict import Reason, Verdict, overall
@@ -61,6 +61,11 @@ def decide(result: AuditResult, limits: Limits | VoteLimits) -> Verdict:
             "bound": limits.bound,
             "by": rated and rated.by,
         }
+        if result.spot_check:
+            failing, asked["by"] = (
+                disproved(result, limits.max_noise_rate or 0),
+                result.spot_check.by,
+            )
     outcome = overall(reason.outcome for reason in reasons)
     return Verdict(
         outcome=outcome, basis=result.record.basis, reasons=reasons, failing=failing, **asked
@@ -69,7 +74,7 @@ def decide(result: AuditResult, limits: Limits | VoteLimits) -> Verdict:
 
 def _reasons(result: AuditResult, limits: Limits) -> Iterator[Reason]:
     if result.spot_check:
-        yield _on_spot_check(result.spot_check, result.record, limits)
+        yield on_spot_check(result, limits.max_noise_rate or 0)
         return
     if result.rates and not result.rates.noise_rate.known:
         reason = cannot_tell(result.record.label, result.record.findings)
@@ -176,20 +181,6 @@ def _on_ceiling(rate: Rate, record: Record, limits: Limits) -> Reason:
         f"tell, so prove the rate with a spot check: {spot_check_command(record, limits.max_noise_rate)}"
     )
     return Reason("ceiling", "passed", message)
-
-
-def _on_spot_check(found: SpotCheck, record: Record, limits: Limits) -> Reason:
-    limit = limits.max_noise_rate
-    assert limit is not None
-    unsure = f" and {found.n_unsure:,} unsure" if found.n_unsure else ""
-    counted = f"Of {count_of(found.n_reviewed, 'reviewed label')}: {found.n_wrong:,} wrong{unsure}."
-    proved = f"{counted} That proves, with {exact_percent(found.confidence)} confidence, that"
-    if found.high <= limit:
-        return _reason("spot_check", True, f"{proved} at most {exact_percent(limit)} are wrong.")
-    if found.low > limit:
-        return _reason("spot_check", False, f"{proved} more than {exact_percent(limit)} are wrong.")
-    lead = f"{counted} That neither proves nor disproves the limit of {exact_percent(limit)}."
-    return Reason("undecided", "unchecked", f"{lead} {to_decide(found, record.n_assessed, limit)}")
 
 
 def _on_unjudged_parts(rates: Rates) -> Reason:

@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PlainSerializer
 
+from gx_label_noise.detectors.period import Reviews
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.wording import spell
 
@@ -44,6 +45,7 @@ class Record:
 
     package_version: str
     created: str | None = None
+    batch_date: str | None = None
     data_name: str | None = None
     fingerprint: str | None = None
     label: str
@@ -59,6 +61,11 @@ class Record:
     approximate_graph: bool
     columns: tuple[ColumnUse, ...]
     findings: tuple[Annotated[Finding, _AS_OBJECT], ...]
+
+    @property
+    def day(self) -> str:
+        """The day that a history goes by."""
+        return self.batch_date or (self.created or "")[:10]
 
 
 @dataclass(frozen=True)
@@ -227,25 +234,65 @@ class Conflicts:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SpotCheck:
-    """What a reviewer found in a random draw.
+class Reviewed:
+    """What reviewers found in a random draw.
 
     Attributes:
         n_reviewed: The unbroken run of decisions from the first draw.
         n_wrong, n_unsure: Those among them that are relabel or drop, and those that are unsure.
-        n_uncounted: Decisions that follow a gap.
-        low, high: Each holds with `confidence`. Unsure rows count as wrong for `high` only.
+        n_uncounted, n_uncounted_wrong: Decisions that follow a gap, and the rejections among them.
+        low, high: Each holds with the confidence. Unsure rows count as wrong for `high` only.
     """
 
-    confidence: Share
     n_drawn: Count
     n_reviewed: Count
     n_wrong: Count
     n_unsure: Count
     n_uncounted: Count
+    n_uncounted_wrong: Count = 0
     estimate: Share | None
     low: Share
     high: Share
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReviewedPart(Reviewed):
+    """The same for one segment, or with None for all rows. `as_planned` is what counts towards a period."""
+
+    segment: str | None
+    as_planned: Reviews
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpotCheck(Reviewed):
+    """The whole draw. Several reviewers saw `n_compared` of its rows, and differed on `n_disputed`."""
+
+    confidence: Share
+    by: str | None = None
+    parts: tuple[ReviewedPart, ...] = ()
+    n_compared: Count = 0
+    n_disputed: Count = 0
+
+
+@dataclass(frozen=True)
+class DoubtPart:
+    """`detectors.rises.doubt_sums` for one segment, or with None for all rows."""
+
+    segment: str | None
+    sums: tuple[tuple[float, ...], ...]
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """How far a reference doubts the labels. Only batches with one `model` can be compared.
+
+    Attributes:
+        level: The evidence of a rise, if a history was consulted. It is 1 where an alarm is raised.
+    """
+
+    model: str
+    parts: tuple[DoubtPart, ...]
+    level: float | None = None
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,20 @@ from gx_label_noise.wording import name_some, spell
 DECISIONS = ("keep", "relabel", "drop", "unsure")
 BY_PLACE = "Without ids, a file's rows count from 1 and a frame's by its index, so make and use a review in one way."
 KEEP_THE_LABEL = "Keep label as it was exported, and write the right class under corrected_label."
+LINE_FIELDS = (
+    "seen",
+    "suggested",
+    "row_check",
+    "content_check",
+    "decision",
+    "chosen",
+    "reviewer",
+    "time",
+    "planned",
+    "opinion",
+    "drawn_by",
+)
+"""The fields of `Decisions` that every line has."""
 
 
 class Corrections(NamedTuple):
@@ -64,9 +78,13 @@ class Decisions:
         seen: The label that the reviewer saw.
         suggested: The label that was suggested to them, or "".
         row_check: Where a row is named by its place, a digest of its cells, or "".
-        decision: One of `DECISIONS`, or "" if they have not decided.
+        decision: One of `DECISIONS`, or "" if they have not decided. It is "disputed" where several
+            reviewers reject the label, and differ on what to do.
         chosen: The label that they settled on, or "".
         reviewer, time: Who decided and when, or "".
+        content_check: In a spot check, a digest of the cells that the reviewer saw, or "".
+        planned, opinion, drawn_by: In a spot check: the reviews planned for each segment, a mark on a
+            second opinion, and the column of segments. Each may be "".
         draw: In a spot check, each line's number in the draw.
     """
 
@@ -79,6 +97,10 @@ class Decisions:
     chosen: Array
     reviewer: Array
     time: Array
+    content_check: Array
+    planned: Array
+    opinion: Array
+    drawn_by: Array
     draw: Array | None = None
 
     def __len__(self) -> int:
@@ -87,7 +109,7 @@ class Decisions:
     @property
     def rejects(self) -> Array:
         """The lines that say that the label seen is wrong."""
-        return np.isin(self.decision, ["relabel", "drop"])
+        return np.isin(self.decision, ["relabel", "drop", "disputed"])
 
     @property
     def corrections(self) -> Array:
@@ -116,7 +138,7 @@ class Decisions:
     def require_matched(self, rows_per_line: Array, *, allow_unknown: bool) -> None:
         is_by_place = bool((self.row_check != "").any())
         self.refuse(
-            (rows_per_line == 0) & (self.decision != "drop") & (not allow_unknown),
+            (rows_per_line == 0) & ~np.isin(self.decision, ["", "drop"]) & (not allow_unknown),
             "has an unknown id, which no row of the table has:",
             "If a spreadsheet rounded long ids, review in .xlsx or the page. "
             + f"{BY_PLACE} " * is_by_place
@@ -170,7 +192,8 @@ class Decisions:
 
         labels = rows[layout.label]
         is_named_once = np.append(rows_per_line == 1, False)[matches.line]
-        open_rows = np.flatnonzero(is_named_once & ~matches.settled)
+        is_decided = np.append(self.decision != "", False)[matches.line]
+        open_rows = np.flatnonzero(is_named_once & is_decided & ~matches.settled)
         lines = matches.line[open_rows]
         stale = lines[layout.format.texts(labels.iloc[open_rows]) != self.seen[lines]]
         self.refuse(
@@ -187,7 +210,7 @@ class Decisions:
             dropped=np.flatnonzero(
                 np.append(self.decision == "drop", False)[matches.line]
             ).tolist(),
-            n_unsure=int(np.sum(self.decision == "unsure")),
+            n_unsure=int(np.isin(self.decision, ["unsure", "disputed"]).sum()),
             n_undecided=int(np.sum(self.decision == "")),
             n_unknown=int(np.sum(rows_per_line == 0)),
             n_estimated=int(np.sum(as_suggested[lines])) if layout.format.suggests_estimates else 0,

@@ -4,12 +4,16 @@ It follows from a fingerprint of every id and label, and from nothing else. So t
 try again with, and any correction gives a fresh draw. It is part of the spot-check format.
 """
 
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Hashable
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from gx_label_noise.declaring import as_names
 from gx_label_noise.detectors.arrays import Array, mix
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import option
@@ -18,8 +22,12 @@ from gx_label_noise.tables.identity import id_keys
 from gx_label_noise.tables.labels import Census
 from gx_label_noise.tables.layout import Layout
 from gx_label_noise.tables.source import Source
-from gx_label_noise.tables.values import stack
+from gx_label_noise.tables.values import as_text, plain, stack
 from gx_label_noise.wording import count_of
+
+_ALL = ""
+"""The one segment of a draw that has none."""
+Keys = Callable[[pd.Series], Array]
 
 
 class _Drawn(NamedTuple):
@@ -28,28 +36,51 @@ class _Drawn(NamedTuple):
 
 
 class Draw:
-    """A table's labelled rows in a random order. Only ids and labels are read, a chunk at a time.
+    """A table's labelled rows in a random order. Only ids, labels and segments are read, a chunk at a time.
+
+    With `by`, the segments take turns: the first row of each, then the second, and so on.
 
     Attributes:
-        source: The ids and labels.
+        source: The ids, labels and segments.
         n_rows, n_labelled: All the table's rows, and those that can be drawn.
+        sizes: The rows that can be drawn from each segment.
     """
 
-    def __init__(self, source: Source, layout: Layout, max_unassessed: float) -> None:
+    def __init__(
+        self,
+        source: Source,
+        layout: Layout,
+        max_unassessed: float,
+        by: Hashable | None = None,
+        *,
+        formerly: bool = False,
+    ) -> None:
+        """`formerly` gives the draw of the first format, which differs only for some numbers."""
         if not (layout.ids or source.has_index):
             raise LabelAuditError(
                 f"Rows of this source have no position, so a spot check needs {option('id_columns')}."
             )
-        self.layout, self.source = layout, source.select([layout.label, *layout.ids])
-        counted = self.source.fold(partial(_census_of, layout), _added)
+        self.layout, self.by = layout, by
+        self._keys = layout.format.former_keys if formerly else layout.format.keys
+        self.source = source.select(
+            as_names([layout.label, *layout.ids, *([] if by is None else [by])])
+        )
+        counted = self.source.fold(partial(_counts_of, self.layout, self._keys, self.by), _added)
         if counted is None:
             raise LabelAuditError(
                 "The table has no rows. Check the data and any row condition.", "no_rows"
             )
-        self.census, self.fingerprint = counted
+        self.census, self.fingerprint, self.sizes = counted
         self.n_rows, self.n_labelled = self.census.n_rows, self.census.n_labelled
         self._require_labels(max_unassessed)
         self._require_distinct_ids()
+
+    def segments_of(self, rows: pd.DataFrame) -> Array:
+        return _segments(rows, self.by)
+
+    def n_lines(self, each: int) -> int:
+        """The length of a draw of that many rows from each segment."""
+        return sum(min(each, size) for size in self.sizes.values())
 
     def _require_labels(self, max_unassessed: float) -> None:
         unlabelled = self.n_rows - self.n_labelled
@@ -70,39 +101,60 @@ class Draw:
             )
 
     def first(self, n_rows: int) -> pd.DataFrame:
-        """The ids and labels of the first rows."""
+        """The ids, labels and segments of the first rows."""
+        each = bisect_left(range(n_rows), min(n_rows, self.n_labelled), key=self.n_lines)
 
         def earliest(rows: pd.DataFrame, places: Array) -> _Drawn:
-            order = np.argsort(places, kind="stable")[:n_rows]
+            order = np.argsort(places, kind="stable")
+            segments = pd.Series(pd.factorize(_segments(rows, by), sort=True)[0][order])
+            turn = segments.groupby(segments).cumcount().to_numpy()
+            order = order[turn < each][np.lexsort([segments[turn < each], turn[turn < each]])]
             return _Drawn(rows.iloc[order], places[order])
 
         def of_chunk(chunk: pd.DataFrame, _: None) -> _Drawn:
-            labelled, keys = _labelled(layout, chunk)
+            labelled, keys = _labelled(layout, spelled, chunk)
             return earliest(labelled, mix(keys, fingerprint))
 
         def merged(a: _Drawn, b: _Drawn) -> _Drawn:
             return earliest(stack([a.rows, b.rows]), np.r_[a.places, b.places])
 
-        layout, fingerprint = self.layout, np.array([self.fingerprint], np.uint64)
+        layout, by, spelled = self.layout, self.by, self._keys
+        fingerprint = np.array([self.fingerprint], np.uint64)
         drawn = self.source.fold(of_chunk, merged)
         assert drawn is not None
-        return drawn.rows
+        return drawn.rows[:n_rows]
 
 
-def _labelled(layout: Layout, chunk: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
+def _segments(rows: pd.DataFrame, by: Hashable | None) -> Array:
+    return np.full(len(rows), _ALL, object) if by is None else as_text(plain(rows[by]))
+
+
+def _labelled(layout: Layout, keys: Keys, chunk: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
     """The rows that have a label, and a key for each from its id and label."""
-    labels = layout.format.keys(chunk[layout.label])
+    labels = keys(chunk[layout.label])
     rows = chunk[labels != ""]
     return rows, mix(id_keys(rows, layout.ids), hash_text(labels[labels != ""]))
 
 
-def _census_of(layout: Layout, chunk: pd.DataFrame, _: None) -> tuple[Census, int]:
-    """With the sum of the rows' keys, which is the fingerprint."""
-    return layout.format.census(chunk[layout.label]), int(_labelled(layout, chunk)[1].sum())
+class _Counts(NamedTuple):
+    """The fingerprint is the sum of the rows' keys."""
+
+    census: Census
+    fingerprint: int
+    sizes: Counter[str]
 
 
-def _added(a: tuple[Census, int], b: tuple[Census, int]) -> tuple[Census, int]:
-    return a[0].plus(b[0]), (a[1] + b[1]) % 2**64
+def _counts_of(
+    layout: Layout, keys: Keys, by: Hashable | None, chunk: pd.DataFrame, _: None
+) -> _Counts:
+    rows, row_keys = _labelled(layout, keys, chunk)
+    sizes = Counter({_ALL: len(rows)} if by is None else _segments(rows, by))
+    return _Counts(layout.format.census(chunk[layout.label]), int(row_keys.sum()), sizes)
+
+
+def _added(a: _Counts, b: _Counts) -> _Counts:
+    fingerprint = (a.fingerprint + b.fingerprint) % 2**64
+    return _Counts(a.census.plus(b.census), fingerprint, a.sizes + b.sizes)
 
 
 def _each_its_own(layout: Layout, chunk: pd.DataFrame) -> pd.DataFrame:

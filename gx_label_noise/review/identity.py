@@ -39,6 +39,7 @@ def require_in_place(decisions: Decisions, source: Source, layout: Layout) -> No
     """
     names = [name for name in source.as_written.columns if name != layout.label]
     checked = np.array([bool(re.fullmatch("r[0-9a-f]{16}", c)) for c in decisions.row_check], bool)
+    checked &= (decisions.decision != "") | (decisions.draw is not None)
     if layout.ids or not names or not checked.any():
         return
     keys = np.array([int(c[1:], 16) for c in decisions.row_check[checked]], np.uint64)

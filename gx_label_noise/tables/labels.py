@@ -84,6 +84,10 @@ class LabelFormat(ABC):
         """Texts that are equal for labels that mean the same."""
         return self.texts(labels)
 
+    def former_keys(self, labels: pd.Series) -> Array:
+        """`keys` as the first format of spot checks spelled them."""
+        return self.keys(labels)
+
     def hashes(self, labels: pd.Series) -> Array:
         return hash_text(self.keys(labels))
 

@@ -5,9 +5,10 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+from gx_label_noise.declaring import Names, as_names
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import option
-from gx_label_noise.options import Names, Options, as_names
+from gx_label_noise.options import Options
 from gx_label_noise.tables.labels import LabelFormat
 from gx_label_noise.tables.source import Source
 from gx_label_noise.wording import name_some, spell

@@ -38,13 +38,16 @@ def test_the_wheel_runs_the_example_project(tmp_path):
         sys.executable, "-c", "import gx_label_noise as p; print(p.__file__)", **elsewhere
     )
     printed = run(sys.executable, "-m", "example_project", **elsewhere)
-    outcomes = ["PASSED"] * 2 + ["FAILED"] * 2 + ["PASSED"] * 3 + ["FAILED", "PASSED"] * 2
+    outcomes = (
+        ["PASSED"] * 2 + ["FAILED"] * 2 + ["PASSED"] * 3 + ["FAILED"] * 2 + ["PASSED", "FAILED"]
+    )
     assert re.findall("PASSED|FAILED", printed) == outcomes
+    assert "risen for 'south' since 2026-02-15" in printed
     pages = tmp_path.glob(
         "example_project/gx/uncommitted/data_docs/*/validations/training_gate/**/*.html"
     )
     assert "Suggested label" in max(pages).read_text()
-    assert len(list(tmp_path.glob("example_project/output/*/*.html"))) == 11
+    assert len(list(tmp_path.glob("example_project/output/*/*.html"))) == 9
 
 
 def test_a_missing_extra_gives_its_install_command(monkeypatch):

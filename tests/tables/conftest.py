@@ -5,8 +5,9 @@ import pytest
 
 import gx_label_noise.expectations as gxl
 from gx_label_noise import LabelAuditError, audit_labels
+from gx_label_noise.declaring import declared
 from gx_label_noise.detectors.consensus.model import Consensus
-from gx_label_noise.options import Options, declared
+from gx_label_noise.options import Options
 from tests.gate import reason, validate
 
 FLAGS = {option.name: how.flag for option, how in declared(Options)}

@@ -92,6 +92,13 @@ class TagErrors:
             ]
         return TagEvidence(*map(np.concatenate, zip(*parts, strict=True)))
 
+    def doubt(self, tags: Array, smoothed: Smoothed) -> tuple[Array, Array]:
+        """For `detectors/rises.py`: each row's most doubtful tag, and the sureness of its least sure one."""
+        chances = self.weights.chances(self.company.clues(tags, *smoothed)).T
+        doubt = np.where(tags, 1 - 2 * chances, 2 * chances - 1).max(axis=1).clip(0)
+        by_features = smoothed.predictions.mean(axis=-1).clip(0, 1)
+        return doubt**2, np.maximum(by_features, 1 - by_features).min(axis=1)
+
     def _odds(self, tags: Array, clues: Array) -> Array:
         """(rows, tags) that each tag is wrong, given that the others are right."""
         right, wrong = self.weights.right_and_wrong(self.weights.chances(clues), tags.T)

@@ -98,6 +98,7 @@ def fit_to_batch(table: Table, trusted: Trusted, threshold: float) -> ReferenceM
         threshold=threshold,
         noise_rate=rate,
         n_fitted=trusted.n_fitted,
+        reference_key=trusted.key,
         sampled=trusted.sampled or not sample.is_whole,
         unverified=judge.unverified,
         findings=(

@@ -1,5 +1,6 @@
 """What is learnt from a trusted table. It is all that a saved model holds."""
 
+import hashlib
 from collections.abc import Hashable
 from dataclasses import dataclass
 
@@ -117,6 +118,13 @@ class Trusted:
             sampled=model.sampled,
             findings=[*model.findings, *noisy_reference_findings(model.noise_rate.low)],
         )
+
+    @property
+    def key(self) -> str:
+        """The same for a table and its saved model. Figures are rounded, since processors differ a little."""
+        figures = [f"{each:.3g}" for each in (self.loss, self.own_rate, self.territory.gaps.mean())]
+        described = repr([self.task, self.n_fitted, sorted(self.recognised), figures])
+        return hashlib.sha256(described.encode(errors="replace")).hexdigest()[:16]
 
     def lost_in(self, batch: Table) -> list[str]:
         """The features that the batch lacks, or has mostly blank, in another type or stuck at one value."""

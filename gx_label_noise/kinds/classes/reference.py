@@ -137,4 +137,6 @@ class _ReferenceJudge(ClassJudge):
         codes = self.classes.codes(labels)
         probabilities = self.predictor.class_probabilities(features, self.n_jobs)
         evidence, log_ratio = self.transfer.judge(probabilities, codes)
-        return self._judgement(evidence, codes, log_ratio)
+        sureness = probabilities.max(axis=1)
+        doubt = sureness - (probabilities * (self.transfer.own == codes[:, None])).sum(axis=1)
+        return self._judgement(evidence, codes, log_ratio)._replace(doubt=doubt, sureness=sureness)

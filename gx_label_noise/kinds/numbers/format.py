@@ -14,6 +14,10 @@ from gx_label_noise.tables.labels import LabelFormat
 from gx_label_noise.tables.values import as_numbers, as_text, kind_of, plain
 from gx_label_noise.wording import name_some, spell
 
+_FLOAT32 = np.finfo(np.float32)
+_FLOAT32_LENGTH = 11
+"""No float32 needs more characters than this, so a longer text holds digits that widening made up."""
+
 
 def numbers_in(labels: pd.Series) -> Array:
     """float64, with NaN for a missing label. Anything else that is no finite number is refused."""
@@ -54,6 +58,11 @@ class NumberFormat(LabelFormat):
         """To the 15 digits that a spreadsheet keeps."""
         return np.array(["" if np.isnan(n) else _spelled(n) for n in numbers_in(labels)], object)
 
+    def former_keys(self, labels: pd.Series) -> Array:
+        return np.array(
+            ["" if np.isnan(n) else spell(float(f"{n:.15g}")) for n in numbers_in(labels)], object
+        )
+
     def is_present(self, labels: pd.Series) -> Array:
         return np.asarray(~np.isnan(numbers_in(labels)))
 
@@ -83,4 +92,10 @@ class NumberFormat(LabelFormat):
 
 
 def _spelled(number: float) -> str:
-    return spell(float(f"{number:.15g}"))
+    """A float32 that was widened, as 0.1 is to 0.100000001490116, is spelled as a file would hold it."""
+    digits = f"{number:.15g}"
+    if len(digits) > _FLOAT32_LENGTH and float(_FLOAT32.tiny) < abs(number) < float(_FLOAT32.max):
+        narrow = np.float32(number)
+        if f"{float(narrow):.15g}" == digits and not float(narrow).is_integer():
+            digits = str(narrow)
+    return spell(float(digits))

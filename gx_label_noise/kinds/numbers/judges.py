@@ -19,7 +19,7 @@ from gx_label_noise.detectors.numbers.detector import (
     NumberPredictor,
 )
 from gx_label_noise.detectors.numbers.factors import is_power_of_ten
-from gx_label_noise.detectors.numbers.mixture import Mixture
+from gx_label_noise.detectors.numbers.mixture import VISIBLE_SPREADS, Mixture
 from gx_label_noise.detectors.numbers.regression import Expected
 from gx_label_noise.detectors.numbers.start import normal_scores
 from gx_label_noise.detectors.numbers.transfer import NumberTransfer
@@ -156,6 +156,13 @@ class NumberKnowledge(Knowledge):
 class _ReferenceJudge(_NumberJudge):
     predictor: NumberPredictor
     transfer: NumberTransfer
+
+    def judge(self, features: Features, labels: pd.Series) -> Judgement:
+        trusted, expected = self.predictor.mixture, self.predictor.expected(features)
+        surprise = trusted.surprise(numbers_in(labels), self.transfer.adjusted(expected))
+        doubt = 1 - 1 / (1 + (surprise / VISIBLE_SPREADS) ** 4)
+        sureness = 1 / (1 + trusted.spread(expected))
+        return super().judge(features, labels)._replace(doubt=doubt, sureness=sureness)
 
     def _evidence(self, features: Features, values: Array) -> NumberEvidence:
         expected = self.transfer.adjusted(self.predictor.expected(features))

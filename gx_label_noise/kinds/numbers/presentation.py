@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from operator import or_
 from typing import Any
 
 import pandas as pd
@@ -9,11 +10,19 @@ import pandas as pd
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.kinds.presentation import Entry, Presentation
 from gx_label_noise.results.sections import MappedRow, Neighbourhoods
+from gx_label_noise.tables.layout import Layout
+from gx_label_noise.tables.source import Source
 from gx_label_noise.tables.values import as_numbers
 
 
 class _Numbers(Presentation):
     entry = Entry("Type a number", "Type a number, as in 12.5.", r"^-?\d+(\.\d+)?([eE][+-]?\d+)?$")
+
+    def entry_for(self, source: Source, layout: Layout) -> Entry:
+        label = layout.label
+        if source.select([label]).fold(lambda chunk, _: chunk[label].dtype.kind in "iu", or_):
+            return Entry("Type a whole number", "Type a whole number, as in 12.", r"^-?\d+(\.0*)?$")
+        return self.entry
 
     def overview(self, graded: pd.DataFrame, matrix: Array) -> dict[str, tuple[MappedRow, ...]]:
         graded = graded.dropna(subset="score")

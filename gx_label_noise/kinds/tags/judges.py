@@ -166,6 +166,11 @@ class TagKnowledge(Knowledge):
 class _ReferenceJudge(_TagJudge):
     predictor: TagPredictor
 
+    def judge(self, features: Features, labels: pd.Series) -> Judgement:
+        given = self.vocabulary.matrix(cells_in(labels, self.format))
+        doubt, sureness = self.predictor.errors.doubt(given, self._smoothed(features, given))
+        return super().judge(features, labels)._replace(doubt=doubt, sureness=sureness)
+
     def _smoothed(self, features: Features, given: Array) -> Smoothed:
         return self.predictor.smoothed(features)
 

@@ -1,17 +1,26 @@
 """How pages show tags."""
 
+from operator import or_
+
+import pandas as pd
+
 from gx_label_noise.kinds.presentation import Entry, Presentation
+from gx_label_noise.kinds.tags.format import cells_in
+from gx_label_noise.tables.layout import Layout
+from gx_label_noise.tables.source import Source
 
 
 class _Tags(Presentation):
-    entry = Entry(
-        "Edit the list of tags",
-        'Type a list, as in ["rock", "jazz"].',
-        r'^\[\s*("([^"\\]|\\.)*"\s*(,\s*(?=")|(?=\])))*\]$',
-        starts_from_label=True,
-    )
+    entry = Entry("", "")
     rates_title = "Wrong labels by tag"
     rates_note = "Of all rows, the share in which each tag is missing or extra."
+
+    def entry_for(self, source: Source, layout: Layout) -> Entry:
+        def tags_of(chunk: pd.DataFrame, _: None) -> set[str]:
+            return {tag for cell in cells_in(chunk[layout.label], layout.format) for tag in cell}
+
+        tags = source.select([layout.label]).fold(tags_of, or_)
+        return self.entry._replace(tags=tuple(sorted(tags or ())))
 
 
 PRESENTATION = _Tags()

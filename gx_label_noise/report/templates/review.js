@@ -1,10 +1,11 @@
 // Shows one row at a time, and takes decisions by mouse or keyboard. Users' text is only ever textContent.
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
-const { entry } = data;
+const { entry, isSpotCheck } = data;
 const { classes } = data.sheet;
-const isSpotCheck = data.boundaries !== null;
 const hasClassButtons = classes.length > 0 && classes.length <= 9;
+// Classes that are digits are their own keys.
+const areDigits = classes.every((name) => /^\d$/.test(name));
 const last = data.rows.length - 1;
 const decisions = new Decisions(data, () => {
   byId("forgetful").hidden = false;
@@ -39,7 +40,7 @@ function neighbourOf(row, other) {
 
 // The tone and the text of the banner.
 function progress() {
-  if (!isSpotCheck) {
+  if (!data.boundaries) {
     const done = decisions.made.filter(Boolean).length;
     return done > last
       ? ["passed", `All ${done} rows are decided. Press Save.`]
@@ -62,6 +63,21 @@ function progress() {
   ];
 }
 
+function inWords(made) {
+  return made ? [made.decision, made.chosen].filter(Boolean).join(" as ") : "";
+}
+
+function tagBoxes() {
+  return [...byId("tags").querySelectorAll("input")];
+}
+
+function isSame(chosen, label) {
+  if (chosen === undefined) return false;
+  if (entry.pattern) return Number(chosen) === Number(label);
+  const sorted = (list) => JSON.stringify(JSON.parse(list).sort());
+  return entry.tags.length ? sorted(chosen) === sorted(label) : chosen === label;
+}
+
 function show(wanted) {
   const furthest = isSpotCheck ? Math.min(decisions.run, last) : last;
   place = Math.max(0, Math.min(wanted, furthest));
@@ -72,9 +88,7 @@ function show(wanted) {
   byId("place").textContent =
     `${isSpotCheck ? "Draw" : "Row"} ${place + 1} of ${last + 1}, id ${row.name}`;
   byId("label").textContent = row.label;
-  byId("decided").textContent = made
-    ? [made.decision, made.chosen].filter(Boolean).join(" as ")
-    : "";
+  byId("decided").textContent = inWords(made);
   byId("decided").hidden = !made;
   byId("content").replaceChildren(...cellsOf(row));
   if (!isSpotCheck) {
@@ -90,15 +104,24 @@ function show(wanted) {
     .forEach((button, at) => {
       button.disabled = classes[at] === row.label;
     });
-  if (entry.starts_from_label) byId("chosen").value = row.label;
-  byId("undo").disabled = decisions.history.length === 0;
+  byId("chosen").value = "";
+  byId("chosen").setCustomValidity("");
+  for (const box of tagBoxes()) box.checked = JSON.parse(row.label).includes(box.value);
+  const before = decisions.last;
+  byId("last").textContent =
+    before < 0 ? "" : `Last: id ${data.rows[before].name}, ${inWords(decisions.made[before])}.`;
+  byId("saved").textContent = !decisions.isSaved ? "Not saved yet" : decisions.made.some(Boolean) ? "Saved" : "";
+  byId("undo").disabled = before < 0;
   byId("previous").disabled = place === 0;
   byId("next").disabled = place === furthest;
-  scrollTo(0, 0);
+  document.querySelector("main").scrollTo(0, 0);
 }
 
 function decide(decision, chosen) {
-  const unchanged = chosen === data.rows[place].label;
+  const unchanged = isSame(chosen, data.rows[place].label);
+  // A button that kept the focus would repeat its decision on Space or Enter.
+  document.activeElement.blur();
+  byId("notice").textContent = "";
   decisions.decide(
     place,
     unchanged ? "keep" : decision,
@@ -110,6 +133,8 @@ function decide(decision, chosen) {
 
 // The labels that some typed text could mean.
 function meanings(typed) {
+  if (entry.tags.length)
+    return [JSON.stringify(tagBoxes().flatMap((box) => (box.checked ? [box.value] : [])))];
   if (entry.pattern) return new RegExp(entry.pattern).test(typed) ? [typed] : [];
   if (classes.includes(typed)) return [typed];
   return classes.filter((name) => name.toLowerCase().includes(typed.toLowerCase()));
@@ -123,14 +148,26 @@ function choose(event) {
     byId("chosen").reportValidity();
     return;
   }
-  byId("chosen").value = "";
-  byId("chosen").blur();
   decide("relabel", matches[0]);
 }
 
 function save() {
   const href = URL.createObjectURL(new Blob([decisions.asCsv()], { type: "text/csv" }));
   Object.assign(document.createElement("a"), { href, download: data.fileName }).click();
+  decisions.remember("unsaved", false);
+  show(place);
+}
+
+async function load({ target }) {
+  const [file] = target.files;
+  const modified = new Date(file.lastModified).toISOString();
+  try {
+    byId("notice").textContent = decisions.load(await file.text(), modified);
+  } catch (error) {
+    byId("notice").textContent = error.message;
+  }
+  target.value = "";
+  show(decisions.run);
 }
 
 const actions = {
@@ -142,6 +179,7 @@ const actions = {
   previous: () => show(place - 1),
   next: () => show(place + 1),
   save,
+  load: () => byId("file").click(),
 };
 const keys = {
   k: "keep",
@@ -158,6 +196,7 @@ function onKey(event) {
   const key = event.key.toLowerCase();
   if (key === "escape") event.target.blur();
   // A key that is held down must not decide on rows that nobody saw.
+  if (event.repeat && [" ", "enter"].includes(key)) event.preventDefault();
   if (
     event.target.matches("input") ||
     event.repeat ||
@@ -168,7 +207,8 @@ function onKey(event) {
     return;
   if (key === "r") {
     event.preventDefault();
-    (hasClassButtons ? byId("classes").querySelector("button:enabled") : byId("chosen"))?.focus();
+    const first = hasClassButtons ? byId("classes").querySelector("button:enabled") : tagBoxes()[0];
+    (first ?? byId("chosen")).focus();
   } else {
     byId(keys[key] ?? `class-${key}`)?.click();
   }
@@ -176,10 +216,11 @@ function onKey(event) {
 
 classes.forEach((name, at) => {
   if (hasClassButtons) {
-    const button = element("button", "", element("kbd", "", at + 1), ` ${name}`);
+    const key = areDigits ? name : at + 1;
+    const button = element("button", "", areDigits ? "" : element("kbd", "", key), ` ${name}`);
     byId("classes").append(
       Object.assign(button, {
-        id: `class-${at + 1}`,
+        id: `class-${key}`,
         title: name,
         onclick: () => decide("relabel", name),
       }),
@@ -188,6 +229,20 @@ classes.forEach((name, at) => {
     byId("class-names").append(new Option(name, name));
   }
 });
+for (const tag of entry.tags) {
+  const box = Object.assign(document.createElement("input"), { type: "checkbox", value: tag });
+  byId("tags").append(element("label", "", box, ` ${tag}`));
+}
+byId("chosen").hidden = entry.tags.length > 0;
+byId("file").addEventListener("change", load);
+// The second click of a double click would decide on a row that nobody saw.
+function onlyFirstClick(event) {
+  if (event.detail < 2 || event.target.closest("#previous, #next, #undo, #tags, input")) return;
+  event.preventDefault();
+  event.stopPropagation();
+  document.activeElement.blur();
+}
+document.querySelector("nav").addEventListener("click", onlyFirstClick, true);
 byId(hasClassButtons ? "chooser" : "classes").hidden = true;
 for (const [id, act] of Object.entries(actions)) byId(id)?.addEventListener("click", act);
 byId("chooser").addEventListener("submit", choose);
@@ -198,7 +253,7 @@ byId("reviewer").addEventListener("input", ({ target }) =>
 );
 addEventListener("keydown", onKey);
 addEventListener("storage", () => {
-  decisions.load();
+  decisions.refresh();
   show(place);
 });
 show(place);

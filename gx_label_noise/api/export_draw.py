@@ -1,0 +1,125 @@
+"""Writing the rows of a spot check, with no score or suggestion."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+
+from gx_label_noise.api.export import saved_sheet
+from gx_label_noise.declaring import as_names
+from gx_label_noise.detectors.arrays import Array, mix
+from gx_label_noise.detectors.sequential import SequentialTest
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.io.output import write_text
+from gx_label_noise.io.review_file import is_page, require_unreviewed, write_review
+from gx_label_noise.io.review_sheet import DRAW, spot_check_sheet, with_row_checks
+from gx_label_noise.kinds.presentation import presentation_of
+from gx_label_noise.naming import option
+from gx_label_noise.options import MAX_SPOT_CHECK_ROWS, Limits, Options, Path, SpotCheckOptions
+from gx_label_noise.report.review_page import PageRow, ReviewPage, Stopping
+from gx_label_noise.review.content import content_checks
+from gx_label_noise.review.draw import Draw
+from gx_label_noise.review.identity import row_checks
+from gx_label_noise.review.opinions import Panel
+from gx_label_noise.review.spot_check import places_in, planned_in
+from gx_label_noise.tables.identity import row_names
+from gx_label_noise.tables.layout import find_column
+from gx_label_noise.tables.lookup import columns_of
+from gx_label_noise.tables.source import Source
+from gx_label_noise.tables.values import as_shown
+
+
+def export_draw(
+    draw: Draw,
+    source: Source,
+    options: Options,
+    settings: SpotCheckOptions,
+    limits: Limits,
+    earlier: Panel | None,
+    path: Path,
+) -> None:
+    """The first rows of a draw, with any `earlier` decisions; or the rows that need another opinion."""
+    require_unreviewed(path)
+    layout, is_second = draw.layout, settings.second_opinion is not None
+    places = _places(draw, settings, earlier)
+    rows = draw.first(int(places.max()) + 1).iloc[places]
+    columns = _shown_columns(draw, source, options)
+    content = columns_of(rows, layout.ids, source, columns)
+    sheet = spot_check_sheet(rows, layout, content.iloc[:, :0] if is_page(path) else content)
+    sheet[DRAW] = places + 1
+    if layout.ids:
+        sheet["content_check"] = content_checks(content)
+    else:
+        sheet = with_row_checks(sheet, row_checks(rows, source, layout.label))
+    # An extension was decided on after seeing reviews, so a period counts only the first plan.
+    sheet["planned_reviews"] = (earlier and planned_in(earlier.settled)) or (
+        "" if is_second else settings.rows
+    )
+    if draw.by is not None:
+        sheet["drawn_by"] = str(draw.by)
+    if is_second:
+        sheet["second_opinion"] = "yes"
+    elif earlier is not None:
+        _carry_over(earlier, draw, sheet)
+    if not is_page(path):
+        write_review(sheet, path, source.columns)
+        return
+
+    stopping, limit = None, limits.max_noise_rate
+    if draw.by is None and not is_second and limit is not None:
+        boundaries = SequentialTest(draw.n_labelled, settings.confidence).boundaries(
+            limit, len(rows)
+        )
+        stopping = Stopping(limit, settings.confidence, boundaries)
+    names, labels = row_names(rows, layout.ids), layout.format.texts(rows[layout.label])
+    page = ReviewPage(
+        label=str(layout.label),
+        data_name=options.data_name,
+        columns=list(map(str, columns)),
+        rows=[PageRow(*row) for row in zip(names, labels, as_shown(content), strict=True)],
+        sheet=saved_sheet(sheet, draw.census.class_counts),
+        entry=presentation_of(layout.format.task).entry_for(draw.source, layout),
+        scope=f"{draw.fingerprint:016x} {draw.by} {settings.second_opinion}",
+        is_spot_check=True,
+        stopping=stopping,
+    )
+    write_text(page.render(path), path)
+
+
+def _places(draw: Draw, settings: SpotCheckOptions, earlier: Panel | None) -> Array:
+    """The places in the draw of the lines to write."""
+    seen = np.zeros(0, int) if earlier is None else places_in(draw, earlier.settled)
+    if earlier is not None and settings.second_opinion is not None:
+        order = mix(seen.astype(np.uint64), np.array([draw.fingerprint], np.uint64))
+        if not (chosen := earlier.for_another_opinion(order)).any():
+            raise LabelAuditError(
+                f"No row of {earlier.settled.name} needs another opinion: each is settled, or not yet reviewed."
+            )
+        return np.sort(seen[chosen])
+    n_lines = max(draw.n_lines(settings.rows), seen.max(initial=0) + 1)
+    if n_lines > MAX_SPOT_CHECK_ROWS:
+        raise LabelAuditError(
+            f"That is {n_lines:,} rows in all, and a spot check holds {MAX_SPOT_CHECK_ROWS:,}. Lower {option('rows')}.",
+            "too_large",
+        )
+    return np.arange(n_lines)
+
+
+def _shown_columns(draw: Draw, source: Source, options: Options) -> list[Hashable]:
+    """The segment is hidden unless it is asked for, so that a vendor's name sways nobody."""
+    layout, excluded = draw.layout, as_names(options.exclude_columns)
+    hidden = [
+        layout.label,
+        *layout.ids,
+        *(find_column(n, source.columns, "exclude_columns") for n in excluded),
+    ]
+    wanted = layout.carried or [name for name in source.columns if name != draw.by]
+    return [name for name in wanted if name not in hidden]
+
+
+def _carry_over(earlier: Panel, draw: Draw, sheet: pd.DataFrame) -> None:
+    done, places = earlier.settled, places_in(draw, earlier.settled)
+    cells = {"decision": done.decision, "corrected_label": done.corrections}
+    for name, values in (cells | {"reviewer": done.reviewer, "reviewed_at": done.time}).items():
+        sheet[name] = ""
+        sheet.loc[places, name] = values

@@ -1,0 +1,151 @@
+"""How an option is declared and checked, so that every door can take it."""
+
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from dataclasses import Field, dataclass, field, fields
+from datetime import date
+from numbers import Integral, Real
+from os import PathLike
+from typing import Any, Literal
+
+from gx_label_noise.choices import ROLES
+from gx_label_noise.errors import LabelAuditError, require_choice, require_share, require_whole
+from gx_label_noise.naming import option
+
+Names = Iterable[Hashable] | str | None
+
+Topic = Literal[
+    "table",
+    "scores",
+    "method",
+    "graph",
+    "segments",
+    "audit",
+    "rate",
+    "spot check",
+    "conflicts",
+    "votes",
+]
+"""Commands and expectations take options by topic, so a new one reaches all that it concerns."""
+
+Kind = Literal[
+    "column",
+    "columns",
+    "roles",
+    "class columns",
+    "parameters",
+    "choice",
+    "share",
+    "whole",
+    "threads",
+    "switch",
+    "file",
+    "files",
+    "day",
+    "text",
+    "numbers",
+]
+"""What an option holds. Each door knows how to take each kind."""
+
+
+DICT_KINDS = {
+    "roles": '{"zip": "category"}',
+    "class columns": '{"cat": "p_cat", "dog": "p_dog"}, with a column for every class',
+    "parameters": '{"alpha": 0.5}',
+}
+
+
+def require_name(name: str, value: object) -> None:
+    if not isinstance(value, Hashable):
+        raise LabelAuditError(
+            f"{name} must be the name of one column; got a {type(value).__name__}. If that holds "
+            "the values, add it to the table as a column first, and give that column by name."
+        )
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """What the doors need to know of an option besides its name and default."""
+
+    topic: Topic
+    kind: Kind
+    flag: str | None
+    help: str
+    choices: tuple[str, ...] = ()
+    least: int = 0
+
+    def check(self, name: str, value: Any) -> None:
+        if self.kind == "share":
+            require_share(name, value)
+        elif self.kind == "choice":
+            require_choice(name, value, self.choices)
+        elif self.kind == "column":
+            require_name(name, value)
+        elif self.kind in DICT_KINDS and not isinstance(value, Mapping):
+            raise LabelAuditError(
+                f"{name} must be a dict, as in {DICT_KINDS[self.kind]}; got {value!r:.60}."
+            )
+        elif self.kind == "roles":
+            for column, role in value.items():
+                require_choice(f"The role of {column!r}", role, ROLES)
+        elif self.kind == "numbers" and not (
+            isinstance(value, Collection) and all(isinstance(each, Real) for each in value)
+        ):
+            raise LabelAuditError(
+                f"{name} must be a list of numbers, as in [0]; got {value!r:.60}."
+            )
+        elif self.kind == "day":
+            as_day(name, value)
+        elif self.kind == "files":
+            as_paths(name, value)
+        elif self.kind == "whole":
+            require_whole(name, value, self.least)
+        elif self.kind == "threads" and (not isinstance(value, Integral) or value == 0):
+            raise LabelAuditError(f"{option(name)} must be a number of threads; got {value!r}.")
+
+
+def option_field(
+    default: Any, topic: Topic, kind: Kind, flag: str | None, help: str, **more: Any
+) -> Any:
+    return field(
+        default=default, metadata={"declared": Declaration(topic, kind, flag, help, **more)}
+    )
+
+
+def declared(owner: Any, *wanted: str) -> list[tuple[Field[Any], Declaration]]:
+    """The options of `Options` or `Limits`: all, or those with one of the wanted topics or names."""
+    found = [(f, f.metadata["declared"]) for f in fields(owner) if f.metadata]
+    return [(f, how) for f, how in found if not wanted or {f.name, how.topic} & set(wanted)]
+
+
+def check_all(options: Any) -> None:
+    for each, declaration in declared(options):
+        value = getattr(options, each.name)
+        if value is not None or "None" not in str(each.type):
+            declaration.check(each.name, value)
+
+
+def as_names(names: Names) -> tuple[Hashable, ...]:
+    """One name, several or none, as a tuple without repeats."""
+    if names is None:
+        return ()
+    return (names,) if isinstance(names, str | int) else tuple(dict.fromkeys(names))
+
+
+def as_paths(name: str, given: Any) -> tuple[Any, ...]:
+    """One path or several, as a tuple without repeats."""
+    paths = given if isinstance(given, list | tuple) else [given]
+    if not paths or not all(isinstance(path, str | PathLike) for path in paths):
+        raise LabelAuditError(
+            f"{option(name)} must be the path of a file, or a list of them; got a {type(given).__name__}."
+        )
+    return tuple(dict.fromkeys(paths))
+
+
+def as_day(name: str, given: Any) -> str:
+    """A date, or a time on it, as YYYY-MM-DD."""
+    try:
+        return date.fromisoformat(str(given).replace("T", " ").split(" ")[0]).isoformat()
+    except ValueError as error:
+        raise LabelAuditError(
+            f"{option(name)} must be a date, as in 2026-03-07; got {given!r}."
+        ) from error
