@@ -157,7 +157,7 @@ def rise_in(batch: AuditResult, runs: Sequence[AuditResult]) -> Rise:
         outcome=overall(reason.outcome for reason in reasons),
         basis="reference",
         reasons=tuple(reasons),
-        by=batch.rates and batch.rates.by,
+        by=batch.rates.by if batch.rates else None,
         failing=tuple(alarm.segment for alarm in alarms if alarm.segment is not None),
     )
     level = max(each.steps[-1].level for each in watched)

@@ -62,7 +62,9 @@ class Decisions {
     if (!header.includes("decision") || isSecond(header) !== isSecond(own.header))
       throw new Error("Nothing was loaded: that file was not saved from this review.");
     if (found.some(([place]) => place === undefined))
-      throw new Error("Nothing was loaded: that file decides on rows that this page does not have.");
+      throw new Error(
+        "Nothing was loaded: that file decides on rows that this page does not have.",
+      );
     if (found.some(([, made]) => !DECISIONS.includes(made.decision)))
       throw new Error(`Nothing was loaded: each decision must be one of ${DECISIONS.join(", ")}.`);
     const wasSaved = this.isSaved;
@@ -132,7 +134,8 @@ class Decisions {
   asCsv() {
     const { lines, classes, class_cells: classCells } = this.data.sheet;
     const header = [...new Set([...this.data.sheet.header, ...WHO])];
-    const guarded = (text) => text.replace(/^(?!-?\d+(\.\d+)?(e[+-]?\d+)?$)[\s=+\-@\uff1d\uff0b\uff0d\uff20]/i, "'$&");
+    const guarded = (text) =>
+      text.replace(/^(?!-?\d+(\.\d+)?(e[+-]?\d+)?$)[\s=+\-@\uff1d\uff0b\uff0d\uff20]/i, "'$&");
     const filled = lines.map((line, place) => {
       const { decision = "", chosen, reviewer = "", time = "" } = this.made[place] ?? {};
       const own = new Map([

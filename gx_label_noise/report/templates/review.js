@@ -110,7 +110,11 @@ function show(wanted) {
   const before = decisions.last;
   byId("last").textContent =
     before < 0 ? "" : `Last: id ${data.rows[before].name}, ${inWords(decisions.made[before])}.`;
-  byId("saved").textContent = !decisions.isSaved ? "Not saved yet" : decisions.made.some(Boolean) ? "Saved" : "";
+  byId("saved").textContent = !decisions.isSaved
+    ? "Not saved yet"
+    : decisions.made.some(Boolean)
+      ? "Saved"
+      : "";
   byId("undo").disabled = before < 0;
   byId("previous").disabled = place === 0;
   byId("next").disabled = place === furthest;
