@@ -6,8 +6,20 @@ WEIGHTS = ("connection", "distance", "rank")
 TESTS = ("normal", "simulation", "permutation")
 METHODS = ("consensus", "cut_edge", "relaxation", "margin")
 TASKS = ("class", "number", "tags")
+LABELLERS = ("people",)
 BOUNDS = ("estimate", "low", "high", "ceiling")
-ROLES = ("number", "category", "bool", "date", "text", "embedding", "identifier", "constant")
+ROLES = (
+    "number",
+    "category",
+    "bool",
+    "date",
+    "text",
+    "embedding",
+    "image",
+    "identifier",
+    "constant",
+)
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp")
 
 STATUSES = ("trusted", "doubtful", "suspect", "unassessed")
 TRUSTED, DOUBTFUL, SUSPECT, UNASSESSED = range(4)

@@ -11,7 +11,7 @@ from datetime import date
 from os import PathLike
 from typing import Any
 
-from gx_label_noise.choices import BOUNDS, GRAPHS, METHODS, ROLES, TASKS, WEIGHTS
+from gx_label_noise.choices import BOUNDS, GRAPHS, LABELLERS, METHODS, ROLES, TASKS, WEIGHTS
 from gx_label_noise.declaring import (
     DICT_KINDS,
     Names,
@@ -59,6 +59,13 @@ class Options:
         "--text-encoder",
         "A sentence-transformers model for text columns, by name or folder.",
     )
+    image_encoder: Path | None = option_field(
+        None,
+        "table",
+        "file",
+        "--image-encoder",
+        "A transformers model for images, such as facebook/dinov2-small, by name or folder.",
+    )
     exclude_columns: Names = option_field(None, "table", "columns", "--exclude", "Never a feature.")
     id_columns: Names = option_field(
         None, "table", "columns", "--id", "Names the rows; by default, their index or position."
@@ -91,6 +98,14 @@ class Options:
         "class columns",
         "--probability",
         "For each class, the column of your model's out-of-sample probability.",
+    )
+    labelled_by: str | None = option_field(
+        None,
+        "scores",
+        "choice",
+        "--labelled-by",
+        "People err on ambiguous rows, so count some of those rows as wrong.",
+        choices=LABELLERS,
     )
     review: Paths | None = option_field(
         None,
@@ -277,6 +292,7 @@ class VoteOptions:
     )
     exclude_columns: Names = _like("exclude_columns")
     text_encoder: Path | None = _like("text_encoder")
+    image_encoder: Path | None = _like("image_encoder")
     max_unassessed: float = _like("max_unassessed")
     random_state: int = _like("random_state")
     n_jobs: int | None = _like("n_jobs")

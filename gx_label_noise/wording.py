@@ -1,5 +1,6 @@
 """Values, counts and shares as they are written in messages and pages."""
 
+import hashlib
 import math
 from collections.abc import Sequence
 from datetime import date
@@ -9,20 +10,35 @@ from typing import Any
 import numpy as np
 
 SEQUENCES = (list, tuple, np.ndarray)
+BYTES = (bytes, bytearray, memoryview)
+
+
+def is_pil_image(value: Any) -> bool:
+    return hasattr(value, "getbands")
+
+
+def _spelled_image(image: Any) -> str:
+    """By its pixels, since its repr holds its address in memory."""
+    try:
+        return f"image {image.size} {hashlib.sha256(image.tobytes()).hexdigest()}"
+    except (OSError, ValueError):
+        return "unreadable image"
 
 
 def spell(value: Any) -> str:
     """A value as text, the same whether an engine returned 1, 1.0 or Decimal("1.00")."""
+    if type(value) is str:
+        return value
     if isinstance(value, float | np.floating | Decimal):
         whole = np.isfinite(float(value)) and value == int(value)
         return str(int(value)) if whole else str(float(value))
     if isinstance(value, SEQUENCES):
         return " ".join(map(spell, value))
-    if isinstance(value, bytes | bytearray | memoryview):
+    if isinstance(value, BYTES):
         return bytes(value).hex()
     if isinstance(value, date):
         return value.isoformat().removesuffix("T00:00:00")
-    return str(value)
+    return _spelled_image(value) if is_pil_image(value) else str(value)
 
 
 def name_some(values: Sequence[object], most: int = 5) -> str:

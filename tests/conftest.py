@@ -31,6 +31,11 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group(f"{zlib.crc32(name.encode()):x}"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache_of_vectors(tmp_path_factory):
+    os.environ["GX_LABEL_NOISE_CACHE"] = str(tmp_path_factory.mktemp("vectors"))
+
+
 @pytest.fixture
 def rng(request):
     """A generator seeded by the test's own name, so that no other test affects its draws."""

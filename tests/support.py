@@ -18,8 +18,8 @@ ROOT = Path(__file__).parent.parent
 def missing(what):
     """Skip for want of a program, except in CI, which must have installed it."""
     if os.environ.get("CI"):
-        pytest.fail(f"{what} is not installed")
-    pytest.skip(f"{what} is not installed")
+        pytest.fail(f"Not installed: {what}")
+    pytest.skip(f"Not installed: {what}")
 
 
 def shared(name):

@@ -195,7 +195,8 @@ class Audit:
 def audit_labels(frame: Any, options: Options) -> Audit:
     """Examine the labels in column `label` of a raw table. The table is never changed.
 
-    It may be a pandas or Polars frame, an Arrow table or dataset, or a DuckDB relation.
+    It may be a pandas or Polars frame, an Arrow table or dataset, a DuckDB relation, or the path of
+    a file or of a folder of images.
 
     >>> from sklearn.datasets import load_wine
     >>> wine = load_wine(as_frame=True).frame

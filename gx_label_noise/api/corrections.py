@@ -1,5 +1,6 @@
 """`apply_review`: a copy of a table with a reviewer's decisions carried out."""
 
+import warnings
 from collections.abc import Hashable
 from typing import Any
 
@@ -58,10 +59,12 @@ def apply_review(
         task=task,
         tag_separator=tag_separator,
     )
-    if isinstance(frame, pd.DataFrame):
-        return _corrected_frame(frame, corrections_of(source_of(frame), options))
-    rows = collected(frame)
+    rows = frame if isinstance(frame, pd.DataFrame) else collected(frame)
     found = corrections_of(source_of(rows), options)
+    if found.n_stale:
+        warnings.warn(found.on_stale_lines, stacklevel=2)
+    if isinstance(frame, pd.DataFrame):
+        return _corrected_frame(frame, found)
     return of_the_kind(edited(rows, str(found.label), found.labels, found.dropped), frame)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from gx_label_noise.declaring import as_names
 from gx_label_noise.engine.examination import Examination
 from gx_label_noise.engine.listing import Listing
-from gx_label_noise.engine.neighbourhoods import in_context, shown_columns
+from gx_label_noise.engine.neighbourhoods import gallery_of, in_context, shown_columns
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.output import write_text
 from gx_label_noise.io.review_file import guarded, is_page, require_unreviewed, write_review
@@ -20,6 +20,7 @@ from gx_label_noise.naming import option
 from gx_label_noise.options import Path, VoteOptions
 from gx_label_noise.report.review_page import PageRow, ReviewPage, SavedSheet
 from gx_label_noise.review.identity import row_checks
+from gx_label_noise.tables import gallery
 from gx_label_noise.tables.classes import Classes
 from gx_label_noise.tables.identity import heading, row_names
 from gx_label_noise.tables.lookup import columns_of
@@ -41,6 +42,7 @@ def export_suspects(
     layout, wanted = table.layout, found.n_suspects if top is None else min(top, found.n_assessed)
     if is_page(path):
         most = min(MAX_PAGE_ROWS, max(100, _PAGE_CELLS // len(layout.read)))
+        most = gallery.MAX_PAGE_ROWS if gallery_of(found).columns else most
         rows = found.queue(min(wanted, most), layout.read)
     else:
         rows = found.suspects if top is None else found.queue(top, layout.listed)
@@ -57,6 +59,7 @@ def export_suspects(
             f"Rows of this source have no position, so a review needs {option('id_columns')}."
         )
     columns = shown_columns(found, first=shown)
+    images = gallery_of(found).within(gallery.MAX_PAGE_BYTES, len(rows))
     page = ReviewPage(
         label=str(layout.label),
         data_name=examination.options.data_name,
@@ -64,7 +67,7 @@ def export_suspects(
         rows=[
             PageRow.in_context(row, *labels)
             for row, labels in zip(
-                in_context(found, rows, columns),
+                in_context(found, rows, columns, images),
                 sheet[["label", "suggested_label"]].to_numpy(),
                 strict=True,
             )
@@ -100,11 +103,14 @@ def export_items(
     if not is_page(path):
         write_review(sheet, path)
         return
-    sheet, cells = sheet[:MAX_PAGE_ROWS], cells[:MAX_PAGE_ROWS]
+    images = gallery.Gallery.of(cells, features.folder if features else None)
+    most = gallery.MAX_PAGE_ROWS if images.columns else MAX_PAGE_ROWS
+    sheet, cells = sheet[:most], cells[:most]
     lines = zip(
         row_names(cells, [item]),
         sheet["label"],
         as_shown(cells[columns]),
+        images.within(gallery.MAX_PAGE_BYTES, len(cells)).large(cells),
         sheet["suggested_label"],
         map(score_text, sheet["score"]),
         strict=True,

@@ -22,11 +22,15 @@ from gx_label_noise.review.draw import Draw
 from gx_label_noise.review.identity import row_checks
 from gx_label_noise.review.opinions import Panel
 from gx_label_noise.review.spot_check import places_in, planned_in
+from gx_label_noise.tables import gallery
 from gx_label_noise.tables.identity import row_names
 from gx_label_noise.tables.layout import find_column
 from gx_label_noise.tables.lookup import columns_of
 from gx_label_noise.tables.source import Source
 from gx_label_noise.tables.values import as_shown
+
+_PROBED_ROWS = 20
+"""Enough to tell images from the names of files that are elsewhere."""
 
 
 def export_draw(
@@ -72,11 +76,14 @@ def export_draw(
         )
         stopping = Stopping(limit, settings.confidence, boundaries)
     names, labels = row_names(rows, layout.ids), layout.format.texts(rows[layout.label])
+    pictures = _pictures(pd.concat([rows[list(layout.ids)], content], axis=1), source)
     page = ReviewPage(
         label=str(layout.label),
         data_name=options.data_name,
         columns=list(map(str, columns)),
-        rows=[PageRow(*row) for row in zip(names, labels, as_shown(content), strict=True)],
+        rows=[
+            PageRow(*row) for row in zip(names, labels, as_shown(content), pictures, strict=True)
+        ],
         sheet=saved_sheet(sheet, draw.census.class_counts),
         entry=presentation_of(layout.format.task).entry_for(draw.source, layout),
         scope=f"{draw.fingerprint:016x} {draw.by} {settings.second_opinion}",
@@ -84,6 +91,18 @@ def export_draw(
         stopping=stopping,
     )
     write_text(page.render(path), path)
+
+
+def _pictures(rows: pd.DataFrame, source: Source) -> list[tuple[str, ...]]:
+    images = gallery.Gallery.of(rows, source.folder)
+    first_rows = images.within(gallery.MAX_PAGE_BYTES, 1).small(rows[:_PROBED_ROWS], 1)
+    if len(rows) > gallery.MAX_PAGE_ROWS and any(first_rows):
+        raise LabelAuditError(
+            f"A page holds the images of {gallery.MAX_PAGE_ROWS:,} rows, and this draw has {len(rows):,}. "
+            f"Lower {option('rows')}.",
+            "too_large",
+        )
+    return images.within(gallery.MAX_PAGE_BYTES, len(rows)).large(rows)
 
 
 def _places(draw: Draw, settings: SpotCheckOptions, earlier: Panel | None) -> Array:

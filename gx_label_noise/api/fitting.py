@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from typing import Any
 
-from gx_label_noise.api.sources import any_source
+from gx_label_noise.api.sources import source_for
 from gx_label_noise.declaring import declared
 from gx_label_noise.engine.reference.opening import Reference
 from gx_label_noise.engine.reference.trusted import Trusted
@@ -59,5 +59,6 @@ def fit_reference(frame: Any, label: Hashable, **options: Any) -> FittedReferenc
     require_parameters(
         "fit_reference", options, [each.name for each, _ in declared(Options, "table")]
     )
-    table = Table(any_source(frame), Options(label, **options))
+    given = Options(label, **options)
+    table = Table(source_for(frame, given), given)
     return FittedReference(Trusted.fit(table, table.settings))

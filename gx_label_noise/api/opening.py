@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from gx_label_noise.api.fitting import FittedReference
+from gx_label_noise.api.sources import source_for
 from gx_label_noise.declaring import as_paths
 from gx_label_noise.engine.examination import Examination
 from gx_label_noise.engine.reference.opening import Reference
@@ -35,7 +36,8 @@ def examine(table: Table, options: Options) -> Examination:
 
 def open_table(table: Any, options: Options) -> Examination:
     """Refuses at once what the labels alone show cannot be checked."""
-    examination = examine(Table(source_of(table), options), options)
+    source = source_for(table, options) if isinstance(table, str | PathLike) else source_of(table)
+    examination = examine(Table(source, options), options)
     examination.require_enough_labels()
     return examination
 

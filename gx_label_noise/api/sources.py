@@ -1,10 +1,17 @@
 """From whatever table a user gives to a source of rows."""
 
 from functools import singledispatch
+from os import PathLike
 from typing import Any
 
+from gx_label_noise.io.file_options import FileOptions
+from gx_label_noise.io.files import Reading, read_table
+from gx_label_noise.kinds.registry import kind_for
+from gx_label_noise.options import Options
 from gx_label_noise.sources.arrow import source_of
 from gx_label_noise.tables.source import Source
+
+_TEXT_ROLES = ("category", "text", "image", "identifier", "constant")
 
 
 def is_spark_frame(table: Any) -> bool:
@@ -20,3 +27,35 @@ def any_source(table: Any) -> Source:
 
         return SparkSource(table)
     return source_of(table)
+
+
+def reading_for(label: str, given: dict[str, Any], *, features: bool = True) -> Reading:
+    """Only features and probabilities are parsed. Ids, groups and segments keep their text."""
+    roles, chosen = given.get("roles") or {}, given.get("feature_columns")
+    probabilities = set((given.get("probability_columns") or {}).values())
+    as_text = {
+        *(given.get("id_columns") or ()),
+        *(given.get("exclude_columns") or ()),
+        *filter(None, [given.get("group_column"), given.get("by")]),
+        *(name for name, role in roles.items() if role in _TEXT_ROLES),
+    }
+
+    def is_parsed(name: str) -> bool:
+        is_feature = name not in as_text and (chosen is None or name in chosen)
+        return features and (is_feature or name in probabilities)
+
+    named = {*as_text, *roles, *probabilities, *(chosen or ()), *(given.get("show_columns") or ())}
+    return Reading(
+        label,
+        named,
+        is_parsed,
+        kind_for(given.get("task", Options.task), given.get("tag_separator")).format,
+    )
+
+
+def source_for(table: Any, options: Options, *, features: bool = True) -> Source:
+    """A table, or the path of a file or folder, which is read as the command line reads it."""
+    if isinstance(table, str | PathLike):
+        reading = reading_for(str(options.label), vars(options), features=features)
+        return read_table(table, FileOptions(), reading)
+    return any_source(table)

@@ -8,7 +8,7 @@ from typing import Any
 from gx_label_noise.api.export_draw import export_draw
 from gx_label_noise.api.opening import reviews_of
 from gx_label_noise.api.proof import Proof
-from gx_label_noise.api.sources import any_source
+from gx_label_noise.api.sources import source_for
 from gx_label_noise.declaring import Names, as_paths
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.kinds.registry import layout_for
@@ -78,7 +78,7 @@ def draw_spot_check(
     settings = SpotCheckOptions(
         confidence=confidence, rows=rows, extend=extend, second_opinion=second_opinion
     )
-    limits, source = Limits(max_noise_rate), any_source(frame)
+    limits = Limits(max_noise_rate)
     options = Options(
         label,
         (),
@@ -91,6 +91,7 @@ def draw_spot_check(
         max_unassessed=max_unassessed,
         data_name=data_name,
     )
+    source = source_for(frame, options, features=False)
     paths = second_opinion if extend is None else extend
     draw, earlier = (
         (_draw(source, options), None) if paths is None else _reviewed(source, options, paths)
@@ -120,7 +121,6 @@ def judge_spot_check(
         LabelAuditError: The file was drawn from other labels, or its lines were changed.
     """
     settings, limits = SpotCheckOptions(confidence=confidence), Limits(max_noise_rate)
-    source = any_source(frame)
     options = Options(
         label,
         (),
@@ -130,6 +130,7 @@ def judge_spot_check(
         by=by,
         max_unassessed=max_unassessed,
     )
+    source = source_for(frame, options, features=False)
     draw, panel = _reviewed(source, options, as_paths("spot_check", path))
     result = spot_check_result(draw, source, panel, settings.confidence, data_name)
     return Proof.of(result, limits)

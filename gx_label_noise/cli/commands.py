@@ -19,14 +19,14 @@ _COULD_NOT_CHECK = 2
 @click.group(context_settings={"show_default": True, "help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
 def commands() -> None:
-    """Check the labels of a CSV, TSV, Parquet, JSON or Excel file, or a folder of Parquet files.
+    """Check the labels of a CSV, TSV, Parquet, JSON or Excel file, or of a folder of Parquet files or images.
 
     A file may be compressed, and - reads standard input.
     """
 
 
 @commands.command()
-@flags.label(required=False)
+@flags.label
 @flags.of_file
 @flags.of(Limits)
 @click.option("--suite", metavar="FILE", help="Run the label expectations of this GX suite.")
@@ -47,7 +47,7 @@ def check(**given: Any) -> int:
 
 
 @commands.command()
-@flags.label()
+@flags.label
 @flags.of_file
 @click.option("--output", required=True, metavar="OUT.model", help="The saved model.")
 @flags.of(Options, "table")
@@ -78,7 +78,7 @@ def history(**given: Any) -> int:
 
 
 @commands.command()
-@flags.label()
+@flags.label
 @flags.of_file
 @flags.of(VoteOptions)
 @flags.of(VoteLimits)
@@ -96,7 +96,7 @@ def votes(**given: Any) -> int:
 
 
 @commands.command("spot-check")
-@flags.label()
+@flags.label
 @flags.of_file
 @click.option("--output", required=True, metavar="OUT.html", help="A page, or .csv or .xlsx.")
 @flags.of(SpotCheckOptions)
@@ -116,7 +116,7 @@ def spot_check(**given: Any) -> int:
 
 
 @commands.command()
-@flags.label()
+@flags.label
 @flags.of_file
 @click.option("--output", metavar="OUT.json", help="Write the suite here, not to standard output.")
 @click.option(
@@ -135,7 +135,7 @@ def suggest(**given: Any) -> int:
 
 
 @commands.command()
-@flags.label()
+@flags.label
 @flags.of_file
 @flags.files("--review", "A review or a spot check.", required=True)
 @flags.of(Options, "id_columns", "task", "tag_separator", "allow_unknown_ids")

@@ -1,13 +1,14 @@
 """The flags that several commands share."""
 
 import json
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
 
 from gx_label_noise.declaring import Kind, declared
-from gx_label_noise.io.file_options import FORMATS, FileOptions
+from gx_label_noise.io.file_options import FORMATS, FileOptions, format_of
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -90,14 +91,20 @@ def files(flag: str, help: str, *, required: bool = False) -> Callable[[Command]
     )
 
 
-def label(*, required: bool = True) -> Callable[[Command], Command]:
-    return click.option(
-        "--label", required=required, metavar="COLUMN", help="The column of labels."
-    )
+def _label(context: click.Context, _: click.Parameter, given: str | None) -> str | None:
+    """A folder of images has only one column that could be meant."""
+    file = context.params.get("file")
+    if given is None and file and os.path.isdir(file) and format_of(file) == "images":
+        return "label"
+    if given is None and context.command.name != "check":  # there, a suite may name it
+        raise click.MissingParameter
+    return given
 
+
+label = click.option("--label", metavar="COLUMN", callback=_label, help="The column of labels.")
 
 of_file = _together(
-    click.argument("file"),
+    click.argument("file", is_eager=True),
     click.option("--format", type=click.Choice(FORMATS), help="By default, from the file's name."),
     click.option(
         "--separator", metavar="CHAR", help="Between cells; by default, found from the file."

@@ -7,14 +7,11 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from gx_label_noise.api.sources import reading_for
 from gx_label_noise.io.file_options import FileOptions
-from gx_label_noise.io.files import Reading, read_table
-from gx_label_noise.kinds.registry import kind_for
-from gx_label_noise.options import Options
+from gx_label_noise.io.files import read_table
 from gx_label_noise.tables.source import Source
 from gx_label_noise.wording import spell
-
-_TEXT_ROLES = ("category", "text", "identifier", "constant")
 
 
 def file_options(given: dict[str, Any]) -> FileOptions:
@@ -37,30 +34,6 @@ def typed_flags(names: Collection[str]) -> Iterator[str]:
             given = context.params[flag.name]
             for value in given if isinstance(given, list | tuple) else [given]:
                 yield from (flag.opts[0], spell(value))
-
-
-def reading_for(label: str, given: dict[str, Any], *, features: bool = True) -> Reading:
-    """Only features and probabilities are parsed. Ids, groups and segments keep their text."""
-    roles, chosen = given.get("roles") or {}, given.get("feature_columns")
-    probabilities = set((given.get("probability_columns") or {}).values())
-    as_text = {
-        *(given.get("id_columns") or ()),
-        *(given.get("exclude_columns") or ()),
-        *filter(None, [given.get("group_column"), given.get("by")]),
-        *(name for name, role in roles.items() if role in _TEXT_ROLES),
-    }
-
-    def is_parsed(name: str) -> bool:
-        is_feature = name not in as_text and (chosen is None or name in chosen)
-        return features and (is_feature or name in probabilities)
-
-    named = {*as_text, *roles, *probabilities, *(chosen or ()), *(given.get("show_columns") or ())}
-    return Reading(
-        label,
-        named,
-        is_parsed,
-        kind_for(given.get("task", Options.task), given.get("tag_separator")).format,
-    )
 
 
 @dataclass(frozen=True)

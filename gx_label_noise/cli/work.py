@@ -9,9 +9,10 @@ from typing import Any
 from gx_label_noise.api.corrections import corrections_of
 from gx_label_noise.api.fitting import fit_reference
 from gx_label_noise.api.history import judge_history, within
+from gx_label_noise.api.sources import reading_for
 from gx_label_noise.api.spot_check import draw_spot_check
 from gx_label_noise.cli.outputs import EXIT_CODES, say
-from gx_label_noise.cli.reading import Input, file_options, reading_for, typed_flags
+from gx_label_noise.cli.reading import Input, file_options, typed_flags
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.data_file import Edits
 from gx_label_noise.io.file_options import FileOptions, format_of
@@ -108,7 +109,9 @@ def apply(file: str, label: str, output: str, reference: str | None, **given: An
     found = corrections_of(source, Options(label, (), reference=more, **given))
     edits = Edits(
         column=names_in(opened.header, [label]).index(label),
-        labels={int(found.index[place]): value for place, value in found.labels.items()},
+        labels=dict(
+            zip(found.index[list(found.labels)].tolist(), found.labels.values(), strict=True)
+        ),
         dropped=frozenset(found.index[found.dropped].tolist()),
     )
     with replacing(output) as scratch:
@@ -124,12 +127,14 @@ def apply(file: str, label: str, output: str, reference: str | None, **given: An
     for what, count in lacking.items():
         if count:
             say(f"Note: the review has {count_of(count, 'line')} with {what}.")
+    if found.n_stale:
+        say(f"Note: {found.on_stale_lines}")
     if found.n_estimated:
         say(
             f"Note: {count_of(found.n_estimated, 'label')} got the expected value, which is an estimate. "
             "Where the true one is known, as for a wrong unit, write it under corrected_label."
         )
-    if edits.dropped and not given["id_columns"]:
+    if edits.dropped and not given["id_columns"] and found.index.name is None:
         say("Note: rows have moved up, so this review does not fit the copy. Use --id next time.")
     return 0
 
@@ -143,7 +148,7 @@ def _require_copyable(table: Input, output: str, inputs: list[str | None]) -> No
             or Path(output).exists()
         ):
             raise LabelAuditError(
-                f"The copy of a folder is a new folder beside it, which must not exist yet; got {output}."
+                f"The copy of a folder goes beside it, and must not exist yet; got {output}."
             )
     elif table.layout.format is None and format_of(output) != format_of(table.path):
         raise LabelAuditError(

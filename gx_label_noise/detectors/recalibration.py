@@ -35,6 +35,9 @@ _LEVEL = {level: np.exp(-((level + 1) ** 2) / 3) for level in np.linspace(-5, 2,
 """Centred where people err on about a quarter of the rows that the features leave open."""
 _SLOPE = {0.3: 0.04, 0.6: 0.16, 1.0: 0.35, 1.6: 0.3, 2.5: 0.15}
 """Centred on 1, at which the odds of an error follow the features' own doubt."""
+_PEOPLES_LEVEL = {level: np.exp(-((level + 1) ** 2) / 2) for level in np.linspace(-5, 2, 29)}
+"""The same where the user says that people made the labels."""
+_PEOPLES_SLOPE = 1.0
 _FLOOR = dict.fromkeys(special.logit(np.linspace(0.12, 0.9, 16) ** 2), 1.0)
 """Rates from 1% to 81%, even in their square root, since rules may err at any rate."""
 _AMBIGUOUS_PRIOR = 0.12
@@ -93,6 +96,7 @@ class Recalibration:
         n_corrected: int,
         n_strata: int,
         prior_rate: float,
+        by_people: bool = False,
     ) -> "Recalibration":
         """Learn from the labels that reviewers saw, of which they rejected the `wrong` ones.
 
@@ -100,6 +104,7 @@ class Recalibration:
             rest: A random sample of the `n_rest` other rows.
             n_corrected: How many of the rejected labels the model never saw, as they were corrected.
             prior_rate: The rate that the scores assume, if that is above their mean.
+            by_people: Whether errors on ambiguous rows are taken as given. It then needs no review.
         """
         left = max(float(rest.score.mean()), prior_rate, _TINY)
         restoring = float(_logit(min(left + n_corrected / n_rest, 0.5 + left / 2)) - _logit(left))
@@ -107,7 +112,7 @@ class Recalibration:
         rest = rest._replace(score=_shifted(rest.score, restoring))
         say = _say_of(reviewed, rest)
 
-        curves, log_prior = _grid(1.0 if wrong.any() else _WITHOUT_REJECTIONS)
+        curves, log_prior = _grid(1.0 if wrong.any() else _WITHOUT_REJECTIONS, by_people)
         weights = special.softmax(log_prior + _log_likelihood(curves, reviewed, wrong, say))
         plausible = weights > 1e-9
         curves, weights = curves[plausible], weights[plausible]
@@ -139,7 +144,7 @@ class Recalibration:
         return _logit(score) - _logit(self.rate.estimate)
 
 
-def _grid(suspicion: float) -> tuple[Array, Array]:
+def _grid(suspicion: float, by_people: bool) -> tuple[Array, Array]:
     """(curves, 4) shift, level, slope and floor, and each curve's log prior."""
 
     def or_never(weights: dict[Any, float], prior: float, never: Any) -> dict[Any, float]:
@@ -148,6 +153,8 @@ def _grid(suspicion: float) -> tuple[Array, Array]:
 
     lines = {(a, b): _LEVEL[a] * _SLOPE[b] for a, b in product(_LEVEL, _SLOPE)}
     ambiguous = or_never(lines, _AMBIGUOUS_PRIOR, (_NEVER, 0.0))
+    if by_people:
+        ambiguous = {(level, _PEOPLES_SLOPE): weight for level, weight in _PEOPLES_LEVEL.items()}
     floors = or_never(_FLOOR, _FLOOR_PRIOR, _NEVER)
     curves = [(shift, *line, floor) for shift, line, floor in product(_SHIFT, ambiguous, floors)]
     weights = list(product(_SHIFT.values(), ambiguous.values(), floors.values()))

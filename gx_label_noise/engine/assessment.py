@@ -89,8 +89,10 @@ class Assessment:
         return (self.table.kind if isinstance(judge, Fit) else judge).n_judgeable(census)
 
     def _on_unassessed_rows(self) -> Iterator[Finding]:
-        n_novel = self.counts.n_novel
-        if n_blank := self._n_judgeable - self.n_assessed - n_novel:
+        n_novel, unreadable = self.counts.n_novel, self.tally.unreadable
+        if unreadable.n_images:
+            yield unreadable.finding
+        if (n_blank := self._n_judgeable - self.n_assessed - n_novel - unreadable.n_images) > 0:
             yield blank_rows_finding(n_blank)
         if n_novel:
             message = (

@@ -13,6 +13,7 @@ import pandas as pd
 from gx_label_noise.detectors.arrays import Array, look_up
 from gx_label_noise.engine.copies import Copies
 from gx_label_noise.engine.grading import Grades
+from gx_label_noise.engine.images import by_content
 from gx_label_noise.engine.listing import Listing
 from gx_label_noise.engine.table import Table
 from gx_label_noise.engine.tally import MAX_LISTED
@@ -76,9 +77,10 @@ class ConflictSearch:
 
 
 def _keyed(
-    layout: Layout, features: list[Any], copies: Copies | None, chunk: pd.DataFrame
+    layout: Layout, features: list[Any], copies: Copies | None, digested: Any, chunk: pd.DataFrame
 ) -> pd.DataFrame:
     labels = layout.format.keys(chunk[layout.label])
+    chunk = chunk if copies else digested(chunk)
     keys = copies.heads_of(chunk) if copies else hash_rows(chunk, features)
     keyed = pd.DataFrame({"key": keys.view(np.int64), "label": hash_text(labels).view(np.int64)})
     return keyed[(labels != "") & has_any_value(chunk, features)]
@@ -109,7 +111,8 @@ def find_conflicts(
     """With `copies`, rows count as equal to their near copies."""
     layout = table.layout
     features = [column.name for column in table.features if column.name not in left_out]
-    keyed = partial(_keyed, layout, features, copies)
+    digested = partial(by_content, names=table.images, folder=table.origin.folder)
+    keyed = partial(_keyed, layout, features, copies, digested)
     in_memory = table.source.in_memory
     clashes = table.source.clashes(keyed, table.census.n_rows if in_memory else MAX_CONFLICTS)
     columns = list(dict.fromkeys([layout.label, *layout.ids, *layout.carried]))

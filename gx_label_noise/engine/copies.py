@@ -11,10 +11,11 @@ from sklearn.preprocessing import normalize
 
 from gx_label_noise.detectors.arrays import MAX_CELLS, Array, look_up
 from gx_label_noise.detectors.lineage.groups import copy_groups
+from gx_label_noise.engine.images import OUTLINE_WIDTH, outlines
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.encoding import Encoder, vectorizer
-from gx_label_noise.features.roles import Column, beginnings
+from gx_label_noise.features.roles import beginnings
 from gx_label_noise.tables.hashing import has_any_value, hash_rows
 
 MAX_ROWS = 1_000_000
@@ -53,13 +54,23 @@ def find_copies(table: Table, left_out: Collection[Hashable]) -> Copies:
     columns = [column for column in usable if column.role != "date"] or usable
     if not columns:
         raise LabelAuditError("There is no usable feature to compare rows by.", "no_features")
-    names, texts = [c.name for c in columns], [c for c in columns if c.role == "text"]
-    encoder = Encoder(table.sample.rows, [column for column in columns if column not in texts])
-    _require_room(table.census.n_rows, encoder.width + _TEXT_WIDTH * len(texts))
+    names = [column.name for column in columns]
+    texts, images = ([c for c in columns if c.role == role] for role in ("text", "image"))
+    encoder = Encoder(table.sample.rows, [c for c in columns if c not in (*texts, *images)])
+    width = encoder.width + _TEXT_WIDTH * len(texts) + OUTLINE_WIDTH * len(images)
+    _require_room(table.census.n_rows, width)
+    weight, folder = np.sqrt(max(1, len(encoder.blocks))), table.origin.folder
 
     def of_chunk(chunk: pd.DataFrame, _: None) -> list[tuple[Array, Array]]:
         rows = chunk[has_any_value(chunk, names)]
-        return [(hash_rows(rows, names), _placed(rows, encoder, texts))] if len(rows) else []
+        if not len(rows):
+            return []
+        parts = [_terms(rows[c.name]) for c in texts] + [
+            outlines(rows[c.name], folder) for c in images
+        ]
+        matrix = np.hstack([encoder.encode(rows)[0], *(weight * part for part in parts)])
+        is_readable = np.isfinite(matrix).all(axis=1)
+        return [(hash_rows(rows, names)[is_readable], matrix[is_readable])]
 
     keys, matrix = map(np.concatenate, zip(*table.source.fold(of_chunk, add) or [], strict=True))
     keys, first = np.unique(keys, return_index=True)
@@ -67,19 +78,12 @@ def find_copies(table: Table, left_out: Collection[Hashable]) -> Copies:
     return Copies(names, keys, keys[np.unique(group, return_index=True)[1][group]])
 
 
-def _placed(rows: pd.DataFrame, encoder: Encoder, texts: list[Column]) -> Array:
+def _terms(texts: pd.Series) -> Array:
     """Texts go by their own words and word pairs, which a model's few dimensions would blur."""
     terms_of = vectorizer().build_analyzer()
     hasher = FeatureHasher(_TEXT_WIDTH, input_type="string")
-    weight = np.sqrt(max(1, len(encoder.blocks)))
-    hashed = (
-        weight
-        * normalize(
-            hasher.transform({"", *terms_of(text)} for text in beginnings(rows[column.name]))
-        ).toarray()
-        for column in texts
-    )
-    return np.hstack([encoder.encode(rows)[0], *hashed])
+    counts = hasher.transform({"", *terms_of(text)} for text in beginnings(texts))
+    return np.asarray(normalize(counts).toarray())
 
 
 def _require_room(n_rows: int, width: int) -> None:

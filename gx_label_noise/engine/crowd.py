@@ -212,10 +212,10 @@ def _from_features(
     rows = rows[place >= 0].assign(**{label: consensus[place[place >= 0]]})
     shared = {
         key: getattr(options, key)
-        for key in ("exclude_columns", "text_encoder", "random_state", "n_jobs")
+        for key in ("exclude_columns", "text_encoder", "image_encoder", "random_state", "n_jobs")
     }
     as_table = Options(label, id_columns=[name], **shared)
-    model = model_of(Table(FrameSource(rows), as_table), as_table, None)
+    model = model_of(Table(FrameSource(rows, folder=source.folder), as_table), as_table, None)
     fit, (matrix, filled) = model.judge, model.inputs.encoder.encode(rows)
     assert isinstance(fit, ClassFit)
     codes = fit.classes.codes(rows[label])

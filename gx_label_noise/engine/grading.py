@@ -86,10 +86,11 @@ class Grader:
     def grade(self, chunk: pd.DataFrame, scores: ChunkScores) -> ChunkResult:
         """`scores` are the model's, of this chunk."""
         assessed, judgement = scores.assessed, scores.judgement
-        if self.decisions is None:
-            return ChunkResult(self._grades(assessed, judgement), *scores, np.zeros(0, int), 0, 0)
         if self.learnt is not None:
             judgement = _recalibrated(judgement, self.learnt)
+        if self.decisions is None:
+            grades = self._grades(assessed, judgement)
+            return ChunkResult(grades, assessed, judgement, scores.n_novel, np.zeros(0, int), 0, 0)
 
         matches = self.decisions.match(chunk, self.layout)
         right, wrong = matches.settled[assessed], matches.rejected[assessed]

@@ -1,6 +1,7 @@
-"""What a review teaches about the rows that nobody reviewed."""
+"""What a review, or knowing that people made the labels, teaches about the rows that nobody reviewed."""
 
 from operator import add
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,34 +19,55 @@ _SAMPLED_ROWS = 4000
 """Unreviewed rows that stand for all the others. Their mean score is then good to half a point."""
 
 
-def learn(table: Table, model: Model, decisions: Decisions) -> Recalibration | None:
-    """None where the model has no rate to recalibrate, or no row is reviewed, or every row is."""
+class _Reviewed(NamedTuple):
+    """The decided rows with the labels that their reviewers saw, and which of those were rejected."""
+
+    as_seen: pd.DataFrame
+    wrong: Array
+    n_corrected: int
+
+
+def learn(
+    table: Table, model: Model, decisions: Decisions | None, by_people: bool
+) -> Recalibration | None:
+    """None where the model has no rate to recalibrate, or there is nothing to learn from or for."""
     if model.noise_rate is None or not model.noise_rate.known:
         return None
-    layout = table.layout
-
-    def decided_in(chunk: pd.DataFrame, _: None) -> list[pd.DataFrame]:
-        return [chunk[decisions.match(chunk, layout).decided]]
-
-    rows = stack(table.source.fold(decided_in, add) or [table.sample.rows.iloc[:0]])
-    matches = decisions.match(rows, layout)
-    as_seen = rows.copy()
-    as_seen[layout.label] = pd.array(decisions.seen[matches.line], object)
+    as_seen, wrong, n_corrected = _reviewed(table, decisions)
     reviewed, assessed = _scored(model, as_seen)
 
-    sampled = table.sample.rows.iloc[: _SAMPLED_ROWS + len(rows)]
-    rest = _scored(model, sampled[~decisions.match(sampled, layout).decided])[0]
-    if not assessed.any() or not len(rest.score):
+    sampled = table.sample.rows.iloc[: _SAMPLED_ROWS + len(as_seen)]
+    if decisions is not None:
+        sampled = sampled[~decisions.match(sampled, table.layout).decided]
+    rest = _scored(model, sampled)[0]
+    if not (assessed.any() or by_people) or not len(rest.score):
         return None
-    wrong = decisions.rejects[matches.line]
     return Recalibration.fit(
         reviewed,
         wrong[assessed],
         rest,
-        n_rest=max(model.judge.n_judgeable(table.census) - len(rows), len(rest.score)),
-        n_corrected=int(np.sum(wrong & matches.settled)) + decisions.n_dropped(matches),
+        n_rest=max(model.judge.n_judgeable(table.census) - len(as_seen), len(rest.score)),
+        n_corrected=n_corrected,
         n_strata=max(1, len(model.judge.parts)),
         prior_rate=model.judge.prior_rate,
+        by_people=by_people,
+    )
+
+
+def _reviewed(table: Table, decisions: Decisions | None) -> _Reviewed:
+    layout, no_rows = table.layout, table.sample.rows.iloc[:0]
+    if decisions is None:
+        return _Reviewed(no_rows, np.zeros(0, bool), 0)
+
+    def decided_in(chunk: pd.DataFrame, _: None) -> list[pd.DataFrame]:
+        return [chunk[decisions.match(chunk, layout).decided]]
+
+    rows = stack(table.source.fold(decided_in, add) or [no_rows]).copy()
+    matches = decisions.match(rows, layout)
+    rows[layout.label] = pd.array(decisions.seen[matches.line], object)
+    wrong = decisions.rejects[matches.line]
+    return _Reviewed(
+        rows, wrong, int(np.sum(wrong & matches.settled)) + decisions.n_dropped(matches)
     )
 
 

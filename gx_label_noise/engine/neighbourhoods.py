@@ -14,6 +14,7 @@ from gx_label_noise.engine.assessment import Assessment
 from gx_label_noise.engine.listing import Listing, listed
 from gx_label_noise.kinds.presentation import presentation_of
 from gx_label_noise.results.sections import MappedRow, Neighbour, Neighbourhoods, RowInContext
+from gx_label_noise.tables.gallery import Gallery
 from gx_label_noise.tables.hashing import hash_text
 from gx_label_noise.tables.identity import row_names
 from gx_label_noise.tables.values import as_shown, as_text, plain, stack
@@ -26,6 +27,10 @@ _WITHOUT_SUSPECTS = 50
 """The worst rows that are shown when none is suspect."""
 MAX_REPORTED = 10_000
 """The most rows that a page can sort and filter quickly."""
+_PICTURED_ROWS = 100
+"""The rows of a report that show their images. A review page has room for more."""
+_PICTURE_BYTES = 3_000_000
+"""Their share of the report's size."""
 _CHARTED_ROWS = 1200
 """t-SNE takes a few seconds for this many."""
 _CHARTED_SUSPECTS = 100
@@ -52,8 +57,14 @@ def neighbourhoods(found: Assessment, by: Hashable | None) -> Neighbourhoods:
     suspects = found.tally.worst.suspects
     worst = suspects if len(suspects) else found.tally.worst.take(slice(_WITHOUT_SUSPECTS))
     columns = shown_columns(found, found.table.layout.carried)[:_SHOWN_COLUMNS]
+    if (gallery := gallery_of(found)).columns:
+        worst = worst.take(slice(_PICTURED_ROWS))
+    gallery = gallery.within(_PICTURE_BYTES, len(worst))
     others = found.suspects.take(slice(len(worst), MAX_REPORTED))
-    rows = [*in_context(found, worst, columns), *map(RowInContext, listed(others, found.table))]
+    rows = [
+        *in_context(found, worst, columns, gallery),
+        *map(RowInContext, listed(others, found.table)),
+    ]
     if by is not None and by != found.table.layout.label:
         segments = np.concatenate([as_text(plain(part.cells[by])) for part in (worst, others)])
         rows = [replace(r, segment=s or "(missing)") for r, s in zip(rows, segments, strict=True)]
@@ -73,7 +84,16 @@ def shown_columns(found: Assessment, first: Sequence[Hashable]) -> list[Hashable
     ]
 
 
-def in_context(found: Assessment, rows: Listing, columns: list[Hashable]) -> Iterator[RowInContext]:
+def gallery_of(found: Assessment) -> Gallery:
+    """The images among the ids, the features and the shown columns."""
+    table, layout = found.table, found.table.layout
+    shown = [*layout.ids, *shown_columns(found, layout.carried)]
+    return Gallery.of(table.sample.rows[shown], table.origin.folder, table.images)
+
+
+def in_context(
+    found: Assessment, rows: Listing, columns: list[Hashable], gallery: Gallery
+) -> Iterator[RowInContext]:
     """Each row with its cells, and the nearest sampled rows other than its own copies."""
     if not len(rows):
         return
@@ -85,12 +105,20 @@ def in_context(found: Assessment, rows: Listing, columns: list[Hashable]) -> Ite
     others = table.sample.rows.iloc[places]
     names = row_names(others, table.layout.ids) if table.names_rows else [""] * len(others)
     described = map(
-        Neighbour, names, sample.labels[places], as_shown(others.reindex(columns=columns))
+        Neighbour,
+        names,
+        sample.labels[places],
+        as_shown(others.reindex(columns=columns)),
+        gallery.small(others, _NEIGHBOURS),
     )
     neighbour_at = dict(zip(places, described, strict=True))
     listed_rows = listed(rows, table, suggesting="alternative_label")
-    for row, cells, around in zip(listed_rows, as_shown(rows.cells[columns]), near, strict=True):
-        yield RowInContext(row, None, cells, tuple(neighbour_at[at] for at in around if at >= 0))
+    lines = zip(
+        listed_rows, as_shown(rows.cells[columns]), near, gallery.large(rows.cells), strict=True
+    )
+    for row, cells, around, pictures in lines:
+        neighbours = tuple(neighbour_at[at] for at in around if at >= 0)
+        yield RowInContext(row, None, cells, neighbours, pictures)
 
 
 def _overview(found: Assessment) -> dict[str, tuple[MappedRow, ...]]:

@@ -52,7 +52,9 @@ def assess(
     # 4. Score. The grader goes to each chunk of rows, wherever that is.
     grader = grader_of(table, options, model, decisions)
     # 5. Tally. A second pass adds up the chunks' grades.
-    tally = table.once((model, grader.threshold, by, decisions), tally_rows, table, grader, by)
+    tally = table.once(
+        (model, grader.threshold, by, decisions, options.labelled_by), tally_rows, table, grader, by
+    )
     return Assessment(table, grader, tally)
 
 
@@ -80,11 +82,14 @@ def _screen_and_fit(
 def grader_of(table: Table, options: Options, model: Model, decisions: Decisions | None) -> Grader:
     """The user's own threshold comes first, then one learnt from a review, then the method's."""
     threshold, learnt = model.threshold, None
-    if decisions is not None:
-        # In a spot check, any other class makes a label wrong.
-        if decisions.draw is None and model.judge.choices:
-            decisions.require_classes([*table.census.class_counts, *model.judge.choices])
-        learnt = table.once((model, decisions), learn, table, model, decisions)
+    # In a spot check, any other class makes a label wrong.
+    if decisions is not None and decisions.draw is None and model.judge.choices:
+        decisions.require_classes([*table.census.class_counts, *model.judge.choices])
+    by_people = options.labelled_by == "people"
+    if decisions is not None or by_people:
+        learnt = table.once(
+            (model, decisions, by_people), learn, table, model, decisions, by_people
+        )
     if options.threshold is not None:
         threshold = options.threshold
     elif learnt is not None and "threshold" not in (options.method_params or {}):

@@ -124,6 +124,7 @@ def _record(examination: Examination, wanted: set[Section]) -> Record:
         tag_separator=examination.options.tag_separator,
         id_columns=tuple(map(str, table.layout.ids)),
         basis=examination.basis,
+        labelled_by=examination.options.labelled_by,
         random_state=int(table.random_state),
         n_rows=table.census.n_rows,
         n_assessed=first.n_assessed,
@@ -144,7 +145,7 @@ def _scores(found: Assessment, method: str) -> Scores:
         n_novel=counts.n_novel,
         n_confirmed=counts.n_confirmed,
         n_rejected=counts.n_rejected,
-        recalibrated=found.grader.learnt is not None,
+        recalibrated=found.grader.learnt is not None and found.grader.decisions is not None,
         n_past_budget=found.model.n_past_budget,
         score_histogram=tuple(counts.histogram.tolist()),
         chance_rate=table.layout.format.chance_rate(

@@ -1,6 +1,6 @@
 """A table read once: its sample, its columns' roles, their encoding, and all that was made from them."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from os import fspath
@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.engine.images import encode_where_they_are, how_to_encode, require_some_readable
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.encoding import Encoder
 from gx_label_noise.features.order import in_order_of_values
+from gx_label_noise.features.pretrained import Pictures, Sentences
 from gx_label_noise.features.roles import Column, decide_role
-from gx_label_noise.features.sentences import Sentences
 from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.kinds.base import Settings
 from gx_label_noise.kinds.registry import kind_for
@@ -22,7 +23,8 @@ from gx_label_noise.naming import option
 from gx_label_noise.options import Options
 from gx_label_noise.results.findings import Finding, label_findings
 from gx_label_noise.tables.hashing import hash_rows
-from gx_label_noise.tables.layout import plan_layout
+from gx_label_noise.tables.images import holds_images, names_only_absent_files
+from gx_label_noise.tables.layout import Layout, plan_layout
 from gx_label_noise.tables.sample import Sample, draw_sample
 from gx_label_noise.tables.source import Source
 
@@ -35,6 +37,17 @@ class Encoded(NamedTuple):
     sample: Sample
     matrix: Array
     strata: Array
+
+
+def _is_among(keys: Array, layout: Layout, seed: int, rows: pd.DataFrame) -> Array:
+    return np.isin(hash_rows(rows, layout.content, seed), keys)
+
+
+def _unused(encoder: str, role: str) -> LabelAuditError:
+    return LabelAuditError(
+        f"{option(encoder)} is given, but no feature has the role {role}. "
+        f"Give that role to a column in {option('roles')}."
+    )
 
 
 class Table:
@@ -50,19 +63,27 @@ class Table:
         self.random_state = options.random_state
         self.n_jobs = options.n_jobs
         self.text_encoder = None if options.text_encoder is None else fspath(options.text_encoder)
+        self.image_encoder = (
+            None if options.image_encoder is None else fspath(options.image_encoder)
+        )
         self.settings = Settings(
             options.random_state, options.n_jobs, real_values=tuple(options.real_values or ())
         )
         self.kind = kind_for(options.task, options.tag_separator)
-        self.layout = plan_layout(source, options, self.kind.format)
-        self.origin, self.source = source, source.select(self.layout.read)
-        self.sample = draw_sample(self.source, self.layout, self.max_fit_rows, self.random_state)
+        self.origin = source
+        self._read(options)
+        if image_ids := self._images_among(self.layout.ids if self.image_encoder else ()):
+            # A path can both name a row and be its image.
+            self._read(
+                replace(options, roles=dict.fromkeys(image_ids, "image") | self.layout.roles)
+            )
         self.census = self.sample.census
         if options.reference is None:  # else the reference says what the classes are
             self.layout.format.require_kind(self.census)
         self.columns = self._decide_roles()
         usable = [column for column in self.columns if column.reason is None]
-        self.features = in_order_of_values(self._judged.rows, usable)
+        fitted = self._judged if options.reference is None else self.sample
+        self.features = in_order_of_values(fitted.rows, usable)
         self.has_only_probabilities = bool(self.layout.probabilities) and not self.features
         if self.has_only_probabilities:
             given = self.layout.probabilities.values()
@@ -71,6 +92,14 @@ class Table:
         if options.reference is None:
             self._require_features()
         self._results: dict[Hashable, Any] = {}
+
+    def _read(self, options: Options) -> None:
+        self.layout = plan_layout(self.origin, options, self.kind.format)
+        self.source = self.origin.select(self.layout.read)
+        self.sample = draw_sample(self.source, self.layout, self.max_fit_rows, self.random_state)
+
+    def _images_among(self, names: Iterable[Hashable]) -> list[Hashable]:
+        return [name for name in names if holds_images(self.sample.rows[name])]
 
     def once(self, key: Hashable, compute: Callable[..., Result], *arguments: Any) -> Result:
         """`compute(*arguments)`, remembered under `key` for every later check of this table."""
@@ -85,6 +114,9 @@ class Table:
                 raise LabelAuditError(
                     "One row cannot be checked by itself. Give a reference.", "few_classes"
                 )
+            images = self._images_among([*self.layout.candidates, *self.layout.ids])
+            if images and not self.image_encoder:
+                raise LabelAuditError(how_to_encode(images), "no_features")
             reasons = "; ".join(f"{c.name!r}: {c.reason}" for c in self.columns[:8])
             raise LabelAuditError(
                 f"There is no usable feature to check {self.layout.label!r} against "
@@ -92,11 +124,30 @@ class Table:
                 "no_features",
             )
 
+    @property
+    def _image_columns(self) -> list[Hashable]:
+        """Unless an encoder is given, names of files that are not there are taken as any other text."""
+        rows, folder = self.sample.rows, self.origin.folder
+        return [
+            name
+            for name in self._images_among(self.layout.candidates)
+            if self.image_encoder or not names_only_absent_files(rows[name], folder)
+        ]
+
+    @property
+    def images(self) -> list[Hashable]:
+        """The features that are images."""
+        return [column.name for column in self.features if column.role == "image"]
+
     def _decide_roles(self) -> list[Column]:
         layout, sample = self.layout, self.sample
         sampled = sample.copies.sum() / self.census.n_labelled
         decide = partial(decide_role, named=layout.named_features, sampled=sampled)
-        read = [decide(sample.rows[name], layout.roles.get(name)) for name in layout.candidates]
+        roles = dict.fromkeys(self._image_columns, "image") | layout.roles
+        read = [decide(sample.rows[name], roles.get(name)) for name in layout.candidates]
+        if not self.image_encoder:
+            reason = f"images, and no {option('image_encoder')} is given"
+            read = [replace(c, reason=reason) if c.role == "image" else c for c in read]
         return read + [Column(name, None, reason) for name, reason in layout.set_aside.items()]
 
     def columns_without(self, left_out: Mapping[Hashable, str]) -> list[Column]:
@@ -115,6 +166,8 @@ class Table:
     @property
     def findings(self) -> list[Finding]:
         notes = [Finding("unread_values", c.note) for c in self.features if c.note]
+        if unused := [c.name for c in self.columns if c.role == "image" and not self.image_encoder]:
+            notes.append(Finding("unread_values", how_to_encode(unused)))
         notes += self.kind.findings(self.census)
         notes += [Finding(*note) for note in self.origin.notes]
         return label_findings(self.census) + notes
@@ -132,21 +185,34 @@ class Table:
     def _judged(self) -> Sample:
         return self.sample.take(np.flatnonzero(self._strata(self.sample) >= 0))
 
-    @property
-    def _sentences(self) -> Sentences | None:
-        if self.text_encoder is None:
+    @cached_property
+    def sentences(self) -> Sentences | None:
+        return None if self.text_encoder is None else Sentences(self.text_encoder)
+
+    @cached_property
+    def pictures(self) -> Pictures | None:
+        """It has encoded the sample's images."""
+        if self.image_encoder is None:
             return None
-        if not any(column.role == "text" for column in self.features):
-            raise LabelAuditError(
-                f"{option('text_encoder')} is given, but no column is read as text. Give one the role text."
+        if not self.images:
+            raise _unused("image_encoder", "image")
+        pictures = Pictures(self.image_encoder, self.origin.folder)
+        if self.source.is_distributed:
+            wanted = partial(
+                _is_among, self.keys_of(self.sample.rows), self.layout, self.random_state
             )
-        return Sentences(self.text_encoder, self.n_jobs, len(self.sample.rows))
+            encode_where_they_are(pictures, self.source, self.images, wanted)
+        for name in self.images:
+            require_some_readable(pictures, self.sample.rows, name, self.layout.ids)
+        return pictures
 
     @cached_property
     def encoder(self) -> Encoder:
         self._require_features()
+        if self.text_encoder and not any(column.role == "text" for column in self.features):
+            raise _unused("text_encoder", "text")
         chosen = self._judged.repeats(self._strata(self._judged), self.max_fit_rows)
-        return Encoder(self._judged.rows.iloc[chosen], self.features, self._sentences)
+        return Encoder(self._judged.rows.iloc[chosen], self.features, self.sentences, self.pictures)
 
     @cached_property
     def encoded(self) -> Encoded:

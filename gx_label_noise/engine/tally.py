@@ -13,6 +13,7 @@ from gx_label_noise.detectors.arrays import Array, count_matrix
 from gx_label_noise.detectors.rates import LOG_RATIOS, ratio_bins
 from gx_label_noise.detectors.rises import doubt_sums
 from gx_label_noise.engine.grading import ChunkResult, Grader
+from gx_label_noise.engine.images import Unreadable
 from gx_label_noise.engine.listing import Listing
 from gx_label_noise.engine.model import ChunkScores
 from gx_label_noise.engine.table import Table
@@ -116,6 +117,7 @@ class Tally(NamedTuple):
     segments: dict[str, SegmentCounts]
     suspects: Listing
     worst: Listing
+    unreadable: Unreadable
 
 
 def most_listed(table: Table) -> int | None:
@@ -136,11 +138,14 @@ def _of_chunk(
 ) -> Tally:
     graded = grader.grade(chunk, scores)
     suspects = grader.listing(chunk, graded, graded.grades.status[graded.assessed] == SUSPECT)
+    unassessed = chunk[~graded.assessed]
+    problems = grader.model.inputs.encoder.problems(unassessed)
     return Tally(
         counts=Counts.of(graded, grader.model.judge),
         segments={} if by is None else _segments(chunk[by], graded),
         suspects=replace(suspects, cells=suspects.cells[list(grader.layout.listed)]),
         worst=grader.worst(chunk, graded, N_WORST),
+        unreadable=Unreadable.among(unassessed, problems, grader.layout.ids),
     )
 
 
@@ -154,7 +159,8 @@ def _merged(ids: Sequence[Hashable], by: Hashable, most: int | None, a: Tally, b
     if most and len(suspects) > 1.5 * most:  # so that it is seldom sorted
         suspects = suspects.worst(most, ids)
     worst = (a.worst + b.worst).worst(N_WORST, ids)
-    return Tally(_summed(a.counts, b.counts), segments, suspects, worst)
+    unreadable = a.unreadable.plus(b.unreadable)
+    return Tally(_summed(a.counts, b.counts), segments, suspects, worst, unreadable)
 
 
 def _segments(by: pd.Series, graded: ChunkResult) -> dict[str, SegmentCounts]:

@@ -7,6 +7,7 @@ error raised from an expectation is reported once and flat.
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 from great_expectations.core.batch_definition import BatchDefinition
@@ -30,6 +31,9 @@ from gx_label_noise.results.result import Json
 from gx_label_noise.tables.source import Source
 from gx_label_noise.tables.streamed import FrameSource
 
+_PATH_ARGUMENTS = ("path", "filepath_or_buffer", "path_or_buf", "io")
+"""What GX and pandas' readers call the file that a batch was read from."""
+
 
 def engine_source(engine: ExecutionEngine, records: Any) -> Source:
     """The rows that an engine returned, as a source. SQLAlchemy and Spark are optional."""
@@ -41,7 +45,11 @@ def engine_source(engine: ExecutionEngine, records: Any) -> Source:
         from gx_label_noise.sources.spark import SparkSource
 
         return SparkSource(records)
-    return FrameSource(records)
+    batch = engine.batch_manager.active_batch
+    spec = batch.batch_spec if batch else {}
+    given = {**spec, **spec.get("reader_options", {})}
+    paths = [given[name] for name in _PATH_ARGUMENTS if isinstance(given.get(name), str | Path)]
+    return FrameSource(records, folder=Path(paths[0]).absolute().parent if paths else None)
 
 
 @any_source.register
@@ -100,6 +108,7 @@ class LabelBatch:
                 options.random_state,
                 options.n_jobs,
                 options.text_encoder,
+                options.image_encoder,
                 options.real_values,
                 options.reference is None,
             )

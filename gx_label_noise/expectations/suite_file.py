@@ -122,7 +122,7 @@ def _rows_for(expectation: Any, read: Reader) -> Source:
     except Exception as error:
         raise LabelAuditError(f"The row condition cannot be applied: {error!r}") from error
     kept, written = source.frame.loc[rows.index], source.as_written.frame.loc[rows.index]
-    return FrameSource(kept, written=written, findings=source.notes)
+    return FrameSource(kept, written=written, findings=source.notes, folder=source.folder)
 
 
 def _as_gx_reads(source: FrameSource) -> pd.DataFrame:

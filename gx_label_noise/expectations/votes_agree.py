@@ -15,7 +15,14 @@ from gx_label_noise.expectations.result_shape import ResultShape, aggregate
 from gx_label_noise.report import charts, words
 from gx_label_noise.results.result import AuditResult, Json
 
-_SHARED = ("exclude_columns", "text_encoder", "max_unassessed", "random_state", "n_jobs")
+_SHARED = (
+    "exclude_columns",
+    "text_encoder",
+    "image_encoder",
+    "max_unassessed",
+    "random_state",
+    "n_jobs",
+)
 
 
 class ExpectColumnVotesToAgree(LabelExpectation, options=_SHARED):

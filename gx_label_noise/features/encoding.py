@@ -1,7 +1,7 @@
 """Columns into one matrix, scaled so that no column swamps the distances.
 
 A number is standardised as in the paper. A category or a date also gets a total variance of one. A
-text or an embedding gets as much as the other columns together, but no more than one per dimension.
+text, an image or an embedding gets as much as the other columns together, but no more than one per dimension.
 """
 
 from abc import ABC, abstractmethod
@@ -19,10 +19,11 @@ from sklearn.utils.extmath import randomized_svd
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.parallel import one_blas_thread
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.features.pretrained import Pictures, Sentences
 from gx_label_noise.features.roles import UNSPACED, Column, beginnings
-from gx_label_noise.features.sentences import Sentences
 from gx_label_noise.naming import option
 from gx_label_noise.saving import saved
+from gx_label_noise.tables.images import content_of
 from gx_label_noise.tables.values import (
     as_numbers,
     as_seconds,
@@ -96,6 +97,10 @@ class Block(ABC):
         """Which rows have a value of the kind that was fitted."""
         return self.has_value(values)
 
+    def problems(self, values: pd.Series) -> dict[int, str]:
+        """By position, why a value cannot be read at all. Such a row is not assessed."""
+        return {}
+
 
 @saved("number", "origin", "scaler", "has_gaps")
 class _Number(Block):
@@ -141,6 +146,33 @@ class _Embedding(_Number):
         vectors = as_vectors(values, self.width)
         self.width = vectors.shape[1]
         return vectors
+
+
+@saved("image", "scaler", "width", "weight", "pictures")
+class _Image(Block):
+    is_wide = True
+
+    def __init__(self, values: pd.Series, pictures: Pictures) -> None:
+        self.pictures = pictures
+        self.width = max((len(v) for v in pictures(values) if isinstance(v, np.ndarray)), default=1)
+        self.scaler = _Scaler(self._vectors(values), together=True)
+
+    def _vectors(self, values: pd.Series) -> Array:
+        vectors = np.full((len(values), self.width), np.nan)
+        for place, vector in enumerate(self.pictures(values)):
+            if isinstance(vector, np.ndarray):
+                vectors[place] = vector
+        return vectors
+
+    def has_value(self, values: pd.Series) -> Array:
+        return np.array([content_of(cell) is not None for cell in values], bool)
+
+    def encode(self, values: pd.Series) -> tuple[Array, Array]:
+        vectors = self._vectors(values)
+        return self.scaler(vectors), np.isfinite(vectors[:, 0])
+
+    def problems(self, values: pd.Series) -> dict[int, str]:
+        return {at: each for at, each in enumerate(self.pictures(values)) if isinstance(each, str)}
 
 
 @saved("category", "common", "has_rare", "scale")
@@ -220,8 +252,7 @@ class _Meaning(Text):
 
     def __init__(self, values: pd.Series, sentences: Sentences) -> None:
         super().__init__(values)
-        self.sentences = copy(sentences)
-        self.sentences.known = {}
+        self.sentences = sentences
         self.meaning_scaler = _Scaler(self.sentences(beginnings(values)), together=True)
 
     def encode(self, values: pd.Series) -> tuple[Array, Array]:
@@ -230,7 +261,12 @@ class _Meaning(Text):
         return np.hstack([words, meaning]) / np.sqrt(2), present
 
 
-def _fit_block(column: Column, values: pd.Series, sentences: Sentences | None) -> Block:
+def _fit_block(
+    column: Column, values: pd.Series, sentences: Sentences | None, pictures: Pictures | None
+) -> Block:
+    if column.role == "image":
+        assert pictures is not None
+        return _Image(values, pictures)
     if column.role == "text" and sentences is not None:
         return _Meaning(values, sentences)
     if column.role == "category" or (column.role == "bool" and kind_of(values) == "string"):
@@ -245,9 +281,15 @@ class Encoder:
     """Turns any rows of a table into the matrix that the fitted rows define."""
 
     def __init__(
-        self, rows: pd.DataFrame, columns: Sequence[Column], sentences: Sentences | None = None
+        self,
+        rows: pd.DataFrame,
+        columns: Sequence[Column],
+        sentences: Sentences | None = None,
+        pictures: Pictures | None = None,
     ) -> None:
-        self.blocks = {c.name: _fit_block(c, plain(rows[c.name]), sentences) for c in columns}
+        self.blocks = {
+            c.name: _fit_block(c, plain(rows[c.name]), sentences, pictures) for c in columns
+        }
         self.widths = {}
         for name, block in self.blocks.items():
             self.widths[name] = block.encode(plain(rows[name].iloc[:1]))[0].shape[1]
@@ -279,6 +321,19 @@ class Encoder:
         other.widths = {by_text[str(n)]: width for n, width in self.widths.items()}
         return other
 
+    def with_models(self, sentences: Sentences | None, pictures: Pictures | None) -> "Encoder":
+        """The same encoding, run by another table's pretrained models. They must be the same ones."""
+        other = copy(self)
+        other.blocks = {name: copy(block) for name, block in self.blocks.items()}
+        for block in other.blocks.values():
+            if isinstance(block, _Image) and pictures is not None:
+                block.pictures.require_same_as(pictures)
+                block.pictures = pictures
+            elif isinstance(block, _Meaning) and sentences and block.sentences.revision:
+                block.sentences.require_same_as(sentences)
+                block.sentences = sentences
+        return other
+
     def spans(self) -> dict[Hashable, slice]:
         """Where each column lies in the matrix."""
         ends = np.cumsum(list(self.widths.values())).tolist()
@@ -287,13 +342,23 @@ class Encoder:
         }
 
     def encode(self, rows: pd.DataFrame) -> tuple[Array, Array]:
-        """The (rows, width) matrix, and which rows have a value in at least one column."""
+        """The (rows, width) matrix, and which rows have a value in some column and no unreadable one."""
         matrix, filled = np.empty((len(rows), self.width)), np.zeros(len(rows), bool)
         for name, span in self.spans().items():
             numbers, present = self.blocks[name].encode(plain(rows[name]))
             matrix[:, span] = numbers * self.blocks[name].weight
             filled |= present
+        filled[[place for place, _, _ in self.problems(rows)]] = False
         return matrix, filled
+
+    def problems(self, rows: pd.DataFrame) -> list[tuple[int, Hashable, str]]:
+        """Each value that cannot be read: its row's position, its column, and why."""
+        return [
+            (place, name, problem)
+            for name, block in self.blocks.items()
+            if block.is_wide
+            for place, problem in block.problems(rows[name]).items()
+        ]
 
     def select(self, matrix: Array, names: Iterable[Hashable]) -> Array:
         """The part of an encoded matrix that some columns make."""

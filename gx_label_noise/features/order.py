@@ -36,6 +36,8 @@ def _ranks(values: pd.Series, role: str | None) -> Array:
         numbers = as_seconds(values) if role == "date" else as_numbers(values)
     elif role == "embedding":
         numbers = as_vectors(values)[:, 0]
+    elif role == "image":
+        numbers = np.zeros(len(values))
     elif role == "text":
         numbers = np.array([len(text) for text in as_text(values)])
     else:

@@ -1,4 +1,4 @@
-"""What each column is: number, category, bool, date, text, embedding, identifier or constant."""
+"""What each column is: number, category, bool, date, text, embedding, image, identifier or constant."""
 
 import re
 from collections.abc import Hashable
@@ -118,6 +118,8 @@ def decide_role(values: pd.Series, given: str | None, *, named: bool, sampled: f
     name = values.name
     if given in ("identifier", "constant"):
         return Column(name, given, f"given the role {given}")
+    if given == "image":
+        return Column(name, given)
     role = given or _inferred_role(values)
     values = plain(values)
     parsed, present = _parse(values, role)

@@ -16,15 +16,15 @@ SEARCHED_ROWS = 100
 
 
 class Edits(NamedTuple):
-    """Changes to rows, which are numbered as in `DataFile.cells`.
+    """Changes to rows, which are named as in the index of `DataFile.cells`.
 
     Attributes:
         column: The label column's place among the cells.
     """
 
     column: int
-    labels: dict[int, Any]
-    dropped: frozenset[int]
+    labels: dict[Any, Any]
+    dropped: frozenset[Any]
 
 
 class DataFile(ABC):
@@ -32,11 +32,13 @@ class DataFile(ABC):
 
     Attributes:
         cells: Nothing is converted. The index is each row's position below the header, from 1.
+        folder: Where the relative paths in its cells start. None is the working folder.
         n_titles: How many rows that are not blank stand above the header.
         has_comma_cells: Whether commas separate the cells, and so are unlikely to mark decimals.
     """
 
     cells: pd.DataFrame
+    folder: Path | None = None
     n_titles = 0
     has_comma_cells = False
 

@@ -1,14 +1,17 @@
 """How a file is laid out, where the user says so. What is None is found from the file."""
 
 import codecs
+import os
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
+from gx_label_noise.choices import IMAGE_SUFFIXES
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import on_reading
 
-FORMATS = ("csv", "tsv", "parquet", "jsonl", "excel")
+FORMATS = ("csv", "tsv", "parquet", "jsonl", "excel", "images")
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
 _SUFFIXES = {
     **{"": "csv", ".csv": "csv", ".txt": "csv", ".tsv": "tsv", ".tab": "tsv"},
@@ -17,10 +20,24 @@ _SUFFIXES = {
 }
 
 
+def files_under(folder: str | PathLike[str]) -> Iterator[Path]:
+    """Hidden files and folders are left out. A linked folder is entered once."""
+    entered = set()
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        if (real := os.path.realpath(parent)) in entered:
+            folders.clear()
+            continue
+        entered.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        yield from (Path(parent, name) for name in files if not name.startswith("."))
+
+
 def format_of(path: str | PathLike[str]) -> str:
-    """The format that a file's name stands for. Standard input is CSV, and a folder Parquet."""
+    """The format that a file's name stands for. Standard input is CSV."""
     if Path(path).is_dir():
-        return "parquet"
+        suffixes = {file.suffix.lower() for file in files_under(path)}
+        has_images = not suffixes.isdisjoint(IMAGE_SUFFIXES)
+        return "images" if has_images and suffixes.isdisjoint({".parquet", ".pq"}) else "parquet"
     name = Path(str(path).lower())
     suffix = (name.with_suffix("") if name.suffix in _COMPRESSED else name).suffix
     if suffix not in _SUFFIXES:

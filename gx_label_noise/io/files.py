@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
 from os import PathLike
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from gx_label_noise.io.contents import contents
 from gx_label_noise.io.data_file import DataFile, folded
 from gx_label_noise.io.delimited import DelimitedFile
 from gx_label_noise.io.file_options import FileOptions, format_of
+from gx_label_noise.io.image_folder import ImageFolder
 from gx_label_noise.io.json_rows import JsonFile
 from gx_label_noise.io.numbers import PLAIN
 from gx_label_noise.io.parquet import ParquetFile
@@ -69,14 +71,23 @@ def open_file(path: str | PathLike[str], options: FileOptions, label: str) -> Da
     """The header is the row that names `label`."""
     kind = options.format or format_of(path)
     with _explained("Standard input" if path == "-" else str(path)):
-        if kind == "parquet":
-            return ParquetFile(path)
-        if kind == "excel":
-            return Workbook(contents(path, MAX_EXCEL_BYTES), options, label)
-        if kind == "jsonl":
-            return JsonFile(contents(path), options)
-        separator = options.delimiter or ("\t" if kind == "tsv" else None)
-        return DelimitedFile(contents(path), options, label, separator)
+        file = _opened(path, kind, options, label)
+    if path != "-":
+        file.folder = Path(path).absolute() if Path(path).is_dir() else Path(path).absolute().parent
+    return file
+
+
+def _opened(path: str | PathLike[str], kind: str, options: FileOptions, label: str) -> DataFile:
+    if kind == "images":
+        return ImageFolder(path)
+    if kind == "parquet":
+        return ParquetFile(path)
+    if kind == "excel":
+        return Workbook(contents(path, MAX_EXCEL_BYTES), options, label)
+    if kind == "jsonl":
+        return JsonFile(contents(path), options)
+    separator = options.delimiter or ("\t" if kind == "tsv" else None)
+    return DelimitedFile(contents(path), options, label, separator)
 
 
 def names_in(header: Collection[object], named: Collection[str]) -> list[str]:
@@ -167,7 +178,8 @@ def source_in(file: DataFile, options: FileOptions, reading: Reading) -> Source:
     if isinstance(file, ParquetFile):
         dataset = file.dataset
         if dataset.count_rows() * len(dataset.schema) > IN_MEMORY_CELLS:
-            return DatasetSource(dataset, first=1, prepare=partial(_of_batch, options, reading))
+            prepare = partial(_of_batch, options, reading)
+            return DatasetSource(dataset, first=1, prepare=prepare, folder=file.folder)
     names = set(names_in(file.cells.columns, reading.named)) - {"", reading.label}
     require_narrow(sum(map(reading.is_parsed, names)))  # before the work on each column
     written, findings = table_in(file, reading)
@@ -183,7 +195,11 @@ def source_in(file: DataFile, options: FileOptions, reading: Reading) -> Source:
 
     frame = pd.concat([read(column) for _, column in written.items()], axis=1)
     return FrameSource(
-        frame, written=written, findings=findings, states_types=isinstance(file, ParquetFile)
+        frame,
+        written=written,
+        findings=findings,
+        states_types=isinstance(file, ParquetFile),
+        folder=file.folder,
     )
 
 

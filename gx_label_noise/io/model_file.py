@@ -18,7 +18,6 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from gx_label_noise.engine.reference.trusted import Trusted
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.encoding import vectorizer
-from gx_label_noise.features.sentences import Sentences
 from gx_label_noise.io.output import replacing
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.saving import SAVED_TYPES
@@ -73,8 +72,6 @@ def _written(value: Any, numbers: bytearray) -> Any:
         return {"levels": value.tolist()}
     if isinstance(value, dict):
         return {"map": {key: _written(item, numbers) for key, item in value.items()}}
-    if isinstance(value, Sentences):
-        return {"sentences": value.name}
     if isinstance(value, TfidfVectorizer):
         return {
             "terms": value.get_feature_names_out().tolist(),
@@ -139,7 +136,8 @@ def _read(tree: Any, numbers: bytearray) -> Any:
     if "map" in tree:
         return {key: _read(item, numbers) for key, item in tree["map"].items()}
     if "sentences" in tree:
-        return Sentences(tree["sentences"], None, 100_000)
+        # Format 1 kept only an encoder's name.
+        tree = {"kind": "sentences", "fields": {"name": tree["sentences"], "revision": None}}
     if "terms" in tree:
         words = vectorizer(vocabulary=tree["terms"])
         words.idf_ = _read(tree["idf"], numbers)
@@ -159,6 +157,6 @@ def _migrated(header: Any) -> Any:
         return header["model"]
     fields = header["model"]["fields"]
     knowledge = {"kind": "class knowledge", "fields": fields}
-    added = {"task": "class", "knowledge": knowledge}
+    added = {"task": "class", "image_encoder": None, "knowledge": knowledge}
     added |= dict.fromkeys(["loss", "own_rate"], fields["contradicted"])
     return {"kind": "trusted", "fields": fields | added}

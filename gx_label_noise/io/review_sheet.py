@@ -11,6 +11,7 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.files import names_in
 from gx_label_noise.review.decisions import DECISIONS, KEEP_THE_LABEL, Decisions
 from gx_label_noise.tables.identity import heading, id_texts
+from gx_label_noise.tables.images import without_image_bytes
 from gx_label_noise.tables.labels import LabelFormat
 from gx_label_noise.tables.layout import Layout
 from gx_label_noise.tables.values import as_shown
@@ -62,7 +63,7 @@ def review_sheet(
         "review_format": REVIEW_VERSION,
     }
     names = _under_headings(rows.cells, ids) if named else {}
-    context = _under_headings(rows.cells, shown) if shown else {}
+    context = _under_headings(without_image_bytes(rows.cells, shown), shown) if shown else {}
     details = {name: [label_text(cell, "") for cell in rows.grades[name]] for name in rows.details}
     return pd.DataFrame({**names, **own, **details, **context})
 

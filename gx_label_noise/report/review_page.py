@@ -22,6 +22,7 @@ class PageRow(NamedTuple):
     name: str
     label: str
     cells: Sequence[str]
+    pictures: Sequence[str] = ()
     suggested: str | None = None
     score: str | None = None
     neighbours: Sequence[Neighbour] = ()
@@ -29,7 +30,9 @@ class PageRow(NamedTuple):
     @classmethod
     def in_context(cls, found: RowInContext, label: str, suggested: str) -> "PageRow":
         score = "; ".join(filter(None, [score_text(found.row.score), words.details(found.row)]))
-        return cls(found.row.name, label, found.cells, suggested, score, found.neighbours)
+        return cls(
+            found.row.name, label, found.cells, found.pictures, suggested, score, found.neighbours
+        )
 
 
 class SavedSheet(NamedTuple):

@@ -26,6 +26,7 @@ UNASSESSED_KINDS = (
     "missing_labels",
     "small_classes",
     "no_features",
+    "unreadable_images",
     "novel_rows",
     "numeric_label",
     "unknown_classes",

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from gx_label_noise.naming import option
+from gx_label_noise.naming import option, setting
 from gx_label_noise.options import Limits, Options, VoteLimits
 from gx_label_noise.results.advice import spot_check_command
 from gx_label_noise.results.findings import UNVERIFIED_KINDS, Finding, messages
@@ -60,6 +60,7 @@ def decide(result: AuditResult, limits: Limits | VoteLimits) -> Verdict:
             "max_noise_rate": limits.max_noise_rate,
             "bound": limits.bound,
             "by": rated and rated.by,
+            "labelled_by": result.record.labelled_by,
         }
         if result.spot_check:
             failing, asked["by"] = (
@@ -176,9 +177,13 @@ def _on_noise_rate(rates: Rates, limits: Limits) -> Reason:
 
 
 def _on_ceiling(rate: Rate, record: Record, limits: Limits) -> Reason:
+    if_people = (
+        f"If people made the labels, give {setting('labelled_by', 'people')} to count such errors. "
+    )
     message = (
-        f"The ceiling is not: up to {percent(rate.ceiling)} may be wrong where the features cannot "
-        f"tell, so prove the rate with a spot check: {spot_check_command(record, limits.max_noise_rate)}"
+        f"Still, up to {percent(rate.ceiling)} may be wrong where the features cannot tell (the ceiling). "
+        f"{'' if record.labelled_by else if_people}"
+        f"To prove the rate, make a spot check: {spot_check_command(record, limits.max_noise_rate)}"
     )
     return Reason("ceiling", "passed", message)
 

@@ -53,6 +53,7 @@ class Record:
     tag_separator: str | None = None
     id_columns: tuple[str, ...] = ()
     basis: Basis | None = None
+    labelled_by: str | None = None
     random_state: Count
     n_rows: Count
     n_assessed: Count
@@ -331,6 +332,7 @@ class Neighbour:
     name: str
     label: str
     cells: tuple[str, ...]
+    pictures: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -341,6 +343,7 @@ class RowInContext:
     segment: str | None = None
     cells: tuple[str, ...] = ()
     neighbours: tuple[Neighbour, ...] = ()
+    pictures: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,10 @@ _RESTS_ON = {
         "makes too."
     ),
 }
+_ON_PEOPLE = (
+    "This rests on the {}, and on your word that people made the labels: it counts some of the ambiguous "
+    "rows as wrong, and so overstates the rate of careful labels."
+)
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,7 @@ class Verdict:
     by: str | None = None
     failing: tuple[str, ...] = ()
     max_annotator_error: Share | None = None
+    labelled_by: str | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -69,6 +74,8 @@ class Verdict:
     @property
     def rests_on(self) -> str:
         """`basis` as a sentence, with what it cannot see."""
+        if self.labelled_by == "people":
+            return _ON_PEOPLE.format(self.basis)
         return _RESTS_ON.get(self.basis or "", "")
 
     def __str__(self) -> str:

@@ -12,7 +12,7 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import option
 from gx_label_noise.tables.identity import id_texts
 from gx_label_noise.tables.layout import Layout
-from gx_label_noise.wording import name_some, spell
+from gx_label_noise.wording import count_of, name_some, spell
 
 DECISIONS = ("keep", "relabel", "drop", "unsure")
 BY_PLACE = "Without ids, a file's rows count from 1 and a frame's by its index, so make and use a review in one way."
@@ -38,6 +38,7 @@ class Corrections(NamedTuple):
 
     Attributes:
         index: The index of the rows at each position.
+        n_stale: How many undecided lines have another label than their row.
         n_estimated: How many of the new labels are a quantity's expected value.
     """
 
@@ -47,8 +48,16 @@ class Corrections(NamedTuple):
     dropped: list[int]
     n_unsure: int
     n_undecided: int
+    n_stale: int
     n_unknown: int
     n_estimated: int
+
+    @property
+    def on_stale_lines(self) -> str:
+        return (
+            f"The review has {count_of(self.n_stale, 'line')} with no decision, and with another label "
+            f"than the table's. Nothing was changed there. {KEEP_THE_LABEL}"
+        )
 
 
 class Matches(NamedTuple):
@@ -192,12 +201,13 @@ class Decisions:
 
         labels = rows[layout.label]
         is_named_once = np.append(rows_per_line == 1, False)[matches.line]
-        is_decided = np.append(self.decision != "", False)[matches.line]
-        open_rows = np.flatnonzero(is_named_once & is_decided & ~matches.settled)
+        open_rows = np.flatnonzero(is_named_once & ~matches.settled)
         lines = matches.line[open_rows]
-        stale = lines[layout.format.texts(labels.iloc[open_rows]) != self.seen[lines]]
+        differing = lines[layout.format.texts(labels.iloc[open_rows]) != self.seen[lines]]
+        is_stale, is_decided = np.isin(np.arange(len(self)), differing), self.decision != ""
         self.refuse(
-            np.isin(np.arange(len(self)), stale),
+            # An undecided line holds up no decision. Where there is none, the labels were likely typed over.
+            is_stale & (is_decided | ~is_decided.any()),
             "and the table give different labels for",
             f"{KEEP_THE_LABEL} If the table has changed since, delete those lines.",
         )
@@ -212,6 +222,7 @@ class Decisions:
             ).tolist(),
             n_unsure=int(np.isin(self.decision, ["unsure", "disputed"]).sum()),
             n_undecided=int(np.sum(self.decision == "")),
+            n_stale=int(is_stale.sum()),
             n_unknown=int(np.sum(rows_per_line == 0)),
             n_estimated=int(np.sum(as_suggested[lines])) if layout.format.suggests_estimates else 0,
         )

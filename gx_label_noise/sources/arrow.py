@@ -1,6 +1,7 @@
 """Arrow tables and datasets, Polars frames and DuckDB relations. All arrive as Arrow batches."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import narwhals as nw
@@ -76,8 +77,10 @@ class DatasetSource(StreamedSource):
         *,
         first: int = 0,
         prepare: Callable[[pd.DataFrame], pd.DataFrame] = lambda chunk: chunk,
+        folder: Path | None = None,
     ) -> None:
         super().__init__()
+        self.folder = folder
         self._dataset, self._first, self._prepare = dataset, first, prepare
         self.columns = columns or list(as_frame(dataset.schema.empty_table()).columns)
 

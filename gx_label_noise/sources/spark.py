@@ -76,6 +76,8 @@ def _unpickled(part: bytes) -> Any:
 
 
 class SparkSource(Source):
+    is_distributed = True
+
     def __init__(self, frame: DataFrame, columns: Sequence[Hashable] | None = None) -> None:
         self.frame, self.columns = frame, frame.columns if columns is None else columns
 

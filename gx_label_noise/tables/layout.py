@@ -99,11 +99,12 @@ def plan_layout(source: Source, options: Options, format: LabelFormat) -> Layout
     }
     by = () if options.by is None else (options.by,)
     excluded = find(options.exclude_columns, "exclude_columns") + find(by, "by")
+    roles = {find([name], "roles")[0]: role for name, role in (options.roles or {}).items()}
     aside = {
         **dict.fromkeys(excluded, f"given as {option('exclude_columns')} or {option('by')}"),
         **dict.fromkeys(probabilities.values(), "a model's probabilities"),
         **dict.fromkeys(group, "the group column"),
-        **dict.fromkeys(ids, "an id column"),
+        **dict.fromkeys((name for name in ids if roles.get(name) != "image"), "an id column"),
     }
     named = options.feature_columns is not None
     chosen = set(find(options.feature_columns, "feature_columns") if named else source.columns)
@@ -120,7 +121,7 @@ def plan_layout(source: Source, options: Options, format: LabelFormat) -> Layout
         ids=ids,
         group=group[0] if group else None,
         probabilities=probabilities,
-        roles={find([name], "roles")[0]: role for name, role in (options.roles or {}).items()},
+        roles=roles,
         named_features=named,
         set_aside=aside,
         carried=as_names(find(options.show_columns, "show_columns") + find(by, "by")),

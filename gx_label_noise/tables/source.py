@@ -3,17 +3,21 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import pandas as pd
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.tables.images import content_of, looks_like_image
 from gx_label_noise.tables.values import stack
-from gx_label_noise.wording import SEQUENCES
+from gx_label_noise.wording import BYTES, SEQUENCES
 
 Part = TypeVar("Part")
 Annotator = Callable[[pd.DataFrame], Any]
+_IMAGE_CHUNK_ROWS = 500
+"""Photographs of 200 kB each then come to 100 MB."""
 
 
 class Clashes(NamedTuple):
@@ -31,9 +35,11 @@ def table_changed() -> LabelAuditError:
 
 
 def chunk_rows(some_rows: pd.DataFrame) -> int:
-    """Rows to handle at a time, so that a chunk stays small however wide the table or its vectors."""
+    """Rows to handle at a time, so that a chunk stays small however wide the table, its vectors or its images."""
     cells = some_rows.head(1).loc[:, (some_rows.dtypes == "object").to_numpy()].to_numpy().ravel()
     in_vectors = sum(len(cell) for cell in cells if isinstance(cell, SEQUENCES))
+    if any(isinstance(content_of(cell), BYTES) and looks_like_image(cell) for cell in cells):
+        return _IMAGE_CHUNK_ROWS
     return max(1000, min(50_000, 3_200_000 // max(1, some_rows.shape[1] + in_vectors)))
 
 
@@ -47,12 +53,15 @@ class Source(ABC):
         index_headings: What a review calls the levels of that index.
         in_memory: Whether the whole table is held anyway.
         is_a_file: Whether it was read from one.
+        is_distributed: Whether `fold` runs on other machines.
+        folder: Where the relative paths in its cells start. None is the working folder.
         notes: What reading it did that the user should know, each a kind and a message.
     """
 
     columns: Sequence[Hashable]
     index_names: Sequence[Hashable] = ()
-    has_index = in_memory = is_a_file = False
+    has_index = in_memory = is_a_file = is_distributed = False
+    folder: Path | None = None
     index_headings: Sequence[str] = ("row",)
     notes: Sequence[tuple[str, str]] = ()
 

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from itertools import repeat
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -84,10 +85,11 @@ class FrameSource(StreamedSource):
         written: pd.DataFrame | None = None,
         findings: Sequence[tuple[str, str]] = (),
         states_types: bool = False,
+        folder: Path | None = None,
     ) -> None:
         super().__init__()
         self._written, self.is_a_file, self.notes = written, written is not None, findings
-        self.frame, self.states_types = frame, states_types
+        self.frame, self.states_types, self.folder = frame, states_types, folder
         self.columns, self.index_headings = list(frame.columns), index_headings(frame.index)
         self.index_names = [
             n for n in frame.index.names if n is not None and n not in frame.columns

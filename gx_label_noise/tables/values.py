@@ -12,6 +12,7 @@ from pandas.api import types
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import option
+from gx_label_noise.tables.images import holds_images, in_words
 from gx_label_noise.wording import SEQUENCES, spell
 
 ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?"
@@ -164,6 +165,8 @@ def as_shown(rows: pd.DataFrame) -> list[tuple[str, ...]]:
 
 
 def _shown(column: pd.Series) -> list[str]:
+    if column.dtype == object and holds_images(column):
+        return list(map(in_words, column))
     if str(column.dtype).lower() in ("float32", "float16", "float[pyarrow]"):
         column = pd.to_numeric(
             pd.Series(column.to_numpy(np.float32, na_value=np.nan).astype(str)), errors="coerce"

@@ -175,12 +175,14 @@ def test_rows_named_by_place_must_not_have_moved(cli):
     resorted = frame.sort_values(["label", "x0"], ignore_index=True)
     frame.to_csv("a.csv", index=False)
     cli("check", "a.csv", "--label", "label", "--suspects", "review.csv")
+    pd.read_csv("review.csv").assign(decision="keep").to_csv("review.csv", index=False)
     resorted.to_csv("a.csv", index=False)
     done = cli("apply", "a.csv", "--label", "label", "--review", "review.csv", "--output", "b.csv")
     assert "has been sorted or changed" in done.err
     assert "give --id" in done.err
 
     audit_labels(frame, "label").export_suspects("python.csv")
+    pd.read_csv("python.csv").assign(decision="keep").to_csv("python.csv", index=False)
     with pytest.raises(LabelAuditError, match="give id_columns"):
         apply_review(resorted, "label", "python.csv")
     assert len(apply_review(frame.assign(more=1), "label", "python.csv")) == 120

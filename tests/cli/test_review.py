@@ -117,7 +117,7 @@ def test_confirmed_rows_stop_counting_until_their_label_changes(exported):
     ("change", "message"),
     [
         (
-            lambda sheet: sheet.assign(id=["ghost", *sheet["id"][1:]]),
+            lambda sheet: sheet.assign(id=["ghost", *sheet["id"][1:]], decision="keep"),
             "unknown id, which no row of the table has: 'ghost'",
         ),
         (lambda sheet: pd.concat([sheet, sheet[:1]]), "more than once"),

@@ -161,9 +161,13 @@ def test_a_spot_check_in_the_browser(task, typed, value, page, tmp_path):
     draw_spot_check(frame, "label", tmp_path / "spot.html", rows=5, **options)
     page.goto((tmp_path / "spot.html").as_uri())
     first = page.inner_text("#place").split()[-1]
-    for text in ("nonsense", typed):
+    for text in ("nonsense", typed) if task == "number" else ():
         page.fill("#chosen", text)
         page.keyboard.press("Enter")
+    if task == "tags":
+        for box in page.locator("#tags input").all():
+            box.set_checked(box.get_attribute("value") in value)
+        page.click("#chooser button")
     page.keyboard.press("k")
     with page.expect_download() as download:
         page.click("#save")

@@ -46,6 +46,8 @@ def test_a_clean_table_passes_and_the_draw_ignores_order_and_other_columns():
         "corrected_label",
         "note",
         "review_format",
+        "content_check",
+        "planned_reviews",
     ]
     proof = judge(CLEAN[["label", "id"]].sample(frac=1, random_state=1))
     assert (proof.outcome, proof.n_reviewed, proof.n_wrong, proof.low) == ("passed", 80, 0, 0)
@@ -144,7 +146,7 @@ def test_the_command_line_exits_by_outcome_and_agrees_with_python(cli):
     assert passed.code == 0
     assert json.loads(passed.out)["spot_check"]["high"] == judge(CLEAN).high
     assert "review of random rows" in Path("report.html").read_text()
-    assert "takes no --by" in cli(*command, "--by", "note").err
+    assert "leave out --by" in cli(*command, "--by", "note").err
     assert "Press Save" in cli(*command[:-1], "spot.html").err
 
 

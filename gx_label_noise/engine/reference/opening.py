@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from gx_label_noise.engine.reference.trusted import Trusted
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.features.hub import without_revision
 from gx_label_noise.kinds.base import Settings
 from gx_label_noise.naming import option, setting
 from gx_label_noise.options import Options
@@ -85,10 +86,11 @@ def _require_same_choices(batch: Table, model: Trusted) -> None:
             f"The saved model uses {name_some(used)} as a feature, which this check sets aside. Fit "
             "it again with the same options."
         )
-    if batch.text_encoder != model.text_encoder:  # so that a file alone never starts a download
-        raise LabelAuditError(
-            f"The saved model has the {option('text_encoder')} {model.text_encoder!r}. Give the same."
-        )
+    for name in ("text_encoder", "image_encoder"):  # so that a file alone never starts a download
+        given, fitted = getattr(batch, name), getattr(model, name)
+        if without_revision(given or "") != without_revision(fitted or ""):
+            how = f"with {setting(name, fitted)}" if fitted else f"without {option(name)}"
+            raise LabelAuditError(f"The saved model was fitted {how}. Give the same.")
     if batch.layout.probabilities:
         raise LabelAuditError(
             f"A saved model cannot use {option('probability_columns')}. Give the table."

@@ -44,6 +44,7 @@ def _is_stuck(column: pd.Series) -> bool:
     *("label", "task", "columns", "left_out", "recognised", "measured", "probabilities"),
     *(
         "text_encoder",
+        "image_encoder",
         "encoder",
         "knowledge",
         "territory",
@@ -75,6 +76,7 @@ class Trusted:
     measured: list[str]
     probabilities: list[str]
     text_encoder: str | None
+    image_encoder: str | None
     encoder: Encoder
     knowledge: Knowledge
     territory: Territory
@@ -109,6 +111,7 @@ class Trusted:
             ],
             probabilities=list(map(str, model.inputs.probabilities)),
             text_encoder=table.text_encoder,
+            image_encoder=table.image_encoder,
             encoder=encoder.renamed({str(name): str(name) for name in encoder.blocks}),
             knowledge=judge.knowledge,
             territory=Territory.around(encoder.encode(table.encoded.sample.rows)[0], table.n_jobs),
@@ -144,4 +147,5 @@ class Trusted:
         """How to encode a batch, whose names may be integers."""
         by_text: dict[str, Hashable] = {str(name): name for name in batch.layout.read}
         given = tuple(by_text[name] for name in self.probabilities)
-        return Inputs(self.encoder.renamed(by_text), None, given)
+        encoder = self.encoder.renamed(by_text).with_models(batch.sentences, batch.pictures)
+        return Inputs(encoder, None, given)

@@ -29,12 +29,25 @@ function cellsOf(row) {
   );
 }
 
+function picturesOf(row) {
+  const alt = `The image of ${row.name}`;
+  return row.pictures.map((src) =>
+    Object.assign(new Image(), { loading: "lazy", className: "picture", alt, src }),
+  );
+}
+
 function neighbourOf(row, other) {
   const chip = element(
     "span",
     other.label === row.label || !classes.length ? "chip" : "chip other",
     other.label,
   );
+  if (other.pictures.length) {
+    const caption = element("figcaption", "", chip);
+    return Object.assign(element("figure", "", ...picturesOf(other), caption), {
+      title: other.name,
+    });
+  }
   return element("article", "", chip, ` ${other.name}`, element("dl", "cells", ...cellsOf(other)));
 }
 
@@ -90,6 +103,7 @@ function show(wanted) {
   byId("label").textContent = row.label;
   byId("decided").textContent = inWords(made);
   byId("decided").hidden = !made;
+  byId("pictures").replaceChildren(...picturesOf(row));
   byId("content").replaceChildren(...cellsOf(row));
   if (!isSpotCheck) {
     byId("suggested").textContent = row.suggested;
@@ -119,6 +133,7 @@ function show(wanted) {
   byId("previous").disabled = place === 0;
   byId("next").disabled = place === furthest;
   document.querySelector("main").scrollTo(0, 0);
+  dispatchEvent(new Event("shown"));
 }
 
 function decide(decision, chosen) {
@@ -192,6 +207,7 @@ const keys = {
   u: "unsure",
   z: "undo",
   s: "save",
+  g: "switch",
   arrowleft: "previous",
   arrowright: "next",
 };
@@ -209,6 +225,9 @@ function onKey(event) {
     event.altKey
   )
     return;
+  // The row's own buttons are out of sight under the grid or an enlarged image.
+  const isCovered = document.querySelector("main[hidden], dialog");
+  if (isCovered && !["g", "s", "z"].includes(key)) return;
   if (key === "r") {
     event.preventDefault();
     const first = hasClassButtons ? byId("classes").querySelector("button:enabled") : tagBoxes()[0];

@@ -1,0 +1,138 @@
+"""A table's columns of images: which they are, their vectors, and those that cannot be read."""
+
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from functools import partial
+from operator import or_
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+from scipy import ndimage
+
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.features.hub import IMAGES
+from gx_label_noise.features.pretrained import Known, Pictures
+from gx_label_noise.naming import setting
+from gx_label_noise.results.findings import Finding
+from gx_label_noise.tables.identity import row_names
+from gx_label_noise.tables.images import UnreadableImage, content_of, decoded, digest_of, in_words
+from gx_label_noise.tables.source import Source
+from gx_label_noise.wording import count_of, name_some
+
+_NAMED = 20
+"""The unreadable images that a finding names. `Audit.rows` shows all of them as unassessed."""
+_OUTLINE_SIDE = 12
+"""A crop of a twentieth then shifts an image by about half a pixel."""
+_DECODED_SIDE = 20 * _OUTLINE_SIDE
+OUTLINE_WIDTH = 3 * _OUTLINE_SIDE**2
+
+
+def how_to_encode(names: Sequence[Hashable]) -> str:
+    return (
+        f"Column {name_some(names)} holds images, which need a pretrained model. "
+        f"Give {setting('image_encoder', IMAGES.example)}, which is downloaded once."
+    )
+
+
+class Unreadable(NamedTuple):
+    """How many images cannot be read, and the first of them by name, each with its problem."""
+
+    n_images: int = 0
+    named: tuple[str, ...] = ()
+
+    @classmethod
+    def among(
+        cls,
+        rows: pd.DataFrame,
+        problems: Sequence[tuple[int, Hashable, str]],
+        ids: Sequence[Hashable],
+    ) -> "Unreadable":
+        names, described = row_names(rows, ids) if problems else [], []
+        for place, column, problem in problems:
+            cell = rows[column].iloc[place]
+            is_path = isinstance(content_of(cell), str)
+            subject = repr(in_words(cell)[-200:]) if is_path else f"that of row {names[place]}"
+            described.append(f"{subject} {problem}")
+        return cls(len(described), tuple(sorted(described)[:_NAMED]))
+
+    def plus(self, other: "Unreadable") -> "Unreadable":
+        named = sorted(self.named + other.named)[:_NAMED]
+        return Unreadable(self.n_images + other.n_images, tuple(named))
+
+    @property
+    def finding(self) -> Finding:
+        n_more = self.n_images - len(self.named)
+        listed = "; ".join(self.named) + f"; and {n_more:,} more" * bool(n_more)
+        message = f"Not assessed: {count_of(self.n_images, 'image')} that cannot be read: {listed}."
+        return Finding("unreadable_images", message)
+
+
+def encode_where_they_are(
+    pictures: Pictures,
+    source: Source,
+    names: Sequence[Hashable],
+    is_wanted: Callable[[pd.DataFrame], Array],
+) -> None:
+    """Have the machines that hold the wanted rows encode them, and remember the vectors here."""
+    pictures.known.update(source.fold(partial(_known_in, pictures, names, is_wanted), or_) or {})
+
+
+def _known_in(
+    pictures: Pictures, names: Sequence[Hashable], is_wanted: Any, chunk: pd.DataFrame, _: None
+) -> Known:
+    rows = chunk[is_wanted(chunk)]
+    return {key: each for name in names for key, each in pictures.known_of(rows[name]).items()}
+
+
+def require_some_readable(
+    pictures: Pictures, rows: pd.DataFrame, name: Hashable, ids: Sequence[Hashable]
+) -> None:
+    results = pictures(rows[name])
+    if any(isinstance(each, np.ndarray) for each in results):
+        return
+    problems = [(at, name, each) for at, each in enumerate(results) if isinstance(each, str)]
+    examples = "; ".join(Unreadable.among(rows, problems, ids).named[:3]) or "every cell is blank"
+    raise LabelAuditError(
+        f"No image of column {name!r} can be read: {examples}. A cell holds an image, or the path of a "
+        f"file, which starts from {pictures.folder or 'the working folder'} unless it is absolute.",
+        "no_features",
+    )
+
+
+def by_content(rows: pd.DataFrame, names: Sequence[Hashable], folder: Path | None) -> pd.DataFrame:
+    """With a digest in place of each image, so that equal images are equal whatever their paths."""
+
+    def digest(cell: Any) -> str | None:
+        with suppress(UnreadableImage):
+            return (
+                None if (content := content_of(cell)) is None else digest_of(content, folder).hex()
+            )
+        return None
+
+    rows = rows.copy(deep=False)
+    for name in names:
+        rows[name] = list(map(digest, rows[name]))
+    return rows
+
+
+def outlines(cells: pd.Series, folder: Path | None) -> Array:
+    """(rows, `OUTLINE_WIDTH`) each image as a few blurred pixels; NaN if it cannot be read.
+
+    Resizing, compression and a slight crop hardly move these. A model's vector follows the sharpness,
+    and is as near to another photograph of the same thing.
+    """
+    pixels = np.zeros((len(cells), _OUTLINE_SIDE, _OUTLINE_SIDE, 3))
+    for place, content in enumerate(map(content_of, cells)):
+        try:
+            if content is not None:
+                image = decoded(content, folder, _DECODED_SIDE)
+                pixels[place] = image.resize(pixels.shape[1:3], Image.Resampling.BOX)
+        except UnreadableImage:
+            pixels[place] = np.nan
+    blurred = ndimage.gaussian_filter(pixels, (0, 1, 1, 0), mode="nearest").reshape(len(cells), -1)
+    centred = blurred - blurred.mean(axis=1, keepdims=True)
+    return np.asarray(centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-9))

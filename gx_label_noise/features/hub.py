@@ -1,0 +1,137 @@
+"""Pretrained models, found by name or folder and run by their own libraries. No model's own code is run."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.errors import LabelAuditError, import_extra
+from gx_label_noise.naming import option
+
+Embed = Callable[[Sequence[Any]], Array]
+_MODEL_FILES = (".json", ".safetensors", ".bin", ".txt", ".model")
+_FORMAT_1_TOKENS = 128
+
+
+class Family(NamedTuple):
+    """Models for one kind of content: their option, their extra, a file that each has, and an example."""
+
+    option: str
+    extra: str
+    marker: str
+    example: str
+
+    def library(self, module: str) -> Any:
+        return import_extra(module, self.extra, option(self.option))
+
+
+TEXT = Family("text_encoder", "text", "modules.json", "sentence-transformers/all-MiniLM-L6-v2")
+IMAGES = Family("image_encoder", "images", "config.json", "facebook/dinov2-small")
+
+
+def _is_folder(name: str) -> bool:
+    return os.path.isdir(name) or Path(name).is_absolute() or name.startswith(".")
+
+
+def without_revision(name: str) -> str:
+    """A name on the hub may end in @ and a revision."""
+    return name if _is_folder(name) else name.partition("@")[0]
+
+
+@contextmanager
+def _loading(family: Family, name: str) -> Iterator[None]:
+    """The libraries raise a dozen kinds of error."""
+    try:
+        yield
+    except (LabelAuditError, MemoryError):
+        raise
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise LabelAuditError(
+            f"The {option(family.option)} {name!r} cannot be loaded ({cause}). Name a model that needs "
+            f"no code of its own, such as {family.example}, or a folder with {family.marker}."
+        ) from error
+
+
+def _file_of(family: Family, name: str, file: str) -> Path:
+    if _is_folder(name):
+        return Path(name, file).resolve(strict=True)
+    repository, _, revision = name.partition("@")
+    download = family.library("huggingface_hub").hf_hub_download
+    return Path(download(repository, file, revision=revision or None))
+
+
+def revision_of(family: Family, name: str) -> str:
+    """The commit on the hub, or a digest of the folder's files."""
+    with _loading(family, name):
+        marker = _file_of(family, name, family.marker)
+        if not _is_folder(name):
+            return marker.parent.name
+        digest = hashlib.sha256()
+        for path in sorted(Path(name).rglob("[!.]*")):
+            if path.suffix in _MODEL_FILES and path.is_file():
+                with path.open("rb") as file:
+                    while piece := file.read(2**22):
+                        digest.update(piece)
+        return digest.hexdigest()[:40]
+
+
+def _arguments(name: str, revision: str) -> dict[str, Any]:
+    return {"revision": None if _is_folder(name) else revision, "trust_remote_code": False}
+
+
+def _quieten(family: Family) -> None:
+    family.library("transformers").utils.logging.disable_progress_bar()
+
+
+@lru_cache(maxsize=1)
+def text_model(name: str, revision: str, as_in_format_1: bool) -> Embed:
+    """Saved models of format 1 pooled the first tokens, and used no further module or prompt."""
+    library = TEXT.library("sentence_transformers")
+    _quieten(TEXT)
+    with _loading(TEXT, name):
+        model = library.SentenceTransformer(without_revision(name), **_arguments(name, revision))
+        if as_in_format_1:
+            settings = json.loads(_file_of(TEXT, name, "1_Pooling/config.json").read_text("utf-8"))
+            mode = "cls" if settings.get("pooling_mode_cls_token") else "mean"
+            pooling = type(model[1])(model[0].auto_model.config.hidden_size, mode)
+            model = library.SentenceTransformer(modules=[model[0], pooling])
+            model.max_seq_length = _FORMAT_1_TOKENS
+    model.float()
+    return lambda texts: np.asarray(
+        model.encode(list(texts), normalize_embeddings=True, show_progress_bar=False)
+    )
+
+
+@lru_cache(maxsize=1)
+def image_model(name: str, revision: str) -> Embed:
+    torch, library = IMAGES.library("torch"), IMAGES.library("transformers")
+    _quieten(IMAGES)
+    device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
+    with _loading(IMAGES, name):
+        place, arguments = without_revision(name), _arguments(name, revision)
+        processor = library.AutoImageProcessor.from_pretrained(place, **arguments)
+        model, loaded = library.AutoModel.from_pretrained(
+            place, dtype=torch.float32, output_loading_info=True, **arguments
+        )
+    # A model of both texts and images, such as CLIP, has a part for the images alone.
+    model = getattr(model, "vision_model", model).to(device).eval()
+    # A classifier's weights lack the pooler, which would then be random.
+    has_pooler = not any("pooler" in key for key in loaded["missing_keys"])
+
+    def embed(images: Sequence[Any]) -> Array:
+        inputs = processor(list(images), return_tensors="pt", input_data_format="channels_last")
+        with torch.inference_mode():
+            output = model(pixel_values=inputs["pixel_values"].to(device))
+        pooled = output.get("pooler_output") if has_pooler else None
+        vectors = output["last_hidden_state"][:, 0] if pooled is None else pooled
+        return np.asarray(torch.nn.functional.normalize(vectors.flatten(1)).cpu())
+
+    return embed

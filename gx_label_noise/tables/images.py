@@ -1,0 +1,150 @@
+"""Cells that hold an image: a path, encoded bytes, a Hugging Face {bytes, path} pair or a PIL image."""
+
+import hashlib
+import io
+import re
+import warnings
+from collections.abc import Hashable, Mapping, Sequence
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from PIL import Image, ImageOps
+
+from gx_label_noise.choices import IMAGE_SUFFIXES
+from gx_label_noise.wording import BYTES, is_pil_image, spell
+
+MAX_PIXELS = 80_000_000
+"""Decoding this many takes 240 MB."""
+MAX_BYTES = 2**27
+_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP")
+"""Some of Pillow's other formats run an outside program."""
+_SIGNATURE = re.compile(
+    rb"\xff\xd8\xff|\x89PNG|GIF8|BM....\0\0|II\*\0|MM\0\*|RIFF....WEBP", re.DOTALL
+)
+_URL = re.compile(r"[A-Za-z][\w+.-]+://")
+_PROBED_CELLS = 200
+_LEAST_SHARE = 0.5
+"""A column holds images if this share of its filled cells look like one. The others are named later."""
+
+
+class UnreadableImage(Exception):
+    """Its message completes the sentence "The image ..."."""
+
+
+def content_of(cell: Any) -> Any:
+    """A PIL image, bytes or the text of a path. None for a blank cell."""
+    if isinstance(cell, Mapping):
+        return content_of(cell.get("bytes")) or content_of(cell.get("path"))
+    if isinstance(cell, str | PathLike):
+        return str(fspath(cell)).strip() or None
+    if isinstance(cell, BYTES):
+        return cell if len(cell) else None
+    return cell if is_pil_image(cell) else None
+
+
+def looks_like_image(cell: Any) -> bool:
+    """By its type, its first bytes or its suffix. No file is opened."""
+    content = content_of(cell)
+    if isinstance(content, str):
+        return content.lower().endswith(IMAGE_SUFFIXES)
+    if isinstance(content, BYTES):
+        return bool(_SIGNATURE.match(bytes(content[:16])))
+    return content is not None
+
+
+def _probed(column: pd.Series) -> list[Any]:
+    if column.dtype.kind in "biufMm":
+        return []
+    cells = column.dropna().iloc[:_PROBED_CELLS]
+    return [cell for cell in cells if not isinstance(cell, str) or cell.strip()]
+
+
+def holds_images(column: pd.Series) -> bool:
+    cells = _probed(column)
+    return bool(cells) and sum(map(looks_like_image, cells)) >= _LEAST_SHARE * len(cells)
+
+
+def names_only_absent_files(column: pd.Series, folder: Path | None) -> bool:
+    """Such a column may be mere file names, beside features that were made from the files."""
+    contents = map(content_of, _probed(column))
+    return all(isinstance(each, str) and not _file_at(each, folder) for each in contents)
+
+
+def _file_at(path: str, folder: Path | None) -> Path | None:
+    file = Path(folder or "", path)
+    try:
+        return file if file.is_file() else None
+    except OSError:  # a name that is too long, or a folder that is closed to us
+        return None
+
+
+def _bytes_of(content: Any, folder: Path | None) -> bytes:
+    too_large = UnreadableImage(f"is larger than {MAX_BYTES >> 20} MB")
+    if isinstance(content, BYTES):
+        if len(content) > MAX_BYTES:
+            raise too_large
+        return bytes(content)
+    if _URL.match(content):
+        raise UnreadableImage("is a URL, which is never fetched")
+    if (file := _file_at(content, folder)) is None:
+        raise UnreadableImage("is missing")
+    if file.stat().st_size > MAX_BYTES:
+        raise too_large
+    try:
+        return file.read_bytes()
+    except OSError as error:
+        raise UnreadableImage(f"cannot be opened ({error.strerror})") from error
+
+
+def digest_of(content: Any, folder: Path | None) -> bytes:
+    """Equal for equal content, whatever a file is called."""
+    data = spell(content).encode() if is_pil_image(content) else _bytes_of(content, folder)
+    return hashlib.sha256(data).digest()
+
+
+def decoded(content: Any, folder: Path | None, side: int) -> Image.Image:
+    """Upright and in 8-bit RGB, with the shorter side reduced to about `side` pixels if it is far longer."""
+    data = None if is_pil_image(content) else io.BytesIO(_bytes_of(content, folder))
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # on large images, and on odd metadata
+            image = content if data is None else Image.open(data, formats=_FORMATS)
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            image = _as_rgb(ImageOps.exif_transpose(image))
+    except Image.DecompressionBombError as error:
+        raise UnreadableImage(f"has more than {MAX_PIXELS:,} pixels") from error
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        raise UnreadableImage("is truncated, or is not an image") from error
+    return image.reduce(max(1, min(image.size) // side))
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    """Pillow's own conversion clips 16-bit values at 255, and drops transparency."""
+    if image.mode.startswith("I") or image.mode == "F":
+        image = image.convert("F")
+        brightest: Any = image.getextrema()[1]
+        full_scale = next((top for top in (1, 255, 65_535) if brightest <= top), brightest)
+        image = image.point(lambda value: value * (255 / full_scale))
+    if not image.has_transparency_data:
+        return image.convert("RGB")
+    white = Image.new("RGBA", image.size, "white")
+    return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+
+
+def in_words(cell: Any) -> str:
+    """What stands for the cell in a sheet or a message: its path, if it has one."""
+    content = content_of(cell)
+    path = cell.get("path") if isinstance(cell, Mapping) else content
+    return path if isinstance(path, str) else "(image)" * (content is not None)
+
+
+def without_image_bytes(rows: pd.DataFrame, names: Sequence[Hashable]) -> pd.DataFrame:
+    """Those columns, with `in_words` of each image."""
+    rows = rows[list(names)].copy()
+    for name in names:
+        if rows[name].dtype == object and holds_images(rows[name]):
+            rows[name] = list(map(in_words, rows[name]))
+    return rows
