@@ -1,6 +1,7 @@
 """A throwaway PostgreSQL server and a Spark cluster on this machine, for tests and benchmarks."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -66,3 +67,24 @@ def spark(**settings):
         yield session
     finally:
         session.stop()
+
+
+@contextmanager
+def s3(folder, key, secret):
+    """rclone's S3 server, which checks signatures. Each folder in `folder` is a bucket."""
+    command = [
+        "rclone",
+        "serve",
+        "s3",
+        "--auth-key",
+        f"{key},{secret}",
+        "--addr",
+        "127.0.0.1:0",
+        folder,
+    ]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            started = (re.search(r"http://127[\d.]+:\d+", line) for line in server.stderr)
+            yield next(filter(None, started))[0]
+        finally:
+            server.terminate()

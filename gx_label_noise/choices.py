@@ -7,6 +7,7 @@ TESTS = ("normal", "simulation", "permutation")
 METHODS = ("consensus", "cut_edge", "relaxation", "margin")
 TASKS = ("class", "number", "tags")
 LABELLERS = ("people",)
+LEVELS = ("nominal", "ordinal", "interval")
 BOUNDS = ("estimate", "low", "high", "ceiling")
 ROLES = (
     "number",

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from gx_label_noise.choices import ROLES
 from gx_label_noise.errors import LabelAuditError, require_choice, require_share, require_whole
-from gx_label_noise.naming import option
+from gx_label_noise.naming import joined, option
 
 Names = Iterable[Hashable] | str | None
 
@@ -60,6 +60,15 @@ def require_name(name: str, value: object) -> None:
             f"{name} must be the name of one column; got a {type(value).__name__}. If that holds "
             "the values, add it to the table as a column first, and give that column by name."
         )
+
+
+def as_label(label: Any) -> Hashable:
+    """A list of columns, one for each tag or annotator, goes by one name."""
+    if isinstance(label, list) and label and all(isinstance(each, str | int) for each in label):
+        return label[0] if len(label) == 1 else joined(label)
+    require_name("label", label)
+    name: Hashable = label
+    return name
 
 
 @dataclass(frozen=True)
@@ -132,13 +141,14 @@ def as_names(names: Names) -> tuple[Hashable, ...]:
 
 
 def as_paths(name: str, given: Any) -> tuple[Any, ...]:
-    """One path or several, as a tuple without repeats."""
+    """One path or several, as a tuple without repeats. A pandas frame can stand for a file."""
     paths = given if isinstance(given, list | tuple) else [given]
-    if not paths or not all(isinstance(path, str | PathLike) for path in paths):
+    if not paths or not all(isinstance(p, str | PathLike) or hasattr(p, "iloc") for p in paths):
         raise LabelAuditError(
-            f"{option(name)} must be the path of a file, or a list of them; got a {type(given).__name__}."
+            f"{option(name)} must be the path of a file, a pandas DataFrame, or a list of them; "
+            f"got a {type(given).__name__}."
         )
-    return tuple(dict.fromkeys(paths))
+    return tuple({id(path) if hasattr(path, "iloc") else path: path for path in paths}.values())
 
 
 def as_day(name: str, given: Any) -> str:

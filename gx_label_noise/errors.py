@@ -5,7 +5,7 @@ from importlib import import_module
 from numbers import Integral, Real
 from types import ModuleType
 
-from gx_label_noise.naming import option
+from gx_label_noise.naming import option, without_secrets
 
 
 class LabelAuditError(ValueError):
@@ -16,7 +16,7 @@ class LabelAuditError(ValueError):
     """
 
     def __init__(self, message: str, code: str = "bad_input") -> None:
-        super().__init__(message)
+        super().__init__(without_secrets(message))
         self.code = code
 
 

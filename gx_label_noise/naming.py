@@ -1,11 +1,15 @@
-"""What messages call an option: its argument in Python, and its flag on the command line."""
+"""What messages call things: an option, a label of several columns, and a URL."""
 
+import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 
 flags: ContextVar[Mapping[str, str] | None] = ContextVar("flags", default=None)
 """Each option's flag. The command line sets it while a command runs."""
+_JOINER = " + "
+_USER = re.compile(r"://(?:[^\s/@]*|[^\s/@]*:[^\s@]*)@")
+_QUERY = re.compile(r"(://[^\s?]*)\?[^\s'\"]*")
 
 
 def option(name: str) -> str:
@@ -19,7 +23,7 @@ def on_reading(advice: str) -> str:
 
 def setting(name: str, value: str) -> str:
     """An option with its value, as it is typed."""
-    return f"{option(name)} {value}" if flags.get() else f'{name}="{value}"'
+    return f"{option(name)} {shlex.quote(value)}" if flags.get() else f'{name}="{value}"'
 
 
 def how_to_blank(text: str) -> str:
@@ -30,3 +34,23 @@ def how_to_blank(text: str) -> str:
         if flags.get()
         else f"make those cells null, or give {flag} on the command line"
     )
+
+
+def joined(columns: Sequence[object]) -> str:
+    """The one name of a label that several columns make together."""
+    return _JOINER.join(map(str, columns))
+
+
+def parts_of(label: object) -> list[str]:
+    return str(label).split(_JOINER)
+
+
+def source_columns(label: str) -> list[str]:
+    """The headings that a label may be read from: its own, its parts', or that of the object that holds it."""
+    return list(dict.fromkeys([label, *parts_of(label), label.partition(".")[0]]))
+
+
+def without_secrets(text: str) -> str:
+    """Without the user, password and query of any URL in it, and without bytes that are no text."""
+    public = _QUERY.sub(r"\1", _USER.sub("://", text))
+    return public.encode(errors="backslashreplace").decode()

@@ -11,19 +11,19 @@ from datetime import date
 from os import PathLike
 from typing import Any
 
-from gx_label_noise.choices import BOUNDS, GRAPHS, LABELLERS, METHODS, ROLES, TASKS, WEIGHTS
+from gx_label_noise.choices import BOUNDS, GRAPHS, LABELLERS, LEVELS, METHODS, ROLES, TASKS, WEIGHTS
 from gx_label_noise.declaring import (
     DICT_KINDS,
     Names,
     as_day,
+    as_label,
     as_names,
     check_all,
     declared,
     option_field,
-    require_name,
 )
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.naming import option, setting
+from gx_label_noise.naming import option, parts_of, setting
 
 Path = str | PathLike[str]
 Paths = Path | Sequence[Path]
@@ -176,7 +176,7 @@ class Options:
     )
 
     def __post_init__(self) -> None:
-        require_name("label", self.label)
+        object.__setattr__(self, "label", as_label(self.label))
         check_all(self)
         if self.tag_separator is not None and (self.task != "tags" or not self.tag_separator):
             raise LabelAuditError(
@@ -283,6 +283,16 @@ class VoteOptions:
     _: KW_ONLY
     item_column: Hashable = option_field(None, "votes", "column", "--item", "What was voted on.")
     annotator_column: Hashable = option_field(None, "votes", "column", "--annotator", "Who voted.")
+    level: str = option_field(
+        "nominal",
+        "votes",
+        "choice",
+        "--level",
+        "Ordinal and interval votes are numbers, and near ones partly agree.",
+        choices=LEVELS,
+    )
+    task: str = _like("task")
+    tag_separator: str | None = _like("tag_separator")
     features: Any | None = option_field(
         None,
         "votes",
@@ -300,13 +310,26 @@ class VoteOptions:
     batch_date: Day | None = _like("batch_date")
 
     def __post_init__(self) -> None:
-        require_name("label", self.label)
+        object.__setattr__(self, "label", as_label(self.label))
         check_all(self)
-        for name in ("item_column", "annotator_column"):
+        for name in () if self.is_wide else ("item_column", "annotator_column"):
             if getattr(self, name) is None:
                 raise LabelAuditError(
-                    f"Give {option(name)}: each vote needs an item and an annotator."
+                    f"Give {option(name)}: each vote needs an item and an annotator. For a table with a "
+                    f"column for each annotator, give all of those as {option('label')}."
                 )
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether each annotator has a column."""
+        return self.annotator_column is None and len(parts_of(self.label)) > 1
+
+    @property
+    def scale(self) -> str:
+        """The level, or "tags" for lists. A quantity's level is interval unless another is given."""
+        if self.task == "tags" or self.tag_separator is not None:
+            return "tags"
+        return "interval" if (self.task, self.level) == ("number", "nominal") else self.level
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,15 @@ class Audit:
         """label, suggested_label, score and status, in the frame's own index and order."""
         return self._examination.scored.rows()
 
+    @property
+    def sample_weight(self) -> pd.Series:
+        """For training: the chance that each label is right, in the frame's own index and order.
+
+        A row with no label weighs 0, and one that could not be assessed weighs 1.
+        """
+        is_labelled = self._examination.table.layout.format.is_present(self.rows["label"])
+        return ((1 - self.rows["score"]).fillna(1) * is_labelled).rename("sample_weight")
+
     @cached_property
     def suspects(self) -> pd.DataFrame:
         """The suspect rows, worst first, with id and shown columns after the columns of `rows`."""
@@ -176,8 +185,8 @@ class Audit:
     def export_suspects(self, path: Path, *, top: int | None = None) -> None:
         """Write every suspect, or the `top` worst rows, for review.
 
-        `path` is a .csv or .xlsx file, which is never overwritten once it holds decisions, or an
-        .html page that saves such a file.
+        `path` is a .csv, .xlsx, .parquet or .jsonl file, which is never overwritten once it holds
+        decisions; an .html page that saves such a file; or a .json file of tasks for Label Studio.
         """
         if top is not None:
             require_whole("top", top, 1)

@@ -1,5 +1,6 @@
 """Writing rows for a person to review: as a sheet, or as a page that saves such a sheet."""
 
+import json
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
@@ -7,18 +8,28 @@ import numpy as np
 import pandas as pd
 
 from gx_label_noise.declaring import as_names
+from gx_label_noise.engine.assessment import Assessment
+from gx_label_noise.engine.crowd import CountedVotes
 from gx_label_noise.engine.examination import Examination
 from gx_label_noise.engine.listing import Listing
 from gx_label_noise.engine.neighbourhoods import gallery_of, in_context, shown_columns
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.io.label_studio import Control
 from gx_label_noise.io.output import write_text
-from gx_label_noise.io.review_file import guarded, is_page, require_unreviewed, write_review
+from gx_label_noise.io.review_file import (
+    guarded,
+    is_for_label_studio,
+    is_page,
+    require_unreviewed,
+    write_review,
+)
 from gx_label_noise.io.review_sheet import review_sheet, with_row_checks
-from gx_label_noise.kinds.classes.format import ClassFormat
+from gx_label_noise.io.studio_tasks import as_tasks
 from gx_label_noise.kinds.presentation import presentation_of
 from gx_label_noise.naming import option
 from gx_label_noise.options import Path, VoteOptions
 from gx_label_noise.report.review_page import PageRow, ReviewPage, SavedSheet
+from gx_label_noise.results.plain import as_json
 from gx_label_noise.review.identity import row_checks
 from gx_label_noise.tables import gallery
 from gx_label_noise.tables.classes import Classes
@@ -51,13 +62,16 @@ def export_suspects(
     sheet = review_sheet(rows, layout.ids, shown, layout.format, named=table.names_rows)
     if table.names_rows and not layout.ids:
         sheet = with_row_checks(sheet, row_checks(rows.cells, table.origin, layout.label))
-    if not is_page(path):
+    if not is_page(path) and not is_for_label_studio(path):
         write_review(sheet, path, table.origin.columns)
         return
     if not table.names_rows:
         raise LabelAuditError(
             f"Rows of this source have no position, so a review needs {option('id_columns')}."
         )
+    if not is_page(path):
+        _write_tasks(found, rows, sheet, path)
+        return
     columns = shown_columns(found, first=shown)
     images = gallery_of(found).within(gallery.MAX_PAGE_BYTES, len(rows))
     page = ReviewPage(
@@ -80,11 +94,32 @@ def export_suspects(
     write_text(page.render(path), path)
 
 
+def _write_tasks(found: Assessment, rows: Listing, sheet: pd.DataFrame, path: Path) -> None:
+    """For a table that did not come from Label Studio, the form is named after the table's columns."""
+    origin, layout = found.table.origin, found.table.layout
+    export = origin.provenance and origin.provenance.export
+    names = [name for name in origin.columns if name != layout.label]
+    cells = columns_of(rows.cells, layout.ids, origin.as_written, names)
+    kind = presentation_of(layout.format.task).studio_control
+    control = (
+        export.control
+        if export
+        else Control(str(layout.label), str(shown_columns(found, ())[0]), kind)
+    )
+    suggestions = list(map(as_json, rows.grades["alternative_label"]))
+    tasks = as_tasks(sheet, cells, suggestions, control, layout.format.task, export)
+    write_text(json.dumps(tasks, ensure_ascii=False, indent=1), path)
+
+
 def export_items(
-    items: pd.DataFrame, classes: Classes, features: Source | None, options: VoteOptions, path: Path
+    items: pd.DataFrame,
+    counted: CountedVotes,
+    features: Source | None,
+    options: VoteOptions,
+    path: Path,
 ) -> None:
     """Voted items, beside their features if there are any."""
-    item, format = items.index.name, ClassFormat()
+    item, format = items.index.name, counted.format
     n_votes = heading("n_votes", [str(item)])
     cells = items.index.to_frame(index=False).assign(**{str(n_votes): items["n_votes"].array})
     if features is not None:
@@ -121,8 +156,8 @@ def export_items(
         columns=list(map(str, columns)),
         rows=[PageRow(*line) for line in lines],
         n_left_out=len(items) - len(sheet),
-        sheet=saved_sheet(sheet, classes.values),
-        entry=presentation_of(format.task).entry,
+        sheet=saved_sheet(sheet, counted.choices),
+        entry=presentation_of(format.task).entry._replace(tags=counted.tags),
         scope=options.data_name or "",
     )
     write_text(page.render(path), path)

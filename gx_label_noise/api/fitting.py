@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from typing import Any
 
-from gx_label_noise.api.sources import source_for
+from gx_label_noise.api.sources import as_given
 from gx_label_noise.declaring import declared
 from gx_label_noise.engine.reference.opening import Reference
 from gx_label_noise.engine.reference.trusted import Trusted
@@ -13,6 +13,7 @@ from gx_label_noise.io.model_file import read_model, write_model
 from gx_label_noise.io.review_file import require_no_review
 from gx_label_noise.options import Options, Path
 from gx_label_noise.results.findings import Finding
+from gx_label_noise.tables.shaped import shaped_for
 from gx_label_noise.wording import count_of
 
 
@@ -60,5 +61,5 @@ def fit_reference(frame: Any, label: Hashable, **options: Any) -> FittedReferenc
         "fit_reference", options, [each.name for each, _ in declared(Options, "table")]
     )
     given = Options(label, **options)
-    table = Table(source_for(frame, given), given)
+    table = Table(shaped_for(as_given(frame, given), given), given)
     return FittedReference(Trusted.fit(table, table.settings))

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable
 from os import PathLike
-from os.path import realpath
 from typing import Any
 
 import pandas as pd
 
 from gx_label_noise.api.fitting import FittedReference
-from gx_label_noise.api.sources import source_for
+from gx_label_noise.api.sources import as_given
 from gx_label_noise.declaring import as_paths
 from gx_label_noise.engine.examination import Examination
 from gx_label_noise.engine.reference.opening import Reference
@@ -17,6 +16,7 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.file_options import FileOptions
 from gx_label_noise.io.files import Reading, read_table
 from gx_label_noise.io.model_file import is_model_file, read_model
+from gx_label_noise.io.places import identity_of
 from gx_label_noise.io.review_file import read_decisions
 from gx_label_noise.io.review_sheet import RestoreIds, id_headings
 from gx_label_noise.naming import option
@@ -26,6 +26,7 @@ from gx_label_noise.review.identity import require_in_place, restored
 from gx_label_noise.review.opinions import Panel
 from gx_label_noise.sources.arrow import source_of
 from gx_label_noise.tables.layout import Layout
+from gx_label_noise.tables.shaped import shaped_for
 from gx_label_noise.tables.source import Source
 from gx_label_noise.tables.values import kind_of, plain
 
@@ -36,8 +37,8 @@ def examine(table: Table, options: Options) -> Examination:
 
 def open_table(table: Any, options: Options) -> Examination:
     """Refuses at once what the labels alone show cannot be checked."""
-    source = source_for(table, options) if isinstance(table, str | PathLike) else source_of(table)
-    examination = examine(Table(source, options), options)
+    source = as_given(table, options) if isinstance(table, str | PathLike) else source_of(table)
+    examination = examine(Table(shaped_for(source, options), options), options)
     examination.require_enough_labels()
     return examination
 
@@ -46,14 +47,22 @@ def _reference(table: Table, options: Options) -> Reference | None:
     given = options.reference
     if given is None:
         return None
+
+    def shaped(source: Source) -> Source:
+        """A batch that has only codes is compared with the reference's codes."""
+        has_codes = all(str(each).isdecimal() for each in table.census.class_counts)
+        return shaped_for(
+            source, options, class_names=not (table.census.class_counts and has_codes)
+        )
+
     if isinstance(given, FittedReference):
         return given.as_reference()
     if isinstance(given, str | PathLike) and is_model_file(given):
         return Reference(str(given), lambda: read_model(given))
     if isinstance(given, str | PathLike):
-        return Reference(str(given), lambda: _read_like(given, table))
+        return Reference(str(given), lambda: shaped(_read_like(given, table)))
     source = source_of(given.copy() if isinstance(given, pd.DataFrame) else given)
-    return Reference(source, lambda: source)
+    return Reference(source, lambda: shaped(source))
 
 
 def _read_like(path: Path, table: Table) -> Source:
@@ -92,7 +101,7 @@ def reviews_of(
             f"Rows of this source have no position, so a review needs {option('id_columns')}."
         )
     reviews, headings = [], id_headings(layout.ids, origin.index_headings)
-    for path in {realpath(path): path for path in as_paths("review", paths)}.values():
+    for path in {identity_of(path): path for path in as_paths("review", paths)}.values():
         decisions = read_decisions(path, headings, restore)
         require_in_place(decisions, origin, layout)
         reviews.append(restored(decisions, read, layout, classes))
@@ -111,4 +120,6 @@ def _decisions(table: Table, options: Options) -> Decisions | None:
     if paths is None:
         return None
     arguments = paths, table.origin, table.source, table.layout, table.census.class_counts
-    return table.once(("review", str(paths)), decisions_on, *arguments)
+    return table.once(
+        ("review", *map(identity_of, as_paths("review", paths))), decisions_on, *arguments
+    )

@@ -7,6 +7,7 @@ from typing import Any
 from gx_label_noise.io.file_options import FileOptions
 from gx_label_noise.io.files import Reading, read_table
 from gx_label_noise.kinds.registry import kind_for
+from gx_label_noise.naming import parts_of
 from gx_label_noise.options import Options
 from gx_label_noise.sources.arrow import source_of
 from gx_label_noise.tables.source import Source
@@ -44,7 +45,14 @@ def reading_for(label: str, given: dict[str, Any], *, features: bool = True) -> 
         is_feature = name not in as_text and (chosen is None or name in chosen)
         return features and (is_feature or name in probabilities)
 
-    named = {*as_text, *roles, *probabilities, *(chosen or ()), *(given.get("show_columns") or ())}
+    named = {
+        *parts_of(label),
+        *as_text,
+        *roles,
+        *probabilities,
+        *(chosen or ()),
+        *(given.get("show_columns") or ()),
+    }
     return Reading(
         label,
         named,
@@ -53,8 +61,8 @@ def reading_for(label: str, given: dict[str, Any], *, features: bool = True) -> 
     )
 
 
-def source_for(table: Any, options: Options, *, features: bool = True) -> Source:
-    """A table, or the path of a file or folder, which is read as the command line reads it."""
+def as_given(table: Any, options: Options, *, features: bool = True) -> Source:
+    """A table, or the path or URL of a file or folder, which is read as the command line reads it."""
     if isinstance(table, str | PathLike):
         reading = reading_for(str(options.label), vars(options), features=features)
         return read_table(table, FileOptions(), reading)

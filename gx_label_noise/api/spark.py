@@ -7,6 +7,7 @@ from gx_label_noise.api.sources import is_spark_frame
 from gx_label_noise.errors import LabelAuditError, import_extra
 from gx_label_noise.options import Options
 from gx_label_noise.results.rule import cannot_tell
+from gx_label_noise.wording import name_some
 
 
 def score_spark_frame(frame: Any, label: str, *, prefix: str = "", **options: Any) -> Any:
@@ -23,6 +24,11 @@ def score_spark_frame(frame: Any, label: str, *, prefix: str = "", **options: An
     from gx_label_noise.sources.spark import SparkSource
 
     grader = open_table(SparkSource(frame), Options(label, **options)).grader
+    if made := [name for name in grader.layout.read if name not in frame.columns]:
+        raise LabelAuditError(
+            f"score_spark_frame needs plain columns, and {name_some(made)} is made from others. "
+            "Add it with withColumn, or check the frame with an expectation."
+        )
     model = grader.model
     if model.noise_rate is not None and not model.noise_rate.known:
         reason = cannot_tell(label, model.findings)

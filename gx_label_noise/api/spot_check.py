@@ -8,7 +8,7 @@ from typing import Any
 from gx_label_noise.api.export_draw import export_draw
 from gx_label_noise.api.opening import reviews_of
 from gx_label_noise.api.proof import Proof
-from gx_label_noise.api.sources import source_for
+from gx_label_noise.api.sources import as_given
 from gx_label_noise.declaring import Names, as_paths
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.kinds.registry import layout_for
@@ -18,10 +18,13 @@ from gx_label_noise.review.draw import Draw
 from gx_label_noise.review.opinions import Panel
 from gx_label_noise.review.spot_check import places_in, spot_check_result, unrounded_ids
 from gx_label_noise.tables.layout import find_column
+from gx_label_noise.tables.shaped import shaped_for
 from gx_label_noise.tables.source import Source
 
 
 def _draw(source: Source, options: Options, *, formerly: bool = False) -> Draw:
+    """The first format drew by codes, where a table has class names."""
+    source = shaped_for(source, options, class_names=not formerly)
     by = None if options.by is None else find_column(options.by, source.columns, option("by"))
     layout = layout_for(source, replace(options, by=None))
     return Draw(source, layout, options.max_unassessed, by, formerly=formerly)
@@ -32,7 +35,7 @@ def _reviewed(source: Source, options: Options, paths: Paths) -> tuple[Draw, Pan
 
     def read(draw: Draw) -> tuple[Draw, Panel]:
         classes, restore = draw.census.class_counts, partial(unrounded_ids, draw)
-        reviews = reviews_of(paths, source, draw.source, draw.layout, classes, restore)
+        reviews = reviews_of(paths, draw.origin, draw.source, draw.layout, classes, restore)
         for review in reviews:
             places_in(draw, review)
         return draw, Panel.of(reviews)
@@ -91,12 +94,12 @@ def draw_spot_check(
         max_unassessed=max_unassessed,
         data_name=data_name,
     )
-    source = source_for(frame, options, features=False)
+    source = as_given(frame, options, features=False)
     paths = second_opinion if extend is None else extend
     draw, earlier = (
         (_draw(source, options), None) if paths is None else _reviewed(source, options, paths)
     )
-    export_draw(draw, source, options, settings, limits, earlier, path)
+    export_draw(draw, draw.origin, options, settings, limits, earlier, path)
 
 
 def judge_spot_check(
@@ -130,7 +133,7 @@ def judge_spot_check(
         by=by,
         max_unassessed=max_unassessed,
     )
-    source = source_for(frame, options, features=False)
+    source = as_given(frame, options, features=False)
     draw, panel = _reviewed(source, options, as_paths("spot_check", path))
-    result = spot_check_result(draw, source, panel, settings.confidence, data_name)
+    result = spot_check_result(draw, draw.origin, panel, settings.confidence, data_name)
     return Proof.of(result, limits)

@@ -70,6 +70,7 @@ class Crowd:
         )
         votes = VoteSummary(
             agreement=self.agreement,
+            level=counted.scale,
             n_items=len(self.items),
             n_needing_votes=int(self.items["needs_vote"].sum()),
             mean_score=float(self.items["score"].mean()),
@@ -119,7 +120,7 @@ class Crowd:
             require_whole("top", top, 1)
         items = self._worst_first
         chosen = items[items["needs_vote"]] if top is None else items[:top]
-        export_items(chosen, self._counted.classes, self._features, self._options, path)
+        export_items(chosen, self._counted, self._features, self._options, path)
 
     def _repr_html_(self) -> str:
         return framed(self.to_html())
@@ -130,7 +131,9 @@ class Crowd:
 
 @takes(VoteOptions)
 def audit_votes(votes: Any, options: VoteOptions) -> Crowd:
-    """Examine a table with one row for each vote. `features` has one row for each item.
+    """Examine a table with one row for each vote, or with one column for each annotator.
+
+    For the second, `label` lists those columns. `features` has one row for each item.
 
     Raises:
         LabelAuditError: The votes could not be checked.
@@ -141,6 +144,4 @@ def audit_votes(votes: Any, options: VoteOptions) -> Crowd:
         features = read_table(given, FileOptions(), Reading(item, (), lambda name: name != item))
     elif given is not None:
         features = any_source(given)
-    return Crowd(
-        count_votes(any_source(votes), options.label, options, features), options, features
-    )
+    return Crowd(count_votes(any_source(votes), options, features), options, features)

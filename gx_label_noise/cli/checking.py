@@ -4,7 +4,6 @@ import json
 import os
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import click
@@ -19,6 +18,7 @@ from gx_label_noise.engine.examination import Examination
 from gx_label_noise.engine.listing import listed
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.model_file import is_model_file
+from gx_label_noise.io.places import is_url, read_bytes
 from gx_label_noise.naming import option
 from gx_label_noise.options import Limits, Options
 from gx_label_noise.results.check import Check
@@ -29,16 +29,8 @@ _SET_BY_FLAGS = ("data_name", "show_columns", "n_jobs", "batch_date")
 
 def check(file: str, label: str | None, suite: str | None, **given: Any) -> int:
     outputs = Outputs(*map(given.pop, Outputs._fields))
-    outputs.require_writable(
-        [
-            file,
-            suite,
-            given["reference"],
-            *(given["review"] or ()),
-            *(given["spot_check"] or ()),
-            *_files_named_in(suite),
-        ]
-    )
+    inputs = [file, suite, given["reference"], *_files_named_in(suite)]
+    inputs += [*(given["review"] or ()), *(given["spot_check"] or ())]
     name = given["data_name"] = given["data_name"] or ("standard input" if file == "-" else file)
 
     def work() -> Run:
@@ -54,16 +46,20 @@ def check(file: str, label: str | None, suite: str | None, **given: Any) -> int:
         outputs.list_suspects(run)
         return run
 
-    return outputs.of_run(label or "", name, given["batch_date"], work)
+    return outputs.of_run(label or "", name, given["batch_date"], inputs, work)
 
 
 def _files_named_in(suite: str | None) -> list[str]:
     """They are inputs too. A suite that cannot be read is explained later."""
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
-        saved = json.loads(Path(suite or "").read_text("utf-8-sig"))
+        saved = json.loads(read_bytes(suite or ""))
         texts = [value for each in saved["expectations"] for value in each["kwargs"].values()]
         texts += (saved.get("suite_parameters") or {}).values()
-        return [text for text in texts if isinstance(text, str) and os.path.exists(text)]
+        return [
+            text
+            for text in texts
+            if isinstance(text, str) and (is_url(text) or os.path.exists(text))
+        ]
     return []
 
 

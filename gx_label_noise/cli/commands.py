@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from collections import Counter
 from typing import Any
 
 import click
@@ -16,12 +17,28 @@ from gx_label_noise.version import __version__
 _COULD_NOT_CHECK = 2
 
 
-@click.group(context_settings={"show_default": True, "help_option_names": ["-h", "--help"]})
+class _Command(click.Command):
+    def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
+        """Of a flag that takes one value, the last counts. That must not go unsaid."""
+        for flag, times in Counter(self.make_parser(context).parse_args(list(args))[2]).items():
+            if times > 1 and not flag.multiple and not getattr(flag, "is_flag", False):
+                note = f"Note: {flag.opts[0]} is given {times} times, and only the last one counts."
+                click.echo(note, err=True)
+        return super().parse_args(context, args)
+
+
+class _Commands(click.Group):
+    command_class = _Command
+
+
+@click.group(
+    cls=_Commands, context_settings={"show_default": True, "help_option_names": ["-h", "--help"]}
+)
 @click.version_option(__version__)
 def commands() -> None:
     """Check the labels of a CSV, TSV, Parquet, JSON or Excel file, or of a folder of Parquet files or images.
 
-    A file may be compressed, and - reads standard input.
+    A file may be compressed or a URL, and - reads standard input.
     """
 
 
@@ -86,7 +103,8 @@ def history(**given: Any) -> int:
 @flags.of_outputs
 @flags.of_cells
 def votes(**given: Any) -> int:
-    """Find the consensus and the agreement in a table with a row for each vote.
+    """Find the consensus and the agreement in a table with a row for each vote,
+    or with a column for each annotator.
 
     Exits as check does.
     """
@@ -143,9 +161,9 @@ def suggest(**given: Any) -> int:
 @click.option("--output", required=True, metavar="FILE", help="The corrected copy.")
 def apply(**given: Any) -> int:
     """Write a copy of FILE with a review's rows relabelled or dropped."""
-    from gx_label_noise.cli import work
+    from gx_label_noise.cli.applying import apply
 
-    return work.apply(**given)
+    return apply(**given)
 
 
 def run(arguments: list[str] | None = None) -> int:

@@ -9,6 +9,7 @@ import click
 
 from gx_label_noise.declaring import Kind, declared
 from gx_label_noise.io.file_options import FORMATS, FileOptions, format_of
+from gx_label_noise.naming import joined
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -91,21 +92,37 @@ def files(flag: str, help: str, *, required: bool = False) -> Callable[[Command]
     )
 
 
-def _label(context: click.Context, _: click.Parameter, given: str | None) -> str | None:
-    """A folder of images has only one column that could be meant."""
-    file = context.params.get("file")
-    if given is None and file and os.path.isdir(file) and format_of(file) == "images":
+def _label(context: click.Context, _: click.Parameter, given: tuple[str, ...]) -> str | None:
+    """A folder of images has only one column that could be meant, and so have most exports."""
+    if given:
+        return joined(list(dict.fromkeys(given)))
+    file, format = context.params.get("file") or "", context.params.get("format")
+    if os.path.isdir(file) and format is None:
+        format = format_of(file)
+    if format in ("images", "label-studio"):
         return "label"
-    if given is None and context.command.name != "check":  # there, a suite may name it
+    if context.command.name != "check":  # there, a suite may name it
         raise click.MissingParameter
-    return given
+    return None
 
 
-label = click.option("--label", metavar="COLUMN", callback=_label, help="The column of labels.")
+label = click.option(
+    "--label",
+    metavar="COLUMN",
+    multiple=True,
+    callback=_label,
+    help="The column of labels, or a nested field as in answer.intent. Repeat it for a column for each "
+    "tag or annotator.",
+)
 
 of_file = _together(
     click.argument("file", is_eager=True),
-    click.option("--format", type=click.Choice(FORMATS), help="By default, from the file's name."),
+    click.option(
+        "--format",
+        type=click.Choice(FORMATS),
+        is_eager=True,
+        help="By default, from the file's name.",
+    ),
     click.option(
         "--separator", metavar="CHAR", help="Between cells; by default, found from the file."
     ),
@@ -153,7 +170,7 @@ of_outputs = _together(
     click.option(
         "--suspects",
         metavar="OUT.csv",
-        help="Write the suspects for review (.csv, .xlsx or .html).",
+        help="Write the suspects for review (.csv, .xlsx, .html, .parquet, .jsonl, or .json for Label Studio).",
     ),
     click.option(
         "--top", type=click.IntRange(1), metavar="N", help="List the N worst rows, suspect or not."

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 import click
@@ -16,7 +15,9 @@ from gx_label_noise.engine.examination import Examination
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.history import add_run
 from gx_label_noise.io.output import require_writable, write_text
+from gx_label_noise.io.places import is_file
 from gx_label_noise.io.review_file import clear_review, require_no_review, require_unreviewed
+from gx_label_noise.naming import without_secrets
 from gx_label_noise.report import ci, text
 from gx_label_noise.results.check import Check, as_runs, by_label, combined
 
@@ -51,35 +52,48 @@ class Outputs(NamedTuple):
     def _summaries(self) -> list[str]:
         return [path for path in (self.report, self.junit, self.markdown) if path]
 
-    def require_writable(self, inputs: Sequence[str | None]) -> None:
-        taken = list(inputs)
-        for path in self._summaries:
-            require_writable(path, taken)
-            require_no_review(path)
-            taken.append(path)
-        if self.suspects:
-            require_writable(self.suspects, taken)
-            require_unreviewed(self.suspects)
+    def _usable(self, inputs: Sequence[str | None]) -> tuple["Outputs", list[LabelAuditError]]:
+        """These outputs without those that must not or cannot be written, and why not."""
+        usable, taken, refusals = self, list(inputs), []
+        for name in ("report", "junit", "markdown", "suspects"):
+            try:
+                if path := getattr(self, name):
+                    require_writable(path, taken)
+                    (require_unreviewed if name == "suspects" else require_no_review)(path)
+                    taken.append(path)
+            except LabelAuditError as error:
+                usable = usable._replace(**{name: None})  # type: ignore[arg-type]
+                refusals.append(error)
+        return usable, refusals
 
     def of_run(
-        self, label: str, data_name: str, batch_date: str | None, work: Callable[[], Run]
+        self,
+        label: str,
+        data_name: str,
+        batch_date: str | None,
+        inputs: Sequence[str | None],
+        work: Callable[[], Run],
     ) -> int:
-        """Do the work, write everything whatever comes of it, and give the exit code."""
-        batch_date = batch_date and as_day("batch_date", batch_date)
-        self._withdraw(label, data_name)
+        """Do the work, write all that can be written whatever comes of it, and give the exit code."""
+        usable, refusals = self._usable(inputs)
+        usable.withdraw(label, data_name)
+        day = None
         try:
+            day = batch_date and as_day("batch_date", batch_date)
+            if refusals:
+                raise refusals[0]
             run = work()
         except Exception as error:
             run = Run([Check.not_run(label, data_name, *explained(error))])
             with suppress(LabelAuditError):  # the error may be that it holds a reviewer's notes
-                self.list_suspects(run)
-        checks = [check._replace(result=check.result.dated(batch_date)) for check in run.checks]
-        return self._finish(run._replace(checks=checks))
+                usable.list_suspects(run)
+        checks = [check._replace(result=check.result.dated(day)) for check in run.checks]
+        return usable.finish(run._replace(checks=checks))
 
-    def _withdraw(self, label: str, data_name: str) -> None:
+    def withdraw(self, label: str, data_name: str) -> None:
         """Earlier summaries are replaced at once, in case this run is stopped."""
         report, junit, markdown = (
-            path if path and Path(path).is_file() else None
+            path if path and is_file(path) else None
             for path in (self.report, self.junit, self.markdown)
         )
         unfinished = Check.not_run(label, data_name, "unfinished", _UNFINISHED)
@@ -102,7 +116,7 @@ class Outputs(NamedTuple):
         elif self.suspects:
             clear_review(self.suspects)
 
-    def _finish(self, run: Run) -> int:
+    def finish(self, run: Run) -> int:
         """Write the summaries and the history, print the result, and give the exit code."""
         self.summarise(run)
         for checks in by_label(run.checks).values() if self.history else ():
@@ -118,7 +132,7 @@ class Outputs(NamedTuple):
             written = [path for path in (*self._summaries, self.suspects) if path]
             lines = ["\n\n".join(map(text.render, run.checks)), *(f"Note: {n}" for n in run.notes)]
             lines += ["", text.of_suite(run.checks)] if len(run.checks) > 1 else []
-            say("\n".join([*lines, *(f"Wrote {path}" for path in written)]))
+            say("\n".join([*lines, *(f"Wrote {without_secrets(path)}" for path in written)]))
         if is_error:
             say(f"Error: {result.verdict.explanation}", err=True)
         return EXIT_CODES[result.verdict.outcome]

@@ -1,43 +1,60 @@
 """The `votes` command."""
 
+import json
 from dataclasses import replace
 from typing import Any
 
 from gx_label_noise.api.votes import audit_votes
 from gx_label_noise.cli.outputs import Outputs, Run
 from gx_label_noise.cli.reading import Input, file_options
-from gx_label_noise.io.files import Reading, read_table
+from gx_label_noise.io.files import Reading, open_file, read_table, source_in
+from gx_label_noise.io.label_studio import ANNOTATOR, ITEM, StudioExport
 from gx_label_noise.io.output import require_writable
 from gx_label_noise.io.review_file import require_no_review, write_sheet
+from gx_label_noise.kinds.registry import kind_for
+from gx_label_noise.naming import parts_of
+from gx_label_noise.options import VoteOptions
 from gx_label_noise.results.check import Check
 from gx_label_noise.tables.identity import heading
+
+_TASKS = {"nominal": "class", "ordinal": "number", "interval": "number", "tags": "tags"}
+"""How a file's cells are read for each scale."""
 
 
 def votes(file: str, label: str, output: str | None, **given: Any) -> int:
     outputs = Outputs(*map(given.pop, Outputs._fields))
     limits = {name: given.pop(name) for name in ("min_agreement", "max_annotator_error")}
-    outputs.require_writable([file, given["features"], output])
-    if output:
-        require_writable(output, [file, given["features"]])
-        require_no_review(output)
+    inputs = [file, given["features"]]
     name = given["data_name"] = given["data_name"] or ("standard input" if file == "-" else file)
 
     def work() -> Run:
-        table, item = Input(file, file_options(given)), given["item_column"]
+        if output:
+            require_writable(output, inputs)
+            require_no_review(output)
+        table = Input(file, replace(file_options(given), every_annotation=True))
+        opened = open_file(file, table.layout, label)
+        if isinstance(opened, StudioExport):
+            given["item_column"] = given["item_column"] or ITEM
+            given["annotator_column"] = given["annotator_column"] or ANNOTATOR
+        item, scale = given["item_column"], VoteOptions(label, **given).scale
         if given["features"]:
             layout = table.another(given["features"]).layout
             given["features"] = read_table(
-                given["features"], layout, Reading(item, (), lambda n: n != item)
+                given["features"], layout, Reading(item or "row", (), lambda n: n != item)
             )
-        source = read_table(file, table.layout, Reading(label, (item, given["annotator_column"])))
+        named = [*parts_of(label), *filter(None, [item, given["annotator_column"]])]
+        format = kind_for(_TASKS[scale], given["tag_separator"]).format
+        source = source_in(opened, table.layout, Reading(label, named, label_format=format))
         crowd = audit_votes(source, label, **given)
         verdict = crowd.verdict(**limits)
         if output:
-            write_sheet(
-                crowd.items.rename_axis(heading(item, crowd.items.columns)).reset_index(), output
+            items = crowd.items.map(
+                lambda cell: json.dumps(cell) if isinstance(cell, list) else cell
             )
+            name_of_items = heading(items.index.name, items.columns)
+            write_sheet(items.rename_axis(name_of_items).reset_index(), output)
         if outputs.suspects:
             crowd.export_suspects(outputs.suspects, top=outputs.top)
         return Run([Check(replace(crowd.result, verdict=verdict))])
 
-    return outputs.of_run(label, name, given["batch_date"], work)
+    return outputs.of_run(label, name, given["batch_date"], [*inputs, output], work)

@@ -8,9 +8,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.decomposition import TruncatedSVD
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, has_fit_parameter, validate_data
 
 from gx_label_noise.detectors.arrays import Array, as_labels
 from gx_label_noise.detectors.base import Detector
@@ -18,12 +21,51 @@ from gx_label_noise.detectors.consensus.detector import ConsensusDetector
 from gx_label_noise.errors import LabelAuditError, require_choice
 
 _ACTIONS = ("drop", "relabel", "weight")
+_DENSE_WIDTH = 500
+"""A sparse matrix up to this wide holds categories, and not words."""
+_REDUCED_WIDTH = 64
+"""As an audit reduces a text."""
 
 
 def _copy_rows(data: Any, rows: Array) -> Any:
     if isinstance(data, pd.DataFrame | pd.Series):
         return data.iloc[rows].copy()
+    if isinstance(data, list | tuple) and data and isinstance(data[0], str):
+        return [data[row] for row in rows]
     return (data.tocsr() if sparse.issparse(data) else np.asarray(data))[rows]
+
+
+def _fitted(detector: Any, X: Any, labels: Array, may_reduce: bool) -> Any:
+    """A text's thousands of sparse columns are reduced, and the default detector also sees them whole."""
+    if not may_reduce:
+        return detector.fit(X, labels)
+    if not sparse.issparse(X):
+        return detector.fit(np.nan_to_num(StandardScaler().fit_transform(X)), labels)
+    if X.shape[1] <= _DENSE_WIDTH:
+        return _fitted(detector, X.toarray(), labels, may_reduce)
+    words = normalize(X)
+    reduced = normalize(TruncatedSVD(_REDUCED_WIDTH, random_state=0).fit_transform(words))
+    if isinstance(detector, ConsensusDetector):
+        return detector.fit(reduced, labels, words=words)
+    return detector.fit(reduced, labels)
+
+
+def _is_raw(X: Any) -> bool:
+    """Whether it holds texts, categories or gaps, which no detector takes."""
+    try:
+        check_array(X, accept_sparse=True)
+    except (ValueError, TypeError):
+        return True
+    return False
+
+
+def _last_step(estimator: Any) -> tuple[str, Any]:
+    """The prefix of its arguments to `fit`, and the estimator that they go to."""
+    if not isinstance(estimator, Pipeline):
+        return "", estimator
+    name, step = estimator.steps[-1]
+    prefix, last = _last_step(step)
+    return f"{name}__{prefix}", last
 
 
 class LabelCleaner(BaseEstimator):
@@ -55,8 +97,11 @@ class LabelCleaner(BaseEstimator):
         self.clean(X, y)
         return self
 
-    def clean(self, X: ArrayLike, y: ArrayLike) -> tuple[Any, Any, Array]:
-        """Cleaned copies of `X` and `y`, and each remaining row's weight."""
+    def clean(self, X: ArrayLike, y: ArrayLike, encoded: Any = None) -> tuple[Any, Any, Array]:
+        """Cleaned copies of `X` and `y`, and each remaining row's weight.
+
+        Where `X` is raw, `encoded` holds its rows as the numbers that the detector is to see.
+        """
         require_choice("action", self.action, _ACTIONS)
         if not isinstance(self.detector, Detector | None):
             raise LabelAuditError(
@@ -64,7 +109,9 @@ class LabelCleaner(BaseEstimator):
             )
         labels = as_labels(y)
         detector: Any = clone(ConsensusDetector() if self.detector is None else self.detector)
-        self.detector_ = detector.fit(X, labels)
+        self.detector_ = _fitted(
+            detector, X if encoded is None else encoded, labels, encoded is not None
+        )
         validate_data(self, X, skip_check_array=True)
         codes = pd.factorize(labels)[0]
         suspect = detector.suspect_ & (np.bincount(codes, ~detector.suspect_) > 0)[codes]
@@ -91,6 +138,7 @@ def _estimator_has(name: str) -> Callable[[Any], bool]:
 class CleanedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     """Trains `estimator` on cleaned data. Rows given to `predict` are never cleaned.
 
+    Around a `Pipeline`, `X` may be a raw frame or texts: the detector then sees what the last step sees.
     `detector` and `action` are those of `LabelCleaner`. The fits are `estimator_` and `detector_`.
     """
 
@@ -109,16 +157,20 @@ class CleanedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike) -> "CleanedClassifier":
         """Clean the rows, then fit a clone of the estimator."""
         weighs = self.action == "weight"
-        if weighs and not has_fit_parameter(self.estimator, "sample_weight"):
+        prefix, last = _last_step(self.estimator)
+        if weighs and not has_fit_parameter(last, "sample_weight"):
             raise LabelAuditError(
-                f"{type(self.estimator).__name__} takes no sample_weight. Use action='drop' or 'relabel'."
+                f"{type(last).__name__} takes no sample_weight. Use action='drop' or 'relabel'."
             )
         cleaner = LabelCleaner(self.detector, self.action)
-        rows, labels, weights = cleaner.clean(X, y)
+        encoded = None
+        if prefix and len(self.estimator) > 1 and _is_raw(X):
+            encoded = clone(self.estimator[:-1]).fit_transform(X, y)
+        rows, labels, weights = cleaner.clean(X, y, encoded)
         validate_data(self, X, skip_check_array=True)
         self.detector_ = cleaner.detector_
         self.estimator_ = clone(self.estimator).fit(
-            rows, labels, **({"sample_weight": weights} if weighs else {})
+            rows, labels, **({f"{prefix}sample_weight": weights} if weighs else {})
         )
         self.classes_ = self.estimator_.classes_
         return self

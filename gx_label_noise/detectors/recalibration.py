@@ -35,9 +35,12 @@ _LEVEL = {level: np.exp(-((level + 1) ** 2) / 3) for level in np.linspace(-5, 2,
 """Centred where people err on about a quarter of the rows that the features leave open."""
 _SLOPE = {0.3: 0.04, 0.6: 0.16, 1.0: 0.35, 1.6: 0.3, 2.5: 0.15}
 """Centred on 1, at which the odds of an error follow the features' own doubt."""
-_PEOPLES_LEVEL = {level: np.exp(-((level + 1) ** 2) / 2) for level in np.linspace(-5, 2, 29)}
-"""The same where the user says that people made the labels."""
-_PEOPLES_SLOPE = 1.0
+_PEOPLES_MOST = 0.7
+"""People are wrong about this often on the rows whose label the features reject outright."""
+_PEOPLES_POWER = 2
+"""Their errors fall off as this power of the features' doubt, since a model doubts more than people do."""
+_PEOPLES_LEVEL = {level: np.exp(-(level**2) / 2) for level in np.linspace(-4, 4, 33)}
+"""Added to the log odds of that curve. One group of people can be three times as careful as another."""
 _FLOOR = dict.fromkeys(special.logit(np.linspace(0.12, 0.9, 16) ** 2), 1.0)
 """Rates from 1% to 81%, even in their square root, since rules may err at any rate."""
 _AMBIGUOUS_PRIOR = 0.12
@@ -84,6 +87,7 @@ class Recalibration:
     offsets: Array
     rate: NoiseRate
     threshold: float
+    by_people: bool = False
 
     @classmethod
     def fit(
@@ -108,8 +112,7 @@ class Recalibration:
         """
         left = max(float(rest.score.mean()), prior_rate, _TINY)
         restoring = float(_logit(min(left + n_corrected / n_rest, 0.5 + left / 2)) - _logit(left))
-        reviewed = reviewed._replace(score=_shifted(reviewed.score, restoring))
-        rest = rest._replace(score=_shifted(rest.score, restoring))
+        reviewed, rest = (_prepared(rows, restoring, by_people) for rows in (reviewed, rest))
         say = _say_of(reviewed, rest)
 
         curves, log_prior = _grid(1.0 if wrong.any() else _WITHOUT_REJECTIONS, by_people)
@@ -132,16 +135,24 @@ class Recalibration:
         log_odds = _logit(_mean_chance(kept, rest)) + offsets[rest.strata]
         centring = shift_to_mean(log_odds, median)
         threshold = _best_threshold(log_odds + centring) if found_hidden else DEFAULT_THRESHOLD
-        return cls(restoring, kept, offsets + centring, rate, threshold)
+        return cls(restoring, kept, offsets + centring, rate, threshold, by_people)
 
     def applied(self, rows: Scored) -> Array:
         """The rows' new scores."""
-        restored = rows._replace(score=_shifted(rows.score, self.restoring))
+        restored = _prepared(rows, self.restoring, self.by_people)
         return _shifted(_mean_chance(self.curves, restored), self.offsets[rows.strata])
 
     def log_ratio(self, score: Array) -> Array:
         """From new scores to log likelihood ratios of wrong to right."""
         return _logit(score) - _logit(self.rate.estimate)
+
+
+def _prepared(rows: Scored, restoring: float, by_people: bool) -> Scored:
+    """For people's labels, the support becomes their usual chance of being right on such a row."""
+    usual = 1 - _PEOPLES_MOST * (1 - rows.support) ** _PEOPLES_POWER
+    return Scored(
+        _shifted(rows.score, restoring), usual if by_people else rows.support, rows.strata
+    )
 
 
 def _grid(suspicion: float, by_people: bool) -> tuple[Array, Array]:
@@ -154,7 +165,7 @@ def _grid(suspicion: float, by_people: bool) -> tuple[Array, Array]:
     lines = {(a, b): _LEVEL[a] * _SLOPE[b] for a, b in product(_LEVEL, _SLOPE)}
     ambiguous = or_never(lines, _AMBIGUOUS_PRIOR, (_NEVER, 0.0))
     if by_people:
-        ambiguous = {(level, _PEOPLES_SLOPE): weight for level, weight in _PEOPLES_LEVEL.items()}
+        ambiguous = {(level, 1.0): weight for level, weight in _PEOPLES_LEVEL.items()}
     floors = or_never(_FLOOR, _FLOOR_PRIOR, _NEVER)
     curves = [(shift, *line, floor) for shift, line, floor in product(_SHIFT, ambiguous, floors)]
     weights = list(product(_SHIFT.values(), ambiguous.values(), floors.values()))

@@ -8,7 +8,7 @@ independent ones, and plain dissent counts too.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from gx_label_noise.detectors.arrays import Array, count_matrix
 
@@ -38,13 +38,16 @@ class Votes(NamedTuple):
         return np.asarray(count_matrix(self.item, self.label, shape).toarray())
 
 
-def krippendorff_alpha(counts: Array) -> float:
-    """For nominal labels, from (items, classes) counts. Items with one vote do not count."""
+def krippendorff_alpha(counts: Array, distances: Array | None = None) -> float:
+    """From (items, classes) counts, and by default nominal distances. Items with one vote do not count."""
     paired = counts[counts.sum(axis=1) > 1]
     sizes, totals = paired.sum(axis=1), paired.sum(axis=0)
-    observed = ((sizes**2 - (paired**2).sum(axis=1)) / (sizes - 1)).sum()
-    expected = (totals.sum() ** 2 - totals @ totals) / (totals.sum() - 1)
-    return float(1 - observed / expected)
+    if distances is None:
+        within, between = sizes**2 - (paired**2).sum(axis=1), totals.sum() ** 2 - totals @ totals
+    else:
+        within = (sparse.csr_matrix(paired) @ distances * paired).sum(axis=1)
+        between = totals @ distances @ totals
+    return float(1 - (within / (sizes - 1)).sum() / (between / (totals.sum() - 1)))
 
 
 class Agreement(NamedTuple):
@@ -106,23 +109,28 @@ def agree(votes: Votes, from_features: Array | None = None) -> Agreement:
     order = np.argsort(-truth.round(9), axis=1, kind="stable")
     label, items = order[:, 0], np.arange(len(truth))
     tempered = special.softmax(prior + worth * evidence, axis=1)[items, label]
-    # One vote has no dissent to show, so the usual share counts as two more votes.
-    dissenting = sizes[:, 0] - counts[items, label]
-    usual = dissenting.sum() / max(1, sizes[sizes > 1].sum())
-    dissent = (dissenting + 2 * usual) / (sizes[:, 0] + 2)
+    dissent = smoothed_dissent(sizes[:, 0] - counts[items, label], sizes[:, 0])
     score = (1 - _DISSENT_WEIGHT) * (1 - tempered) + _DISSENT_WEIGHT * dissent
     apart, together = (
         1 - truth[items, label].mean(),
         max(score.mean(), dissent.mean()),
     )
-    n_least, n_most = min(apart, score.mean()) * len(items), together * len(items)
-    return Agreement(
-        label,
-        order[:, 1],
-        score,
-        vote_errors=1 - truth[votes.item, votes.label],
-        least_wrong=float(special.betaincinv(n_least + 1e-9, len(items) - n_least + 1, 0.05)),
-        most_wrong=float(special.betaincinv(n_most + 1, len(items) - n_most + 1e-9, 0.95)),
+    interval = share_interval(min(apart, score.mean()), together, len(items))
+    return Agreement(label, order[:, 1], score, 1 - truth[votes.item, votes.label], *interval)
+
+
+def smoothed_dissent(n_dissenting: Array, n_votes: Array) -> Array:
+    """One vote has no dissent to show, so the usual share counts as two more votes."""
+    usual = n_dissenting.sum() / max(1, n_votes[n_votes > 1].sum())
+    return np.asarray((n_dissenting + 2 * usual) / (n_votes + 2))
+
+
+def share_interval(least: float, most: float, n_items: int) -> tuple[float, float]:
+    """Two shares of the items, each moved outwards to the end of its Clopper-Pearson interval."""
+    n_least, n_most = least * n_items, most * n_items
+    return (
+        float(special.betaincinv(n_least + 1e-9, n_items - n_least + 1, 0.05)),
+        float(special.betaincinv(n_most + 1, n_items - n_most + 1e-9, 0.95)),
     )
 
 

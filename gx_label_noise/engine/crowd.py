@@ -1,7 +1,7 @@
 """Annotators' votes: each item's consensus, each annotator's error rate, and their agreement."""
 
-from collections import Counter
-from collections.abc import Hashable
+import json
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,189 +10,173 @@ import pandas as pd
 from scipy import special
 
 from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.graded_votes import (
+    agree_on_numbers,
+    agree_on_tags,
+    interval_alpha,
+    masi_distances,
+    ordinal_positions,
+)
 from gx_label_noise.detectors.votes import (
     Agreement,
-    Votes,
     agree,
     annotator_errors,
     krippendorff_alpha,
 )
+from gx_label_noise.engine.ballots import MAX_VOTES, Ballots, ballots_in
 from gx_label_noise.engine.pipeline import model_of
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.kinds.classes.fit import ClassFit
-from gx_label_noise.naming import option
+from gx_label_noise.kinds.classes.format import ClassFormat
+from gx_label_noise.kinds.numbers.format import NumberFormat
+from gx_label_noise.kinds.tags.format import TagFormat
+from gx_label_noise.naming import option, setting
 from gx_label_noise.options import Options, VoteOptions
-from gx_label_noise.results.findings import Finding, label_findings
-from gx_label_noise.tables.classes import (
-    Classes,
-    count_labels,
-    holds_collections,
-    unlike_classes,
-)
+from gx_label_noise.results.findings import Finding
 from gx_label_noise.tables.identity import heading
-from gx_label_noise.tables.labels import Census
+from gx_label_noise.tables.labels import LabelFormat
 from gx_label_noise.tables.layout import find_column
 from gx_label_noise.tables.source import Source, whole
 from gx_label_noise.tables.streamed import FrameSource
-from gx_label_noise.tables.values import as_text, levels, plain
-from gx_label_noise.wording import count_of, name_some
+from gx_label_noise.tables.values import as_numbers, as_text, plain
+from gx_label_noise.wording import count_of, name_some, spell
 
-MAX_VOTES = 20_000_000
-"""Every vote is held in one process."""
-_MAX_CELLS = 100_000_000
-"""Items times classes, of which several arrays are held at once."""
+_MOST_LISTS = 5000
+"""The distances between all distinct lists of tags are held at once."""
+_NOTED_GAIN = 0.1
+"""Ordinal alpha must be this much higher than nominal alpha before a finding says that the votes are a scale."""
 FEW_VOTES = 10
 """With fewer votes, an annotator's interval is some 40 points wide."""
 NEEDS_A_VOTE = 0.3
 """Above this chance of a wrong consensus, one more vote often changes it."""
 
 
-class _Ballots(NamedTuple):
-    """The votes that count, with the user's own values for their codes."""
-
-    votes: Votes
-    items: Array
-    annotators: Array
-    classes: Classes
-    n_rows: int
-    findings: list[Finding]
-
-
 @dataclass(frozen=True, eq=False)
 class CountedVotes:
-    """See `Crowd`."""
+    """See `Crowd`. A reviewer of the items picks from `choices` or from `tags`, or else types."""
 
     items: pd.DataFrame
     annotators: pd.DataFrame
     agreement: float
+    scale: str
     consensus_errors: tuple[float, float]
-    classes: Classes
+    format: LabelFormat
+    choices: Sequence[Any]
+    tags: tuple[str, ...]
     n_rows: int
     n_votes: int
     findings: list[Finding]
 
 
-def count_votes(
-    source: Source, label: Hashable, options: VoteOptions, features: Source | None
-) -> CountedVotes:
-    named = {
-        "the label": label,
-        option("item_column"): options.item_column,
-        option("annotator_column"): options.annotator_column,
-    }
-    label, item, annotator = (
-        find_column(name, source.columns, given_as) for given_as, name in named.items()
-    )
-    if len({label, item, annotator}) < 3:
-        raise LabelAuditError(
-            "The label, the item and the annotator must be three different columns."
-        )
-    ballots = _ballots(whole(source, [label, item, annotator], MAX_VOTES), options)
-    counts = ballots.votes.counts
-    if np.count_nonzero(counts[counts.sum(axis=1) > 1].sum(axis=0)) < 2:
+class _Consensus(NamedTuple):
+    """What one scale makes of the votes. The labels of `agreed` are the user's own values."""
+
+    agreed: Agreement
+    alpha: float
+    format: LabelFormat
+    is_tied: Array | bool = False
+    choices: Sequence[Any] = ()
+    tags: tuple[str, ...] = ()
+    findings: Sequence[Finding] = ()
+
+
+def count_votes(source: Source, options: VoteOptions, features: Source | None) -> CountedVotes:
+    ballots = ballots_in(source, options)
+    votes = ballots.votes
+    if len(np.unique(votes.label[np.bincount(votes.item)[votes.item] > 1])) < 2:
         raise LabelAuditError(
             "Agreement needs items with several votes, and at least two classes among those. With one vote "
             "for each item, check the labels by their features or by a spot check.",
             "cannot_tell",
         )
-    found, findings = agree(ballots.votes), ballots.findings
-    if features is not None:
-        chances, more = _from_features(features, item, ballots, found.label, options)
-        found, findings = agree(ballots.votes, chances), findings + more
-    items = _items(ballots, found).rename_axis(item)
-    annotators = _annotators(ballots, found).rename_axis(annotator)
-    findings += _on_few_votes(items, annotators)
-    alpha = krippendorff_alpha(counts)
-    return CountedVotes(
-        items,
-        annotators,
-        alpha,
-        (found.least_wrong, found.most_wrong),
-        ballots.classes,
-        ballots.n_rows,
-        len(ballots.votes.item),
-        findings,
-    )
-
-
-def _coded(column: pd.Series) -> tuple[Array, Array]:
-    """Codes in the order of the values, so that the rows' order decides nothing."""
-    codes, values = levels(plain(column))
-    order = np.asarray(pd.factorize(values, sort=True)[0], int)
-    return np.append(order, -1)[codes], values[np.argsort(order)]
-
-
-def _class_counts(labels: pd.Series) -> Counter[Any]:
-    has_lists = holds_collections(labels)
-    counts = Counter[Any]() if has_lists else count_labels(labels)
-    if unlike := ("its cells hold lists", "") if has_lists else unlike_classes(counts):
-        raise LabelAuditError(
-            f"Each vote must be one class, but in {labels.name!r} {unlike[0]}. Put numbers into "
-            "bands, and check each tag as a vote of yes or no.",
-            "not_classes",
-        )
-    if not counts:
-        raise LabelAuditError("There is no vote. Check the data and any row condition.", "no_rows")
-    return counts
-
-
-def _ballots(rows: pd.DataFrame, options: VoteOptions) -> _Ballots:
-    labels = rows.iloc[:, 0]
-    counts = _class_counts(labels)
-    classes = Classes(counts)
-    findings = label_findings(Census(labels.name, len(rows), counts.total(), counts))
-    (item, items), (annotator, annotators) = _coded(rows.iloc[:, 1]), _coded(rows.iloc[:, 2])
-    cast = pd.DataFrame({"item": item, "annotator": annotator, "label": classes.codes(labels)})
-    cast = cast[(cast >= 0).all(axis=1)]
-    if n_nameless := counts.total() - len(cast):
-        findings.append(
-            Finding(
-                "missing_labels",
-                f"Not counted: {count_of(n_nameless, 'vote')} with no item or annotator.",
-            )
-        )
-    if 1 - len(cast) / len(rows) > options.max_unassessed or cast.empty:
-        raise LabelAuditError(
-            f"{len(rows) - len(cast):,} of {len(rows):,} votes lack a label, item or annotator, more than "
-            f"{option('max_unassessed')} allows. Filter them out, or raise it.",
-            "unassessed",
-        )
-    once = _once_each(cast, options.random_state)
-    if len(once) < len(cast):
+    findings = list(ballots.findings)
+    if ballots.scale == "nominal":
+        consensus = _of_classes(ballots, options, features)
+    else:
+        consensus = _of_tags(ballots) if ballots.scale == "tags" else _of_numbers(ballots)
         message = (
-            f"Not counted: {count_of(len(cast) - len(once), 'repeated vote')}. An annotator's commonest label for an "
-            "item counts once, and a tie is settled by lot."
+            "The features are shown in a review, but help the consensus only of nominal votes."
         )
-        findings.append(Finding("repeated_votes", message))
-    kept, codes = zip(*(np.unique(once[name], return_inverse=True) for name in once), strict=True)
-    if (
-        len(kept[2]) * max(len(kept[0]), len(once.drop_duplicates(["annotator", "label"])))
-        > _MAX_CELLS
-    ):
-        raise LabelAuditError(
-            f"Items times classes may be at most {_MAX_CELLS:,}. Check a part of them.", "too_large"
-        )
-    return _Ballots(
-        Votes(*codes),
-        items[kept[0]],
-        annotators[kept[1]],
-        Classes(classes.values[kept[2]]),
-        len(rows),
-        findings,
+        findings += [Finding("unused_option", message)] * (features is not None)
+    items, annotators = _items(ballots, consensus), _annotators(ballots, consensus.agreed)
+    return CountedVotes(
+        items=items,
+        annotators=annotators,
+        agreement=consensus.alpha,
+        scale=ballots.scale,
+        consensus_errors=(consensus.agreed.least_wrong, consensus.agreed.most_wrong),
+        format=consensus.format,
+        choices=consensus.choices,
+        tags=consensus.tags,
+        n_rows=ballots.n_rows,
+        n_votes=len(votes.item),
+        findings=[*findings, *consensus.findings, *_on_few_votes(items, annotators)],
     )
 
 
-def _once_each(cast: pd.DataFrame, seed: int) -> pd.DataFrame:
-    pair = ["item", "annotator"]
-    counted = cast.groupby([*pair, "label"]).size().reset_index(name="times")
-    leading = counted[counted["times"] == counted.groupby(pair)["times"].transform("max")]
-    by_lot = leading.sample(frac=1, random_state=seed).drop_duplicates(pair)
-    return by_lot.sort_index().drop(columns="times")
+def _of_classes(ballots: Ballots, options: VoteOptions, features: Source | None) -> _Consensus:
+    values, counts = ballots.values, ballots.votes.counts
+    agreed, alpha = agree(ballots.votes), krippendorff_alpha(counts)
+    findings = list(_on_another_scale(ballots, alpha))
+    if features is not None:
+        chances, more = _from_features(features, ballots.items.name, ballots, agreed.label, options)
+        agreed, findings = agree(ballots.votes, chances), findings + more
+    agreed = agreed._replace(label=values[agreed.label], runner_up=values[agreed.runner_up])
+    next_most, most = np.sort(counts, axis=1)[:, -2:].T
+    return _Consensus(agreed, alpha, ClassFormat(), most == next_most, list(values), (), findings)
+
+
+def _on_another_scale(ballots: Ballots, alpha: float) -> Iterator[Finding]:
+    """Classes that look like the steps of a scale, or like one list of tags in two orders."""
+    votes, texts = ballots.votes, list(map(spell, ballots.values))
+    numbers = as_numbers(pd.Series(texts, dtype=object))
+    if len(texts) > 2 and np.isfinite(numbers).all():
+        ordinal = interval_alpha(votes.item, ordinal_positions(votes.item, numbers[votes.label]))
+        if ordinal > alpha + _NOTED_GAIN:
+            message = (
+                "The votes look like steps of a scale, yet near misses count as full disagreement. If they "
+                f"are, give {setting('level', 'ordinal')}, for which the agreement is {ordinal:.3f}."
+            )
+            yield Finding("numeric_label", message)
+    for mark in "|;,#/+&":
+        if len({frozenset(map(str.strip, text.split(mark))) for text in texts}) < len(texts):
+            message = (
+                "Some votes list the same parts in another order, and count as different classes. If they "
+                f"are lists of tags, give {setting('tag_separator', mark)}."
+            )
+            yield Finding("spellings", message)
+
+
+def _of_numbers(ballots: Ballots) -> _Consensus:
+    item, values = ballots.votes.item, ballots.values.astype(float)[ballots.votes.label]
+    is_ordinal = ballots.scale == "ordinal"
+    positions = ordinal_positions(item, values) if is_ordinal else values
+    agreed = agree_on_numbers(item, values, positions, is_ordinal=is_ordinal)
+    return _Consensus(agreed, interval_alpha(item, positions), NumberFormat())
+
+
+def _of_tags(ballots: Ballots) -> _Consensus:
+    if len(ballots.values) > _MOST_LISTS:
+        raise LabelAuditError(
+            f"The votes hold {len(ballots.values):,} different lists, and the limit is {_MOST_LISTS:,}. "
+            "Check a part of them.",
+            "too_large",
+        )
+    lists = list(map(json.loads, ballots.values))
+    tags = np.array(sorted({tag for each in lists for tag in each}), object)
+    marks, votes = np.array([np.isin(tags, each) for each in lists]), ballots.votes
+    agreed = agree_on_tags(votes.item, marks[votes.label])
+    label, runner_up = (
+        np.fromiter((tags[row].tolist() for row in each), object) for each in agreed[:2]
+    )
+    alpha = krippendorff_alpha(votes.counts, masi_distances(marks))
+    agreed = agreed._replace(label=label, runner_up=runner_up)
+    return _Consensus(agreed, alpha, TagFormat(), tags=tuple(tags))
 
 
 def _from_features(
-    source: Source, item: Hashable, ballots: _Ballots, consensus: Array, options: VoteOptions
+    source: Source, item: Hashable, ballots: Ballots, consensus: Array, options: VoteOptions
 ) -> tuple[Array, list[Finding]]:
     """Each item's held-out class probabilities, from a model of the other items' consensus."""
     known = [*source.columns, *source.index_names]
@@ -203,7 +187,7 @@ def _from_features(
         raise LabelAuditError(
             f"The features have several rows for the item {name_some(names[names.duplicated()].tolist())}. Keep one."
         )
-    place = pd.Index(as_text(pd.Series(ballots.items))).get_indexer(names)
+    place = pd.Index(as_text(pd.Series(ballots.items, dtype=object))).get_indexer(names)
     if not (place >= 0).any():
         raise LabelAuditError(
             f"No item of the features has a vote. Spell {name!r} alike in both tables."
@@ -220,7 +204,7 @@ def _from_features(
     assert isinstance(fit, ClassFit)
     codes = fit.classes.codes(rows[label])
     judged = filled & (codes >= 0) & fit.noise_rate.known
-    chances = np.full((len(ballots.items), len(ballots.classes)), np.nan)
+    chances = np.full((len(ballots.items), len(ballots.values)), np.nan)
     findings = [finding for finding in model.findings if finding.kind == "leak"]
     if judged.any():
         held_out = fit.detector.held_out(
@@ -233,22 +217,19 @@ def _from_features(
     return chances, findings
 
 
-def _items(ballots: _Ballots, found: Agreement) -> pd.DataFrame:
-    values, n_votes = ballots.classes.values, np.bincount(ballots.votes.item)
-    next_most, most = np.sort(ballots.votes.counts, axis=1)[:, -2:].T
+def _items(ballots: Ballots, consensus: _Consensus) -> pd.DataFrame:
+    agreed, n_votes = consensus.agreed, np.bincount(ballots.votes.item)
     columns = {
-        "label": values[found.label],
-        "score": found.score,
+        "label": agreed.label,
+        "score": agreed.score,
         "n_votes": n_votes,
-        "alternative_label": values[found.runner_up],
-        "needs_vote": (found.score > NEEDS_A_VOTE) | (n_votes == 1) | (most == next_most),
+        "alternative_label": agreed.runner_up,
+        "needs_vote": (agreed.score > NEEDS_A_VOTE) | (n_votes == 1) | consensus.is_tied,
     }
-    return pd.DataFrame(
-        columns, pd.Index(ballots.items.tolist(), tupleize_cols=False)
-    ).infer_objects()
+    return pd.DataFrame(columns, ballots.items).infer_objects()
 
 
-def _annotators(ballots: _Ballots, found: Agreement) -> pd.DataFrame:
+def _annotators(ballots: Ballots, found: Agreement) -> pd.DataFrame:
     """The interval is Clopper and Pearson's, over the votes on items that someone else voted on too."""
     votes = ballots.votes
     n, wrong = annotator_errors(votes, found.vote_errors)
@@ -259,7 +240,7 @@ def _annotators(ballots: _Ballots, found: Agreement) -> pd.DataFrame:
         "low": np.where(wrong > 1e-3, special.betaincinv(wrong + 1e-9, right + 1, 0.05), 0),
         "high": np.where(right > 1e-3, special.betaincinv(wrong + 1, right + 1e-9, 0.95), 1),
     }
-    return pd.DataFrame(columns, pd.Index(ballots.annotators.tolist(), tupleize_cols=False))
+    return pd.DataFrame(columns, ballots.annotators)
 
 
 def _on_few_votes(items: pd.DataFrame, annotators: pd.DataFrame) -> list[Finding]:

@@ -130,7 +130,7 @@ def outlines(cells: pd.Series, folder: Path | None) -> Array:
         try:
             if content is not None:
                 image = decoded(content, folder, _DECODED_SIDE)
-                pixels[place] = image.resize(pixels.shape[1:3], Image.Resampling.BOX)
+                pixels[place] = np.asarray(image.resize(pixels.shape[1:3], Image.Resampling.BOX))
         except UnreadableImage:
             pixels[place] = np.nan
     blurred = ndimage.gaussian_filter(pixels, (0, 1, 1, 0), mode="nearest").reshape(len(cells), -1)

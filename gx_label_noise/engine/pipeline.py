@@ -4,6 +4,7 @@ Each step is remembered by the table, so the checks of one suite share whatever 
 """
 
 from collections.abc import Hashable
+from dataclasses import replace
 
 from gx_label_noise.detectors import (
     ConsensusDetector,
@@ -76,7 +77,9 @@ def _screen_and_fit(
     if reference is None:
         return fit(table, screen(table), settings, detector.threshold)
     # The trusted table is screened and fitted in the same way, unless a saved model stands for it.
-    return fit_to_batch(table, trusted_for(table, options, reference, settings), detector.threshold)
+    trusted = trusted_for(table, options, reference, settings)
+    knowledge = trusted.knowledge.with_names(table.origin.names_of_codes(table.layout.label))
+    return fit_to_batch(table, replace(trusted, knowledge=knowledge), detector.threshold)
 
 
 def grader_of(table: Table, options: Options, model: Model, decisions: Decisions | None) -> Grader:

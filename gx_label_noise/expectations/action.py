@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from itertools import chain, count
-from pathlib import Path
 from typing import Any, Literal
 
 from great_expectations.checkpoint import ValidationAction
@@ -21,7 +20,9 @@ from gx_label_noise.expectations.data_docs import error_message
 from gx_label_noise.expectations.docs_index import list_validations
 from gx_label_noise.expectations.fields import saveable
 from gx_label_noise.io.history import add_run
-from gx_label_noise.io.output import write_text
+from gx_label_noise.io.output import make_folder, write_text
+from gx_label_noise.io.places import Place, inside
+from gx_label_noise.naming import without_secrets
 from gx_label_noise.options import Options
 from gx_label_noise.results.check import Check, as_runs
 from gx_label_noise.wording import name_some
@@ -37,7 +38,7 @@ class WriteLabelReportAction(ValidationAction):
 
     Args:
         directory: Each run gets a folder of its own in it, so a review in progress is never lost.
-        suspects_format: "csv", "xlsx", or "html" for a page to review them in.
+        suspects_format: "csv", "xlsx", "parquet", "jsonl", "json" for Label Studio, or "html" for a page.
         show_columns: Columns to put beside each suspect. On SQL and Spark they are read again,
             by `id_columns`.
         history: A folder in which to keep each run's result, for `read_history`.
@@ -45,7 +46,7 @@ class WriteLabelReportAction(ValidationAction):
 
     type: Literal["write_label_report"] = "write_label_report"
     directory: pydantic.StrictStr = "label_reports"
-    suspects_format: Literal["csv", "xlsx", "html"] = "csv"
+    suspects_format: Literal["csv", "xlsx", "html", "parquet", "jsonl", "json"] = "csv"
     show_columns: list[pydantic.StrictStr] = []  # noqa: RUF012
     history: pydantic.StrictStr | None = None
 
@@ -55,13 +56,13 @@ class WriteLabelReportAction(ValidationAction):
 
     def run(self, checkpoint_result: Any, action_context: Any = None) -> dict[str, Any]:
         _require_label_checks(checkpoint_result)
-        folder = Path(
+        folder = inside(
             self.directory, checkpoint_result.run_id.run_time.strftime("%Y%m%dT%H%M%S.%fZ")
         )
-        written: list[Path] = []
+        written: list[str] = []
         for validation in checkpoint_result.run_results.values():
             for column, results in _by_column(validation.results).items():
-                folder.mkdir(parents=True, exist_ok=True)
+                make_folder(folder)
                 name = re.sub(r"[^\w-]+", "_", f"{validation.suite_name}-{column}")[:60]
                 checks = [_check(result) for result in results]
                 for run in as_runs(checks) if self.history else ():
@@ -71,10 +72,10 @@ class WriteLabelReportAction(ValidationAction):
                     written += self._write(stem, checks, checked)
         definitions = checkpoint_result.checkpoint_config.validation_definitions
         list_validations(definitions[0].data_source.data_context)
-        return {"written": [str(path) for path in written]}
+        return {"written": list(map(without_secrets, written))}
 
-    def _write(self, stem: Path, checks: list[Check], checked: Examined | None) -> list[Path]:
-        report, suspects = Path(f"{stem}.html"), Path(f"{stem}-suspects.{self.suspects_format}")
+    def _write(self, stem: str, checks: list[Check], checked: Examined | None) -> list[str]:
+        report, suspects = f"{stem}.html", f"{stem}-suspects.{self.suspects_format}"
         if checked is None:
             write_text(report_on(checks, None), report)
             return [report]
@@ -162,6 +163,7 @@ def _suffix(checked: Examined | None) -> str:
     return "" if method == Options.method else f"-{method}"
 
 
-def _free_stem(folder: Path, name: str, written: list[Path]) -> Path:
+def _free_stem(folder: Place, name: str, written: list[str]) -> str:
     names = chain([name], (f"{name}-{number}" for number in count(2)))
-    return folder / next(free for free in names if folder / f"{free}.html" not in written)
+    stems = (str(inside(folder, each)) for each in names)
+    return next(stem for stem in stems if f"{stem}.html" not in written)

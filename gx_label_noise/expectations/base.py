@@ -19,6 +19,7 @@ from gx_label_noise.expectations.compat import PluginExpectation, Validated
 from gx_label_noise.expectations.fields import DeclaresOptions, Parameter, is_parameter, saveable
 from gx_label_noise.expectations.metric import LabelBatch
 from gx_label_noise.expectations.result_shape import ResultShape, aggregate
+from gx_label_noise.naming import without_secrets
 from gx_label_noise.options import Limits, Options
 from gx_label_noise.report import charts
 from gx_label_noise.results.result import AuditResult, Json
@@ -94,7 +95,7 @@ class LabelExpectation(PluginExpectation, ABC, metaclass=DeclaresOptions):
 
     @classmethod
     def demand(cls, given: Json) -> str:
-        return cls._sentence(given) + data_docs.condition(given["row_condition"])
+        return without_secrets(cls._sentence(given)) + data_docs.condition(given["row_condition"])
 
     @classmethod
     def render_demand(cls, given: Json) -> list[Any]:

@@ -10,7 +10,7 @@ import pandas as pd
 from great_expectations.compatibility import pydantic
 from great_expectations.expectations.expectation import MetaExpectation
 
-from gx_label_noise.declaring import Kind, declared
+from gx_label_noise.declaring import Kind, as_label, declared
 from gx_label_noise.options import Options
 
 PARAMETER = "$PARAMETER"
@@ -77,6 +77,8 @@ def is_parameter(value: Any) -> bool:
 
 def saveable(name: str, value: Any) -> Any:
     """What users naturally pass, as what JSON can hold."""
+    if name == "column" and isinstance(value, list | tuple):
+        return as_label(list(value))
     if isinstance(value, pd.Index | pd.Series | np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, PathLike):

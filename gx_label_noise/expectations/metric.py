@@ -28,6 +28,7 @@ from gx_label_noise.expectations.compat import METRIC, running_context
 from gx_label_noise.kinds.registry import layout_for
 from gx_label_noise.options import Options
 from gx_label_noise.results.result import Json
+from gx_label_noise.tables.shaped import shaped_for
 from gx_label_noise.tables.source import Source
 from gx_label_noise.tables.streamed import FrameSource
 
@@ -95,7 +96,7 @@ class LabelBatch:
 
     def table(self, options: Options) -> Table:
         """Checks that read the same data in the same way share one."""
-        source = self.source
+        source = shaped_for(self.source, options)
         if source.in_memory:
             # In memory every column is at hand, so checks that differ only in `by` can share.
             shown = [*as_names(options.show_columns), *source.columns]

@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable
 from functools import partial
 from io import StringIO
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -18,6 +17,7 @@ from gx_label_noise.expectations.base import Examined, LabelExpectation
 from gx_label_noise.expectations.compat import summary_format
 from gx_label_noise.expectations.fields import is_parameter
 from gx_label_noise.expectations.metric import LabelBatch
+from gx_label_noise.io.places import read_bytes
 from gx_label_noise.results.check import Check
 from gx_label_noise.results.result import AuditResult, Json
 from gx_label_noise.tables.source import Source
@@ -51,7 +51,7 @@ class SuiteFile:
 
     def __init__(self, path: str) -> None:
         try:
-            saved = json.loads(Path(path).read_text("utf-8-sig"))
+            saved = json.loads(read_bytes(path))
             loaded = [
                 _loaded(each, saved.get("suite_parameters") or {}) for each in saved["expectations"]
             ]

@@ -9,13 +9,16 @@ from gx_label_noise.api.votes import audit_votes
 from gx_label_noise.expectations.base import Checked, LabelExpectation
 from gx_label_noise.expectations.compat import Validated
 from gx_label_noise.expectations.data_docs import shown
-from gx_label_noise.expectations.fields import Name, Parameter, Share
+from gx_label_noise.expectations.fields import Name, Parameter, Share, is_parameter
 from gx_label_noise.expectations.metric import LabelBatch
 from gx_label_noise.expectations.result_shape import ResultShape, aggregate
+from gx_label_noise.options import VoteOptions
 from gx_label_noise.report import charts, words
 from gx_label_noise.results.result import AuditResult, Json
 
 _SHARED = (
+    "task",
+    "tag_separator",
     "exclude_columns",
     "text_encoder",
     "image_encoder",
@@ -31,14 +34,17 @@ class ExpectColumnVotesToAgree(LabelExpectation, options=_SHARED):
     The observed value is Krippendorff's alpha.
 
     Args:
+        column: The votes, or a list with a column for each annotator.
         item_column, annotator_column: What was voted on, and by whom.
+        level: "nominal", or for numbers "ordinal" or "interval".
         min_agreement: The least that alpha may be.
         max_annotator_error: No annotator's whole 90% interval may lie above it.
         features: The path of a table with one row for each item, which holds the item column.
     """
 
-    item_column: Name | Parameter
-    annotator_column: Name | Parameter
+    item_column: Name | Parameter | None = None
+    annotator_column: Name | Parameter | None = None
+    level: pydantic.StrictStr | Parameter = VoteOptions.level
     min_agreement: Share | Parameter | None = None
     max_annotator_error: Share | Parameter | None = None
     features: pydantic.StrictStr | Parameter | None = None
@@ -47,10 +53,18 @@ class ExpectColumnVotesToAgree(LabelExpectation, options=_SHARED):
         name: name for name in ("min_agreement", "max_annotator_error")
     }
 
+    @pydantic.root_validator(skip_on_failure=True)
+    def _refuse_unnamed_columns(cls, values: Json) -> Json:
+        given = {name: values[name] for name in ("item_column", "annotator_column", "level")}
+        if not any(map(is_parameter, given.values())):
+            VoteOptions(values["column"], **given)
+        return values
+
     def check(self, batch: LabelBatch, result_format: Json) -> Validated:
         given, shape = dict(self), ResultShape(result_format)
         options = {
-            name: given[name] for name in (*_SHARED, "item_column", "annotator_column", "features")
+            name: given[name]
+            for name in (*_SHARED, "item_column", "annotator_column", "level", "features")
         }
         data_name = batch.overrides.get("data_name", self.batch_id)
         crowd = audit_votes(batch.source, given["column"], data_name=data_name, **options)

@@ -25,6 +25,7 @@ from gx_label_noise.naming import option
 from gx_label_noise.saving import saved
 from gx_label_noise.tables.images import content_of
 from gx_label_noise.tables.values import (
+    FAR_SECONDS,
     as_numbers,
     as_seconds,
     as_text,
@@ -128,7 +129,15 @@ class _Date(_Number):
     """The time itself, and with less weight its place in the day, the week and the year."""
 
     def read(self, values: pd.Series) -> Array:
-        return as_seconds(values)[:, None]
+        seconds = as_seconds(values)[:, None]
+        return np.where(self._is_gap(seconds), np.nan, seconds)
+
+    def _is_gap(self, seconds: Array) -> Array | bool:
+        """A placeholder such as 9999-12-31 is a gap, if the fitted rows had gaps and no placeholder."""
+        if not getattr(self, "has_gaps", False):
+            return False
+        had_one = self.scaler.unit >= min(self.scaler.high, FAR_SECONDS)
+        return not had_one and np.abs(seconds) > FAR_SECONDS
 
     def encode(self, values: pd.Series) -> tuple[Array, Array]:
         line, present = super().encode(values)

@@ -62,7 +62,8 @@ class Pretrained(ABC):
         """Each content's key, and what is known under those keys."""
         keys = list(map(self._key, contents))
         new = {key: each for key, each in zip(keys, contents, strict=True) if key not in self.known}
-        encoded, new_keys = {}, list(new)
+        encoded: Known = {}
+        new_keys = list(new)
         for part in tracked(blocks(len(new), self.batch_size), self.doing) if new else ():
             encoded |= self._of_batch({key: new[key] for key in new_keys[part]})
         if len(self.known) < _MOST_REMEMBERED:

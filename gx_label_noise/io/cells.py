@@ -29,10 +29,10 @@ def without_missing(column: pd.Series, options: FileOptions) -> pd.Series:
 
 
 def without_lists_of_one(labels: pd.Series) -> pd.Series:
-    """A list of one label in every row is one class per row."""
+    """A list of one label in every row that has any is one class per row."""
     present = labels.dropna() if labels.dtype == object else ()
-    if len(present) and all(isinstance(cell, SEQUENCES) and len(cell) == 1 for cell in present):
-        return labels.map(lambda cell: cell[0], na_action="ignore")
+    if len(present) and all(isinstance(cell, SEQUENCES) and len(cell) <= 1 for cell in present):
+        return labels.map(lambda cell: cell[0] if len(cell) else None, na_action="ignore")
     return labels
 
 

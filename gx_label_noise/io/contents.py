@@ -29,14 +29,18 @@ def require_width(n_columns: int) -> None:
         )
 
 
+def require_size(path: str | PathLike[str], n_bytes: int, limit: int = MAX_FILE_BYTES) -> None:
+    if n_bytes > limit:
+        raise LabelAuditError(
+            f"{path} is past the limit of {limit >> 20:,} MB. Save it as Parquet, which is read in batches.",
+            "too_large",
+        )
+
+
 def contents(path: str | PathLike[str], limit: int = MAX_FILE_BYTES) -> bytes:
     """The file's bytes, decompressed as its name says."""
-    too_large = LabelAuditError(
-        f"{path} is past the limit of {limit >> 20:,} MB. Save it as Parquet, which is read in batches.",
-        "too_large",
-    )
-    if path != "-" and Path(path).stat().st_size > limit:
-        raise too_large
+    if path != "-":
+        require_size(path, Path(path).stat().st_size, limit)
     with ExitStack() as stack:
         # An open file, since pandas would fetch a path that looks like a URL.
         raw = stack.enter_context(sys.stdin.buffer if path == "-" else Path(path).open("rb"))  # noqa: SIM115
@@ -48,8 +52,7 @@ def contents(path: str | PathLike[str], limit: int = MAX_FILE_BYTES) -> bytes:
             unpacked = stack.enter_context(handles).handle
         while piece := unpacked.read(2**24):
             pieces.append(piece)
-            if sum(map(len, pieces)) > limit:
-                raise too_large
+            require_size(path, sum(map(len, pieces)), limit)
     return b"".join(pieces)
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.io.common import get_handle
 
 from gx_label_noise.io.file_options import FileOptions
+from gx_label_noise.naming import source_columns
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.wording import count_of, spell
 
@@ -27,6 +28,18 @@ class Edits(NamedTuple):
     dropped: frozenset[Any]
 
 
+class Provenance(NamedTuple):
+    """What stays with a file's rows.
+
+    Attributes:
+        scratch: The temporary copy of a URL, which goes when nothing refers to it.
+        export: For Label Studio's export, its control and its tasks' data.
+    """
+
+    scratch: Any = None
+    export: Any = None
+
+
 class DataFile(ABC):
     """A file that has been read.
 
@@ -39,6 +52,7 @@ class DataFile(ABC):
 
     cells: pd.DataFrame
     folder: Path | None = None
+    provenance = Provenance()
     n_titles = 0
     has_comma_cells = False
 
@@ -73,9 +87,9 @@ def n_filled(row: Iterable[Any]) -> int:
 
 def header_naming(label: str, rows: Sequence[Sequence[Any]]) -> int | None:
     """The first row that names the label and is about as full as the table's rows, as no title is."""
-    widest = max(map(n_filled, rows), default=0)
+    widest, names = max(map(n_filled, rows), default=0), set(map(folded, source_columns(label)))
     for place, row in enumerate(rows):
-        if 2 * n_filled(row) > widest and folded(label) in map(folded, row):
+        if 2 * n_filled(row) > widest and not names.isdisjoint(map(folded, row)):
             return place
     return None
 

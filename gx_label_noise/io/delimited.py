@@ -6,35 +6,46 @@ import re
 from array import array
 from collections.abc import Iterator
 from itertools import chain, islice
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-import duckdb
 import pandas as pd
 import pyarrow as pa
 
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.io.cells import decimal_in
 from gx_label_noise.io.contents import MAX_FILE_BYTES, decoded, require_width
-from gx_label_noise.io.data_file import SEARCHED_ROWS, DataFile, Edits, header_in, n_filled
+from gx_label_noise.io.data_file import (
+    SEARCHED_ROWS,
+    DataFile,
+    Edits,
+    header_in,
+    header_naming,
+    n_filled,
+)
 from gx_label_noise.io.file_options import FileOptions
+from gx_label_noise.io.numbers import Written
 from gx_label_noise.naming import on_reading
 from gx_label_noise.wording import spell
 
-_SNIFFED_LINES, _SNIFFED_LENGTH = 200, 2**19
+_SEPARATORS = ",;\t|"
 _BATCH_CELLS = 1_000_000
+_DECIMAL_ROWS = 300
+"""Enough to show a file's decimal mark."""
 
 
-def sniff_separator(lines: list[str]) -> str:
-    start = "".join(line.rstrip("\r\n")[:_SNIFFED_LENGTH] + "\n" for line in lines[:_SNIFFED_LINES])
-    with TemporaryDirectory() as folder, duckdb.connect() as database:
-        sample = Path(folder, "start.csv")
-        sample.write_text(start[:_SNIFFED_LENGTH], "utf-8", "replace")
-        found = database.execute(
-            "SELECT Delimiter FROM sniff_csv(?, all_varchar=true, null_padding=true, ignore_errors=true)",
-            [str(sample)],
-        )
-        return str(found.fetchall()[0][0])
+def separator_of(lines: list[str], label: str) -> str:
+    """The one by which a header names the label. If none does, the widest reading makes the best message."""
+
+    def fit(separator: str) -> tuple[bool, int]:
+        rows = list(islice(csv.reader(lines, delimiter=separator), SEARCHED_ROWS))
+        place = header_naming(label, rows)
+        return place is not None, len(rows[place or 0])
+
+    return max(_SEPARATORS, key=fit)
+
+
+class _InvalidQuotes(LabelAuditError):
+    """The file is not valid CSV."""
 
 
 class DelimitedFile(DataFile):
@@ -47,11 +58,23 @@ class DelimitedFile(DataFile):
         self._lines = list(io.StringIO(self._decoded.text, newline=""))
         if not self._decoded.text.strip():
             raise LabelAuditError("The file has no rows.", "no_rows")
-        require_width(max(map(self._lines[0].count, ",;\t|")) + 1)
-        self._separator = separator or sniff_separator(self._lines)
+        require_width(max(map(self._lines[0].count, _SEPARATORS)) + 1)
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_FILE_BYTES))
+        self._separator = separator or separator_of(self._lines, label)
         self.has_comma_cells = self._separator == ","
-        self._quoted, self._spaced = True, False
+        self._quoted, self._spaced, self._decimal = True, False, options.decimal
+        if options.thousands == ".":
+            self._decimal = ","
+        try:
+            self._read_table(options, label)
+        except _InvalidQuotes:
+            # Many programs write tab-separated text with no quoting at all.
+            if len({line.count(self._separator) for line in self._lines if line.strip()}) > 1:
+                raise
+            self._quoted = False
+            self._read_table(options, label)
 
+    def _read_table(self, options: FileOptions, label: str) -> None:
         first = list(islice(self._records(0), max(SEARCHED_ROWS, options.header_row or 0)))
         place = header_in([cells for cells, *_ in first], label, options)
         if place >= len(first):
@@ -59,29 +82,28 @@ class DelimitedFile(DataFile):
         self.n_titles = sum(n_filled(cells) > 0 for cells, *_ in first[:place])
         header, start, _ = first[place]
         self._spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
-        self._quoted = not self._has_stray_quotes(start)
         self._starts, self._ends = array("q"), array("q")
         self.cells = self._read(start)
 
-    def _has_stray_quotes(self, start: int) -> bool:
-        """Where every line holds a whole row, a quote that runs on past its line is only a character."""
-        lines = [line for line in self._lines[start:] if line.strip()]
-        has_open_quote = any(line.count('"') % 2 for line in lines)
-        return has_open_quote and len({line.count(self._separator) for line in lines}) == 1
-
     def _records(self, start: int) -> Iterator[tuple[list[str], int, int]]:
         """From that line on: each row's cells, its first line, and the line after its last."""
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_FILE_BYTES))
         reader = csv.reader(
             islice(self._lines, start, None),
             delimiter=self._separator,
             quoting=csv.QUOTE_MINIMAL if self._quoted else csv.QUOTE_NONE,
             skipinitialspace=self._spaced,
+            strict=True,
         )
         first = start
-        for cells in reader:
-            yield cells, first, start + reader.line_num
-            first = start + reader.line_num
+        try:
+            for cells in reader:
+                yield cells, first, start + reader.line_num
+                first = start + reader.line_num
+        except csv.Error as error:
+            raise _InvalidQuotes(
+                f"A quote that opens in line {first + 1:,} is not closed at the end of a cell ({error}). "
+                "Close it, or put that cell in quotes and double the quote inside it."
+            ) from error
 
     def _read(self, start: int) -> pd.DataFrame:
         records = self._records(start)
@@ -107,8 +129,6 @@ class DelimitedFile(DataFile):
         for cells, first, after in records:
             if len(cells) <= 1 and not n_filled(cells):
                 continue
-            if after - first > 1:
-                self._require_no_swallowed_rows(first, after, width)
             if len(cells) != width:
                 if n_filled(cells[width:]):
                     raise LabelAuditError(
@@ -123,18 +143,6 @@ class DelimitedFile(DataFile):
             self._ends.append(after)
             yield cells
 
-    def _require_no_swallowed_rows(self, first: int, after: int, width: int) -> None:
-        inside = [line for line in self._lines[first + 1 : after] if line.strip()]
-        never_closed = sum(line.count('"') for line in self._lines[first:after]) % 2
-        look_like_rows = len(inside) > 2 and {line.count(self._separator) for line in inside} == {
-            width - 1
-        }
-        if look_like_rows or (never_closed and after == len(self._lines)):
-            raise LabelAuditError(
-                f"A quote that opens in line {first + 1:,} takes in the {len(inside):,} rows after "
-                "it. Close it, or put that cell in quotes and double the quote inside it."
-            )
-
     def corrected(self, edits: Edits) -> bytes:
         lines = self._lines.copy()
         for row in edits.labels.keys() | edits.dropped:
@@ -148,15 +156,21 @@ class DelimitedFile(DataFile):
             lines[first:after] = [kept] + [""] * (after - first - 1)
         return self._decoded.encoded("".join(lines))
 
+    def _decimal_beside(self, column: int) -> str:
+        """The column's own decimal mark, or if it shows none, the one that it was read with."""
+        cells, options = self.cells.iloc[:_DECIMAL_ROWS], FileOptions()
+        own = Written.among(self.cells.iloc[:, column].str.strip()).decimal
+        return own or decimal_in((each for _, each in cells.items()), options) or "."
+
     def _with_cell(self, record: str, column: int, label: Any) -> str:
         """The cell keeps its quotes, and gains them if its new value needs them."""
         separator, padding = re.escape(self._separator), " *" * self._spaced
         cell = (r'(?:"(?:[^"]|"")*")?' if self._quoted else "") + rf"[^{separator}\r\n]*"
         found = list(re.finditer(rf"{padding}({cell})(?:{separator}|[\r\n]*\Z)", record))[column]
-        has_decimal_comma = (
-            isinstance(label, float) and not self.has_comma_cells and re.search(r"\d,\d", record)
-        )
-        value = spell(label).replace(".", ",") if has_decimal_comma else spell(label)
+        value = "" if label is None else spell(label)
+        if isinstance(label, float):
+            self._decimal = self._decimal or self._decimal_beside(column)
+            value = value.replace(".", self._decimal)
         needs_quotes = found[1].startswith('"') or re.search(rf'[{separator}"\r\n]', value)
         if self._quoted and needs_quotes:
             value = '"' + value.replace('"', '""') + '"'

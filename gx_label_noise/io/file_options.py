@@ -9,9 +9,9 @@ from pathlib import Path
 
 from gx_label_noise.choices import IMAGE_SUFFIXES
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.naming import on_reading
+from gx_label_noise.naming import on_reading, without_secrets
 
-FORMATS = ("csv", "tsv", "parquet", "jsonl", "excel", "images")
+FORMATS = ("csv", "tsv", "parquet", "jsonl", "excel", "images", "delta", "label-studio")
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
 _SUFFIXES = {
     **{"": "csv", ".csv": "csv", ".txt": "csv", ".tsv": "tsv", ".tab": "tsv"},
@@ -34,11 +34,13 @@ def files_under(folder: str | PathLike[str]) -> Iterator[Path]:
 
 def format_of(path: str | PathLike[str]) -> str:
     """The format that a file's name stands for. Standard input is CSV."""
+    if Path(path, "_delta_log").is_dir():
+        return "delta"
     if Path(path).is_dir():
         suffixes = {file.suffix.lower() for file in files_under(path)}
         has_images = not suffixes.isdisjoint(IMAGE_SUFFIXES)
         return "images" if has_images and suffixes.isdisjoint({".parquet", ".pq"}) else "parquet"
-    name = Path(str(path).lower())
+    name = Path(without_secrets(str(path)).lower())
     suffix = (name.with_suffix("") if name.suffix in _COMPRESSED else name).suffix
     if suffix not in _SUFFIXES:
         raise LabelAuditError(
@@ -50,7 +52,7 @@ def format_of(path: str | PathLike[str]) -> str:
 
 @dataclass(frozen=True)
 class FileOptions:
-    """`lenient` text may hold bytes that its encoding lacks."""
+    """`lenient` text may hold bytes that its encoding lacks. With `every_annotation`, a row is a vote."""
 
     format: str | None = None
     separator: str | None = None
@@ -62,6 +64,7 @@ class FileOptions:
     sheet: str | None = None
     header_row: int | None = None
     lenient: bool = False
+    every_annotation: bool = False
 
     def __post_init__(self) -> None:
         try:
@@ -85,4 +88,4 @@ class FileOptions:
 
     def for_another_file(self) -> "FileOptions":
         """A second file is written in the same way, but has its own format and sheet."""
-        return replace(self, format=None, sheet=None)
+        return replace(self, format=None, sheet=None, every_annotation=False)

@@ -14,19 +14,21 @@ import pandas as pd
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.cells import decimal_in, typed, without_lists_of_one, without_missing
-from gx_label_noise.io.contents import contents
+from gx_label_noise.io.contents import contents, require_size
 from gx_label_noise.io.data_file import DataFile, folded
 from gx_label_noise.io.delimited import DelimitedFile
 from gx_label_noise.io.file_options import FileOptions, format_of
 from gx_label_noise.io.image_folder import ImageFolder
 from gx_label_noise.io.json_rows import JsonFile
+from gx_label_noise.io.label_studio import StudioExport, is_studio_export
 from gx_label_noise.io.numbers import PLAIN
-from gx_label_noise.io.parquet import ParquetFile
+from gx_label_noise.io.parquet import DeltaTable, ParquetFile
+from gx_label_noise.io.places import is_folder, is_url, local, name_of, size_of
 from gx_label_noise.io.workbook import MAX_EXCEL_BYTES, Workbook
 from gx_label_noise.kinds.classes.format import ClassFormat
-from gx_label_noise.naming import on_reading
+from gx_label_noise.naming import on_reading, parts_of, source_columns
 from gx_label_noise.results.findings import Finding
-from gx_label_noise.sources.arrow import DatasetSource
+from gx_label_noise.sources.arrow import DatasetSource, class_names_in
 from gx_label_noise.tables.labels import LabelFormat
 from gx_label_noise.tables.layout import require_narrow
 from gx_label_noise.tables.source import Source
@@ -38,6 +40,7 @@ IN_MEMORY_CELLS = 20_000_000
 """Larger Parquet tables are read in batches."""
 _TOTAL = re.compile(r"(grand |sub-?)?totals?|sum|average|mean|count|summe|gesamt", re.IGNORECASE)
 _LAST_ROWS = 5
+_UNLIMITED = ("parquet", ".parquet", ".pq")
 
 
 class Reading(NamedTuple):
@@ -69,23 +72,32 @@ def _explained(name: str) -> Iterator[None]:
 
 def open_file(path: str | PathLike[str], options: FileOptions, label: str) -> DataFile:
     """The header is the row that names `label`."""
-    kind = options.format or format_of(path)
+    if is_url(path) and (options.format or name_of(path).suffix) not in _UNLIMITED:
+        require_size(path, size_of(path))
+    copy = local(path)
+    kind = options.format or format_of(copy.path if is_folder(copy.path) else path)
     with _explained("Standard input" if path == "-" else str(path)):
-        file = _opened(path, kind, options, label)
+        file = _opened(copy.path, kind, options, label)
+    file.provenance = file.provenance._replace(scratch=copy.scratch)
     if path != "-":
-        file.folder = Path(path).absolute() if Path(path).is_dir() else Path(path).absolute().parent
+        place = Path(copy.path).absolute()
+        file.folder = place if place.is_dir() else place.parent
     return file
 
 
 def _opened(path: str | PathLike[str], kind: str, options: FileOptions, label: str) -> DataFile:
     if kind == "images":
         return ImageFolder(path)
+    if kind == "delta":
+        return DeltaTable(path)
     if kind == "parquet":
         return ParquetFile(path)
     if kind == "excel":
         return Workbook(contents(path, MAX_EXCEL_BYTES), options, label)
-    if kind == "jsonl":
-        return JsonFile(contents(path), options)
+    if kind in ("jsonl", "label-studio"):
+        file = JsonFile(contents(path), options)
+        is_export = kind == "label-studio" or is_studio_export(file.records, label)
+        return StudioExport(file.records, label, options.every_annotation) if is_export else file
     separator = options.delimiter or ("\t" if kind == "tsv" else None)
     return DelimitedFile(contents(path), options, label, separator)
 
@@ -108,10 +120,11 @@ def table_in(file: DataFile, reading: Reading) -> tuple[pd.DataFrame, list[Findi
     kept = [at for at, name in enumerate(names) if name or not blank[:, at + 1].all()]
     table = cells.iloc[:, kept].set_axis([names[at] or f"Unnamed: {at}" for at in kept], axis=1)
     table = table[~blank.all(axis=1)]
+    label = next((name for name in source_columns(label) if name in names), label)
     if names.count(label) != 1:
         _explain_missing(label, table)
         return table, file.findings
-    if reading.label_format.unwraps_lists:
+    if reading.label_format.unwraps_lists and label == reading.label:
         table = table.assign(**{label: without_lists_of_one(table[label])})
     labels, findings = as_text(table[label]), file.findings
     is_header = labels == cells.columns[names.index(label)]
@@ -175,11 +188,19 @@ def read_table(path: str | PathLike[str], options: FileOptions, reading: Reading
 
 
 def source_in(file: DataFile, options: FileOptions, reading: Reading) -> Source:
+    source = _rows_in(file, options, reading)
+    source.folder, source.provenance = file.folder, file.provenance
+    if isinstance(file, ParquetFile):
+        source.class_names = class_names_in(file.dataset.schema)
+    return source
+
+
+def _rows_in(file: DataFile, options: FileOptions, reading: Reading) -> Source:
     if isinstance(file, ParquetFile):
         dataset = file.dataset
         if dataset.count_rows() * len(dataset.schema) > IN_MEMORY_CELLS:
             prepare = partial(_of_batch, options, reading)
-            return DatasetSource(dataset, first=1, prepare=prepare, folder=file.folder)
+            return DatasetSource(dataset, first=1, prepare=prepare)
     names = set(names_in(file.cells.columns, reading.named)) - {"", reading.label}
     require_narrow(sum(map(reading.is_parsed, names)))  # before the work on each column
     written, findings = table_in(file, reading)
@@ -187,19 +208,16 @@ def source_in(file: DataFile, options: FileOptions, reading: Reading) -> Source:
     decimal = decimal_in(parsed, options) or ("." if file.has_comma_cells else None)
 
     def read(column: pd.Series) -> pd.Series:
-        if column.name == reading.label and reading.label_format.parses_numbers:
+        is_label = column.name in (reading.label, *parts_of(reading.label))
+        if is_label and reading.label_format.parses_numbers:
             return typed(column, options, decimal or decimal_in([column], options))
-        if column.name == reading.label:
+        if is_label:
             return without_missing(column, options)
         return typed(column, options, decimal) if reading.is_parsed(str(column.name)) else column
 
     frame = pd.concat([read(column) for _, column in written.items()], axis=1)
     return FrameSource(
-        frame,
-        written=written,
-        findings=findings,
-        states_types=isinstance(file, ParquetFile),
-        folder=file.folder,
+        frame, written=written, findings=findings, states_types=isinstance(file, ParquetFile)
     )
 
 

@@ -8,37 +8,36 @@ from os import PathLike
 from pathlib import Path
 
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.io.output import write_text
+from gx_label_noise.io.output import make_folder, write_text
+from gx_label_noise.io.places import inside, is_folder, local
 from gx_label_noise.results.batches import as_listed
 from gx_label_noise.results.result import AuditResult
 
 _KEPT_ROWS = 100
 
 
-def add_run(folder: str | PathLike[str], result: AuditResult) -> Path:
+def add_run(folder: str | PathLike[str], result: AuditResult) -> None:
     """Of the suspects, only the worst are kept."""
-    try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise LabelAuditError(
-            f"The history {folder} must be a folder: {error.strerror}."
-        ) from error
+    make_folder(folder)
     worst_rows = (result.worst_rows or result.suspects or ())[:_KEPT_ROWS]
     kept = replace(result, suspects=None, neighbourhoods=None, worst_rows=worst_rows)
-    path = Path(
+    path = inside(
         folder, f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%fZ}-{secrets.token_hex(4)}.json"
     )
     write_text(json.dumps(kept.to_dict(), allow_nan=False), path)
-    return path
 
 
 def kept_runs(folder: str | PathLike[str], *, missing_ok: bool = False) -> list[AuditResult]:
     """All, in the order that they were kept. Hidden files, such as macOS leaves, are no runs."""
-    if not missing_ok and not Path(folder).is_dir():
+    if not is_folder(folder):
+        if missing_ok:
+            return []
         raise LabelAuditError(
             f"There is no history at {folder}. Name the folder that runs were kept in."
         )
-    return [_run_at(path) for path in sorted(Path(folder).glob("[!.]*.json"))]
+    copy = local(folder)
+    paths = sorted(Path(copy.path).glob("[!.]*.json"))
+    return [_run_at(path, inside(folder, path.name)) for path in paths]
 
 
 def runs_in(folder: str | PathLike[str]) -> list[AuditResult]:
@@ -46,10 +45,10 @@ def runs_in(folder: str | PathLike[str]) -> list[AuditResult]:
     return as_listed(kept_runs(folder))
 
 
-def _run_at(path: Path) -> AuditResult:
+def _run_at(path: Path, shown: object) -> AuditResult:
     try:
         return AuditResult.from_dict(json.loads(path.read_text("utf-8")))
     except (ValueError, AttributeError, KeyError, TypeError) as error:
         raise LabelAuditError(
-            f"{path} cannot be read as a run: {str(error).splitlines()[0]} Move it out of the history."
+            f"{shown} cannot be read as a run: {str(error).splitlines()[0]} Move it out of the history."
         ) from error

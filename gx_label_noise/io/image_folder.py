@@ -19,6 +19,8 @@ from gx_label_noise.wording import count_of, name_some, spell
 class ImageFolder(DataFile):
     """Rows are named by their file, so a review still fits once images have been added."""
 
+    folder: Path
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.folder = Path(path).resolve()
         files = [file.relative_to(self.folder) for file in files_under(self.folder)]

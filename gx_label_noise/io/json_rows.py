@@ -11,11 +11,16 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.contents import decoded, require_width
 from gx_label_noise.io.data_file import DataFile, Edits
 from gx_label_noise.io.file_options import FileOptions
-from gx_label_noise.results.plain import plain_value
+from gx_label_noise.results.plain import as_json
 
 # The standard reader, since pandas' turns "007" and large ids into numbers.
 _value_at = json.JSONDecoder().raw_decode
 _BETWEEN = re.compile(r"[\s,:]*")
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+def _has_half_a_character(record: Any) -> bool:
+    return bool(re.search("[\ud800-\udfff]", json.dumps(record, ensure_ascii=False)))
 
 
 def _after_gap(text: str, place: int) -> int:
@@ -35,8 +40,8 @@ class JsonFile(DataFile):
     def __init__(self, data: bytes, options: FileOptions) -> None:
         self._decoded = decoded(data, options)
         self._spans: list[tuple[int, int]] = []
-        records = list(self._objects())
-        if len(records) == 1 and _holds_a_table(records[0]):
+        self.records = records = list(self._objects())
+        if len(records) == 1 and _holds_a_table(records[0]) and "annotations" not in records[0]:
             raise LabelAuditError(
                 "It holds one object, and not a row for each example. Save a list of objects, as "
                 'pandas does with orient="records".'
@@ -54,6 +59,9 @@ class JsonFile(DataFile):
                 record, after = _value_at(text, place)
                 if not isinstance(record, dict):
                     raise json.JSONDecodeError("each row must be one, in braces", text, place)
+                if _SURROGATE.search(text, place, after) and _has_half_a_character(record):
+                    why = "it holds half of a character, such as \\ud83d; mend or remove that"
+                    raise json.JSONDecodeError(why, text, place)
             except json.JSONDecodeError as error:
                 raise LabelAuditError(
                     f"Line {error.lineno:,} is not one JSON object: {error.msg}."
@@ -71,7 +79,7 @@ class JsonFile(DataFile):
             if row not in edits.dropped:
                 record = text[start:end]
                 if row in edits.labels:
-                    record = _with_value(record, name, plain_value(edits.labels[row]))
+                    record = _with_value(record, name, as_json(edits.labels[row]))
                 pieces += [record, text[end:next_start]]
         ending = text[spans[-1][1] :]
         return self._decoded.encoded("".join([*(pieces[:-1] or pieces), ending]))
@@ -86,7 +94,7 @@ def _with_value(record: str, name: str, value: Any) -> str:
         old, end = _value_at(record, start)
         if key == name:
             written = json.dumps(
-                [value] if isinstance(old, list) and not isinstance(value, tuple) else value,
+                [value] if isinstance(old, list) and not isinstance(value, list) else value,
                 ensure_ascii="\\u" in record,
             )
             record, end = record[:start] + written + record[end:], start + len(written)

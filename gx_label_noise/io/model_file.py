@@ -8,7 +8,6 @@ import json
 import zipfile
 import zlib
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from gx_label_noise.engine.reference.trusted import Trusted
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.encoding import vectorizer
 from gx_label_noise.io.output import replacing
+from gx_label_noise.io.places import is_file, local, name_of
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.saving import SAVED_TYPES
 from gx_label_noise.version import __version__
@@ -30,7 +30,7 @@ _ALIGNMENT = 64
 
 def is_model_file(path: str | PathLike[str]) -> bool:
     """By its ending, or else by what it holds."""
-    if Path(path).suffix == ".model":
+    if name_of(path).suffix == ".model":
         return True
     if not zipfile.is_zipfile(path):
         return False
@@ -86,10 +86,11 @@ def _written(value: Any, numbers: bytearray) -> Any:
 
 
 def read_model(path: str | PathLike[str]) -> Trusted:
-    if not Path(path).is_file():
+    if not is_file(path):
         raise LabelAuditError(f"The saved model {path} does not exist.", "bad_model")
+    copy = local(path)
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(copy.path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_MODEL_BYTES:
                 raise ValueError(f"it unpacks to more than {MAX_MODEL_BYTES >> 30} GB")
             header = json.loads(archive.read("model.json"))

@@ -1,11 +1,14 @@
 """Parquet files, and folders of them."""
 
 import io
+import re
 import shutil
+from collections import defaultdict
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import pandas as pd
 import pyarrow as pa
@@ -13,10 +16,12 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 from pandas.io.common import infer_compression
 
-from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.errors import LabelAuditError, import_extra
 from gx_label_noise.io.contents import contents, require_width
 from gx_label_noise.io.data_file import DataFile, Edits
-from gx_label_noise.sources.arrow import as_frame, edited
+from gx_label_noise.io.file_options import files_under
+from gx_label_noise.sources.arrow import as_frame
+from gx_label_noise.sources.editing import edited
 
 _FORMAT = ds.ParquetFileFormat(read_options={"coerce_int96_timestamp_unit": "us"})
 _CODECS = {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4"}
@@ -59,6 +64,8 @@ class ParquetFile(DataFile):
                 copy.write_bytes(self._corrected_part(copy.read_bytes(), edits, first))
                 copy.with_name(f".{copy.name}.crc").unlink(missing_ok=True)  # Hadoop's checksum
             first = after
+        if (path / "_metadata").exists():
+            _rewrite_summary(path)
 
     def _corrected_part(self, data: bytes, edits: Edits, first: int) -> bytes:
         """`first` is the number of its first row."""
@@ -82,14 +89,87 @@ class ParquetFile(DataFile):
         return out.getvalue()
 
 
+class DeltaTable(ParquetFile):
+    """Its live rows, as its own library reads them."""
+
+    def __init__(self, path: str | PathLike[str]) -> None:
+        library = import_extra("deltalake", "delta", "A Delta table")
+        self.dataset = library.DeltaTable(str(path)).to_pyarrow_dataset()
+
+    def write_corrected(self, edits: Edits, path: Path) -> None:
+        raise LabelAuditError(
+            "A copy of a Delta table would lose its log. Correct it in Python with apply_review, "
+            "and write the result with deltalake."
+        )
+
+
+def _rewrite_summary(folder: Path) -> None:
+    """`_metadata` repeats every part's row groups."""
+    summary = None
+    for file in _parts_in(folder):
+        part = pq.read_metadata(file)
+        part.set_file_path(file.relative_to(folder).as_posix())
+        if summary is None:
+            summary = part
+        else:
+            summary.append_row_groups(part)
+    assert summary is not None
+    summary.write_metadata_file(folder / "_metadata")
+    (folder / "._metadata.crc").unlink(missing_ok=True)
+
+
+def _parts_in(folder: Path) -> list[Path]:
+    """Spark's parts may have no suffix. Beside parts that have one, other files are no parts."""
+    files = [
+        file
+        for file in files_under(folder)
+        if not any(name.startswith("_") for name in file.relative_to(folder).parts)
+    ]
+    named = [file for file in files if file.suffix.lower() in (".parquet", ".pq", ".parq")]
+    return sorted(named + [file for file in files if not file.suffix] or files, key=str)
+
+
+def _partitions(folder: Path, files: list[Path]) -> dict[str, pa.DataType]:
+    """A partition is a number only if that loses nothing, as it would of 01."""
+    values = defaultdict(set)
+    for file in files:
+        for key, is_pair, value in (
+            n.partition("=") for n in file.relative_to(folder).parent.parts
+        ):
+            if is_pair:
+                values[unquote(key)].add(value)
+    is_whole = re.compile(r"0|-?[1-9]\d{0,8}|__HIVE_DEFAULT_PARTITION__").fullmatch
+    return {
+        k: pa.int32() if all(map(is_whole, each)) else pa.string() for k, each in values.items()
+    }
+
+
 def _dataset_at(path: Path) -> Any:
-    """Parts may differ in which columns they have, and in how wide their numbers are."""
-    layout = {"format": _FORMAT, "partitioning": "hive" if path.is_dir() else None}
-    found = ds.dataset(path, **layout)
-    if not found.files:
+    """Parts may differ in their columns, in the width of their numbers, and in whether text is categorical."""
+    if not path.is_dir():
+        return ds.dataset(path, format=_FORMAT)
+    if not (files := _parts_in(path)):
         raise LabelAuditError(f"{path} holds no Parquet file.", "no_rows")
-    schemas = [found.schema, *(part.physical_schema for part in found.get_fragments())]
-    return ds.dataset(path, pa.unify_schemas(schemas, promote_options="permissive"), **layout)
+    names = list(map(str, files))
+    schemas = [part.physical_schema for part in ds.dataset(names, format=_FORMAT).get_fragments()]
+    if any(schema != schemas[0] for schema in schemas):
+        schemas = [pa.schema(map(_as_values, each), each.metadata) for each in schemas]
+    schema = pa.unify_schemas(schemas, promote_options="permissive")
+    # Polars writes a partition's column into the parts too.
+    partitions = pa.schema(
+        (k, t) for k, t in _partitions(path, files).items() if k not in schema.names
+    )
+    return ds.dataset(
+        names,
+        pa.schema([*schema, *partitions], schema.metadata),
+        _FORMAT,
+        partitioning=ds.partitioning(partitions, flavor="hive"),
+        partition_base_dir=str(path),
+    )
+
+
+def _as_values(field: pa.Field) -> pa.Field:
+    return field.with_type(field.type.value_type) if pa.types.is_dictionary(field.type) else field
 
 
 def _opened(data: bytes) -> Any:

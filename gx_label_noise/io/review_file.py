@@ -1,24 +1,25 @@
-"""The review file on disk, as CSV or Excel, where no cell can run as a formula."""
+"""The review file on disk, in any of its formats. No cell of a spreadsheet can run as a formula."""
 
 import csv
+import io
+import json
 import re
 import zipfile
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from os import PathLike
 from pathlib import Path
 
 import openpyxl
 import pandas as pd
 from openpyxl.cell import WriteOnlyCell
-from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.utils import get_column_letter
-from openpyxl.utils.escape import unescape
 from openpyxl.worksheet.datavalidation import DataValidation
 
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.io.file_options import FileOptions, format_of
+from gx_label_noise.io.file_options import FileOptions
 from gx_label_noise.io.files import Reading, open_file, table_in
 from gx_label_noise.io.output import replacing, write_text
+from gx_label_noise.io.places import Place, is_file, name_of, read_bytes, size_of
 from gx_label_noise.io.review_sheet import (
     HEADINGS,
     OF_A_DRAW,
@@ -28,11 +29,17 @@ from gx_label_noise.io.review_sheet import (
     typed_over,
     with_our_headings,
 )
+from gx_label_noise.io.studio_tasks import review_in
+from gx_label_noise.naming import without_secrets
+from gx_label_noise.results.plain import records
 from gx_label_noise.review.decisions import DECISIONS, Decisions
-from gx_label_noise.wording import spell
+from gx_label_noise.tables.identity import id_values
+from gx_label_noise.wording import SEQUENCES, spell
 
 _RISKY = re.compile(r"(?!-?\d+(\.\d+)?$)'*(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])")
 _EXCEL_ROWS = 1_048_575
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]")
+_SUFFIXES = (".csv", ".xlsx", ".parquet", ".jsonl", ".json")
 
 
 def _guard(cell: object) -> object:
@@ -48,47 +55,83 @@ def guarded(sheet: pd.DataFrame) -> pd.DataFrame:
     return sheet.rename(columns=_guard).map(_guard)
 
 
-def is_page(path: str | PathLike[str]) -> bool:
-    return Path(path).suffix.lower() in (".html", ".htm")
+def is_page(path: Place) -> bool:
+    return name_of(path).suffix.lower() in (".html", ".htm")
 
 
-def _format(path: str | PathLike[str]) -> str:
+def is_for_label_studio(path: Place) -> bool:
+    return _suffix(path) == ".json"
+
+
+def _suffix(path: Place) -> str:
     if is_page(path):
         raise LabelAuditError(
             f"{path} is the page, and decisions stay in the browser until they are saved. Press "
-            f"Save in it, and give the file that it downloads, {Path(path).stem}.csv."
+            f"Save in it, and give the file that it downloads, {name_of(path).stem}.csv."
         )
-    if Path(path).suffix.lower() not in (".csv", ".xlsx"):
-        raise LabelAuditError(f"A review file is .csv or .xlsx, or .html for a page; got {path}.")
-    return format_of(path)
+    if (suffix := name_of(path).suffix.lower()) not in _SUFFIXES:
+        raise LabelAuditError(
+            f"A review file is .csv or .xlsx, .parquet or .jsonl, .json for Label Studio, or .html for a "
+            f"page; got {path}."
+        )
+    return suffix
 
 
-def _read_sheet(path: str | PathLike[str]) -> pd.DataFrame:
+def _cells_at(path: Place) -> pd.DataFrame:
     """Text in another encoding is no loss here: ids and labels are matched to the table's."""
-    decode = unescape if _format(path) == "excel" else _unguard
-    if not Path(path).is_file():
+    if not is_file(path):
         raise LabelAuditError(f"The review {path} does not exist.", "bad_review")
     try:
-        cells = table_in(
-            open_file(path, FileOptions(lenient=True), "decision"), Reading("decision")
-        )[0]
-    except LabelAuditError as error:
+        if is_for_label_studio(path):
+            return review_in(json.loads(read_bytes(path)))
+        file = open_file(path, FileOptions(lenient=True), "decision")
+        return table_in(file, Reading("decision"))[0]
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        advice = "Save it as .xlsx or CSV, and keep its header."
+        if is_for_label_studio(path):
+            advice = "Export the tasks from Label Studio as JSON."
         raise LabelAuditError(
-            f"The review {path} cannot be read. Save it as .xlsx or CSV, and keep its header.",
-            "bad_review",
+            f"The review {path} cannot be read. {advice}", "bad_review"
         ) from error
-    cells = with_our_headings(cells.loc[:, ~cells.columns.duplicated()].rename(columns=decode))
-    return cells.astype(object).map(lambda cell: decode(spell(cell))).astype(object)
+
+
+def _as_sheet(cells: pd.DataFrame, decode: Callable[[str], str] = str) -> pd.DataFrame:
+    cells = cells.loc[:, ~cells.columns.duplicated()].rename(columns=lambda name: decode(str(name)))
+    cells = with_our_headings(cells.astype(object).where(cells.notna(), ""))
+
+    def text_of(cell: object) -> str:
+        is_list = isinstance(cell, SEQUENCES)
+        return json.dumps(list(map(spell, cell))) if is_list else decode(spell(cell))  # type: ignore[call-overload]
+
+    return cells.map(text_of).astype(object)
+
+
+def _read_sheet(path: Place) -> pd.DataFrame:
+    decode = _unguard if _suffix(path) == ".csv" else str
+    return _as_sheet(_cells_at(path), decode)
 
 
 def read_decisions(
-    path: str | PathLike[str], id_columns: list[str], restore: RestoreIds | None = None
+    review: Place | pd.DataFrame, id_columns: list[str], restore: RestoreIds | None = None
 ) -> Decisions:
-    return decisions_in(_read_sheet(path), str(path), id_columns, restore)
+    """A frame may name its rows by its index, as `Audit.suspects` does."""
+    if isinstance(review, pd.DataFrame):
+        if not set(id_columns) & set(map(str, review.columns)):
+            review = review.assign(**{k: v.array for k, v in id_values(review, ()).items()})
+        return decisions_in(_as_sheet(review), "given as a DataFrame", id_columns, restore)
+    sheet = _read_sheet(review)
+    if is_for_label_studio(review) and sheet.empty:
+        raise LabelAuditError(
+            f"{review} holds none of the tasks that were written for a review. Import those into Label "
+            "Studio, annotate them, and export them.",
+            "bad_review",
+        )
+    return decisions_in(sheet, without_secrets(str(review)), id_columns, restore)
 
 
-def _has_content(path: str | PathLike[str]) -> bool:
-    return Path(path).is_file() and Path(path).stat().st_size > 0
+def _has_content(path: Place) -> bool:
+    """An empty list of tasks is two bytes long."""
+    return size_of(path) > (2 if name_of(path).suffix == ".json" else 0)
 
 
 def _holds_work(path: str | PathLike[str], columns: Collection[str] | None) -> bool:
@@ -106,9 +149,11 @@ def _holds_work(path: str | PathLike[str], columns: Collection[str] | None) -> b
         return True
     if (own["label"] == "").any():
         return True
-    if _format(path) != "excel":
+    if is_for_label_studio(path):
+        return len(sheet) != len(json.loads(read_bytes(path)))
+    if _suffix(path) != ".xlsx":
         return False
-    with zipfile.ZipFile(path) as book:
+    with zipfile.ZipFile(io.BytesIO(read_bytes(path))) as book:
         parts = book.namelist()
     n_sheets = sum(bool(re.fullmatch(r"xl/worksheets/[^/]+\.xml", part)) for part in parts)
     return n_sheets > 1 or any("comment" in part.lower() for part in parts)
@@ -124,14 +169,14 @@ def require_unreviewed(path: str | PathLike[str], columns: Collection[str] | Non
     """Refuse to write a review, which has these `columns`, over anything but an untouched one."""
     if is_page(path):
         return
-    _format(path)
+    _suffix(path)
     if _has_content(path) and _holds_work(path, columns):
         raise _refusal(path)
 
 
 def require_no_review(path: str | PathLike[str]) -> None:
     """Refuse to write anything else over a review."""
-    if Path(path).suffix.lower() in (".csv", ".xlsx") and _has_content(path):
+    if name_of(path).suffix.lower() in _SUFFIXES and _has_content(path):
         try:
             headings = set(_read_sheet(path).columns)
         except LabelAuditError:
@@ -181,8 +226,19 @@ def _was_typed_over(old: pd.DataFrame, new: pd.DataFrame) -> bool:
 
 def write_sheet(sheet: pd.DataFrame, path: str | PathLike[str]) -> None:
     with replacing(path) as scratch:
-        if _format(path) == "excel":
+        if is_for_label_studio(path) and len(sheet):
+            raise LabelAuditError(
+                f"Only a table's suspects can be tasks for Label Studio; got {path}."
+            )
+        if is_for_label_studio(path):
+            scratch.write_text("[]")
+        elif _suffix(path) == ".xlsx":
             write_workbook(sheet, scratch, choices={"decision": DECISIONS})
+        elif _suffix(path) == ".parquet":
+            sheet.to_parquet(scratch, index=False)
+        elif _suffix(path) == ".jsonl":
+            lines = (json.dumps(line, ensure_ascii=False) + "\n" for line in records(sheet))
+            scratch.write_text("".join(lines), "utf-8")
         else:
             # Quotes keep a cell whole where the spreadsheet splits on semicolons.
             guarded(sheet).to_csv(
@@ -214,9 +270,7 @@ def write_workbook(
     def cell(value: object) -> object:
         if not isinstance(value, str):
             return value
-        text = WriteOnlyCell(
-            sheet, ILLEGAL_CHARACTERS_RE.sub(lambda m: f"_x{ord(m[0]):04X}_", value) or None
-        )
+        text = WriteOnlyCell(sheet, _NOT_IN_XML.sub(lambda m: f"_x{ord(m[0]):04X}_", value) or None)
         text.data_type, text.number_format = "s" if value else "n", "@"
         return text
 

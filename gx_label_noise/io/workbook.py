@@ -11,7 +11,8 @@ from typing import Any
 import openpyxl
 import pandas as pd
 from lxml import etree
-from openpyxl.utils import get_column_letter
+from openpyxl.utils import get_column_letter, range_boundaries
+from openpyxl.utils.escape import unescape
 
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.contents import require_width
@@ -29,16 +30,30 @@ from gx_label_noise.wording import name_some, spell
 
 MAX_EXCEL_BYTES = 2**27
 _PLACED = re.compile(
-    rb"<(\w+:)?(f|mergeCell|hyperlink|tablePart|legacyDrawing|drawing|conditionalFormatting)[ >/]"
+    rb"<(\w+:)?(f|mergeCell|hyperlink|tablePart|legacyDrawing|drawing|"
+    rb"conditionalFormatting|dataValidation|definedName)[ >/]"
 )
 """What refers to cells by their place, and would go wrong if rows moved."""
+_HOLDS_PLACES = re.compile(r"worksheets/|/workbook\.xml")
+_MERGED = re.compile(rb"<(?:\w+:)?mergeCell ref=\"([A-Z]+\d+:[A-Z]+\d+)\"")
+_STRICT = b"purl.oclc.org/ooxml"
+
+
+def _unescaped(cell: Any) -> Any:
+    """Excel writes a carriage return as _x000D_."""
+    return unescape(cell) if isinstance(cell, str) and "_x" in cell else cell
 
 
 class Workbook(DataFile):
-    """The sheet that was asked for, or else the longest that has the label."""
+    """The sheet that was asked for, or else the longest visible one that has the label."""
 
     def __init__(self, data: bytes, options: FileOptions, label: str) -> None:
         self._data = data
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if _STRICT in archive.read("xl/workbook.xml"):
+                raise LabelAuditError(
+                    "It is saved as Strict Open XML, which cannot be read. Save it as an Excel Workbook."
+                )
         with warnings.catch_warnings():
             warnings.filterwarnings(
                 "ignore", module="openpyxl"
@@ -49,15 +64,32 @@ class Workbook(DataFile):
                     each.reset_dimensions()  # some writers state them wrongly
                 sheet = _chosen_sheet(book, label, options)
                 self._title, self.sheet_names = sheet.title, book.sheetnames
-                rows = list(sheet.values)
+                rows = [list(map(_unescaped, row)) for row in sheet.values]
         place = header_in(rows[:SEARCHED_ROWS], label, options)
         if not any(map(n_filled, rows[place:])):
             raise LabelAuditError("The file has no rows.", "no_rows")
-        require_width(max(map(len, rows)))
+        require_width(width := max(map(len, rows)))
         self._header_row, self.n_titles = place + 1, sum(n_filled(row) > 0 for row in rows[:place])
-        cells = pd.DataFrame(rows[place:], dtype=object)
+        cells = pd.DataFrame(
+            [row + [None] * (width - len(row)) for row in rows[place:]], dtype=object
+        )
+        self._merged = self._merged_rows()
+        for column, first, last in self._merged:
+            if first < len(cells) and column < cells.shape[1]:
+                cells.iloc[first : last + 1, column] = cells.iat[first, column]
         cells = cells.mask(cells.isna(), "")
         self.cells = cells.iloc[1:].set_axis([spell(name) for name in cells.iloc[0]], axis=1)
+
+    def _merged_rows(self) -> list[tuple[int, int, int]]:
+        """Cells that span several rows below the header: their column, and their first and last row."""
+        with zipfile.ZipFile(io.BytesIO(self._data)) as book:
+            ranges = _MERGED.findall(book.read(self._part_in(book)))
+        bounds: list[Any] = [range_boundaries(each.decode()) for each in ranges]
+        return [
+            (left - 1, top - self._header_row, bottom - self._header_row)
+            for left, top, _, bottom in bounds
+            if self._header_row < top < bottom
+        ]
 
     @property
     def findings(self) -> list[Finding]:
@@ -66,10 +98,17 @@ class Workbook(DataFile):
 
     def corrected(self, edits: Edits) -> bytes:
         """A dropped row is left blank if anything in the workbook refers to cells by their place."""
+        for column, first, last in self._merged:
+            changed = edits.dropped | (edits.labels.keys() if column == edits.column else set())
+            if any(first <= row <= last for row in changed):
+                raise LabelAuditError(
+                    f"Rows {first + self._header_row} to {last + self._header_row} share a merged cell, so one "
+                    "of them cannot be changed alone. Unmerge and fill those cells first."
+                )
         copy = io.BytesIO()
         with zipfile.ZipFile(io.BytesIO(self._data)) as book, zipfile.ZipFile(copy, "w") as out:
             part = self._part_in(book)
-            sheets = (book.read(name) for name in book.namelist() if "worksheets/" in name)
+            sheets = (book.read(name) for name in book.namelist() if _HOLDS_PLACES.search(name))
             can_move = not any(map(_PLACED.search, sheets))
             for member in book.infolist():
                 content = book.read(member)
@@ -113,7 +152,13 @@ def _chosen_sheet(book: Any, label: str, options: FileOptions) -> Any:
         rows = list(islice(sheet.values, SEARCHED_ROWS))
         return 0 if header_naming(label, rows) is None else len(rows)
 
-    return max(book.worksheets, key=claim)
+    visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    chosen = max(visible or book.worksheets, key=claim)
+    if not claim(chosen) and (hidden := [each.title for each in book.worksheets if claim(each)]):
+        raise LabelAuditError(
+            f"Only the hidden sheet {name_some(hidden)} has a column {label!r}. To check it, give --sheet."
+        )
+    return chosen
 
 
 def _parsed(content: bytes) -> Any:
@@ -136,7 +181,9 @@ def _cell_in(row: Any, column: int, number: int) -> Any:
 def _set(cell: Any, value: Any) -> None:
     namespace = cell.tag.removesuffix("c")
     cell[:] = []
-    if isinstance(value, bool | int | float):
+    if value is None:
+        cell.attrib.pop("t", None)
+    elif isinstance(value, bool | int | float):
         cell.set("t", "b" if isinstance(value, bool) else "n")
         etree.SubElement(cell, f"{namespace}v").text = spell(value * 1)
     else:

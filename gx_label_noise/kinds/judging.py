@@ -159,6 +159,10 @@ class Knowledge(ABC):
     def judge_for(self, batch: Batch) -> Judge:
         """What is right comes from the trusted table, and how labels err comes from the batch."""
 
+    def with_names(self, name_of: Mapping[str, str]) -> "Knowledge":
+        """The same, with a batch's class names in place of any codes that it learnt."""
+        return self
+
     @property
     def sizes(self) -> list[str]:
         """Counts that describe it, such as "3 classes"."""

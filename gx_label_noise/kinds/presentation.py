@@ -38,12 +38,14 @@ class Presentation:
     Attributes:
         rates_title, rates_note: The heading of the chart of rates, and the line below it.
         marks_other_labels: Whether a neighbour with another label is worth marking.
+        studio_control: The type of Label Studio's control for it.
     """
 
     entry: ClassVar[Entry]
     rates_title: ClassVar[str] = "Wrong labels"
     rates_note: ClassVar[str] = ""
     marks_other_labels: ClassVar[bool] = False
+    studio_control: ClassVar[str] = "choices"
 
     def entry_for(self, source: Source, layout: Layout) -> Entry:
         """It takes only corrections that this table's column can hold."""

@@ -10,6 +10,7 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from gx_label_noise.kinds.presentation import Entry
+from gx_label_noise.naming import without_secrets
 from gx_label_noise.report import words
 from gx_label_noise.report.templating import environment
 from gx_label_noise.results.sections import Neighbour, RowInContext
@@ -95,7 +96,7 @@ class ReviewPage:
             "key": _digest([self.is_spot_check, self.label, self.scope]),
             "isSpotCheck": self.is_spot_check,
             "created": created,
-            "fileName": f"{PurePath(path).stem}.csv",
+            "fileName": f"{PurePath(without_secrets(str(path))).stem}.csv",
             "columns": self.columns,
             "rows": rows,
             "neighbours": [vars(other) for other in others],

@@ -2,6 +2,7 @@
 
 import jinja2
 
+from gx_label_noise.naming import without_secrets
 from gx_label_noise.report import words
 from gx_label_noise.wording import exact_percent, label_text, percent, score_text, spell
 
@@ -26,4 +27,5 @@ environment.filters.update(
     score=score_text,
     label=label_text,
     short=_short,
+    without_secrets=without_secrets,
 )

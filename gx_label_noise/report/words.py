@@ -68,8 +68,9 @@ def headlines(result: AuditResult) -> list[str]:
 
 
 def votes_sentence(found: VoteSummary) -> str:
+    level = "" if found.level == "nominal" else f", for {found.level.replace('tags', 'tag')} votes"
     return (
-        f"The agreement (Krippendorff's alpha) is {found.agreement:.3f}. About {found.mean_score:.0%} of the "
+        f"The agreement (Krippendorff's alpha{level}) is {found.agreement:.3f}. About {found.mean_score:.0%} of the "
         f"consensus labels are wrong (from {found.low:.0%} to {found.high:.0%}), and {found.n_needing_votes:,} of "
         f"{count_of(found.n_items, 'item')} need another vote."
     )

@@ -1,6 +1,7 @@
 """Users' values as JSON can hold them."""
 
 import math
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -29,3 +30,10 @@ def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
     names = [str(name) for name in frame.columns]
     columns = [map(plain_value, column.astype(object)) for _, column in frame.items()]
     return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def as_json(value: Any) -> Any:
+    """The same as `plain_value`, with objects and lists kept as such."""
+    if isinstance(value, Mapping):
+        return {str(key): as_json(inner) for key, inner in value.items()}
+    return list(map(as_json, value)) if isinstance(value, SEQUENCES) else plain_value(value)

@@ -11,6 +11,7 @@ from typing import Annotated, Literal
 from pydantic import Field, PlainSerializer
 
 from gx_label_noise.detectors.period import Reviews
+from gx_label_noise.naming import without_secrets
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.wording import spell
 
@@ -62,6 +63,10 @@ class Record:
     approximate_graph: bool
     columns: tuple[ColumnUse, ...]
     findings: tuple[Annotated[Finding, _AS_OBJECT], ...]
+
+    def __post_init__(self) -> None:
+        if self.data_name is not None:
+            object.__setattr__(self, "data_name", without_secrets(str(self.data_name)))
 
     @property
     def day(self) -> str:
@@ -312,7 +317,7 @@ class VoteSummary:
     """What a table of votes shows.
 
     Attributes:
-        agreement: Krippendorff's alpha.
+        agreement, level: Krippendorff's alpha, and how it measures the distance between two votes.
         mean_score, low, high: The expected share of wrong consensus labels, and its interval.
         n_shared_items: The items with more than one vote, on which all these figures rest.
     """
@@ -324,6 +329,7 @@ class VoteSummary:
     low: Share = 0.0
     high: Share = 1.0
     n_shared_items: Count | None = None
+    level: str = "nominal"
     annotators: tuple[Annotator, ...]
 
 

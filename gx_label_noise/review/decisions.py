@@ -1,6 +1,6 @@
 """`Decisions`: what reviewers said of some rows, and what that means for a table."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -38,6 +38,7 @@ class Corrections(NamedTuple):
 
     Attributes:
         index: The index of the rows at each position.
+        cells: `labels` as the table's own columns hold them.
         n_stale: How many undecided lines have another label than their row.
         n_estimated: How many of the new labels are a quantity's expected value.
     """
@@ -51,6 +52,7 @@ class Corrections(NamedTuple):
     n_stale: int
     n_unknown: int
     n_estimated: int
+    cells: Mapping[Hashable, Mapping[int, Any]] = {}
 
     @property
     def on_stale_lines(self) -> str:

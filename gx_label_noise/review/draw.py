@@ -41,7 +41,7 @@ class Draw:
     With `by`, the segments take turns: the first row of each, then the second, and so on.
 
     Attributes:
-        source: The ids, labels and segments.
+        origin, source: The whole table, and its ids, labels and segments.
         n_rows, n_labelled: All the table's rows, and those that can be drawn.
         sizes: The rows that can be drawn from each segment.
     """
@@ -60,7 +60,7 @@ class Draw:
             raise LabelAuditError(
                 f"Rows of this source have no position, so a spot check needs {option('id_columns')}."
             )
-        self.layout, self.by = layout, by
+        self.origin, self.layout, self.by = source, layout, by
         self._keys = layout.format.former_keys if formerly else layout.format.keys
         self.source = source.select(
             as_names([layout.label, *layout.ids, *([] if by is None else [by])])

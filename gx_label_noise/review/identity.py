@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.naming import option
 from gx_label_noise.review.decisions import BY_PLACE, Decisions
-from gx_label_noise.tables.hashing import hash_cells
+from gx_label_noise.tables.hashing import hash_cells, without_far_dates
 from gx_label_noise.tables.identity import id_texts
 from gx_label_noise.tables.layout import Layout
 from gx_label_noise.tables.lookup import columns_of
@@ -46,6 +47,8 @@ def require_in_place(decisions: Decisions, source: Source, layout: Layout) -> No
 
     def of_chunk(chunk: pd.DataFrame, _: None) -> list[tuple[int, str]]:
         found = hash_cells(chunk, names)
+        if (formerly := without_far_dates(chunk)) is not chunk:
+            found = np.where(np.isin(found, keys), found, hash_cells(formerly, names))
         here = np.isin(found, keys)
         return list(
             zip(decisions.lines_of(chunk[here], layout), map(_spelled, found[here]), strict=True)
@@ -65,7 +68,11 @@ def restored(
     decisions: Decisions, source: Source, layout: Layout, classes: Iterable[Any]
 ) -> Decisions:
     """With ids and labels spelled as the table spells them: 007 for 7, and true for TRUE."""
-    known, texts = list(classes), (decisions.seen, decisions.suggested, decisions.chosen)
+    known = list(classes)
+    texts: tuple[Array, ...] = decisions.seen, decisions.suggested, decisions.chosen
+    name_of = source.names_of_codes(layout.label)
+    if name_of and set(decisions.seen).isdisjoint(name_of.values()):  # it was written with codes
+        texts = tuple(np.array([name_of.get(t, t) for t in each], object) for each in texts)
     seen, suggested, chosen = (layout.format.canonical(typed, known) for typed in texts)
     kept = (decisions.decision == "relabel") & (seen == chosen)
     return replace(

@@ -1,35 +1,77 @@
 """Arrow tables and datasets, Polars frames and DuckDB relations. All arrive as Arrow batches."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
+import json
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 import narwhals as nw
-import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.tables.source import Source, chunk_rows
 from gx_label_noise.tables.streamed import FrameSource, SpooledSource, StreamedSource
+from gx_label_noise.wording import spell
 
 _BATCH_ROWS = 50_000
+_DAYS = datetime.min, datetime.max
 
 
-def _readable(kind: pa.DataType) -> pa.DataType:
+def _readable(kind: pa.DataType, *, is_nested: bool = False) -> pa.DataType:
     """The type with the same values that pandas can take. Polars keeps text and bytes as views."""
     types = pa.types
     if types.is_timestamp(kind) and kind.tz:
         return pa.timestamp(kind.unit, "UTC")
+    if types.is_time64(kind):
+        return pa.time64("us")
+    if types.is_dictionary(kind):
+        values = _readable(kind.value_type)
+        index = pa.int64() if types.is_unsigned_integer(kind.index_type) else kind.index_type
+        return values if is_nested else pa.dictionary(index, values, kind.ordered)
     if types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind):
-        inner = _readable(kind.value_type)
+        inner = _readable(kind.value_type, is_nested=True)
         return kind if inner == kind.value_type else pa.large_list(inner)
     if types.is_struct(kind):
-        return pa.struct([field.with_type(_readable(field.type)) for field in kind])
+        return pa.struct([f.with_type(_readable(f.type, is_nested=True)) for f in kind])
     return {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}.get(
         kind, kind
     )
+
+
+def _for_pandas(column: Any) -> Any:
+    kind = column.type
+    if pa.types.is_union(kind):
+        return pa.array([None if v is None else spell(v) for v in column.to_pylist()], pa.string())
+    if pa.types.is_date32(kind) or (pa.types.is_timestamp(kind) and kind.unit != "ns"):
+        # DuckDB and PostgreSQL have an infinite date, which Python lacks.
+        ticks = column.cast(pa.int32() if pa.types.is_date32(kind) else pa.int64())
+        first, last = (pa.scalar(day).cast(kind, safe=False).value for day in _DAYS)
+        is_held = pc.and_(pc.greater_equal(ticks, first), pc.less_equal(ticks, last))
+        column = pc.if_else(is_held, column, pa.scalar(None, kind))
+    return column if (readable := _readable(kind)) == kind else _recast(column, readable)
+
+
+def _recast(column: Any, kind: pa.DataType) -> Any:
+    if "dictionary<values=string_view" in str(column.type):  # Arrow cannot unpack these
+        plain = pa.array(column.to_pylist(), _readable(kind, is_nested=True))
+        return plain.dictionary_encode() if pa.types.is_dictionary(kind) else plain
+    return column.cast(kind, safe=False)
+
+
+def class_names_in(schema: pa.Schema) -> dict[str, list[str]]:
+    """The names that Hugging Face keeps beside its columns of classes, and of lists of them."""
+    names = {}
+    with suppress(KeyError, ValueError, TypeError, AttributeError):
+        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        for column, feature in features.items():
+            feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+            if feature.get("_type") == "ClassLabel":
+                names[column] = feature["names"]
+    return names
 
 
 def as_frame(rows: pa.Table | pa.RecordBatch, first: int = 0) -> pd.DataFrame:
@@ -37,12 +79,10 @@ def as_frame(rows: pa.Table | pa.RecordBatch, first: int = 0) -> pd.DataFrame:
 
     The rows are numbered from `first`. An index that pandas saved with no name is left out.
     """
-    columns, names = [], []
-    for name, column in zip(rows.schema.names, rows.columns, strict=True):
-        if not name.startswith("__index_level_"):
-            readable = _readable(column.type)
-            columns.append(column if readable == column.type else column.cast(readable))
-            names.append(name)
+    kept = [
+        at for at, name in enumerate(rows.schema.names) if not name.startswith("__index_level_")
+    ]
+    columns, names = [_for_pandas(rows[at]) for at in kept], [rows.schema.names[at] for at in kept]
     frame = pa.Table.from_arrays(columns, names).to_pandas(integer_object_nulls=True)
     return frame.set_axis(pd.RangeIndex(first, first + len(frame)))
 
@@ -77,10 +117,9 @@ class DatasetSource(StreamedSource):
         *,
         first: int = 0,
         prepare: Callable[[pd.DataFrame], pd.DataFrame] = lambda chunk: chunk,
-        folder: Path | None = None,
     ) -> None:
         super().__init__()
-        self.folder = folder
+        self.class_names = class_names_in(dataset.schema)
         self._dataset, self._first, self._prepare = dataset, first, prepare
         self.columns = columns or list(as_frame(dataset.schema.empty_table()).columns)
 
@@ -119,6 +158,25 @@ def _batches_of(frame: nw.LazyFrame[Any]) -> Iterator[pa.RecordBatch]:
         yield from pa.RecordBatchReader.from_stream(part)
 
 
+def is_hugging_face(table: Any) -> bool:
+    return type(table).__module__ == "datasets.arrow_dataset"
+
+
+def as_arrow_can_hold(table: Any) -> Any:
+    """A Hugging Face Dataset as its Arrow table, and Polars' widest integers as decimals."""
+    if is_hugging_face(table):
+        return table.with_format("arrow")[:].replace_schema_metadata(
+            table.features.arrow_schema.metadata
+        )
+    if not nw.dependencies.is_polars_dataframe(table) and not nw.dependencies.is_polars_lazyframe(
+        table
+    ):
+        return table
+    polars = nw.dependencies.get_polars()
+    widest = [name for name, kind in table.collect_schema().items() if str(kind).endswith("Int128")]
+    return table.cast(dict.fromkeys(widest, polars.Decimal(38, 0)), strict=False)
+
+
 def source_of(table: Any) -> Source:
     """Any table that this process can read."""
     if isinstance(table, Source):
@@ -127,58 +185,15 @@ def source_of(table: Any) -> Source:
         return FrameSource(table)
     if isinstance(table, ds.Dataset):
         return DatasetSource(table)
-    frame = nw.from_native(table, pass_through=True)
+    frame = nw.from_native(table := as_arrow_can_hold(table), pass_through=True)
     if isinstance(frame, nw.LazyFrame) and not frame.implementation.is_spark_like():
         return LazySource(frame)
     if isinstance(frame, nw.DataFrame) or isinstance(table, pa.RecordBatch):
-        return FrameSource(as_frame(pa.table(table)))
+        source = FrameSource(as_frame(rows := pa.table(table)))
+        source.class_names = class_names_in(rows.schema)
+        return source
     raise LabelAuditError(
-        "The table must be a pandas DataFrame, a Polars frame, an Arrow table or dataset, or a DuckDB "
-        f"relation; got {type(table).__name__}. Convert it, or pass a matrix to gx_label_noise.detectors."
+        "The table must be a pandas DataFrame, a Polars frame, an Arrow table or dataset, a DuckDB relation, "
+        f"or one split of a Hugging Face Dataset; got {type(table).__name__}. Convert it, or pass a matrix "
+        "to gx_label_noise.detectors."
     )
-
-
-def collected(table: Any) -> pa.Table:
-    """A table that is not pandas', whole."""
-    source_of(table)
-    if isinstance(table, ds.Dataset):
-        return table.to_table()
-    frame = nw.from_native(table, pass_through=True)
-    return pa.table(frame.collect().to_native() if isinstance(frame, nw.LazyFrame) else table)
-
-
-def of_the_kind(rows: pa.Table, like: Any) -> Any:
-    """Those rows in the library that `like` is from, and as lazy."""
-    frame = nw.from_native(like, pass_through=True)
-    if isinstance(like, ds.Dataset | pa.RecordBatch | pa.Table):
-        return rows
-    if frame.implementation.is_duckdb():
-        return nw.from_native(rows).lazy("duckdb").to_native()
-    eager = nw.from_arrow(rows, backend=frame.implementation)
-    return (eager.lazy() if isinstance(frame, nw.LazyFrame) else eager).to_native()
-
-
-def edited(
-    rows: pa.Table, name: str, labels: Mapping[int, Any], dropped: Sequence[int]
-) -> pa.Table:
-    """With new labels at some positions, and without the rows at others. The schema is the same."""
-    if labels:
-        column = _with_values(rows[name].combine_chunks(), labels)
-        rows = rows.set_column(rows.schema.get_field_index(name), rows.field(name), column)
-    ends = sorted(dropped)
-    spans = zip([0, *(end + 1 for end in ends)], [*ends, len(rows)], strict=True)
-    return pa.concat_tables([rows.slice(start, end - start) for start, end in spans])
-
-
-def _with_values(column: pa.Array, values: Mapping[int, Any]) -> pa.Array:
-    """A dictionary keeps its order, and gains at its end the classes that it lacks."""
-    if pa.types.is_dictionary(column.type):
-        classes = list(dict.fromkeys([*column.dictionary.to_pylist(), *values.values()]))
-        codes = _with_values(column.indices, {at: classes.index(v) for at, v in values.items()})
-        dictionary = pa.array(classes, column.type.value_type)
-        return pa.DictionaryArray.from_arrays(codes, dictionary, ordered=column.type.ordered)
-    cells, is_list = column.to_pylist(), pa.types.is_nested(column.type)
-    for place, value in values.items():
-        value = value.item() if isinstance(value, np.generic) else value
-        cells[place] = [value] if is_list and not isinstance(value, list) else value
-    return pa.array(cells, column.type)

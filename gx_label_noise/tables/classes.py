@@ -15,13 +15,16 @@ import pandas as pd
 from gx_label_noise.detectors.arrays import MAX_CLASSES, Array
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import setting
-from gx_label_noise.tables.values import levels
+from gx_label_noise.tables.values import NUMBERS, levels
 from gx_label_noise.wording import SEQUENCES, name_some, spell
 
 MIN_CLASS_ROWS = 5
 _MAX_FRACTIONAL_CLASSES = 20
 _NUMBER = r"-?\d*\.?\d+"
 _MANY_NUMBERS = 15
+_LIST_TEXT = r"""[\[{(]\s*(["'].*["'][\s,]+["'].*["']|([01]\.?0?[\s,]+){2,}[01]\.?0?)[\s\]})]+"""
+"""Several quoted labels or three marks in brackets, with or without commas."""
+_COLLECTIONS = (*SEQUENCES, set, frozenset, dict)
 
 
 def for_numbers() -> str:
@@ -99,13 +102,28 @@ def holds_collections(labels: pd.Series) -> bool:
     if labels.dtype.kind != "O" or isinstance(labels.dtype, pd.StringDtype):
         return False
     kinds = set(map(type, labels.to_numpy(object)))
-    return any(issubclass(kind, (*SEQUENCES, set, frozenset, dict)) for kind in kinds)
+    return any(issubclass(kind, _COLLECTIONS) for kind in kinds)
+
+
+def _collections_like(cell: Any, name: Hashable) -> tuple[str, str]:
+    """What the cells hold, and how to check them."""
+    path, is_listed = str(name), not isinstance(cell, dict)
+    if isinstance(cell, dict) and all(isinstance(value, NUMBERS) for value in cell.values()):
+        return "its cells mark several labels", for_tags()
+    while isinstance(cell, (*SEQUENCES, dict)) and len(cell):
+        step = next(iter(cell)) if isinstance(cell, dict) else 0
+        is_listed &= not isinstance(cell, dict)
+        path, cell = f"{path}.{step}", cell[step]
+    if is_listed:
+        return "its cells hold lists of labels", for_tags()
+    return "its cells hold objects", f"Name a field with dots, as in {setting('label', path)}."
 
 
 def count_labels(labels: pd.Series) -> Counter[Any]:
     """Rows per class, refusing at once a column that cannot be classes."""
     if holds_collections(labels):
-        raise _not_classes(labels.name, "its cells hold lists of labels", for_tags())
+        cell = next(cell for cell in labels if isinstance(cell, _COLLECTIONS))
+        raise _not_classes(labels.name, *_collections_like(cell, labels.name))
     codes, values = levels(labels)
     require_few(labels.name, values)
     return Counter(dict(zip(values, np.bincount(codes[codes >= 0]).tolist(), strict=True)))
@@ -118,19 +136,21 @@ def require_few(name: Hashable, values: Collection[Any]) -> None:
         raise _not_classes(name, found, for_numbers() if is_numeric else "")
 
 
-def _holds_tags(values: Collection[Any]) -> bool:
+def holds_tags(values: Collection[Any], separators: str = ",;|") -> bool:
     """Lists written as text: in brackets, or as other labels joined by a separator."""
     texts = {value for value in values if isinstance(value, str)}
-    if any(re.fullmatch(r"""[\[{(]\s*(["'].*["']\s*,\s*["'].*["'])\s*[\]})]""", t) for t in texts):
+    if any(re.fullmatch(_LIST_TEXT, t, re.DOTALL) for t in texts):
         return True
-    parts = [set(re.split(r"\s*[,;|]\s*", text.strip("[]{} "))) for text in texts]
+    if not separators:
+        return False
+    parts = [set(re.split(rf"\s*[{separators}]\s*", text.strip("[]{} "))) for text in texts]
     alone = {part for several in parts if len(several) == 1 for part in several}
     return sum(len(several) > 1 and several <= alone for several in parts) >= 2
 
 
 def unlike_classes(counts: Counter[Any]) -> tuple[str, str] | None:
     """For labels that are mostly unique, continuous or lists: what was found, and the task to give."""
-    if _holds_tags(counts):
+    if holds_tags(counts):
         return "its cells hold lists of labels, written as text", for_tags()
     singles = sum(count == 1 for count in counts.values())
     fractional = sum(bool(re.fullmatch(r"-?\d*\.\d+", spell(value))) for value in counts)

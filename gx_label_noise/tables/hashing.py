@@ -1,6 +1,8 @@
 """64-bit keys for rows, equal for equal values whatever their dtype, engine or chunk."""
 
+import re
 from collections.abc import Hashable, Iterable
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,7 @@ import pandas as pd
 from gx_label_noise.detectors.arrays import Array, hash_matrix, mix
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.tables.values import (
+    FAR_SECONDS,
     ISO_DATE,
     NUMBERS,
     as_numbers,
@@ -80,3 +83,19 @@ def seeded(keys: Array, seed: int) -> Array:
 def hash_rows(rows: pd.DataFrame, columns: Iterable[Hashable], seed: int = 0) -> Array:
     """A 64-bit key per row, from its values in `columns`."""
     return seeded(hash_cells(rows, columns), seed)
+
+
+def without_far_dates(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows as they were hashed under pandas 2 in format 1. The same object, if that is no different."""
+    blanked = rows
+    for name, column in rows.items():
+        if column.dtype.kind == "O" or isinstance(column.dtype, pd.StringDtype):
+            codes, values = levels(column)
+            is_date = [
+                isinstance(v, date) or bool(re.fullmatch(ISO_DATE, spell(v))) for v in values
+            ]
+            dates = pd.Series(values, dtype=object).where(is_date)
+            if (is_far := np.append(np.abs(as_seconds(dates)) > FAR_SECONDS, False)[codes]).any():
+                blanked = blanked.copy()
+                blanked[name] = column.mask(is_far)
+    return blanked

@@ -93,8 +93,11 @@ def plan_layout(source: Source, options: Options, format: LabelFormat) -> Layout
     group = find(None if options.group_column is None else [options.group_column], "group_column")
     if label in (*ids, *group):
         raise LabelAuditError(f"{label!r} is the label, so it cannot be an id or group column too.")
+    name_of = source.names_of_codes(label)
+    if set(map(spell, options.probability_columns or ())) <= set(name_of.values()):
+        name_of = {}
     probabilities = {
-        spell(value): find([name], "probability_columns")[0]
+        name_of.get(spell(value), spell(value)): find([name], "probability_columns")[0]
         for value, name in (options.probability_columns or {}).items()
     }
     by = () if options.by is None else (options.by,)

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -55,6 +55,8 @@ class Source(ABC):
         is_a_file: Whether it was read from one.
         is_distributed: Whether `fold` runs on other machines.
         folder: Where the relative paths in its cells start. None is the working folder.
+        class_names: For each column of codes, the classes that they stand for.
+        provenance: What the reader of its file wants to keep with it.
         notes: What reading it did that the user should know, each a kind and a message.
     """
 
@@ -62,6 +64,8 @@ class Source(ABC):
     index_names: Sequence[Hashable] = ()
     has_index = in_memory = is_a_file = is_distributed = False
     folder: Path | None = None
+    class_names: Mapping[str, Sequence[str]] = {}
+    provenance: Any = None
     index_headings: Sequence[str] = ("row",)
     notes: Sequence[tuple[str, str]] = ()
 
@@ -69,6 +73,16 @@ class Source(ABC):
     def as_written(self) -> "Source":
         """The same rows, before any text was read as a number or a date."""
         return self
+
+    def names_of_codes(self, column: Hashable) -> Mapping[str, str]:
+        """If it shows class names where its table holds codes: the name of each code."""
+        return {}
+
+    def written_back(
+        self, column: Hashable, labels: Mapping[int, Any]
+    ) -> dict[Hashable, dict[int, Any]]:
+        """The cells of the user's own table that must change for a column to hold these values."""
+        return {column: dict(labels)}
 
     @abstractmethod
     def select(self, columns: Sequence[Hashable]) -> "Source":

@@ -1,12 +1,16 @@
 """A column's values in plain forms that do not depend on its dtype, its engine or its chunk."""
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timezone
 from decimal import Decimal
 from numbers import Real
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from dateutil.parser import isoparse
 from pandas.api import types
 
 from gx_label_noise.detectors.arrays import Array
@@ -16,6 +20,8 @@ from gx_label_noise.tables.images import holds_images, in_words
 from gx_label_noise.wording import SEQUENCES, spell
 
 ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?"
+FAR_SECONDS = 2**63 / 1e9
+"""Dates farther than this from 1970, before 1678 or after 2262, are placeholders."""
 MAX_SHOWN_LENGTH = 32_000
 """About what a spreadsheet's cell holds."""
 _SHOWN_NUMBERS = 8
@@ -115,12 +121,26 @@ def as_numbers(column: pd.Series, origin: int = 0) -> Array:
 
 def as_seconds(column: pd.Series) -> Array:
     """Seconds since 1970 in UTC. A time without a zone is taken to be in UTC."""
-    values = (
-        column if isinstance(column.dtype, np.dtype | pd.DatetimeTZDtype) else column.astype(object)
+    is_typed = isinstance(column.dtype, np.dtype | pd.DatetimeTZDtype)
+    times = pd.to_datetime(
+        column if is_typed else column.astype(object), utc=True, errors="coerce", format="ISO8601"
     )
-    times = pd.to_datetime(values, utc=True, errors="coerce", format="ISO8601")
     micros = times.dt.tz_localize(None).to_numpy("datetime64[us]")
-    return np.where(np.isnat(micros), np.nan, micros.astype(np.int64) / 1e6)
+    seconds = np.where(np.isnat(micros), np.nan, micros.astype(np.int64) / 1e6)
+    # pandas 2 gives up on placeholders such as 9999-12-31, and pandas 3 reads them.
+    unread = np.isnan(seconds) & column.notna().to_numpy()
+    if unread.any():
+        codes, values = levels(column[unread])
+        seconds[unread] = np.array([*map(_far_seconds, values), np.nan])[codes]
+    return seconds
+
+
+def _far_seconds(value: object) -> float:
+    with suppress(ValueError, OverflowError):
+        if re.fullmatch(ISO_DATE, text := spell(value)):
+            time = isoparse(text.replace(" +", "+").replace(" -", "-"))
+            return float(time.replace(tzinfo=time.tzinfo or timezone.utc).timestamp())
+    return np.nan
 
 
 def as_vectors(column: pd.Series, width: int | None = None) -> Array:

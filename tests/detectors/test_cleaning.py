@@ -1,13 +1,18 @@
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn.pipeline
 from imblearn.pipeline import make_pipeline as resampling_pipeline
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
+from gx_label_noise import audit_labels
 from gx_label_noise.detectors import (
     CleanedClassifier,
     ConsensusDetector,
@@ -15,9 +20,10 @@ from gx_label_noise.detectors import (
     LabelCleaner,
     MarginDetector,
     RelaxationDetector,
+    corrupt_labels,
 )
 from gx_label_noise.errors import LabelAuditError
-from tests.support import blobs
+from tests.support import blobs, table
 
 
 @pytest.mark.parametrize(
@@ -76,3 +82,35 @@ def test_weights_reach_the_estimator_or_are_refused():
         CleanedClassifier(KNeighborsClassifier(), action="weight").fit(X, y)
     with pytest.raises(LabelAuditError, match="cannot return weights"):
         LabelCleaner(action="weight").fit_resample(X, y)
+
+
+def messages(n_rows, rng):
+    words = {"a": "refund money charge bill", "b": "parcel late courier box"}
+    truth = rng.choice(list(words), n_rows)
+    texts = [
+        " ".join([*rng.choice(words[t].split(), 3), *map("w{}".format, rng.integers(900, size=6))])
+        for t in truth
+    ]
+    return texts, truth
+
+
+@pytest.mark.parametrize("action", ["drop", "weight"])
+def test_around_a_pipeline_raw_texts_and_frames_are_cleaned(action, rng):
+    texts, truth = messages(200, rng)
+    given = corrupt_labels(truth, 0.1, random_state=0)
+    frame = pd.DataFrame({"text": texts, "shop": rng.choice(["n", "s"], 200)})
+    columns = make_column_transformer((TfidfVectorizer(), "text"), (OneHotEncoder(), ["shop"]))
+    for X, encoder in ((texts, TfidfVectorizer()), (frame, columns)):
+        pipeline = sklearn.pipeline.make_pipeline(
+            encoder, DecisionTreeClassifier(min_impurity_decrease=0.002)
+        )
+        cleaned = CleanedClassifier(pipeline, action=action).fit(X, given)
+        assert cleaned.score(X, truth) > 0.98 > 0.93 > pipeline.fit(X, given).score(X, truth)
+
+
+def test_an_audits_weights_follow_the_frame_and_fall_on_wrong_labels():
+    frame, wrong = table(150, apart=8)
+    frame = frame.assign(label=frame["label"].mask(frame.index == 0)).set_index("id")[::-1]
+    weights = audit_labels(frame, "label").sample_weight
+    assert weights.index.equals(frame.index)
+    assert ((weights[::-1] < 0.1) == (wrong | (np.arange(150) == 0))).all()

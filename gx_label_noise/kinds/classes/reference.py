@@ -4,8 +4,8 @@ Drift is kept apart from noise: classes that the reference lacks are not assesse
 shares are estimated afresh.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -48,6 +48,15 @@ class ClassKnowledge(Knowledge):
     @property
     def sizes(self) -> list[str]:
         return [count_of(len(self.classes), "class")]
+
+    def with_names(self, name_of: Mapping[str, str]) -> "ClassKnowledge":
+        if not set(map(class_key, self.classes)).isdisjoint(name_of.values()):
+            return self
+        classes, rare = (
+            [name_of.get(class_key(value), value) for value in values]
+            for values in (self.classes, self.rare_classes)
+        )
+        return replace(self, classes=classes, rare_classes=rare)
 
     def can_judge(self, labels: pd.Series, format: LabelFormat, census: Census) -> Array:
         return Classes(self._in_values_of(census)).codes(labels) >= 0

@@ -17,6 +17,7 @@ from gx_label_noise.tables.values import as_numbers
 
 class _Numbers(Presentation):
     entry = Entry("Type a number", "Type a number, as in 12.5.", r"^-?\d+(\.\d+)?([eE][+-]?\d+)?$")
+    studio_control = "number"
 
     def entry_for(self, source: Source, layout: Layout) -> Entry:
         label = layout.label

@@ -2,7 +2,9 @@
 
 import ast
 import json
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,20 +15,80 @@ from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import option, setting
 from gx_label_noise.tables.labels import LabelFormat
+from gx_label_noise.tables.values import NUMBERS
 from gx_label_noise.wording import SEQUENCES, name_some, spell
 
 _COLLECTIONS = (*SEQUENCES, set, frozenset)
+_LONGEST_TEXT = 100_000
+_EXAMPLES = 200
+_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|:|[^\s,:]+""")
+_NUMPY_SCALAR = re.compile(r"""np\.\w+\(('[^']*'|"[^"]*"|[^)]*)\)""")
 
 
 def _listed(text: str) -> Any:
-    """A list as JSON or Python writes it, or None."""
-    if text.lstrip().startswith("[") and len(text) < 100_000:
-        for read in (json.loads, ast.literal_eval):
-            try:
-                return list(read(text.strip()))
-            except (ValueError, SyntaxError, TypeError, RecursionError):
-                continue
+    """A list or an object as JSON, Python or NumPy writes it, or None."""
+    text = text.strip()
+    if text[:1] not in ("[", "{", "(") or len(text) >= _LONGEST_TEXT:
+        return None
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    # NumPy prints no commas, and Python would join 'a' 'b' into one tag.
+    items = _ITEM.findall(_NUMPY_SCALAR.sub(r"\1", text[1:-1]))
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError):
+        read = ast.literal_eval(text if ":" in items else f"[{','.join(items)}]")
+        if text[0] == "[" or isinstance(read, dict) or all(isinstance(tag, str) for tag in read):
+            return None if Ellipsis in read else read
     return None
+
+
+def _is_mark(value: Any) -> bool:
+    return isinstance(value, NUMBERS) and value in (0, 1)
+
+
+def _is_multi_hot(cell: Any) -> bool:
+    """A list of tags holds no tag twice, so a longer list of only 0 and 1 marks the tags by position."""
+    if not isinstance(cell, SEQUENCES) or not len(cell) or not all(map(_is_mark, cell)):
+        return False
+    return len(cell) > 2 or isinstance(cell[0], bool | np.bool_)
+
+
+def _is_pair_of_marks(cell: Any) -> bool:
+    return (
+        len(cell) == 2
+        and all(map(_is_mark, cell))
+        and cell[0] == cell[1]
+        and not _is_multi_hot(cell)
+    )
+
+
+def _advice(cell: Any, name: object) -> str:
+    if isinstance(cell, Mapping):
+        return f"Name one of its fields as {option('label')}, as in {name}.{next(iter(cell))}."
+    return (
+        f"If plain text holds one tag, or several as in rock|jazz, give {setting('tag_separator', '|')}. "
+        f"If every row has one class, give {setting('task', 'class')}."
+    )
+
+
+def _unpacked(cell: Any) -> Any:
+    """The tags of a multi-hot list, of an object of marks, or of an object with one list in it."""
+    if _is_multi_hot(cell):
+        return [place for place, mark in enumerate(cell) if mark]
+    if isinstance(cell, Mapping) and all(map(_is_mark, cell.values())):
+        return [tag for tag, mark in cell.items() if mark]
+    return next(iter(cell.values())) if isinstance(cell, Mapping) and len(cell) == 1 else cell
+
+
+def _packed(like: Any, tags: list[Any]) -> Any:
+    """The reverse of `_unpacked`."""
+    if _is_multi_hot(like):
+        return [type(mark)(place in tags) for place, mark in enumerate(np.asarray(like).tolist())]
+    if isinstance(like, Mapping) and all(map(_is_mark, like.values())):
+        mark = type(next(iter(like.values()), True))
+        return {tag: mark(tag in tags) for tag in (*like, *tags)}
+    if isinstance(like, Mapping):
+        return dict.fromkeys(like, tags)
+    return type(like)(tags) if isinstance(like, tuple | set | frozenset) else tags
 
 
 def _written(tags: Iterable[Any]) -> str:
@@ -35,7 +97,7 @@ def _written(tags: Iterable[Any]) -> str:
 
 @dataclass(frozen=True)
 class TagFormat(LabelFormat):
-    """Cells are lists, lists written as text, or text that `separator` splits."""
+    """Cells are lists, multi-hot lists or objects of marks; those as text; or text that `separator` splits."""
 
     separator: str | None = None
     task = "tags"
@@ -53,10 +115,16 @@ class TagFormat(LabelFormat):
             if not cell.strip() and self.separator is None:
                 return None
             cell = self._split(cell, self.separator)
-        if not isinstance(cell, _COLLECTIONS):
+        if isinstance(cell, SEQUENCES) and _is_pair_of_marks(cell):
             raise LabelAuditError(
-                f"The label {name!r} holds {name_some([cell])}, which is no list of tags. For text such as "
-                f"rock|jazz, give {option('tag_separator')}; for one class per row, {setting('task', 'class')}.",
+                f"The label {name!r} holds {list(cell)}, so it may be a multi-hot list of two tags, in which "
+                "[0, 1] reads two ways. Write the marks as true and false, or give each tag a column.",
+                "not_tags",
+            )
+        if not isinstance(cell := _unpacked(cell), _COLLECTIONS):
+            raise LabelAuditError(
+                f"The label {name!r} holds {name_some([cell])}, which is no list of tags. "
+                + _advice(cell, name),
                 "not_tags",
             )
         tags = [tag.item() if isinstance(tag, np.generic) else tag for tag in cell]
@@ -72,6 +140,8 @@ class TagFormat(LabelFormat):
     def _split(text: str, separator: str | None) -> Any:
         if (listed := _listed(text)) is not None:
             return listed
+        if text.lstrip().startswith("[") and "..." in text:  # NumPy has left some of it out
+            return text
         return (
             text if separator is None else list(filter(None, map(str.strip, text.split(separator))))
         )
@@ -84,13 +154,22 @@ class TagFormat(LabelFormat):
     def canonical(self, typed: Array, classes: Sequence[Any]) -> Array:
         """Without a separator of the table's, a reviewer may split tags with |."""
         return np.array(
-            [text and _written(self._split(text, self.separator or "|")) for text in typed], object
+            [
+                text and _written(_unpacked(self._split(text, self.separator or "|")))
+                for text in typed
+            ],
+            object,
         )
 
     def corrections(
         self, texts: Sequence[str], labels: pd.Series, allowed: Sequence[str]
     ) -> dict[str, Any]:
-        known, like = self._known(labels), labels.dropna().iloc[0]
+        present = labels.dropna()
+        # An empty list, or a plain text among lists, does not show how lists are written.
+        like = max(
+            present.iloc[:_EXAMPLES], key=lambda cell: len(self._tags(cell, labels.name) or ())
+        )
+        known = self._known(labels)
         wanted = {text: json.loads(text) for text in texts}
         return {
             text: self._like(like, [known[t] for t in tags])
@@ -100,10 +179,14 @@ class TagFormat(LabelFormat):
 
     def _like(self, cell: Any, tags: list[Any]) -> Any:
         if not isinstance(cell, str):
-            return type(cell)(tags) if isinstance(cell, tuple | set | frozenset) else tags
-        if self.separator is None or _listed(cell) is not None:
-            return repr(tags) if cell.startswith("['") else json.dumps(tags, ensure_ascii=False)
-        return self.separator.join(map(spell, tags))
+            return _packed(cell, tags)
+        if (listed := _listed(cell)) is None:
+            return (self.separator or "|").join(map(spell, tags))
+        packed = _packed(listed, tags)
+        if isinstance(packed, list) and len(listed) > 1 and "," not in cell:
+            return f"[{' '.join(map(repr, packed))}]"
+        is_python = cell.strip()[1:2] == "'" or "True" in cell
+        return repr(packed) if is_python else json.dumps(packed, ensure_ascii=False)
 
     def suggestions(self, values: pd.Series, labels: pd.Series) -> pd.Series:
         lists = (None if tags is None else list(tags.values()) for tags in self.tags_in(values))

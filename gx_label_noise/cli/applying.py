@@ -1,0 +1,99 @@
+"""The `apply` command: a corrected copy of a file."""
+
+from collections.abc import Hashable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from gx_label_noise.api.corrections import corrections_of
+from gx_label_noise.api.sources import reading_for
+from gx_label_noise.cli.outputs import say
+from gx_label_noise.cli.reading import Input, file_options
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.io.data_file import DataFile, Edits
+from gx_label_noise.io.file_options import FileOptions, format_of
+from gx_label_noise.io.files import names_in, open_file, source_in
+from gx_label_noise.io.output import replacing, require_writable
+from gx_label_noise.io.places import identity_of, is_file, is_folder, is_url, name_of
+from gx_label_noise.io.review_file import require_no_review
+from gx_label_noise.naming import without_secrets
+from gx_label_noise.options import Options
+from gx_label_noise.review.decisions import Corrections
+from gx_label_noise.wording import count_of
+
+
+def apply(file: str, label: str, output: str, reference: str | None, **given: Any) -> int:
+    table = Input(file, file_options(given))
+    _require_copyable(table, output, [file, *given["review"], reference])
+    opened = open_file(file, table.layout, label)
+    reading = reading_for(label, given, features=False)
+    source = source_in(opened, table.layout, reading)
+    more = reference and table.another(reference).read(
+        label, {"task": given["task"]}, features=False
+    )
+    found = corrections_of(source, Options(label, (), reference=more, **given))
+    with replacing(output) as scratch:
+        _write_copy(opened, table.layout, label, found, scratch)
+
+    also = f" and dropped {count_of(len(found.dropped), 'row')}" if found.dropped else ""
+    say(f"Corrected {count_of(len(found.labels), 'label')}{also}. Wrote {without_secrets(output)}")
+    lacking = {
+        "the decision unsure, left as it is": found.n_unsure,
+        "no decision": found.n_undecided,
+        "an id that no row has": found.n_unknown,
+    }
+    for what, count in lacking.items():
+        if count:
+            say(f"Note: the review has {count_of(count, 'line')} with {what}.")
+    if found.n_stale:
+        say(f"Note: {found.on_stale_lines}")
+    if found.n_estimated:
+        say(
+            f"Note: {count_of(found.n_estimated, 'label')} got the expected value, which is an estimate. "
+            "Where the true one is known, as for a wrong unit, write it under corrected_label."
+        )
+    if found.dropped and not given["id_columns"] and found.index.name is None:
+        say("Note: rows have moved up, so this review does not fit the copy. Use --id next time.")
+    return 0
+
+
+def _write_copy(
+    file: DataFile, layout: FileOptions, label: str, found: Corrections, path: Path
+) -> None:
+    """An editor changes one column, so a label of several takes a pass for each. Rows go in the last."""
+    *earlier, last = [name for name, cells in found.cells.items() if cells] or list(found.cells)[:1]
+
+    def edits(name: Hashable, dropped: list[int]) -> Edits:
+        rows, cells = found.index[list(found.cells[name])].tolist(), found.cells[name].values()
+        column = names_in(file.header, [str(name)]).index(str(name))
+        return Edits(
+            column, dict(zip(rows, cells, strict=True)), frozenset(found.index[dropped].tolist())
+        )
+
+    with TemporaryDirectory() as folder:
+        for number, name in enumerate(earlier):
+            file.write_corrected(edits(name, []), step := Path(folder, f"{number}{path.name}"))
+            file = open_file(step, layout, label)
+        file.write_corrected(edits(last, found.dropped), path)
+
+
+def _require_copyable(table: Input, output: str, inputs: list[str | None]) -> None:
+    if table.path == "-":
+        raise LabelAuditError("apply needs a file, not standard input.")
+    suffixes = {name_of(path).suffix.lower() for path in (table.path, output)}
+    if is_folder(table.path):
+        is_inside = f"{identity_of(output)}/".startswith(f"{identity_of(table.path)}/")
+        if is_inside or is_folder(output) or is_file(output):
+            raise LabelAuditError(
+                f"The copy of a folder goes beside it, and must not exist yet; got {output}."
+            )
+        if is_url(table.path) and ".csv" in suffixes:
+            raise LabelAuditError("The copy of a folder in a store is a folder. Name one.")
+    elif suffixes == {".xlsx", ".xlsm"} or (
+        table.layout.format is None and format_of(output) != format_of(table.path)
+    ):
+        raise LabelAuditError(
+            f"The copy keeps the input's format, {format_of(table.path)}. Give {output} the input's ending."
+        )
+    require_writable(output, inputs)
+    require_no_review(output)

@@ -1,0 +1,105 @@
+"""Inputs and outputs as URLs, on a real S3-compatible server."""
+
+import json
+import shutil
+from pathlib import Path
+
+import fsspec
+import great_expectations as gx
+import pandas as pd
+import pytest
+
+import gx_label_noise.expectations as gxl
+from benchmarks import servers
+from gx_label_noise import audit_labels, read_history
+from tests.support import missing, table
+
+pytestmark = pytest.mark.xdist_group("s3")
+FRAME, WRONG = table(120, noise=0.1, apart=8)
+KEYS = ("--label", "label", "--id", "id")
+SECRET = "very/secret"
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    shutil.which("rclone") or missing("rclone")
+    folder = tmp_path_factory.mktemp("s3")
+    (folder / "labels").mkdir()
+    with servers.s3(folder, "tester", SECRET) as address, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_ENDPOINT_URL", address)
+        patch.setenv("AWS_ACCESS_KEY_ID", "tester")
+        patch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        FRAME.to_csv("s3://labels/day.csv.gz", index=False)
+        yield fsspec.filesystem(
+            "s3", use_listings_cache=False, config_kwargs={"signature_version": "s3v4"}
+        )
+
+
+def test_a_whole_day_runs_in_the_store(cli, store):
+    for number, part in enumerate((FRAME[~WRONG][:50], FRAME[~WRONG][50:])):
+        store.pipe(f"labels/trusted/site={number}/part.parquet", part.to_parquet(index=False))
+    assert (
+        cli(
+            "fit",
+            "s3://labels/trusted",
+            *KEYS,
+            "--exclude",
+            "site",
+            "--output",
+            "s3://labels/m.model",
+        ).code
+        == 0
+    )
+    check = "check", "s3://labels/day.csv.gz", *KEYS, "--reference", "s3://labels/m.model"
+    outputs = "--report", "s3://labels/out/r.html", "--history", "s3://labels/runs"
+    review = "s3://labels/review.csv"
+    assert cli(*check, *outputs, "--suspects", review).code == 1
+    assert b"Failed" in store.cat("labels/out/r.html")
+    assert read_history("s3://labels/runs")["outcome"].tolist() == ["failed"]
+
+    sheet = pd.read_csv(store.open(review)).assign(decision="relabel")
+    store.pipe(review, sheet.to_csv(index=False).encode())
+    assert "would be lost" in cli(*check, "--suspects", review).err
+    assert "never overwritten" in cli(*check, "--report", "s3://labels/day.csv.gz").err
+    done = cli("apply", check[1], *KEYS, "--review", review, "--output", "s3://labels/fixed.csv")
+    assert f"Corrected {WRONG.sum()} labels" in done.out
+    assert audit_labels("s3://labels/fixed.csv", "label", id_columns="id").suspects.empty
+    assert not list(Path().iterdir())
+
+
+def test_credentials_appear_in_no_output(cli, store):
+    signed = store.sign("labels/day.csv.gz")
+    signature = signed.partition("Signature=")[2].partition("&")[0]
+    outputs = "--report", "r.html", "--junit", "r.xml", "--markdown", "r.md", "--history", "runs"
+    printed = cli("spot-check", signed, *KEYS, "--output", "spot.html").out
+    for url in (signed, signed.replace("day", "gone"), f"s3://tester:{SECRET}@labels/day.csv.gz"):
+        done = cli("check", url, *KEYS, *outputs, "--suspects", "review.html")
+        written = "".join(path.read_text() for path in Path().rglob("*.*"))
+        for secret in (signature, "tester", "secret"):
+            assert secret not in printed + done.out + done.err + written
+        assert done.code == (1 if url == signed else 2), done.err
+
+
+def test_the_action_writes_to_a_url(cli):
+    context = gx.get_context(mode="ephemeral")
+    asset = context.data_sources.add_pandas("frames").add_dataframe_asset("rows")
+    suite = gx.ExpectationSuite("labels", [gxl.ExpectColumnLabelsToNotBeSuspicious(column="label")])
+    definition = gx.ValidationDefinition(
+        name="day",
+        data=asset.add_batch_definition_whole_dataframe("all"),
+        suite=context.suites.add(suite),
+    )
+    action = gxl.WriteLabelReportAction(
+        name="r", directory="memory://b/reports", suspects_format="jsonl"
+    )
+    checkpoint = gx.Checkpoint(
+        name="gate",
+        validation_definitions=[context.validation_definitions.add(definition)],
+        actions=[action],
+    )
+    context.checkpoints.add(checkpoint).run({"dataframe": FRAME})
+    memory = fsspec.filesystem("memory")
+    (suspects,) = memory.glob("b/reports/*/*.jsonl")
+    assert len(list(map(json.loads, memory.cat(suspects).splitlines()))) == WRONG.sum()
+    assert not list(Path().iterdir())
