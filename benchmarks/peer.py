@@ -14,8 +14,10 @@ from sklearn.preprocessing import StandardScaler
 
 
 def features(frame):
-    """Standardised numbers and one-hot categories; a lone text column as 64 TF-IDF components."""
+    """Standardised numbers and one-hot categories; a lone text column as 64 TF-IDF components; or vectors."""
     table = frame.drop(columns="label")
+    if "vector" in table:
+        return np.vstack(table["vector"])
     if table.shape[1] == 1:
         words = TfidfVectorizer(sublinear_tf=True, min_df=2).fit_transform(table.iloc[:, 0])
         return StandardScaler().fit_transform(TruncatedSVD(64, random_state=0).fit_transform(words))

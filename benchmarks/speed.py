@@ -1,111 +1,179 @@
-"""Speed beside each peer: python -m benchmarks.speed [PART ...]."""
+"""Speed beside cleanlab: python -m benchmarks.speed [small] [large] [generated] [kinds] [cores] [sharing]."""
 
 import contextlib
 import io
 import multiprocessing
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from sklearn.metrics import average_precision_score
-from sklearn.neighbors import NearestNeighbors
 
-from benchmarks.datasets import gaussian_classes
+from benchmarks.datasets import gaussian_classes, load, load_cut
 from benchmarks.measure import alone, timed
-from benchmarks.output import panels, save
+from benchmarks.output import show
 from gx_label_noise import audit_labels
-from gx_label_noise.detectors import build_graph, corrupt_labels, separability
-from gx_label_noise.detectors.arrays import distinct_rows
-from gx_label_noise.detectors.graphs.insertion import links_after_inserting
+from gx_label_noise.detectors import corrupt_labels
 
-SAMPLED_POINTS = 200
+SMALL = {
+    "spambase": "numbers",
+    "satellite": "numbers",
+    "optdigits": "numbers",
+    "adult": "categories",
+    "letter": "26 classes",
+    "ag_news": "text",
+    "cifar10": "embeddings",
+}
+LARGE = ("letter", "adult", "shuttle_sample")
 
 
-def noisy(rows, features=20, classes=5, apart=3):
-    X, truth = gaussian_classes(rows, classes, apart, features=features)
-    y = corrupt_labels(truth, 0.1)
-    return X, y, y != truth
+def real(name, rows):
+    """A public set with 10% of its labels flipped. `cifar10` is the vectors of its images."""
+    if name == "cifar10":
+        from benchmarks.images import images, vectors_of
+
+        known = pd.concat(map(images, ("cifar10h_single", "cifar10n_aggregate")))[:rows]
+        frame = pd.DataFrame(
+            {"vector": list(vectors_of(known)), "label": known["true_label"].array}
+        )
+    else:
+        frame = load_cut(name, rows=rows).drop(columns="true_label", errors="ignore")
+    return frame.assign(label=corrupt_labels(frame["label"].to_numpy(object), 0.1))
+
+
+def noisy(rows, features=20, classes=5, apart=3, clusters=1):
+    X, cluster = gaussian_classes(rows, classes * clusters, apart, features=features)
+    y = corrupt_labels(cluster % classes, 0.1)
+    return X, y, y != cluster % classes
 
 
 def as_table(X, y):
-    embedding = X.shape[1] == 384
-    frame = (
-        pd.DataFrame({"embedding": list(X.astype(np.float32))})
-        if embedding
-        else pd.DataFrame(X).add_prefix("x")
-    )
-    return frame.assign(label=y)
+    if X.shape[1] == 384:
+        return pd.DataFrame({"vector": list(X.astype(np.float32)), "label": y})
+    return pd.DataFrame(X).add_prefix("x").assign(label=y)
 
 
-def our_graph(rows, features=20, approximate=False):
-    X, y, _ = noisy(rows, features, min(5, features))
-    build_graph(X[:900], approximate=approximate)  # loads the compiled kernels
+def our_audit(frame, **options):
+    audit = audit_labels(frame, "label", **options)
+    return audit.rows["score"], audit.noise_rate
+
+
+def datalab(frame):
+    """Its time includes making the features, as ours does."""
+    from cleanlab import Datalab
+
+    from benchmarks.peer import features
+
+    with contextlib.redirect_stdout(io.StringIO()):
+        lab = Datalab({"label": pd.factorize(frame["label"])[0]}, label_name="label")
+        lab.find_issues(features=features(frame).astype(np.float32), issue_types={"label": {}})
+    return 1 - lab.get_issues("label")["label_score"], None
+
+
+def four_models(frame):
+    from benchmarks import peer
+
+    return peer.four_models(frame)
+
+
+def seconds(work, *arguments, **options):
     with timed() as watch:
-        graph = build_graph(X, approximate=approximate)
-    keys = graph.links @ [rows, 1] if rows <= 200_000 else None
-    found = {**vars(watch), "keys": keys, "weight": separability(X, y, graph).cut_edge_weight}
-    return {
-        **found,
-        "share_of_edges": share_of_true_edges(X, graph) if keys is None and approximate else None,
+        work(*arguments, **options)
+    return watch.seconds
+
+
+def best_of(n_rounds, works, frame):
+    """They take turns, so that a slow spell of the machine falls on all."""
+    return np.min([[seconds(work, frame) for work in works] for _ in range(n_rounds)], axis=0)
+
+
+def with_ratios(title, times):
+    """The first column over each of the others, with the geometric mean and the worst."""
+    ratios = times.iloc[:, 1:].rdiv(times.iloc[:, 0], axis=0)
+    ratios.loc["Geometric mean"], ratios.loc["Worst"] = stats.gmean(ratios), ratios.max()
+    show(title, ratios.add_prefix("Ratio to ").join(times).map("{:.2f}".format).replace("nan", ""))
+
+
+def small():
+    lines = {}
+    for name, kind in SMALL.items():
+        frame = real(name, 3000)
+        lines[f"{name}, {kind}"] = (
+            *best_of(3, (our_audit, datalab), frame),
+            seconds(four_models, frame),
+        )
+    with_ratios("3,000 real rows", pd.DataFrame(lines, ["Audit", "Datalab", "four models"]).T)
+
+
+def large():
+    frames = {name: real(name, 30_000) for name in LARGE}
+    lines = {
+        f"{n}, {len(f):,} rows": best_of(2, (our_audit, datalab), f) for n, f in frames.items()
     }
+    with_ratios("Larger real tables", pd.DataFrame(lines, ["Audit", "Datalab"]).T)
 
 
-def share_of_true_edges(X, graph):
-    """The exact edges of some points are those that they would get if they were inserted last."""
-    points = distinct_rows(X)[0]
-    some = np.random.default_rng(0).choice(len(points), SAMPLED_POINTS, replace=False)
-    true = np.sort(links_after_inserting(points, np.empty((0, 2), int), some, False, None), axis=1)
-    return np.isin(true @ [len(points), 1], graph.links @ [len(points), 1]).mean()
-
-
-def brute_force(rows):
-    X = noisy(rows)[0]
-    with timed() as watch:
-        NearestNeighbors(n_neighbors=24, algorithm="brute").fit(X).kneighbors()
-    return vars(watch)
-
-
-def hnsw(rows):
-    import faiss
-
-    X = noisy(rows)[0].astype(np.float32)
-    with timed() as watch:
-        index = faiss.IndexHNSWFlat(20, 16)
-        index.hnsw.efSearch = 32
-        index.add(X)
-        index.search(X, 25)
-    return vars(watch)
-
-
-def best_of_three(works, *arguments):
-    """Each work's best run. They take turns, so that a slow spell of the machine falls on all."""
-    rounds = [[alone(work, *arguments) for work in works] for _ in range(3)]
-    return [min(runs, key=lambda found: found.seconds) for runs in zip(*rounds, strict=True)]
-
-
-def our_audit(*shape):
+def of_generated(work, *shape):
+    multiprocessing.set_start_method("fork", force=True)  # cleanlab's workers need it on Linux
+    work(as_table(*noisy(2000)[:2]))  # loads the compiled kernels
     X, y, wrong = noisy(*shape)
     frame = as_table(X, y)
-    _ = audit_labels(as_table(*noisy(200)[:2]), "label").rows
     del X
     with timed() as watch:
-        audit = audit_labels(frame, "label")
-        scores, _ = audit.rows["score"], audit.noise_rate
+        scores = work(frame)[0]
     return {**vars(watch), "precision": average_precision_score(wrong, scores)}
 
 
-def datalab(*shape):
-    from cleanlab import Datalab
-
-    multiprocessing.set_start_method("fork", force=True)  # cleanlab's workers need it on Linux
-    X, y, wrong = noisy(*shape)
-    with timed() as watch, contextlib.redirect_stdout(io.StringIO()):
-        lab = Datalab({"label": y}, label_name="label")
-        lab.find_issues(features=X.astype(np.float32), issue_types={"label": {}})
-    return {
-        **vars(watch),
-        "precision": average_precision_score(wrong, -lab.get_issues("label")["label_score"]),
+def generated():
+    """With two clusters to a class, the linear and quadratic views are not enough."""
+    shapes = {
+        "100,000 rows, two clusters to a class": (100_000, 20, 5, 4, 2),
+        "50,000 x 384, 100 classes": (50_000, 384, 100, 8),
     }
+    for title, shape in shapes.items():
+        compare(
+            title, *(alone(of_generated, work, *shape) for work in (our_audit, datalab)), "Datalab"
+        )
+    million = alone(of_generated, our_audit, 10**6, 20, 5, 4, 2)
+    print(f"1 million rows: {million.seconds:.1f} s in {million.gigabytes:.2f} GB")
+
+
+def kinds():
+    """Each set's own label, beside five classes that are cut from it."""
+    lines = {}
+    for name in ("diamonds", "computers", "wage", "yeast_functions"):
+        frame = load(name)[:3000]
+        if name == "yeast_functions":
+            lists = frame.pop("labels").fillna("").str.split("|")
+            ten = lists.explode().value_counts().index[:10]
+            labels, task = lists.map(lambda tags, ten=ten: sorted(set(tags) & set(ten))), "tags"
+            classes = labels.map(len).clip(1, 5)
+        else:
+            labels, task = frame["label"].astype(float), "number"
+            classes = pd.qcut(labels, 5, labels=False)
+        cases = {"Its own kind": (labels, task), "classes": (classes, "class")}
+        lines[f"{name}, {task}"] = {
+            kind: min(seconds(our_audit, frame.assign(label=given), task=task) for _ in range(2))
+            for kind, (given, task) in cases.items()
+        }
+    with_ratios("Numbers and ten tags", pd.DataFrame(lines).T)
+
+
+def cores():
+    lines = {}
+    for name, rows in (
+        ("spambase", 3000),
+        ("satellite", 3000),
+        ("letter", 3000),
+        ("letter", 20_000),
+    ):
+        frame = real(name, rows)
+        lines[f"{name}, {rows:,}"] = [
+            min(seconds(our_audit, frame, n_jobs=n) for _ in range(2)) for n in (1, 2)
+        ]
+    with_ratios("One core and two", pd.DataFrame(lines, ["One", "two"]).T)
 
 
 def our_suite(chosen):
@@ -145,67 +213,17 @@ def compare(title, ours, peer, name):
     )
 
 
-def graphs():
-    compare(
-        "Exact RNG, 50,000 rows",
-        alone(our_graph, 50_000),
-        alone(brute_force, 50_000),
-        "brute force",
-    )
-    for features in (2, 3, 4):
-        small, large = (alone(our_graph, rows, features).seconds for rows in (50_000, 500_000))
-        print(
-            f"Exact RNG, {features} dimensions: {small:.2f} s for 50,000 rows, {large:.1f} s for 500,000"
-        )
-
-
-def approximate():
-    exact, rough = alone(our_graph, 100_000), alone(our_graph, 100_000, 20, True)
-    found, false = (
-        np.isin(exact.keys, rough.keys).mean(),
-        1 - np.isin(rough.keys, exact.keys).mean(),
-    )
-    print(
-        f"Restricted RNG, 100,000 rows: {found:.1%} of edges, {false:.2%} false, "
-        f"J/(I+J) off by {rough.weight - exact.weight:.4f}"
-    )
-    ours = alone(our_graph, 10**6, 20, True)
-    compare("Restricted RNG, 1 million rows", ours, alone(hnsw, 10**6), "faiss HNSW")
-    print(f"It holds {ours.share_of_edges:.1%} of the true edges of {SAMPLED_POINTS} random rows")
-
-
-def audits():
-    sizes = [3000, 10_000, 30_000, 100_000, 10**6]
-    ours, peers = zip(*(best_of_three((our_audit, datalab), n) for n in sizes[:4]), strict=True)
-    ours = [*ours, alone(our_audit, sizes[4])]
-    for rows, found, peer in zip(sizes, ours, peers, strict=False):
-        compare(f"Audit, {rows:,} rows", found, peer, "Datalab")
-    compare("Audit, 1 million rows", ours[-1], ours[3], "100,000 rows")
-    figure, plots = panels(1, 2, height=2.8)
-    for axes, key in zip(plots, ("seconds", "gigabytes"), strict=True):
-        for name, found in (("audit_labels", ours), ("Datalab, labels only", peers)):
-            axes.plot(sizes[: len(found)], [getattr(each, key) for each in found], ".-", label=name)
-        axes.set(xscale="log", xlabel="Rows", ylabel=key.capitalize(), ylim=(0, None))
-    plots[1].legend()
-    save(figure, "scaling")
-
-
-def embeddings():
-    shape = 50_000, 384, 100, 8
-    compare(
-        "50,000 x 384, 100 classes", alone(our_audit, *shape), alone(datalab, *shape), "Datalab"
-    )
-
-
 def sharing():
     either = min((alone(our_suite, [place]) for place in (0, 1)), key=lambda found: found.seconds)
     compare("A suite of two, 100,000 rows", alone(our_suite, [0, 1]), either, "the faster alone")
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (graphs, approximate, audits, embeddings, sharing)}
+    warnings.simplefilter("ignore")
+    parts = {part.__name__: part for part in (small, large, generated, kinds, cores, sharing)}
     if not set(sys.argv[1:]) <= set(parts):
-        raise SystemExit(f"{__doc__} The parts are {', '.join(parts)}.")
+        raise SystemExit(__doc__)
+    for work in (our_audit, datalab):
+        work(as_table(*noisy(2000)[:2]))
     for name in sys.argv[1:] or parts:
         parts[name]()
-        sys.stdout.flush()
