@@ -39,7 +39,9 @@ def real(name, rows):
             {"vector": list(vectors_of(known)), "label": known["true_label"].array}
         )
     else:
-        frame = load_cut(name, rows=rows).drop(columns="true_label", errors="ignore")
+        frame = load_cut(name, rows=2 * rows).drop(columns="true_label", errors="ignore")
+        # Datalab gives up on the repeated rows of spambase.
+        frame = frame.drop_duplicates(frame.columns.drop("label"), ignore_index=True)[:rows]
     return frame.assign(label=corrupt_labels(frame["label"].to_numpy(object), 0.1))
 
 

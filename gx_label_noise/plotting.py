@@ -13,8 +13,6 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gx_label_noise.wording import spell
-
 Arguments = ParamSpec("Arguments")
 
 INK, CALM, ALARM, PALE = "#24303f", "#4477aa", "#c8372d", "#c5ccd4"
@@ -66,10 +64,3 @@ def chart(draw: Callable[Arguments, Axes]) -> Callable[Arguments, Chart]:
 
 def new_axes(height: float, width: float = 5.6) -> Axes:
     return Chart(figsize=(width, height)).subplots()
-
-
-def short(name: object, most: int = 24) -> str:
-    """Cut in the middle, since the names of classes often share their start."""
-    text = "".join(c if c.isprintable() else " " for c in spell(name))
-    kept = (most - 1) // 2
-    return text if len(text) <= most else f"{text[:kept]}\u2026{text[-kept:]}"

@@ -53,6 +53,16 @@ def count_of(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else plural}"
 
 
+def agreeing(count: int, one: str, several: str) -> str:
+    """The form of a verb that goes with a count."""
+    return one if count == 1 else several
+
+
+def not_assessed(count: int, noun: str, why: str) -> str:
+    """`why` describes them, as in "with no label"."""
+    return f"{count_of(count, noun)} {why} {agreeing(count, 'was', 'were')} not assessed."
+
+
 def percent(share: float) -> str:
     return f"{share:.2%}" if 0.00005 <= share < 0.00995 else f"{share:.1%}"
 
@@ -69,9 +79,8 @@ def score_digits(score: float) -> int:
 
 
 def score_text(score: float) -> str:
-    """So that scores near an end do not look tied."""
-    digits = score_digits(score)
-    return f"{score:.1e}" if score < 0.5 and digits > 7 else f"{score:.{digits}f}"
+    """Lists are in the order of the scores, so their last digits need not show."""
+    return ">0.999" if score > 0.999 else "<0.001" if score < 0.001 else f"{score:.3f}"
 
 
 def label_text(label: Any, if_empty: str = "(none)") -> str:
@@ -79,3 +88,21 @@ def label_text(label: Any, if_empty: str = "(none)") -> str:
     if isinstance(label, SEQUENCES):
         return ", ".join(map(spell, label)) or if_empty
     return "" if label is None or label != label else spell(label)
+
+
+def shortened(names: Sequence[object], most: int = 24) -> list[str]:
+    """Each name in at most `most` characters. Names that differ stay different."""
+    texts = ["".join(c if c.isprintable() else " " for c in spell(name)) for name in names]
+    half = (most - 1) // 2
+    cut = {t: t if len(t) <= most else f"{t[:half]}\u2026{t[-half:]}" for t in texts}
+    for short in set(cut.values()):
+        alike = sorted(text for text in cut if cut[text] == short)
+        if len(alike) > 1:
+            # They differ in the middle, so show from a little before that.
+            is_shared = [a == b for a, b in zip(alike[0], alike[-1], strict=False)]
+            start = max(0, [*is_shared, False].index(False) - most // 4)
+            middles = [f"\u2026{text[start : start + most - 2]}\u2026" for text in alike]
+            if len(set(middles)) < len(alike):
+                middles = [f"{each[:-5]}\u2026 #{n}" for n, each in enumerate(middles, 1)]
+            cut |= zip(alike, middles, strict=True)
+    return [cut[text] for text in texts]

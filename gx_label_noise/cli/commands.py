@@ -1,9 +1,9 @@
 """The commands, and the exit codes: 0 passed, 1 failed, 2 could not check."""
 
+import gc
 import os
 import signal
 import sys
-from collections import Counter
 from typing import Any
 
 import click
@@ -11,28 +11,16 @@ import click
 from gx_label_noise import naming, progress
 from gx_label_noise.cli import flags
 from gx_label_noise.cli.failures import explained
+from gx_label_noise.cli.help import Commands
 from gx_label_noise.options import Limits, Options, SpotCheckOptions, VoteLimits, VoteOptions
 from gx_label_noise.version import __version__
 
 _COULD_NOT_CHECK = 2
-
-
-class _Command(click.Command):
-    def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
-        """Of a flag that takes one value, the last counts. That must not go unsaid."""
-        for flag, times in Counter(self.make_parser(context).parse_args(list(args))[2]).items():
-            if times > 1 and not flag.multiple and not getattr(flag, "is_flag", False):
-                note = f"Note: {flag.opts[0]} is given {times} times, and only the last one counts."
-                click.echo(note, err=True)
-        return super().parse_args(context, args)
-
-
-class _Commands(click.Group):
-    command_class = _Command
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 @click.group(
-    cls=_Commands, context_settings={"show_default": True, "help_option_names": ["-h", "--help"]}
+    cls=Commands, context_settings={"show_default": True, "help_option_names": ["-h", "--help"]}
 )
 @click.version_option(__version__)
 def commands() -> None:
@@ -189,8 +177,12 @@ def run(arguments: list[str] | None = None) -> int:
 
 def main() -> None:
     os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
+    # The libraries make half a million lasting objects as they load, which each full collection walks.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # As an exit, so that partial files are cleared away.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    sys.exit(run())
+    code = run()
+    gc.freeze()  # nor need they be walked on the way out
+    sys.exit(code)

@@ -130,7 +130,10 @@ class Outputs(NamedTuple):
             say(json.dumps(result.to_dict() | ({"checks": each} if each else {}), allow_nan=False))
         elif not is_error or any(check.verdict for check in run.checks):
             written = [path for path in (*self._summaries, self.suspects) if path]
-            lines = ["\n\n".join(map(text.render, run.checks)), *(f"Note: {n}" for n in run.notes)]
+            lines = [
+                "\n\n".join(text.render(c, has_list=bool(self.suspects)) for c in run.checks),
+                *(f"Note: {n}" for n in run.notes),
+            ]
             lines += ["", text.of_suite(run.checks)] if len(run.checks) > 1 else []
             say("\n".join([*lines, *(f"Wrote {without_secrets(path)}" for path in written)]))
         if is_error:

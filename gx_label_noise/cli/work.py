@@ -64,7 +64,9 @@ def fit(file: str, label: str, output: str, **given: Any) -> int:
 
 def history(folder: str, report: str | None, max_noise_rate: float | None, **given: Any) -> int:
     runs = within(runs_in(folder), given["since"], given["until"])
-    runs = [run for run in runs if given["label"] in (None, run.record.label)]
+    runs = [
+        run for run in runs if given["label"] in (None, run.record.label) or not run.record.label
+    ]
     if not runs:
         raise LabelAuditError(
             f"The history {folder} holds no run for that period and label. Give it to check as --history."

@@ -124,3 +124,8 @@ def look_up(sorted_keys: Array, keys: Array) -> Array:
         return np.full(len(keys), -1)
     place = np.minimum(np.searchsorted(sorted_keys, keys), len(sorted_keys) - 1)
     return np.where(sorted_keys[place] == keys, place, -1)
+
+
+def count_table(rows: Array, columns: Array, shape: tuple[int, int]) -> Array:
+    """How often each pair occurs, for a table that is small enough to be dense."""
+    return np.bincount(rows * shape[1] + columns, minlength=shape[0] * shape[1]).reshape(shape)

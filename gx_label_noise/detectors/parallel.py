@@ -15,7 +15,6 @@ from typing import Any, TypeVar, cast
 
 import numba
 from joblib.parallel import ThreadingBackend
-from sklearn.utils import gen_batches
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -100,4 +99,4 @@ def run_all(
 
 def blocks(length: int, size: int) -> list[slice]:
     """Consecutive slices of at most `size` that cover `range(length)`."""
-    return list(gen_batches(length, size)) if length else []
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]

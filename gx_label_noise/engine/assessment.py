@@ -26,7 +26,7 @@ from gx_label_noise.kinds.judging import Fit
 from gx_label_noise.naming import option
 from gx_label_noise.results.findings import Finding, blank_rows_finding
 from gx_label_noise.tables.identity import id_texts
-from gx_label_noise.wording import count_of
+from gx_label_noise.wording import not_assessed
 
 _RATE_COLUMNS = ["rows", "suspects", "estimate", "low", "high", "ceiling"]
 _LEAST_CONFUSED_ROWS = 0.5
@@ -95,9 +95,7 @@ class Assessment:
         if (n_blank := self._n_judgeable - self.n_assessed - n_novel - unreadable.n_images) > 0:
             yield blank_rows_finding(n_blank)
         if n_novel:
-            message = (
-                f"Not assessed: {count_of(n_novel, 'novel row')}, unlike any in the reference."
-            )
+            message = not_assessed(n_novel, "novel row", "unlike any in the reference")
             yield Finding("novel_rows", message)
 
     def _on_the_list(self) -> Iterator[Finding]:

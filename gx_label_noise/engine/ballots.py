@@ -62,7 +62,7 @@ def ballots_in(source: Source, options: VoteOptions) -> Ballots:
     cast = pd.DataFrame({"item": item, "annotator": annotator, "label": label})
     cast = cast[(cast >= 0).all(axis=1)]
     if n_nameless := int(np.sum(label >= 0)) - len(cast):
-        message = f"Not counted: {count_of(n_nameless, 'vote')} with no item or annotator."
+        message = f"The count leaves out {count_of(n_nameless, 'vote')} with no item or annotator."
         findings.append(Finding("missing_labels", message))
     if 1 - len(cast) / len(rows) > options.max_unassessed or cast.empty:
         raise LabelAuditError(
@@ -73,8 +73,8 @@ def ballots_in(source: Source, options: VoteOptions) -> Ballots:
     once = _once_each(cast, options.random_state)
     if len(once) < len(cast):
         message = (
-            f"Not counted: {count_of(len(cast) - len(once), 'repeated vote')}. An annotator's commonest label for an "
-            "item counts once, and a tie is settled by lot."
+            f"The count leaves out {count_of(len(cast) - len(once), 'repeated vote')}. An annotator's commonest "
+            "label for an item counts once, and a tie is settled by lot."
         )
         findings.append(Finding("repeated_votes", message))
     kept, codes = zip(*(np.unique(once[name], return_inverse=True) for name in once), strict=True)

@@ -212,7 +212,7 @@ def _from_features(
         )
         chances[np.ix_(place[place >= 0][judged], fit.classes.values.astype(int))] = held_out
     if n_without := len(chances) - int(judged.sum()):
-        message = f"Judged by their votes alone: {count_of(n_without, 'item')} of which the features say nothing."
+        message = f"The features say nothing of {count_of(n_without, 'item')}, so only the votes count there."
         findings.append(Finding("no_features", message))
     return chances, findings
 
@@ -246,11 +246,11 @@ def _annotators(ballots: Ballots, found: Agreement) -> pd.DataFrame:
 def _on_few_votes(items: pd.DataFrame, annotators: pd.DataFrame) -> list[Finding]:
     findings = []
     if n_single := int((items["n_votes"] == 1).sum()):
-        message = f"With one vote, and so no part in the agreement or in error rates: {count_of(n_single, 'item')}."
+        message = f"The agreement and the error rates leave out {count_of(n_single, 'item')} with only one vote."
         findings.append(Finding("single_votes", message))
     if n_few := int((annotators["n_votes"] < FEW_VOTES).sum()):
         message = (
-            f"With under {FEW_VOTES} votes, and so a wide interval: {count_of(n_few, 'annotator')}."
+            f"The interval is wide for {count_of(n_few, 'annotator')} with under {FEW_VOTES} votes."
         )
         findings.append(Finding("few_votes", message))
     return findings

@@ -13,7 +13,7 @@ import pandas as pd
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.engine.scan import Partition, Spot, hottest, partitions_of, stronger
-from gx_label_noise.features.roles import Column, is_named_for_the_record
+from gx_label_noise.features.roles import WIDE_ROLES, Column, is_named_for_the_record
 from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.kinds.judging import Fit
 from gx_label_noise.kinds.suspicion import LIKELY, POSSIBLE, UNLIKELY, QuickGuess, Suspicion
@@ -79,11 +79,17 @@ def find_hotspots(training: TrainingRows, guess: QuickGuess, fit: Fit) -> list[S
             raised.append((spot, names, tolerance))
 
     raised.sort(key=lambda each: (-each[2], -round(each[0].strength, 6)))
-    return _merged(raised, records)[:_MOST_TESTS]
+    return [
+        each
+        for each in _merged(raised, records)[:_MOST_TESTS]
+        if each.tolerance == LIKELY
+        or each.at_most
+        or guess.may_hide_errors(each.columns, each.rows)  # type: ignore[arg-type]
+    ]
 
 
 def _is_a_record(training: TrainingRows, column: Column) -> bool:
-    if column.role in ("text", "embedding"):
+    if column.role in WIDE_ROLES:
         return False
     if column.role == "date" or is_named_for_the_record(column.name):
         return True

@@ -21,7 +21,7 @@ from gx_label_noise.results.findings import Finding
 from gx_label_noise.tables.identity import row_names
 from gx_label_noise.tables.images import UnreadableImage, content_of, decoded, digest_of, in_words
 from gx_label_noise.tables.source import Source
-from gx_label_noise.wording import count_of, name_some
+from gx_label_noise.wording import name_some, not_assessed
 
 _NAMED = 20
 """The unreadable images that a finding names. `Audit.rows` shows all of them as unassessed."""
@@ -67,7 +67,7 @@ class Unreadable(NamedTuple):
     def finding(self) -> Finding:
         n_more = self.n_images - len(self.named)
         listed = "; ".join(self.named) + f"; and {n_more:,} more" * bool(n_more)
-        message = f"Not assessed: {count_of(self.n_images, 'image')} that cannot be read: {listed}."
+        message = f"{not_assessed(self.n_images, 'image', 'that cannot be read')[:-1]}: {listed}."
         return Finding("unreadable_images", message)
 
 

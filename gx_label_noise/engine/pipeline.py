@@ -6,12 +6,8 @@ Each step is remembered by the table, so the checks of one suite share whatever 
 from collections.abc import Hashable
 from dataclasses import replace
 
-from gx_label_noise.detectors import (
-    ConsensusDetector,
-    CutEdgeDetector,
-    MarginDetector,
-    RelaxationDetector,
-)
+from gx_label_noise import detectors
+from gx_label_noise.detectors import ConsensusDetector
 from gx_label_noise.detectors.base import Detector
 from gx_label_noise.engine.assessment import Assessment
 from gx_label_noise.engine.fitting import fit
@@ -30,11 +26,11 @@ from gx_label_noise.naming import option
 from gx_label_noise.options import Options
 from gx_label_noise.review.decisions import Decisions
 
-_DETECTORS: dict[str, type[Detector]] = {
-    "consensus": ConsensusDetector,
-    "cut_edge": CutEdgeDetector,
-    "relaxation": RelaxationDetector,
-    "margin": MarginDetector,
+_DETECTORS = {
+    "consensus": "ConsensusDetector",
+    "cut_edge": "CutEdgeDetector",
+    "relaxation": "RelaxationDetector",
+    "margin": "MarginDetector",
 }
 _PASSED_ON = ("graph", "weights", "random_state", "n_jobs")
 
@@ -102,7 +98,8 @@ def grader_of(table: Table, options: Options, model: Model, decisions: Decisions
 
 def make_detector(options: Options) -> Detector:
     """The method's detector, with the audit's own options wherever it takes them."""
-    detector, given = _DETECTORS[options.method](), options.method_params or {}
+    detector: Detector = getattr(detectors, _DETECTORS[options.method])()
+    given = options.method_params or {}
     takes = detector.get_params()
     require_parameters(f"{option('method_params')} for {options.method!r}", given, takes)
     shared = {name: getattr(options, name) for name in _PASSED_ON if name in takes}

@@ -2,6 +2,11 @@
 
 from gx_label_noise.expectations.action import WriteLabelReportAction
 from gx_label_noise.expectations.agree_with_reference import ExpectColumnLabelsToAgreeWithReference
+from gx_label_noise.expectations.alerts import (
+    LabelEmailRenderer,
+    LabelSlackRenderer,
+    LabelTeamsRenderer,
+)
 from gx_label_noise.expectations.noise_rate import ExpectColumnLabelNoiseRateToBeBetween
 from gx_label_noise.expectations.not_conflict import ExpectColumnLabelsToNotConflict
 from gx_label_noise.expectations.not_rise import ExpectColumnLabelNoiseToNotRise
@@ -19,5 +24,8 @@ __all__ = [
     "ExpectColumnLabelsToNotConflict",
     "ExpectColumnLabelsToPassSpotCheck",
     "ExpectColumnVotesToAgree",
+    "LabelEmailRenderer",
+    "LabelSlackRenderer",
+    "LabelTeamsRenderer",
     "WriteLabelReportAction",
 ]

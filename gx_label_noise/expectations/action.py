@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from contextlib import suppress
 from itertools import chain, count
+from pathlib import Path, PurePath
 from typing import Any, Literal
+from urllib.parse import quote
 
 from great_expectations.checkpoint import ValidationAction
 from great_expectations.compatibility import pydantic
@@ -14,14 +15,14 @@ from gx_label_noise.api.export import export_suspects
 from gx_label_noise.api.reporting import report_on
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.expectations.base import Examined, LabelExpectation
-from gx_label_noise.expectations.compat import attachment_of, expectation_class, stored_types
-from gx_label_noise.expectations.data_docs import error_message
-from gx_label_noise.expectations.docs_index import list_validations
+from gx_label_noise.expectations.base import Examined
+from gx_label_noise.expectations.checks import REPORTS, by_column, check_of
+from gx_label_noise.expectations.compat import attachment_of, stored_types
+from gx_label_noise.expectations.docs_index import link_reports, list_validations
 from gx_label_noise.expectations.fields import saveable
 from gx_label_noise.io.history import add_run
 from gx_label_noise.io.output import make_folder, write_text
-from gx_label_noise.io.places import Place, inside
+from gx_label_noise.io.places import Place, inside, is_url
 from gx_label_noise.naming import without_secrets
 from gx_label_noise.options import Options
 from gx_label_noise.results.check import Check, as_runs
@@ -34,7 +35,7 @@ class WriteLabelReportAction(ValidationAction):
     GX drops expectations whose plugin was not imported, and the checkpoint then passes. It refuses to
     load an unknown action, so this one also turns a forgotten import into an error.
 
-    It also adds a plain list of validations to the index of local Data Docs, for use offline.
+    In local Data Docs, it links the run's page to the report, and gives the index a list that works offline.
 
     Args:
         directory: Each run gets a folder of its own in it, so a review in progress is never lost.
@@ -42,6 +43,7 @@ class WriteLabelReportAction(ValidationAction):
         show_columns: Columns to put beside each suspect. On SQL and Spark they are read again,
             by `id_columns`.
         history: A folder in which to keep each run's result, for `read_history`.
+        report_url: The web address at which `directory` is served, for the links in alerts and Data Docs.
     """
 
     type: Literal["write_label_report"] = "write_label_report"
@@ -49,6 +51,7 @@ class WriteLabelReportAction(ValidationAction):
     suspects_format: Literal["csv", "xlsx", "html", "parquet", "jsonl", "json"] = "csv"
     show_columns: list[pydantic.StrictStr] = []  # noqa: RUF012
     history: pydantic.StrictStr | None = None
+    report_url: pydantic.StrictStr | None = None
 
     @pydantic.validator("directory", "history", pre=True)
     def _path_as_text(cls, value: Any) -> Any:
@@ -60,19 +63,30 @@ class WriteLabelReportAction(ValidationAction):
             self.directory, checkpoint_result.run_id.run_time.strftime("%Y%m%dT%H%M%S.%fZ")
         )
         written: list[str] = []
-        for validation in checkpoint_result.run_results.values():
-            for column, results in _by_column(validation.results).items():
+        definitions = checkpoint_result.checkpoint_config.validation_definitions
+        context = definitions[0].data_source.data_context
+        for identifier, validation in checkpoint_result.run_results.items():
+            links: dict[str, str] = {}
+            validation.meta[REPORTS] = links
+            for column, results in by_column(validation.results).items():
                 make_folder(folder)
                 name = re.sub(r"[^\w-]+", "_", f"{validation.suite_name}-{column}")[:60]
-                checks = [_check(result) for result in results]
+                checks = [check_of(result) for result in results]
                 for run in as_runs(checks) if self.history else ():
                     add_run(str(self.history), run)
                 for checked in _one_for_each_list(results) or [None]:
                     stem = _free_stem(folder, name + _suffix(checked), written)
                     written += self._write(stem, checks, checked)
-        definitions = checkpoint_result.checkpoint_config.validation_definitions
-        list_validations(definitions[0].data_source.data_context)
+                    links.setdefault(str(column), self._address_of(f"{stem}.html"))
+            link_reports(context, identifier, links)
+        list_validations(context)
         return {"written": list(map(without_secrets, written))}
+
+    def _address_of(self, report: str) -> str:
+        if self.report_url is not None:
+            run_and_name = PurePath(report).parts[-2:]
+            return f"{self.report_url.rstrip('/')}/{quote('/'.join(run_and_name))}"
+        return without_secrets(report) if is_url(report) else Path(report).absolute().as_uri()
 
     def _write(self, stem: str, checks: list[Check], checked: Examined | None) -> list[str]:
         report, suspects = f"{stem}.html", f"{stem}-suspects.{self.suspects_format}"
@@ -116,30 +130,9 @@ def _require_label_checks(checkpoint_result: Any) -> None:
         if dropped := list(Counter(stored_types(suite)) - loaded):
             message = f"GX dropped {name_some(dropped)} from the suite {suite.name!r}. {fix}"
             raise LabelAuditError(message, "dropped_expectations")
-    if not any(_by_column(run.results) for run in checkpoint_result.run_results.values()):
+    if not any(by_column(run.results) for run in checkpoint_result.run_results.values()):
         message = f"This run checked no labels: its suites hold no label expectation. {fix}"
         raise LabelAuditError(message, "dropped_expectations")
-
-
-def _by_column(results: list[Any]) -> dict[str, list[Any]]:
-    columns: dict[str, list[Any]] = {}
-    for result in results:
-        if issubclass(expectation_class(result), LabelExpectation):
-            columns.setdefault(result.expectation_config.kwargs["column"], []).append(result)
-    return columns
-
-
-def _check(result: Any) -> Check:
-    """The verdict that the expectation got from its audit; one that raised has none."""
-    kind, checked = expectation_class(result), attachment_of(result)
-    demand = kind.demand(kind.given_in(result.expectation_config))
-    if checked is not None:
-        return Check(checked.result, demand)
-    given, message = result.expectation_config.kwargs, error_message(result.exception_info) or ""
-    check = Check.not_run(str(given["column"]), given.get("batch_id"), "raised", message, demand)
-    with suppress(LabelAuditError):  # the date may be what was wrong
-        return Check(check.result.dated(given.get("batch_date")), demand)
-    return check
 
 
 def _one_for_each_list(results: list[Any]) -> Sequence[Examined | None]:

@@ -15,8 +15,11 @@ from great_expectations.expectations.expectation import (
 )
 from great_expectations.expectations.expectation_configuration import parse_result_format
 from great_expectations.render.renderer.renderer import renderer
+from great_expectations.validator.exception_info import ExceptionInfo
 from great_expectations.validator.metric_configuration import MetricConfiguration
 
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.expectations.description import LabelResult
 from gx_label_noise.results.result import Json
 
 METRIC = "column.label_batch"
@@ -117,12 +120,19 @@ class PluginExpectation(ColumnAggregateExpectation, ABC):
         cache = execution_engine._metric_cache
         for key in [key for key in cache if key[0] == METRIC] if isinstance(cache, dict) else ():
             cache.pop(key, None)
-        return self.check(metrics[METRIC], result_format)._asdict()
+        try:
+            return self.check(metrics[METRIC], result_format)._asdict()
+        except LabelAuditError as error:
+            if not (runtime_configuration or {}).get("catch_exceptions", True):
+                raise
+            # As GX would report it, less the traceback: the message names the cause and the fix.
+            info = ExceptionInfo(exception_traceback="", exception_message=str(error))
+            return {"success": False, "exception_info": info, "attachment": None}
 
     def _build_evr(self, raw_response: Any, **kwargs: Any) -> ExpectationValidationResult:
         """Actions see results and not data, so what they need travels on the result."""
         attachment = _Unsaved(raw_response.pop("attachment"))
-        result = super()._build_evr(raw_response, **kwargs)
+        result = LabelResult(**raw_response, expectation_config=self.configuration)
         setattr(result, _ATTRIBUTE, attachment)
         return result
 

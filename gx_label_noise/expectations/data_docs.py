@@ -12,6 +12,12 @@ from gx_label_noise.results.result import AuditResult, Json
 from gx_label_noise.results.sections import ConflictingRow, ListedRow
 from gx_label_noise.wording import count_of, exact_percent, label_text, score_text, spell
 
+_IN_PRINT = (
+    "<style>@media print { td .show-scrollbars, .fixed-table-body "
+    "{ max-height: none !important; height: auto !important; overflow: visible !important } }</style>"
+)
+"""GX scrolls a cell that is taller than the screen, and a printer would cut it there."""
+
 
 def escape(value: object) -> str:
     """GX would also read `$name` as a parameter, and doubled signs as one."""
@@ -78,13 +84,14 @@ def _table(header: list[str], rows: list[list[Any]]) -> RenderedTableContent:
 
 
 def _worst_rows(rows: Sequence[ListedRow]) -> RenderedTableContent:
-    header = [*rows[0].id, "Given label", "Suggested label", "Score"]
+    header = ["Rank", *rows[0].id, "Given label", "Suggested label", "Score"]
     lines = []
-    for row in rows:
+    for rank, row in enumerate(rows, 1):
         number = [row.conflict] if isinstance(row, ConflictingRow) else []
         lines.append(
             [
                 *number,
+                rank,
                 *row.id.values(),
                 label_text(row.label),
                 label_text(row.suggested_label),
@@ -112,7 +119,7 @@ def _caption(result: AuditResult) -> str:
 
 def evidence(result: AuditResult, charts: dict[str, str]) -> list[Any]:
     """Findings, charts, the worst rows, and what was done."""
-    blocks: list[Any] = []
+    blocks: list[Any] = [_block(_IN_PRINT, "div")]
     if (verdict := result.verdict) is not None:
         blocks.append(text(f"{verdict.explanation} {verdict.rests_on}", "p", "mt-2", "mb-1"))
     blocks += [
@@ -123,6 +130,9 @@ def evidence(result: AuditResult, charts: dict[str, str]) -> list[Any]:
         image = f'<img src="{uri}" alt="{escape(description)}" style="max-width:100%">'
         blocks.append(_block(image, "div", "mt-2"))
     if result.worst_rows:
-        blocks += [text(_caption(result), "p", "mt-2", "mb-0"), _worst_rows(result.worst_rows)]
-    notes = [words.method_sentence(result), *(f"{line}." for line in words.left_out(result.record))]
+        blocks += [
+            text(f"{_caption(result)} {words.score_meaning(result)}", "p", "mt-2", "mb-0"),
+            _worst_rows(result.worst_rows),
+        ]
+    notes = [words.method_sentence(result), *words.left_out(result.record)]
     return [*blocks, text(" ".join(notes), "p", "text-muted", "small", "mt-2")]

@@ -1,7 +1,9 @@
-"""A list of validations for the index of Data Docs, whose own table needs scripts from the network."""
+"""Additions to local Data Docs: links to the reports, and an index that needs no scripts from the network."""
 
 import html
+import os
 import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlparse
@@ -10,21 +12,46 @@ from urllib.request import url2pathname
 from gx_label_noise.io.output import write_text
 
 _MOST_LISTED = 500
+_STATUS = re.compile(r"</i>\s*(Succeeded|Failed)")
+"""As the overview at the top of GX's page gives it."""
 _LIST = """<div id="offline-index" style="margin:2em"><h2>Validation results</h2><ul>{}</ul></div>
 <script>if (window.jQuery?.fn.bootstrapTable) document.getElementById("offline-index").remove();</script>
 """
 
 
+def _local_pages(addresses: Iterable[Mapping[str, Any]]) -> list[Path]:
+    urls = (urlparse(site["site_url"] or "") for site in addresses)
+    pages = (Path(url2pathname(url.path)) for url in urls if url.scheme == "file")
+    return [page for page in pages if page.is_file()]
+
+
+def link_reports(context: Any, validation: Any, reports: Mapping[str, str]) -> None:
+    """Add them to the top of a validation's page in each local site. `reports` are addresses by column."""
+    for page in _local_pages(context.get_docs_sites_urls(validation)) if reports else ():
+        links = (
+            f'<a href="{html.escape(_seen_from(page, address))}">The full report on {html.escape(column)}</a>'
+            for column, address in reports.items()
+        )
+        banner = f'<p id="label-reports" style="margin:1em">{" | ".join(links)}</p>'
+        write_text(page.read_text("utf-8").replace("<body>", f"<body>{banner}", 1), page)
+
+
+def _seen_from(page: Path, address: str) -> str:
+    """A link between two files is relative, so that it still works once both have been moved."""
+    url = urlparse(address)
+    if url.scheme != "file":
+        return address
+    return quote(Path(os.path.relpath(url2pathname(url.path), page.parent)).as_posix())
+
+
 def list_validations(context: Any) -> None:
     """Add it to each local site. It shows only where GX's table did not load."""
-    for site in context.get_docs_sites_urls():
-        address = urlparse(site["site_url"] or "")
-        index = Path(url2pathname(address.path))
-        if address.scheme == "file" and index.is_file():
-            page = index.read_text("utf-8")
-            page = re.sub(r'<div id="offline-index".*?</script>\n', "", page, flags=re.S)
-            listed = _LIST.format("".join(_items(index.parent)))
-            write_text(page.replace("<body>", f"<body>{listed}", 1), index)
+    for index in _local_pages(context.get_docs_sites_urls()):
+        page = re.sub(
+            r'<div id="offline-index".*?</script>\n', "", index.read_text("utf-8"), flags=re.S
+        )
+        listed = _LIST.format("".join(_items(index.parent)))
+        write_text(page.replace("<body>", f"<body>{listed}", 1), index)
 
 
 def _items(site: Path) -> list[str]:
@@ -32,7 +59,15 @@ def _items(site: Path) -> list[str]:
     pages = [page.relative_to(site) for page in site.glob("validations/*/*/**/*.html")]
     newest = sorted(pages, key=lambda page: page.parts[-2], reverse=True)[:_MOST_LISTED]
     return [
-        f'<li><a href="{quote(page.as_posix())}">'
+        f'<li>{_status(site / page)} <a href="{quote(page.as_posix())}">'
         f"{html.escape(page.parts[-2])}: {html.escape('.'.join(page.parts[1:-3]))}</a></li>"
         for page in newest
     ]
+
+
+def _status(page: Path) -> str:
+    status = _STATUS.search(page.read_text("utf-8"))
+    if status is None:
+        return ""
+    word, colour = ("Passed", "#22784a") if status[1] == "Succeeded" else ("Failed", "#c8372d")
+    return f'<b style="color:{colour}">{word}</b>'

@@ -23,6 +23,7 @@ from gx_label_noise.features.pretrained import Pictures, Sentences
 from gx_label_noise.features.roles import UNSPACED, Column, beginnings
 from gx_label_noise.naming import option
 from gx_label_noise.saving import saved
+from gx_label_noise.tables.hashing import hash_text
 from gx_label_noise.tables.images import content_of
 from gx_label_noise.tables.values import (
     FAR_SECONDS,
@@ -222,6 +223,7 @@ class Text(Block):
     """TF-IDF of words and word pairs, reduced to a few dimensions."""
 
     is_wide = True
+    _fitted: tuple[pd.Index, sparse.csr_matrix] | None = None
 
     def __init__(self, values: pd.Series) -> None:
         texts = np.unique(beginnings(values))
@@ -240,6 +242,8 @@ class Text(Block):
                 vocabulary=self.vectorizer.get_feature_names_out()[commonest]
             )
             words = self.vectorizer.fit_transform(texts)
+        words.sort_indices()
+        self._fitted = pd.Index(hash_text(texts)), words
         with one_blas_thread():
             axes = randomized_svd(words, min(_TEXT_DIMENSIONS, *words.shape), random_state=0)[2]
         self.axes = np.ascontiguousarray(axes.T)
@@ -249,7 +253,18 @@ class Text(Block):
         return np.diff(self.words(values).indptr) > 0
 
     def words(self, values: pd.Series) -> sparse.csr_matrix:
-        return self.vectorizer.transform(beginnings(values))
+        """Splitting texts into words is slow, so the fitted texts are not split again."""
+        texts = beginnings(values)
+        if (
+            self._fitted is None
+            or (places := self._fitted[0].get_indexer(hash_text(texts))).min(initial=0) < 0
+        ):
+            return self.vectorizer.transform(texts)
+        return self._fitted[1][places]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy for another machine travels without the fitted texts' words."""
+        return vars(self) | {"_fitted": None}
 
     def encode(self, values: pd.Series) -> tuple[Array, Array]:
         return self.scaler(normalize(self.words(values) @ self.axes)), as_text(values) != ""

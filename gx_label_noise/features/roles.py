@@ -23,6 +23,8 @@ from gx_label_noise.wording import name_some
 
 UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 """Scripts written without spaces between words."""
+WIDE_ROLES = ("text", "embedding", "image")
+"""The roles whose one column becomes many numbers."""
 
 _ID_NAME = re.compile(r"(^|[\W_])(id|uuid|guid|key|hash|idx|index|row|rownum|pk)$|^unnamed: \d+$")
 _RECORD_WORDS = {

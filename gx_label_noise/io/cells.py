@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.dates import read_dates
@@ -15,7 +16,12 @@ from gx_label_noise.tables.values import VECTOR_TEXT, levels
 from gx_label_noise.wording import SEQUENCES
 
 _MISSING = ("", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "nat", "?", "-", "\\n")
-_PROBED_ROWS, _LEAST_SHARE = 300, 0.2
+_PROBED_ROWS = 300
+"""Enough to show what a column holds."""
+_LEAST_SHARE = 0.2
+"""With fewer numbers or dates than this, a column keeps its text."""
+_PLAINEST = r"-?(0|[1-9]\d{0,13})(\.\d+)?([eE][+-]?\d{1,2})?"
+"""No code such as 007, and no id that is too long for a float."""
 
 
 def without_missing(column: pd.Series, options: FileOptions) -> pd.Series:
@@ -51,14 +57,30 @@ def _present(texts: pd.Series) -> pd.Series:
 
 def decimal_in(columns: Iterable[pd.Series], options: FileOptions) -> str | None:
     """The decimal mark of a file's columns, if they show one."""
-    starts = [_present(_texts_in(column.iloc[:_PROBED_ROWS], options)) for column in columns]
+    heads = [column.iloc[:_PROBED_ROWS] for column in columns]
+    if not any(
+        isinstance(cell, str) and "," in cell for head in heads for cell in head.to_numpy(object)
+    ):
+        return None
+    starts = [_present(_texts_in(head, options)) for head in heads]
     if not any(texts.str.fullmatch(r"[^,]*\d,\d[^,]{0,12}").any() for texts in starts):
         return None
     return usual_decimal(starts)
 
 
+def _is_plainly_numeric(column: pd.Series) -> bool:
+    """Most columns are, and one pass over the cells then spares all the others."""
+    is_text = isinstance(column.dtype, pd.StringDtype) and len(column) and not column.hasnans
+    return bool(is_text and column.str.fullmatch(_PLAINEST).all())
+
+
 def typed(column: pd.Series, options: FileOptions, decimal: str | None) -> pd.Series:
     """A column as numbers, dates or vectors if that is what its text holds; else as trimmed text."""
+    has_points = (options.decimal or decimal or ".") == "." and options.thousands != "."
+    if has_points and not options.missing and _is_plainly_numeric(column):
+        return pd.Series(
+            pa.array(column).cast(pa.float64()).to_numpy(), column.index, name=column.name
+        )
     texts = _texts_in(column, options)
     if texts.empty:
         return without_missing(column, options)

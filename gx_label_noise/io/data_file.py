@@ -72,7 +72,7 @@ class DataFile(ABC):
 
     @property
     def findings(self) -> list[Finding]:
-        message = f"Skipped: {count_of(self.n_titles, 'line')} above the header."
+        message = f"The reader skipped {count_of(self.n_titles, 'line')} above the header."
         return [Finding("skipped_lines", message)] if self.n_titles else []
 
 

@@ -24,7 +24,6 @@ from gx_label_noise.io.label_studio import StudioExport, is_studio_export
 from gx_label_noise.io.numbers import PLAIN
 from gx_label_noise.io.parquet import DeltaTable, ParquetFile
 from gx_label_noise.io.places import is_folder, is_url, local, name_of, size_of
-from gx_label_noise.io.workbook import MAX_EXCEL_BYTES, Workbook
 from gx_label_noise.kinds.classes.format import ClassFormat
 from gx_label_noise.naming import on_reading, parts_of, source_columns
 from gx_label_noise.results.findings import Finding
@@ -93,6 +92,8 @@ def _opened(path: str | PathLike[str], kind: str, options: FileOptions, label: s
     if kind == "parquet":
         return ParquetFile(path)
     if kind == "excel":
+        from gx_label_noise.io.workbook import MAX_EXCEL_BYTES, Workbook  # slow to import
+
         return Workbook(contents(path, MAX_EXCEL_BYTES), options, label)
     if kind in ("jsonl", "label-studio"):
         file = JsonFile(contents(path), options)
@@ -135,7 +136,7 @@ def table_in(file: DataFile, reading: Reading) -> tuple[pd.DataFrame, list[Findi
         (is_total, "closing the table with a total"),
     ):
         if rows.any():
-            message = f"Skipped: {count_of(int(rows.sum()), 'row')} {what}."
+            message = f"The reader skipped {count_of(int(rows.sum()), 'row')} {what}."
             findings.append(Finding("skipped_lines", message))
     return table[~is_header & ~is_total], findings
 

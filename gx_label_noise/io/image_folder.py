@@ -42,7 +42,7 @@ class ImageFolder(DataFile):
         if not self._strays:
             return []
         message = (
-            f"Skipped, as not an image in a class's folder: {count_of(len(self._strays), 'file')}, "
+            f"The reader skipped {count_of(len(self._strays), 'file')} besides the images in the classes' folders: "
             f"{name_some(self._strays)}."
         )
         return [Finding("skipped_lines", message)]

@@ -130,7 +130,7 @@ class StudioExport(DataFile):
     @property
     def findings(self) -> list[Finding]:
         notes = {
-            f"Skipped: {count_of(self._n_reviews, 'task')} of a review.": self._n_reviews,
+            f"The reader skipped {count_of(self._n_reviews, 'task')} of a review.": self._n_reviews,
             f"Of {count_of(self._n_repeated, 'task')} with several annotations, only the ground truth or the "
             "latest is checked. To compare the annotators, check the votes.": self._n_repeated,
         }

@@ -7,13 +7,8 @@ import re
 import zipfile
 from collections.abc import Callable, Collection, Hashable, Iterable
 from os import PathLike
-from pathlib import Path
 
-import openpyxl
 import pandas as pd
-from openpyxl.cell import WriteOnlyCell
-from openpyxl.utils import get_column_letter
-from openpyxl.worksheet.datavalidation import DataValidation
 
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.file_options import FileOptions
@@ -37,8 +32,6 @@ from gx_label_noise.tables.identity import id_values
 from gx_label_noise.wording import SEQUENCES, spell
 
 _RISKY = re.compile(r"(?!-?\d+(\.\d+)?$)'*(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])")
-_EXCEL_ROWS = 1_048_575
-_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 _SUFFIXES = (".csv", ".xlsx", ".parquet", ".jsonl", ".json")
 
 
@@ -233,6 +226,8 @@ def write_sheet(sheet: pd.DataFrame, path: str | PathLike[str]) -> None:
         if is_for_label_studio(path):
             scratch.write_text("[]")
         elif _suffix(path) == ".xlsx":
+            from gx_label_noise.io.sheet_workbook import write_workbook  # slow to import
+
             write_workbook(sheet, scratch, choices={"decision": DECISIONS})
         elif _suffix(path) == ".parquet":
             sheet.to_parquet(scratch, index=False)
@@ -244,39 +239,3 @@ def write_sheet(sheet: pd.DataFrame, path: str | PathLike[str]) -> None:
             guarded(sheet).to_csv(
                 scratch, index=False, encoding="utf-8-sig", quoting=csv.QUOTE_NONNUMERIC
             )
-
-
-def write_workbook(
-    table: pd.DataFrame, path: Path, choices: dict[str, tuple[str, ...]] | None = None
-) -> None:
-    """Every string becomes a text cell, which Excel neither runs nor turns into a number."""
-    if len(table) > _EXCEL_ROWS:
-        raise LabelAuditError(
-            f"Excel holds {_EXCEL_ROWS:,} rows and there are {len(table):,}. Write a .csv."
-        )
-    book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet("rows")
-    sheet.freeze_panes = "A2"
-    for place, name in enumerate(table.columns, 1):
-        letter = get_column_letter(place)
-        sheet.column_dimensions[letter].width = 18
-        if name in (choices or {}):
-            rule = DataValidation(
-                type="list", formula1=f'"{",".join((choices or {})[name])}"', allow_blank=True
-            )
-            rule.add(f"{letter}2:{letter}{len(table) + 2}")
-            sheet.data_validations.append(rule)
-
-    def cell(value: object) -> object:
-        if not isinstance(value, str):
-            return value
-        text = WriteOnlyCell(sheet, _NOT_IN_XML.sub(lambda m: f"_x{ord(m[0]):04X}_", value) or None)
-        text.data_type, text.number_format = "s" if value else "n", "@"
-        return text
-
-    for row in [
-        table.columns,
-        *table.astype(object).where(table.notna(), None).itertuples(index=False),
-    ]:
-        sheet.append([cell(value) for value in row])
-    book.save(path)

@@ -93,7 +93,7 @@ class Workbook(DataFile):
 
     @property
     def findings(self) -> list[Finding]:
-        message = f"Read the sheet {self._title!r}, of {name_some(self.sheet_names)}."
+        message = f"The reader took the sheet {self._title!r}, of {name_some(self.sheet_names)}."
         return super().findings + [Finding("skipped_lines", message)] * (len(self.sheet_names) > 1)
 
     def corrected(self, edits: Edits) -> bytes:

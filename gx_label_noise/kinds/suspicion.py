@@ -61,6 +61,10 @@ class QuickGuess(ABC):
         """Other ways to mark rows. An accident in two rows of five contradicts the right labels too."""
         return []
 
+    def may_hide_errors(self, names: Collection[Hashable], rows: Array) -> bool:
+        """False if a better guess shows that these columns hide nothing in those rows. It spares a fit."""
+        return True
+
     @abstractmethod
     def importance(self, name: Hashable) -> float:
         """How much a column says about the label, beyond what the other columns do."""

@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from gx_label_noise.kinds.presentation import presentation_of
 from gx_label_noise.options import Limits
-from gx_label_noise.plotting import ALARM, CALM, INK, PALE, Chart, chart, new_axes, short
+from gx_label_noise.plotting import ALARM, CALM, INK, PALE, Chart, chart, new_axes
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.sections import (
     Confusion,
@@ -21,16 +21,16 @@ from gx_label_noise.results.sections import (
     SpotCheck,
     VoteSummary,
 )
-from gx_label_noise.wording import exact_percent
+from gx_label_noise.wording import exact_percent, shortened
 
 MOST_BARS = 15
 CONFUSIONS = "Estimated rows: given label \u2192 likely class"
 
 
-def _bars(names: Sequence[object], values: Sequence[float], colours: Any, title: str) -> Axes:
+def _bars(names: Sequence[str], values: Sequence[float], colours: Any, title: str) -> Axes:
     axes = new_axes(0.75 + 0.24 * len(names))
     axes.barh(range(len(names)), values, 0.66, color=colours)
-    axes.set_yticks(range(len(names)), [short(name, 40) for name in names])
+    axes.set_yticks(range(len(names)), names)
     axes.set(xlabel=title, ylim=(len(names) - 0.4, -0.6), xlim=(0, None))
     return axes
 
@@ -48,7 +48,7 @@ def rates(
 ) -> Axes:
     """Noise rates, worst first, below the table's own. Unless `each`, only that one has the limit."""
     worst = sorted(parts, key=lambda part: -getattr(part, bound))[:MOST_BARS]
-    shown, names = [overall, *worst], ["All rows", *(short(part.name) for part in worst)]
+    shown, names = [overall, *worst], ["All rows", *shortened([part.name for part in worst])]
     estimate, low, high, ceiling = np.array(
         [(r.estimate, r.low, r.high, r.ceiling) for r in shown]
     ).T
@@ -82,7 +82,8 @@ def spot_check(found: SpotCheck, limit: float | None) -> Axes:
 @chart
 def annotators(found: VoteSummary, limit: float | None) -> Axes:
     worst = sorted(found.annotators, key=lambda one: -one.low)[: 2 * MOST_BARS]
-    names = [f"{short(one.annotator)} ({one.n_votes:,})" for one in worst]
+    names = shortened([one.annotator for one in worst])
+    names = [f"{name} ({one.n_votes:,})" for name, one in zip(names, worst, strict=True)]
     colours = [ALARM if limit is not None and one.low > limit else CALM for one in worst]
     cut = f" (worst {len(worst)} of {len(found.annotators):,})" * (
         len(worst) < len(found.annotators)
@@ -112,7 +113,7 @@ def cut_edges(found: CutEdges, limit: float | None) -> Axes:
     names = [
         "All rows",
         "Random labels",
-        *(f"Edges of {short(part.label)}" for part in classes),
+        *(f"Edges of {name}" for name in shortened([part.label for part in classes])),
     ]
     values = [
         found.cut_edge_weight,
@@ -147,7 +148,10 @@ def scores(histogram: Sequence[int], threshold: float) -> Axes:
 def pairs(confusions: Sequence[Confusion], title: str) -> Axes:
     """The largest pairs of given and suggested label."""
     shown = confusions[:10]
-    names = [f"{short(pair.label, 18)} \u2192 {short(pair.suggested_label, 18)}" for pair in shown]
+    ends = shortened([label for pair in shown for label in (pair.label, pair.suggested_label)], 18)
+    names = [
+        f"{given} \u2192 {likely}" for given, likely in zip(ends[::2], ends[1::2], strict=True)
+    ]
     return _bars(names, [pair.rows for pair in shown], CALM, title)
 
 

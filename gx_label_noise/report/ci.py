@@ -1,11 +1,12 @@
 """What CI systems and pull requests show: JUnit XML and Markdown."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from xml.etree import ElementTree
 
 from gx_label_noise.report import text, words
-from gx_label_noise.results.check import Check
+from gx_label_noise.results.check import Check, by_label
 from gx_label_noise.results.verdict import overall
 from gx_label_noise.wording import spell
 
@@ -24,12 +25,14 @@ def junit(checks: Sequence[Check]) -> str:
     suite = ElementTree.SubElement(
         root, "testsuite", {"name": "gx-label-noise"} | {k: str(n) for k, n in counts.items()}
     )
+    times_named = Counter[str]()
     for check in checks:
         record, verdict = check.result.record, check.verdict
-        names = {
-            "classname": record.data_name or "labels",
-            "name": f"{record.label}: {check.demand or 'noise rate'}",
-        }
+        name = f"{record.label}: {check.demand or ('agreement' if check.result.votes else 'noise rate')}"
+        times_named[name] += 1
+        # GitLab keeps only the first of the tests that share a name.
+        name += f" ({times_named[name]})" * (times_named[name] > 1)
+        names = {"classname": record.data_name or "labels", "name": name}
         case = ElementTree.SubElement(
             suite, "testcase", {k: text.printable(v) for k, v in names.items()}
         )
@@ -61,10 +64,18 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]
 def markdown(checks: Sequence[Check]) -> str:
     record = checks[0].result.record
     state = words.STATES[overall(check.verdict.outcome for check in checks)]
-    blocks = [f"## {state}: labels in {_plain(record.data_name or record.label)}"]
+    labels = list(by_label(checks))
+    blocks = [f"## {state}: labels in {_plain(record.data_name or ', '.join(labels))}"]
     for check in checks:
         verdict, result = check.verdict, check.result
-        lead = [check.demand, *words.headlines(result), verdict.explanation, verdict.rests_on]
+        column = f"Column {result.record.label!r}." * (len(labels) > 1)
+        lead = [
+            column,
+            check.demand,
+            *words.headlines(result),
+            verdict.explanation,
+            verdict.rests_on,
+        ]
         blocks.append(
             f"**{words.STATES[verdict.outcome]}.** {_plain(' '.join(filter(None, lead)))}"
         )

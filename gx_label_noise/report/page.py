@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from gx_label_noise.kinds.presentation import presentation_of
 from gx_label_noise.report import charts
 from gx_label_noise.report.templating import environment
-from gx_label_noise.results.check import Check
+from gx_label_noise.results.check import Check, by_label
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.verdict import overall
 
@@ -22,7 +22,7 @@ def render(
     template = environment.get_template("report.html")
     record = (result or checks[0].result).record
     shown = {
-        "label": record.label,
+        "labels": list(by_label(checks)),
         "outcome": overall(check.verdict.outcome for check in checks),
         "checks": checks,
         "notes": notes,

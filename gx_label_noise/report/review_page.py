@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 from gx_label_noise.kinds.presentation import Entry
 from gx_label_noise.naming import without_secrets
 from gx_label_noise.report import words
-from gx_label_noise.report.templating import environment
 from gx_label_noise.results.sections import Neighbour, RowInContext
 from gx_label_noise.wording import score_text
 
@@ -81,6 +80,8 @@ class ReviewPage:
 
     def render(self, path: str | PathLike[str]) -> str:
         """The page saves its decisions under the name of `path`, as CSV."""
+        from gx_label_noise.report.templating import environment  # slow to import
+
         created = datetime.now(timezone.utc).isoformat(timespec="milliseconds")
         others = list(dict.fromkeys(other for row in self.rows for other in row.neighbours))
         place_of = {other: place for place, other in enumerate(others)}

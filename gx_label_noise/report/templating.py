@@ -4,7 +4,7 @@ import jinja2
 
 from gx_label_noise.naming import without_secrets
 from gx_label_noise.report import words
-from gx_label_noise.wording import exact_percent, label_text, percent, score_text, spell
+from gx_label_noise.wording import count_of, exact_percent, label_text, percent, score_text, spell
 
 
 def _short(value: object, most: int = 80) -> str:
@@ -24,6 +24,8 @@ environment.filters.update(
     percent=percent,
     exact_percent=exact_percent,
     count="{:,.0f}".format,
+    count_of=count_of,
+    tags=lambda label: list(map(spell, label)) if isinstance(label, tuple) else [],
     score=score_text,
     label=label_text,
     short=_short,

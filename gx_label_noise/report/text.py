@@ -9,9 +9,10 @@ from gx_label_noise.results.check import Check
 from gx_label_noise.results.period import Period
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.verdict import Verdict, overall
-from gx_label_noise.wording import label_text, percent, score_text, spell
+from gx_label_noise.wording import count_of, label_text, percent, score_text, shortened
 
 _ROWS = 10
+_CELL_WIDTH = 36
 
 
 def printable(text: str) -> str:
@@ -62,36 +63,38 @@ def tables(result: AuditResult) -> Iterator[tuple[list[str], list[list[object]]]
         )
     if listed := (result.worst_rows or result.suspects or ())[:_ROWS]:
         width = None if any(row.details for row in listed) else -1
-        header = [" / ".join(listed[0].id), "given", "suggested", "score", "why"]
+        header = ["rank", " / ".join(listed[0].id), "given", "suggested", "score", "why"]
         rows: list[list[object]] = [
             [
+                rank,
                 r.name,
                 label_text(r.label),
                 label_text(r.suggested_label),
                 score_text(r.score),
                 words.details(r),
             ]
-            for r in listed
+            for rank, r in enumerate(listed, 1)
         ]
         yield header[:width], [row[:width] for row in rows]
 
 
 def _aligned(header: list[str], rows: Iterable[Iterable[object]]) -> list[str]:
-    cells = [[spell(cell)[:36] for cell in row] for row in rows]
+    columns = (shortened(list(column), _CELL_WIDTH) for column in zip(*rows, strict=True))
+    cells = list(zip(*columns, strict=True))
     lines = pd.DataFrame(cells, columns=header).to_string(index=False).splitlines()
     return ["", *(f"  {line}" for line in lines)]
 
 
-def render(check: Check) -> str:
+def render(check: Check, *, has_list: bool = False) -> str:
+    """The verdict, the reason and the next step; then the rows; then how it was checked."""
     result, verdict = check.result, check.verdict
     is_undecided = result.spot_check and verdict.outcome == "unchecked"
-    lead = " ".join(filter(None, [check.demand, *words.headlines(result)[:1]]))
-    counts = [words.status_sentence(result.scores)] if result.scores else []
-    counts += [words.separability_sentence(result.separability)] if result.separability else []
+    demand = check.demand and f"Column {result.record.label!r}. {check.demand}"
+    lead = " ".join(filter(None, [demand, *words.headlines(result)[:1]]))
     lines = [
         f"{'UNDECIDED' if is_undecided else verdict.outcome.upper()}: {lead}",
         verdict.explanation,
-        *([" ".join(counts)] if counts else []),
+        *filter(None, [words.next_step(result, has_list=has_list)]),
         *(line for table in tables(result) for line in _aligned(*table)),
     ]
     n_listed = len(result.worst_rows or result.suspects or ())
@@ -100,8 +103,11 @@ def render(check: Check) -> str:
         flags = "--suspects with --top" if result.votes else "--suspects"
         lines.append(f"  ... and {more:,} more; {flags} writes them.")
     if result.record.n_rows:
-        lines += ["", verdict.rests_on, words.method_sentence(result)]
-        lines += words.left_out(result.record)
+        counts = [words.status_sentence(result.scores)] if result.scores else []
+        counts += [words.score_meaning(result)] if n_listed else []
+        counts += [words.separability_sentence(result.separability)] if result.separability else []
+        lines += ["", *filter(None, [" ".join(counts)]), verdict.rests_on]
+        lines += [" ".join([words.method_sentence(result), *words.left_out(result.record)])]
         lines += [f"Note: {finding.message}" for finding in result.record.findings]
     return printable("\n".join(lines))
 
@@ -109,7 +115,9 @@ def render(check: Check) -> str:
 def of_suite(checks: Sequence[Check]) -> str:
     outcomes = [check.verdict.outcome for check in checks]
     n_passed = outcomes.count("passed")
-    return f"Suite {overall(outcomes).upper()}: {n_passed} of {len(checks)} checks passed."
+    return (
+        f"Suite {overall(outcomes).upper()}: {n_passed} of {count_of(len(checks), 'check')} passed."
+    )
 
 
 def of_period(period: Period) -> str:
@@ -147,5 +155,5 @@ def of_runs(runs: Sequence[AuditResult], most: int = 30) -> str:
         for run in runs[-most:]
     ]
     lines = _aligned(["date", "data", "outcome", "wrong", "interval", "cause"], rows)[1:]
-    earlier = [f"  ... {len(runs) - most:,} earlier runs"] if len(runs) > most else []
+    earlier = [f"  ... {count_of(len(runs) - most, 'earlier run')}"] if len(runs) > most else []
     return printable("\n".join([*earlier, *(line.rstrip() for line in lines)]))

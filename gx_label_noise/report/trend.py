@@ -13,6 +13,7 @@ from gx_label_noise.report.templating import environment
 from gx_label_noise.results.period import Period
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.sections import PartRate
+from gx_label_noise.wording import shortened
 
 MOST_RUNS = 400
 """About a year of days, which is as many as a chart can part."""
@@ -68,11 +69,17 @@ def _name_runs(axes: Axes, runs: Sequence[AuditResult]) -> None:
     places = range(0, len(runs), 1 + (len(runs) - 1) // _MOST_TICKS)
     records = [runs[place].record for place in places]
     has_names = len({run.record.data_name for run in runs}) > 1
-    names = [
-        r.day + (f"\n{plotting.short(r.data_name or '', 20)}" if has_names else "") for r in records
-    ]
+    data_names = shortened([record.data_name or "" for record in records], 20)
+    names = [r.day + f"\n{name}" * has_names for r, name in zip(records, data_names, strict=True)]
     axes.set_xticks(places, names, rotation=35, ha="right", rotation_mode="anchor")
     axes.set_xlim(-0.6, len(runs) - 0.4)
+
+
+def _mark_limits(axes: Axes, limits: Sequence[float | None]) -> None:
+    if any(limit is not None for limit in limits):
+        places, heights = np.arange(len(limits)), np.array(limits, float)
+        axes.hlines(heights, places - 0.5, places + 0.5, plotting.INK, "--", "limit", linewidth=1)
+        axes.legend(frameon=False)
 
 
 @plotting.chart
@@ -88,19 +95,32 @@ def _over_time(runs: Sequence[AuditResult]) -> Axes:
     axes.scatter(places, estimate, color=tones, zorder=3)
     unrated = places[np.isnan(estimate)]
     axes.scatter(unrated, 0 * unrated, marker="x", color=tones[unrated], clip_on=False, zorder=3)
-    limits = np.array(list(map(_limit, runs)), float)
-    axes.hlines(
-        limits,
-        places - 0.5,
-        places + 0.5,
-        color=plotting.INK,
-        linestyle="--",
-        linewidth=1,
-        label="limit",
-    )
+    is_gated = [run.verdict is not None and run.verdict.bound == "ceiling" for run in runs]
+    if any(is_gated):
+        ceilings = np.array([run.rate and run.rate.ceiling for run in runs], float)[is_gated]
+        axes.scatter(
+            places[is_gated],
+            ceilings,
+            marker="D",
+            color="none",
+            edgecolors=tones[is_gated].tolist(),
+            label="ceiling",
+        )
+    _mark_limits(axes, list(map(_limit, runs)))
     axes.set(ylabel="Wrong labels, with 90% interval", ylim=(0, None))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.legend(frameon=False)
+    _name_runs(axes, runs)
+    return axes
+
+
+@plotting.chart
+def _agreement(runs: Sequence[AuditResult]) -> Axes:
+    axes, places = plotting.new_axes(3.2, 10), np.arange(len(runs))
+    alphas = np.array([run.votes and run.votes.agreement for run in runs], float)
+    axes.plot(places, alphas, color=plotting.PALE, zorder=1)
+    axes.scatter(places, alphas, color=[_TONES[_outcome(run)] for run in runs], zorder=3)
+    _mark_limits(axes, [None if run.verdict is None else run.verdict.min_agreement for run in runs])
+    axes.set(ylabel="Agreement (Krippendorff's alpha)", ylim=(min(0, np.nanmin(alphas)), 1.03))
     _name_runs(axes, runs)
     return axes
 
@@ -119,7 +139,7 @@ def _by_part(grid: _Grid, runs: Sequence[AuditResult]) -> Axes:
             mark = f"{estimate:.0%}" if len(runs) <= 25 else "\u2022"
             ink = "white" if estimate > top / 2 else plotting.INK
             axes.text(place, row, mark, ha="center", va="center", color=ink)
-    axes.set_yticks(range(len(rates)), [plotting.short(name) for name, _ in grid.parts])
+    axes.set_yticks(range(len(rates)), shortened([name for name, _ in grid.parts]))
     axes.invert_yaxis()
     _name_runs(axes, runs)
     return axes
@@ -128,8 +148,9 @@ def _by_part(grid: _Grid, runs: Sequence[AuditResult]) -> Axes:
 def render(runs: Sequence[AuditResult], period: Period | None = None) -> str:
     """`runs` are oldest first. Each label column gets a section, below any statement on the period."""
     sections = []
-    for label in dict.fromkeys(run.record.label for run in runs):
-        own = [run for run in runs if run.record.label == label]
+    # A run that broke before it knew its column, as on a bad suite, counts for every column.
+    for label in dict.fromkeys(run.record.label for run in runs if run.record.label) or [""]:
+        own = [run for run in runs if run.record.label in (label, "")]
         shown = own[-MOST_RUNS:]
         # A day's few reviews say little alone, and the statement adds them up.
         drawn = [run for run in shown if not run.spot_check] or shown
@@ -140,6 +161,7 @@ def render(runs: Sequence[AuditResult], period: Period | None = None) -> str:
                 "runs": shown,
                 "n_runs": len(own),
                 "image": _over_time(drawn).uri,
+                "agreement": any(run.votes for run in drawn) and _agreement(drawn).uri,
                 "grids": grids,
             }
         )

@@ -7,6 +7,7 @@ from gx_label_noise.results.period import Period
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.sections import (
     Annotator,
+    Confusion,
     CutEdges,
     ListedRow,
     Rate,
@@ -16,7 +17,7 @@ from gx_label_noise.results.sections import (
     TableRate,
     VoteSummary,
 )
-from gx_label_noise.wording import count_of, label_text, name_some, percent
+from gx_label_noise.wording import agreeing, count_of, label_text, name_some, percent
 
 STATES = {"passed": "Passed", "failed": "Failed", "unchecked": "Could not check"}
 
@@ -72,8 +73,44 @@ def votes_sentence(found: VoteSummary) -> str:
     return (
         f"The agreement (Krippendorff's alpha{level}) is {found.agreement:.3f}. About {found.mean_score:.0%} of the "
         f"consensus labels are wrong (from {found.low:.0%} to {found.high:.0%}), and {found.n_needing_votes:,} of "
-        f"{count_of(found.n_items, 'item')} need another vote."
+        f"{count_of(found.n_items, 'item')} {agreeing(found.n_needing_votes, 'needs', 'need')} another vote."
     )
+
+
+def confusion_sentence(pair: Confusion) -> str:
+    given, likely = (name_some([label]) for label in (pair.label, pair.suggested_label))
+    return f"The commonest error is {given} in place of {likely}, in about {count_of(round(pair.rows), 'row')}."
+
+
+def score_meaning(result: AuditResult) -> str:
+    if result.conflicts and not result.scores:
+        return "The score is the share of the equal rows that have another label."
+    if result.votes:
+        return "The score is the doubt about the consensus, from 0 to 1."
+    if result.scores and result.scores.method not in METHODS[1:]:
+        return "The score is the chance that the label is wrong."
+    return "A higher score is more suspect."
+
+
+def next_step(result: AuditResult, *, has_list: bool) -> str | None:
+    """For a command's verdict. One that could not check ends with its own advice."""
+    assert result.verdict is not None
+    verdict = result.verdict
+    if verdict.outcome == "unchecked" or any(r.code == "ceiling" for r in verdict.reasons):
+        return None
+    if verdict.passed:
+        return "Nothing needs to be done."
+    if result.spot_check:
+        return (
+            "Next, have the labels corrected, and draw a new spot check from the corrected table."
+        )
+    if result.votes:
+        return "Next, look at the annotators below, and get another vote on the doubtful items."
+    if result.conflicts and not result.scores:
+        return "Next, give each group of equal rows one label."
+    if has_list:
+        return "Next, review the suspects, and carry out the decisions with gx-label-noise apply."
+    return "Next, review the suspects: add --suspects review.html, and open that page in a browser."
 
 
 def details(row: ListedRow) -> str:
@@ -111,13 +148,17 @@ def moment(created: str) -> str:
 def separability_sentence(found: CutEdges) -> str:
     sample = f", in a sample of {found.n_rows:,} rows" if found.sampled else ""
     return (
-        f"Cut edge weight is {found.cut_edge_weight:.3f}{sample}; "
+        f"The cut edge weight is {found.cut_edge_weight:.3f}{sample}; "
         f"random labels would give {found.expected:.3f}."
     )
 
 
 def status_sentence(scores: Scores) -> str:
-    counts = f"Suspect rows: {scores.statuses.suspect:,}. Doubtful: {scores.statuses.doubtful:,}."
+    n_suspect, n_doubtful = scores.statuses.suspect, scores.statuses.doubtful
+    counts = (
+        f"{count_of(n_suspect, 'row')} {agreeing(n_suspect, 'is', 'are')} suspect, and {n_doubtful:,} "
+        f"{agreeing(n_doubtful, 'is', 'are')} doubtful."
+    )
     if scores.method not in METHODS[1:]:
         return counts
     return f"{counts} Those are by the {scores.method} method; rates are by the consensus method."
@@ -128,11 +169,13 @@ def method_sentence(result: AuditResult) -> str:
     record = result.record
     if result.votes:
         voters = count_of(len(result.votes.annotators), "annotator")
-        return f"Counted {record.n_assessed:,} of {count_of(record.n_rows, 'vote')}, by {voters}."
+        return f"The check counted {record.n_assessed:,} of {count_of(record.n_rows, 'vote')}, by {voters}."
     if result.spot_check:
-        return f"Drawn at random from {count_of(record.n_assessed, 'labelled row')}."
+        return f"The rows were drawn at random from {count_of(record.n_assessed, 'labelled row')}."
     columns = count_of(sum(column.used for column in record.columns), "column")
-    parts = [f"Assessed {record.n_assessed:,} of {count_of(record.n_rows, 'row')} on {columns}"]
+    parts = [
+        f"The check assessed {record.n_assessed:,} of {count_of(record.n_rows, 'row')} on {columns}"
+    ]
     if record.sampled:
         parts.append(f"fitted on a sample of {record.sample_rows:,}")
     if record.approximate_graph:
@@ -150,7 +193,8 @@ def left_out(record: Record, most: int = 12) -> list[str]:
         if not column.used:
             by_reason.setdefault(column.reason, []).append(column.name)
     return [
-        f"Left out ({reason}): {', '.join(names[:most])}"
+        f"It left out {', '.join(names[:most])}"
         + (f" and {len(names) - most:,} more" if len(names) > most else "")
+        + f" ({reason})."
         for reason, names in by_reason.items()
     ]

@@ -14,7 +14,7 @@ from gx_label_noise.tables.classes import (
     spelling_groups,
 )
 from gx_label_noise.tables.labels import Census
-from gx_label_noise.wording import count_of, name_some, percent
+from gx_label_noise.wording import agreeing, name_some, not_assessed, percent
 
 _MOST_NOISE_TO_TRUST = 0.05
 """The default limit: a trusted table should at least pass the gate that it sets."""
@@ -59,7 +59,7 @@ def label_findings(census: Census) -> list[Finding]:
     """Missing labels, and classes that look like spellings of one."""
     found = []
     if missing := census.n_rows - census.n_labelled:
-        message = f"Not assessed: {count_of(missing, 'row')} with no label."
+        message = not_assessed(missing, "row", "with no label")
         found.append(Finding("missing_labels", message))
     if markers := _missing_markers(census.class_counts):
         message = (
@@ -68,11 +68,14 @@ def label_findings(census: Census) -> list[Finding]:
         )
         found.append(Finding("missing_marker", message))
     groups = spelling_groups(census.class_counts)
-    for merged, lead in ((False, "Kept apart, but likely"), (True, "Judged together, as")):
+    for merged, lead in (
+        (False, "were kept apart, but look like"),
+        (True, "were judged together, as"),
+    ):
         chosen = [group for group in groups if (len(Classes(group)) == 1) == merged]
         if chosen:
             listed = "; ".join(name_some(group) for group in chosen[:10])
-            found.append(Finding("spellings", f"{lead} spellings of one class: {listed}."))
+            found.append(Finding("spellings", f"These {lead} spellings of one class: {listed}."))
     return found
 
 
@@ -97,9 +100,10 @@ def small_class_findings(counts: Counter[Any]) -> list[Finding]:
     small = Classes(value for value, count in counts.items() if count < MIN_CLASS_ROWS).values
     if not len(small):
         return []
+    n_rows = sum(counts[value] for value in small)
     message = (
-        f"Not assessed: {count_of(sum(counts[value] for value in small), 'row')} in classes too small "
-        f"to judge (under {MIN_CLASS_ROWS} rows): {name_some(small.tolist(), 25)}."
+        f"{not_assessed(n_rows, 'row', f'in classes of under {MIN_CLASS_ROWS} rows')} "
+        f"{agreeing(len(small), 'That class is', 'Those classes are')} {name_some(small.tolist(), 25)}."
     )
     return [Finding("small_classes", message)]
 
@@ -116,6 +120,4 @@ def noisy_reference_findings(least_rate: float) -> list[Finding]:
 
 
 def blank_rows_finding(n_rows: int) -> Finding:
-    return Finding(
-        "no_features", f"Not assessed: {count_of(n_rows, 'row')} with no feature values."
-    )
+    return Finding("no_features", not_assessed(n_rows, "row", "with no feature values"))

@@ -19,7 +19,7 @@ from gx_label_noise.results.sections import (
     VoteSummary,
 )
 from gx_label_noise.results.verdict import Reason, Verdict, overall
-from gx_label_noise.wording import count_of, exact_percent, name_some, percent, spell
+from gx_label_noise.wording import agreeing, count_of, exact_percent, name_some, percent, spell
 
 _SMALL_TABLE = 300
 """With fewer rows, the cut edge weight is noticeably higher than in a large table of the same data."""
@@ -51,7 +51,7 @@ def decide(result: AuditResult, limits: Limits | VoteLimits) -> Verdict:
         failing = _failing_annotators(result.votes, limits.max_annotator_error)
         reasons = tuple(_on_votes(result.votes, limits, failing))
         reasons = _given_the_overlap(result.votes, limits, reasons)
-        asked = {"max_annotator_error": limits.max_annotator_error}
+        asked = vars(limits)
     else:
         rated = result.rates if "rates" in sections_for(limits) else None
         failing = _failing_parts(rated, limits) if rated and rated.noise_rate.known else ()
@@ -143,7 +143,7 @@ def _failing_parts(rates: Rates, limits: Limits) -> tuple[str, ...]:
 
 
 def outside_the_limit(by: str | None, failing: Sequence[str]) -> str:
-    return f"Outside the limit for {by} {name_some(failing)}."
+    return f"The labels are outside the limit for {by} {name_some(failing)}."
 
 
 def name_of_bound(bound: str) -> str:
@@ -169,7 +169,7 @@ def _on_noise_rate(rates: Rates, limits: Limits) -> Reason:
         over_all = " over all rows" * bool(rates.parts)
         return reason("noise_rate", False, f"{figure} is above the limit{over_all}.")
     if rates.parts:
-        every = f"every {rates.by} that was judged" if rates.unjudged else f"every {rates.by}"
+        every = f"every value of {rates.by!r}" + " that was judged" * bool(rates.unjudged)
         return reason("part_rate", True, f"{figure} is within the limit for {every}.")
     if _is_below(rates.noise_rate, limits):
         return reason("noise_rate", False, "The estimate is below the lower limit.")
@@ -190,7 +190,8 @@ def _on_ceiling(rate: Rate, record: Record, limits: Limits) -> Reason:
 
 def _on_unjudged_parts(rates: Rates) -> Reason:
     message = (
-        f"Not judged: {rates.by} {name_some(rates.unjudged)}, where more rows are unassessed than "
+        f"The labels for {rates.by} {name_some(rates.unjudged)} were not judged, because "
+        f"more of their rows are unassessed than "
         f"{option('max_unassessed')} allows. Fill in or filter out those rows."
     )
     return Reason("unjudged_parts", "unchecked", message)
@@ -217,20 +218,18 @@ def _on_suspects(scores: Scores, n_assessed: int, mostly: float) -> Reason:
     kept_without_budget = (n_assessed - n_suspects - scores.n_past_budget) / n_assessed >= mostly
     if kept and not kept_without_budget:
         message = (
-            f"This would pass only because n_suspects stops at {n_suspects:,} rows; "
+            f"This would pass only because n_suspects stops at {count_of(n_suspects, 'row')}; "
             f"{scores.n_past_budget:,} more lie on the wrong side. Raise it above the "
             "number of rows that mostly allows, or leave it out."
         )
         return Reason("budget_reached", "unchecked", message)
-    return _reason(
-        "suspects", kept, f"Suspect: {_beside_allowance(n_suspects, n_assessed, mostly)}"
-    )
+    return _reason("suspects", kept, _beside_allowance(n_suspects, n_assessed, mostly, "suspect"))
 
 
 def _on_conflicts(found: Conflicts, mostly: float) -> Reason:
     kept = (found.n_compared - found.n_conflicting) / found.n_compared >= mostly
-    counted = _beside_allowance(found.n_conflicting, found.n_compared, mostly)
-    return _reason("conflicts", kept, f"In a conflict: {counted}")
+    counted = _beside_allowance(found.n_conflicting, found.n_compared, mostly, "in a conflict")
+    return _reason("conflicts", kept, counted)
 
 
 def _failing_annotators(votes: VoteSummary, most: float | None) -> tuple[str, ...]:
@@ -263,8 +262,9 @@ def _given_the_overlap(
     if n_shared < min(_ENOUGH_SHARED_ITEMS, votes.n_items / 2) or (
         passes and n_shared < _LEAST_TO_PASS
     ):
+        have = agreeing(n_shared, "has", "have")
         message = (
-            f"Cannot check: only {n_shared:,} of {count_of(votes.n_items, 'item')} have more than one vote. "
+            f"Cannot check: only {n_shared:,} of {count_of(votes.n_items, 'item')} {have} more than one vote. "
             f"Have several annotators vote on at least {_ENOUGH_SHARED_ITEMS} of the same items."
         )
     elif passes and limits.max_annotator_error is not None and share_alone > Options.max_unassessed:
@@ -277,10 +277,10 @@ def _given_the_overlap(
     return (Reason("little_overlap", "unchecked", message),)
 
 
-def _beside_allowance(count: int, total: int, mostly: float) -> str:
-    allowed = exact_percent(1 - mostly)
+def _beside_allowance(count: int, total: int, mostly: float, state: str) -> str:
     return (
-        f"{count:,} of {count_of(total, 'row')} ({percent(count / total)}); the limit is {allowed}."
+        f"{count:,} of {count_of(total, 'row')} ({percent(count / total)}) {agreeing(count, 'is', 'are')} "
+        f"{state}, and the limit is {exact_percent(1 - mostly)}."
     )
 
 

@@ -63,6 +63,7 @@ class Verdict:
     by: str | None = None
     failing: tuple[str, ...] = ()
     max_annotator_error: Share | None = None
+    min_agreement: Share | None = None
     labelled_by: str | None = None
 
     @computed_field  # type: ignore[prop-decorator]
@@ -86,8 +87,9 @@ class Verdict:
 
     @property
     def explanation(self) -> str:
-        """The reasons for the outcome, as one text."""
-        return " ".join(r.message for r in self.reasons if r.outcome == self.outcome)
+        """The reasons for the outcome, as one text. A failure also says what was not checked."""
+        told = {"failed": ("failed", "unchecked")}.get(self.outcome, (self.outcome,))
+        return " ".join(r.message for each in told for r in self.reasons if r.outcome == each)
 
     def require_checked(self) -> None:
         """Raise `LabelAuditError` if the labels could not be checked."""

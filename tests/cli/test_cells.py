@@ -80,9 +80,9 @@ def test_lines_that_are_no_rows_are_named(tmp_path):
         ["y", 2, "Total"],
     ]
     assert [message for _, message in source.notes] == [
-        "Skipped: 2 lines above the header.",
-        "Skipped: 1 row repeating the header.",
-        "Skipped: 1 row closing the table with a total.",
+        "The reader skipped 2 lines above the header.",
+        "The reader skipped 1 row repeating the header.",
+        "The reader skipped 1 row closing the table with a total.",
     ]
 
 

@@ -1,13 +1,15 @@
 """The hand-written numerical parts, each against something that was worked out another way."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import integrate, optimize, special, stats
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import Ridge
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.tree import DecisionTreeClassifier
 
-from gx_label_noise.detectors.learners.forest import Tree, add_votes
+from gx_label_noise.detectors.learners.forest import add_votes
+from gx_label_noise.detectors.learners.growing import ENTROPY, GINI, VARIANCE, Columns, Rule, grow
 from gx_label_noise.detectors.learners.ridge import LinearView
 from gx_label_noise.detectors.learners.rows import Rows, TrainingSet
 from gx_label_noise.detectors.learners.spaces import Projection
@@ -21,18 +23,73 @@ from tests.support import blobs
 
 
 @pytest.mark.parametrize("n_rows", [1, 7, 8, 9, 203])
-def test_the_tree_walker_agrees_with_scikit_learn_and_skips_seen_units(n_rows, rng):
+def test_the_tree_walker_agrees_with_a_plain_descent_and_skips_seen_units(n_rows, rng):
     X = rng.integers(6, size=(300, 4)).astype(np.float32)
-    grown = DecisionTreeRegressor(min_samples_leaf=2).fit(X, rng.normal(size=(300, 3)))
-    seen = rng.random(20) < 0.5
-    tree = Tree.of(grown.tree_, seen, grown.tree_.value[:, :, 0])
+    grown = tree_on(X, rng.integers(3, size=300), Rule(GINI, 2, 2, 2), searched=True)
+    seen, leaves = rng.random(20) < 0.5, rng.random((len(grown.cuts), 3), np.float32)
     # Halves lie exactly on the cuts.
     queries = (rng.integers(-1, 13, size=(n_rows, 4)) / 2).astype(np.float32)
     units, votes = rng.integers(-1, 20, n_rows), np.zeros((n_rows, 4), np.float32)
-    add_votes(queries, units, *tree, votes)
+    add_votes(queries, units, np.append(seen, False), grown.splits, grown.cuts, leaves, votes)
+    reached = leaves[[grown.splits[path_of(grown, row)[-1], 3] for row in queries]]
     may_vote = (units < 0) | ~seen[units]
-    expected = np.c_[grown.predict(queries), np.ones(n_rows)] * may_vote[:, None]
-    np.testing.assert_allclose(votes, expected, atol=1e-6)
+    np.testing.assert_allclose(votes, np.c_[reached, np.ones(n_rows)] * may_vote[:, None])
+
+
+def tree_on(X, codes, rule, searched, aims=None):
+    aims = np.zeros((0, 0), np.int64) if aims is None else aims
+    return grow(Columns.of(X, searched=searched), np.arange(len(X)), codes, aims, rule, 1)
+
+
+def path_of(grown, row):
+    path = [0]
+    while grown.splits[node := path[-1], 1] != node:
+        path.append(grown.splits[node, 1 + (row[grown.splits[node, 0]] > grown.cuts[node])])
+    return path
+
+
+@pytest.mark.parametrize(("impurity", "criterion"), [(GINI, "gini"), (ENTROPY, "entropy")])
+def test_each_searched_cut_is_as_good_as_scikit_learns(impurity, criterion, rng):
+    X, codes = rng.integers(40, size=(150, 3)).astype(np.float32), rng.integers(4, size=150)
+    grown = tree_on(X, codes, Rule(impurity, 3, 2, 2), searched=True)
+
+    def impurity_after(columns, labels):
+        stump = DecisionTreeClassifier(criterion=criterion, max_depth=1, min_samples_leaf=2)
+        tree = stump.fit(columns, labels).tree_
+        return tree.impurity[1:] @ tree.n_node_samples[1:]
+
+    for (feature, left, *_), cut, (start, end) in zip(
+        grown.splits, grown.cuts, grown.spans, strict=True
+    ):
+        rows = grown.rows[start:end]
+        if grown.spans[left, 1] < end:
+            ours = impurity_after(X[rows][:, [feature]] > cut, codes[rows])
+            assert ours == pytest.approx(impurity_after(X[rows], codes[rows]), abs=1e-4)
+
+
+def test_random_cuts_part_the_rows_and_gain_the_variance_that_they_say(rng):
+    X, y = rng.normal(size=(200, 3)).astype(np.float32), rng.integers(-50, 50, 200)
+    grown = tree_on(X, np.zeros(0), Rule(VARIANCE, 2, 5, 2), False, np.array([0 * y + 1, y]))
+    leaves = pd.Series([path_of(grown, row)[-1] for row in X])
+    for leaf, rows in leaves.groupby(leaves).groups.items():
+        assert sorted(grown.rows[slice(*grown.spans[leaf])]) == list(rows)
+    assert leaves.value_counts().min() >= 5
+    assert grown.gains.sum() == pytest.approx(
+        200 * pd.Series(y).groupby(leaves).transform("mean").var(ddof=0)
+    )
+
+
+@pytest.mark.parametrize(("n_rows", "n_terms"), [(500, 420), (2200, 210)])
+def test_large_ridge_problems_equal_a_refit_too(n_rows, n_terms, rng):
+    """The first takes its penalty from some of the terms, and the second leaves out folds."""
+    X, units = rng.normal(size=(n_rows, n_terms)), np.arange(n_rows)
+    X, targets = X - X.mean(axis=0), X[:, :2] + rng.normal(size=(n_rows, 2))
+    view = LinearView(Projection(np.zeros(n_terms), np.eye(n_terms)))
+    view.penalties = (3.0,) * 3
+    (held_out,) = view.fit(TrainingSet(Rows(X, units, units % 10), targets, False, 0))
+    kept, mean = units % (n_rows if n_terms > 400 else 10) != 7, targets.mean(axis=0)
+    refit = Ridge(3.0, fit_intercept=False).fit(X[kept], targets[kept] - mean)
+    np.testing.assert_allclose(held_out[~kept], refit.predict(X[~kept]) + mean, atol=1e-8)
 
 
 @pytest.mark.parametrize("grouped", [False, True])

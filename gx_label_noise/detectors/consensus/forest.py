@@ -4,14 +4,12 @@ A node's vote is shrunk towards the votes of its ancestors (hierarchical shrinka
 from repeating one wrong label.
 """
 
-from typing import Any
-
 import numpy as np
-from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.consensus.views import ClassTrainingSet, log_of
 from gx_label_noise.detectors.learners.forest import ROUND, Forest, Lot, Plan
+from gx_label_noise.detectors.learners.growing import ENTROPY, GINI, Columns, Grown, Rule, grow
 from gx_label_noise.detectors.learners.rows import Rows
 from gx_label_noise.detectors.parallel import kernel
 from gx_label_noise.saving import saved
@@ -29,14 +27,41 @@ _MOST_NODE_VALUES = 20_000_000
 
 
 @kernel
-def _shrink(left: Array, right: Array, values: Array, sizes: Array, shrunk: Array) -> None:
-    for node in range(len(left)):
-        if left[node] >= 0:
-            kept = 1 / (1 + _SHRINKAGE_ROWS / sizes[node])
-            for child in (left[node], right[node]):
-                for code in range(values.shape[1]):
-                    step = values[child, code] - values[node, code]
-                    shrunk[child, code] = shrunk[node, code] + kept * step
+def _leaf_votes(
+    splits: Array, spans: Array, labels: Array, n_classes: int, with_plain: bool
+) -> Array:
+    """Each leaf's shrunk shares of the classes, and beside them its plain ones. `labels` follow `spans`."""
+    shares = np.zeros((len(splits), n_classes), np.float32)
+    for node in range(len(splits) - 1, -1, -1):
+        left, right, size = splits[node, 1], splits[node, 2], spans[node, 1] - spans[node, 0]
+        if left == node:
+            for at in range(spans[node, 0], spans[node, 1]):
+                shares[node, labels[at]] += np.float32(1 / size)
+        else:
+            part = np.float32((spans[left, 1] - spans[left, 0]) / size)
+            for code in range(n_classes):
+                shares[node, code] = shares[right, code] + part * (
+                    shares[left, code] - shares[right, code]
+                )
+
+    shrunk = np.empty_like(shares)
+    votes = np.empty(((len(splits) + 1) // 2, n_classes * (1 + with_plain)), np.float32)
+    for code in range(n_classes):
+        shrunk[0, code] = shares[0, code]
+    for node in range(len(splits)):
+        if splits[node, 1] == node:
+            for code in range(n_classes):
+                votes[splits[node, 3], code] = shrunk[node, code]
+            for code in range(n_classes * with_plain):
+                votes[splits[node, 3], n_classes + code] = shares[node, code]
+            continue
+        kept = np.float32(1 / (1 + _SHRINKAGE_ROWS / (spans[node, 1] - spans[node, 0])))
+        for child in (splits[node, 1], splits[node, 2]):
+            for code in range(n_classes):
+                shrunk[child, code] = shrunk[node, code] + kept * (
+                    shares[child, code] - shares[node, code]
+                )
+    return votes
 
 
 @saved("forest", "searched", "trees", shares="mean")
@@ -54,30 +79,27 @@ class ForestView(Forest):
         n_trees = ROUND * round((15 if self.searched else 25) * effort)
         most_rows = int((16_000 if self.searched else 64_000) / np.sqrt(max(width, 16)))
         most_rows = min(most_rows, _TRIAL_ROWS) if self.small else most_rows
-        grower = self._grower(min(most_rows, n_rows), width, n_classes, n_trees)
+        rule = self._rule(min(most_rows, n_rows), width, n_classes, n_trees)
         n_trees = min(n_trees, _TRIAL_TREES[self.searched]) if self.small else n_trees
-        return Plan(grower, n_trees, most_rows, _FIFTHS_LEFT_OUT, training.seed + self.searched)
-
-    def _grower(self, n_rows: int, width: int, n_classes: int, n_trees: int) -> Any:
-        leaf = int(np.ceil(max(n_rows * n_classes * n_trees / _MOST_NODE_VALUES, n_rows / 4000)))
-        if self.searched:
-            rule = "entropy" if n_classes < 5 else "gini"
-            tried = min(width, int(1.3 * width**0.5))
-            return DecisionTreeClassifier(
-                criterion=rule, max_features=tried, min_samples_leaf=max(2, leaf)
-            )
-        return ExtraTreeClassifier(
-            max_features=min(width, int(2 * width**0.5)), min_samples_split=4 * leaf
+        return Plan(
+            rule, self.searched, n_trees, most_rows, _FIFTHS_LEFT_OUT, training.seed + self.searched
         )
 
-    def _grow(self, grower: Any, X: Array, lot: Lot, training: ClassTrainingSet) -> Array:
-        grower.fit(np.asfortranarray(X[lot.rows]), training.codes[lot.rows], check_input=False)
-        tree = grower.tree_
-        shares = np.zeros((tree.node_count, training.n_classes))
-        shares[:, grower.classes_] = tree.value[:, 0]
-        shrunk, sizes = shares.copy(), tree.weighted_n_node_samples.copy()
-        _shrink(tree.children_left.copy(), tree.children_right.copy(), shares, sizes, shrunk)
-        return shrunk if self.searched else np.hstack([shrunk, shares])
+    def _rule(self, n_rows: int, width: int, n_classes: int, n_trees: int) -> Rule:
+        leaf = int(np.ceil(max(n_rows * n_classes * n_trees / _MOST_NODE_VALUES, n_rows / 4000)))
+        if self.searched:
+            impurity = ENTROPY if n_classes < 5 else GINI
+            return Rule(impurity, int(1.3 * width**0.5), least_leaf=max(2, leaf), least_split=2)
+        return Rule(GINI, int(2 * width**0.5), least_leaf=1, least_split=4 * leaf)
+
+    def _grow(
+        self, columns: Columns, rule: Rule, lot: Lot, training: ClassTrainingSet
+    ) -> tuple[Grown, Array]:
+        grown = grow(columns, lot.rows, training.codes, np.zeros((0, 0), np.int64), rule, lot.seed)
+        labels = training.codes[grown.rows].astype(np.uint16)
+        return grown, _leaf_votes(
+            grown.splits, grown.spans, labels, training.n_classes, not self.searched
+        )
 
     def predict(self, rows: Rows) -> list[Array]:
         shrunk, *plain = self.mean_votes(rows, 1 if self.searched else 2)

@@ -14,6 +14,10 @@ from gx_label_noise.saving import saved
 _SLOW_FOLDS = 5
 _LARGE_DIMENSIONS = 192
 """A large table's line keeps this many principal axes, which bounds the cost of each step."""
+_ROWS_A_WEIGHT = 10
+"""The line settles on this many rows for each of its weights, so a longer table is thinned."""
+_LEAST_ROWS = 4000
+"""It is never thinned below this, for the sake of rare classes."""
 _ASSUMED_NOISE = 0.1
 """The share of wrong labels that the line expects. It only has to stop them from pulling without bound."""
 _QUADRATIC_DIMENSIONS = 40
@@ -59,7 +63,10 @@ class LogisticView(View):
         design = design.astype(np.float32 if large else np.float64)
         self.weights = []
         for fold in range(3 if large else _SLOW_FOLDS):
-            kept = training.rows.folds % (3 if large else _SLOW_FOLDS) != fold
+            kept = np.flatnonzero(training.rows.folds % (3 if large else _SLOW_FOLDS) != fold)
+            kept = kept[
+                :: max(1, len(kept) // max(_LEAST_ROWS, _ROWS_A_WEIGHT * design.shape[1] * size))
+            ]
             self.weights.append(
                 _fit_logistic(
                     design[kept], training.codes[kept], training.mean, ridge, 12 if large else 40

@@ -7,7 +7,6 @@ are nearest to it. The result depends on neither the row order nor the threads.
 import warnings
 
 import numpy as np
-from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from gx_label_noise.detectors.arrays import Array, count_matrix
@@ -26,6 +25,8 @@ _BATCH = 32_768
 
 
 def _centres(points: Array, n_cells: int) -> Array:
+    from sklearn.cluster import KMeans  # slow to import, and small tables need none
+
     sample = points[np.random.default_rng(0).permutation(len(points))[: 40 * n_cells]]
     k_means = KMeans(n_cells, init=sample[:n_cells], max_iter=8, tol=0)
     with one_openmp_thread(), warnings.catch_warnings():

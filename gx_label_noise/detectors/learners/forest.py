@@ -1,20 +1,18 @@
 """A forest whose trees each leave out some fifths of the units, and vote only on those.
 
-scikit-learn grows the trees. They are kept as plain arrays, so that a saved model needs no pickle.
+The trees are plain arrays, so that a saved model needs no pickle.
 """
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from copy import copy
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import config_context
 
 from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.learners.growing import Columns, Grown, Rule
 from gx_label_noise.detectors.learners.rows import Rows, TrainingSet, View
-from gx_label_noise.detectors.parallel import blocks, kernel, run_all
+from gx_label_noise.detectors.parallel import kernel, run_all
 
 ROUND = 5
 """The units are dealt into this many parts, and in a round of trees each part is left out equally."""
@@ -38,20 +36,6 @@ class Tree(NamedTuple):
     splits: Array
     cuts: Array
     leaves: Array
-
-    @classmethod
-    def of(cls, grown: Any, seen: Array, votes: Array) -> "Tree":
-        """From scikit-learn's tree, and (nodes, columns) votes."""
-        is_leaf = grown.children_left < 0
-        own = np.arange(len(is_leaf))
-        children = np.where(is_leaf, own, [grown.children_left, grown.children_right])
-        splits = [np.maximum(grown.feature, 0), *children, np.maximum(np.cumsum(is_leaf) - 1, 0)]
-        return cls(
-            np.append(seen, False),
-            np.column_stack(splits).astype(np.uint32),
-            grown.threshold.copy(),
-            votes[is_leaf].astype(np.float32),
-        )
 
 
 @kernel
@@ -89,12 +73,13 @@ class Plan(NamedTuple):
     """How a forest is grown.
 
     Attributes:
-        grower: A scikit-learn tree, not yet fitted.
+        searched: Whether a tree searches for its cuts, or draws them at random.
         most_rows: The most rows that one tree splits.
         n_left_out: Of the `ROUND` parts of the units, how many each tree leaves out.
     """
 
-    grower: Any
+    rule: Rule
+    searched: bool
     n_trees: int
     most_rows: int
     n_left_out: int
@@ -132,26 +117,18 @@ class Forest(View):
     def _plan(self, training: Any) -> Plan: ...
 
     @abstractmethod
-    def _grow(self, grower: Any, X: Array, lot: Lot, training: Any) -> Array:
-        """Fit `grower`, and return (nodes, columns) votes: one or more for each target."""
+    def _grow(self, columns: Columns, rule: Rule, lot: Lot, training: Any) -> tuple[Grown, Array]:
+        """A tree, and its (leaves, columns) votes: one or more for each target."""
 
     def fit(self, training: TrainingSet) -> list[Array]:
-        X, plan = training.rows.X.astype(np.float32), self._plan(training)
-        lots = list(_lots(training, plan))
+        plan = self._plan(training)
+        columns = Columns.of(training.rows.X, searched=plan.searched)
 
-        # On a small table, checking a tree's settings takes longer than growing it.
-        @config_context(skip_parameter_validation=True)
-        def grown(some: slice) -> list[Tree]:
-            grower, trees = copy(plan.grower), []
-            grower.random_state = np.random.RandomState()
-            for lot in lots[some]:
-                grower.random_state.seed(lot.seed)
-                votes = self._grow(grower, X, lot, training)
-                trees.append(Tree.of(grower.tree_, lot.seen, votes))
-            return trees
+        def tree_of(lot: Lot) -> Tree:
+            grown, votes = self._grow(columns, plan.rule, lot, training)
+            return Tree(np.append(lot.seen, False), grown.splits, grown.cuts, votes)
 
-        self.mean = training.mean
-        self.trees = list(chain(*run_all(grown, blocks(len(lots), 2 * ROUND), plan.n_jobs)))
+        self.mean, self.trees = training.mean, run_all(tree_of, _lots(training, plan), plan.n_jobs)
         return self.predict(training.rows)
 
     def mean_votes(self, rows: Rows, n_predictions: int = 1) -> list[Array]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import linalg
 
-from gx_label_noise.detectors.arrays import Array, count_matrix
+from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.learners.rows import FOLDS, Rows, TrainingSet, View
 from gx_label_noise.detectors.learners.spaces import Projection
 from gx_label_noise.detectors.parallel import blocks
@@ -16,6 +16,12 @@ _LANDMARKS = 800
 """The fit's time grows with the square of this number, and more landmarks add little."""
 _BLOCK_ROWS = 4096
 """Rows by landmarks is the fit's largest array, so it is changed a block at a time."""
+_TRIED_TERMS = 200
+"""Trying every penalty costs the cube of the terms, and about this many choose much the same one."""
+_TRIED_ROWS = 1500
+"""Enough held-out rows to choose a penalty by."""
+_ROWS_A_TERM = 10
+"""With more rows than this for each term, leaving out whole folds costs no accuracy, and half the time."""
 
 
 class RidgeView(View):
@@ -34,14 +40,11 @@ class RidgeView(View):
     def fit(self, training: TrainingSet) -> list[Array]:
         penalty_matrix = self._penalty_matrix(training)
         design, self.mean = self._design(training.rows.X), training.mean
-        rooted = training.weighted(design, 0.5)
-        # In this basis the ridge problem is diagonal, so every penalty costs almost nothing.
-        spectrum, basis = linalg.eigh(rooted.T @ rooted, penalty_matrix)
-        for part in blocks(len(design), _BLOCK_ROWS):
-            design[part] = design[part] @ basis
-        solve = _leave_out_folds if training.grouped else leave_out_units
-        held_out, slopes = solve(design, np.maximum(spectrum, 0), training, self.penalties)
-        self.slopes = [basis @ part for part in slopes]
+        if penalty_matrix is None:
+            penalty_matrix = np.eye(design.shape[1])
+        is_long = len(design) > _ROWS_A_TERM * design.shape[1] > _ROWS_A_TERM * _TRIED_TERMS
+        solve = _leave_out_folds if training.grouped or is_long else _leave_out_units
+        held_out, self.slopes = solve(design, penalty_matrix, training, self.penalties)
         return [held_out + self.mean]
 
     def predict(self, rows: Rows) -> list[Array]:
@@ -102,45 +105,106 @@ class LinearView(RidgeView):
         self.space = Projection(centre, self.space.axes)
 
 
-def leave_out_units(
-    design: Array, spectrum: Array, training: TrainingSet, penalties: Sequence[float]
+def _gram(design: Array, training: TrainingSet, rows: Array | slice = slice(None)) -> Array:
+    rooted = (
+        design[rows]
+        if training.weights is None
+        else design[rows] * np.sqrt(training.weights[rows, None])
+    )
+    return np.asarray(rooted.T @ rooted)
+
+
+def _without_own_unit(fitted: Array, leverage: Array, training: TrainingSet) -> Array:
+    """From centred fitted values to held-out ones, in closed form. Without groups, a unit's rows are all one point."""
+    own_targets, own_weight = training.unit_sums
+    return np.asarray(
+        (fitted - leverage[:, None] * own_targets) / (1 - leverage * own_weight)[:, None]
+    )
+
+
+def _best_of_all(
+    design: Array,
+    gram: Array,
+    penalty_matrix: Array,
+    training: TrainingSet,
+    penalties: Sequence[float],
+) -> tuple[float, Array, Array]:
+    """The best penalty, with its held-out predictions and slopes."""
+    # In this basis the ridge problem is diagonal, so every penalty costs almost nothing.
+    spectrum, basis = linalg.eigh(gram, penalty_matrix)
+    turned, shrinks = design @ basis, 1 / (np.maximum(spectrum, 0)[:, None] + penalties)
+    moments = turned.T @ training.weighted(training.targets - training.mean)
+    leverages = np.vstack(
+        [turned[part] ** 2 @ shrinks for part in blocks(len(design), _BLOCK_ROWS)]
+    )
+
+    def tried(place: int) -> tuple[float, Array, Array]:
+        slopes = moments * shrinks[:, place, None]
+        held_out = _without_own_unit(turned @ slopes, leverages[:, place], training)
+        return penalties[place], held_out, basis @ slopes
+
+    return min(
+        map(tried, range(len(penalties))), key=lambda each: training.error(each[1] + training.mean)
+    )
+
+
+def _leave_out_units(
+    design: Array, penalty_matrix: Array, training: TrainingSet, penalties: Sequence[float]
 ) -> tuple[Array, list[Array]]:
-    """Centred held-out predictions and the slopes, in closed form.
+    """Centred held-out predictions, and the slopes. A large problem takes the penalty of a part of its terms."""
+    gram, n_terms = _gram(design, training), design.shape[1]
+    if n_terms <= 2 * _TRIED_TERMS:
+        _, held_out, slopes = _best_of_all(design, gram, penalty_matrix, training, penalties)
+        return held_out, [slopes]
+    some = slice(None, None, n_terms // _TRIED_TERMS)
+    part = np.ascontiguousarray(design[:, some])
+    penalty = _best_of_all(part, gram[some, some], penalty_matrix[some, some], training, penalties)[
+        0
+    ]
+    root = np.linalg.cholesky(gram + penalty * penalty_matrix)
+    slopes = linalg.cho_solve(
+        (root, True), design.T @ training.weighted(training.targets - training.mean)
+    )
+    return _without_own_unit(design @ slopes, _leverages(design, root), training), [slopes]
 
-    The weighted Gram matrix of `design` is diagonal, with `spectrum` on it. Without groups, a unit's
-    rows are all one point.
-    """
-    target, units = training.weighted(training.targets - training.mean), training.rows.units
-    members = count_matrix(units, np.arange(len(units)), (units.max() + 1, len(units)))
-    unit_target, unit_size = (members @ target)[units], np.bincount(units, training.weights)[units]
-    shrinks = 1 / (spectrum[:, None] + penalties)
-    leverages = np.vstack([design[part] ** 2 @ shrinks for part in blocks(len(units), _BLOCK_ROWS)])
-    moments = design.T @ target
 
-    def tried(place: int) -> tuple[Array, list[Array]]:
-        slopes, leverage = moments * shrinks[:, place, None], leverages[:, place, None]
-        without_unit = design @ slopes - leverage * unit_target
-        return without_unit / (1 - leverage * unit_size[:, None]), [slopes]
-
-    trials = map(tried, range(len(penalties)))
-    return min(trials, key=lambda trial: training.error(trial[0] + training.mean))
+def _leverages(design: Array, root: Array) -> Array:
+    """Each row's x' (root root')^-1 x. By blocks of the triangle, since NumPy's products release the GIL."""
+    inverse, leverages = linalg.lapack.dtrtri(root, lower=True)[0], np.zeros(len(design))
+    for terms in blocks(len(root), _TRIED_TERMS):
+        white = design[:, : terms.stop] @ inverse[terms, : terms.stop].T
+        leverages += np.einsum("ij,ij->i", white, white)
+    return leverages
 
 
 def _leave_out_folds(
-    design: Array, spectrum: Array, training: TrainingSet, penalties: Sequence[float]
+    design: Array, penalty_matrix: Array, training: TrainingSet, penalties: Sequence[float]
 ) -> tuple[Array, list[Array]]:
-    """The same for folds of groups. The slopes are each fold's, then those of all rows."""
-    penalties = penalties[2::2]  # here each one needs a solve for every fold
+    """The same for folds of units. The slopes are each fold's, then those of all rows."""
     target = training.weighted(training.targets - training.mean)
-    moments, rooted = design.T @ target, training.weighted(design, 0.5)
-    held_out = np.empty((len(penalties), *target.shape))
-    slopes = np.empty((len(penalties), FOLDS, *moments.shape))
-    for fold in range(FOLDS):
-        rows = training.rows.in_fold(fold)
-        gram, rest = -rooted[rows].T @ rooted[rows], moments - design[rows].T @ target[rows]
-        for place, penalty in enumerate(penalties):
-            factor = linalg.cho_factor(gram + np.diag(spectrum + penalty))
-            slopes[place, fold] = linalg.cho_solve(factor, rest)
-            held_out[place, rows] = design[rows] @ slopes[place, fold]
-    best = int(np.argmin([training.error(predicted + training.mean) for predicted in held_out]))
-    return held_out[best], [*slopes[best], moments / (spectrum + penalties[best])[:, None]]
+    members = [training.rows.in_fold(fold) for fold in range(FOLDS)]
+    grams = [_gram(design, training, rows) for rows in members]
+    moments = [design[rows].T @ target[rows] for rows in members]
+    gram, moment = sum(grams), sum(moments)
+
+    def slopes_of(penalty: float, fold: int | None) -> Array:
+        own_gram, own_moment = (0, 0) if fold is None else (grams[fold], moments[fold])
+        root = np.linalg.cholesky(gram - own_gram + penalty * penalty_matrix)
+        return np.asarray(linalg.cho_solve((root, True), moment - own_moment, check_finite=False))
+
+    def held_out(slopes: Sequence[Array]) -> Array:
+        predicted = np.zeros(target.shape)
+        for rows, each in zip(members, slopes, strict=False):
+            predicted[rows] = design[rows] @ each
+        return predicted
+
+    # Each penalty needs a solve for every fold, so it is chosen on as few folds as hold enough rows.
+    n_tried = int(np.searchsorted(np.cumsum(list(map(len, members))), _TRIED_ROWS)) + 1
+    trials = (
+        (p, [slopes_of(p, fold) for fold in range(min(n_tried, FOLDS))]) for p in penalties[::2]
+    )
+    penalty, slopes = min(
+        trials, key=lambda each: training.error(held_out(each[1]) + training.mean)
+    )
+    slopes += [slopes_of(penalty, fold) for fold in range(len(slopes), FOLDS)]
+    return held_out(slopes), [*slopes, slopes_of(penalty, None)]

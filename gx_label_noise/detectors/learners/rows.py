@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.arrays import Array, count_matrix
 from gx_label_noise.errors import LabelAuditError
 
 FOLDS = 10
@@ -105,6 +105,14 @@ class TrainingSet:
     @cached_property
     def mean(self) -> Array:
         return np.asarray(np.average(self.targets, axis=0, weights=self.weights))
+
+    @cached_property
+    def unit_sums(self) -> tuple[Array, Array]:
+        """For each row, its unit's weighted sum of centred targets, and its unit's weight."""
+        units = self.rows.units
+        members = count_matrix(units, np.arange(len(units)), (units.max() + 1, len(units)))
+        targets = members @ self.weighted(self.targets - self.mean)
+        return targets[units], np.bincount(units, self.weights)[units]
 
     def weighted(self, values: Array, power: float = 1.0) -> Array:
         """(rows, columns) values, each row multiplied by its weight to that power."""

@@ -1,17 +1,16 @@
 """The views that predict numbers and tags: a forest, a kernel and a line, shared by all targets."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from sklearn.tree import ExtraTreeRegressor
 
-from gx_label_noise.detectors.arrays import Array, count_matrix
+from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.learners.forest import Forest, Lot, Plan
+from gx_label_noise.detectors.learners.growing import VARIANCE, Columns, Grown, Rule, grow
 from gx_label_noise.detectors.learners.ridge import KernelView, LinearView
 from gx_label_noise.detectors.learners.rows import Rows, TrainingSet, View
 from gx_label_noise.detectors.learners.spaces import Projection, principal_axes
-from gx_label_noise.detectors.parallel import run_all
+from gx_label_noise.detectors.parallel import kernel, run_all
 from gx_label_noise.saving import saved
 
 _SPLIT_TARGETS = 4
@@ -24,6 +23,24 @@ _LINEAR_DIRECTIONS = 400
 """The line is fitted on this many principal axes at most, which bounds its time on wide tables."""
 _LEAST_IMPORTANCE = 0.1
 """Of the mean importance. Every column keeps this much, since a forest overlooks faint ones."""
+_STEPS = 4096
+"""A tree splits on whole numbers: this many steps to a weight of 1, and to the targets' standard deviation."""
+
+
+@kernel
+def _leaf_sums(
+    values: Array, splits: Array, cuts: Array, rows: Array, targets: Array, weights: Array
+) -> Array:
+    """For each leaf, the weighted sums of these rows' targets, and then the sum of their weights."""
+    sums = np.zeros(((len(splits) + 1) // 2, targets.shape[1] + 1))
+    for row in rows:
+        node = np.uint32(0)
+        while splits[node, 1] != node:
+            node = splits[node, np.uint32(1 + (values[splits[node, 0], row] > cuts[node]))]
+        for target in range(targets.shape[1]):
+            sums[splits[node, 3], target] += weights[row] * targets[row, target]
+        sums[splits[node, 3], -1] += weights[row]
+    return sums
 
 
 @saved("regression forest", "mean", "trees")
@@ -38,23 +55,33 @@ class RegressionForest(Forest):
         # A branch ends when every split tried leaves too small a leaf, so several are always tried.
         width = training.rows.X.shape[1]
         n_tried = max(min(width, 3), min(round(self.tried * width), round(5 * width**0.5)))
-        grower = ExtraTreeRegressor(min_samples_leaf=self.leaf, max_features=n_tried)
-        return Plan(grower, self.n_trees, _TREE_ROWS, 1, training.seed, self.n_jobs)
+        rule = Rule(VARIANCE, n_tried, least_leaf=self.leaf, least_split=2)
+        return Plan(rule, False, self.n_trees, _TREE_ROWS, 1, training.seed, self.n_jobs)
 
-    def _grow(self, grower: Any, X: Array, lot: Lot, training: TrainingSet) -> Array:
-        weights = np.ones(len(X)) if training.weights is None else training.weights
-        aims = training.targets[lot.rows] - training.mean
+    def _grow(
+        self, columns: Columns, rule: Rule, lot: Lot, training: TrainingSet
+    ) -> tuple[Grown, Array]:
+        weights = np.ones(len(training.targets)) if training.weights is None else training.weights
+        aims = training.targets - training.mean
         if aims.shape[1] > _SPLIT_TARGETS:
-            mixtures = np.random.default_rng(lot.seed).normal(size=(aims.shape[1], _SPLIT_TARGETS))
-            aims = aims @ mixtures
-        grower.fit(np.asfortranarray(X[lot.rows]), aims, weights[lot.rows], check_input=False)
-        self._importances[lot.seed] = grower.tree_.compute_feature_importances()
+            aims = aims @ np.random.default_rng(lot.seed).normal(
+                size=(aims.shape[1], _SPLIT_TARGETS)
+            )
+        steps = np.ceil(weights * _STEPS)
+        whole = np.vstack([steps, steps * np.rint(aims.T * (_STEPS / (aims.std() + 1e-300)))])
+        grown = grow(
+            columns, lot.rows, np.zeros(0), whole.astype(np.int64, order="C"), rule, lot.seed
+        )
+        gains = np.bincount(grown.splits[:, 0], grown.gains, len(columns.values))
+        self._importances[lot.seed] = gains / (gains.sum() or 1)
 
-        seen = np.flatnonzero(lot.seen[training.rows.units])
-        leaf_of = grower.tree_.apply(X[seen])
-        members = count_matrix(leaf_of, seen, (grower.tree_.node_count, len(X)), weights[seen])
-        sizes = np.bincount(leaf_of, weights[seen], grower.tree_.node_count)[:, None]
-        return np.asarray((members @ training.targets + 1e-9 * training.mean) / (sizes + 1e-9))
+        seen, targets = (
+            np.flatnonzero(lot.seen[training.rows.units]),
+            np.ascontiguousarray(training.targets),
+        )
+        sums = _leaf_sums(columns.values, grown.splits, grown.cuts, seen, targets, weights)
+        means = (sums[:, :-1] + 1e-9 * training.mean) / (sums[:, -1:] + 1e-9)
+        return grown, means.astype(np.float32)
 
     def predict(self, rows: Rows) -> list[Array]:
         return self.mean_votes(rows)

@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.detectors.arrays import Array, count_matrix
+from gx_label_noise.detectors.arrays import Array, count_table
 
 
 def cells_of(columns: Iterable[Array]) -> Array:
@@ -16,7 +16,7 @@ def cells_of(columns: Iterable[Array]) -> Array:
 
 def guess_by_cell(cell: Array, codes: Array) -> Array:
     """The commonest class among the other rows of each row's cell; -1 if there are none."""
-    counts = count_matrix(cell, codes, (cell.max() + 1, codes.max() + 1)).toarray()
+    counts = count_table(cell, codes, (cell.max() + 1, codes.max() + 1))
     top, most = counts.argmax(axis=1), counts.max(axis=1)
     counts[np.arange(len(top)), top] = 0
     second, next_most = counts.argmax(axis=1), counts.max(axis=1)

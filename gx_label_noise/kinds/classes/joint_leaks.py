@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
+from gx_label_noise.features.roles import WIDE_ROLES
 from gx_label_noise.kinds.classes.cells import cells_of, guess_by_cell
 from gx_label_noise.kinds.classes.leaks import MIN_ROWS, SEARCHED_ROWS
 from gx_label_noise.kinds.classes.rows import ClassRows
@@ -33,7 +34,7 @@ def find_joint_leak(training: ClassRows) -> tuple[list[Hashable], bool]:
     training = training.first(SEARCHED_ROWS)
     if len(training.codes) < MIN_ROWS or len(training.features) < 3:
         return [], False
-    narrow = [c.name for c in training.features if c.role not in ("text", "embedding", "date")]
+    narrow = [c.name for c in training.features if c.role not in (*WIDE_ROLES, "date")]
     ranked = sorted(narrow, key=lambda name: -round(training.discriminant.importance(name), 6))
     most_levels = 2 * (training.codes.max() + 1) + 6
     discrete = [

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, stats
+from scipy import linalg, special
 
-from gx_label_noise.detectors.arrays import Array, count_matrix
-from gx_label_noise.features.roles import Column
+from gx_label_noise.detectors.arrays import Array, count_table
+from gx_label_noise.features.roles import WIDE_ROLES, Column
 from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.kinds.classes.cells import guess_by_cell
 from gx_label_noise.tables.values import as_text, kind_of
@@ -67,7 +67,7 @@ def _guess_from(training: TrainingRows, codes: Array, column: Column) -> tuple[A
     """Each row's class by this column in the other rows, and whether it holds only a few values."""
     span = training.spans[column.name]
     guess = np.full(len(codes), _NOT_TRIED)
-    if column.role in ("text", "embedding"):
+    if column.role in WIDE_ROLES:
         # A lone text or embedding is meant to predict the label.
         if len(training.features) > 1 and span.stop - span.start <= SEARCHED_ROWS / 2:
             tried = slice(SEARCHED_ROWS)
@@ -107,11 +107,11 @@ def _marks_a_class(training: TrainingRows, codes: Array, name: Hashable) -> bool
         partitions.append(training.levels[name].codes)
     sizes = np.bincount(codes)
     for cell in partitions:
-        counts = count_matrix(cell, codes, (cell.max() + 1, len(sizes))).toarray()
+        counts = count_table(cell, codes, (cell.max() + 1, len(sizes)))
         totals = counts.sum(axis=1, keepdims=True)
         marked = (counts * (counts >= EXACT * totals) * (totals > 2)).sum(axis=0)
         exceptions = (totals * (counts >= EXACT * totals) * (totals > 2)).sum(axis=0) - marked
-        chance = stats.binom.sf(marked - 1, marked + exceptions, sizes / len(codes))
+        chance = special.bdtrc(marked - 1, marked + exceptions, sizes / len(codes))
         enough = (marked >= _LEAST_OF_A_CLASS * sizes) & (chance < _PURE_BY_CHANCE)
         # An end of a scale is often pure, so a quantity must mark nearly all of the class.
         is_scale = cell.max() > 1 and kind_of(training.values(name)) == "number"

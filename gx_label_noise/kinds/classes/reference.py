@@ -24,7 +24,7 @@ from gx_label_noise.results.findings import Finding
 from gx_label_noise.saving import saved
 from gx_label_noise.tables.classes import Classes, by_class, class_key, label_keys, typed_like
 from gx_label_noise.tables.labels import Census, LabelFormat
-from gx_label_noise.wording import count_of, name_some
+from gx_label_noise.wording import count_of, name_some, not_assessed
 
 _CHANGED_MIX = 0.1
 """The share of rows that must have moved between classes before a change of mix is worth a finding."""
@@ -102,17 +102,17 @@ class ClassKnowledge(Knowledge):
         counts = {class_key(value): n for value, n in by_class(batch.census.class_counts).items()}
         findings, labels = [], label_keys(batch.every_label)
         if too_few := sorted(counts.keys() & rare):
-            message = (
-                f"Not assessed: class {name_some(too_few)}, too small in the reference to judge."
-            )
+            message = f"The reference has too few rows to judge the class {name_some(too_few)}."
             findings.append(Finding("small_classes", message))
 
         new = sorted(counts.keys() - known - rare)
         alike = [c for c in new if c in labels and np.median(batch.remoteness[labels == c]) <= 0]
         if new:
             message = (
-                f"Not assessed: {count_of(sum(counts[name] for name in new), 'row')} of the new class "
-                f"{name_some(new)}, which the reference lacks. If it is real, add it there."
+                not_assessed(
+                    sum(counts[name] for name in new), "row", f"of the new class {name_some(new)}"
+                )
+                + " The reference lacks it. If it is real, add it there."
             )
             if alike:
                 message += (

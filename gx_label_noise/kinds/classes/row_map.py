@@ -11,8 +11,9 @@ from sklearn.manifold import TSNE
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.parallel import one_openmp_thread
-from gx_label_noise.plotting import INK, PALE, chart, new_axes, short
+from gx_label_noise.plotting import INK, PALE, chart, new_axes
 from gx_label_noise.results.sections import MappedRow
+from gx_label_noise.wording import shortened
 
 
 def flattened(points: Array) -> Array:
@@ -54,7 +55,7 @@ def row_map(rows: Sequence[MappedRow]) -> Axes:
         axes.scatter(*places[codes == code].T, color=colour, **style)
         for code, colour in zip(coloured, palette, strict=False)
     ]
-    titles = [short(names[code], 20) for code in coloured]
+    titles = shortened([names[code] for code in coloured], 20)
     if len(names) > len(coloured):
         handles.append(
             axes.scatter(*places[~np.isin(codes, coloured)].T, color=PALE, zorder=0, **style)

@@ -1,10 +1,14 @@
 """Which columns could give classes away. `engine/screening.py` puts each suspicion to the test."""
 
 from collections.abc import Collection, Hashable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.arrays import Array, distinct_rows
+from gx_label_noise.detectors.consensus.forest import ForestView
+from gx_label_noise.detectors.consensus.views import ClassTrainingSet
+from gx_label_noise.detectors.learners.rows import Rows
 from gx_label_noise.kinds.classes.joint_leaks import find_joint_leak
 from gx_label_noise.kinds.classes.rows import ClassRows
 from gx_label_noise.kinds.suspicion import LIKELY, POSSIBLE, QuickGuess, Suspicion
@@ -16,10 +20,26 @@ _WORTH_A_FIT = 0.015
 """If it contradicts fewer of the labels than this without some columns, a fit would show nothing."""
 _TOO_FEW_ERRORS = 8
 """Honest probabilities err about as often as they expect to, and not this many times less."""
+_LEAST_HIDDEN = 0.01
+"""The screening passes over a smaller share of hidden errors too."""
+
+
+def _forest_contradicts(training: ClassRows) -> Array:
+    features, everyone = training.for_detector(), np.arange(len(training))
+    rows = replace(
+        Rows.of(features, features.magnitude),
+        units=distinct_rows(features.matrix)[1],
+        folds=everyone,
+    )
+    known = ClassTrainingSet.of(rows, training.codes, len(training.classes), False, 0)
+    return np.asarray(
+        ForestView(searched=False, small=True).fit(known)[0].argmax(axis=1) != training.codes
+    )
 
 
 class ClassGuess(QuickGuess):
     def __init__(self, training: ClassRows) -> None:
+        self._training = training
         self._codes, self._discriminant = training.codes, training.discriminant
 
     @property
@@ -31,6 +51,14 @@ class ClassGuess(QuickGuess):
 
     def contradicts(self, without: Collection[Hashable]) -> Array:
         return np.asarray(self._discriminant.guess(without) != self._codes)
+
+    def may_hide_errors(self, names: Collection[Hashable], rows: Array) -> bool:
+        """A line also errs wherever the classes curve. Small forests with and without the columns do not."""
+        fewer = self._training.without(names)
+        if not fewer.features:
+            return True
+        lost = 1.0 * _forest_contradicts(fewer) - _forest_contradicts(self._training)
+        return bool((lost[rows].mean() - lost[~rows].mean()) * rows.mean() > _LEAST_HIDDEN)
 
     def importance(self, name: Hashable) -> float:
         return self._discriminant.importance(name)

@@ -31,7 +31,7 @@ from gx_label_noise.kinds.numbers.format import numbers_in
 from gx_label_noise.naming import option
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.saving import saved
-from gx_label_noise.wording import percent, spell
+from gx_label_noise.wording import agreeing, count_of, percent, spell
 
 _LEAST_ROWS_IN_A_UNIT = 3
 """Fewer suspects with one factor may be a coincidence, and get no finding of their own."""
@@ -192,7 +192,10 @@ def _findings(mixture: Mixture, evidence: NumberEvidence, rate: NoiseRate) -> It
     for factor, count in Counter(factors.tolist()).most_common(3):
         is_likely = factor in mixture.factors or is_power_of_ten(factor)
         if is_likely and count >= max(_LEAST_ROWS_IN_A_UNIT, suspect.sum() / 5):
-            message = f"{count:,} suspects are about {factor:.4g} times their expected value, as in another unit."
+            message = (
+                f"{count_of(count, 'suspect')} {agreeing(count, 'is', 'are')} about {factor:.4g} times the "
+                "expected value, as in another unit."
+            )
             yield Finding("unit_factor", message)
 
 

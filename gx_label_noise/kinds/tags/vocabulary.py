@@ -52,13 +52,16 @@ class Vocabulary:
         if self.rare:
             named = name_some(self.rare, 25)
             message = (
-                f"Not judged: the tags {named}, which under {MIN_CLASS_ROWS} rows have, or lack."
+                f"Tags that under {MIN_CLASS_ROWS} rows have, or lack, were not judged: {named}."
             )
             findings.append(Finding("small_classes", message))
         if groups := spelling_groups([*self.tags, *self.rare]):
             listed = "; ".join(map(name_some, groups[:10]))
             findings.append(
-                Finding("spellings", f"Kept apart, but likely spellings of one tag: {listed}.")
+                Finding(
+                    "spellings",
+                    f"These were kept apart, but look like spellings of one tag: {listed}.",
+                )
             )
         return findings
 
