@@ -19,14 +19,18 @@ def postgres_programs():
     return found and Path(found).parent
 
 
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
 @contextmanager
 def postgres():
     """The URL of a new server on the loopback address."""
     user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
-    with TemporaryDirectory() as folder, socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-        probe.close()
+    port = free_port()
+    with TemporaryDirectory() as folder:
         if user:
             shutil.chown(folder, user)
 

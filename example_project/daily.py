@@ -32,7 +32,7 @@ def _delivery(digits: pd.DataFrame, day: pd.Timestamp) -> tuple[pd.DataFrame, pd
     )
     truth = batch["target"].copy()
     if day in BAD_WEEK:
-        careless = corrupt_labels(truth, 0.35, random_state=day.day)
+        careless = corrupt_labels(truth, 0.5, random_state=day.day)
         batch["target"] = truth.mask(batch["vendor"] == "south", careless)
     return batch, truth
 

@@ -64,7 +64,9 @@ def require_name(name: str, value: object) -> None:
 
 def as_label(label: Any) -> Hashable:
     """A list of columns, one for each tag or annotator, goes by one name."""
-    if isinstance(label, list) and label and all(isinstance(each, str | int) for each in label):
+    is_list = isinstance(label, list) and all(isinstance(each, str | int) for each in label)
+    # A list with repeats holds the labels themselves, and not the names of columns.
+    if is_list and 0 < len(label) == len(set(label)):
         return label[0] if len(label) == 1 else joined(label)
     require_name("label", label)
     name: Hashable = label

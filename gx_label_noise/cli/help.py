@@ -29,7 +29,7 @@ class Command(click.Command):
         groups: dict[str, list[tuple[str, str]]] = {title: [] for title in (*_GROUPS, _REST)}
         order = {flag: place for place, flag in enumerate(_GROUP_OF)}
         for flag in sorted(self.get_params(context), key=lambda each: order.get(each.opts[0], 0)):
-            if line := flag.get_help_record(context):
+            if isinstance(flag, click.Option) and (line := flag.get_help_record(context)):
                 groups[_GROUP_OF.get(flag.opts[0], _REST)].append(line)
         for title, lines in groups.items():
             if lines:

@@ -101,7 +101,8 @@ def render(check: Check, *, has_list: bool = False) -> str:
     n_suspects = result.scores.statuses.suspect if result.scores and n_listed else 0
     if (more := max(n_listed, n_suspects) - _ROWS) > 0:
         flags = "--suspects with --top" if result.votes else "--suspects"
-        lines.append(f"  ... and {more:,} more; {flags} writes them.")
+        where = " in the list of suspects" if has_list else f"; {flags} writes them"
+        lines.append(f"  ... and {more:,} more{where}.")
     if result.record.n_rows:
         counts = [words.status_sentence(result.scores)] if result.scores else []
         counts += [words.score_meaning(result)] if n_listed else []

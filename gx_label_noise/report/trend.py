@@ -78,7 +78,7 @@ def _name_runs(axes: Axes, runs: Sequence[AuditResult]) -> None:
 def _mark_limits(axes: Axes, limits: Sequence[float | None]) -> None:
     if any(limit is not None for limit in limits):
         places, heights = np.arange(len(limits)), np.array(limits, float)
-        axes.hlines(heights, places - 0.5, places + 0.5, plotting.INK, "--", "limit", linewidth=1)
+        axes.hlines(heights, places - 0.5, places + 0.5, plotting.INK, "--", label="limit", lw=1)
         axes.legend(frameon=False)
 
 

@@ -164,8 +164,8 @@ def test_a_wide_file_is_refused_before_its_cells_are_parsed(cli, name, width, me
     assert message in cli("check", name, "--label", "label").err
 
 
-def test_a_url_is_not_fetched(cli):
-    assert "No such file" in cli("check", "http://127.0.0.1:9/a.csv", "--label", "y").err
+def test_a_url_that_cannot_be_reached_is_named(cli):
+    assert "gone.csv" in cli("check", "memory://labels/gone.csv", "--label", "y").err
 
 
 def test_the_summary_prints_the_limit_and_names_rows_by_position(cli, expected):

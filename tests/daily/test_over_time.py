@@ -157,5 +157,6 @@ def test_the_command_dates_a_run_and_a_second_check_replaces_it(cli):
     for day in ("2026-03-07", "2026-03-07", "7 March"):
         done = cli("check", "a.csv", "--label", "label", "--history", "runs", "--batch-date", day)
     assert (done.code, "--batch-date must be a date" in done.err) == (2, True)
-    assert read_history("runs")["batch_date"].tolist() == ["2026-03-07"]
+    checked, broken = read_history("runs").itertuples()
+    assert (checked.batch_date, broken.outcome) == ("2026-03-07", "unchecked")
     assert isinstance(read_history("runs")["created"][0], pd.Timestamp)

@@ -38,7 +38,7 @@ def test_every_suspect_is_written_whatever_the_result_format(tmp_path):
     assert sheet.columns[-1] == "x1"
     assert "leaves out &#39;misspelt&#39; of show_columns" in report.read_text()
     assert "<h1>Failed</h1>" in report.read_text()
-    assert "Passed: The share of wrong labels must be at most 20%" in report.read_text()
+    assert "Passed:</b> The share of wrong labels must be at most 20%" in report.read_text()
 
 
 def test_each_list_of_suspects_is_named_for_what_made_it(tmp_path):
@@ -56,7 +56,10 @@ def test_each_list_of_suspects_is_named_for_what_made_it(tmp_path):
     checkpoint_for(context_at(), checks, [action]).run({"dataframe": FRAME})
     pages = {path.stem: path.read_text() for path in tmp_path.glob("out/*/*.html")}
     assert pages.keys() == {f"labels-label{end}" for end in ("", "-2", "-cut_edge", "-reference")}
-    assert re.search(r"cut edge method\.[^<]*The rest of this page", pages["labels-label-cut_edge"])
+    assert re.search(
+        r"cut edge method\.[^<]*The charts below are about this check",
+        pages["labels-label-cut_edge"],
+    )
 
 
 def test_a_check_that_could_not_run_leaves_a_report_that_says_why(tmp_path):

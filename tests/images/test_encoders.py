@@ -180,7 +180,7 @@ def test_one_image_under_two_names_and_labels_is_a_conflict(files, tmp_path):
     copy = shutil.copy(files["image"][0], tmp_path / "copy.png")
     frame = pd.concat([files, pd.DataFrame({"image": [str(copy)], "label": "disc"})])
     verdict = audit_labels(frame, "label", image_encoder=DINO).verdict(None, mostly_unconflicted=1)
-    assert "In a conflict: 2 of 44 rows" in verdict.explanation
+    assert "2 of 44 rows (4.5%) are in a conflict" in verdict.explanation
 
 
 def test_on_spark_the_executors_encode(spark, files, encoded_images, rng):

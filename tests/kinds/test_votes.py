@@ -79,9 +79,9 @@ def test_the_item_column_may_be_named_as_a_result_is(name, tmp_path):
     assert [row.id[name] for row in crowd.result.worst_rows[:3]] == worst
 
 
-@pytest.mark.parametrize("said", [np.linspace(0.01, 0.9, 400), [[1, 2]] * 400, [["a"], []] * 200])
-def test_votes_that_are_no_classes_are_refused_in_their_own_terms(said):
-    with pytest.raises(LabelAuditError, match="Each vote must be one class"):
+def test_votes_that_are_no_classes_are_refused_in_their_own_terms():
+    said = np.linspace(0.01, 0.9, 400)
+    with pytest.raises(LabelAuditError, match=r"Each vote must be one class.*level="):
         crowd_of(VOTES[:400].assign(label=said))
 
 

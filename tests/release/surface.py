@@ -60,7 +60,7 @@ def lines():
         for name in module.__all__:
             thing, title = getattr(module, name), f"{module.__name__}.{name}"
             yield title
-            if module is expectations:
+            if module is expectations and hasattr(thing, "__fields__"):
                 inherited = (
                     ColumnAggregateExpectation.__fields__.keys()
                     | ValidationAction.__fields__.keys()
@@ -70,10 +70,10 @@ def lines():
                     for key, f in thing.__fields__.items()
                     if key not in inherited
                 )
-            elif inspect.isclass(thing):
+            elif inspect.isclass(thing) and module is not expectations:
                 yield from members(name, thing)
                 yield from parameters(name, thing) if hasattr(thing, "fit") else ()
-            elif callable(thing):
+            elif inspect.isfunction(thing):
                 yield from parameters(name, thing)
     yield from results()
     for name, command in commands.commands.items():

@@ -49,7 +49,8 @@ def test_the_list_narrows_sorts_prints_and_fits_a_phone(page):
     def ids():
         return list(map(int, page.locator("#suspects td.id:visible").all_inner_texts()))
 
-    assert len(set(page.locator("td.score").all_inner_texts()[:20])) > 10
+    assert page.locator("td.rank").all_inner_texts()[:3] == ["1", "2", "3"]
+    assert max(map(len, page.locator("td.score").all_inner_texts())) <= 6
     page.fill("#exact", str(suspects.index.min()))
     assert ids() == [suspects.index.min()]
     page.fill("#exact", "")

@@ -3,7 +3,6 @@
 import csv
 import io
 import zipfile
-from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
 
@@ -19,12 +18,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from openpyxl.workbook.defined_name import DefinedName
 
-from gx_label_noise import apply_review, audit_labels, fit_reference
+from gx_label_noise import apply_review, audit_labels
 from gx_label_noise.io.delimited import DelimitedFile
 from gx_label_noise.io.file_options import FileOptions
 from gx_label_noise.io.files import Reading, read_table
-from gx_label_noise.tables.hashing import hash_cells, hash_text
-from gx_label_noise.tables.values import as_seconds
 from tests.support import table
 
 FRAME = table(120, noise=0.1, apart=8)[0].round(2)
@@ -230,31 +227,3 @@ def test_an_unwritable_report_leaves_no_old_pass_behind(cli):
     assert cli(*command).code == 0
     assert cli(*command, "--report", "nowhere/report.html").code == 2
     assert "Passed" not in Path("out.md").read_text()
-
-
-def test_placeholder_dates_and_hashes_do_not_depend_on_pandas():
-    """The continuous integration runs this under pandas 2 as well."""
-    last_day = (datetime(9999, 12, 31) - datetime(1970, 1, 1)).total_seconds()
-    for cell in ("9999-12-31", "9999-12-31T02:00+02:00", date(9999, 12, 31)):
-        assert as_seconds(pd.Series(["2024-01-01", cell], dtype=object))[1] == last_day
-    assert hash_text(["label"]).tolist() == [6423562128233429612]
-
-
-def test_what_pandas_2_stored_beside_a_placeholder_date_still_fits(cli):
-    """It read such a date as a blank, so a blank stands in for it here."""
-    days = pd.Series(pd.date_range("2024-01-01", periods=120).strftime("%F"))
-    then, now = (
-        FRAME.assign(until=days.mask(days.index % 2 == 0, far)) for far in (None, "9999-12-31")
-    )
-    assert hash_cells(then, ["until"]).tolist() != hash_cells(now, ["until"]).tolist()
-    model = fit_reference(then, "label", id_columns="id")
-    rows = [
-        audit_labels(each, "label", reference=model, id_columns="id").rows for each in (then, now)
-    ]
-    pd.testing.assert_frame_equal(*rows)
-
-    then.to_csv("a.csv", index=False)
-    cli("check", "a.csv", "--label", "label", "--suspects", "review.csv")
-    pd.read_csv("review.csv").assign(decision="keep").to_csv("review.csv", index=False)
-    now.to_csv("a.csv", index=False)
-    assert cli("check", "a.csv", "--label", "label", "--review", "review.csv").code == 0

@@ -422,7 +422,7 @@ import os, sys
 os.environ.update(NUMBA_CACHE_LOCATOR_CLASSES="UserProvidedCacheLocator", NUMBA_CACHE_DIR="")
 calls = []
 sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and calls.append(event))
-sys.path.append({str(ROOT)!r})
+sys.path.insert(0, {str(ROOT)!r})
 from tests.gate import validate
 from tests.support import table
 import gx_label_noise, gx_label_noise.expectations as gxl
