@@ -65,4 +65,4 @@ if __name__ == "__main__":
             executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
         )
         for draw in (report, review):
-            draw(browser.new_page(viewport={"width": 1160, "height": 800}))
+            draw(browser.new_page(viewport={"width": 1160, "height": 900}))

@@ -5,6 +5,7 @@ from pathlib import Path
 import great_expectations as gx
 import pandas as pd
 from great_expectations.checkpoint import CheckpointResult
+from great_expectations.core import ExpectationValidationResult
 
 import gx_label_noise  # noqa: F401  Registers the expectations that the saved suites name.
 
@@ -18,11 +19,12 @@ def run_checkpoint(name: str, table: pd.DataFrame, **parameters: str) -> Checkpo
 
 
 def failures(run: CheckpointResult) -> list[str]:
-    """A line for each expectation that failed."""
+    """Why each expectation failed."""
     results = [result for suite in run.run_results.values() for result in suite.results]
-    return [
-        f"{result.expectation_config.type}: "
-        f"{result.exception_info['exception_message'] or round(result.result['observed_value'], 3)}"
-        for result in results
-        if not result.success
-    ]
+    return [_why(result) for result in results if not result.success]
+
+
+def _why(result: ExpectationValidationResult) -> str:
+    if verdict := result.result.get("details", {}).get("verdict"):
+        return " ".join(reason["message"] for reason in verdict["reasons"])
+    return result.exception_info["exception_message"] or result.expectation_config.type

@@ -19,7 +19,7 @@ class LabelsRejectedError(Exception):
 def _require(checkpoint: str, table: pd.DataFrame) -> None:
     run = run_checkpoint(checkpoint, table)
     if not run.success:
-        raise LabelsRejectedError("; ".join(failures(run)))
+        raise LabelsRejectedError(" ".join(failures(run)))
 
 
 def load(table: pd.DataFrame) -> Path:

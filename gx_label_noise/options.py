@@ -144,7 +144,11 @@ class Options:
     )
 
     by: Hashable | None = option_field(
-        None, "segments", "column", "--by", "Each of its values must keep the limit; no feature."
+        None,
+        "segments",
+        "column",
+        "--by",
+        "Hold each value of this column, such as each vendor, to the limit.",
     )
 
     near: bool = option_field(
@@ -203,7 +207,12 @@ class Limits:
         0.05, "rate", "share", "--max-noise-rate", "The largest share of wrong labels that passes."
     )
     bound: str = option_field(
-        "estimate", "rate", "choice", "--bound", "The figure compared with it.", choices=BOUNDS
+        "estimate",
+        "rate",
+        "choice",
+        "--bound",
+        "The figure that is compared with the limit.",
+        choices=BOUNDS,
     )
     _: KW_ONLY
     min_noise_rate: float | None = option_field(

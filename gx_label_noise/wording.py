@@ -41,9 +41,14 @@ def spell(value: Any) -> str:
     return _spelled_image(value) if is_pil_image(value) else str(value)
 
 
+def cut_short(value: object, most: int = 80) -> str:
+    text = spell(value)
+    return text if len(text) <= most else f"{text[:most]}\u2026"
+
+
 def name_some(values: Sequence[object], most: int = 5) -> str:
     """A few values for a message, each cut short, and a count of the rest."""
-    shown = ", ".join(repr(spell(value)[:60]) for value in values[:most])
+    shown = ", ".join(repr(cut_short(value, 60)) for value in values[:most])
     return shown + (f" and {len(values) - most:,} more" if len(values) > most else "")
 
 

@@ -178,7 +178,7 @@ class Audit:
         if name not in drawn:
             raise LabelAuditError(
                 f"There is no {name!r} to plot. Segments need by, confusions need wrong labels, "
-                "and rates need features that say something about the label."
+                "rates need features that say something about the label, and expected values need numbers."
             )
         return drawn[name]
 

@@ -11,6 +11,7 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.history import kept_runs, runs_in
 from gx_label_noise.naming import option
 from gx_label_noise.options import Day, Limits, Path, SpotCheckOptions
+from gx_label_noise.results.batches import with_known_dates
 from gx_label_noise.results.period import Period
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.wording import name_some
@@ -63,7 +64,7 @@ def judge_history(
             f"The history {folder} holds runs of {name_some(labels)}. Give one of them as {option('label')}."
         )
     chosen = labels if label is None else [str(label)]
-    runs = [run for run in runs if run.record.label in chosen]
+    runs = list(with_known_dates([run for run in runs if run.record.label in chosen]))
     days = [run.record.day for run in within(runs, since, until)]
     if not days:
         raise LabelAuditError(

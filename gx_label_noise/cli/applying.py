@@ -45,6 +45,12 @@ def apply(file: str, label: str, output: str, reference: str | None, **given: An
     for what, count in lacking.items():
         if count:
             say(f"Note: the review has {count_of(count, 'line')} with {what}.")
+    if found.n_undecided:
+        say(
+            "To decide a line, write keep, relabel or drop under decision, and apply the review again."
+        )
+    for finding in opened.findings if is_folder(file) else ():
+        say(f"Note: {finding.message} The copy leaves out what was skipped.")
     if found.n_stale:
         say(f"Note: {found.on_stale_lines}")
     if found.n_estimated:

@@ -76,6 +76,8 @@ def of(owner: type, *wanted: str) -> Callable[[Command], Command]:
         if how.flag is None:
             continue
         settings = {"help": how.help, **_KINDS[how.kind]}
+        if option.name.endswith("_encoder"):
+            settings["metavar"] = "MODEL"
         if how.choices:
             settings["type"] = click.Choice(how.choices)
         if settings.get("multiple"):

@@ -36,6 +36,10 @@ class Command(click.Command):
                 with formatter.section(title):
                     formatter.write_dl(lines)
 
+    def get_short_help_str(self, limit: int = 0) -> str:
+        """The whole first sentence, which the list of commands then wraps."""
+        return super().get_short_help_str(len(self.help or ""))
+
     def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
         """Of a flag that takes one value, the last counts. That must not go unsaid."""
         for flag, times in Counter(self.make_parser(context).parse_args(list(args))[2]).items():

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clo
 from sklearn.decomposition import TruncatedSVD
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler, normalize
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Tags, _safe_indexing, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array, check_is_fitted, has_fit_parameter, validate_data
 
@@ -30,6 +30,8 @@ _REDUCED_WIDTH = 64
 def _copy_rows(data: Any, rows: Array) -> Any:
     if isinstance(data, pd.DataFrame | pd.Series):
         return data.iloc[rows].copy()
+    if hasattr(data, "schema"):  # a frame of Polars or Arrow
+        return _safe_indexing(data, rows)
     if isinstance(data, list | tuple) and data and isinstance(data[0], str):
         return [data[row] for row in rows]
     return (data.tocsr() if sparse.issparse(data) else np.asarray(data))[rows]
@@ -53,7 +55,7 @@ def _fitted(detector: Any, X: Any, labels: Array, may_reduce: bool) -> Any:
 def _is_raw(X: Any) -> bool:
     """Whether it holds texts, categories or gaps, which no detector takes."""
     try:
-        check_array(X, accept_sparse=True)
+        check_array(X, accept_sparse=True, dtype=float)
     except (ValueError, TypeError):
         return True
     return False

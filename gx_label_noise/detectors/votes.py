@@ -20,6 +20,8 @@ _DISSENT_WEIGHT = 0.35
 """The share of an item's score that is plain dissent, for the errors that annotators share."""
 _STEPS = 30
 """Of expectation-maximisation. It usually settles in ten."""
+_PRIOR_PEER_ERRORS = 2
+"""Added on both sides of the comparison, so that a few errors more or less do not make items hard or easy."""
 _PRIOR_PEER_VOTES = 10.0
 """An annotator's items count as ordinary until their peers have cast about this many votes on them."""
 
@@ -153,7 +155,9 @@ def annotator_errors(votes: Votes, vote_errors: Array) -> tuple[Array, Array]:
         return np.bincount(votes.annotator, np.bincount(votes.item, of_vote)[votes.item] - of_vote)
 
     peer_votes = np.bincount(votes.annotator, n_peers)
-    usual = np.clip(among_peers(rates[votes.annotator]) / np.maximum(peer_votes, 1), 1e-3, 1 - 1e-3)
-    here = (among_peers(vote_errors) + _PRIOR_PEER_VOTES * usual) / (peer_votes + _PRIOR_PEER_VOTES)
+    peer_votes += 2 * _PRIOR_PEER_ERRORS
+    usual = (among_peers(rates[votes.annotator]) + _PRIOR_PEER_ERRORS) / peer_votes
+    peer_errors = among_peers(vote_errors) + _PRIOR_PEER_ERRORS
+    here = (peer_errors + _PRIOR_PEER_VOTES * usual) / (peer_votes + _PRIOR_PEER_VOTES)
     harder = special.logit(here) - special.logit(usual)
     return n_votes, n_votes * special.expit(special.logit(np.clip(rates, 0, 1)) - harder)

@@ -157,7 +157,7 @@ def _coded_labels(
     else:
         codes, values = _coded(pd.Series(_on_the_scale(labels, scale)))
     if not len(values):
-        raise LabelAuditError("There is no vote. Check the data and any row condition.", "no_rows")
+        raise LabelAuditError("There is no vote. Check the data and any filter on it.", "no_rows")
     census = Census(labels.name, len(labels), int(np.sum(codes >= 0)), counts)
     return codes, values, label_findings(census)
 

@@ -34,7 +34,8 @@ OUTLINE_WIDTH = 3 * _OUTLINE_SIDE**2
 def how_to_encode(names: Sequence[Hashable]) -> str:
     return (
         f"Column {name_some(names)} holds images, which need a pretrained model. "
-        f"Give {setting('image_encoder', IMAGES.example)}, which is downloaded once."
+        f"Give {setting('image_encoder', IMAGES.example)}, which is downloaded once. "
+        'It runs with the extra that pip install ".[images]" adds.'
     )
 
 

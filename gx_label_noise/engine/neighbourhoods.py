@@ -38,18 +38,24 @@ _CHARTED_SUSPECTS = 100
 
 
 class _Placed(NamedTuple):
-    """Rows in the space that the method used. Rows with one key are copies."""
+    """Rows in the space that the method used. Rows with one key are copies.
+
+    Attributes:
+        is_placed: False for a row with no feature value, or with an image that cannot be read.
+    """
 
     matrix: Array
     labels: Array
     keys: Array
+    is_placed: Array
 
     @classmethod
     def of(cls, rows: pd.DataFrame, found: Assessment) -> "_Placed":
         layout = found.table.layout
         encoder, labels = found.model.inputs.encoder, layout.format.texts(rows[layout.label])
-        matrix = encoder.encode(rows)[0] if len(rows) else np.empty((0, encoder.width))
-        return cls(matrix, labels, mix(found.table.keys_of(rows), hash_text(labels)))
+        no_rows = np.empty((0, encoder.width)), np.empty(0, bool)
+        matrix, is_placed = encoder.encode(rows) if len(rows) else no_rows
+        return cls(matrix, labels, mix(found.table.keys_of(rows), hash_text(labels)), is_placed)
 
 
 def neighbourhoods(found: Assessment, by: Hashable | None) -> Neighbourhoods:
@@ -99,8 +105,12 @@ def in_context(
         return
     table = found.table
     own, sample = _Placed.of(rows.cells, found), _Placed.of(table.sample.rows, found)
-    copies = own.keys.view(np.int64), sample.keys.view(np.int64)
-    near = nearest(own.matrix, sample.matrix, _NEIGHBOURS, groups=copies, n_jobs=table.n_jobs).rows
+    placed = np.flatnonzero(sample.is_placed)
+    copies = own.keys.view(np.int64), sample.keys[placed].view(np.int64)
+    near = nearest(
+        own.matrix, sample.matrix[placed], _NEIGHBOURS, groups=copies, n_jobs=table.n_jobs
+    ).rows
+    near = np.where(near >= 0, placed[near], -1)
     places = np.unique(near[near >= 0])
     others = table.sample.rows.iloc[places]
     names = row_names(others, table.layout.ids) if table.names_rows else [""] * len(others)

@@ -118,9 +118,10 @@ class Table:
             if images and not self.image_encoder:
                 raise LabelAuditError(how_to_encode(images), "no_features")
             reasons = "; ".join(f"{c.name!r}: {c.reason}" for c in self.columns[:8])
+            by_role = f", or set a column's role in {option('roles')}" if reasons else ""
             raise LabelAuditError(
                 f"There is no usable feature to check {self.layout.label!r} against "
-                f"({reasons or 'it is the only column'}). Add features, or set a column's role in {option('roles')}.",
+                f"({reasons or 'it is the only column'}). Add features{by_role}.",
                 "no_features",
             )
 

@@ -48,6 +48,8 @@ def _lines(column: str, checks: list[Check]) -> Iterator[str]:
     results = [check.result for check in checks]
     for pair in [r.rates.confusions[0] for r in results if r.rates and r.rates.confusions][:1]:
         yield words.confusion_sentence(pair)
+    for scores in [r.scores for r in results if r.scores and r.scores.statuses.suspect][:1]:
+        yield f"{words.status_sentence(scores)} Next, review the suspects, which the report lists."
     findings = dict.fromkeys(each.message for result in results for each in result.record.findings)
     yield from list(findings)[:_MOST_FINDINGS]
 

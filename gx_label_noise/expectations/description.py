@@ -27,7 +27,7 @@ class LabelResult(ExpectationValidationResult):
 def _summary(result: AuditResult) -> Json:
     assert result.verdict is not None
     rows = (
-        f"{row.name}: {label_text(row.label)}, suggested {label_text(row.suggested_label)}"
+        f"{' / '.join(row.id)} {row.name} is {label_text(row.label)}, suggested {label_text(row.suggested_label)}"
         for row in (result.worst_rows or ())[:_MOST_ROWS]
     )
     sentences = {

@@ -65,6 +65,8 @@ def _explained(name: str) -> Iterator[None]:
         raise
     except LabelAuditError as error:
         raise LabelAuditError(f"{name}: {error}", error.code) from error
+    except FileNotFoundError as error:
+        raise LabelAuditError(f"{name} cannot be read: No such file. Check the path.") from error
     except Exception as error:
         raise LabelAuditError(f"{name} cannot be read: {error}") from error
 

@@ -96,7 +96,7 @@ def _control_named(tasks: Sequence[Task], label: str) -> Control:
 
 
 class StudioExport(DataFile):
-    """A row for each task, or for each annotation: its id, its data, the annotator and the label."""
+    """A row for each annotated task, or for each annotation: its id, its data, the annotator and the label."""
 
     def __init__(self, tasks: list[Task], label: str, every_annotation: bool) -> None:
         if not all(isinstance(task.get("data"), Mapping) for task in tasks):
@@ -107,12 +107,13 @@ class StudioExport(DataFile):
         self._tasks = [{ITEM: number, **task} for number, task in enumerate(tasks, 1)]
         own = [task for task in self._tasks if REVIEW_KEY not in task["data"]] or self._tasks
         self._control, self._n_reviews = _control_named(own, label), len(tasks) - len(own)
+        self._n_open = sum(not finished(task) for task in own)
         self._n_repeated = 0 if every_annotation else sum(len(finished(task)) > 1 for task in own)
         taken, rows = [ITEM, ANNOTATOR, label], []
         for task in own:
             data = {heading(k, taken): v for k, v in task["data"].items() if k != REVIEW_KEY}
-            for annotation in finished(task) if every_annotation else finished(task)[-1:] or [{}]:
-                value = self._control.label_in(annotation) if annotation else None
+            for annotation in finished(task) if every_annotation else finished(task)[-1:]:
+                value = self._control.label_in(annotation)
                 rows.append(
                     {ITEM: task[ITEM], **data, ANNOTATOR: annotator_of(annotation), label: value}
                 )
@@ -130,6 +131,7 @@ class StudioExport(DataFile):
     @property
     def findings(self) -> list[Finding]:
         notes = {
+            f"The reader skipped {count_of(self._n_open, 'task')} with no annotation.": self._n_open,
             f"The reader skipped {count_of(self._n_reviews, 'task')} of a review.": self._n_reviews,
             f"Of {count_of(self._n_repeated, 'task')} with several annotations, only the ground truth or the "
             "latest is checked. To compare the annotators, check the votes.": self._n_repeated,

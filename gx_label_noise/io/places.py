@@ -1,6 +1,7 @@
 """Paths and URLs. What a URL names is copied to a temporary folder, and read there as any file is."""
 
 import os
+import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,7 +33,18 @@ def identity_of(place: Any) -> object:
     """Equal for two names of one file. A table that stands for a file is only itself."""
     if not isinstance(place, str | PathLike):
         return id(place)
-    return str(place).rstrip("/") if is_url(place) else os.path.realpath(place)
+    if not is_url(place := _without_file_scheme(place)):
+        return os.path.realpath(place)
+    protocol, _, path = str(place).partition("://")
+    return f"{protocol.lower()}://{posixpath.normpath(path.strip('/'))}"
+
+
+def _without_file_scheme(place: Place) -> Place:
+    """A URL of a file on this machine, as its path."""
+    if not is_url(place) or not str(place).startswith(("file://", "local://")):
+        return place
+    with _remote(place) as (_, path):
+        return path
 
 
 @contextmanager
@@ -91,7 +103,7 @@ class Local(NamedTuple):
 
 
 def local(place: Place) -> Local:
-    if not is_url(place):
+    if not is_url(place := _without_file_scheme(place)):
         return Local(place)
     scratch = TemporaryDirectory(prefix="gx-label-noise-")
     copy = Path(scratch.name, name_of(place))
@@ -104,6 +116,8 @@ def local(place: Place) -> Local:
         copies = [(copy / PurePosixPath(file).relative_to(path.rstrip("/"))) for file in files]
         if not all(each.resolve().is_relative_to(copy.resolve()) for each in copies):
             raise LabelAuditError(f"{place} holds a name that leads outside it. Remove that file.")
+        for each in copies:
+            each.parent.mkdir(parents=True, exist_ok=True)
         if files:
             system.get(files, list(map(str, copies)))
     return Local(copy, scratch)

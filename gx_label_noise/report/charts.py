@@ -61,7 +61,7 @@ def rates(
     axes.hlines(range(len(shown)), low, high, color=INK, linewidth=1.2)
     axes.plot(ceiling, range(len(shown)), "D", color=INK, markerfacecolor="none", markersize=4)
     axes.set_xlim(0, max(ceiling.max() * 1.05, 0.01))
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    _in_percent(axes)
     _mark_limit(axes, limit, f"limit {exact_percent(limit or 0)}")
     return axes
 
@@ -74,7 +74,7 @@ def spot_check(found: SpotCheck, limit: float | None) -> Axes:
     axes = _bars(names, [found.estimate or 0], ALARM if failing else CALM, title)
     axes.hlines(0, found.low, found.high, color=INK, linewidth=1.2)
     axes.set_xlim(0, max(found.high * 1.05, 0.01))
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    _in_percent(axes)
     _mark_limit(axes, limit, f"limit {exact_percent(limit or 0)}")
     return axes
 
@@ -102,7 +102,7 @@ def annotators(found: VoteSummary, limit: float | None) -> Axes:
         linewidth=1.2,
     )
     axes.set(xlim=(0, min(1, 1.05 * max(one.high for one in worst))), ylabel="Annotator (votes)")
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    _in_percent(axes)
     _mark_limit(axes, limit, f"limit {exact_percent(limit or 0)}")
     return axes
 
@@ -187,3 +187,9 @@ def of_result(
         if found.confusions:
             drawers["confusions"] = partial(pairs, found.confusions, CONFUSIONS)
     return {name: draw() for name, draw in drawers.items() if only in (None, name)}
+
+
+def _in_percent(axes: Axes) -> None:
+    """With few ticks, since long names leave the bars little room."""
+    axes.locator_params("x", nbins=5)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))

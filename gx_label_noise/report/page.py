@@ -8,9 +8,11 @@ from gx_label_noise.report.templating import environment
 from gx_label_noise.results.check import Check, by_label
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.verdict import overall
+from gx_label_noise.wording import shortened
 
 MAX_BYTES = 4_500_000
 _MOST_LINES = 300
+_CHIP_WIDTH = 30
 
 
 def render(
@@ -34,6 +36,8 @@ def render(
     }
     rows = result.neighbourhoods.rows if result and result.neighbourhoods else ()
     n_in_context = sum(bool(row.neighbours) for row in rows)
+    labels = sorted({other.label for row in rows for other in row.neighbours})
+    shown["chips"] = dict(zip(labels, shortened(labels, _CHIP_WIDTH), strict=True))
     while True:
         page = template.render(shown, rows=rows, n_in_context=n_in_context)
         if len(page.encode(errors="replace")) <= MAX_BYTES or not rows:

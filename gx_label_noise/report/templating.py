@@ -4,13 +4,15 @@ import jinja2
 
 from gx_label_noise.naming import without_secrets
 from gx_label_noise.report import words
-from gx_label_noise.wording import count_of, exact_percent, label_text, percent, score_text, spell
-
-
-def _short(value: object, most: int = 80) -> str:
-    text = spell(value)
-    return text if len(text) <= most else f"{text[:most]}\u2026"
-
+from gx_label_noise.wording import (
+    count_of,
+    cut_short,
+    exact_percent,
+    label_text,
+    percent,
+    score_text,
+    spell,
+)
 
 environment = jinja2.Environment(
     loader=jinja2.PackageLoader("gx_label_noise.report"),
@@ -28,6 +30,6 @@ environment.filters.update(
     tags=lambda label: list(map(spell, label)) if isinstance(label, tuple) else [],
     score=score_text,
     label=label_text,
-    short=_short,
+    short=cut_short,
     without_secrets=without_secrets,
 )

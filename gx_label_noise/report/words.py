@@ -96,8 +96,12 @@ def next_step(result: AuditResult, *, has_list: bool) -> str | None:
     """For a command's verdict. One that could not check ends with its own advice."""
     assert result.verdict is not None
     verdict = result.verdict
-    if verdict.outcome == "unchecked" or any(r.code == "ceiling" for r in verdict.reasons):
+    if any(reason.outcome == "unchecked" or reason.code == "ceiling" for reason in verdict.reasons):
         return None
+    if verdict.passed and result.votes and result.votes.n_needing_votes:
+        return "To make the consensus surer, get another vote on the doubtful items."
+    if verdict.passed and result.scores and result.scores.statuses.suspect:
+        return "The table may be used. To make it better still, review the suspects."
     if verdict.passed:
         return "Nothing needs to be done."
     if result.spot_check:

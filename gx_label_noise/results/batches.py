@@ -32,3 +32,32 @@ def last_of_each(
 def as_listed(runs: Sequence[AuditResult]) -> list[AuditResult]:
     """Runs that were given no date are a log, and all stay."""
     return last_of_each(runs, stays=lambda record: record.batch_date is None)
+
+
+def with_known_dates(runs: Sequence[AuditResult]) -> Iterator[AuditResult]:
+    """A batch that is checked again without a date keeps the date that it had."""
+    dates: dict[Hashable, str] = {}
+    for run in runs:
+        record = run.record
+        if record.batch_date and record.fingerprint:
+            dates[record.fingerprint] = record.batch_date
+        yield run.dated(record.batch_date or dates.get(record.fingerprint))
+
+
+def outdated_spot_checks(runs: Sequence[AuditResult]) -> set[tuple[str, str | None]]:
+    """The date and name of each batch that a check found changed after its last spot check."""
+    contents: dict[Hashable, str] = {}
+    reviewed, outdated = set(), set()
+    for run in runs:
+        record = run.record
+        batch = record.day, record.data_name
+        if run.spot_check:
+            reviewed.add(batch)
+            outdated.discard(batch)
+        elif record.fingerprint and record.batch_date:
+            # A fingerprint covers the features, so only checks of the same columns can be compared.
+            check = batch, record.basis, tuple(c.name for c in record.columns if c.used)
+            if contents.get(check, record.fingerprint) != record.fingerprint and batch in reviewed:
+                outdated.add(batch)
+            contents[check] = record.fingerprint
+    return outdated

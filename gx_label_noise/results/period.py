@@ -14,7 +14,7 @@ from gx_label_noise.results.alarms import (
     watched_by_features,
     watched_by_reviews,
 )
-from gx_label_noise.results.batches import last_of_each
+from gx_label_noise.results.batches import last_of_each, outdated_spot_checks
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.sections import ReviewedPart
@@ -96,6 +96,12 @@ class Period:
     ) -> "Period":
         """`runs` are one label column's, in the order that they were kept. Earlier ones set the baseline."""
         runs = [run for run in runs if run.record.day <= until]
+        outdated = outdated_spot_checks(runs)
+        runs = [
+            run
+            for run in runs
+            if not (run.spot_check and (run.record.day, run.record.data_name) in outdated)
+        ]
         spot_checks = last_of_each([run for run in runs if run.spot_check])
         reviewed = [run for run in spot_checks if run.record.day >= since]
         parts = [part for run in reviewed for part in run.reviewed_parts]
@@ -111,7 +117,10 @@ class Period:
         by_features = watched_by_features(runs)
         alarms = alarms_in([*by_features, *watched_by_reviews(spot_checks, limit)], since)
         inside = [run for run in last_of_each(runs) if run.record.day >= since]
-        gaps = list(dict.fromkeys(_gaps(inside, reviewed)))
+        gaps = [
+            gap._replace(reason="changed since its spot check") if gap[:2] in outdated else gap
+            for gap in dict.fromkeys(_gaps(inside, reviewed))
+        ]
         return cls(
             label=runs[0].record.label,
             since=since,

@@ -68,7 +68,7 @@ class Draw:
         counted = self.source.fold(partial(_counts_of, self.layout, self._keys, self.by), _added)
         if counted is None:
             raise LabelAuditError(
-                "The table has no rows. Check the data and any row condition.", "no_rows"
+                "The table has no rows. Check the data and any filter on it.", "no_rows"
             )
         self.census, self.fingerprint, self.sizes = counted
         self.n_rows, self.n_labelled = self.census.n_rows, self.census.n_labelled

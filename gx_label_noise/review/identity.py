@@ -57,8 +57,10 @@ def require_in_place(decisions: Decisions, source: Source, layout: Layout) -> No
     present = set(source.as_written.select(names).fold(of_chunk, add) or ())
     in_place = np.array([pair in present for pair in enumerate(decisions.row_check)])
     elsewhere = np.isin(decisions.row_check, [check for _, check in present])
+    # A folder's images and an export's tasks have names of their own.
+    is_numbered_file = source.is_a_file and not source.index_names
     decisions.refuse(
-        checked & ~in_place & (elsewhere | source.is_a_file),
+        checked & ~in_place & (elsewhere | is_numbered_file),
         "names rows by their place, and the table has been sorted or changed since, at",
         f"Use the table as it was exported, and give {option('id_columns')} next time. {BY_PLACE}",
     )

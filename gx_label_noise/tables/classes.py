@@ -172,7 +172,7 @@ def require_two_classes(name: Hashable, counts: Counter[Any]) -> None:
     if len(counts) == 1:
         raise LabelAuditError(
             f"Column {name!r} holds one class only, {name_some(list(counts))}; at least two are "
-            "needed. Check the data and any row condition, or give a reference.",
+            "needed. Check the data and any filter on it, or give a reference.",
             "few_classes",
         )
 

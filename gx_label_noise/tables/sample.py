@@ -86,7 +86,7 @@ def draw_sample(source: Source, layout: Layout, size: int, seed: int) -> Sample:
     pool = source.fold(partial(_of_chunk, layout, size, seed), partial(_merged, layout, size))
     if pool is None:
         raise LabelAuditError(
-            "The table has no rows. Check the data and any row condition.", "no_rows"
+            "The table has no rows. Check the data and any filter on it.", "no_rows"
         )
     if not pool.census.n_labelled:
         raise LabelAuditError(

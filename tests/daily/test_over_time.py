@@ -160,3 +160,32 @@ def test_the_command_dates_a_run_and_a_second_check_replaces_it(cli):
     checked, broken = read_history("runs").itertuples()
     assert (checked.batch_date, broken.outcome) == ("2026-03-07", "unchecked")
     assert isinstance(read_history("runs")["created"][0], pd.Timestamp)
+
+
+def review_all_as_right(frame, path, history, **dated):
+    if not path.exists():
+        draw_spot_check(frame, "label", path, id_columns="id", rows=90)
+        pd.read_csv(path).assign(decision="keep").to_csv(path, index=False)
+    judge_spot_check(frame, "label", path, id_columns="id").to_history(history, **dated)
+
+
+def test_a_spot_check_does_not_vouch_for_a_later_delivery_of_its_batch(tmp_path):
+    history, day = tmp_path / "runs", {"batch_date": "2026-05-04"}
+    first, second = table(150, noise=0)[0], table(150, noise=0.3)[0]
+    review_all_as_right(first, tmp_path / "spot.csv", history, **day)
+    for _ in range(2):
+        audit_labels(first, "label", id_columns="id").to_history(history, **day)
+    assert judge_history(history, max_noise_rate=0.05).outcome == "passed"
+
+    audit_labels(second, "label", id_columns="id").to_history(history, **day)
+    period = judge_history(history, max_noise_rate=0.05)
+    assert period.outcome == "undecided"
+    assert period.uncovered["reason"].tolist() == ["changed since its spot check"]
+
+
+def test_a_batch_that_is_judged_again_without_its_date_keeps_it(tmp_path):
+    history, frame = tmp_path / "runs", table(150, noise=0)[0]
+    review_all_as_right(frame, tmp_path / "spot.csv", history, batch_date="2026-05-04")
+    review_all_as_right(frame, tmp_path / "spot.csv", history)
+    period = judge_history(history, max_noise_rate=0.05, since="2026-05-01")
+    assert (period.n_reviewed, period.until) == (90, "2026-05-04")

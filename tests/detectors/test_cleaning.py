@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import sklearn.pipeline
 from imblearn.pipeline import make_pipeline as resampling_pipeline
@@ -114,3 +115,13 @@ def test_an_audits_weights_follow_the_frame_and_fall_on_wrong_labels():
     weights = audit_labels(frame, "label").sample_weight
     assert weights.index.equals(frame.index)
     assert ((weights[::-1] < 0.1) == (wrong | (np.arange(150) == 0))).all()
+
+
+def test_a_raw_polars_frame_goes_through_a_pipeline():
+    frame, wrong = table(200, noise=0.1, apart=8)
+    raw = pl.from_pandas(frame.drop(columns=["id", "label"]).assign(site=["a", "b"] * 100))
+    encode = make_column_transformer((OneHotEncoder(), ["site"]), remainder="passthrough")
+    cleaned = CleanedClassifier(make_pipeline(encode, LogisticRegression())).fit(
+        raw, frame["label"]
+    )
+    assert (cleaned.predict(raw) != frame["label"]).tolist() == wrong.tolist()

@@ -234,3 +234,12 @@ def test_a_missing_model_or_extra_gives_the_fix(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     verdict = audit_labels(THINGS, "label", text_encoder=MINI).verdict()
     assert 'pip install ".[text]"' in verdict.explanation
+
+
+def test_a_corrected_folder_is_checked_again_with_its_review(cli, photos):
+    cli("check", photos, "--image-encoder", DINO, "--suspects", "r.csv")
+    pd.read_csv("r.csv").assign(decision="relabel").to_csv("r.csv", index=False)
+    assert cli("apply", photos, "--review", "r.csv", "--output", "fixed").code == 0
+    again = "check", "fixed", "--image-encoder", DINO, "--review", "r.csv"
+    assert "--allow-unknown-ids" in cli(*again).err
+    assert cli(*again, "--allow-unknown-ids").code == 0

@@ -162,3 +162,10 @@ def test_the_share_of_wrong_consensus_labels_has_an_interval_that_holds_it():
 def test_a_tied_item_needs_another_vote():
     tied = pd.DataFrame({"item": 5000, "annotator": [0, 11], "label": [1, 2]})
     assert crowd_of(pd.concat([VOTES, tied])).items.loc[5000, "needs_vote"]
+
+
+def test_beside_faultless_peers_an_annotator_has_their_plain_error_rate():
+    truth = np.arange(240) % 4
+    sloppy = np.where(np.arange(240) < 12, (truth + 1) % 4, truth)
+    crowd = audit_votes(pd.DataFrame({"a": truth, "b": sloppy, "c": truth}), ["a", "b", "c"])
+    assert crowd.annotators["error_rate"]["b"] == pytest.approx(0.05, abs=0.01)

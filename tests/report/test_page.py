@@ -95,3 +95,11 @@ def test_a_notebook_shows_the_report_and_cannot_tell_is_no_pass(page):
     page.set_content(audit_labels(table(200, noise=0, apart=0)[0], "label")._repr_html_())
     assert page.frame_locator("iframe").locator("h1").inner_text() == "Could not check"
     assert "Cannot tell" in page.frame_locator("iframe").locator("header").inner_text()
+
+
+def test_a_row_with_no_features_is_nobodys_neighbour():
+    frame, _ = table(80, noise=0.1, features=30, apart=9)
+    frame.loc[:5, frame.columns.str.startswith("x")] = np.nan  # encoded as the mean of all rows
+    html = audit_labels(frame, "label", id_columns="id").to_html()
+    assert "<small>r000" in html
+    assert not any(f"<small>{name}" in html for name in frame["id"][:6])

@@ -63,3 +63,9 @@ def test_any_tables_suspects_can_be_tasks(tmp_path):
     tasks = pd.json_normalize(json.loads((tmp_path / "tasks.json").read_text()))
     assert sorted(tasks["data.id"]) == frame["id"][wrong].tolist()
     assert tasks["predictions"][0][0]["result"][0]["from_name"] == "label"
+
+
+def test_tasks_that_nobody_annotated_are_no_annotators_segment(cli):
+    done = cli("check", EXPORT, "--label", "mood", "--by", "annotator", "--max-noise-rate", 0.3)
+    assert done.code == 0
+    assert "skipped 2 tasks with no annotation" in done.out

@@ -103,3 +103,18 @@ def test_the_action_writes_to_a_url(cli):
     (suspects,) = memory.glob("b/reports/*/*.jsonl")
     assert len(list(map(json.loads, memory.cat(suspects).splitlines()))) == WRONG.sum()
     assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    ("given", "output"), [("a.csv", "file://{}/a.csv"), ("memory://b/a.csv", "memory:///b//a.csv")]
+)
+def test_an_input_is_not_overwritten_under_another_name(cli, tmp_path, given, output):
+    FRAME.to_csv(given, index=False)
+    done = cli("check", given, *KEYS, "--report", output.format(tmp_path))
+    assert "never overwritten" in done.err
+    assert len(pd.read_csv(given)) == len(FRAME)
+
+
+def test_a_folder_of_folders_is_read_by_its_file_url(tmp_path):
+    FRAME.assign(site=FRAME.index % 2).to_parquet(tmp_path / "parts", partition_cols=["site"])
+    assert len(audit_labels((tmp_path / "parts").as_uri(), "label").rows) == len(FRAME)

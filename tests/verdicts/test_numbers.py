@@ -125,3 +125,24 @@ def test_shares_that_are_often_flipped_do_not_pass(rng):
 def test_parameters_that_cannot_apply_are_refused(params):
     with pytest.raises(LabelAuditError, match=next(iter(params))):
         _ = audit_of(parcels()[0], method_params=params).noise_rate
+
+
+def crates(seed):
+    generator = np.random.default_rng(seed)
+    frame = pd.DataFrame(generator.uniform(1, 5, (500, 2)), columns=["side", "density"])
+    return frame.assign(label=frame["side"] * frame["density"] * generator.lognormal(0, 0.08, 500))
+
+
+@pytest.mark.parametrize("factor", [2.2046, 1 / 2.54])
+def test_a_small_factor_in_four_rows_of_ten_fails(factor):
+    frame = crates(0)
+    frame.loc[:199, "label"] *= factor
+    rate = audit_labels(frame, "label", task="number").noise_rate
+    assert rate.estimate == pytest.approx(0.4, abs=0.06)
+
+
+@pytest.mark.parametrize("default", [0, -1, 9])
+def test_a_batch_that_is_one_value_throughout_fails_against_a_reference(default):
+    batch = crates(1)[:60].assign(label=default)
+    audit = audit_labels(batch, "label", task="number", reference=crates(0))
+    assert audit.verdict().outcome == "failed"

@@ -55,7 +55,9 @@ def repeats_among(values: Array, least_other_rows: int = _LEAST_OTHER_ROWS) -> l
         others = values[~np.isin(values, [distinct[place], *(repeat.value for repeat in repeats)])]
         if counts[place] < _LEAST_ROWS_APART or len(repeats) == _MOST_VALUES:
             break
-        if len(others) < least_other_rows or len(np.unique(others)) < min(2, least_other_rows):
+        if len(others) < max(1, least_other_rows) or len(np.unique(others)) < min(
+            2, least_other_rows
+        ):
             continue
         share, is_end = counts[place] / len(values), place in (0, len(distinct) - 1)
         near, far = padded[[place + 1, place + 3]].max(), padded[[place, place + 4]].max()

@@ -16,8 +16,16 @@ from gx_label_noise.detectors.numbers.factors import FACTORS
 from gx_label_noise.detectors.numbers.mixture import log_student
 from gx_label_noise.detectors.numbers.regression import quick_prediction
 
-_LEAST_UNIT_GAP = np.log(6)
-"""Smaller factors hardly stretch the scale, and the mixture finds them without help."""
+_LEAST_UNIT_GAP = np.log(1.5)
+"""Just below the smallest known factor, that of miles."""
+_WIDE_GAP = np.log(6)
+"""Honest labels seldom fall into groups this far apart. A narrower gap needs more evidence."""
+_NARROW_TOLERANCE = 0.05
+"""A narrow gap must match a factor's to this share of itself, since small factors lie close together."""
+_LEAST_VALUES = 30
+"""With fewer different labels, as ratings have, a narrow gap is only the step between two of them."""
+_FIRST_SEPARATION = 3.0
+"""In standard deviations. A narrow gap that is less plain at first is not worth further rounds."""
 _SHRUNK = 0.7
 """Until the rows are repaired, the regression takes up some of that gap."""
 _LEAST_ROWS = 20
@@ -58,7 +66,7 @@ class Split(NamedTuple):
     spread: float
 
 
-def units_apart(residuals: Array, usable: Array) -> Split | None:
+def units_apart(residuals: Array, usable: Array, may_be_narrow: bool = False) -> Split | None:
     """The two groups of the `usable` rows, if they are far enough apart to be in different units."""
     if usable.sum() < _LEAST_ROWS:
         return None
@@ -70,7 +78,9 @@ def units_apart(residuals: Array, usable: Array) -> Split | None:
     gap = float(np.median(groups[0]) - np.median(groups[1]))
     spread = 1.48 * np.median(np.concatenate([np.abs(g - np.median(g)) for g in groups]))
     smaller = min(is_low, is_high, key=np.count_nonzero)
-    return Split(is_high, smaller, gap, spread) if gap >= _SHRUNK * _LEAST_UNIT_GAP else None
+    is_plain = gap >= max(_SHRUNK * _LEAST_UNIT_GAP, _FIRST_SEPARATION * spread)
+    is_apart = gap >= _SHRUNK * _WIDE_GAP or (is_plain and may_be_narrow)
+    return Split(is_high, smaller, gap, spread) if is_apart else None
 
 
 def in_another_unit(training: TrainingSet, values: Array) -> Array:
@@ -81,15 +91,17 @@ def in_another_unit(training: TrainingSet, values: Array) -> Array:
         return nobody
     logs = np.log(np.abs(np.where(usable, values, 1)))
     split = Split(nobody, nobody, 0.0, 0.0)
+    may_be_narrow = len(np.unique(values)) >= _LEAST_VALUES
     for _ in range(_UNIT_ROUNDS):
         repaired = (logs - split.gap * split.is_high)[:, None]
         predicted = quick_prediction(replace(training, targets=repaired, weights=usable * 1.0))
-        if (found := units_apart(logs - predicted, usable)) is None:
+        if (found := units_apart(logs - predicted, usable, may_be_narrow)) is None:
             return nobody
         split = found
 
-    is_a_unit = np.abs(np.log(FACTORS) - split.gap).min() < _UNIT_TOLERANCE
-    is_plain = split.gap >= max(_LEAST_UNIT_GAP, _LEAST_SEPARATION * split.spread)
+    tolerance = _UNIT_TOLERANCE if split.gap >= _WIDE_GAP else _NARROW_TOLERANCE * split.gap
+    is_a_unit = np.abs(np.log(FACTORS) - split.gap).min() < tolerance
+    is_plain = split.gap >= _LEAST_SEPARATION * split.spread
     return split.smaller if is_a_unit and is_plain else nobody
 
 

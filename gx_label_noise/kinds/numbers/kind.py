@@ -41,7 +41,7 @@ class NumberKind(Kind):
             raise LabelAuditError(
                 f"The label {training.layout.label!r} has {count_of(n_values, 'different value')} in "
                 f"{count_of(len(values), 'row')}; it takes at least {_LEAST_VALUES} in {LEAST_ROWS}. Check the data "
-                f"and any row condition, give a reference, or for two values give {setting('task', 'class')}.",
+                f"and any filter on it, give a reference, or for two values give {setting('task', 'class')}.",
                 "few_classes",
             )
         return NumberFit.of(training, values, settings)
