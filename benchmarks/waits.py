@@ -92,7 +92,7 @@ def growth():
 
 
 def in_process():
-    letters, blobs = load("letter"), as_table(*noisy(3000)[:2])
+    blobs = as_table(*noisy(3000)[:2])
     str(suggest_suite(blobs[:300], "label"))
     with timed() as audit:
         audit_labels(blobs, "label").to_dict()
@@ -101,9 +101,6 @@ def in_process():
     print(
         f"\nsuggest: {suggestion.seconds:.1f} s, or {suggestion.seconds / audit.seconds:.1f} audits with J/(I+J)"
     )
-    with timed() as watch:
-        audit_labels(letters[:3000], "label").verdict()
-    print(f"3,000 rows of letter, which needs every view in full: {watch.seconds:.1f} s")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -105,8 +106,16 @@ class TagFormat(LabelFormat):
     def tags_in(self, labels: pd.Series) -> list[dict[str, Any] | None]:
         """For each row, its tags by their text; None if the label is missing."""
         cells = labels.to_numpy(object)
+        of_texts = cache(lambda texts: self._tags(texts, labels.name))
+
+        def read(cell: Any) -> dict[str, Any] | None:
+            """Rows repeat their lists, so each list of texts is read once."""
+            if isinstance(cell, list) and all(type(tag) is str for tag in cell):
+                return of_texts(tuple(cell))
+            return of_texts(cell) if isinstance(cell, str) else self._tags(cell, labels.name)
+
         return [
-            None if absent else self._tags(cell, labels.name)
+            None if absent else read(cell)
             for cell, absent in zip(cells, pd.isna(cells), strict=True)
         ]
 
