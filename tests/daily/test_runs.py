@@ -117,7 +117,7 @@ def test_the_history_shows_which_day_and_vendor_went_bad(cli, page, tmp_path):
     page.set_viewport_size({"width": 375, "height": 700})
     page.goto((tmp_path / "trend.html").as_uri())
     assert (
-        f"tuesday.csv: The limit is 5%. Outside the limit for vendor '{HOSTILE}'"
+        f"tuesday.csv: The limit is 5%. The labels are outside the limit for vendor '{HOSTILE}'"
         in page.inner_text("header")
     )
     assert (
