@@ -14,7 +14,8 @@ from gx_label_noise.detectors.lineage.groups import copy_groups
 from gx_label_noise.engine.images import OUTLINE_WIDTH, outlines
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.features.encoding import Encoder, vectorizer
+from gx_label_noise.features.blocks import vectorizer
+from gx_label_noise.features.encoding import Encoder
 from gx_label_noise.features.roles import beginnings
 from gx_label_noise.tables.hashing import has_any_value, hash_rows
 

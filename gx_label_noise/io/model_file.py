@@ -16,7 +16,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from gx_label_noise.engine.reference.trusted import Trusted
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.features.encoding import vectorizer
+from gx_label_noise.features.blocks import vectorizer
 from gx_label_noise.io.output import replacing
 from gx_label_noise.io.places import is_file, local, name_of
 from gx_label_noise.results.findings import Finding
