@@ -27,6 +27,16 @@ def wrong_tags(truth, share, rng):
     return given
 
 
+def with_wrong_tags(lists, share, rng):
+    """The same for a Series of lists. Only tags that ten rows have are touched."""
+    marks = pd.get_dummies(lists.explode()).groupby(level=0).max().loc[lists.index]
+    marks = marks.loc[:, marks.sum() >= 10]
+    switched = wrong_tags(marks.to_numpy(bool), share, rng) != marks.to_numpy(bool)
+    changes = [set(marks.columns[row]) for row in switched]
+    pairs = zip(lists, changes, strict=True)
+    return [sorted(set(tags) ^ change) if change else tags for tags, change in pairs]
+
+
 def many_votes(n_items, each, rng, n_annotators=12, n_classes=4):
     """Simulated votes, each item's true class, and each annotator's error rate."""
     truth, error_rates = rng.integers(n_classes, size=n_items), np.linspace(0.05, 0.6, n_annotators)

@@ -50,7 +50,7 @@ def untouched():
 def table(name, task):
     """A table with its outcome in the column "label". Yes/no columns become a list of tags."""
     if ":" not in name:
-        frame = load(name).drop(columns="true_label", errors="ignore")
+        frame = load(name).drop(columns=["true_label", "other_label"], errors="ignore")
         if task == "tags":
             lists = frame.pop("labels").fillna("").map(lambda text: text.split("|") if text else [])
             return frame.assign(label=lists)
