@@ -20,6 +20,7 @@ from gx_label_noise.expectations.checks import REPORTS, by_column, check_of
 from gx_label_noise.expectations.compat import attachment_of, stored_types
 from gx_label_noise.expectations.docs_index import link_reports, list_validations
 from gx_label_noise.expectations.fields import saveable
+from gx_label_noise.expectations.lost_results import restore_lost_results
 from gx_label_noise.io.history import add_run
 from gx_label_noise.io.output import make_folder, write_text
 from gx_label_noise.io.places import Place, inside, is_url
@@ -32,8 +33,9 @@ from gx_label_noise.wording import name_some
 class WriteLabelReportAction(ValidationAction):
     """Write an HTML report and a review file of every suspect, for each label column checked.
 
-    GX drops expectations whose plugin was not imported, and the checkpoint then passes. It refuses to
-    load an unknown action, so this one also turns a forgotten import into an error.
+    GX drops expectations whose plugin is not installed, and the checkpoint then passes. It refuses to
+    load an unknown action, so this one turns that into an error. It also restores the results that GX
+    loses when one suite checks several batches of one asset. Put it before any action that sends an alert.
 
     In local Data Docs, it links the run's page to the report, and gives the index a list that works offline.
 
@@ -59,6 +61,7 @@ class WriteLabelReportAction(ValidationAction):
 
     def run(self, checkpoint_result: Any, action_context: Any = None) -> dict[str, Any]:
         _require_label_checks(checkpoint_result)
+        restore_lost_results(checkpoint_result)
         folder = inside(
             self.directory, checkpoint_result.run_id.run_time.strftime("%Y%m%dT%H%M%S.%fZ")
         )
@@ -71,7 +74,7 @@ class WriteLabelReportAction(ValidationAction):
             for column, results in by_column(validation.results).items():
                 make_folder(folder)
                 name = re.sub(r"[^\w-]+", "_", f"{validation.suite_name}-{column}")[:60]
-                checks = [check_of(result) for result in results]
+                checks = [check_of(result).of_batch(validation.batch_id) for result in results]
                 for run in as_runs(checks) if self.history else ():
                     add_run(str(self.history), run)
                 for checked in _one_for_each_list(results) or [None]:

@@ -22,6 +22,10 @@ class Check(NamedTuple):
         assert self.result.verdict is not None
         return self.result.verdict
 
+    def of_batch(self, data_name: str) -> "Check":
+        record = replace(self.result.record, data_name=data_name)
+        return self._replace(result=replace(self.result, record=record))
+
     @classmethod
     def not_run(
         cls, label: str, data_name: str | None, code: str, message: str, demand: str | None = None

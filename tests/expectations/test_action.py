@@ -1,12 +1,13 @@
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import great_expectations as gx
 import pandas as pd
 
 import gx_label_noise.expectations as gxl
-from gx_label_noise import audit_labels
+from gx_label_noise import audit_labels, read_history
 from tests.gate import checkpoint_for, context_at
 from tests.support import table
 
@@ -69,11 +70,44 @@ def test_a_check_that_could_not_run_leaves_a_report_that_says_why(tmp_path):
     assert "one class only" in report.read_text()
 
 
-def test_a_forgotten_import_is_an_error(tmp_path):
+def test_a_checkpoint_runs_in_a_program_that_never_imported_the_plugin(tmp_path):
     checkpoint_at(tmp_path)
-    script = "import great_expectations as gx; gx.get_context(project_root_dir='.').checkpoints.get('gate')"
+    FRAME.to_parquet(tmp_path / "a.parquet")
+    script = """
+import sys
+assert "wrapt" not in sys.modules
+import great_expectations as gx, pandas as pd
+context = gx.get_context(project_root_dir=".")
+assert "gx_label_noise" not in sys.modules
+result = context.checkpoints.get("gate").run({"dataframe": pd.read_parquet("a.parquet")})
+print(result.success, "gx_label_noise" in sys.modules)
+"""
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
     )
-    assert done.returncode == 1
-    assert "write_label_report" in done.stderr
+    assert done.stdout == "False True\n", done.stderr
+
+
+def test_one_suite_on_two_files_of_one_asset_keeps_both_results(tmp_path):
+    (tmp_path / "days").mkdir()
+    for name, noise in (("monday", 0.2), ("tuesday", 0)):
+        table(200, 3, noise=noise, apart=7)[0].to_csv(tmp_path / f"days/{name}.csv", index=False)
+    context = context_at(tmp_path)
+    asset = context.data_sources.add_pandas_filesystem(
+        "files", base_directory=tmp_path / "days"
+    ).add_csv_asset("day")
+    gate = gxl.ExpectColumnLabelNoiseRateToBeBetween(
+        column="label", max_value={"$PARAMETER": "limit"}
+    )
+    suite, definitions = context.suites.add(gx.ExpectationSuite("labels", [gate])), []
+    for name in ("monday", "tuesday"):
+        data = asset.add_batch_definition_path(name, f"{name}.csv")
+        definition = gx.ValidationDefinition(name=name, data=data, suite=suite)
+        definitions.append(context.validation_definitions.add(definition))
+    action = gxl.WriteLabelReportAction(name="report", directory="out", history="runs")
+    checkpoint = gx.Checkpoint(name="gate", validation_definitions=definitions, actions=[action])
+    result = context.checkpoints.add(checkpoint).run(expectation_parameters={"limit": 0.05})
+    assert result.success is False
+    assert sorted(each.success for each in result.run_results.values()) == [False, True]
+    assert sorted(read_history("runs")["outcome"]) == ["failed", "passed"]
+    assert len(list(Path("out").glob("*/*-suspects.csv"))) == 2
