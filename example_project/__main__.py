@@ -16,11 +16,11 @@ for title, table in (("Clean table", clean_table()), ("With 12% wrong labels", n
     except uses.LabelsRejectedError as error:
         print(f"  training gate: FAILED, nothing trained ({error})")
 
-for title, table in (
-    ("Diagnoses by physicians", diagnoses.diagnosed_table()),
-    ("The same rows, labelled by a rule", diagnoses.rule_labelled_table()),
+for title, table, labelled_by in (
+    ("Diagnoses by physicians", diagnoses.diagnosed_table(), "people"),
+    ("The same rows, labelled by a rule", diagnoses.rule_labelled_table(), "model"),
 ):
-    print(title, *uses.prove(table, diagnoses.answer_from_the_records), sep="\n  ")
+    print(title, *uses.prove(table, labelled_by, diagnoses.answer_from_the_records), sep="\n  ")
 print("A month with a bad week", *daily.a_month(), sep="\n  ")
 
 print(

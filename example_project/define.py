@@ -34,7 +34,9 @@ SUITES = {
         ),
     ],
     "spot_check": [
-        gxl.ExpectColumnLabelNoiseRateToBeBetween(**DIAGNOSES, max_value=0.05),
+        gxl.ExpectColumnLabelNoiseRateToBeBetween(
+            **DIAGNOSES, max_value=0.05, labelled_by={"$PARAMETER": "labelled_by"}
+        ),
         gxl.ExpectColumnLabelsToPassSpotCheck(
             **DIAGNOSES, spot_check={"$PARAMETER": "spot_check"}, max_value=0.05
         ),

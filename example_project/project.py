@@ -7,7 +7,7 @@ import pandas as pd
 from great_expectations.checkpoint import CheckpointResult
 from great_expectations.core import ExpectationValidationResult
 
-import gx_label_noise  # noqa: F401  Registers the expectations that the saved suites name.
+import gx_label_noise  # noqa: F401  An installed plugin needs no import, and a checkout does.
 
 FOLDER = Path(__file__).parent
 OUTPUT = FOLDER / "output"

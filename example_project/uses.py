@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from example_project.project import OUTPUT, failures, run_checkpoint
-from gx_label_noise import draw_spot_check
+from gx_label_noise import AuditResult, draw_spot_check
 
 
 class LabelsRejectedError(Exception):
@@ -42,18 +42,18 @@ def train(table: pd.DataFrame) -> Pipeline:
     return model.fit(table.drop(columns=["bottle", "cultivar"]), table["cultivar"])
 
 
-def prove(table: pd.DataFrame, review: Callable[[Path], None]) -> list[str]:
+def prove(table: pd.DataFrame, labelled_by: str, review: Callable[[Path], None]) -> list[str]:
     """Gate labels that features cannot vouch for. Gives each check's verdict, with its basis."""
     spot_check = OUTPUT / "spot.csv"
     spot_check.unlink(missing_ok=True)  # a real one would be kept, and is never overwritten
     draw_spot_check(table, "diagnosis", spot_check, id_columns="case", rows=100)
     review(spot_check)
-    run = run_checkpoint("spot_check", table, spot_check=str(spot_check))
+    run = run_checkpoint("spot_check", table, spot_check=str(spot_check), labelled_by=labelled_by)
     (suite,) = run.run_results.values()
     return [_described(result.result) for result in suite.results]
 
 
 def _described(result: dict) -> str:
-    verdict = result["details"]["verdict"]
-    basis = verdict["basis"].replace("_", " ")
-    return f"by {basis}: {verdict['outcome'].upper()}, {result['observed_value']:.1%} wrong"
+    verdict = AuditResult.from_dict(result["details"]).verdict
+    basis = verdict.basis.replace("_", " ")
+    return f"by {basis}: {verdict.state.upper()}, an estimated {result['observed_value']:.1%} wrong"

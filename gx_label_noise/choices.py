@@ -6,9 +6,9 @@ WEIGHTS = ("connection", "distance", "rank")
 TESTS = ("normal", "simulation", "permutation")
 METHODS = ("consensus", "cut_edge", "relaxation", "margin")
 TASKS = ("class", "number", "tags")
-LABELLERS = ("people",)
+LABELLERS = ("records", "people", "model")
 LEVELS = ("nominal", "ordinal", "interval")
-BOUNDS = ("estimate", "low", "high", "ceiling")
+BOUNDS = ("interval", "estimate", "low", "high", "ceiling")
 ROLES = (
     "number",
     "category",

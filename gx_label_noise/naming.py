@@ -1,12 +1,16 @@
 """What messages call things: an option, a label of several columns, and a URL."""
 
+import json
 import re
 import shlex
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
+from typing import Any
 
 flags: ContextVar[Mapping[str, str] | None] = ContextVar("flags", default=None)
 """Each option's flag. The command line sets it while a command runs."""
+table_words: ContextVar[Sequence[str]] = ContextVar("table_words", default=("FILE",))
+"""The file that the running command checks, with the flags that say how to read it."""
 _JOINER = " + "
 _USER = re.compile(r"://(?:[^\s/@]*|[^\s/@]*:[^\s@]*)@")
 _QUERY = re.compile(r"(://[^\s?]*)\?[^\s'\"]*")
@@ -21,9 +25,14 @@ def on_reading(advice: str) -> str:
     return advice if flags.get() else "Read the file yourself, and give the table."
 
 
-def setting(name: str, value: str) -> str:
-    """An option with its value, as it is typed."""
-    return f"{option(name)} {shlex.quote(value)}" if flags.get() else f'{name}="{value}"'
+def setting(name: str, value: Any) -> str:
+    """An option with its value, as it is typed. The value may be a list or a dict."""
+    if not flags.get():
+        return f"{name}={json.dumps(value, ensure_ascii=False, default=str)}"
+    if isinstance(value, Mapping):
+        value = [f"{key}={each}" for key, each in value.items()]
+    values = value if isinstance(value, list) else [value]
+    return " ".join(f"{option(name)} {shlex.quote(str(each))}" for each in values)
 
 
 def how_to_blank(text: str) -> str:

@@ -1,7 +1,7 @@
 """Every option and limit, declared once for Python, the command line and the expectations.
 
-GX does not save default values, so the defaults must never change. Nothing heavy is imported here,
-so that `--help` can read the declarations.
+GX does not save default values, so a new default changes every saved suite. Nothing heavy is imported
+here, so that `--help` can read the declarations.
 """
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
@@ -104,7 +104,7 @@ class Options:
         "scores",
         "choice",
         "--labelled-by",
-        "People err on ambiguous rows, so count some of those rows as wrong.",
+        "Who made the labels: recorded facts, people, or a model or rules.",
         choices=LABELLERS,
     )
     review: Paths | None = option_field(
@@ -207,11 +207,11 @@ class Limits:
         0.05, "rate", "share", "--max-noise-rate", "The largest share of wrong labels that passes."
     )
     bound: str = option_field(
-        "estimate",
+        "interval",
         "rate",
         "choice",
         "--bound",
-        "The figure that is compared with the limit.",
+        "What must keep the limit: the whole interval, or one figure.",
         choices=BOUNDS,
     )
     _: KW_ONLY

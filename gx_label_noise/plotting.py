@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 Arguments = ParamSpec("Arguments")
 
 INK, CALM, ALARM, PALE = "#24303f", "#4477aa", "#c8372d", "#c5ccd4"
+TONES = {"passed": CALM, "failed": ALARM, "undecided": "#96690a", "unchecked": "#96690a"}
 _STYLE: Any = {
     "svg.fonttype": "none",  # the browser draws the text, in any script
     "svg.hashsalt": "chart",

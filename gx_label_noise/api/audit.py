@@ -45,7 +45,7 @@ class Audit:
 
     @takes(Limits)
     def verdict(self, limits: Limits) -> Verdict:
-        """Whether the labels keep the limits. What cannot be checked is "unchecked", not an error."""
+        """Whether the labels keep the limits. What is undecided or cannot be checked is no error."""
         try:
             return decide(result_of(self._examination, sections_for(limits)), limits)
         except LabelAuditError as error:

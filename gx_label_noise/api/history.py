@@ -20,7 +20,7 @@ _FIGURES = ("estimate", "low", "high", "ceiling")
 _COLUMNS = (
     *("created", "data_name", "label", "outcome", "basis", *_FIGURES, "max_noise_rate", "failing"),
     *("n_rows", "n_suspects", "classes", "segments", "fingerprint", "explanation", "result"),
-    *("agreement", "batch_date"),
+    *("agreement", "batch_date", "state"),
 )
 
 
@@ -28,7 +28,8 @@ def read_history(folder: Path) -> pd.DataFrame:
     """One row for each run that was kept in `folder`, by its batch's date.
 
     `classes` and `segments` map each part to its estimate, and `result` is the whole `AuditResult`.
-    A run that could not check has no rate. For votes, the rate is that of the consensus labels.
+    `state` is `outcome`, with "undecided" apart from "unchecked". A run that could not check has no rate.
+    For votes, the rate is that of the consensus labels.
     """
     runs = pd.DataFrame(list(map(_row, runs_in(folder))), columns=_COLUMNS)
     runs = runs.astype(dict.fromkeys([*_FIGURES, "max_noise_rate", "agreement"], float))
@@ -88,7 +89,7 @@ def _row(run: AuditResult) -> dict[str, Any]:
     if verdict is not None:
         row |= {
             name: getattr(verdict, name)
-            for name in ("outcome", "max_noise_rate", "failing", "explanation")
+            for name in ("outcome", "state", "max_noise_rate", "failing", "explanation")
         }
     for name in ("classes", "segments"):
         row[name] = {part.name: part.estimate for part in getattr(run.rates, name, ())}

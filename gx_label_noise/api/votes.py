@@ -70,6 +70,8 @@ class Crowd:
         )
         votes = VoteSummary(
             agreement=self.agreement,
+            agreement_low=self.agreement - counted.agreement_error,
+            agreement_high=min(1.0, self.agreement + counted.agreement_error),
             level=counted.scale,
             n_items=len(self.items),
             n_needing_votes=int(self.items["needs_vote"].sum()),

@@ -3,7 +3,7 @@
 import json
 import os
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import click
@@ -13,13 +13,14 @@ from gx_label_noise.api.audit import Audit
 from gx_label_noise.api.opening import open_table
 from gx_label_noise.api.spot_check import judge_spot_check
 from gx_label_noise.cli.outputs import Outputs, Run
-from gx_label_noise.cli.reading import Input, file_options
+from gx_label_noise.cli.reading import Input, file_options, typed_flags
 from gx_label_noise.engine.examination import Examination
 from gx_label_noise.engine.listing import listed
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.io.file_options import FileOptions
 from gx_label_noise.io.model_file import is_model_file
 from gx_label_noise.io.places import is_url, read_bytes
-from gx_label_noise.naming import option
+from gx_label_noise.naming import option, table_words
 from gx_label_noise.options import Limits, Options
 from gx_label_noise.results.check import Check
 
@@ -32,6 +33,8 @@ def check(file: str, label: str | None, suite: str | None, **given: Any) -> int:
     inputs = [file, suite, given["reference"], *_files_named_in(suite)]
     inputs += [*(given["review"] or ()), *(given["spot_check"] or ())]
     name = given["data_name"] = given["data_name"] or ("standard input" if file == "-" else file)
+
+    table_words.set([file, *typed_flags([each.name for each in fields(FileOptions)])])
 
     def work() -> Run:
         table = Input(file, file_options(given))

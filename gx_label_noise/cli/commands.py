@@ -1,4 +1,4 @@
-"""The commands, and the exit codes: 0 passed, 1 failed, 2 could not check."""
+"""The commands, and the exit codes: 0 passed, 1 failed, 2 undecided or could not check."""
 
 import gc
 import os
@@ -43,8 +43,8 @@ def commands() -> None:
 def check(**given: Any) -> int:
     """Estimate the share of wrong labels, and list the suspects.
 
-    Exits with 0 if the share is within the limit, 1 if it is not, and 2 if it could not be checked
-    or the spot check is undecided.
+    Exits with 0 if the share is surely within the limit, 1 if it is surely above it, and 2 if that is
+    undecided or could not be checked.
     """
     from gx_label_noise.cli.checking import check
 

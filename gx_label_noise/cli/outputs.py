@@ -124,11 +124,11 @@ class Outputs(NamedTuple):
                 add_run(str(self.history), kept)
         result = combined(run.checks)
         assert result.verdict is not None
-        is_error = result.verdict.outcome == "unchecked" and not result.spot_check
+        is_error = result.verdict.state == "unchecked"
         if self.as_json:
             each = [{"demand": c.demand, **c.result.to_dict()} for c in run.checks if c.demand]
             say(json.dumps(result.to_dict() | ({"checks": each} if each else {}), allow_nan=False))
-        elif not is_error or any(check.verdict for check in run.checks):
+        elif not is_error or any(check.verdict.state != "unchecked" for check in run.checks):
             written = [path for path in (*self._summaries, self.suspects) if path]
             lines = [
                 "\n\n".join(text.render(c, has_list=bool(self.suspects)) for c in run.checks),

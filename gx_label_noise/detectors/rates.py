@@ -1,6 +1,5 @@
 """Noise rates with 90% intervals: of a table, of a class and of a segment."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,13 +61,6 @@ class NoiseRate(_Interval):
         return rate
 
 
-def spanning(rate: NoiseRate, others: Sequence[NoiseRate]) -> NoiseRate:
-    """The same estimate, with an interval that also holds those of some other readings of the table."""
-    known = [rate, *(other for other in others if other.known)]
-    low = min(each.low for each in (rate, *others))
-    return rate._replace(low=low, high=max(each.high for each in known))
-
-
 def moved_to(rate: NoiseRate, estimate: float) -> NoiseRate:
     """The same uncertainty around another estimate. An interval that reached zero still does."""
     if not rate.known:
@@ -117,18 +109,28 @@ def rate_of_batch(scores: Array, model_error: float = 0.0) -> NoiseRate:
     error = np.hypot(
         mixing_error(len(scores), scores.sum(), float(scores @ scores)), model_error * estimate
     )
-    return allow_for_size(widened(estimate, error, error), len(scores))
+    return widened(estimate, error, error)
 
 
-def part_rate(n: float, total: float, squares: float, overall: NoiseRate) -> NoiseRate:
-    """The rate among some rows: their mean score, with their own error and their share of the table's."""
+def part_rate(
+    n: float, total: float, squares: float, overall: NoiseRate, n_parts: int = 1
+) -> NoiseRate:
+    """The rate among some rows: their mean score, with their own error and their share of the table's.
+
+    The low ends of `n_parts` such rates hold all together.
+    """
     rate, own = total / n, mixing_error(n, total, squares)
     if not overall.known:
         return moved_to(overall, rate)
     share = min(rate / max(overall.estimate, 1e-12), 2.0)
     below = share * (overall.estimate - overall.low)
     above = share * (overall.high - overall.estimate)
-    return widened(rate, np.hypot(own, below), np.hypot(own, above))
+    return widened(rate, np.hypot(own * _stretch(n_parts), below), np.hypot(own, above))
+
+
+def _stretch(n_parts: int) -> float:
+    """Bonferroni's correction, as a factor on a normal interval's width."""
+    return float(-special.ndtri(0.05 / n_parts) / Z_90)
 
 
 def ratio_bins(log_ratio: Array) -> Array:
@@ -136,10 +138,11 @@ def ratio_bins(log_ratio: Array) -> Array:
     return np.asarray(np.searchsorted((LOG_RATIOS[1:] + LOG_RATIOS[:-1]) / 2, log_ratio))
 
 
-def segment_rate(rows_by_ratio: Array, overall: NoiseRate) -> NoiseRate:
+def segment_rate(rows_by_ratio: Array, overall: NoiseRate, n_segments: int) -> NoiseRate:
     """A segment's rate, estimated afresh from its rows' likelihood ratios.
 
-    Its mean score would not do: that is pulled to the table's rate, which hides a bad vendor.
+    Its mean score would not do: that is pulled to the table's rate, which hides a bad vendor. The low
+    ends of all `n_segments` hold together, or one of many clean segments would fail by chance.
     """
     if not overall.known:
         return overall
@@ -157,18 +160,19 @@ def segment_rate(rows_by_ratio: Array, overall: NoiseRate) -> NoiseRate:
 
     wrong = rates * ratio / mixture
     share_wrong = wrong @ counts / counts.sum()
-    low, median, high = weighted_quantiles(share_wrong, weights)
+    low, median, high = weighted_quantiles(share_wrong, weights, 0.05 / n_segments)
     which_rows = Z_90 * np.sqrt(weights @ (wrong * (1 - wrong)) @ counts) / counts.sum()
     from_table = np.array([overall.estimate - overall.low, overall.high - overall.estimate])
     from_table *= min(median / max(overall.estimate, 1e-12), 1.0)
     from_grid = np.array([median - low, high - median])
-    return widened(median, *np.sqrt(from_grid**2 + which_rows**2 + from_table**2))
+    from_rows = which_rows * np.array([_stretch(n_segments), 1])
+    return widened(median, *np.sqrt(from_grid**2 + from_rows**2 + from_table**2))
 
 
-def weighted_quantiles(ascending: Array, weights: Array) -> Array:
-    """The 5%, 50% and 95% points."""
+def weighted_quantiles(ascending: Array, weights: Array, lowest: float = 0.05) -> Array:
+    """The `lowest` point, the median and the 95% point."""
     below = (np.cumsum(weights) - weights / 2) / weights.sum()
-    return np.asarray(np.interp([0.05, 0.5, 0.95], below, ascending))
+    return np.asarray(np.interp([lowest, 0.5, 0.95], below, ascending))
 
 
 def shift_to_mean(log_odds: Array, mean: float) -> float:

@@ -80,6 +80,7 @@ class Recalibration:
         offsets: For each stratum, added to the log odds last.
         rate: The noise rate among the unreviewed rows, which is their mean score.
         threshold: The default for suspects.
+        found_hidden: Whether the review shows errors that the model did not expect.
     """
 
     restoring: float
@@ -87,6 +88,7 @@ class Recalibration:
     offsets: Array
     rate: NoiseRate
     threshold: float
+    found_hidden: bool
     by_people: bool = False
 
     @classmethod
@@ -108,7 +110,7 @@ class Recalibration:
             rest: A random sample of the `n_rest` other rows.
             n_corrected: How many of the rejected labels the model never saw, as they were corrected.
             prior_rate: The rate that the scores assume, if that is above their mean.
-            by_people: Whether errors on ambiguous rows are taken as given. It then needs no review.
+            by_people: Whether errors on ambiguous rows are taken as given.
         """
         left = max(float(rest.score.mean()), prior_rate, _TINY)
         restoring = float(_logit(min(left + n_corrected / n_rest, 0.5 + left / 2)) - _logit(left))
@@ -134,8 +136,11 @@ class Recalibration:
         )
         log_odds = _logit(_mean_chance(kept, rest)) + offsets[rest.strata]
         centring = shift_to_mean(log_odds, median)
-        threshold = _best_threshold(log_odds + centring) if found_hidden else DEFAULT_THRESHOLD
-        return cls(restoring, kept, offsets + centring, rate, threshold, by_people)
+        scores = special.expit(log_odds + centring)
+        threshold = best_threshold(scores) if found_hidden else DEFAULT_THRESHOLD
+        return cls(
+            restoring, kept, offsets + centring, rate, threshold, bool(found_hidden), by_people
+        )
 
     def applied(self, rows: Scored) -> Array:
         """The rows' new scores."""
@@ -147,9 +152,14 @@ class Recalibration:
         return _logit(score) - _logit(self.rate.estimate)
 
 
+def peoples_chance(score: Array, support: Array) -> Array:
+    """The chance that each label is wrong, if ambiguous rows hold as many errors as people usually make."""
+    return np.maximum(score, _PEOPLES_MOST * (1 - support) ** _PEOPLES_POWER)
+
+
 def _prepared(rows: Scored, restoring: float, by_people: bool) -> Scored:
     """For people's labels, the support becomes their usual chance of being right on such a row."""
-    usual = 1 - _PEOPLES_MOST * (1 - rows.support) ** _PEOPLES_POWER
+    usual = 1 - peoples_chance(np.zeros(1), rows.support)
     return Scored(
         _shifted(rows.score, restoring), usual if by_people else rows.support, rows.strata
     )
@@ -224,8 +234,8 @@ def _shifted(chance: Array, log_odds: Array | float) -> Array:
     return np.asarray(special.expit(_logit(chance) + log_odds))
 
 
-def _best_threshold(log_odds: Array) -> float:
+def best_threshold(scores: Array) -> float:
     """Half the highest expected F1, which is where that is reached (Lipton et al., 2014)."""
-    found = np.cumsum(special.expit(np.sort(log_odds)[::-1]))
+    found = np.cumsum(np.sort(scores)[::-1])
     f1 = 2 * found / (np.arange(1, len(found) + 1) + found[-1])
     return round(max(float(f1.max()) / 2, _LEAST_THRESHOLD), 2)

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from operator import add
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from gx_label_noise.detectors.rates import (
     widened,
 )
 from gx_label_noise.engine.grading import Grader
+from gx_label_noise.engine.labellers import readings_of_labellers, still_open, with_peoples_errors
 from gx_label_noise.engine.listing import Listing
 from gx_label_noise.engine.model import ChunkScores
 from gx_label_noise.engine.table import Table
@@ -25,12 +27,23 @@ from gx_label_noise.features.roles import Column
 from gx_label_noise.kinds.judging import Fit
 from gx_label_noise.naming import option
 from gx_label_noise.results.findings import Finding, blank_rows_finding
+from gx_label_noise.results.readings import Reading, interval_of
 from gx_label_noise.tables.identity import id_texts
-from gx_label_noise.wording import not_assessed
+from gx_label_noise.wording import not_assessed, spell
 
 _RATE_COLUMNS = ["rows", "suspects", "estimate", "low", "high", "ceiling"]
 _LEAST_CONFUSED_ROWS = 0.5
 """A pair of classes is listed if its expected number of rows rounds to at least one."""
+
+
+class _Part(NamedTuple):
+    """A class's or segment's assessed rows. `peoples` is their rate if ambiguous rows hold errors."""
+
+    rows: int
+    suspects: int
+    support: float
+    peoples: float
+    unjudged: float
 
 
 class Assessment:
@@ -116,54 +129,127 @@ class Assessment:
             )
             yield Finding("repeated_ids", message)
 
+    @property
+    def unjudged_share(self) -> float:
+        """Of the rows that have a label, the share that was not assessed."""
+        return 1 - self.n_assessed / self.table.census.n_labelled
+
     @cached_property
-    def noise_rate(self) -> NoiseRate:
+    def _by_scores(self) -> NoiseRate:
         """The mean score of all rows, with the interval that the fitted rows gave."""
         fitted, learnt, counts = self.model.noise_rate, self.grader.learnt, self.counts
         assert fitted is not None
         rate = moved_to(fitted, counts.score / self.n_assessed)
-        least, most = counts.n_rejected / self.n_assessed, 1 - counts.n_confirmed / self.n_assessed
-        if learnt is not None:
-            # A review never narrows the interval of the rows that it left alone.
-            below = max(known.estimate - known.low for known in (fitted, learnt.rate))
-            above = max(known.high - known.estimate for known in (fitted, learnt.rate))
-            rate = widened(rate.estimate, (most - least) * below, (most - least) * above)
-        rate = rate._replace(low=max(rate.low, least), high=min(rate.high, most))
-        return rate.with_support(counts.support / self.n_assessed)
+        if learnt is None:
+            return rate
+        # A review never narrows the interval of the rows that it left alone.
+        left_alone = 1 - (counts.n_confirmed + counts.n_rejected) / self.n_assessed
+        known = [fitted, learnt.rate] if learnt.found_hidden else [fitted]
+        below = max(each.estimate - each.low for each in known)
+        above = max(each.high - each.estimate for each in known)
+        return widened(rate.estimate, left_alone * below, left_alone * above)
 
-    def _line(
-        self, n_rows: int, n_suspects: int, rate: NoiseRate, support: float
-    ) -> tuple[float, ...]:
-        rate = self.model.of_part(rate, n_rows).with_support(support / n_rows)
-        return n_rows, n_suspects, rate.estimate, rate.low, rate.high, rate.ceiling
+    @property
+    def _adds_peoples_errors(self) -> bool:
+        """Whether the scores hold people's usual errors, which no review has measured."""
+        return self.grader.counts_ambiguous and self.grader.learnt is None
+
+    @cached_property
+    def _by_chance(self) -> NoiseRate:
+        """The rate before people's usual errors are added."""
+        assert self.model.noise_rate is not None
+        return self.model.noise_rate if self._adds_peoples_errors else self._by_scores
+
+    @cached_property
+    def _by_people(self) -> NoiseRate:
+        if self.grader.counts_ambiguous and not self._adds_peoples_errors:
+            return self._by_scores
+        return with_peoples_errors(self._by_chance, self.counts.peoples_score / self.n_assessed)
+
+    @property
+    def likeliest(self) -> NoiseRate:
+        """The estimate, with the interval of its own reading alone."""
+        return self._by_people if self._adds_peoples_errors else self._by_scores
+
+    def _readings_of(self, by_chance: NoiseRate, by_people: NoiseRate) -> list[Reading]:
+        """The readings of the table, or of a part of it, that the user has not ruled out."""
+        labelled_by, model = self.grader.labelled_by, self.model
+        if model.weighs_ambiguity:
+            return readings_of_labellers(by_chance, by_people, labelled_by, model.reads_media)
+        return readings_of_labellers(by_chance, by_chance, "records", reads_media=False)
+
+    @cached_property
+    def readings(self) -> list[Reading]:
+        """Of the assessed rows. None can undo what a reviewer decided."""
+        least = self.counts.n_rejected / self.n_assessed
+        most = 1 - self.counts.n_confirmed / self.n_assessed
+        readings = [*self._readings_of(self._by_chance, self._by_people), *self._other_readings]
+        return [
+            replace(
+                each, low=min(max(each.low, least), most), high=min(max(each.high, least), most)
+            )
+            for each in readings
+        ]
+
+    @property
+    def _other_readings(self) -> list[Reading]:
+        return still_open(self.model.readings, self.grader.labelled_by)
+
+    @cached_property
+    def noise_rate(self) -> NoiseRate:
+        low, high = interval_of(self.readings, self.unjudged_share)
+        rate = self.likeliest._replace(low=low, high=high)
+        return rate.with_support(self.counts.support / self.n_assessed)
+
+    @cached_property
+    def _for_parts(self) -> NoiseRate:
+        """What a class or segment inherits: the table's own error, and any doubt that errors are real."""
+        low = min([self._by_chance.low, *(each.low for each in self._other_readings)])
+        return self._by_chance._replace(low=low)
+
+    def _line(self, by_chance: NoiseRate, part: _Part) -> tuple[float, ...]:
+        """A class's or segment's line in `_RATE_COLUMNS`."""
+        by_people = with_peoples_errors(by_chance, part.peoples)
+        # Any errors that another reading of the table finds may lie in this part.
+        others = [replace(each, low=1.0) for each in self._other_readings]
+        low, high = interval_of([*self._readings_of(by_chance, by_people), *others], part.unjudged)
+        estimate = (by_people if self._adds_peoples_errors else by_chance).estimate
+        rate = NoiseRate(estimate, low, high, True).with_support(part.support / part.rows)
+        return part.rows, part.suspects, estimate, low, high, rate.ceiling
 
     @cached_property
     def class_rates(self) -> pd.DataFrame:
         """Among the rows given each label, the share that is wrong; for a tag, among all rows."""
         parts, lines = self.counts.parts, []
         present = np.zeros(0, int) if parts is None else np.flatnonzero(parts.rows)
-        for code in present:
+        names = self.model.judge.parts[present]
+        for code, name in zip(present, names, strict=True):
             assert parts is not None
             n_rows, n_suspects = int(parts.rows[code]), int(parts.suspects[code])
-            rate = part_rate(
-                n_rows, parts.scores[code], parts.squared_scores[code], self.noise_rate
+            sums = parts.chance_scores[code], parts.squared_scores[code]
+            rate = part_rate(n_rows, *sums, self._for_parts, len(present))
+            unjudged = self.unassessed_by_class.get(spell(name), 0.0)
+            peoples = parts.peoples_scores[code] / n_rows
+            lines.append(
+                self._line(rate, _Part(n_rows, n_suspects, parts.support[code], peoples, unjudged))
             )
-            lines.append(self._line(n_rows, n_suspects, rate, parts.support[code]))
-        index = pd.Index(self.model.judge.parts[present], dtype=object, name="label")
-        return pd.DataFrame(lines, index, _RATE_COLUMNS)
+        return pd.DataFrame(lines, pd.Index(names, dtype=object, name="label"), _RATE_COLUMNS)
 
     @cached_property
     def segment_rates(self) -> pd.DataFrame:
         """The rate for each value of `by`, as text. Missing values form the segment ""."""
-        lines = {}
-        for name, counts in sorted(self.tally.segments.items()):
+        lines, segments = {}, self.tally.segments
+        for name, counts in sorted(segments.items()):
             if n_rows := int(counts.rows_by_ratio.sum()):
-                rate = segment_rate(counts.rows_by_ratio, self.noise_rate)
-                lines[name] = self._line(n_rows, counts.suspects, rate, counts.support)
+                rate = segment_rate(counts.rows_by_ratio, self._for_parts, len(segments))
+                peoples = min(1.0, rate.estimate + counts.peoples_extra / n_rows)
+                unjudged = 1 - n_rows / counts.labelled
+                part = _Part(n_rows, counts.suspects, counts.support, peoples, unjudged)
+                lines[name] = self._line(rate, part)
         index = pd.Index(list(lines), dtype=object, name="segment")
         return pd.DataFrame(lines.values(), index, _RATE_COLUMNS)
 
-    @property
+    @cached_property
     def unassessed_by_class(self) -> dict[str, float]:
         assert self.counts.parts is not None
         return self.model.judge.unassessed_by_part(self.table.census, self.counts.parts)

@@ -1,7 +1,7 @@
 """Annotators' votes: each item's consensus, each annotator's error rate, and their agreement."""
 
 import json
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -46,6 +46,8 @@ _MOST_LISTS = 5000
 """The distances between all distinct lists of tags are held at once."""
 _NOTED_GAIN = 0.1
 """Ordinal alpha must be this much higher than nominal alpha before a finding says that the votes are a scale."""
+_JACKKNIFE_PARTS = 10
+"""Each costs one more alpha. Ten give an error that is good to a quarter."""
 FEW_VOTES = 10
 """With fewer votes, an annotator's interval is some 40 points wide."""
 NEEDS_A_VOTE = 0.3
@@ -59,6 +61,7 @@ class CountedVotes:
     items: pd.DataFrame
     annotators: pd.DataFrame
     agreement: float
+    agreement_error: float
     scale: str
     consensus_errors: tuple[float, float]
     format: LabelFormat
@@ -70,10 +73,13 @@ class CountedVotes:
 
 
 class _Consensus(NamedTuple):
-    """What one scale makes of the votes. The labels of `agreed` are the user's own values."""
+    """What one scale makes of the votes. The labels of `agreed` are the user's own values.
+
+    `alpha_among` gives Krippendorff's alpha among the items that an array marks.
+    """
 
     agreed: Agreement
-    alpha: float
+    alpha_among: Callable[[Array], float]
     format: LabelFormat
     is_tied: Array | bool = False
     choices: Sequence[Any] = ()
@@ -100,10 +106,12 @@ def count_votes(source: Source, options: VoteOptions, features: Source | None) -
         )
         findings += [Finding("unused_option", message)] * (features is not None)
     items, annotators = _items(ballots, consensus), _annotators(ballots, consensus.agreed)
+    is_shared = np.bincount(votes.item) > 1
     return CountedVotes(
         items=items,
         annotators=annotators,
-        agreement=consensus.alpha,
+        agreement=consensus.alpha_among(is_shared),
+        agreement_error=_sampling_error(consensus.alpha_among, is_shared),
         scale=ballots.scale,
         consensus_errors=(consensus.agreed.least_wrong, consensus.agreed.most_wrong),
         format=consensus.format,
@@ -115,16 +123,35 @@ def count_votes(source: Source, options: VoteOptions, features: Source | None) -
     )
 
 
+def _sampling_error(alpha_among: Callable[[Array], float], is_shared: Array) -> float:
+    """Half the 90% interval of alpha, by the jackknife. It is 0 if every item has several votes."""
+    if is_shared.all():
+        return 0.0
+    part = np.cumsum(is_shared) % _JACKKNIFE_PARTS
+    with np.errstate(invalid="ignore", divide="ignore"):
+        alphas = [alpha_among(is_shared & (part != each)) for each in range(_JACKKNIFE_PARTS)]
+    variance = (_JACKKNIFE_PARTS - 1) * np.var(np.nan_to_num(alphas)) * (1 - is_shared.mean())
+    return float(special.stdtrit(_JACKKNIFE_PARTS - 1, 0.95) * np.sqrt(variance))
+
+
 def _of_classes(ballots: Ballots, options: VoteOptions, features: Source | None) -> _Consensus:
     values, counts = ballots.values, ballots.votes.counts
-    agreed, alpha = agree(ballots.votes), krippendorff_alpha(counts)
-    findings = list(_on_another_scale(ballots, alpha))
+    agreed = agree(ballots.votes)
+    findings = list(_on_another_scale(ballots, krippendorff_alpha(counts)))
     if features is not None:
         chances, more = _from_features(features, ballots.items.name, ballots, agreed.label, options)
         agreed, findings = agree(ballots.votes, chances), findings + more
     agreed = agreed._replace(label=values[agreed.label], runner_up=values[agreed.runner_up])
     next_most, most = np.sort(counts, axis=1)[:, -2:].T
-    return _Consensus(agreed, alpha, ClassFormat(), most == next_most, list(values), (), findings)
+    return _Consensus(
+        agreed,
+        lambda items: krippendorff_alpha(counts[items]),
+        ClassFormat(),
+        most == next_most,
+        list(values),
+        (),
+        findings,
+    )
 
 
 def _on_another_scale(ballots: Ballots, alpha: float) -> Iterator[Finding]:
@@ -153,7 +180,11 @@ def _of_numbers(ballots: Ballots) -> _Consensus:
     is_ordinal = ballots.scale == "ordinal"
     positions = ordinal_positions(item, values) if is_ordinal else values
     agreed = agree_on_numbers(item, values, positions, is_ordinal=is_ordinal)
-    return _Consensus(agreed, interval_alpha(item, positions), NumberFormat())
+    return _Consensus(
+        agreed,
+        lambda items: interval_alpha(item[items[item]], positions[items[item]]),
+        NumberFormat(),
+    )
 
 
 def _of_tags(ballots: Ballots) -> _Consensus:
@@ -170,9 +201,14 @@ def _of_tags(ballots: Ballots) -> _Consensus:
     label, runner_up = (
         np.fromiter((tags[row].tolist() for row in each), object) for each in agreed[:2]
     )
-    alpha = krippendorff_alpha(votes.counts, masi_distances(marks))
+    counts, distances = votes.counts, masi_distances(marks)
     agreed = agreed._replace(label=label, runner_up=runner_up)
-    return _Consensus(agreed, alpha, TagFormat(), tags=tuple(tags))
+    return _Consensus(
+        agreed,
+        lambda items: krippendorff_alpha(counts[items], distances),
+        TagFormat(),
+        tags=tuple(tags),
+    )
 
 
 def _from_features(

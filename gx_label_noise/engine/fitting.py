@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from gx_label_noise.detectors.rates import spanning
 from gx_label_noise.engine.model import Model
 from gx_label_noise.engine.screening import Screening
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.features.roles import WIDE_ROLES
+from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.kinds.base import Settings
 from gx_label_noise.naming import option
 from gx_label_noise.results.findings import Finding
@@ -37,8 +38,9 @@ def fit(table: Table, screening: Screening, settings: Settings, threshold: float
         sampled=bool(
             not table.sample.is_whole or len(training) < table.encoded.sample.copies.sum()
         ),
-        noise_rate=spanning(judge.noise_rate, screening.other_readings),
-        unverified=max(screening.unverified, judge.unverified),
+        noise_rate=judge.noise_rate,
+        readings=(*screening.readings, *judge.readings),
+        reads_media=_reads_media(table, training),
         findings=(
             *table.kind.on_unjudgeable(table.census),
             *screening.findings,
@@ -46,6 +48,16 @@ def fit(table: Table, screening: Screening, settings: Settings, threshold: float
             *judge.findings,
         ),
     )
+
+
+def _reads_media(table: Table, training: TrainingRows) -> bool:
+    """An embedding counts, since it nearly always stands for a text or an image."""
+    media = [column.name for column in training.features if column.role in WIDE_ROLES]
+    others = [column.name for column in training.features if column.name not in media]
+    if not media or not others:
+        return bool(media)
+    guess = table.kind.quick_guess(training)
+    return guess.loss(without=others) < guess.loss(without=media)
 
 
 def _on_copies(n_copies: int, n_rows: int) -> Iterator[Finding]:

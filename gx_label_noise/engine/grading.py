@@ -10,7 +10,7 @@ import pandas as pd
 from gx_label_noise.choices import DOUBTFUL, STATUSES, SUSPECT, TRUSTED, UNASSESSED
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import statuses
-from gx_label_noise.detectors.recalibration import Recalibration, Scored
+from gx_label_noise.detectors.recalibration import Recalibration, Scored, peoples_chance
 from gx_label_noise.engine.listing import Listing, priority
 from gx_label_noise.engine.model import ChunkScores, Model
 from gx_label_noise.kinds.judging import Judgement
@@ -75,19 +75,27 @@ class ChunkResult(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Grader:
-    """Applies a threshold, a review and what was learnt from it. It goes to each chunk, wherever that is."""
+    """Applies a threshold, a review and what was learnt from it. It goes to each chunk, wherever that is.
+
+    Attributes:
+        counts_ambiguous: Whether scores take ambiguous rows to hold errors.
+    """
 
     model: Model
     layout: Layout
     threshold: float
     decisions: Decisions | None
     learnt: Recalibration | None
+    labelled_by: str | None
+    counts_ambiguous: bool
 
     def grade(self, chunk: pd.DataFrame, scores: ChunkScores) -> ChunkResult:
         """`scores` are the model's, of this chunk."""
         assessed, judgement = scores.assessed, scores.judgement
         if self.learnt is not None:
             judgement = _recalibrated(judgement, self.learnt)
+        elif self.counts_ambiguous:
+            judgement = _with_peoples_errors(judgement)
         if self.decisions is None:
             grades = self._grades(assessed, judgement)
             return ChunkResult(grades, assessed, judgement, scores.n_novel, np.zeros(0, int), 0, 0)
@@ -169,10 +177,18 @@ def _recalibrated(judgement: Judgement, learnt: Recalibration) -> Judgement:
     return judgement._replace(score=score, firm_score=firm_score, log_ratio=learnt.log_ratio(score))
 
 
+def _with_peoples_errors(judgement: Judgement) -> Judgement:
+    firm_score = peoples_chance(judgement.firm_score, judgement.support)
+    return judgement._replace(
+        score=judgement.peoples_score, firm_score=firm_score, plain_score=judgement.score
+    )
+
+
 def _overruled(judgement: Judgement, right: Array, wrong: Array) -> Judgement:
     """The judgement, with some labels known to be right and some known to be wrong."""
     return judgement._replace(
         score=np.select([right, wrong], [0, 1], judgement.score),
+        plain_score=np.select([right, wrong], [0, 1], judgement.chance_score),
         firm_score=np.select([right, wrong], [0, np.inf], judgement.firm_score),
         support=np.select([right, wrong], [1, 0], judgement.support),
         log_ratio=np.select([right, wrong], [-np.inf, np.inf], judgement.log_ratio),

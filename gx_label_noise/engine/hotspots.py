@@ -7,9 +7,11 @@ says how much the column looks like one about the record, and not about the thin
 """
 
 from collections.abc import Hashable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.engine.scan import Partition, Spot, hottest, partitions_of, stronger
@@ -18,7 +20,7 @@ from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.kinds.judging import Fit
 from gx_label_noise.kinds.suspicion import LIKELY, POSSIBLE, UNLIKELY, QuickGuess, Suspicion
 from gx_label_noise.tables.values import as_numbers
-from gx_label_noise.wording import name_some, spell
+from gx_label_noise.wording import agreeing, name_some, percent
 
 _EPOCHS = ((1e9, 2.2e9), (1e12, 2.2e12))
 """Seconds and milliseconds since 1970, from 2001 to 2039."""
@@ -38,10 +40,18 @@ _SAME_SPOT = 0.5
 """Spots that share this much of their rows have one cause, and their columns stand in for each other."""
 _LEAST_FILLED = 0.03
 """The least share of rows at one value of a measurement that may be filled-in blanks."""
+_SPIKE = 4
+"""That value has this many times the rows of any other."""
+_MOSTLY_ONE_LABEL = 0.9
+"""The share of those rows that must have one label. A few rows have that value of their own."""
 _ONE_LABEL = 0.97
-"""The share of those rows that must have one label, as a default would give them."""
+"""The share of a spot that must have one label, as a default would give them."""
 _GLARING = 0.4
 """A spot with this much more of its labels contradicted is reported even if no fit can count its errors."""
+_BY_CHANCE = 1e-6
+"""The chance with which so many rows may share a label. It is small, since every column is tried."""
+_UNINFORMED = 0.6
+"""Columns can hardly judge labels if their quick guess keeps this share of a blind guess's loss."""
 _MOST_TESTS = 3
 """Each test costs a fit."""
 
@@ -54,7 +64,7 @@ def find_hotspots(training: TrainingRows, guess: QuickGuess, fit: Fit) -> list[S
     ]
     measurements.sort(key=lambda name: -round(guess.importance(name), 6))
     scanned = {*records, *training.levels, *measurements[:_MOST_MEASUREMENTS]}
-    gaps = [*_blank_groups(training), *_filled_in(training)]
+    gaps = _gaps(training)
     n_tests, raised = len(scanned) + len(gaps), []
     labels = pd.factorize(training.layout.format.keys(training.labels), sort=True)[0]
     has_commonest_label = labels == np.bincount(labels).argmax()
@@ -73,15 +83,18 @@ def find_hotspots(training: TrainingRows, guess: QuickGuess, fit: Fit) -> list[S
             )
             if tolerance is not None:
                 raised.append((spot, [column.name], tolerance))
-    for names, rows, where, tolerance in gaps:
-        partition = Partition(np.where(rows, 0, -1), lambda _, where=where: where)  # type: ignore[misc]
-        if spot := hottest([partition], [guess.contradicts({*names, *records})], n_tests):
-            raised.append((spot, names, tolerance))
+    defaults = []
+    for gap in gaps:
+        partition = Partition(np.where(gap.rows, 0, -1), lambda _, gap=gap: gap.where)  # type: ignore[misc]
+        if _may_be_a_default(training, gap, guess, labels):
+            defaults.append(gap.as_a_default())
+        elif spot := hottest([partition], [guess.contradicts({*gap.names, *records})], n_tests):
+            raised.append((spot, gap.names, gap.tolerance))
 
     raised.sort(key=lambda each: (-each[2], -round(each[0].strength, 6)))
-    return [
+    return defaults[:_MOST_TESTS] + [
         each
-        for each in _merged(raised, records)[:_MOST_TESTS]
+        for each in _merged(raised, records, training)[:_MOST_TESTS]
         if each.tolerance == LIKELY
         or each.at_most
         or guess.may_hide_errors(each.columns, each.rows)  # type: ignore[arg-type]
@@ -91,10 +104,12 @@ def find_hotspots(training: TrainingRows, guess: QuickGuess, fit: Fit) -> list[S
 def _is_a_record(training: TrainingRows, column: Column) -> bool:
     if column.role in WIDE_ROLES:
         return False
-    if column.role == "date" or is_named_for_the_record(column.name):
-        return True
+    return is_named_for_the_record(column.name) or is_a_time(training, column)
+
+
+def is_a_time(training: TrainingRows, column: Column) -> bool:
     if column.role != "number":
-        return False
+        return column.role == "date"
     numbers = as_numbers(training.values(column.name))
     return any(low < np.nanmin(numbers) and np.nanmax(numbers) < high for low, high in _EPOCHS)
 
@@ -105,8 +120,7 @@ def _tolerance(
     """By the column's values alone. None if it is plainly about the thing recorded."""
     if _mix_gap(guess.guessed_groups(without), spot.rows) > _SAME_MIX:
         return None
-    levels = training.levels.get(column.name)
-    is_a_source = column.role == "category" and levels and len(levels.names) >= _MANY_LEVELS
+    is_a_source = _has_many_levels(training, column.name)
     if is_a_source and not guess.shifts_by_category:
         return POSSIBLE
     if is_a_source and _have_one_label(training, spot.rows):
@@ -116,9 +130,15 @@ def _tolerance(
     return UNLIKELY if spot.gap >= _LEAST_OVERRIDE else None
 
 
-def _have_one_label(training: TrainingRows, rows: Array) -> bool:
+def _has_many_levels(training: TrainingRows, name: Hashable) -> bool:
+    is_a_category = any(c.name == name and c.role == "category" for c in training.features)
+    levels = training.levels.get(name)
+    return is_a_category and levels is not None and len(levels.names) >= _MANY_LEVELS
+
+
+def _have_one_label(training: TrainingRows, rows: Array, least: float = _ONE_LABEL) -> bool:
     labels = pd.Series(training.layout.format.keys(training.labels[rows]))
-    return bool(labels.value_counts().max() >= _ONE_LABEL * rows.sum())
+    return bool(labels.value_counts().max() >= least * rows.sum())
 
 
 def _mix_gap(groups: Array, rows: Array, most_by_chance: float = 1.0) -> float:
@@ -132,7 +152,9 @@ def _mix_gap(groups: Array, rows: Array, most_by_chance: float = 1.0) -> float:
 
 
 def _merged(
-    raised: list[tuple[Spot, list[Hashable], float]], records: list[Hashable]
+    raised: list[tuple[Spot, list[Hashable], float]],
+    records: list[Hashable],
+    training: TrainingRows,
 ) -> list[Suspicion]:
     """One suspicion for each cause. Of those that look like real features, only the strongest."""
     suspicions: list[Suspicion] = []
@@ -146,8 +168,20 @@ def _merged(
                 break
         else:
             if tolerance > UNLIKELY or all(other.tolerance > UNLIKELY for other in suspicions):
-                suspicions.append(_suspicion(spot, names, tolerance, names[0] in records))
+                suspicion = _suspicion(spot, names, tolerance, names[0] in records)
+                is_a_source = _marks_a_source(training, names[0], spot, records)
+                suspicions.append(suspicion._replace(marks_a_source=is_a_source))
     return suspicions
+
+
+def _marks_a_source(
+    training: TrainingRows, name: Hashable, spot: Spot, records: list[Hashable]
+) -> bool:
+    """A time does. Another column may be a real feature that decides the label, but would hardly scramble it."""
+    if any(column.name == name and is_a_time(training, column) for column in training.features):
+        return True
+    may_be_one = name in records or _has_many_levels(training, name)
+    return may_be_one and not _have_one_label(training, spot.rows, _MOSTLY_ONE_LABEL)
 
 
 def _suspicion(spot: Spot, names: list[Hashable], tolerance: float, is_a_record: bool) -> Suspicion:
@@ -160,42 +194,69 @@ def _suspicion(spot: Spot, names: list[Hashable], tolerance: float, is_a_record:
         spot.sentence,
         tolerance,
         spot.rows,
+        spot.gap,
         unverified=share * spot.gap * is_in_doubt,
         at_most=share * (is_glaring or is_in_doubt),
     )
 
 
-def _blank_groups(training: TrainingRows) -> list[tuple[list[Hashable], Array, str, float]]:
-    """Columns that are blank in nearly the same rows, as those of one join are."""
-    groups: list[tuple[list[Hashable], Array]] = []
-    for name, blank in training.blanks.items():
-        for names, rows in groups:
-            if np.sum(blank & rows) >= _SAME_ROWS * np.sum(blank | rows):
-                names.append(name)
-                rows &= blank
+class _Gap(NamedTuple):
+    """Columns that are blank, or filled in with one value, in the same rows, as those of a failed join are."""
+
+    names: list[Hashable]
+    rows: Array
+    state: str
+    tolerance: float
+
+    @property
+    def where(self) -> str:
+        return f"{name_some(self.names)} {agreeing(len(self.names), 'is', 'are')} {self.state}"
+
+    def as_a_default(self) -> Suspicion:
+        share = float(self.rows.mean())
+        sentence = f"In {percent(share)} of the rows {self.where}, and they all have one label."
+        names = tuple(self.names)
+        return Suspicion("uneven_errors", names, sentence, self.tolerance, self.rows, at_most=share)
+
+
+def _gaps(training: TrainingRows) -> list[_Gap]:
+    alone = [_Gap([name], rows, "blank", LIKELY) for name, rows in training.blanks.items()]
+    gaps: list[_Gap] = []
+    for gap in [*alone, *_filled_in(training)]:
+        for place, other in enumerate(gaps):
+            shared = gap.rows & other.rows
+            if gap.state == other.state and shared.sum() >= _SAME_ROWS * np.sum(
+                gap.rows | other.rows
+            ):
+                gaps[place] = other._replace(names=other.names + gap.names, rows=shared)
                 break
         else:
-            groups.append(([name], blank.copy()))
-    return [
-        (names, rows, f"{name_some(names)} {'is' if len(names) == 1 else 'are'} blank", LIKELY)
-        for names, rows in groups
-    ]
+            gaps.append(gap)
+    return gaps
 
 
-def _filled_in(training: TrainingRows) -> Iterator[tuple[list[Hashable], Array, str, float]]:
+def _filled_in(training: TrainingRows) -> Iterator[_Gap]:
     """Measurements in which many rows have one value and one label, as where blanks were filled with 0."""
     for column in training.features:
         if column.role == "number" and column.name not in training.levels:
             numbers = as_numbers(training.values(column.name))
             values, counts = np.unique(numbers[np.isfinite(numbers)], return_counts=True)
             if len(counts) > 1 and counts.max() >= max(
-                _LEAST_FILLED * len(numbers), 5 * np.sort(counts)[-2]
+                _LEAST_FILLED * len(numbers), _SPIKE * np.sort(counts)[-2]
             ):
                 rows = numbers == values[counts.argmax()]
-                if _have_one_label(training, rows):
-                    yield (
-                        [column.name],
-                        rows,
-                        f"{column.name!r} is {spell(values[counts.argmax()])}",
-                        POSSIBLE,
-                    )
+                if _have_one_label(training, rows, _MOSTLY_ONE_LABEL):
+                    yield _Gap([column.name], rows, "at one value", POSSIBLE)
+
+
+def _may_be_a_default(training: TrainingRows, gap: _Gap, guess: QuickGuess, labels: Array) -> bool:
+    """Whether its rows share a label beyond chance, and the other columns are too weak to contradict it."""
+    if gap.rows.mean() < _LEAST_FILLED or not _have_one_label(
+        training, gap.rows, _MOSTLY_ONE_LABEL
+    ):
+        return False
+    counts = np.bincount(labels[gap.rows])
+    share = np.mean(labels == counts.argmax())
+    if stats.binom.sf(counts.max() - 1, counts.sum(), share) > _BY_CHANCE:
+        return False
+    return guess.loss(without=gap.names) > _UNINFORMED * guess.loss(without=list(training.spans))

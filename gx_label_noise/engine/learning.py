@@ -1,4 +1,4 @@
-"""What a review, or knowing that people made the labels, teaches about the rows that nobody reviewed."""
+"""What a review teaches about the rows that nobody reviewed."""
 
 from operator import add
 from typing import NamedTuple
@@ -7,7 +7,12 @@ import numpy as np
 import pandas as pd
 
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.recalibration import Recalibration, Scored
+from gx_label_noise.detectors.recalibration import (
+    Recalibration,
+    Scored,
+    best_threshold,
+    peoples_chance,
+)
 from gx_label_noise.engine.grading import as_scored
 from gx_label_noise.engine.model import Model
 from gx_label_noise.engine.table import Table
@@ -27,8 +32,14 @@ class _Reviewed(NamedTuple):
     n_corrected: int
 
 
+def peoples_threshold(table: Table, model: Model) -> float:
+    """The default for suspects where ambiguous rows hold errors, and no review says how many."""
+    rows = _scored(model, table.sample.rows.iloc[:_SAMPLED_ROWS])[0]
+    return best_threshold(peoples_chance(rows.score, rows.support))
+
+
 def learn(
-    table: Table, model: Model, decisions: Decisions | None, by_people: bool
+    table: Table, model: Model, decisions: Decisions, by_people: bool
 ) -> Recalibration | None:
     """None where the model has no rate to recalibrate, or there is nothing to learn from or for."""
     if model.noise_rate is None or not model.noise_rate.known:
@@ -37,10 +48,8 @@ def learn(
     reviewed, assessed = _scored(model, as_seen)
 
     sampled = table.sample.rows.iloc[: _SAMPLED_ROWS + len(as_seen)]
-    if decisions is not None:
-        sampled = sampled[~decisions.match(sampled, table.layout).decided]
-    rest = _scored(model, sampled)[0]
-    if not (assessed.any() or by_people) or not len(rest.score):
+    rest = _scored(model, sampled[~decisions.match(sampled, table.layout).decided])[0]
+    if not assessed.any() or not len(rest.score):
         return None
     return Recalibration.fit(
         reviewed,
@@ -54,10 +63,8 @@ def learn(
     )
 
 
-def _reviewed(table: Table, decisions: Decisions | None) -> _Reviewed:
+def _reviewed(table: Table, decisions: Decisions) -> _Reviewed:
     layout, no_rows = table.layout, table.sample.rows.iloc[:0]
-    if decisions is None:
-        return _Reviewed(no_rows, np.zeros(0, bool), 0)
 
     def decided_in(chunk: pd.DataFrame, _: None) -> list[pd.DataFrame]:
         return [chunk[decisions.match(chunk, layout).decided]]

@@ -13,6 +13,7 @@ from gx_label_noise.detectors.rates import NoiseRate
 from gx_label_noise.features.training import Inputs
 from gx_label_noise.kinds.judging import Judge, Judgement
 from gx_label_noise.results.findings import Finding
+from gx_label_noise.results.readings import Reading
 
 
 class ChunkScores(NamedTuple):
@@ -33,7 +34,8 @@ class Model:
         n_fitted, sampled: How many rows it learned from, and whether those were a sample.
         approximate: Whether it used an approximate graph.
         n_past_budget: Rows that could be suspect, had a fixed number of suspects not been reached.
-        unverified: The share of rows whose labels its findings put in doubt, and that it cannot check.
+        noise_rate, readings: The rate by the likeliest reading of the fitted rows, and the other readings.
+        reads_media: Whether texts or images say more about the label than the other columns do.
         reference_key: Tells the reference that it judges by from any other.
     """
 
@@ -48,9 +50,15 @@ class Model:
     approximate: bool = False
     noise_rate: NoiseRate | None = None
     n_past_budget: int = 0
-    unverified: float = 0.0
+    readings: tuple[Reading, ...] = ()
+    reads_media: bool = False
     reference_key: str = ""
     findings: tuple[Finding, ...] = ()
+
+    @property
+    def weighs_ambiguity(self) -> bool:
+        """Whether it must guess what ambiguous rows hold. A reference shows that."""
+        return self.noise_rate is not None and self.noise_rate.known and not self.reference_key
 
     def score(self, rows: pd.DataFrame) -> ChunkScores:
         """A row is assessed if it has a feature and a label that can be judged, and is not novel."""
@@ -68,7 +76,3 @@ class Model:
     def _is_novel(self, matrix: Array) -> Array:
         """Only a reference can show that a row is unlike any that it knows."""
         return np.zeros(len(matrix), bool)
-
-    def of_part(self, rate: NoiseRate, n_rows: int) -> NoiseRate:
-        """The rate to report for a class or segment of that size."""
-        return rate

@@ -12,7 +12,8 @@ from gx_label_noise.detectors.base import Detector
 from gx_label_noise.engine.assessment import Assessment
 from gx_label_noise.engine.fitting import fit
 from gx_label_noise.engine.grading import Grader
-from gx_label_noise.engine.learning import learn
+from gx_label_noise.engine.labellers import counts_ambiguous_rows
+from gx_label_noise.engine.learning import learn, peoples_threshold
 from gx_label_noise.engine.model import Model
 from gx_label_noise.engine.reference.model import fit_to_batch
 from gx_label_noise.engine.reference.opening import Reference, trusted_for
@@ -49,9 +50,8 @@ def assess(
     # 4. Score. The grader goes to each chunk of rows, wherever that is.
     grader = grader_of(table, options, model, decisions)
     # 5. Tally. A second pass adds up the chunks' grades.
-    tally = table.once(
-        (model, grader.threshold, by, decisions, options.labelled_by), tally_rows, table, grader, by
-    )
+    key = model, grader.threshold, by, decisions, grader.counts_ambiguous
+    tally = table.once(key, tally_rows, table, grader, by)
     return Assessment(table, grader, tally)
 
 
@@ -84,16 +84,20 @@ def grader_of(table: Table, options: Options, model: Model, decisions: Decisions
     # In a spot check, any other class makes a label wrong.
     if decisions is not None and decisions.draw is None and model.judge.choices:
         decisions.require_classes([*table.census.class_counts, *model.judge.choices])
-    by_people = options.labelled_by == "people"
-    if decisions is not None or by_people:
-        learnt = table.once(
-            (model, decisions, by_people), learn, table, model, decisions, by_people
-        )
+    by_people = model.weighs_ambiguity and counts_ambiguous_rows(
+        options.labelled_by, model.reads_media
+    )
+    if decisions is not None:
+        key = model, decisions, by_people
+        learnt = table.once(key, learn, table, model, decisions, by_people)
     if options.threshold is not None:
         threshold = options.threshold
-    elif learnt is not None and "threshold" not in (options.method_params or {}):
-        threshold = learnt.threshold
-    return Grader(model, table.layout, threshold, decisions, learnt)
+    elif "threshold" not in (options.method_params or {}):
+        if learnt is not None:
+            threshold = learnt.threshold
+        elif by_people:
+            threshold = table.once((model, "threshold"), peoples_threshold, table, model)
+    return Grader(model, table.layout, threshold, decisions, learnt, options.labelled_by, by_people)
 
 
 def make_detector(options: Options) -> Detector:

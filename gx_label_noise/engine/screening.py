@@ -8,20 +8,23 @@ and the interval spans both. A column that the user gave a role is never left ou
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from gx_label_noise.detectors.parallel import one_blas_thread
 from gx_label_noise.detectors.rates import NoiseRate
+from gx_label_noise.engine.alike import find_alike_rows
 from gx_label_noise.engine.hotspots import find_hotspots
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.kinds.judging import Fit
-from gx_label_noise.kinds.suspicion import Suspicion
-from gx_label_noise.naming import option
+from gx_label_noise.kinds.suspicion import UNLIKELY, Suspicion
+from gx_label_noise.naming import option, setting
 from gx_label_noise.results.findings import Finding
-from gx_label_noise.wording import name_some, percent
+from gx_label_noise.results.readings import Reading
+from gx_label_noise.wording import agreeing, name_some, percent
 
 _LEFT_OUT_FOR = {
     "leak": "a leak: it gives the label away",
@@ -34,10 +37,16 @@ _MOST_LOSS = 0.6
 """Columns can judge labels if their loss is at most this share of a blind guess's."""
 _LARGE_SPOT = 0.25
 """A fit learns the errors of a spot with this share of the rows, even without the column that marks it."""
+_WHOLE_SPOT = 0.7
+"""So it may those of a small spot with this much more of its labels contradicted, if they swamp a rare class."""
 _LEAST_SEEN = 0.15
 """It has overlooked them if it finds wrong labels in less than this share of such a spot."""
 _PLAIN_RATE = 0.1
 """A fit that is sure of this many wrong labels can judge them, whatever loss those cause it."""
+_LEAST_PROVEN = 1 / 3
+"""Errors may as well be chance if their low end, or the rows that are blamed, are under this share of them."""
+_PLAIN_ERRORS = 0.75
+"""Up to this figure of `_weight_of_columns`, a source adds nothing but its errors, and there is one reading."""
 _REAL_FEATURE = 2.5
 """Above this figure of `_weight_of_columns`, they are plainly real features, and there is one reading."""
 
@@ -48,20 +57,20 @@ class Screening:
 
     Attributes:
         left_out: Columns with the reason. It holds every feature if all are leaks.
-        other_readings: The rates that the table would have if each guess had gone the other way.
-        unverified: The share of rows whose labels the table gives cause to doubt, and cannot check.
+        in_doubt: Columns that stay, and have a reading against them.
+        readings: How the table reads if each guess had gone the other way.
         fit: The fit without `left_out`, if the screening had to make it.
     """
 
     left_out: Mapping[Hashable, str] = field(default_factory=dict)
+    in_doubt: tuple[Hashable, ...] = ()
     findings: tuple[Finding, ...] = ()
-    other_readings: tuple[NoiseRate, ...] = ()
-    unverified: float = 0.0
+    readings: tuple[Reading, ...] = ()
     fit: Fit | None = None
 
-    def noting(self, kind: str, message: str, unverified: float = 0.0) -> "Screening":
+    def noting(self, kind: str, message: str, *readings: Reading) -> "Screening":
         findings = (*self.findings, Finding(kind, message))
-        return replace(self, findings=findings, unverified=max(self.unverified, unverified))
+        return replace(self, findings=findings, readings=(*self.readings, *readings))
 
 
 def screen(table: Table) -> Screening:
@@ -105,6 +114,7 @@ def _screened(table: Table) -> Screening:
         assert screening.fit is not None
         for suspicion in find_hotspots(training, kind.quick_guess(training), screening.fit):
             screening = _tested(table, training, screening, suspicion)
+        screening = _with_alike_rows(table, training, screening)
 
     for suspicion in kind.probability_suspicions(everything):
         rest = screening.fit
@@ -127,7 +137,7 @@ def _without_copies(table: Table, training: TrainingRows) -> Screening:
 def _noting_near_copies(table: Table, training: TrainingRows, screening: Screening) -> Screening:
     """Columns that nearly give the label away are named, even where the others could show nothing."""
     kept = [name for name in table.kind.near_copies(training) if name not in screening.left_out]
-    if not kept or screening.other_readings:
+    if not kept or screening.readings:
         return screening
     message = (
         f"Possible leak: {name_some(kept)} can predict the label almost perfectly. If such a column is "
@@ -159,57 +169,92 @@ def _tested(
     rest: Fit | None = None,
 ) -> Screening:
     """The screening once this suspicion is settled. `rest` is the fit without its columns, if at hand."""
-    names = [
-        n for n in suspicion.columns if n not in table.layout.roles and n not in screening.left_out
-    ]
+    settled = {*table.layout.roles, *screening.left_out, *screening.in_doubt}
+    names = [name for name in suspicion.columns if name not in settled]
     if not names:
         return screening
-    screening = _fitted(table, training, screening)
-    full, rest = (
-        screening.fit,
-        rest or _fit_or_none(table, training.without([*screening.left_out, *names])),
-    )
+    screening, doubted = _fitted(table, training, screening), _Doubted(suspicion, names, training)
+    full = screening.fit
+    rest = rest or _fit_or_none(table, training.without([*screening.left_out, *names]))
     assert full is not None
 
     # So large an accident can spoil the fit without the columns too, which then finds little.
     if rest is None or not _can_judge(rest, suspicion) or _overlooks(rest, suspicion):
-        return _unsettled(screening, suspicion, names, full.noise_rate)
+        return _unsettled(screening, doubted, full.noise_rate)
 
     weight = _weight_of_columns(full, rest, suspicion)
     if weight > _REAL_FEATURE:
         return screening
-    leaves_out = weight <= suspicion.tolerance or rest.shows_cause
     # Without a very good feature, any weak ones show errors that may as well be chance.
-    if not leaves_out and suspicion.rows is None and rest.noise_rate.low == 0:
+    looks_real = suspicion.rows is None or suspicion.tolerance == UNLIKELY
+    proven = min(rest.least_rate, rest.blamed.mean())
+    may_be_chance = looks_real and proven < _LEAST_PROVEN * rest.noise_rate.estimate
+    if may_be_chance and weight > suspicion.tolerance and not rest.shows_cause:
         return screening
-    message = _both_readings(suspicion, names, full.noise_rate, rest.noise_rate, leaves_out)
-    screening = screening.noting(suspicion.kind, message)
-    readings = (*screening.other_readings, (full if leaves_out else rest).noise_rate)
-    if not leaves_out:
-        return replace(screening, other_readings=readings)
+    both = doubted.both_readings(full.noise_rate, rest.noise_rate)
+    if not rest.shows_cause and (may_be_chance or weight > suspicion.tolerance):
+        screening = replace(screening, in_doubt=(*screening.in_doubt, *names))
+        message = f"{both} The estimate keeps it. {doubted.step_to_exclude}"
+        return screening.noting(suspicion.kind, message, doubted.as_errors(rest.noise_rate))
+
     left_out = {**screening.left_out, **dict.fromkeys(names, _LEFT_OUT_FOR[suspicion.kind])}
-    return replace(screening, left_out=left_out, other_readings=readings, fit=rest)
+    screening = replace(screening, left_out=left_out, fit=rest)
+    if rest.shows_cause or (suspicion.marks_a_source and weight <= _PLAIN_ERRORS):
+        message = f"{suspicion.sentence} Those labels count as wrong. {doubted.step_to_keep}"
+        return screening.noting(suspicion.kind, message)
+    message = f"{both} The estimate leaves it out. {doubted.step_to_keep}"
+    return screening.noting(suspicion.kind, message, doubted.as_features(full.noise_rate))
 
 
 def _overlooks(rest: Fit, suspicion: Suspicion) -> bool:
-    is_large = suspicion.at_most >= _LARGE_SPOT
-    return is_large and rest.noise_rate.estimate < _LEAST_SEEN * suspicion.at_most
+    """Whether the fit has learnt a large spot, or takes a small one's labels for a class with no place."""
+    if suspicion.rows is None:
+        return False
+    may_mislead = suspicion.at_most >= _LARGE_SPOT or suspicion.gap >= _WHOLE_SPOT
+    return may_mislead and rest.noise_rate.estimate < _LEAST_SEEN * suspicion.at_most
 
 
-def _unsettled(
-    screening: Screening, suspicion: Suspicion, names: list[Hashable], rate: NoiseRate
-) -> Screening:
+def _unsettled(screening: Screening, doubted: "_Doubted", rate: NoiseRate) -> Screening:
     """The columns stay, and the rows that they single out stay in doubt."""
-    if max(suspicion.unverified, suspicion.at_most) <= rate.estimate:
+    suspicion = doubted.suspicion
+    at_most = max(suspicion.unverified, suspicion.at_most)
+    if at_most <= rate.estimate:
         return screening
-    advice = (
-        "The other columns cannot tell whether those labels are wrong. Check them, or give "
-        f"{name_some(names)} a role in {option('roles')} to say that they can be trusted."
+    reading = Reading(
+        code=suspicion.kind,
+        why=f"{suspicion.sentence} The other columns cannot tell whether those labels are wrong.",
+        low=rate.low,
+        high=max(rate.high, at_most),
+        unverified=max(suspicion.unverified - rate.estimate, 0.0),
+        ruled_out_by=(doubted.step_to_keep,),
     )
-    unverified = max(suspicion.unverified - rate.estimate, 0.0)
-    screening = screening.noting(suspicion.kind, f"{suspicion.sentence} {advice}", unverified)
-    at_worst = rate._replace(high=max(rate.high, suspicion.at_most))
-    return replace(screening, other_readings=(*screening.other_readings, at_worst))
+    return screening.noting(suspicion.kind, f"{reading.why} {doubted.step_to_keep}", reading)
+
+
+def _with_alike_rows(table: Table, training: TrainingRows, screening: Screening) -> Screening:
+    """A fit in which such rows cannot vouch for each other may show errors that they share."""
+    alike, full = find_alike_rows(training, table.n_jobs), screening.fit
+    if alike is None or full is None:
+        return screening
+    apart = replace(training.without([*screening.left_out, *alike.columns]), groups=alike.groups)
+    grouped = _fit_or_none(table, apart)
+    rate = grouped.noise_rate if grouped else NoiseRate(1.0, 0.0, 1.0, False)
+    if rate.known and rate.estimate - full.noise_rate.estimate <= _LEAST_HIDDEN:
+        return screening
+    wrong = (
+        f"about {percent(rate.estimate)} are wrong" if rate.known else "nothing else can judge them"
+    )
+    reading = Reading(
+        code="alike_rows",
+        why=f"{alike.sentence} If such rows were labelled as one, {wrong}.",
+        low=rate.low,
+        high=rate.high,
+        ruled_out_by=tuple(_step_to_keep([name], training) for name in alike.columns),
+        confirmed_by=alike.step,
+    )
+    return screening.noting(
+        "alike_rows", " ".join(filter(None, [reading.why, alike.step])), reading
+    )
 
 
 def _can_judge(rest: Fit, suspicion: Suspicion) -> bool:
@@ -230,24 +275,62 @@ def _weight_of_columns(full: Fit, rest: Fit, suspicion: Suspicion) -> float:
         return np.inf
     undoubted = ~rest.blamed if suspicion.rows is None else ~suspicion.rows
     saved = float(np.sum(rest.losses - full.losses, where=undoubted) / len(undoubted))
-    doubt = min(rest.noise_rate.estimate - rest.noise_rate.low, hidden)
+    doubt = min(rest.noise_rate.estimate - rest.least_rate, hidden)
     return (max(saved, 0) + doubt) / hidden
 
 
-def _both_readings(
-    suspicion: Suspicion,
-    names: list[Hashable],
-    kept: NoiseRate,
-    without: NoiseRate,
-    leaves_out: bool,
-) -> str:
-    named = name_some(names)
-    with_them = f"about {percent(kept.estimate)} are" if kept.known else "the rate cannot be told"
-    by = f" or {option('by')}" if suspicion.rows is not None and len(names) == 1 else ""
-    return (
-        f"{suspicion.sentence} The table reads two ways. If {named} only follows the errors, about "
-        f"{percent(without.estimate)} of the labels are wrong; if it is a real feature, {with_them}. "
-        f"The estimate {'leaves it out' if leaves_out else 'keeps it'}, and the interval spans both "
-        f"readings. To settle it, give it as {option('exclude_columns')}{by}, or give it a role in "
-        f"{option('roles')} to keep it."
-    )
+def _step_to_keep(names: list[Hashable], training: TrainingRows) -> str:
+    role_of = {column.name: column.role for column in training.features}
+    roles = {name: role_of.get(name, "number") for name in names}
+    are_real = agreeing(len(names), "is a real feature", "are real features")
+    return f"If {name_some(names)} {are_real}, add {setting('roles', roles)}."
+
+
+class _Doubted(NamedTuple):
+    """The columns of a suspicion that are in use, and the two ways to read them."""
+
+    suspicion: Suspicion
+    names: list[Hashable]
+    training: TrainingRows
+
+    @property
+    def step_to_keep(self) -> str:
+        return _step_to_keep(self.names, self.training)
+
+    @property
+    def step_to_exclude(self) -> str:
+        follows = agreeing(len(self.names), "follows", "follow")
+        excluding = setting("exclude_columns", self.names)
+        return f"If {name_some(self.names)} only {follows} the labels or their errors, add {excluding}."
+
+    def as_errors(self, without: NoiseRate) -> Reading:
+        return Reading(
+            code=self.suspicion.kind,
+            why=f"{self.suspicion.sentence} Without it, about {percent(without.estimate)} look wrong.",
+            low=without.low,
+            high=without.high,
+            ruled_out_by=(self.step_to_keep,),
+            confirmed_by=self.step_to_exclude,
+        )
+
+    def as_features(self, kept: NoiseRate) -> Reading:
+        return Reading(
+            code=self.suspicion.kind,
+            why=f"{self.suspicion.sentence} It is left out, and with it {_how_many(kept)}.",
+            low=kept.low,
+            high=kept.high,
+            ruled_out_by=(self.step_to_exclude,),
+            confirmed_by=self.step_to_keep,
+        )
+
+    def both_readings(self, kept: NoiseRate, without: NoiseRate) -> str:
+        return (
+            f"{self.suspicion.sentence} The table reads two ways. If {name_some(self.names)} only follows "
+            f"the errors, {_how_many(without)}; if it is a real feature, {_how_many(kept)}."
+        )
+
+
+def _how_many(rate: NoiseRate) -> str:
+    if not rate.known:
+        return "the rate cannot be told"
+    return f"about {percent(rate.estimate)} of the labels are wrong"

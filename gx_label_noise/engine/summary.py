@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from gx_label_noise.declaring import as_names
 from gx_label_noise.detectors import Separability
 from gx_label_noise.engine.assessment import Assessment
 from gx_label_noise.engine.conflicts import ConflictSearch
@@ -123,10 +124,12 @@ def _record(examination: Examination, wanted: set[Section]) -> Record:
         task=examination.options.task,
         tag_separator=examination.options.tag_separator,
         id_columns=tuple(map(str, table.layout.ids)),
+        excluded_columns=tuple(map(str, as_names(examination.options.exclude_columns))),
         basis=examination.basis,
         labelled_by=examination.options.labelled_by,
         random_state=int(table.random_state),
         n_rows=table.census.n_rows,
+        n_unjudged=table.census.n_labelled - first.n_assessed,
         n_assessed=first.n_assessed,
         sampled=first.sample_rows is not None,
         sample_rows=first.sample_rows,
@@ -169,7 +172,8 @@ def _rates(examination: Examination) -> Rates:
         by=None if by is None else str(by),
         segments=_each(SegmentRate, found.segment_rates.reset_index().assign(**named)),
         unjudged=examination.unjudged_parts,
-        unverified=float(found.model.unverified),
+        unverified=max(float(reading.unverified) for reading in found.readings),
+        readings=tuple(found.readings),
         confusions=_each(Confusion, found.confusions),
     )
 

@@ -56,7 +56,7 @@ class Counts:
 
     Attributes:
         statuses: Rows with each of `STATUSES`.
-        score, support: Their sums over the assessed rows.
+        score, peoples_score, support: Their sums over the assessed rows.
         parts, confusions: What the judge counts for each class or tag, and for each pair of classes.
         histogram: Rows in each of `SCORE_BINS` equal bins of score.
         rows_per_line: How many rows matched each line of the review.
@@ -65,6 +65,7 @@ class Counts:
 
     statuses: Array
     score: float
+    peoples_score: float
     support: float
     parts: PartCounts | None
     confusions: Array | None
@@ -82,6 +83,7 @@ class Counts:
         return cls(
             statuses=np.bincount(status, minlength=len(STATUSES)),
             score=score.sum(),
+            peoples_score=judgement.peoples_score.sum(),
             support=judgement.support.sum(),
             parts=judge.count_parts(judgement, suspect) if len(score) else None,
             confusions=judge.count_confusions(judgement) if len(score) else None,
@@ -96,10 +98,12 @@ class Counts:
 
 @dataclass(frozen=True, eq=False)
 class SegmentCounts:
-    """One value of `by`: its rows, its suspects, and its assessed rows' support and bins of `LOG_RATIOS`."""
+    """One value of `by`: counts of its rows, and its assessed rows' sums and bins of `LOG_RATIOS`."""
 
     rows: int
+    labelled: int
     suspects: int
+    peoples_extra: float
     support: float
     rows_by_ratio: Array
     doubt: Array | None
@@ -142,7 +146,7 @@ def _of_chunk(
     problems = grader.model.inputs.encoder.problems(unassessed)
     return Tally(
         counts=Counts.of(graded, grader.model.judge),
-        segments={} if by is None else _segments(chunk[by], graded),
+        segments={} if by is None else _segments(chunk, by, grader, graded),
         suspects=replace(suspects, cells=suspects.cells[list(grader.layout.listed)]),
         worst=grader.worst(chunk, graded, N_WORST),
         unreadable=Unreadable.among(unassessed, problems, grader.layout.ids),
@@ -163,18 +167,25 @@ def _merged(ids: Sequence[Hashable], by: Hashable, most: int | None, a: Tally, b
     return Tally(_summed(a.counts, b.counts), segments, suspects, worst, unreadable)
 
 
-def _segments(by: pd.Series, graded: ChunkResult) -> dict[str, SegmentCounts]:
-    segment, names = pd.factorize(as_text(plain(by)))
-    _require_few(by.name, len(names))
-    rows = np.bincount(segment)
+def _segments(
+    chunk: pd.DataFrame, by: Hashable, grader: Grader, graded: ChunkResult
+) -> dict[str, SegmentCounts]:
+    segment, names = pd.factorize(as_text(plain(chunk[by])))
+    _require_few(by, len(names))
+    rows, layout = np.bincount(segment), grader.layout
+    labelled = np.bincount(segment, layout.format.is_present(chunk[layout.label]))
     suspects = np.bincount(segment, graded.grades.status == SUSPECT, len(names))
     segment, bins = segment[graded.assessed], ratio_bins(graded.judgement.log_ratio)
     by_ratio = count_matrix(segment, bins, (len(names), len(LOG_RATIOS))).toarray()
     support = np.bincount(segment, graded.judgement.support, len(names))
+    extra = graded.judgement.peoples_score - graded.judgement.chance_score
+    extra = np.bincount(segment, extra, len(names))
     return {
         name: SegmentCounts(
             int(rows[at]),
+            int(labelled[at]),
             int(suspects[at]),
+            extra[at],
             support[at],
             by_ratio[at],
             _doubt_of(graded.judgement, segment == at),

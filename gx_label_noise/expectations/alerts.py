@@ -42,7 +42,7 @@ class _Alert(NamedTuple):
 
 def _lines(column: str, checks: list[Check]) -> Iterator[str]:
     for check in checks:
-        state = words.STATES[check.verdict.outcome]
+        state = words.STATES[check.verdict.state]
         sentences = [*words.headlines(check.result), check.verdict.explanation]
         yield f"{state}, in column {column!r}: {' '.join(sentences)}"
     results = [check.result for check in checks]

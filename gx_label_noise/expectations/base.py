@@ -103,7 +103,9 @@ class LabelExpectation(PluginExpectation, ABC, metaclass=DeclaresOptions):
 
     @classmethod
     def render_observed(cls, details: Json) -> str:
-        return data_docs.escape(cls._observed(AuditResult.from_dict(details)))
+        result = AuditResult.from_dict(details)
+        is_undecided = result.verdict is not None and result.verdict.state == "undecided"
+        return data_docs.escape("Undecided. " * is_undecided + cls._observed(result))
 
     @classmethod
     def render_evidence(cls, details: Json, given: Json) -> list[Any]:

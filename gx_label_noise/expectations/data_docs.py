@@ -121,7 +121,10 @@ def evidence(result: AuditResult, charts: dict[str, str]) -> list[Any]:
     """Findings, charts, the worst rows, and what was done."""
     blocks: list[Any] = [_block(_IN_PRINT, "div")]
     if (verdict := result.verdict) is not None:
-        blocks.append(text(f"{verdict.explanation} {verdict.rests_on}", "p", "mt-2", "mb-1"))
+        # GX marks every result without success as a failure.
+        lead = "Undecided. " * (verdict.state == "undecided")
+        for sentences in (lead + verdict.explanation, verdict.rests_on):
+            blocks.append(text(sentences, "p", "mt-2", "mb-1"))
     blocks += [
         text(finding.message, "p", "font-weight-bold", "mt-2", "mb-1")
         for finding in result.record.findings

@@ -31,6 +31,7 @@ def _summary(result: AuditResult) -> Json:
         for row in (result.worst_rows or ())[:_MOST_ROWS]
     )
     sentences = {
+        "verdict": result.verdict.state,
         "summary": " ".join([*words.headlines(result), result.verdict.explanation]),
         "findings": " ".join(each.message for each in result.record.findings[:_MOST_FINDINGS]),
         "worst_rows": "; ".join(rows),

@@ -20,9 +20,10 @@ class ExpectColumnLabelNoiseRateToBeBetween(RateExpectation):
 
     Args:
         min_value, max_value: The limits, inclusive. `min_value` is compared with the estimate.
-        bound: The figure compared with `max_value`: the "estimate", or the "low" or "high" end of
-            its 90% interval. "low" fails only when sure; "high" passes only when sure. The
-            "ceiling" also counts as wrong all that the features cannot vouch for.
+        bound: What is compared with `max_value`. By default the whole 90% "interval": one that lies
+            across the limit is undecided, and no success. Otherwise one figure: the "estimate", the
+            interval's "low" or "high" end, or the "ceiling", which also counts as wrong all that the
+            features cannot vouch for.
         by: A column each of whose values must keep the limits. The label column gives one per class.
     """
 

@@ -24,7 +24,7 @@ class ExpectColumnLabelsToPassSpotCheck(
     """Expect a person's review of random rows to prove that few enough labels are wrong.
 
     The observed value is the share of reviewed labels that were wrong. It needs no features. A spot
-    check that is still undecided, or was drawn from other labels, could not check.
+    check that is still undecided is no success. One that was drawn from other labels could not check.
 
     Args:
         spot_check: The path of the reviewed file, which `draw_spot_check` starts, or a list of several.
@@ -64,7 +64,6 @@ class ExpectColumnLabelsToPassSpotCheck(
         result = proof.result.dated(batch.overrides.get("batch_date", given["batch_date"]))
         if given["history"] is not None:
             add_run(given["history"], result)
-        proof.verdict.require_checked()
         return Validated(
             proof.verdict.passed, aggregate(proof.estimate, result), Checked(result, proof.verdict)
         )

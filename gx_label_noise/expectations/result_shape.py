@@ -13,7 +13,8 @@ from gx_label_noise.tables.layout import find_column
 
 
 def aggregate(observed: float, result: AuditResult) -> Json:
-    return {"observed_value": float(observed), "details": result.to_dict()}
+    """The observed value is null before a spot check's first review."""
+    return {"observed_value": plain_value(float(observed)), "details": result.to_dict()}
 
 
 class Unexpected(NamedTuple):

@@ -57,7 +57,7 @@ class Suggestion:
         self, examination: Examination, name: str, batch_size: int | None, options: dict[str, Any]
     ) -> None:
         audit, table = Audit(examination), examination.table
-        audit.verdict().require_checked()
+        audit.verdict(bound="estimate").require_checked()
         self._examination, self.noise_rate = examination, audit.noise_rate
         self.batch_size = batch_size or table.census.n_rows
         shared = {"column": str(table.layout.label), **options}
@@ -73,11 +73,11 @@ class Suggestion:
             separable = {**shared, "max_cut_edge_weight": self.max_cut_edge_weight}
             checks.append(ExpectColumnLabelsToBeSeparable(**separable))
 
-        rate = self.noise_rate.high
+        rate = examination.rated.likeliest.high
         if self.batch_size < len(table.training) / 2:
             rate = max(rate, self._rate_of_batches())
         self.max_noise_rate = _rounded_up(rate + _RATE_MARGIN)
-        noise = {**shared, "max_value": self.max_noise_rate}
+        noise = {**shared, "max_value": self.max_noise_rate, "bound": "estimate"}
         checks.append(ExpectColumnLabelNoiseRateToBeBetween(**noise))
         self.suite = gx.ExpectationSuite(name, checks)
 
@@ -91,15 +91,15 @@ class Suggestion:
         for seed in range(_AUDITED_BATCHES if self.batch_size <= 1000 else 1):
             batch = rows.sample(self.batch_size, random_state=table.random_state + seed)
             try:
-                audit = Audit(open_table(batch, options))
-                audit.verdict().require_checked()
+                examination = open_table(batch, options)
+                Audit(examination).verdict(bound="estimate").require_checked()
             except LabelAuditError as error:
                 raise LabelAuditError(
                     f"A batch of {self.batch_size:,} rows cannot be checked by itself: {error} "
                     "Judge such batches by a saved reference.",
                     error.code,
                 ) from error
-            highs.append(audit.noise_rate.high)
+            highs.append(examination.rated.likeliest.high)
         return float(np.mean(highs))
 
     @cached_property

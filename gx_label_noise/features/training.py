@@ -61,6 +61,7 @@ class TrainingRows:
         features: The columns among those that are in use.
         probabilities: The columns of the user's probabilities that are in use, one for each class.
         is_whole: Whether the sample is the whole table.
+        groups: Rows that must not vouch for each other, where no column names them.
     """
 
     rows: pd.DataFrame
@@ -71,6 +72,7 @@ class TrainingRows:
     layout: Layout
     census: Census
     is_whole: bool
+    groups: Array | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -105,7 +107,8 @@ class TrainingRows:
 
     def for_detector(self) -> Features:
         matrix = as_matrix(self.encoder.select(self.matrix, self.spans))
-        return self.inputs.features(self.rows, matrix)
+        features = self.inputs.features(self.rows, matrix)
+        return features if self.groups is None else features._replace(groups=self.groups)
 
     @cached_property
     def ranked(self) -> Array:

@@ -23,7 +23,7 @@ from gx_label_noise.results.findings import Finding
 from gx_label_noise.saving import SAVED_TYPES
 from gx_label_noise.version import __version__
 
-MODEL_VERSION = 2
+MODEL_VERSION = 3
 MAX_MODEL_BYTES = 2**32
 _ALIGNMENT = 64
 
@@ -153,11 +153,22 @@ def _read(tree: Any, numbers: bytearray) -> Any:
 
 
 def _migrated(header: Any) -> Any:
-    """The model's tree in today's format. Format 1 held classes only, with their fields at the top."""
-    if header["format_version"] > 1:
-        return header["model"]
-    fields = header["model"]["fields"]
+    """The model's tree in today's format."""
+    tree = header["model"]
+    for migrate in (_from_format_1, _from_format_2)[header["format_version"] - 1 :]:
+        tree = {"kind": "trusted", "fields": migrate(tree["fields"])}
+    return tree
+
+
+def _from_format_1(fields: Any) -> Any:
+    """It held classes only, with their fields at the top."""
     knowledge = {"kind": "class knowledge", "fields": fields}
     added = {"task": "class", "image_encoder": None, "knowledge": knowledge}
-    added |= dict.fromkeys(["loss", "own_rate"], fields["contradicted"])
-    return {"kind": "trusted", "fields": fields | added}
+    return fields | added | dict.fromkeys(["loss", "own_rate"], fields["contradicted"])
+
+
+def _from_format_2(fields: Any) -> Any:
+    """It did not record how its own labels differ from what it predicts."""
+    knowledge = fields["knowledge"]
+    knowledge = knowledge | {"fields": knowledge["fields"] | {"transition": None}}
+    return fields | {"baseline": None, "knowledge": knowledge}

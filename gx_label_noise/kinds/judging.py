@@ -10,9 +10,12 @@ import pandas as pd
 from scipy import special
 
 from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.baseline import Baseline, Misfit
 from gx_label_noise.detectors.learners.rows import Features
 from gx_label_noise.detectors.rates import NoiseRate
+from gx_label_noise.detectors.recalibration import peoples_chance
 from gx_label_noise.results.findings import Finding
+from gx_label_noise.results.readings import Reading
 from gx_label_noise.tables.labels import Census, LabelFormat
 
 
@@ -32,6 +35,7 @@ class Judgement(NamedTuple):
         cleared: Whether the method trusts the row whatever its score, if it can.
         doubt, sureness: From 0 to 1, by a reference that has not adapted to the batch: how far it prefers
             another label, and how sure it is before it sees this one.
+        plain_score: The method's own score, where people's usual errors have been added to `score`.
     """
 
     score: Array
@@ -46,6 +50,17 @@ class Judgement(NamedTuple):
     cleared: Array | None = None
     doubt: Array | None = None
     sureness: Array | None = None
+    plain_score: Array | None = None
+
+    @property
+    def chance_score(self) -> Array:
+        """`score`, before any errors on ambiguous rows were added to it."""
+        return self.score if self.plain_score is None else self.plain_score
+
+    @property
+    def peoples_score(self) -> Array:
+        """`score`, if ambiguous rows hold errors."""
+        return peoples_chance(self.score, self.support)
 
     @classmethod
     def of_no_rows(cls) -> "Judgement":
@@ -67,8 +82,9 @@ class PartCounts(NamedTuple):
 
     rows: Array
     suspects: Array
-    scores: Array
+    chance_scores: Array
     squared_scores: Array
+    peoples_scores: Array
     support: Array
 
     def __add__(self, other: "PartCounts") -> "PartCounts":  # type: ignore[override]
@@ -80,17 +96,17 @@ class Judge(ABC):
     """Judges the labels of any rows. It is immutable, and pickles.
 
     Attributes:
-        noise_rate: The rate among the fitted rows, where the method estimates one.
+        noise_rate: The rate among the fitted rows by its likeliest reading, where the method has one.
+        readings: Other ways to explain those rows.
         method: What results call the method, if that is not the option's value.
         prior_rate: The rate that the scores assume, where that is not simply their mean.
-        unverified: The share of rows whose labels the findings put in doubt, and that it cannot check.
     """
 
     format: LabelFormat
     noise_rate: NoiseRate | None = None
     method: str | None = None
     prior_rate: float = 0.0
-    unverified: float = 0.0
+    readings: tuple[Reading, ...] = ()
     findings: tuple[Finding, ...] = ()
 
     @abstractmethod
@@ -148,6 +164,14 @@ class Batch(NamedTuple):
     n_jobs: int | None
 
 
+class JudgedBatch(NamedTuple):
+    """A judge that has adapted to a batch, and for the batch's sample: its scores and its `Misfit`."""
+
+    judge: Judge
+    scores: Array
+    misfit: Misfit
+
+
 class Knowledge(ABC):
     """What a trusted table taught about right labels. A saved model holds it."""
 
@@ -156,7 +180,7 @@ class Knowledge(ABC):
         return format.is_present(labels)
 
     @abstractmethod
-    def judge_for(self, batch: Batch) -> Judge:
+    def judge_for(self, batch: Batch) -> JudgedBatch:
         """What is right comes from the trusted table, and how labels err comes from the batch."""
 
     def with_names(self, name_of: Mapping[str, str]) -> "Knowledge":
@@ -190,8 +214,17 @@ class Fit(Judge):
     n_copies: int
 
     @property
+    def least_rate(self) -> float:
+        """The low end of the lowest of its own readings."""
+        return min([self.noise_rate.low, *(reading.low for reading in self.readings)])
+
+    @property
     @abstractmethod
     def knowledge(self) -> Knowledge: ...
+
+    @abstractmethod
+    def baseline(self, features: Features, labels: pd.Series) -> Baseline:
+        """How badly these fitted labels fit when they are held out, and how badly wrong ones would."""
 
     @abstractmethod
     def rate_with_errors(

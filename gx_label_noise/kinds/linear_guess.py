@@ -88,6 +88,9 @@ class LinearGuess(QuickGuess):
         errors = self.errors(without).round(9)
         return np.asarray(errors > np.quantile(errors, 1 - _CONTRADICTED_SHARE))
 
+    def loss(self, without: Collection[Hashable]) -> float:
+        return float(self.errors(without).mean())
+
     def importance(self, name: Hashable) -> float:
         rows, weights = self._reduced([name])
         return float(((rows @ (weights.T @ self._targets)) ** 2).sum(axis=1).mean())

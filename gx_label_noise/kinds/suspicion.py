@@ -7,7 +7,9 @@ from typing import NamedTuple
 from gx_label_noise.detectors.arrays import Array
 
 LIKELY = 1.5
-"""The tolerance of columns that are seldom real features: dates, blanks, and copies of the label."""
+"""The tolerance of columns that are seldom real features: dates and blanks."""
+EVEN = 1.0
+"""The tolerance of columns that settle labels. They stay if they explain more rows than they could hide."""
 POSSIBLE = 0.75
 """The tolerance of columns that honest tables often have, so that more proof is needed."""
 UNLIKELY = -float("inf")
@@ -22,8 +24,10 @@ class Suspicion(NamedTuple):
         sentence: What was seen.
         tolerance: The columns are left out if the test's figure is at most this.
         rows: Where the wrong labels would be, if the columns single out some rows.
+        gap: How much more of those rows' labels a quick guess contradicts than of the others'.
         unverified: The share of rows that stays in doubt if the other columns cannot judge them.
         at_most: The share that may then be wrong, which the interval must hold.
+        marks_a_source: Whether the columns say when or by whom those rows were labelled.
     """
 
     kind: str
@@ -31,8 +35,10 @@ class Suspicion(NamedTuple):
     sentence: str
     tolerance: float
     rows: Array | None = None
+    gap: float = 0.0
     unverified: float = 0.0
     at_most: float = 0.0
+    marks_a_source: bool = False
 
 
 class QuickGuess(ABC):
@@ -56,6 +62,10 @@ class QuickGuess(ABC):
     @abstractmethod
     def contradicts(self, without: Collection[Hashable]) -> Array:
         """Marks the labels that the other columns speak against."""
+
+    @abstractmethod
+    def loss(self, without: Collection[Hashable]) -> float:
+        """How badly the other columns predict the labels."""
 
     def signs_of_an_accident(self, without: Collection[Hashable]) -> list[Array]:
         """Other ways to mark rows. An accident in two rows of five contradicts the right labels too."""

@@ -10,8 +10,9 @@ from matplotlib.ticker import PercentFormatter
 
 from gx_label_noise.kinds.presentation import presentation_of
 from gx_label_noise.options import Limits
-from gx_label_noise.plotting import ALARM, CALM, INK, PALE, Chart, chart, new_axes
+from gx_label_noise.plotting import ALARM, CALM, INK, PALE, TONES, Chart, chart, new_axes
 from gx_label_noise.results.result import AuditResult
+from gx_label_noise.results.rule import deciding_figure, state_of
 from gx_label_noise.results.sections import (
     Confusion,
     CutEdges,
@@ -21,6 +22,7 @@ from gx_label_noise.results.sections import (
     SpotCheck,
     VoteSummary,
 )
+from gx_label_noise.results.verdict import against_limit
 from gx_label_noise.wording import exact_percent, shortened
 
 MOST_BARS = 15
@@ -47,20 +49,24 @@ def rates(
     parts: Sequence[PartRate], limit: float | None, overall: Rate, bound: str, *, each: bool = True
 ) -> Axes:
     """Noise rates, worst first, below the table's own. Unless `each`, only that one has the limit."""
-    worst = sorted(parts, key=lambda part: -getattr(part, bound))[:MOST_BARS]
+    worst = sorted(parts, key=lambda part: (-deciding_figure(part, bound), -part.estimate))[
+        :MOST_BARS
+    ]
     shown, names = [overall, *worst], ["All rows", *shortened([part.name for part in worst])]
     estimate, low, high, ceiling = np.array(
         [(r.estimate, r.low, r.high, r.ceiling) for r in shown]
     ).T
     cut = f" (worst {MOST_BARS} of {len(parts):,})" if len(parts) > MOST_BARS else ""
-    colours = [ALARM if limit is not None and getattr(r, bound) > limit else CALM for r in shown]
+    colours = [TONES[state_of(rate, limit, bound)] for rate in shown]
     colours[1:] = colours[1:] if each else [PALE] * len(colours[1:])
     axes = _bars(
         names, estimate.tolist(), colours, f"Wrong labels, 90% interval and ceiling (\u25c7){cut}"
     )
     axes.hlines(range(len(shown)), low, high, color=INK, linewidth=1.2)
     axes.plot(ceiling, range(len(shown)), "D", color=INK, markerfacecolor="none", markersize=4)
-    axes.set_xlim(0, max(ceiling.max() * 1.05, 0.01))
+    # An interval that is open up to 100% would leave the bars no room.
+    widest = ceiling.max() if high.max() < 1 else 2 * max(estimate.max(), limit or 0)
+    axes.set_xlim(0, np.clip(widest * 1.05, 0.01, 1.02))
     _in_percent(axes)
     _mark_limit(axes, limit, f"limit {exact_percent(limit or 0)}")
     return axes
@@ -68,10 +74,10 @@ def rates(
 
 @chart
 def spot_check(found: SpotCheck, limit: float | None) -> Axes:
-    failing = limit is not None and found.low > limit
+    state = "passed" if limit is None else against_limit(found.low, found.high, limit)
     names = [f"{found.n_reviewed:,} reviewed"]
     title = "Wrong labels, and the bounds on the table's rate"
-    axes = _bars(names, [found.estimate or 0], ALARM if failing else CALM, title)
+    axes = _bars(names, [found.estimate or 0], TONES[state], title)
     axes.hlines(0, found.low, found.high, color=INK, linewidth=1.2)
     axes.set_xlim(0, max(found.high * 1.05, 0.01))
     _in_percent(axes)

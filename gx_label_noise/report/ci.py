@@ -14,7 +14,7 @@ _TAGS = {"failed": "failure", "unchecked": "error"}
 
 
 def junit(checks: Sequence[Check]) -> str:
-    """A test case for each check. One that could not check is an error."""
+    """A test case for each check. One that is undecided or could not check is an error."""
     outcomes = [check.verdict.outcome for check in checks]
     counts = {
         "tests": len(checks),
@@ -63,7 +63,7 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]
 
 def markdown(checks: Sequence[Check]) -> str:
     record = checks[0].result.record
-    state = words.STATES[overall(check.verdict.outcome for check in checks)]
+    state = words.STATES[overall(check.verdict.state for check in checks)]
     labels = list(by_label(checks))
     blocks = [f"## {state}: labels in {_plain(record.data_name or ', '.join(labels))}"]
     for check in checks:
@@ -76,9 +76,7 @@ def markdown(checks: Sequence[Check]) -> str:
             verdict.explanation,
             verdict.rests_on,
         ]
-        blocks.append(
-            f"**{words.STATES[verdict.outcome]}.** {_plain(' '.join(filter(None, lead)))}"
-        )
+        blocks.append(f"**{words.STATES[verdict.state]}.** {_plain(' '.join(filter(None, lead)))}")
         for header, rows in text.tables(result):
             blocks += _table(header, rows)
     notes = dict.fromkeys(f.message for check in checks for f in check.result.record.findings)

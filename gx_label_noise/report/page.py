@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from gx_label_noise.kinds.presentation import presentation_of
-from gx_label_noise.report import charts
+from gx_label_noise.report import charts, words
 from gx_label_noise.report.templating import environment
 from gx_label_noise.results.check import Check, by_label
 from gx_label_noise.results.result import AuditResult
@@ -26,6 +26,7 @@ def render(
     shown = {
         "labels": list(by_label(checks)),
         "outcome": overall(check.verdict.outcome for check in checks),
+        "state": words.STATES[overall(check.verdict.state for check in checks)],
         "checks": checks,
         "notes": notes,
         "record": record,

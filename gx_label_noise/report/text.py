@@ -88,11 +88,10 @@ def _aligned(header: list[str], rows: Iterable[Iterable[object]]) -> list[str]:
 def render(check: Check, *, has_list: bool = False) -> str:
     """The verdict, the reason and the next step; then the rows; then how it was checked."""
     result, verdict = check.result, check.verdict
-    is_undecided = result.spot_check and verdict.outcome == "unchecked"
     demand = check.demand and f"Column {result.record.label!r}. {check.demand}"
     lead = " ".join(filter(None, [demand, *words.headlines(result)[:1]]))
     lines = [
-        f"{'UNDECIDED' if is_undecided else verdict.outcome.upper()}: {lead}",
+        f"{verdict.state.upper()}: {lead}",
         verdict.explanation,
         *filter(None, [words.next_step(result, has_list=has_list)]),
         *(line for table in tables(result) for line in _aligned(*table)),
@@ -114,7 +113,7 @@ def render(check: Check, *, has_list: bool = False) -> str:
 
 
 def of_suite(checks: Sequence[Check]) -> str:
-    outcomes = [check.verdict.outcome for check in checks]
+    outcomes = [check.verdict.state for check in checks]
     n_passed = outcomes.count("passed")
     return (
         f"Suite {overall(outcomes).upper()}: {n_passed} of {count_of(len(checks), 'check')} passed."
@@ -138,7 +137,7 @@ def of_period(period: Period) -> str:
 
 def _causes(verdict: Verdict) -> str:
     """The parts that fail, or the codes of what could not be checked."""
-    codes = [reason.code for reason in verdict.reasons if reason.outcome == "unchecked"]
+    codes = [reason.code for reason in verdict.reasons if reason.state == "unchecked"]
     return ", ".join(verdict.failing or codes)
 
 
@@ -148,7 +147,7 @@ def of_runs(runs: Sequence[AuditResult], most: int = 30) -> str:
         [
             run.record.day,
             run.record.data_name or "",
-            "" if run.verdict is None else run.verdict.outcome,
+            "" if run.verdict is None else run.verdict.state,
             percent(run.rate.estimate) if run.rate else "",
             words.interval(run.rate) if run.rate else "",
             "" if run.verdict is None else _causes(run.verdict),

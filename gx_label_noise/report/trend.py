@@ -21,7 +21,6 @@ _MOST_PARTS = 30
 """The worst classes or segments, as many as fit on one screen."""
 _MOST_TICKS = 14
 """More dates would overlap."""
-_TONES = {"passed": plotting.CALM, "failed": plotting.ALARM, "unchecked": "#96690a"}
 
 
 class _Grid(NamedTuple):
@@ -89,7 +88,7 @@ def _over_time(runs: Sequence[AuditResult]) -> Axes:
         [getattr(run.rate, name, None) for name in ("estimate", "low", "high")] for run in runs
     ]
     estimate, low, high = np.array(figures, float).T
-    tones = np.array([_TONES[_outcome(run)] for run in runs])
+    tones = np.array([plotting.TONES[_outcome(run)] for run in runs])
     axes.plot(places, estimate, color=plotting.PALE, zorder=1)
     axes.vlines(places, low, high, color=tones, linewidth=1.4)
     axes.scatter(places, estimate, color=tones, zorder=3)
@@ -118,7 +117,7 @@ def _agreement(runs: Sequence[AuditResult]) -> Axes:
     axes, places = plotting.new_axes(3.2, 10), np.arange(len(runs))
     alphas = np.array([run.votes and run.votes.agreement for run in runs], float)
     axes.plot(places, alphas, color=plotting.PALE, zorder=1)
-    axes.scatter(places, alphas, color=[_TONES[_outcome(run)] for run in runs], zorder=3)
+    axes.scatter(places, alphas, color=[plotting.TONES[_outcome(run)] for run in runs], zorder=3)
     _mark_limits(axes, [None if run.verdict is None else run.verdict.min_agreement for run in runs])
     axes.set(ylabel="Agreement (Krippendorff's alpha)", ylim=(min(0, np.nanmin(alphas)), 1.03))
     _name_runs(axes, runs)

@@ -19,7 +19,12 @@ from gx_label_noise.results.sections import (
 )
 from gx_label_noise.wording import agreeing, count_of, label_text, name_some, percent
 
-STATES = {"passed": "Passed", "failed": "Failed", "unchecked": "Could not check"}
+STATES = {
+    "passed": "Passed",
+    "failed": "Failed",
+    "undecided": "Undecided",
+    "unchecked": "Could not check",
+}
 
 
 def interval(rate: Rate | Annotator) -> str:
@@ -93,7 +98,7 @@ def score_meaning(result: AuditResult) -> str:
 
 
 def next_step(result: AuditResult, *, has_list: bool) -> str | None:
-    """For a command's verdict. One that could not check ends with its own advice."""
+    """For a command's verdict. One that is undecided or could not check ends with its own advice."""
     assert result.verdict is not None
     verdict = result.verdict
     if any(reason.outcome == "unchecked" or reason.code == "ceiling" for reason in verdict.reasons):
@@ -101,9 +106,9 @@ def next_step(result: AuditResult, *, has_list: bool) -> str | None:
     if verdict.passed and result.votes and result.votes.n_needing_votes:
         return "To make the consensus surer, get another vote on the doubtful items."
     if verdict.passed and result.scores and result.scores.statuses.suspect:
-        return "The table may be used. To make it better still, review the suspects."
+        return "To make the labels better still, review the suspects."
     if verdict.passed:
-        return "Nothing needs to be done."
+        return "The table may be used." if result.spot_check else None
     if result.spot_check:
         return (
             "Next, have the labels corrected, and draw a new spot check from the corrected table."

@@ -35,10 +35,6 @@ UNASSESSED_KINDS = (
 """The kinds of finding that say why rows were not assessed."""
 
 
-UNVERIFIED_KINDS = ("uneven_errors", "in_sample_probabilities", "split_classes", "unknown_classes")
-"""The kinds of finding that say why some labels are in doubt and could not be checked."""
-
-
 class Finding(NamedTuple):
     """A note in plain words. `kind` is a stable code for programs; `message` is for people."""
 

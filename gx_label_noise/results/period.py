@@ -1,5 +1,6 @@
 """`Period`: what the spot checks of many batches prove together."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -18,7 +19,7 @@ from gx_label_noise.results.batches import last_of_each, outdated_spot_checks
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.sections import ReviewedPart
-from gx_label_noise.results.verdict import Reason, Verdict
+from gx_label_noise.results.verdict import Reason, Verdict, against_limit
 from gx_label_noise.wording import count_of, exact_percent, name_some, percent
 
 Outcome = Literal["passed", "failed", "undecided"]
@@ -41,9 +42,7 @@ class Share(NamedTuple):
         estimate, low, high = bounds_of(draws, confidence)
         complete = [draw for draw in draws if draw.is_complete]
         total = Reviews(*(sum(draw[at] for draw in complete) for at in range(len(Reviews._fields))))
-        outcome: Outcome = (
-            "failed" if low > limit else "passed" if high <= limit and complete else "undecided"
-        )
+        outcome = against_limit(low, high if complete else math.inf, limit)
         return cls(outcome, estimate, low, high, total.reviewed, total.wrong, total.rows)
 
 
@@ -198,12 +197,9 @@ def _verdict(
         sentences.append(
             f"Not covered: {count_of(len(gaps), 'batch')} or part of one, on {name_some(days)}."
         )
-    outcome = "unchecked" if whole.outcome == "undecided" else whole.outcome
-    reason = Reason(
-        "undecided" if outcome == "unchecked" else "period", outcome, " ".join(sentences)
-    )
+    reason = Reason.of(whole.outcome, "period", " ".join(sentences))
     return Verdict(
-        outcome=outcome,
+        outcome=reason.outcome,
         basis="spot_check",
         reasons=(reason,),
         max_noise_rate=limit,

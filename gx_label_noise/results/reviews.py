@@ -6,7 +6,7 @@ from gx_label_noise.detectors.sequential import SequentialTest, most_wrong
 from gx_label_noise.naming import option
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.sections import ReviewedPart, SpotCheck
-from gx_label_noise.results.verdict import Reason
+from gx_label_noise.results.verdict import Reason, against_limit, overall
 from gx_label_noise.wording import count_of, exact_percent, name_some
 
 
@@ -24,10 +24,11 @@ def on_spot_check(result: AuditResult, limit: float) -> Reason:
     if found.n_uncounted_wrong:
         counted += f" After a skipped line, {found.n_uncounted_wrong:,} more were rejected."
     proved = f"{counted} That proves, with {exact_percent(found.confidence)} confidence, that"
-    if all(part.high <= limit for part in parts):
+    state = overall(against_limit(part.low, part.high, limit) for part in parts)
+    if state == "passed":
         each = f" for each {found.by}" if found.by else ""
         return Reason("spot_check", "passed", f"{proved} at most {most} are wrong{each}.")
-    if any(part.low > limit for part in parts):
+    if state == "failed":
         where = f" for {found.by} {name_some(disproved(result, limit))}" if found.by else ""
         return Reason("spot_check", "failed", f"{proved} more than {most} are wrong{where}.")
     lead = f"{counted} That neither proves nor disproves the limit of {most}."

@@ -4,10 +4,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from gx_label_noise.naming import option, setting
+from gx_label_noise.naming import option
 from gx_label_noise.options import Limits, Options, VoteLimits
-from gx_label_noise.results.advice import spot_check_command
-from gx_label_noise.results.findings import UNVERIFIED_KINDS, Finding, messages
+from gx_label_noise.results.advice import (
+    on_unjudged_rows,
+    options_that_settle,
+    spot_check_step,
+    why_undecided,
+)
+from gx_label_noise.results.findings import Finding, messages
 from gx_label_noise.results.result import AuditResult, Section
 from gx_label_noise.results.reviews import disproved, on_spot_check
 from gx_label_noise.results.sections import (
@@ -18,7 +23,7 @@ from gx_label_noise.results.sections import (
     Scores,
     VoteSummary,
 )
-from gx_label_noise.results.verdict import Reason, Verdict, overall
+from gx_label_noise.results.verdict import Reason, State, Verdict, against_limit, overall
 from gx_label_noise.wording import agreeing, count_of, exact_percent, name_some, percent, spell
 
 _SMALL_TABLE = 300
@@ -27,6 +32,8 @@ _ENOUGH_SHARED_ITEMS = 30
 """With fewer, Krippendorff's alpha is uncertain by about 0.2, and says little of the other items."""
 _LEAST_TO_PASS = 10
 """Even careless annotators may agree on fewer items than this."""
+_FEW_UNJUDGED = 0.01
+"""Most tables have a few stray rows, which must not hold up a check that allows no suspect at all."""
 
 
 def sections_for(limits: Limits) -> set[Section]:
@@ -79,25 +86,25 @@ def _reasons(result: AuditResult, limits: Limits) -> Iterator[Reason]:
         return
     if result.rates and not result.rates.noise_rate.known:
         reason = cannot_tell(result.record.label, result.record.findings)
-        command = spot_check_command(result.record, limits.max_noise_rate)
-        yield replace(reason, message=f"{reason.message} A spot check needs no features: {command}")
+        step = spot_check_step(result.record, limits.max_noise_rate)
+        yield replace(reason, message=f"{reason.message} {step}")
         return
     if "rates" in sections_for(limits):
         assert result.rates
-        yield (on_rate := _on_noise_rate(result.rates, limits))
+        yield (on_rate := _on_noise_rate(result.rates, result.record, limits))
         at_worst = replace(limits, bound="ceiling")
         if on_rate.outcome == "passed" and _is_above(result.rates.noise_rate, at_worst):
             yield _on_ceiling(result.rates.noise_rate, result.record, limits)
         if result.rates.unjudged:
             yield _on_unjudged_parts(result.rates)
     if result.rates and _may_hide_a_failure(result.rates, limits):
-        yield _on_unverified_rows(result.rates, result.record)
+        yield _on_unverified_rows(result.rates)
     if limits.mostly_unsuspected is not None:
         assert result.scores
-        yield _on_suspects(result.scores, result.record.n_assessed, limits.mostly_unsuspected)
+        yield _on_suspects(result.scores, result.record, limits.mostly_unsuspected)
     if limits.mostly_unconflicted is not None:
         assert result.conflicts
-        yield _on_conflicts(result.conflicts, limits.mostly_unconflicted)
+        yield _on_conflicts(result.conflicts, result.record, limits.mostly_unconflicted)
     if limits.max_cut_edge_weight is not None:
         assert result.separability
         found, most = result.separability.cut_edge_weight, limits.max_cut_edge_weight
@@ -109,7 +116,7 @@ def _reasons(result: AuditResult, limits: Limits) -> Iterator[Reason]:
                 f"limits with a {option('batch_size')} of {n_rows}."
             )
             reason = replace(reason, message=f"{reason.message} {hint}")
-        yield reason
+        yield _given_unjudged_rows(reason, found, most, result.record)
     if limits.max_p_value is not None:
         assert result.separability
         found, most = result.separability.p_value, limits.max_p_value
@@ -129,8 +136,25 @@ def cannot_tell(label: str, findings: Iterable[Finding]) -> Reason:
     return Reason("cannot_tell", "unchecked", " ".join(sentences))
 
 
+def state_of(rate: Rate, limit: float | None, bound: str) -> State:
+    if limit is None:
+        return "passed"
+    if bound == "interval":
+        return against_limit(rate.low, rate.high, limit)
+    return against_limit(getattr(rate, bound), getattr(rate, bound), limit)
+
+
+def deciding_figure(rate: Rate, bound: str) -> float:
+    """The figure that must be above the limit for a failure."""
+    return float(getattr(rate, "low" if bound == "interval" else bound))
+
+
 def _is_above(rate: Rate, limits: Limits) -> bool:
-    return limits.max_noise_rate is not None and getattr(rate, limits.bound) > limits.max_noise_rate
+    return state_of(rate, limits.max_noise_rate, limits.bound) == "failed"
+
+
+def _is_across(rate: Rate, limits: Limits) -> bool:
+    return state_of(rate, limits.max_noise_rate, limits.bound) == "undecided"
 
 
 def _is_below(rate: Rate, limits: Limits) -> bool:
@@ -138,7 +162,7 @@ def _is_below(rate: Rate, limits: Limits) -> bool:
 
 
 def _failing_parts(rates: Rates, limits: Limits) -> tuple[str, ...]:
-    worst_first = sorted(rates.parts, key=lambda part: -getattr(part, limits.bound))
+    worst_first = sorted(rates.parts, key=lambda part: -deciding_figure(part, limits.bound))
     return tuple(p.name for p in worst_first if _is_above(p, limits) or _is_below(p, limits))
 
 
@@ -147,15 +171,17 @@ def outside_the_limit(by: str | None, failing: Sequence[str]) -> str:
 
 
 def name_of_bound(bound: str) -> str:
+    if bound == "interval":
+        return "the whole interval"
     return f"the interval's {bound} end" if bound in ("low", "high") else f"the {bound}"
 
 
-def _on_noise_rate(rates: Rates, limits: Limits) -> Reason:
+def _on_noise_rate(rates: Rates, record: Record, limits: Limits) -> Reason:
     most, least = limits.max_noise_rate, limits.min_noise_rate
     stated = [] if most is None else [f"The limit is {exact_percent(most)}."]
     stated += [] if least is None else [f"The lower limit is {exact_percent(least)}."]
     figure = name_of_bound(limits.bound).capitalize()
-    if limits.bound != "estimate" and not rates.parts:
+    if limits.bound not in ("interval", "estimate") and not rates.parts:
         figure += f", {percent(getattr(rates.noise_rate, limits.bound))},"
 
     def reason(code: str, kept: bool, sentence: str) -> Reason:
@@ -163,27 +189,42 @@ def _on_noise_rate(rates: Rates, limits: Limits) -> Reason:
 
     if failing := _failing_parts(rates, limits):
         worst = next(part for part in rates.parts if part.name == failing[0])
-        figures = f"For {name_some(failing[:1])}, {figure.lower()} is {percent(getattr(worst, limits.bound))}."
+        named = "the interval's low end" if limits.bound == "interval" else figure.lower()
+        figures = f"For {name_some(failing[:1])}, {named} is {percent(deciding_figure(worst, limits.bound))}."
         return reason("part_rate", False, f"{outside_the_limit(rates.by, failing)} {figures}")
     if _is_above(rates.noise_rate, limits):
         over_all = " over all rows" * bool(rates.parts)
         return reason("noise_rate", False, f"{figure} is above the limit{over_all}.")
+    if not rates.parts and _is_below(rates.noise_rate, limits):
+        return reason("noise_rate", False, "The estimate is below the lower limit.")
+    if any(_is_across(rate, limits) for rate in (rates.noise_rate, *rates.parts)):
+        return Reason.of("undecided", "", " ".join([*stated, *_to_decide(rates, record, limits)]))
     if rates.parts:
         every = f"every value of {rates.by!r}" + " that was judged" * bool(rates.unjudged)
         return reason("part_rate", True, f"{figure} is within the limit for {every}.")
-    if _is_below(rates.noise_rate, limits):
-        return reason("noise_rate", False, "The estimate is below the lower limit.")
     return reason("noise_rate", True, f"{figure} is within the limit.")
 
 
+def _to_decide(rates: Rates, record: Record, limits: Limits) -> Iterator[str]:
+    """Where the interval lies across the limit, why it does, and the steps that settle it."""
+    limit = limits.max_noise_rate
+    assert limit is not None
+    across = sorted((p for p in rates.parts if _is_across(p, limits)), key=lambda p: -p.high)
+    where = f" for {rates.by} {name_some([part.name for part in across])}" if across else ""
+    yield f"The interval lies across it{where}."
+    if _is_across(rates.noise_rate, limits):
+        yield why_undecided(rates.readings, record, limit)
+        yield from options_that_settle(rates.readings, record, limit)
+    else:
+        yield "Those rows are too few, or too ambiguous, to show their own rate."
+    # A spot check has no segments for the label itself, or for its tags.
+    yield spot_check_step(record, limit, rates.by if rates.segments else None)
+
+
 def _on_ceiling(rate: Rate, record: Record, limits: Limits) -> Reason:
-    if_people = (
-        f"If people made the labels, give {setting('labelled_by', 'people')} to count such errors. "
-    )
     message = (
         f"Still, up to {percent(rate.ceiling)} may be wrong where the features cannot tell (the ceiling). "
-        f"{'' if record.labelled_by else if_people}"
-        f"To prove the rate, make a spot check: {spot_check_command(record, limits.max_noise_rate)}"
+        + spot_check_step(record, limits.max_noise_rate)
     )
     return Reason("ceiling", "passed", message)
 
@@ -198,22 +239,35 @@ def _on_unjudged_parts(rates: Rates) -> Reason:
 
 
 def _may_hide_a_failure(rates: Rates, limits: Limits) -> bool:
-    allowances = [] if limits.max_noise_rate is None else [limits.max_noise_rate]
+    """An interval spans such rows by itself, and one figure does not."""
+    is_one_figure = limits.max_noise_rate is not None and limits.bound != "interval"
+    allowances = [limits.max_noise_rate or 0] * is_one_figure
     allowances += [] if limits.mostly_unsuspected is None else [1 - limits.mostly_unsuspected]
     at_worst = min(1.0, rates.noise_rate.estimate + rates.unverified)
     return rates.unverified > 0 and any(at_worst > allowance for allowance in allowances)
 
 
-def _on_unverified_rows(rates: Rates, record: Record) -> Reason:
+def _on_unverified_rows(rates: Rates) -> Reason:
     lead = (
         f"Cannot check: up to {percent(rates.unverified)} more of the labels may be wrong unseen."
     )
-    message = " ".join([lead, *messages(record.findings, *UNVERIFIED_KINDS)])
+    doubts = [reading for reading in rates.readings if reading.unverified]
+    message = " ".join([lead, *(s for each in doubts for s in (each.why, *each.ruled_out_by))])
     return Reason("hidden_errors", "unchecked", message)
 
 
-def _on_suspects(scores: Scores, n_assessed: int, mostly: float) -> Reason:
-    n_suspects = scores.statuses.suspect
+def _given_unjudged_rows(reason: Reason, share: float, most: float, record: Record) -> Reason:
+    """A share of the judged rows that keeps its limit is undecided if the other rows could break it."""
+    unjudged = record.unjudged_share
+    at_worst = share * (1 - unjudged) + unjudged
+    if reason.outcome != "passed" or unjudged <= _FEW_UNJUDGED or at_worst <= most:
+        return reason
+    step = "Correct or filter out those rows."
+    return Reason.of("undecided", "", f"{reason.message} {on_unjudged_rows(record)} {step}")
+
+
+def _on_suspects(scores: Scores, record: Record, mostly: float) -> Reason:
+    n_suspects, n_assessed = scores.statuses.suspect, record.n_assessed
     kept = (n_assessed - n_suspects) / n_assessed >= mostly
     kept_without_budget = (n_assessed - n_suspects - scores.n_past_budget) / n_assessed >= mostly
     if kept and not kept_without_budget:
@@ -223,13 +277,15 @@ def _on_suspects(scores: Scores, n_assessed: int, mostly: float) -> Reason:
             "number of rows that mostly allows, or leave it out."
         )
         return Reason("budget_reached", "unchecked", message)
-    return _reason("suspects", kept, _beside_allowance(n_suspects, n_assessed, mostly, "suspect"))
+    reason = _reason("suspects", kept, _beside_allowance(n_suspects, n_assessed, mostly, "suspect"))
+    return _given_unjudged_rows(reason, n_suspects / n_assessed, 1 - mostly, record)
 
 
-def _on_conflicts(found: Conflicts, mostly: float) -> Reason:
+def _on_conflicts(found: Conflicts, record: Record, mostly: float) -> Reason:
     kept = (found.n_compared - found.n_conflicting) / found.n_compared >= mostly
     counted = _beside_allowance(found.n_conflicting, found.n_compared, mostly, "in a conflict")
-    return _reason("conflicts", kept, counted)
+    share = found.n_conflicting / found.n_compared
+    return _given_unjudged_rows(_reason("conflicts", kept, counted), share, 1 - mostly, record)
 
 
 def _failing_annotators(votes: VoteSummary, most: float | None) -> tuple[str, ...]:
@@ -244,11 +300,24 @@ def _on_votes(votes: VoteSummary, limits: VoteLimits, failing: Sequence[str]) ->
         message = (
             f"The agreement, {votes.agreement:.3f}, is {'not ' * kept}below the limit of {least:g}."
         )
-        yield _reason("agreement", kept, message)
+        yield _on_a_sample_of_items(votes, least) or _reason("agreement", kept, message)
     if (most := limits.max_annotator_error) is not None:
         who = f"Annotator {name_some(failing)} is" if failing else "No annotator is"
         message = f"{who} surely wrong in more than {exact_percent(most)} of their votes."
         yield _reason("annotator_error", not failing, message)
+
+
+def _on_a_sample_of_items(votes: VoteSummary, least: float) -> Reason | None:
+    """Where only some items have several votes, their agreement is an estimate, with an interval."""
+    low, high = votes.agreement_low, votes.agreement_high
+    if low is None or high is None or against_limit(-high, -low, -least) != "undecided":
+        return None
+    message = (
+        f"The limit is {least:g}, and the agreement is from {low:.3f} to {high:.3f}, since only "
+        f"{votes.n_shared_items:,} of {count_of(votes.n_items, 'item')} have several votes. Get a second "
+        "vote on more of them."
+    )
+    return Reason.of("undecided", "", message)
 
 
 def _given_the_overlap(
@@ -256,7 +325,7 @@ def _given_the_overlap(
 ) -> tuple[Reason, ...]:
     """Agreement shows only on items with several votes, so a verdict needs enough of those."""
     n_shared = votes.n_items if votes.n_shared_items is None else votes.n_shared_items
-    passes = all(reason.outcome == "passed" for reason in reasons)
+    passes = all(reason.outcome != "failed" for reason in reasons)
     alone = [a for a in votes.annotators if a.error_rate is None]
     share_alone = sum(a.n_votes for a in alone) / sum(a.n_votes for a in votes.annotators)
     if n_shared < min(_ENOUGH_SHARED_ITEMS, votes.n_items / 2) or (

@@ -13,6 +13,7 @@ from pydantic import Field, PlainSerializer
 from gx_label_noise.detectors.period import Reviews
 from gx_label_noise.naming import without_secrets
 from gx_label_noise.results.findings import Finding
+from gx_label_noise.results.readings import Reading
 from gx_label_noise.wording import spell
 
 Scalar = str | bool | int | float | None
@@ -42,7 +43,7 @@ class ColumnUse:
 
 @dataclass(frozen=True, kw_only=True)
 class Record:
-    """What was done, to which data, and when."""
+    """What was done, to which data, and when. `n_unjudged` rows have a label, and were not assessed."""
 
     package_version: str
     created: str | None = None
@@ -53,11 +54,13 @@ class Record:
     task: str = "class"
     tag_separator: str | None = None
     id_columns: tuple[str, ...] = ()
+    excluded_columns: tuple[str, ...] = ()
     basis: Basis | None = None
     labelled_by: str | None = None
     random_state: Count
     n_rows: Count
     n_assessed: Count
+    n_unjudged: Count = 0
     sampled: bool
     sample_rows: Count | None
     approximate_graph: bool
@@ -67,6 +70,11 @@ class Record:
     def __post_init__(self) -> None:
         if self.data_name is not None:
             object.__setattr__(self, "data_name", without_secrets(str(self.data_name)))
+
+    @property
+    def unjudged_share(self) -> float:
+        """Of the rows that have a label."""
+        return self.n_unjudged / max(self.n_unjudged + self.n_assessed, 1)
 
     @property
     def day(self) -> str:
@@ -162,6 +170,7 @@ class Rates:
         unjudged: The values of `by` that have too many unassessed rows for a verdict.
         unverified: The share of rows whose labels the findings put in doubt, and that could not
             be checked.
+        readings: The ways to explain the assessed rows, which the table's interval spans.
     """
 
     noise_rate: TableRate
@@ -170,6 +179,7 @@ class Rates:
     segments: tuple[SegmentRate, ...]
     unjudged: tuple[str, ...] = ()
     unverified: Share = 0.0
+    readings: tuple[Reading, ...] = ()
     confusions: tuple[Confusion, ...]
 
     @property
@@ -318,11 +328,14 @@ class VoteSummary:
 
     Attributes:
         agreement, level: Krippendorff's alpha, and how it measures the distance between two votes.
+        agreement_low, agreement_high: Its 90% interval. It has no width if every item has several votes.
         mean_score, low, high: The expected share of wrong consensus labels, and its interval.
         n_shared_items: The items with more than one vote, on which all these figures rest.
     """
 
     agreement: float
+    agreement_low: float | None = None
+    agreement_high: float | None = None
     n_items: Count
     n_needing_votes: Count
     mean_score: Share

@@ -1,17 +1,19 @@
-"""`Verdict`: passed, failed or unchecked, and why."""
+"""`Verdict`: passed, failed, undecided or unchecked, and why."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import computed_field
 
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.options import Limits
 from gx_label_noise.results.sections import Basis, Share
 
 Outcome = Literal["passed", "failed", "unchecked"]
-_WORST_FIRST: tuple[Outcome, ...] = ("failed", "unchecked", "passed")
+State = Literal["passed", "failed", "undecided", "unchecked"]
+"""An outcome as people read it: `Outcome` counts an undecided verdict as unchecked."""
+_WORST_FIRST = ("failed", "unchecked", "undecided", "passed")
+Ranked = TypeVar("Ranked", Outcome, State)
 
 _RESTS_ON = {
     "features": (
@@ -28,10 +30,23 @@ _RESTS_ON = {
         "makes too."
     ),
 }
-_ON_PEOPLE = (
-    "This rests on the {}, and on your word that people made the labels: it counts some of the ambiguous "
-    "rows as wrong, and so overstates the rate of careful labels."
+_ON_EVERY_READING = (
+    "This rests on the features: it cannot see errors that follow a rule of the features."
 )
+_ON_YOUR_WORD = {
+    "records": (
+        "This rests on the features, and on your word that the labels are recorded facts: it takes "
+        "ambiguous rows for chance."
+    ),
+    "people": (
+        "This rests on the features, and on your word that people made the labels: it counts some of the "
+        "ambiguous rows as wrong, and so overstates the rate of careful labels."
+    ),
+    "model": (
+        "This rests on the features, which learn most of a model's errors: they can fail its labels, and "
+        "never pass them."
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -42,13 +57,25 @@ class Reason:
     outcome: Outcome
     message: str
 
+    @classmethod
+    def of(cls, state: State, code: str, message: str) -> "Reason":
+        """`code` names the limit. Every undecided reason has the same code."""
+        if state == "undecided":
+            return cls("undecided", "unchecked", message)
+        return cls(code, state, message)
+
+    @property
+    def state(self) -> State:
+        return "undecided" if self.code == "undecided" else self.outcome
+
 
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
     """Whether a table keeps its limits. It is true only if it passed.
 
     Attributes:
-        outcome: "passed", "failed" or "unchecked".
+        outcome: "passed", "failed" or "unchecked". An undecided verdict is unchecked, with a reason
+            whose code is "undecided".
         basis: What it rests on: "features", "reference", "spot_check" or "votes".
         reasons: One for each limit, or for what kept it from being checked.
         max_noise_rate, bound, by: What was asked of the noise rate.
@@ -59,7 +86,7 @@ class Verdict:
     basis: Basis | None = None
     reasons: tuple[Reason, ...] = ()
     max_noise_rate: Share | None = None
-    bound: str = Limits.bound
+    bound: str = "estimate"  # what a verdict that was stored without one went by
     by: str | None = None
     failing: tuple[str, ...] = ()
     max_annotator_error: Share | None = None
@@ -75,12 +102,23 @@ class Verdict:
     @property
     def rests_on(self) -> str:
         """`basis` as a sentence, with what it cannot see."""
-        if self.labelled_by == "people":
-            return _ON_PEOPLE.format(self.basis)
+        if self.basis == "features" and self.labelled_by:
+            return _ON_YOUR_WORD[self.labelled_by]
+        if (
+            self.basis == "features"
+            and self.bound == "interval"
+            and self.max_noise_rate is not None
+        ):
+            return _ON_EVERY_READING
         return _RESTS_ON.get(self.basis or "", "")
 
+    @property
+    def state(self) -> State:
+        """`outcome`, with "undecided" where the interval lies across the limit."""
+        return overall(reason.state for reason in self.reasons) if self.reasons else self.outcome
+
     def __str__(self) -> str:
-        return f"{self.outcome.upper()}: {self.explanation} {self.rests_on}".strip()
+        return f"{self.state.upper()}: {self.explanation} {self.rests_on}".strip()
 
     def __bool__(self) -> bool:
         return self.passed
@@ -92,9 +130,9 @@ class Verdict:
         return " ".join(r.message for each in told for r in self.reasons if r.outcome == each)
 
     def require_checked(self) -> None:
-        """Raise `LabelAuditError` if the labels could not be checked."""
+        """Raise `LabelAuditError` if the labels could not be checked. Undecided labels were checked."""
         for reason in self.reasons:
-            if reason.outcome == self.outcome == "unchecked":
+            if reason.state == self.state == "unchecked":
                 raise LabelAuditError(self.explanation, reason.code)
 
 
@@ -103,6 +141,17 @@ def unchecked(code: str, message: str, basis: Basis | None = None) -> Verdict:
     return Verdict(outcome="unchecked", basis=basis, reasons=(Reason(code, "unchecked", message),))
 
 
-def overall(outcomes: Iterable[Outcome]) -> Outcome:
-    """One failure fails the whole; else, one that is unchecked leaves the whole unchecked."""
+def against_limit(
+    low: float, high: float, limit: float
+) -> Literal["passed", "failed", "undecided"]:
+    """The one rule: an interval passes if it is wholly within the limit, and fails if wholly above it.
+
+    >>> against_limit(0.01, 0.05, 0.05), against_limit(0.05, 0.09, 0.05), against_limit(0.06, 0.09, 0.05)
+    ('passed', 'undecided', 'failed')
+    """
+    return "passed" if high <= limit else "failed" if low > limit else "undecided"
+
+
+def overall(outcomes: Iterable[Ranked]) -> Ranked:
+    """One failure fails the whole. Otherwise one that is unchecked or undecided leaves the whole so."""
     return min(outcomes, key=_WORST_FIRST.index)

@@ -22,6 +22,9 @@ MIN_CLASS_ROWS = 5
 _MAX_FRACTIONAL_CLASSES = 20
 _NUMBER = r"-?\d*\.?\d+"
 _MANY_NUMBERS = 15
+_SEQUENCE_REPEATS = 3
+"""Nearly every sentence has this many more tokens than different tags, and a careless list does not."""
+_EXAMPLES = 200
 _LIST_TEXT = r"""[\[{(]\s*(["'].*["'][\s,]+["'].*["']|([01]\.?0?[\s,]+){2,}[01]\.?0?)[\s\]})]+"""
 """Several quoted labels or three marks in brackets, with or without commas."""
 _COLLECTIONS = (*SEQUENCES, set, frozenset, dict)
@@ -105,6 +108,20 @@ def holds_collections(labels: pd.Series) -> bool:
     return any(issubclass(kind, _COLLECTIONS) for kind in kinds)
 
 
+def is_a_sequence(tags: Sequence[Any]) -> bool:
+    """A list that names a tag again and again has one for each token. A slip may repeat a tag once."""
+    is_marks = all(isinstance(tag, NUMBERS) and tag in (0, 1) for tag in tags)
+    return not is_marks and len(tags) - len(set(map(spell, tags))) >= _SEQUENCE_REPEATS
+
+
+def a_sequence(name: Hashable, tags: Sequence[Any]) -> LabelAuditError:
+    return LabelAuditError(
+        f"Column {name!r} holds a sequence with one tag for each token, as in {name_some(tags)}, and "
+        "sequences are not checked. Make a table with a row for each token, and check that.",
+        "sequences",
+    )
+
+
 def _collections_like(cell: Any, name: Hashable) -> tuple[str, str]:
     """What the cells hold, and how to check them."""
     path, is_listed = str(name), not isinstance(cell, dict)
@@ -122,6 +139,9 @@ def _collections_like(cell: Any, name: Hashable) -> tuple[str, str]:
 def count_labels(labels: pd.Series) -> Counter[Any]:
     """Rows per class, refusing at once a column that cannot be classes."""
     if holds_collections(labels):
+        for cell in labels.iloc[:_EXAMPLES]:
+            if isinstance(cell, SEQUENCES) and is_a_sequence(list(cell)):
+                raise a_sequence(labels.name, list(cell))
         cell = next(cell for cell in labels if isinstance(cell, _COLLECTIONS))
         raise _not_classes(labels.name, *_collections_like(cell, labels.name))
     codes, values = levels(labels)

@@ -123,7 +123,9 @@ def test_drifted_features_are_named_and_are_not_noise(task, judged):
     batch = LATER[task][:300].copy()
     batch.iloc[:40, batch.columns.get_loc("x3")] += 50
     audit = judged(task, batch)
-    assert audit.verdict(0.05)
+    assert audit.noise_rate.estimate < 0.02
+    assert "novel rows" in audit.verdict(0.05).explanation
+    assert audit.verdict(0.05).state == "undecided"
     assert audit.to_dict()["n_novel"] >= 40
 
 

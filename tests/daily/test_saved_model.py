@@ -87,7 +87,7 @@ def test_a_damaged_foreign_or_later_file_is_explained(model, tmp_path):
             rewritten(b'"<f8"', b'"|O"'),
             rewritten(b'"gamma"', b'"other"'),
         ],
-        "later format": [rewritten(b'"format_version": 2', b'"format_version": 3')],
+        "later format": [rewritten(b'"format_version": 3', b'"format_version": 4')],
     }
     for cause, contents in cases.items():
         for content in contents:
@@ -144,13 +144,14 @@ def test_drift_is_named_and_is_not_noise(model):
     new_class = pd.concat([LATER[:300], ROWS[ROWS["label"] == "fox"][:50]])
     shifted = LATER[:300].assign(x0=LATER["x0"][:300] + 30 * (np.arange(300) < 40))
     mixed = LATER[(LATER["label"] == "cat") | (np.arange(len(LATER)) % 8 == 0)][:300]
-    for batch, kind in (
-        (new_class, "unknown_classes"),
-        (shifted, "novel_rows"),
-        (mixed, "class_mix"),
+    for batch, kind, state in (
+        (new_class, "unknown_classes", "undecided"),
+        (shifted, "novel_rows", "undecided"),
+        (mixed, "class_mix", "passed"),
     ):
         audit = judged(batch, model)
-        assert audit.verdict(0.05)
+        assert audit.noise_rate.estimate < 0.02
+        assert audit.verdict(0.05).state == state
         assert kind in kinds(audit)
     noisy = judged(LATER[:300].assign(label=corrupt_labels(LATER["label"][:300], 0.2)), model)
     assert noisy.verdict(0.05).outcome == "failed"

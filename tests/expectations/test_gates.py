@@ -32,7 +32,7 @@ def test_one_bad_vendor_is_named_and_measured():
     frame["vendor"] = np.resize(list("abcdefghij"), 2000)
     bad = frame["vendor"] == "c"
     frame.loc[bad, "label"] = corrupt_labels(frame.loc[bad, "label"], 0.3)
-    assert validate(frame, Rate(column="label", max_value=0.08)).success
+    assert validate(frame, Rate(column="label", max_value=0.08, labelled_by="records")).success
     result = validate(frame, Rate(column="label", max_value=0.08, by="vendor"))
     details = result.result["details"]
     assert not result.success
@@ -100,7 +100,8 @@ def test_rows_unlike_the_reference_are_novel_and_too_many_stop_the_check(halves)
     path, batch = halves
     agree = Agree(column="label", reference=path, max_value=0.03)
     result = validate(batch.assign(x0=batch["x0"] + 40 * (batch.index < 660)), agree)
-    assert result.success
+    assert result.result["observed_value"] < 0.01
+    assert result.result["details"]["verdict"]["reasons"][0]["code"] == "undecided"
     assert result.result["details"]["n_novel"] == pytest.approx(60, abs=3)
     assert "novel rows" in reason(
         validate(batch.assign(x0=batch["x0"] + 40 * (batch.index < 900)), agree)

@@ -242,4 +242,4 @@ def test_a_corrected_folder_is_checked_again_with_its_review(cli, photos):
     assert cli("apply", photos, "--review", "r.csv", "--output", "fixed").code == 0
     again = "check", "fixed", "--image-encoder", DINO, "--review", "r.csv"
     assert "--allow-unknown-ids" in cli(*again).err
-    assert cli(*again, "--allow-unknown-ids").code == 0
+    assert cli(*again, "--allow-unknown-ids", "--bound", "estimate").code == 0

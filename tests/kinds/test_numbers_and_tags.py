@@ -49,7 +49,10 @@ def test_wrong_units_and_defaults_are_found_with_their_expected_values(audits):
 def test_skew_and_uneven_spread_raise_no_alarm_and_a_copy_of_the_label_hides_nothing():
     assert audit_labels(PRICES.assign(label=TRUE_PRICES), "label", task="number").suspects.empty
     leaky = audit_labels(PRICES.assign(log=np.log1p(PRICES["label"])), "label", task="number")
-    assert (leaky.verdict(0.05).outcome, leaky.columns.loc["log", "used"]) == ("failed", False)
+    assert (leaky.verdict(0.03, "estimate").outcome, leaky.columns.loc["log", "used"]) == (
+        "failed",
+        False,
+    )
 
 
 def test_missing_and_extra_tags_are_named(audits):
@@ -131,7 +134,10 @@ def test_a_file_is_checked_reviewed_and_corrected(task, audits, cli):
             [*flags, "--tag-separator", "|"],
         )
     frame.to_csv("a.csv", index=False)
-    assert cli("check", "a.csv", *flags, "--suspects", "review.csv").code == 1
+    assert (
+        cli("check", "a.csv", *flags, "--max-noise-rate", 0.02, "--suspects", "review.csv").code
+        == 1
+    )
     sheet = pd.read_csv("review.csv", **TEXT)
     assert sheet["id"].tolist() == audits[task].suspects["id"].tolist()
     sheet.assign(decision="relabel").to_csv("review.csv", index=False)
@@ -140,7 +146,10 @@ def test_a_file_is_checked_reviewed_and_corrected(task, audits, cli):
     assert (f"{len(sheet)} labels got the expected value" in applied.out) == (task == "number")
     lines = zip(*(Path(name).read_text().splitlines() for name in ("a.csv", "b.csv")), strict=True)
     assert sum(old != new for old, new in lines) == len(sheet)
-    assert cli("check", "b.csv", *flags, "--review", "review.csv").code == 0
+    assert (
+        cli("check", "b.csv", *flags, "--review", "review.csv", "--labelled-by", "records").code
+        == 0
+    )
     fixed = apply_review(TABLES[task], "label", "review.csv", task=task, id_columns="id")["label"]
     row = audits[task].suspects.iloc[0]
     assert fixed[row.name] == (

@@ -24,8 +24,9 @@ def run(*command, **options):
 def test_the_wheel_runs_the_example_project(tmp_path):
     run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT)
     (wheel,) = tmp_path.glob("*.whl")
-    shipped = {name.rsplit("/", 1)[1] for name in zipfile.ZipFile(wheel).namelist()}
+    shipped = {name.rpartition("/")[2] for name in zipfile.ZipFile(wheel).namelist()}
     assert shipped >= {"py.typed", "LICENSE", "result.schema.json", "report.html", "review.js"}
+    assert "gx_label_noise_startup.pth" in shipped
     run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", tmp_path / "site", wheel)
     shutil.copytree(
         ROOT / "example_project",
@@ -38,10 +39,8 @@ def test_the_wheel_runs_the_example_project(tmp_path):
         sys.executable, "-c", "import gx_label_noise as p; print(p.__file__)", **elsewhere
     )
     printed = run(sys.executable, "-m", "example_project", **elsewhere)
-    outcomes = (
-        ["PASSED"] * 2 + ["FAILED"] * 2 + ["PASSED"] * 3 + ["FAILED"] * 2 + ["PASSED", "FAILED"]
-    )
-    assert re.findall("PASSED|FAILED", printed) == outcomes
+    outcomes = "PASSED PASSED FAILED FAILED PASSED PASSED UNDECIDED FAILED FAILED PASSED FAILED"
+    assert re.findall("PASSED|FAILED|UNDECIDED", printed) == outcomes.split()
     assert "risen for 'south' since 2026-02-15" in printed
     pages = tmp_path.glob(
         "example_project/gx/uncommitted/data_docs/*/validations/training_gate/**/*.html"

@@ -29,7 +29,7 @@ from tests.release import surface
 from tests.support import ROOT
 
 HERE = Path(__file__).parent
-RELEASES = ["0151a05", "3ccf31d"]
+RELEASES = ["0151a05", "3ccf31d", "ad511e5"]
 TABLES = HERE / "format_1"
 TABLE = pd.read_csv(TABLES / "table.csv")
 TREES = pd.read_json(HERE / "3ccf31d" / "trees.jsonl", lines=True, convert_dates=False)
@@ -63,9 +63,10 @@ def test_names_signatures_defaults_and_flags_are_as_pinned(current_surface):
 @pytest.mark.parametrize("release", RELEASES)
 def test_nothing_that_was_released_is_gone(release, current_surface):
     released = set((HERE / release / "surface.txt").read_text().splitlines())
-    # A flag that was required may become optional.
+    # A flag that was required may become optional, and the changelog gives the step for the new bound.
     assert {
-        line.removesuffix(" required") for line in released - current_surface
+        line.removesuffix(" required").replace("'estimate'", "'interval'")
+        for line in released - current_surface
     } <= current_surface
 
 
@@ -123,7 +124,9 @@ def test_saved_validation_results_still_render_in_data_docs(release):
         assert kind.render_evidence(details, kind.given_in(SimpleNamespace(**configuration)))
 
 
-@stored_folders
+@pytest.mark.parametrize(
+    "stored", [TABLES, HERE / "0151a05", HERE / "3ccf31d"], ids=lambda f: f.name
+)
 @pytest.mark.parametrize("name", ["review.csv", "review.xlsx"])
 def test_a_saved_review_confirms_and_corrects(stored, name):
     assert (
@@ -153,6 +156,23 @@ def test_a_released_model_gives_its_scores_and_survives_being_saved_again(tmp_pa
         rows = audit_labels(batch, "label", id_columns="id", reference=model).rows
         assert rows["score"].tolist() == pytest.approx(expected["score"], abs=1e-5, nan_ok=True)
         assert rows["status"].tolist() == expected["status"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("task", "label"), [("class", "label"), ("number", "price"), ("tags", "tags")]
+)
+def test_a_model_of_format_2_gives_its_scores_and_the_rate_in_its_history(task, label):
+    stored = HERE / "ad511e5"
+    features = TREES.select_dtypes("number").columns.drop("price")
+    batch = TREES[80:][list(dict.fromkeys(["id", *features, label]))]
+    audit = audit_labels(
+        batch, label, task=task, id_columns="id", reference=stored / f"{task}.model"
+    )
+    expected = pd.read_csv(stored / "scores.csv", index_col="row")[task]
+    assert audit.rows["score"].tolist() == pytest.approx(expected, abs=1e-5, nan_ok=True)
+    kept = read_history(stored / "history").set_index("label").loc[label]
+    assert audit.noise_rate.estimate == pytest.approx(kept["estimate"], abs=1e-5)
+    assert audit.verdict(bound="estimate").outcome == kept["outcome"]
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def test_each_limit_gives_a_coded_reason_and_one_failure_fails(audit):
         "p_value": "failed",
     }
     assert (verdict.outcome, verdict.basis, bool(verdict)) == ("failed", "features", False)
-    assert audit.verdict(max_noise_rate=audit.noise_rate.estimate).passed
+    assert audit.verdict(audit.noise_rate.estimate, "estimate").passed
 
 
 def test_what_cannot_be_checked_is_a_verdict_and_a_wrong_limit_is_an_error(audit, rng):

@@ -37,9 +37,12 @@ def test_the_ceiling_sees_what_the_estimate_cannot(audit):
     assert (audit.rows["status"][WRONG] == "trusted").mean() < 0.1
     assert (audit.class_rates["ceiling"] > 0.1).all()
     assert audit.verdict(0.05, "ceiling").outcome == "failed"
-    verdict = audit.verdict(0.05)
+    assert audit.verdict(0.05).state == "undecided"
+    verdict = audit.verdict(0.05, "estimate")
     assert [reason.code for reason in verdict.reasons] == ["noise_rate", "ceiling"]
-    assert "spot-check 'my labels.csv' --label label --id id --output" in verdict.explanation
+    assert (
+        "draw_spot_check(frame, 'label', 'spot.html', id_columns=[\"id\"])" in verdict.explanation
+    )
     assert "cannot see errors on ambiguous rows" in verdict.rests_on
     assert [reason.code for reason in audit.verdict(0.5).reasons] == ["noise_rate"]
 
@@ -81,7 +84,8 @@ def test_reviews_that_find_nothing_raise_no_alarm_on_overlap(tmp_path):
     frame = table(800, noise=0, apart=2)[0]
     audit_labels(frame, "label", id_columns="id").export_suspects(tmp_path / "top.csv", top=10)
     answer(tmp_path / "top.csv", frame.set_index("id")["label"])
-    assert audit_labels(frame, "label", id_columns="id", review=tmp_path / "top.csv").verdict(0.05)
+    audit = audit_labels(frame, "label", id_columns="id", review=tmp_path / "top.csv")
+    assert audit.verdict(0.05, "estimate")
 
 
 @pytest.mark.parametrize("ending", ["csv", "parquet", "jsonl", "xlsx"])

@@ -155,7 +155,9 @@ def test_the_expectation_passes_fails_and_cannot_check(tmp_path):
         column="label", id_columns=["id"], spot_check=tmp_path / "spot.csv", max_value=0.05
     )
     reviewed(NOISY, 3)
-    assert "neither proves nor disproves" in reason(validate(NOISY, gate))
+    undecided = validate(NOISY, gate)
+    assert (undecided.success, undecided.exception_info["raised_exception"]) == (False, False)
+    assert "neither proves nor disproves" in undecided.describe_dict()["result"]["summary"]
     wrong = answer("spot.csv", TRUTH, 100)["decision"].eq("relabel").sum()
     found = validate(NOISY, gate)
     assert (found.success, found.result["observed_value"]) == (False, wrong / 100)

@@ -54,7 +54,7 @@ def test_a_whole_day_runs_in_the_store(cli, store):
     check = "check", "s3://labels/day.csv.gz", *KEYS, "--reference", "s3://labels/m.model"
     outputs = "--report", "s3://labels/out/r.html", "--history", "s3://labels/runs"
     review = "s3://labels/review.csv"
-    assert cli(*check, *outputs, "--suspects", review).code == 1
+    assert cli(*check, *outputs, "--max-noise-rate", 0.02, "--suspects", review).code == 1
     assert b"Failed" in store.cat("labels/out/r.html")
     assert read_history("s3://labels/runs")["outcome"].tolist() == ["failed"]
 

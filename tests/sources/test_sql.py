@@ -149,14 +149,14 @@ def test_a_spot_check_is_drawn_and_judged_in_the_database(source, tmp_path):
 
 
 def test_brackets_bytes_a_query_as_reference_and_autocommit(url):
-    frame = table(200, noise=0.1, apart=7)[0].assign(
-        age=np.resize(["[0-10]", "[10-20]"], 200), blob=b"\\x00"
-    )
+    frame, wrong = table(200, noise=0.1, apart=7)
+    frame = frame.assign(age=np.resize(["[0-10]", "[10-20]"], 200), blob=b"\\x00")
     frame.to_sql("odd", sa.create_engine(url), index=False, dtype={"blob": sa.LargeBinary})
     context = context_at()
     add = context.data_sources.add_sqlite if "sqlite" in url else context.data_sources.add_postgres
     source = add("db", connection_string=url, kwargs={"isolation_level": "AUTOCOMMIT"})
-    trusted = source.add_query_asset("q", "SELECT * FROM odd WHERE id < 'r00150'")
+    right = ", ".join(map(repr, frame["id"][~wrong]))
+    trusted = source.add_query_asset("q", f"SELECT * FROM odd WHERE id IN ({right})")
     agree = gxl.ExpectColumnLabelsToAgreeWithReference(
         column="label", reference=trusted.add_batch_definition_whole_table("all"), max_value=0.3
     )

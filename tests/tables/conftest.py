@@ -49,7 +49,7 @@ def door(request, cli, shared_fits):
         except LabelAuditError as error:
             return str(error)
         verdict = audit.verdict(0.05)
-        if verdict.outcome == "unchecked":
+        if verdict.state == "unchecked":
             return verdict.explanation
         return {**audit.to_dict(), "verdict": vars(verdict)}
 
@@ -61,7 +61,7 @@ def door(request, cli, shared_fits):
     def on_the_command_line(frame, **options):
         frame.to_parquet("a.parquet")
         done = cli("check", "a.parquet", "--label", "label", "--json", *as_flags(options))
-        return done.err if done.code == 2 else json.loads(done.out)
+        return done.err or json.loads(done.out)
 
     doors = {"audit_labels": in_python, "expectation": as_expectation}
     return doors.get(request.param, on_the_command_line)

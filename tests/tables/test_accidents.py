@@ -26,9 +26,11 @@ def test_hidden_errors_do_not_pass_and_their_cause_is_named(accident, rng):
     audit = audit_of(case)
     verdict = audit.verdict(0.05)
     assert not verdict.passed
-    if verdict.outcome == "failed":
+    if verdict.state != "unchecked" and audit.noise_rate.estimate > 0.05:
         assert audit.noise_rate.estimate == pytest.approx(0.15, abs=0.06)
         assert kinds(audit) & set(case.causes)
+    elif verdict.state == "undecided":
+        assert {reading.code for reading in audit.result.rates.readings} & set(case.causes)
     else:
         assert verdict.reasons[-1].code in case.causes
 
@@ -127,8 +129,8 @@ def test_a_failed_join_that_was_filled_with_zero(rng):
     frame = CLEAN.assign(spend=np.where(unmatched, 0, rng.normal(size=450)))
     assert audit_labels(frame, "label").verdict(0.05)
     audit = audit_labels(frame.assign(label=frame["label"].mask(unmatched, "cat")), "label")
-    assert audit.verdict(0.05).outcome == "failed"
-    assert "'spend' is 0" in dict(audit.findings)["uneven_errors"]
+    assert audit.noise_rate.estimate > 0.1
+    assert "'spend' is at one value" in dict(audit.findings)["uneven_errors"]
 
 
 def test_a_templated_note_that_names_the_label_is_a_leak(rng):
@@ -137,4 +139,7 @@ def test_a_templated_note_that_names_the_label_is_a_leak(rng):
         f"closed as {label} by desk {rng.integers(999)} today" for label in frame["label"]
     ]
     audit = audit_labels(frame, "label")
-    assert (audit.verdict(0.05).outcome, audit.columns.loc["note", "used"]) == ("failed", False)
+    assert (audit.verdict(0.05, "estimate").outcome, audit.columns.loc["note", "used"]) == (
+        "failed",
+        False,
+    )

@@ -90,10 +90,8 @@ def test_spellings_that_split_a_class_are_named_and_cannot_pass(door):
         .mask((CODES == 0) & (FRAME.index % 3 == 1), "cat ")
     )
     found = door(FRAME.assign(label=labels))
-    assert isinstance(found, str) or found["verdict"]["outcome"] == "failed"
-    assert "cannot tell 'Cat', 'cat', 'cat ' apart" in (
-        found if isinstance(found, str) else notes(found, "split_classes")[0]
-    )
+    assert found["verdict"]["outcome"] != "passed"
+    assert "cannot tell 'Cat', 'cat', 'cat ' apart" in notes(found, "split_classes")[0]
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -31,7 +31,7 @@ def test_text_in_any_script_is_text(script, rng):
     ]
     audit = audit_labels(pd.DataFrame({"review": texts, "label": labels}), "label")
     assert audit.columns.loc["review", "role"] == "text"
-    assert audit.verdict(0.05)
+    assert audit.verdict(0.05, "estimate")
 
 
 def test_a_huge_text_is_cut_and_says_so(rng):
@@ -67,7 +67,7 @@ def test_huge_integers_and_blank_rows_do_not_conflict():
     frame = pd.DataFrame({"serial": serial, "label": ["a", "b"] * 22})
     gate = gxl.ExpectColumnLabelsToNotConflict(column="label", feature_columns=["serial"])
     result = validate(frame, gate)
-    assert result.success
+    assert result.result["unexpected_count"] == 0
     assert result.result["missing_count"] == 4
 
 

@@ -70,7 +70,7 @@ def test_a_word_in_a_columns_name_changes_no_figure():
         audit_labels(frame.assign(**{name: minutes}), "label")
         for name in ("minutes", "batch_size_minutes", "a_day_total")
     )
-    assert plain.verdict()
+    assert plain.noise_rate.estimate < 0.02
     for other in others:
         assert vars(other.noise_rate) == pytest.approx(vars(plain.noise_rate), abs=1e-12)
 
@@ -83,7 +83,8 @@ def test_a_whole_name_chooses_the_reading_and_the_interval_spans_both():
     assert as_feature.noise_rate.estimate < 0.02 < 0.05 < as_record.noise_rate.estimate
     for audit in (as_feature, as_record):
         assert audit.noise_rate.low < 0.01 < as_record.noise_rate.estimate < audit.noise_rate.high
-        assert all(word in message_of(audit, "uneven_errors") for word in ("two ways", "roles"))
+        assert "two ways" in message_of(audit, "uneven_errors")
+        assert "roles" in audit.verdict().explanation
     settled = audit_labels(frame.assign(batch=minutes), "label", roles={"batch": "number"})
     assert settled.noise_rate.high < 0.05
 

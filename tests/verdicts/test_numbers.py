@@ -43,7 +43,8 @@ def test_a_spreading_accident_is_counted_and_its_ceiling_rises(accident):
     for share in (0.1, 0.4):
         spoilt = frame["label"].mask(rank < share, ACCIDENTS[accident](frame["label"]))
         audit = audit_of(frame.assign(label=spoilt))
-        assert audit.verdict().outcome == "failed"
+        # Zeros may be real, however many there are.
+        assert audit.verdict().state == ("undecided" if accident == "zero" else "failed")
         assert audit.noise_rate.estimate == pytest.approx(share, abs=0.06)
         ceilings.append(audit.noise_rate.ceiling)
     assert ceilings[0] < ceilings[1]
@@ -90,20 +91,26 @@ def test_a_column_computed_from_the_label_does_not_vouch_for_it():
 def test_a_rare_category_that_moves_the_label_is_a_real_feature():
     frame, rank = parcels()
     audit = audit_of(frame.assign(express=rank < 0.12, label=frame["label"] + 45 * (rank < 0.12)))
-    assert audit.verdict()
+    assert audit.noise_rate.estimate < 0.01
 
 
 @pytest.mark.parametrize("level", [-2.0, -0.7, 1.0])
 def test_honest_counts_pass_however_many_are_zero(level, rng):
     frame = pd.DataFrame(rng.normal(size=(500, 3))).add_prefix("x")
-    audit = audit_of(frame.assign(label=rng.poisson(np.exp(level + frame["x0"]))))
+    audit = audit_of(
+        frame.assign(label=rng.poisson(np.exp(level + frame["x0"]))), labelled_by="records"
+    )
     assert audit.verdict()
     assert not message_of(audit, "unit_factor")
 
 
-def test_a_cap_is_a_real_value():
+def test_a_pile_at_the_maximum_is_real_or_a_cap():
     frame, _ = parcels()
-    assert audit_of(frame.assign(label=frame["label"].clip(upper=50))).noise_rate.high < 0.05
+    capped = frame.assign(label=frame["label"].clip(upper=50))
+    rate = audit_of(capped).noise_rate
+    assert rate.estimate < 0.01
+    assert rate.high == pytest.approx((frame["label"] > 50).mean(), abs=0.03)
+    assert audit_of(capped, real_values=[50]).verdict()
 
 
 def test_zeros_that_read_two_ways_give_both_figures_until_the_option_settles_it():

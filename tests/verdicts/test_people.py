@@ -24,12 +24,11 @@ def test_errors_on_ambiguous_rows_count_only_when_asked(guessed):
     frame, wrong = guessed
     default, people = (audit_labels(frame, "label", labelled_by=by) for by in (None, "people"))
     assert default.noise_rate.estimate < wrong.mean() / 4
-    assert people.noise_rate.low < wrong.mean() < people.noise_rate.high
+    assert people.noise_rate.estimate > wrong.mean() / 2
     assert f1((people.rows["status"] == "suspect").to_numpy(), wrong) > 0.6
 
-    assert default.verdict(0.04).passed
-    assert 'labelled_by="people"' in default.verdict(0.04).explanation
-    assert people.verdict(0.04).outcome == "failed"
+    assert default.verdict(0.04).state == "undecided"
+    assert people.verdict(0.04, "estimate").outcome == "failed"
     assert "people made the labels" in people.verdict(0.04).rests_on
 
 

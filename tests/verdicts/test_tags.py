@@ -58,7 +58,7 @@ def test_a_vendor_who_leaves_lists_empty_is_named():
     frame, has, rank = photos()
     frame["agence"] = np.array(list("vwxyz"))[(5 * rank).astype(int)]
     audit = audit_of(frame, has & (rank[:, None] >= 0.2))
-    assert audit.verdict().outcome == "failed"
+    assert audit.noise_rate.estimate > 0.1
     assert "agence" in message_of(audit, "uneven_errors")
 
 

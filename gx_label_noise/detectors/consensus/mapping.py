@@ -1,7 +1,8 @@
 """A shifted mapping: in many rows, every label has become the next one in some order, or one default.
 
 A model learns such a mix, and takes it for overlap. But overlap puts the odd labels near a boundary,
-and a shifted mapping spreads them evenly through each class. Labels are (rows, classes) booleans.
+and a shifted mapping spreads them evenly through each class. Labels are (rows, classes) or
+(rows, tags) booleans.
 """
 
 from typing import NamedTuple
@@ -101,11 +102,11 @@ def _if_even(reading: _Reading, labels: Array, chances: Array) -> Shift | None:
 
     exposed = restored[:, source].any(axis=1)
     share = is_shifted[exposed].mean()
-    sureness = chances[restored]
+    sureness = (chances * restored).sum(axis=1) / np.maximum(restored.sum(axis=1), 1)
     surer = exposed & (sureness >= np.median(sureness[exposed]))
     is_even = is_shifted[surer].mean() >= _EVEN * share
 
-    fits_neither = likeness[restored] < likeness.max(axis=1)
+    fits_neither = (likeness * restored).max(axis=1) < likeness.max(axis=1)
     explains = np.sum(fits_neither & exposed) <= _MOST_UNEXPLAINED * is_shifted.sum()
     kept = np.median(restored.sum(axis=0)[target] / labels.sum(axis=0)[target])
     if share >= _LEAST_SHARE and is_even and explains and kept >= _LEAST_KEPT:

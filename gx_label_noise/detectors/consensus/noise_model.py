@@ -34,9 +34,13 @@ _FULL_FIT_CELLS = 3_000_000
 _SMALL_TABLE = 1000
 """With fewer rows the model can take all overlap for noise, so its low end must be proven apart."""
 _UNSURE_ROWS = 200
-"""That proof passes over this many of the rows that the views are least sure of, or two thirds."""
+"""That proof passes over this many of the rows that the views are least sure of, or half."""
+_PROOF_RISK = 0.2
+"""It may be lax, since the model's own low end must hold too. About one small clean table in 100 then fails."""
 _CLEAR_MARGIN = 0.25
 """Classes are apart if 19 rows in 20 have this share of the median margin. Overlap gives about 0.1."""
+_SHADING = 0.09
+"""Classes shade into each other if this share of the rows lack that margin. One normal cloud gives 0.13."""
 _WELL_INFORMED_Z = 5.0
 """It needs features that track the labels by this many standard errors."""
 
@@ -109,6 +113,8 @@ class NoiseModel:
         log_odds = posterior(probabilities, best.transition, codes, own).log_odds
         cautious = rate.estimate - _CAUTION * (rate.estimate - rate.low)
         interval = allow_for_overlap(rate, probabilities)
+        if _may_be_chance(standardised, codes, shares):
+            interval = interval._replace(low=0.0)
         if len(codes) < _SMALL_TABLE:
             low = min(interval.low, _proven_rate(standardised, codes, shares))
             interval = interval._replace(low=low)
@@ -165,28 +171,44 @@ def _association(standardised: Array, codes: Array, shares: Array) -> float:
     return float(best_z / np.sqrt(2 * (1 - explained)))
 
 
+def _plain_guess(standardised: Array, shares: Array) -> tuple[Array, Array]:
+    """Each row's class by the mean of the views, with no noise model, and its margin over the next class."""
+    logits = 3 * np.log(len(shares) + 1) * standardised.mean(axis=0).T + np.log(shares)
+    ordered = np.sort(logits, axis=1)
+    return logits.argmax(axis=1), (ordered[:, -1] - ordered[:, -2]).round(4)
+
+
+def _may_be_chance(standardised: Array, codes: Array, shares: Array) -> bool:
+    """Whether the label is one of two outcomes that shade into each other, and that features predict poorly.
+
+    The only sign of noise there is that the odds level off, as those of real outcomes often do. With
+    more classes, noise also puts labels where no such class is near.
+    """
+    guess, margin = _plain_guess(standardised, shares)
+    shade = np.mean(margin < _CLEAR_MARGIN * np.median(margin)) > _SHADING
+    return bool(len(shares) == 2 and shade and np.mean(guess != codes) > (1 - shares @ shares) / 2)
+
+
 def _proven_rate(standardised: Array, codes: Array, shares: Array) -> float:
     """A lower bound on the noise that does not rest on the noise model, for small tables.
 
     With few rows the model can take all overlap for noise, and be sure of it. Real noise also falls
-    on the rows that the views are surest of, and overlap does not. So the bound is the 99%
+    on the rows that the views are surest of, and overlap does not. So the bound is the
     Clopper-Pearson bound on the share of those rows whose label the views contradict. Classes that
     lie apart have no overlap to mistake, and get no bound: it is then 1.
     """
     if _association(standardised, codes, shares) < _WELL_INFORMED_Z:
         return 0.0
-    logits = 3 * np.log(len(shares) + 1) * standardised.mean(axis=0).T + np.log(shares)
-    ordered = np.sort(logits, axis=1)
-    margin = (ordered[:, -1] - ordered[:, -2]).round(4)
+    guess, margin = _plain_guess(standardised, shares)
     near_boundary, typical = np.quantile(margin, [0.05, 0.5])
     if near_boundary >= _CLEAR_MARGIN * typical:
         return 1.0
-    n_sure = max(len(codes) // 3, len(codes) - _UNSURE_ROWS)
+    n_sure = max(len(codes) // 2, len(codes) - _UNSURE_ROWS)
     surest = np.argsort(-margin, kind="stable")[:n_sure]
-    n_contradicted = int(np.sum(logits[surest].argmax(axis=1) != codes[surest]))
+    n_contradicted = int(np.sum(guess[surest] != codes[surest]))
     if n_contradicted == 0:
         return 0.0
-    return float(special.betaincinv(n_contradicted, n_sure - n_contradicted + 1, 0.01))
+    return float(special.betaincinv(n_contradicted, n_sure - n_contradicted + 1, _PROOF_RISK))
 
 
 def _maximum_likelihood(

@@ -12,7 +12,6 @@ from gx_label_noise.detectors.rates import (
     PRIOR_RIGHT_ROWS,
     PRIOR_WRONG_ROWS,
     allow_for_overlap,
-    allow_for_size,
     mixing_error,
     posterior,
     widened,
@@ -53,8 +52,7 @@ class Transfer:
             last = wrong.mean()
         self.true_shares = true.mean(axis=0)
         error = mixing_error(len(wrong), wrong.sum(), wrong @ wrong)
-        rate = allow_for_overlap(widened(wrong.mean(), error, error), probabilities)
-        self.noise_rate = allow_for_size(rate, len(wrong))
+        self.noise_rate = allow_for_overlap(widened(wrong.mean(), error, error), probabilities)
 
     def _adjusted(self, probabilities: Array) -> Array:
         adjusted = (probabilities + _SOFTENING * self.shares) * self.reweigh

@@ -9,7 +9,7 @@ import pandas as pd
 
 from gx_label_noise.detectors.arrays import Array, count_matrix, distinct_rows, look_up
 from gx_label_noise.detectors.learners.rows import Features, Rows
-from gx_label_noise.detectors.learners.units import Membership, Units
+from gx_label_noise.detectors.learners.units import Membership, Units, are_common_values
 from gx_label_noise.detectors.lineage.families import Families
 from gx_label_noise.detectors.parallel import one_blas_thread
 
@@ -53,6 +53,8 @@ def arrange(
     with one_blas_thread():
         times = np.array(features.times, int)
         families = Families.among(points, np.bincount(point_of), class_of_point, times, n_jobs)
+    if groups is not None and are_common_values(points, families, point_of, groups):
+        families = Families.of_strangers(len(points))
     units = Units(rows.X, point_of, codes, groups, families, seed)
     keys = units.membership(rows.X, labels, groups).keys[units.training]
     rows = replace(rows, units=units.of_rows, folds=units.folds).take(units.training)

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from gx_label_noise.detectors.arrays import Array, count_matrix, hash_matrix, look_up, mix
 from gx_label_noise.detectors.learners.rows import FOLDS
-from gx_label_noise.detectors.lineage.families import Families
+from gx_label_noise.detectors.lineage.families import Families, are_measurements
 from gx_label_noise.errors import LabelAuditError
 
 MIN_UNITS = 4
@@ -29,6 +29,19 @@ def join_units(family: Array, is_copy: Array, group_of: Array) -> Array:
             f"one. Each is judged by the others, so at least {MIN_UNITS} are needed. Use a finer group."
         )
     return units.astype(np.int64)
+
+
+def are_common_values(points: Array, families: Families, point_of: Array, groups: Array) -> bool:
+    """Whether the rows that repeat hold no measurement and recur in most groups, as words do in sentences."""
+    group_of = pd.factorize(groups)[0]
+    repeated = families.is_copy[point_of] & (group_of >= 0)
+    if not repeated.any() or are_measurements(points[point_of[repeated]]).any():
+        return False
+    places = pd.DataFrame({"family": families.head[point_of], "group": group_of})[
+        repeated
+    ].drop_duplicates()
+    shared = places[places["family"].duplicated(keep=False)]
+    return bool(shared["group"].nunique() > (group_of.max() + 1) / 2)
 
 
 def assign_folds(units: Array, codes: Array, seed: int) -> Array:

@@ -93,7 +93,7 @@ class Families:
         if len(eligible) < _LEAST_POINTS:
             return cls(everyone, exact, ())
         untimed = np.setdiff1d(np.arange(points.shape[1]), times)
-        measured = untimed[_are_measurements(points[eligible][:, untimed])]
+        measured = untimed[are_measurements(points[eligible][:, untimed])]
 
         head, catchments = everyone.copy(), []
         if len(measured) >= 2:
@@ -110,6 +110,11 @@ class Families:
         is_copy = exact | (np.bincount(head)[head] > 1)
         return cls(head, is_copy, tuple(catchments))
 
+    @classmethod
+    def of_strangers(cls, n_points: int) -> "Families":
+        """No point is a copy."""
+        return cls(np.arange(n_points), np.zeros(n_points, bool), ())
+
     def point_of(self, X: Array) -> Array:
         """For rows that were not fitted: the fitted point that each is a near copy of, or -1."""
         found = np.full(len(X), -1)
@@ -119,7 +124,7 @@ class Families:
         return found
 
 
-def _are_measurements(X: Array) -> Array:
+def are_measurements(X: Array) -> Array:
     ordered = np.sort(X[:: max(1, len(X) // 1000)], axis=0)
     n_levels = (np.diff(ordered, axis=0) != 0).sum(axis=0) + 1
     return np.asarray(n_levels > min(_MEASUREMENT_LEVELS, len(ordered) / 3))

@@ -89,7 +89,7 @@ class NumberPredictor:
 
 
 class Doubt(NamedTuple):
-    """A repeated value that may be real or a default.
+    """A repeated value that may be real, or a default or a cap.
 
     Attributes:
         share: The share of all rows that are wrong if it is a default.
@@ -220,6 +220,9 @@ def _doubt(
 ) -> Doubt:
     unexplained = errors.unexplained_share(repeat, values, chances)
     if not errors.is_default(repeat, unexplained, mixture, values, expected):
-        return Doubt(repeat.value, unexplained, is_counted=False, is_sure=False)
+        # The features expect a cap just where it cuts labels off. Zero is where many quantities end.
+        may_be_a_cap = repeat.value != 0 and repeat.value in (values.min(), values.max())
+        share = repeat.excess if may_be_a_cap else unexplained
+        return Doubt(repeat.value, share, is_counted=False, is_sure=False)
     is_sure = repeat.stands_apart and repeat.value != 0
     return Doubt(repeat.value, float(np.mean(values == repeat.value)), True, is_sure)

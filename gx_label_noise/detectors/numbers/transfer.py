@@ -42,10 +42,12 @@ class NumberTransfer:
 
     Attributes:
         drift: What is added to every expected value, on the scale, for a small shift of all labels.
+        common_ratio: The typical ratio of a label to its expected value, or 1 if chance explains that.
     """
 
     mixture: Mixture
     drift: float
+    common_ratio: float
     noise_rate: NoiseRate
     most_unrelated: float
 
@@ -62,6 +64,7 @@ class NumberTransfer:
             and spreads_moved(trusted, expected, factor) >= _LEAST_UNIT_SPREADS
         ]
         drift = _drift(trusted, *scattered) if is_scattered.any() and not whole_unit else 0.0
+        is_common = is_scattered.any() and _have_shifted(trusted, *scattered)
         expected = expected._replace(value=expected.value + drift)
 
         candidates = FACTORS if whole_unit else np.r_[FACTORS, ratio]
@@ -70,7 +73,13 @@ class NumberTransfer:
         factors = common_factors(mixture, values, expected, [*whole_unit, *plain])
         mixture = _with_shares(mixture.with_parts(mixture.defaults, factors), values, expected)
         rate = rate_of_batch(special.expit(mixture.log_odds(values, expected)))
-        return cls(mixture, drift, rate, most_unrelated(mixture, values, expected))
+        return cls(
+            mixture,
+            drift,
+            ratio if is_common else 1.0,
+            rate,
+            most_unrelated(mixture, values, expected),
+        )
 
     def adjusted(self, expected: Expected) -> Expected:
         return expected._replace(value=expected.value + self.drift)
@@ -107,10 +116,16 @@ def _common_ratio(mixture: Mixture, values: Array, expected: Expected) -> float:
     return float(f"{ratio:.3g}") if 0 < ratio < np.inf else 1.0
 
 
+def _have_shifted(mixture: Mixture, values: Array, expected: Expected) -> bool:
+    """By the sign test."""
+    n_above = int(np.sum(mixture.scale(values) > expected.value))
+    return bool(stats.binomtest(n_above, len(values)).pvalue < BY_CHANCE)
+
+
 def _drift(mixture: Mixture, values: Array, expected: Expected) -> float:
-    """The labels' common shift, if the sign test shows one, and it is small beside their spread."""
+    """The labels' common shift, if they have one, and it is small beside their spread."""
     gaps = mixture.scale(values) - expected.value
     spreads = abs(np.median(gaps / mixture.spread(expected)))
-    is_common = stats.binomtest(int(np.sum(gaps > 0)), len(gaps)).pvalue < BY_CHANCE
+    is_common = _have_shifted(mixture, values, expected)
     is_small = _LEAST_DRIFT_SPREADS <= spreads <= _MOST_DRIFT_SPREADS
     return float(np.median(gaps)) if is_common and is_small else 0.0

@@ -4,7 +4,7 @@ Each tag's chance of belonging comes from the features and from the row's other 
 is left off at one rate, and one that does not is put on at another. A whole list may also be wrong.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ import numpy as np
 from scipy import special
 
 from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.consensus.mapping import find_shift
 from gx_label_noise.detectors.learners.held_out import Arranged, HeldOut, arrange
 from gx_label_noise.detectors.learners.rows import Features, Rows, TrainingSet
 from gx_label_noise.detectors.learners.smoothers import RegressionForest, Smoothers
@@ -26,6 +27,8 @@ from gx_label_noise.saving import saved
 
 MAX_TAGS = 500
 """Time and memory grow with rows times tags."""
+EXPECTED_RATE = 0.1
+"""The share of wrong lists at which a misfit is measured. It is near the usual limits."""
 MODEL_ERROR = 0.3
 """The share of the estimate that is added to the interval, since overlap and noise are hard to part."""
 _REPLACED = 2.0
@@ -34,7 +37,7 @@ is only missing, or only extra."""
 _MISFIT = 0.01
 """For each row, the log likelihood that wrong lists gain on honest tables, whose odd lists they absorb."""
 _SEEN = 0.8
-"""A fit that counts this share of the exceptions to separate groups has not learnt them."""
+"""A fit that counts this share of the rows that a shift or a swap has struck has not learnt them."""
 _FITTED_CELLS = 150_000
 """The weights are fitted on about this many pairs of row and tag. They are few, and settle early."""
 _LIST_ROWS = 1500
@@ -84,6 +87,16 @@ class TagErrors:
         """The chance that a row has a wrong tag, before its clues are seen."""
         off, on, shares = self.weights.off[:, 0], self.weights.on[:, 0], self.company.shares
         return float(1 - np.prod(1 - shares * off - (1 - shares) * on))
+
+    def expecting_errors(self) -> "TagErrors":
+        """The same, with `EXPECTED_RATE` of the lists wrong: by a missing tag, an extra one, or as a whole."""
+        shares, each = self.company.shares[:, None], EXPECTED_RATE / 3
+        off, on = (
+            np.full(shares.shape, each / max(n, 1.0)) for n in (shares.sum(), (1 - shares).sum())
+        )
+        weights = replace(self.weights, off=self.weights.off + off, on=self.weights.on + on)
+        lists = replace(self.lists.without_errors(), unrelated=special.logit(each))
+        return TagErrors(self.company, weights, lists)
 
     def judge(self, tags: Array, smoothed: Smoothed) -> TagEvidence:
         with one_blas_thread():
@@ -175,11 +188,15 @@ class TagNoise:
         tags = tags[arranged.chosen]
         with one_blas_thread():
             fit = _Learnt.of(arranged, tags, tags, seed, n_jobs)
-            grouped = by_group(
-                tags, fit.predictions.mean(axis=-1), partial(fit.again, arranged, seed)
+            chances = fit.predictions.mean(axis=-1).clip(0, 1)
+            shift = find_shift(tags, chances)
+            restored = (
+                shift.restored
+                if shift
+                else by_group(tags, chances, partial(fit.again, arranged, seed))
             )
-            if fit.rate.estimate < _SEEN * np.mean((grouped != tags).any(axis=1)):
-                fit = _Learnt.of(arranged, tags, grouped, seed, n_jobs)
+            if fit.rate.estimate < _SEEN * np.mean((restored != tags).any(axis=1)):
+                fit = _Learnt.of(arranged, tags, restored, seed, n_jobs)
         return cls(
             TagPredictor(features.magnitude, fit.smoothers, fit.errors),
             HeldOut.of(arranged, fit.predictions.reshape(len(tags), -1)),

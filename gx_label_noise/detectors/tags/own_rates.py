@@ -19,6 +19,10 @@ _NEARLY_ALWAYS = 0.92
 """A side that agrees this often shows that the features can be sure of the tag."""
 _LEAST_GAP = 4.0
 """In standard deviations, between two groups' means. A cut uniform signal gives 3.5, a normal one 2.7."""
+_OFTEN = 0.8
+"""A side that agrees less often than this may be a kind of row that has the tag by chance."""
+_WIDE_GAP = 5.5
+"""Such a side needs this gap. Real tags that most rows of a kind have reach about 5."""
 _STEP_LOG_ODDS = 6.0
 """A typical row on either side of a cut gets these log odds, which make an exception suspect."""
 _STEP_MISSES = 0.003
@@ -60,14 +64,16 @@ def _divides(has_tag: Array, signal: Array, is_above: Array) -> bool:
     of_group, of_label = (agreeing / np.maximum(counts.sum(axis=axis), 1) for axis in (0, 1))
     if agreeing.min() < _LEAST_GROUP_ROWS or min(*of_group, *of_label) < _MOSTLY:
         return False
-    return bool(_has_a_gap(signal, is_above) or of_group.max() >= _NEARLY_ALWAYS)
+    gap = _gap(signal, is_above)
+    if of_group.min() < _OFTEN and gap < _WIDE_GAP:
+        return False
+    return bool(gap >= _LEAST_GAP or of_group.max() >= _NEARLY_ALWAYS)
 
 
-def _has_a_gap(signal: Array, is_above: Array) -> bool:
+def _gap(signal: Array, is_above: Array) -> float:
+    """Between the two groups' means, in standard deviations."""
     above, below = signal[is_above], signal[~is_above]
-    return bool(
-        above.mean() - below.mean() >= _LEAST_GAP * np.sqrt((above.var() + below.var()) / 2)
-    )
+    return float((above.mean() - below.mean()) / np.sqrt((above.var() + below.var()) / 2 + 1e-30))
 
 
 def _fit_of_a_gradient(clues: Array, has_tag: Array) -> float:
@@ -106,7 +112,7 @@ def with_own_rates(weights: Weights, clues: Array, tags: Array) -> OwnRates:
         if not _divides(has_tag, signal, is_above):
             continue
         rival = fitted[tag]
-        if _has_a_gap(signal, is_above):
+        if _gap(signal, is_above) >= _LEAST_GAP:
             rival = min(rival, _fit_of_a_gradient(clues[tag, :, :N_FEATURE_CLUES], has_tag))
         if step.log_likelihood <= rival - allowance:
             continue

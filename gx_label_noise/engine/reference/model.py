@@ -1,20 +1,23 @@
 """The model that judges one batch by a trusted table. Rows unlike the reference's are not assessed."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import stats
+import pandas as pd
+from scipy import special, stats
 
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.rates import BY_CHANCE, NoiseRate, allow_for_size
-from gx_label_noise.engine.model import Model
+from gx_label_noise.detectors.rates import BY_CHANCE, NoiseRate, allow_for_size, shift_to_mean
+from gx_label_noise.engine.model import ChunkScores, Model
 from gx_label_noise.engine.reference.territory import Territory
 from gx_label_noise.engine.reference.trusted import Trusted
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.encoding import Encoder
-from gx_label_noise.kinds.judging import Batch
+from gx_label_noise.kinds.judging import Batch, JudgedBatch
 from gx_label_noise.results.findings import Finding, messages
+from gx_label_noise.results.readings import AMBIGUOUS_ROWS, Reading
 from gx_label_noise.wording import name_some
 
 _NOVEL_BEYOND = 1.5
@@ -23,6 +26,10 @@ _DRIFTED_SHARE = 0.1
 """A batch has drifted once this share of its rows is novel, or lies at the reference's edge."""
 _SHARE_AT_THE_EDGE = 0.02
 """1% of the reference's own rows lie at its edge. A batch may have twice that with no drift."""
+_PLAIN_FALL = 2.0
+"""In standard errors of the labels' support. One batch in forty that is like the reference falls so far."""
+_PLAIN_RISE = 3.5
+"""The same for a rise. It is larger, since the whole reference predicts a little better than held out."""
 _COMPARED_ROWS = 1000
 """Enough novel rows to see which column sets them apart."""
 _MOST_OF_THE_DISTANCE = 0.75
@@ -33,17 +40,28 @@ _TYPICAL_GAP_QUANTILE = 0.7
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ReferenceModel(Model):
-    """Rows farther than `reach` from every row of the reference are novel."""
+    """Rows farther than `reach` from every row of the reference are novel.
+
+    Attributes:
+        shift: Added to the judge's log odds, so that the mean score is the estimate.
+    """
 
     territory: Territory
     reach: float
+    shift: float
     n_jobs: int | None
+
+    def score(self, rows: pd.DataFrame) -> ChunkScores:
+        scores = super().score(rows)
+        if not self.shift:
+            return scores
+        judgement = scores.judgement
+        score = special.expit(special.logit(judgement.score) + self.shift)
+        shifted = judgement._replace(score=score, firm_score=score)
+        return scores._replace(judgement=shifted)
 
     def _is_novel(self, matrix: Array) -> Array:
         return self.territory.distances(matrix, self.n_jobs) > self.reach
-
-    def of_part(self, rate: NoiseRate, n_rows: int) -> NoiseRate:
-        return allow_for_size(rate, n_rows)
 
 
 def fit_to_batch(table: Table, trusted: Trusted, threshold: float) -> ReferenceModel:
@@ -66,7 +84,7 @@ def fit_to_batch(table: Table, trusted: Trusted, threshold: float) -> ReferenceM
             f"Every row is novel: unlike anything in the reference. {advice}", "unassessed"
         )
 
-    judge = trusted.knowledge.judge_for(
+    found = trusted.knowledge.judge_for(
         Batch(
             format=format,
             census=table.census,
@@ -77,12 +95,11 @@ def fit_to_batch(table: Table, trusted: Trusted, threshold: float) -> ReferenceM
             n_jobs=table.n_jobs,
         )
     )
-    rate = judge.noise_rate
-    assert rate is not None
+    judge, rate = found.judge, _rate_of(found, trusted)
+    assert judge.noise_rate is not None
+    is_lowered = rate.estimate < judge.noise_rate.estimate
     # The batch's own finding on what is visible replaces the reference's.
     inherited = [f for f in trusted.findings if f.kind != "visible_errors"]
-    if messages(inherited, "chance_or_noise"):  # then so may as much of the batch's rate be
-        rate = rate._replace(low=max(0.0, rate.low - trusted.own_rate))
     return ReferenceModel(
         label=label,
         inputs=inputs,
@@ -94,13 +111,14 @@ def fit_to_batch(table: Table, trusted: Trusted, threshold: float) -> ReferenceM
         },
         territory=territory,
         reach=reach,
+        shift=shift_to_mean(special.logit(found.scores), rate.estimate) if is_lowered else 0.0,
         n_jobs=table.n_jobs,
         threshold=threshold,
         noise_rate=rate,
         n_fitted=trusted.n_fitted,
         reference_key=trusted.key,
         sampled=trusted.sampled or not sample.is_whole,
-        unverified=judge.unverified,
+        readings=tuple(_readings(found, trusted, rate)),
         findings=(
             *judge.findings,
             *on_drift,
@@ -108,6 +126,38 @@ def fit_to_batch(table: Table, trusted: Trusted, threshold: float) -> ReferenceM
             *(Finding(f.kind, f"In the reference: {f.message}") for f in inherited),
         ),
     )
+
+
+def _rate_of(found: JudgedBatch, trusted: Trusted) -> NoiseRate:
+    """Errors count only as far as both show them: the judge that adapted to the batch, and the baseline."""
+    adapted = found.judge.noise_rate
+    assert adapted is not None
+    if trusted.baseline is None:  # then as much as the reference's own overlap may be no error
+        rate = allow_for_size(adapted, len(found.scores))
+        return rate._replace(low=max(0.0, rate.low - trusted.own_rate))
+    plain, n_rows = trusted.baseline.rate_of(found.misfit), len(found.scores)
+    estimate = min(adapted.estimate, plain.estimate)
+    # Wrong rows come in whole numbers, which matters in a tiny batch.
+    high = max(np.floor(plain.high * n_rows) / n_rows, estimate)
+    return NoiseRate(estimate, min(adapted.low, plain.low), float(high), True)
+
+
+def _readings(found: JudgedBatch, trusted: Trusted, rate: NoiseRate) -> Iterator[Reading]:
+    """The judge's readings give the share of rows that they doubt, which comes on top of the rate."""
+    for reading in found.judge.readings:
+        yield replace(reading, low=rate.low, high=min(1.0, rate.high + reading.high))
+    change, most = (
+        trusted.baseline.change_in_support(found.misfit, rate.estimate)
+        if trusted.baseline
+        else (0, 0)
+    )
+    if not -_PLAIN_FALL <= change <= _PLAIN_RISE:
+        how = "less than for the reference's own" if change < 0 else "as if a model had made them"
+        why = f"The features vouch for these labels {how}."
+        yield Reading(code=AMBIGUOUS_ROWS, why=why, low=rate.low, high=most)
+    for message in messages(trusted.findings, "noisy_reference"):
+        high = min(1.0, rate.high + trusted.own_rate)
+        yield Reading(code="noisy_reference", why=message, low=rate.low, high=high)
 
 
 def _reach(distances: Array, territory: Territory) -> tuple[float, list[Finding]]:

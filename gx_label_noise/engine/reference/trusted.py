@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD
+from gx_label_noise.detectors.baseline import Baseline
 from gx_label_noise.engine.fitting import fit
 from gx_label_noise.engine.reference.territory import Territory
 from gx_label_noise.engine.screening import screen
@@ -50,6 +51,7 @@ def _is_stuck(column: pd.Series) -> bool:
         "territory",
         "loss",
         "own_rate",
+        "baseline",
         "n_fitted",
         "sampled",
         "findings",
@@ -66,6 +68,7 @@ class Trusted:
         probabilities: The columns of the user's own probabilities.
         loss: How poorly the features predict its own labels.
         own_rate: The most that its own noise rate may be.
+        baseline: How well right labels fit. Models that were saved before format 3 have none.
     """
 
     label: str
@@ -82,6 +85,7 @@ class Trusted:
     territory: Territory
     loss: float
     own_rate: float
+    baseline: Baseline | None
     n_fitted: int
     sampled: bool
     findings: list[Finding]
@@ -97,6 +101,7 @@ class Trusted:
                 "Cannot tell: the features say nothing about the label. Add features that do.",
                 "cannot_tell",
             )
+        least_rate = min([judge.noise_rate.low, *(reading.low for reading in model.readings)])
         unused = {c.name: c.reason for c in table.columns if c.reason} | dict(model.left_out)
         return cls(
             label=str(table.layout.label),
@@ -117,9 +122,12 @@ class Trusted:
             territory=Territory.around(encoder.encode(table.encoded.sample.rows)[0], table.n_jobs),
             loss=float(judge.losses.mean()),
             own_rate=judge.noise_rate.high,
+            baseline=judge.baseline(
+                table.training.without(model.left_out).for_detector(), table.training.labels
+            ),
             n_fitted=model.n_fitted,
             sampled=model.sampled,
-            findings=[*model.findings, *noisy_reference_findings(model.noise_rate.low)],
+            findings=[*model.findings, *noisy_reference_findings(least_rate)],
         )
 
     @property

@@ -8,6 +8,7 @@ import pandas as pd
 from gx_label_noise.detectors import corrupt_labels
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD
+from gx_label_noise.detectors.baseline import Baseline
 from gx_label_noise.detectors.consensus.model import Consensus
 from gx_label_noise.detectors.consensus.transfer import Transfer
 from gx_label_noise.detectors.learners.rows import Features
@@ -31,11 +32,13 @@ class ClassFit(Fit, ClassJudge):
     Attributes:
         rare_classes: The table's classes that have too few rows to be judged.
         likeliest: The code of the class that each training row most resembles before its label is seen.
+        label_chances: The chance that such a row has the label that it has, rightly or not.
     """
 
     detector: Consensus
     rare_classes: list[object]
     likeliest: Array
+    label_chances: Array
 
     @classmethod
     def of(cls, training: ClassRows, settings: Settings) -> "ClassFit":
@@ -57,6 +60,9 @@ class ClassFit(Fit, ClassJudge):
             detector=detector,
             noise_rate=moved_to(detector.noise_rate, evidence.score.mean()),
             likeliest=likeliest,
+            label_chances=(detector.held_out(features, codes) * detector.transition.T[codes]).sum(
+                axis=1
+            ),
             losses=disagrees * 1.0,
             blind_loss=training.chance_error,
             blamed=(evidence.score > DEFAULT_THRESHOLD) & ~is_lost[codes],
@@ -73,7 +79,18 @@ class ClassFit(Fit, ClassJudge):
         classes, rare = (
             list(map(plain_value, c)) for c in (self.classes.values, self.rare_classes)
         )
-        return ClassKnowledge(classes, rare, self.detector.predictor, float(self.losses.mean()))
+        predictor, transition = self.detector.predictor, self.detector.transition
+        return ClassKnowledge(classes, rare, predictor, float(self.losses.mean()), transition)
+
+    def baseline(self, features: Features, labels: pd.Series) -> Baseline:
+        codes, knowledge = self.classes.codes(labels), self.knowledge
+        chances = knowledge.label_chances(self.detector.held_out(features, codes))
+        # Each row's wrong label is the first of the other classes to finish an exponential race.
+        times = np.random.default_rng(0).exponential(size=chances.shape) / knowledge.shares
+        times[np.arange(len(codes)), codes] = np.inf
+        return Baseline.of(
+            *(knowledge.misfit(chances, each) for each in (codes, times.argmin(axis=1)))
+        )
 
     def rate_with_errors(
         self, features: Features, labels: pd.Series, share: float, seed: int

@@ -55,7 +55,8 @@ class ClassJudge(Judge):
 
     def count_parts(self, judgement: Judgement, suspect: Array) -> PartCounts:
         assert judgement.part is not None
-        weights = None, suspect, judgement.score, judgement.score**2, judgement.support
+        scores = judgement.chance_score, judgement.chance_score**2, judgement.peoples_score
+        weights = None, suspect, *scores, judgement.support
         return PartCounts(
             *(np.bincount(judgement.part, each, len(self.classes)) for each in weights)
         )

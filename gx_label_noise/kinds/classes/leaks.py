@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import linalg, special
+from sklearn.feature_extraction.text import CountVectorizer
 
-from gx_label_noise.detectors.arrays import Array, count_table
-from gx_label_noise.features.roles import WIDE_ROLES, Column
+from gx_label_noise.detectors.arrays import Array, count_matrix, count_table
+from gx_label_noise.features.roles import WIDE_ROLES, Column, beginnings
 from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.kinds.classes.cells import guess_by_cell
 from gx_label_noise.tables.values import as_text, kind_of
@@ -21,6 +22,8 @@ EXACT = 0.99
 """A column that removes this share of a blind guess's errors gives the label away."""
 STRONG = 0.9
 """A column that removes this share may do so, with a few slips of its own."""
+_QUOTED = 0.95
+"""The mean F1 of each class's best word. It allows for texts that also name another class."""
 _NOT_TRIED = -2
 _PURE_BY_CHANCE = 1e-6
 """Small, since every value of every column is tried against every class."""
@@ -32,30 +35,35 @@ class Giveaways(NamedTuple):
     """Columns that predict the label on their own.
 
     Attributes:
-        copies: A few repeated values that each mean one class: the label under another name.
+        copies: One value for each class: the label under another name.
         exact: Others that are almost never wrong. They may be leaks, or just very good features.
         discrete, measured: Those, and any that are nearly as good or that single out one class
             exactly; by whether they hold a few values or a measurement.
+        quoting: Texts that have a word for each class, as when the label is written in them.
     """
 
     copies: list[Hashable]
     exact: list[Hashable]
     discrete: list[Hashable]
     measured: list[Hashable]
+    quoting: list[Hashable]
 
 
 def find_giveaways(training: TrainingRows, codes: Array) -> Giveaways:
-    found = Giveaways([], [], [], [])
+    found = Giveaways([], [], [], [], [])
     if len(codes) < MIN_ROWS:
         return found
     for column in training.features:
         name = column.name
         guess, is_discrete = _guess_from(training, codes, column)
         overall, best_class = _agreement(guess, codes)
-        if overall >= EXACT:
-            (found.copies if is_discrete else found.exact).append(name)
-        if name in found.copies:
+        if column.role == "text" and _quotes_the_label(training, codes, name):
+            found.quoting.append(name)
+        if overall >= EXACT and is_discrete and _has_a_value_a_class(training, codes, name):
+            found.copies.append(name)
             continue
+        if overall >= EXACT:
+            found.exact.append(name)
         if _marks_a_class(training, codes, name):
             found.discrete.append(name)
         elif overall >= STRONG or best_class >= EXACT:
@@ -93,6 +101,31 @@ def _guess_from(training: TrainingRows, codes: Array, column: Column) -> tuple[A
         cell = np.unique((np.cumsum(sizes) - sizes) // rows_per_bin, return_inverse=True)[1][cell]
     guess[present] = guess_by_cell(cell, codes[present])
     return guess, bool(is_discrete)
+
+
+def _has_a_value_a_class(training: TrainingRows, codes: Array, name: Hashable) -> bool:
+    """A column with more values, such as a word or a merchant, may be what the label was decided by."""
+    values = as_text(training.values(name))
+    sizes = np.sort(np.unique(values[values != ""], return_counts=True)[1])
+    return bool(sizes[-(codes.max() + 1) :].sum() >= EXACT * sizes.sum())
+
+
+def _quotes_the_label(training: TrainingRows, codes: Array, name: Hashable) -> bool:
+    """Whether each class has a word that nearly all of its texts hold, and nearly no other text."""
+    has_word = CountVectorizer(token_pattern=r"\w+", binary=True)
+    try:
+        words = has_word.fit_transform(beginnings(training.values(name))[:SEARCHED_ROWS])
+    except ValueError:  # no text holds a word
+        return False
+    codes = codes[:SEARCHED_ROWS]
+    sizes, members = np.bincount(codes), np.arange(len(codes))
+    hits = (count_matrix(codes, members, (len(sizes), len(codes))) @ words).tocoo()
+    f1, best = (
+        2 * hits.data / (sizes[hits.row] + words.sum(axis=0).A1[hits.col]),
+        np.zeros(len(sizes)),
+    )
+    np.maximum.at(best, hits.row, f1)
+    return bool(best @ sizes >= _QUOTED * len(codes))
 
 
 def _marks_a_class(training: TrainingRows, codes: Array, name: Hashable) -> bool:

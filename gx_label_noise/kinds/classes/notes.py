@@ -1,7 +1,6 @@
-"""Findings on what a fitted rate of wrong classes cannot show."""
+"""What a fitted rate of wrong classes cannot show: its other readings, and findings."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,23 +9,27 @@ from gx_label_noise.kinds.classes.carriers import lone_carriers
 from gx_label_noise.kinds.classes.fit import ClassFit
 from gx_label_noise.kinds.classes.rows import ClassRows
 from gx_label_noise.results.findings import Finding, quantity_finding
+from gx_label_noise.results.readings import AMBIGUOUS_ROWS, Reading, unchecked_rows
 from gx_label_noise.tables.classes import confuses_neighbours, spelling_groups
-from gx_label_noise.wording import name_some
+from gx_label_noise.wording import name_some, percent
 
 _LEAST_NOTED_RATE = 0.005
 """Below this rate it does not matter whether the errors may be chance."""
+_CONCENTRATED = 1.5
+"""A class has a place of its own if it is this many times commoner around its rows than in the table."""
 _CONFUSED_SHARE = 0.2
 """Two spellings are one class to the features if this share of the rarer one's rows are confused."""
 
 
 def with_notes(fit: ClassFit, training: ClassRows) -> ClassFit:
-    for note in (_note_split_classes, _note_chance, _note_quantity):
+    for note in (_note_split_classes, _note_absorbed_classes, _note_chance, _note_quantity):
         fit = note(fit, training)
     return fit
 
 
-def _noting(fit: ClassFit, kind: str, message: str, **changes: Any) -> ClassFit:
-    return replace(fit, findings=(*fit.findings, Finding(kind, message)), **changes)
+def _with_reading(fit: ClassFit, reading: Reading) -> ClassFit:
+    findings = (*fit.findings, Finding(reading.code, reading.why))
+    return replace(fit, findings=findings, readings=(*fit.readings, reading))
 
 
 def _note_split_classes(fit: ClassFit, training: ClassRows) -> ClassFit:
@@ -46,7 +49,25 @@ def _note_split_classes(fit: ClassFit, training: ClassRows) -> ClassFit:
         f"The features cannot tell {'; '.join(split[:10])} apart. If they are one class, spell them "
         "alike: as they are, they hide wrong labels."
     )
-    return _noting(fit, "split_classes", message, unverified=n_stray / len(codes))
+    return _with_reading(
+        fit, unchecked_rows("split_classes", message, fit.noise_rate, n_stray / len(codes))
+    )
+
+
+def _note_absorbed_classes(fit: ClassFit, training: ClassRows) -> ClassFit:
+    """A class that lost most of its rows to another still has a place of its own, where it is outnumbered."""
+    sizes = np.bincount(training.codes)
+    at_home = np.bincount(training.codes, fit.label_chances) / sizes
+    is_absorbed = (at_home < 0.5) & (at_home >= _CONCENTRATED * sizes / sizes.sum())
+    if not is_absorbed.any() or not fit.noise_rate.known:
+        return fit
+    lost = float(np.max(sizes * (1 / at_home - 1), where=is_absorbed, initial=0) / sizes.sum())
+    why = (
+        f"Most of the rows that look like {name_some(fit.classes.values[is_absorbed].tolist())} have another "
+        f"label. If that is no chance, about {percent(lost)} are wrong."
+    )
+    reading = Reading(code=AMBIGUOUS_ROWS, why=why, low=fit.noise_rate.low, high=min(lost, 1.0))
+    return replace(fit, readings=(*fit.readings, reading))
 
 
 def _note_chance(fit: ClassFit, training: ClassRows) -> ClassFit:
@@ -57,12 +78,14 @@ def _note_chance(fit: ClassFit, training: ClassRows) -> ClassFit:
         return fit
     message = (
         f"Only {name_some(carriers)} says anything about the label, so labels that differ among rows "
-        "with the same value may be chance and not errors. The interval reaches down to no noise."
+        "with the same value may be chance and not errors."
     )
-    return _noting(fit, "chance_or_noise", message, noise_rate=rate._replace(low=0.0))
+    return _with_reading(
+        fit, Reading(code="chance_or_noise", why=message, low=0.0, high=rate.high - rate.estimate)
+    )
 
 
 def _note_quantity(fit: ClassFit, training: ClassRows) -> ClassFit:
     if not confuses_neighbours(fit.classes, training.codes, fit.likeliest):
         return fit
-    return _noting(fit, *quantity_finding(training.layout.label))
+    return replace(fit, findings=(*fit.findings, quantity_finding(training.layout.label)))

@@ -11,7 +11,7 @@ from gx_label_noise.detectors.consensus.views import ClassTrainingSet
 from gx_label_noise.detectors.learners.rows import Rows
 from gx_label_noise.kinds.classes.joint_leaks import find_joint_leak
 from gx_label_noise.kinds.classes.rows import ClassRows
-from gx_label_noise.kinds.suspicion import LIKELY, POSSIBLE, QuickGuess, Suspicion
+from gx_label_noise.kinds.suspicion import EVEN, LIKELY, POSSIBLE, QuickGuess, Suspicion
 from gx_label_noise.wording import name_some
 
 _CONTRADICTED_ODDS = 0.4
@@ -52,6 +52,10 @@ class ClassGuess(QuickGuess):
     def contradicts(self, without: Collection[Hashable]) -> Array:
         return np.asarray(self._discriminant.guess(without) != self._codes)
 
+    def loss(self, without: Collection[Hashable]) -> float:
+        chances = self._discriminant.probabilities(without)
+        return float(1 - chances[np.arange(len(chances)), self._codes].mean())
+
     def may_hide_errors(self, names: Collection[Hashable], rows: Array) -> bool:
         """A line also errs wherever the classes curve. Small forests with and without the columns do not."""
         fewer = self._training.without(names)
@@ -68,14 +72,24 @@ def leak_suspicions(training: ClassRows) -> Iterator[Suspicion]:
     def candidates() -> Iterator[tuple[list[Hashable], str, float]]:
         alone = "gives away the label, or some of its classes"
         discrete, measured = training.giveaways.discrete, training.giveaways.measured
-        yield discrete, alone, LIKELY
+        yield discrete, alone, EVEN
         yield measured and measured + discrete, alone, POSSIBLE
         names, are_discrete = find_joint_leak(training)
-        yield names, "together give the label away", LIKELY if are_discrete else POSSIBLE
+        yield names, "together give the label away", EVEN if are_discrete else POSSIBLE
 
+    if quoting := training.giveaways.quoting:
+        sentence = (
+            f"The texts in {name_some(quoting)} hold their label, or a word that stands for it."
+        )
+        yield Suspicion("leak", tuple(quoting), sentence, LIKELY, at_most=1.0)
+    settles_labels = not set(training.giveaways.exact).isdisjoint(training.giveaways.discrete)
     for names, verb, tolerance in candidates():
         if names and _others_contradict(training, names):
-            yield Suspicion("leak", tuple(names), f"{name_some(names, 9)} {verb}.", tolerance)
+            # If nothing else can judge the labels, a column that settles them all has checked none.
+            at_most = 1.0 * settles_labels
+            yield Suspicion(
+                "leak", tuple(names), f"{name_some(names, 9)} {verb}.", tolerance, at_most=at_most
+            )
 
 
 def _others_contradict(training: ClassRows, names: list[Hashable]) -> bool:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,9 @@ from scipy import special
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, DOUBTFUL_ABOVE
+from gx_label_noise.detectors.baseline import Baseline, Misfit
 from gx_label_noise.detectors.learners.rows import Features
 from gx_label_noise.detectors.numbers.detector import (
-    Doubt,
     NumberEvidence,
     NumberNoise,
     NumberPredictor,
@@ -23,15 +23,21 @@ from gx_label_noise.detectors.numbers.mixture import VISIBLE_SPREADS, Mixture
 from gx_label_noise.detectors.numbers.regression import Expected
 from gx_label_noise.detectors.numbers.start import normal_scores
 from gx_label_noise.detectors.numbers.transfer import NumberTransfer
-from gx_label_noise.detectors.rates import NoiseRate, moved_to, spanning
+from gx_label_noise.detectors.rates import NoiseRate, moved_to
 from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.kinds.base import Settings
-from gx_label_noise.kinds.judging import Batch, Fit, Judge, Judgement, Knowledge
+from gx_label_noise.kinds.judging import Batch, Fit, Judge, JudgedBatch, Judgement, Knowledge
 from gx_label_noise.kinds.numbers.format import numbers_in
-from gx_label_noise.naming import option
+from gx_label_noise.kinds.numbers.readings import (
+    batch_readings,
+    gap_reading,
+    pile_finding,
+    pile_reading,
+    spread_reading,
+)
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.saving import saved
-from gx_label_noise.wording import agreeing, count_of, percent, spell
+from gx_label_noise.wording import agreeing, count_of
 
 _LEAST_ROWS_IN_A_UNIT = 3
 """Fewer suspects with one factor may be a coincidence, and get no finding of their own."""
@@ -83,13 +89,19 @@ class NumberFit(_NumberJudge, Fit):
         mixture, expected = detector.predictor.mixture, detector.expected(features, values)
         evidence = NumberEvidence.of(mixture, values, expected, detector.most_unrelated)
         rate = moved_to(detector.noise_rate, special.expit(evidence.log_odds).mean())
-        readings = [(doubt, _other_reading(rate, doubt)) for doubt in detector.doubts if rate.known]
+        doubts = detector.doubts if rate.known else []
+        gap = gap_reading(features.matrix, values, rate, settings.real_values)
         losses, blind_loss = _losses(values, evidence.expected)
         return cls(
             format=training.layout.format,
             detector=detector,
             decimals=_decimals(values),
-            noise_rate=spanning(rate, [other for doubt, other in readings if not doubt.is_sure]),
+            noise_rate=rate,
+            readings=(
+                *(pile_reading(rate, each) for each in doubts if not each.is_sure),
+                *gap,
+                *spread_reading(rate, detector.most_unrelated),
+            ),
             losses=losses,
             blind_loss=blind_loss,
             blamed=evidence.log_odds > 0,
@@ -98,7 +110,8 @@ class NumberFit(_NumberJudge, Fit):
             n_copies=detector.fitted.n_copies,
             findings=(
                 *_findings(mixture, evidence, rate),
-                *(_on_repeat(rate, *each) for each in readings),
+                *(pile_finding(rate, each) for each in doubts),
+                *(Finding(each.code, each.why) for each in gap),
             ),
         )
 
@@ -111,6 +124,13 @@ class NumberFit(_NumberJudge, Fit):
     @property
     def knowledge(self) -> "NumberKnowledge":
         return NumberKnowledge(self.detector.predictor, self.decimals)
+
+    def baseline(self, features: Features, labels: pd.Series) -> Baseline:
+        values, mixture = numbers_in(labels), self.detector.predictor.mixture
+        expected, others = self.detector.expected(features, values), np.roll(values, 1)
+        differs = others != values
+        wrong = _misfit(mixture, others[differs], expected.take(differs))
+        return Baseline.of(_misfit(mixture, values, expected), wrong)
 
     def rate_with_errors(
         self, features: Features, labels: pd.Series, share: float, seed: int
@@ -133,23 +153,26 @@ class NumberKnowledge(Knowledge):
     predictor: NumberPredictor
     decimals: int
 
-    def judge_for(self, batch: Batch) -> Judge:
+    def judge_for(self, batch: Batch) -> JudgedBatch:
         values, expected = numbers_in(batch.labels), self.predictor.expected(batch.features)
         transfer = NumberTransfer.fit(self.predictor.mixture, values, expected)
         evidence = NumberEvidence.of(
             transfer.mixture, values, transfer.adjusted(expected), transfer.most_unrelated
         )
-        return _ReferenceJudge(
+        judge = _ReferenceJudge(
             format=batch.format,
             predictor=self.predictor,
             transfer=transfer,
             decimals=self.decimals,
             noise_rate=transfer.noise_rate,
+            readings=tuple(batch_readings(transfer, self.predictor.mixture, values)),
             findings=(
                 *_findings(transfer.mixture, evidence, transfer.noise_rate),
                 *_on_drift(transfer, expected),
             ),
         )
+        misfit = _misfit(self.predictor.mixture, values, transfer.adjusted(expected))
+        return JudgedBatch(judge, special.expit(evidence.log_odds), misfit)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -169,6 +192,13 @@ class _ReferenceJudge(_NumberJudge):
         return NumberEvidence.of(
             self.transfer.mixture, values, expected, self.transfer.most_unrelated
         )
+
+
+def _misfit(trusted: Mixture, values: Array, expected: Expected) -> Misfit:
+    """A wrong label is another row's value, or a wild one."""
+    right, swapped, wild, *_ = replace(trusted, counts_hidden=True).log_densities(values, expected)
+    support = 1 / (1 + (trusted.surprise(values, expected) / VISIBLE_SPREADS) ** 4)
+    return Misfit.of(np.logaddexp(swapped, wild) - right, support)
 
 
 def _decimals(values: Array) -> int:
@@ -217,25 +247,3 @@ def _losses(values: Array, expected: Array) -> tuple[Array, float]:
     scores = normal_scores(values)
     losses = np.minimum((scores - np.interp(expected, distinct, scores[first])) ** 2 / 2, 1)
     return losses, float(np.minimum((scores - np.median(scores)) ** 2 / 2, 1).mean())
-
-
-def _other_reading(rate: NoiseRate, doubt: Doubt) -> NoiseRate:
-    """The rate if the guess about a repeated value had gone the other way."""
-    estimate = rate.estimate + (-doubt.share if doubt.is_counted else doubt.share)
-    return moved_to(rate, float(np.clip(estimate, 0, 1)))
-
-
-def _on_repeat(rate: NoiseRate, doubt: Doubt, other: NoiseRate) -> Finding:
-    value = spell(doubt.value)
-    settles = f"If it is real, give it in {option('real_values')}; if it is a default, correct those labels."
-    if doubt.is_sure:
-        message = f"{percent(doubt.share)} of the labels are {value}, which stands apart from all the others"
-        return Finding("default_value", f"{message}, and counts as a default. {settles}")
-    as_default, as_real = (rate, other) if doubt.is_counted else (other, rate)
-    message = (
-        f"Many labels are {value} where the features do not expect it, so the table reads two ways. If it "
-        f"is a default, about {percent(as_default.estimate)} of the labels are wrong; if it is real, about "
-        f"{percent(as_real.estimate)} are. The estimate takes it as {'a default' if doubt.is_counted else 'real'}, "
-        f"and the interval spans both readings. {settles}"
-    )
-    return Finding("default_value", message)

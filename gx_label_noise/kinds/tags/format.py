@@ -15,6 +15,7 @@ import pandas as pd
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import option, setting
+from gx_label_noise.tables.classes import a_sequence, is_a_sequence
 from gx_label_noise.tables.labels import LabelFormat
 from gx_label_noise.tables.values import NUMBERS
 from gx_label_noise.wording import SEQUENCES, name_some, spell
@@ -143,6 +144,8 @@ class TagFormat(LabelFormat):
                 "each cell one flat list of tags.",
                 "not_tags",
             )
+        if is_a_sequence(tags):
+            raise a_sequence(name, tags)
         return {spell(tag): tag for tag in tags}
 
     @staticmethod

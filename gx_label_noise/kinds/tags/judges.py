@@ -6,21 +6,39 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.baseline import Baseline, Misfit
 from gx_label_noise.detectors.learners.rows import Features
-from gx_label_noise.detectors.rates import NoiseRate
-from gx_label_noise.detectors.tags.detector import Smoothed, TagErrors, TagNoise, TagPredictor
+from gx_label_noise.detectors.rates import NoiseRate, moved_to
+from gx_label_noise.detectors.tags.detector import (
+    EXPECTED_RATE,
+    Smoothed,
+    TagErrors,
+    TagEvidence,
+    TagNoise,
+    TagPredictor,
+)
 from gx_label_noise.detectors.tags.transfer import TagTransfer
 from gx_label_noise.detectors.tags.twins import twins_among
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.kinds.base import Settings
-from gx_label_noise.kinds.judging import Batch, Fit, Judge, Judgement, Knowledge, PartCounts
+from gx_label_noise.kinds.judging import (
+    Batch,
+    Fit,
+    Judge,
+    JudgedBatch,
+    Judgement,
+    Knowledge,
+    PartCounts,
+)
 from gx_label_noise.kinds.tags.format import cells_in
 from gx_label_noise.kinds.tags.vocabulary import Cell, Vocabulary, require_split, values_in
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.results.plain import plain_value
+from gx_label_noise.results.readings import Reading, unchecked_rows
 from gx_label_noise.saving import saved
 from gx_label_noise.wording import count_of, name_some
 
@@ -57,14 +75,14 @@ class _TagJudge(Judge):
         """A tag's rate is the share of all rows in which it is missing or extra."""
         shares, n_tags = judgement.by_part, len(self.vocabulary.tags)
         assert shares is not None
-        scores, doubts = (
-            shares * each[:, None] for each in (judgement.score, 1 - judgement.support)
-        )
+        by_row = judgement.chance_score, judgement.peoples_score, 1 - judgement.support
+        scores, peoples_scores, doubts = (shares * each[:, None] for each in by_row)
         return PartCounts(
             rows=np.full(n_tags, len(shares)),
             suspects=np.bincount(shares[suspect].argmax(axis=1), minlength=n_tags),
-            scores=scores.sum(axis=0),
+            chance_scores=scores.sum(axis=0),
             squared_scores=(scores**2).sum(axis=0),
+            peoples_scores=peoples_scores.sum(axis=0),
             support=(1 - doubts).sum(axis=0),
         )
 
@@ -83,7 +101,11 @@ class TagFit(_TagJudge, Fit):
         )
         smoothed = detector.smoothed(features, given)
         chances, blind = smoothed.predictions.mean(axis=-1).clip(0, 1), given.var(axis=0).sum()
-        twins = twins_among(given, chances)
+        evidence = detector.predictor.errors.judge(given, smoothed)
+        readings = [
+            *_as_chance(vocabulary, detector, evidence),
+            *_as_twins(vocabulary, given, twins_among(given, chances), detector.noise_rate),
+        ]
         return cls(
             format=training.layout.format,
             vocabulary=vocabulary,
@@ -94,14 +116,10 @@ class TagFit(_TagJudge, Fit):
             # Another row's list is twice as far from the prediction as a blind guess is.
             losses=np.minimum(((given - chances) ** 2).sum(axis=1) / (2 * blind), 1),
             blind_loss=0.5,
-            blamed=detector.predictor.errors.judge(given, smoothed).log_odds > 0,
+            blamed=evidence.log_odds > 0,
             n_copies=detector.fitted.n_copies,
-            unverified=float(given[:, [rarer for _, rarer in twins]].any(axis=1).mean()),
-            findings=(
-                *vocabulary.findings,
-                *_on_settled(vocabulary.marked(detector.faulty)),
-                *_on_twins(vocabulary, twins),
-            ),
+            readings=tuple(readings),
+            findings=(*vocabulary.findings, *(Finding(each.code, each.why) for each in readings)),
         )
 
     def _smoothed(self, features: Features, given: Array) -> Smoothed:
@@ -111,6 +129,15 @@ class TagFit(_TagJudge, Fit):
     def knowledge(self) -> "TagKnowledge":
         tags = {text: plain_value(tag) for text, tag in self.vocabulary.tags.items()}
         return TagKnowledge(tags, self.vocabulary.rare, self.detector.predictor)
+
+    def baseline(self, features: Features, labels: pd.Series) -> Baseline:
+        """A wrong list has one tag switched: as often one that it has as one that it lacks."""
+        given = self.vocabulary.matrix(cells_in(labels, self.format))
+        smoothed, generator = self._smoothed(features, given), np.random.default_rng(0)
+        drops = generator.random((len(given), 1)) < 0.5
+        chosen = np.argmax((given == drops) + generator.random(given.shape), axis=1)
+        wrong = given ^ (np.arange(given.shape[1]) == chosen[:, None])
+        return Baseline.of(*(_misfit(self.errors, each, smoothed) for each in (given, wrong)))
 
     def rate_with_errors(
         self, features: Features, labels: pd.Series, share: float, seed: int
@@ -136,7 +163,7 @@ class TagKnowledge(Knowledge):
     def sizes(self) -> list[str]:
         return [count_of(len(self.tags), "tag")]
 
-    def judge_for(self, batch: Batch) -> Judge:
+    def judge_for(self, batch: Batch) -> JudgedBatch:
         cells = cells_in(batch.labels, batch.format)
         require_split(batch.census.label, cells, self.tags)
         own = values_in(cells)
@@ -149,17 +176,23 @@ class TagKnowledge(Knowledge):
             )
         vocabulary = Vocabulary({text: own.get(text, tag) for text, tag in self.tags.items()}, [])
         smoothed = self.predictor.smoothed(batch.features)
-        transfer = TagTransfer.fit(self.predictor.errors, vocabulary.matrix(cells), smoothed)
-        with_new = float(np.mean([not cell.keys().isdisjoint(new) for cell in cells]))
-        return _ReferenceJudge(
+        given = vocabulary.matrix(cells)
+        transfer = TagTransfer.fit(self.predictor.errors, given, smoothed)
+        readings = [*_as_new_tags(new, cells), *_as_drift(vocabulary, given, smoothed, transfer)]
+        judge = _ReferenceJudge(
             format=batch.format,
             vocabulary=vocabulary,
             predictor=self.predictor,
             errors=transfer.errors,
             noise_rate=transfer.noise_rate,
-            unverified=with_new,
-            findings=(*_on_new_tags(new, with_new), *_on_batch(vocabulary, transfer)),
+            readings=tuple(readings),
+            findings=(
+                *_on_faults(vocabulary, transfer),
+                *(Finding(r.code, r.why) for r in readings),
+            ),
         )
+        scores = special.expit(transfer.errors.judge(given, smoothed).log_odds)
+        return JudgedBatch(judge, scores, _misfit(self.predictor.errors, given, smoothed))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -175,42 +208,67 @@ class _ReferenceJudge(_TagJudge):
         return self.predictor.smoothed(features)
 
 
-def _on_settled(tags: list[str]) -> Iterator[Finding]:
-    if tags:
-        message = (
-            f"The features divide the rows into those that should have {name_some(tags)} and those that "
-            "should not, so every exception counts as an error. If it may be chance, use a spot check."
-        )
-        yield Finding("chance_or_noise", message)
+def _misfit(trusted: TagErrors, given: Array, smoothed: Smoothed) -> Misfit:
+    log_odds = trusted.expecting_errors().judge(given, smoothed).log_odds
+    return Misfit.of(log_odds - special.logit(EXPECTED_RATE), 1 - trusted.doubt(given, smoothed)[0])
 
 
-def _on_twins(vocabulary: Vocabulary, twins: list[tuple[int, int]]) -> Iterator[Finding]:
+def _as_chance(
+    vocabulary: Vocabulary, detector: TagNoise, evidence: TagEvidence
+) -> Iterator[Reading]:
+    """A tag that is dropped from some rows of a group looks like one that only most of the group has.
+
+    Chance would not strike most tags alike, nor several tags of one row.
+    """
+    faulty, rate = detector.faulty, detector.noise_rate
+    if not 0 < faulty.mean() <= 0.5:
+        return
+    why = (
+        f"The features divide the rows into those that should have {name_some(vocabulary.marked(faulty))} "
+        "and those that should not. The exceptions count as errors, and may be chance."
+    )
+    is_exception = (evidence.switch.sum(axis=1) == 1) & evidence.switch[:, faulty].any(axis=1)
+    rest = moved_to(rate, float(np.mean(special.expit(evidence.log_odds) * ~is_exception)))
+    yield Reading(code="chance_or_noise", why=why, low=rest.low, high=rest.high)
+
+
+def _as_twins(
+    vocabulary: Vocabulary, given: Array, twins: list[tuple[int, int]], rate: NoiseRate
+) -> Iterator[Reading]:
     if twins:
         tags = list(vocabulary.tags.values())
         named = "; ".join(name_some([tags[place] for place in pair]) for pair in twins[:10])
-        message = (
+        why = (
             f"The features cannot tell {named} apart, and no row has both. If they are one tag under two "
             "names, spell them alike: as they are, they hide wrong labels."
         )
-        yield Finding("split_classes", message)
+        share = given[:, [rarer for _, rarer in twins]].any(axis=1).mean()
+        yield unchecked_rows("split_classes", why, rate, share)
 
 
-def _on_new_tags(new: list[str], share: float) -> Iterator[Finding]:
+def _as_new_tags(new: list[str], cells: list[Cell]) -> Iterator[Reading]:
     if new:
-        message = (
+        share = float(np.mean([not cell.keys().isdisjoint(new) for cell in cells]))
+        why = (
             f"Not judged: the new tag {name_some(new)}, which {share:.0%} of the rows have and the "
             "reference lacks. It may be a wrong or renamed tag. If it is real, add it to the reference."
         )
-        yield Finding("unknown_classes", message)
+        yield Reading(code="unknown_classes", why=why, low=0, high=share, unverified=share)
 
 
-def _on_batch(vocabulary: Vocabulary, transfer: TagTransfer) -> Iterator[Finding]:
+def _as_drift(
+    vocabulary: Vocabulary, given: Array, smoothed: Smoothed, transfer: TagTransfer
+) -> Iterator[Reading]:
+    if drifted := vocabulary.marked(transfer.drifted):
+        why = (
+            f"The mix of tags has changed: {name_some(drifted)} is more or less common than the reference "
+            "expects, on rows where the features are unsure. The estimate takes that for drift."
+        )
+        gaps = given.mean(axis=0) - smoothed.predictions.mean(axis=(0, 2))
+        yield Reading(code="class_mix", why=why, low=0, high=float(np.abs(gaps) @ transfer.drifted))
+
+
+def _on_faults(vocabulary: Vocabulary, transfer: TagTransfer) -> Iterator[Finding]:
     if faulty := vocabulary.marked(transfer.faulty):
         message = f"The tag {name_some(faulty)} disagrees with the reference far more often than the others."
         yield Finding("faulty_tags", message)
-    if drifted := vocabulary.marked(transfer.drifted):
-        message = (
-            f"The mix of tags has changed: {name_some(drifted)} is more or less common than the reference "
-            "expects, on rows where the features are unsure. That is not counted as wrong labels."
-        )
-        yield Finding("class_mix", message)
