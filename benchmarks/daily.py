@@ -9,11 +9,9 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from benchmarks.datasets import load, load_cut, names, quality_names
-from benchmarks.large_accidents import other_unit, shifted_mapping
+from benchmarks.datasets import load, load_cut, quality_names
 from benchmarks.measure import timed
 from benchmarks.output import show
-from benchmarks.public_tables import table
 from benchmarks.speed import as_table, noisy
 from gx_label_noise import LabelAuditError, audit_labels, fit_reference
 from gx_label_noise.detectors import StreamingSeparability, corrupt_labels, separability
@@ -108,7 +106,7 @@ def of_set(name):
     half = len(frame) // 2
     for kind, batch, model in batches(frame[:half], frame[half:], np.random.default_rng(0)):
         audit = audit_labels(batch, "label", reference=model, n_jobs=1)
-        outcome = audit.verdict(LIMIT, "low" if len(batch) == 50 else "estimate").outcome
+        outcome = audit.verdict(LIMIT).state
         try:
             estimate, named = (
                 audit.noise_rate.estimate,
@@ -119,8 +117,8 @@ def of_set(name):
         lines.append(
             {
                 "Batch": kind,
+                "Passed": outcome == "passed",
                 "Failed": outcome == "failed",
-                "Unchecked": outcome == "unchecked",
                 "Drift named": named,
                 "Mean estimate": estimate,
             }
@@ -134,7 +132,7 @@ def drift():
         [line for found in Parallel(-1)(map(delayed(of_set), sets)) for line in found]
     )
     groups = lines.groupby("Batch", sort=False)
-    counts = groups[["Failed", "Unchecked", "Drift named"]].sum()
+    counts = groups[["Passed", "Failed", "Drift named"]].sum()
     counts.insert(0, "Batches", groups.size())
     show(
         f"Batches of {len(sets)} sets",
@@ -142,31 +140,7 @@ def drift():
     )
 
 
-def of_numbers_or_tags(task, name):
-    """Clean batches of 50 rows from the later half, and one with an accident in every row."""
-    warnings.simplefilter("ignore")
-    frame = table(name, task).sample(frac=1, random_state=0)[:2000]
-    trusted, later = frame[: len(frame) // 2], frame[len(frame) // 2 :]
-    model, spoilt = fit_reference(trusted, "label", task=task, n_jobs=1), later[:50].copy()
-    accident = other_unit if task == "number" else shifted_mapping
-    spoilt["label"] = accident(later["label"], np.random.default_rng(0))[:50]
-    clean = [("Untouched", later[start : start + 50]) for start in range(0, len(later) - 49, 50)]
-    lines = []
-    for kind, batch in [*clean, ("Another unit, or shifted tags", spoilt)]:
-        audit = audit_labels(batch, "label", task=task, reference=model, n_jobs=1)
-        lines.append({"Task": task, "Batch": kind, "Outcome": audit.verdict(LIMIT, "low").outcome})
-    return lines
-
-
-def numbers_and_tags():
-    cases = [("number", name) for name in names("numeric")]
-    cases += [("tags", name) for name in ("enron", "emotions", "flags", "yeast_functions")]
-    found = Parallel(-1)(delayed(of_numbers_or_tags)(*case) for case in cases)
-    lines = pd.DataFrame([line for some in found for line in some])
-    show("Batches of 50 rows", pd.crosstab([lines["Task"], lines["Batch"]], lines["Outcome"]))
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (saved_model, streaming, drift, numbers_and_tags)}
+    parts = {part.__name__: part for part in (saved_model, streaming, drift)}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()

@@ -1,20 +1,18 @@
-"""Images and people's labels: python -m benchmarks.images [quality] [people] [copies] [speed]."""
+"""Images: python -m benchmarks.images [quality] [copies] [speed]."""
 
 import io
 import json
 import os
 import sys
-import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from PIL import Image
 from sklearn.metrics import average_precision_score, f1_score
 
-from benchmarks.datasets import DATA, load
+from benchmarks.datasets import DATA
 from benchmarks.measure import alone, timed
 from benchmarks.output import show
 from gx_label_noise import audit_labels
@@ -23,11 +21,6 @@ from gx_label_noise.features.pretrained import Pictures
 
 ENCODER = "facebook/dinov2-small"
 WITH_REAL_ERRORS = ("cifar10h_single", "cifar10n_aggregate", "bluebirds")
-BY_PEOPLE = (
-    *("ag_news", "amazon_is_book", "cifar10h", "mnist_test", "movie_reviews"),
-    *("music_genre", "music_genre_majority"),
-)
-BY_ONE_VOTE = ("weather_sentiment",)
 SMALL_SIDE = 42
 
 
@@ -69,54 +62,6 @@ def quality():
     table = pd.DataFrame(lines).T
     table.loc["Mean, real errors"] = table.loc[list(WITH_REAL_ERRORS)].mean()
     show("Beside Datalab on the same vectors", table.map("{:.3f}".format))
-
-
-def labelled_by_people(name):
-    """The table with its true labels. Images stand as their vectors, which cleanlab needs."""
-    if name in WITH_REAL_ERRORS:
-        known = images(name)
-        return pd.DataFrame(vectors_of(known)).add_prefix("x").join(known[["label", "true_label"]])
-    if name not in BY_ONE_VOTE:
-        return load(name)[:3000]
-    votes = load(f"{name}.votes").sample(frac=1, random_state=0).drop_duplicates("item")
-    return load(f"{name}.items").merge(votes[["item", "label"]]).drop(columns="item")
-
-
-def of_people(name):
-    from benchmarks import peer
-
-    warnings.simplefilter("ignore")
-    known = labelled_by_people(name)
-    frame, wrong = known.drop(columns="true_label"), known["label"] != known["true_label"]
-    _, flags, peer_rate = peer.four_models(frame)
-    options = {"n_jobs": 1}
-    if name in WITH_REAL_ERRORS:
-        frame, options["image_encoder"] = images(name)[["image", "label"]], ENCODER
-    default, ours = (
-        audit_labels(frame, "label", labelled_by=w, **options) for w in (None, "people")
-    )
-    rates = {"by default": default.noise_rate.estimate, "people": ours.noise_rate.estimate}
-    suspects = {"by default": default.rows, "people": ours.rows}
-    return {
-        "Wrong, %": 100 * wrong.mean(),
-        "Estimate": 100 * ours.noise_rate.estimate,
-        "Interval holds": ours.noise_rate.low <= wrong.mean() <= ours.noise_rate.high,
-        **{
-            f"Error, {n}": 100 * abs(r - wrong.mean())
-            for n, r in (rates | {"cleanlab": peer_rate}).items()
-        },
-        **{
-            f"F1, {n}": f1_score(wrong, rows["status"] == "suspect") for n, rows in suspects.items()
-        },
-        "F1, cleanlab": f1_score(wrong, flags),
-    }
-
-
-def people():
-    names = [*BY_PEOPLE, *BY_ONE_VOTE, *WITH_REAL_ERRORS]
-    table = pd.DataFrame(Parallel(-1)(map(delayed(of_people), names)), names).astype(float)
-    table.loc["Mean"] = table.mean()
-    show("Labels made by people, beside cleanlab with four models", table.map("{:.2f}".format))
 
 
 def as_jpeg(image, quality=90):
@@ -227,6 +172,6 @@ def speed():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (quality, people, copies, speed)}
+    parts = {part.__name__: part for part in (quality, copies, speed)}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()

@@ -3,9 +3,11 @@
 from itertools import product
 
 import numpy as np
+import pandas as pd
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.model_selection import cross_val_predict
 
-from benchmarks import pipeline_accidents
-from benchmarks.accidents import WELL_PREDICTED, explained
+from benchmarks import peer, pipeline_accidents
 from benchmarks.datasets import load_cut
 from benchmarks.large_accidents import ACCIDENTS, PLACEMENTS, SHARES, TABLES, clean_table, planted
 from benchmarks.scorecard.parts import (
@@ -18,16 +20,53 @@ from benchmarks.scorecard.parts import (
     count,
     in_parallel,
 )
+from gx_label_noise import audit_votes
 
 TITLE = "Accidents"
 ROWS = 400
-KINDS = {"class": "classes", "number": "numbers", "tags": "tags"}
+KINDS = {"class": "classes", "number": "numbers", "tags": "tags", "votes": "votes"}
+WELL_PREDICTED = 0.6
+"""The share of the labels' variance that a plain forest must explain."""
 WITH_WEAK_FEATURES = {
     "class": ["pima", "adult", "carData/Chile:vote", "modeldata/credit_data:Status"],
     "number": ["wage", "AER/CPS1985:wage", "MASS/nlschools:lang"],
     "tags": ["flags"],
 }
 IN_A_PIPELINE = ("wisconsin", "dermatology", "banknote", "penguins", "authorship")
+
+
+def crowd_of(votes):
+    return audit_votes(votes, "label", item_column="item", annotator_column="annotator", n_jobs=1)
+
+
+def checked_votes(votes, clean):
+    """The limit is the agreement that would be left if 5% of the clean votes were random."""
+    crowd = crowd_of(votes)
+    verdict = crowd.verdict(min_agreement=crowd_of(clean).agreement * (1 - LIMIT) ** 2)
+    return {"outcome": verdict.state}
+
+
+def indicators(labels):
+    """A column of 0 and 1 for each class or tag."""
+    return pd.get_dummies(labels.explode()).groupby(level=0).max()
+
+
+def explained(clean, task):
+    """By a forest that shares no code with the product."""
+    if task == "votes":
+        return 1.0
+    labels = clean["label"]
+    targets = labels.rank().to_frame() if task == "number" else indicators(labels)
+    targets, forest = (
+        targets.to_numpy(float),
+        ExtraTreesRegressor(30, max_features=0.5, random_state=0),
+    )
+    predicted = cross_val_predict(forest, peer.features(clean), targets.squeeze(), cv=5)
+    return (
+        1
+        - ((predicted.reshape(targets.shape) - targets) ** 2).mean(axis=0).sum()
+        / targets.var(axis=0).sum()
+    )
 
 
 def of_large(task, name, place, seed):
@@ -39,8 +78,14 @@ def of_large(task, name, place, seed):
         frame, wrong = planted(clean, accident, placement, share, seed + place)
         if wrong.mean() > LIMIT:
             case = {"accident": accident.__name__, "placement": placement}
-            peer = by_cleanlab(frame, wrong) if task == "class" else {}
-            lines.append(about | case | checked(frame, wrong, task=task)[0] | peer)
+            ours = (
+                checked_votes(frame, clean)
+                if task == "votes"
+                else checked(frame, wrong, task=task)[0]
+            )
+            lines.append(
+                about | case | ours | (by_cleanlab(frame, wrong) if task == "class" else {})
+            )
     return lines
 
 
@@ -81,7 +126,9 @@ def figures(cases):
         "Strong features, classes: passed, cleanlab": count(
             classes["cleanlab outcome"] == "passed", NEITHER
         ),
-        "Strong features: failed": count(strong["outcome"] == "failed", HIGHER),
+        "Strong features: failed": count(
+            strong["outcome"][strong["task"] != "votes"] == "failed", HIGHER
+        ),
         "Weak features: passed": count(weak["outcome"] == "passed", LOWER),
         "Hidden by a pipeline: passed": count(bad["outcome"] == "passed", LOWER),
         "The same pipelines, right labels: failed": count(honest["outcome"] == "failed", LOWER),

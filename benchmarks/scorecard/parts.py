@@ -72,9 +72,8 @@ def checked(frame, wrong=None, labellers=(None,), **options):
 
 def _line(audit, wrong):
     rate, verdict, flags = audit.noise_rate, audit.verdict(LIMIT), audit.rows["status"] == "suspect"
-    is_undecided = verdict.outcome == "unchecked" and verdict.reasons[0].code == "undecided"
     line = {
-        "outcome": "undecided" if is_undecided else verdict.outcome,
+        "outcome": verdict.state,
         **{name: getattr(rate, name) for name in ("estimate", "low", "high", "ceiling")},
         "flagged": flags.mean(),
         "kinds": " ".join(sorted({finding.kind for finding in audit.findings})),
