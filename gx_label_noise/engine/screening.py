@@ -316,7 +316,7 @@ class _Doubted(NamedTuple):
     def as_features(self, kept: NoiseRate) -> Reading:
         return Reading(
             code=self.suspicion.kind,
-            why=f"{self.suspicion.sentence} It is left out, and with it {_how_many(kept)}.",
+            why=f"{self.suspicion.sentence} The estimate leaves it out. If it is kept, {_how_many(kept)}.",
             low=kept.low,
             high=kept.high,
             ruled_out_by=(self.step_to_exclude,),

@@ -66,8 +66,10 @@ def _items(site: Path) -> list[str]:
 
 
 def _status(page: Path) -> str:
-    status = _STATUS.search(page.read_text("utf-8"))
-    if status is None:
+    text = page.read_text("utf-8")
+    if (status := _STATUS.search(text)) is None:
         return ""
+    if status[1] == "Failed" and "Undecided. " in text:  # other checks on the page may have failed
+        return '<b style="color:#96690a">Not passed</b>'
     word, colour = ("Passed", "#22784a") if status[1] == "Succeeded" else ("Failed", "#c8372d")
     return f'<b style="color:{colour}">{word}</b>'

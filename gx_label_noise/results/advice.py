@@ -25,7 +25,8 @@ def why_undecided(readings: Sequence[Reading], record: Record, limit: float) -> 
     # The estimate's own reading comes first, and the others say what it leaves out.
     own, *others = readings
     if own.low > limit:
-        return min(others, key=lambda each: each.low).why
+        lowest = min(others, key=lambda each: each.low)
+        return f"{lowest.why} The rate may then be as low as {percent(lowest.low)}."
     return max(readings, key=lambda each: each.high).why
 
 
@@ -82,9 +83,11 @@ def spot_check_step(record: Record, limit: float | None, by: str | None = None) 
         words = shlex.join([*naming.table_words.get(), "--label", record.label])
         command = " ".join(["gx-label-noise spot-check", words, *typed, "--output spot.html"])
     else:
-        command = f"draw_spot_check({', '.join(['frame', repr(record.label), repr('spot.html'), *typed])})"
+        arguments = ", ".join(["frame", repr(record.label), repr("spot.html"), *typed])
+        command = f"from gx_label_noise import draw_spot_check; draw_spot_check({arguments})"
+    then = "" if naming.flags.get() else " Give the reviewed file to judge_spot_check."
     each = f" for each {by}" if by else ""
     return (
         f"A spot check proves the rate, in about {count_of(n_reviews, 'review')}{each} if the labels are "
-        f"right: {naming.without_secrets(command)}"
+        f"right.{then} Draw it with: {naming.without_secrets(command)}"
     )

@@ -36,7 +36,7 @@ _ON_EVERY_READING = (
 _ON_YOUR_WORD = {
     "records": (
         "This rests on the features, and on your word that the labels are recorded facts: it takes "
-        "ambiguous rows for chance."
+        "ambiguous rows for chance, and cannot see errors that follow a rule of the features."
     ),
     "people": (
         "This rests on the features, and on your word that people made the labels: it counts some of the "
@@ -112,6 +112,7 @@ class Verdict:
             return _ON_EVERY_READING
         return _RESTS_ON.get(self.basis or "", "")
 
+    @computed_field  # type: ignore[prop-decorator]
     @property
     def state(self) -> State:
         """`outcome`, with "undecided" where the interval lies across the limit."""

@@ -11,7 +11,7 @@ import pytest
 from sklearn import datasets
 
 import gx_label_noise.expectations as gxl
-from gx_label_noise import LabelAuditError, audit_labels, audit_votes, draw_spot_check, read_history
+from gx_label_noise import LabelAuditError, audit_labels, audit_votes, read_history
 from gx_label_noise.detectors import corrupt_labels
 from tests.gate import validate
 from tests.support import table
@@ -306,10 +306,8 @@ def test_the_spot_check_that_is_offered_passes_after_as_many_reviews_as_it_says(
 ):
     monkeypatch.chdir(tmp_path)
     explanation = audit_labels(OVERLAPPING, "label", id_columns="id").verdict(0.04).explanation
-    n_reviews, call = re.search(
-        r"about (\d+) reviews.*: (draw_spot_check.*)$", explanation
-    ).groups()
-    eval(call.replace(".html", ".csv"), {"draw_spot_check": draw_spot_check, "frame": OVERLAPPING})
+    n_reviews, call = re.search(r"about (\d+) reviews.*with: (.*)$", explanation).groups()
+    exec(call.replace(".html", ".csv"), {"frame": OVERLAPPING})
     OVERLAPPING.to_csv("a.csv", index=False)
     sheet, codes = pd.read_csv("spot.csv", dtype=str), []
     for n_kept in (int(n_reviews) - 1, int(n_reviews)):
@@ -327,8 +325,8 @@ def test_the_spot_check_that_is_offered_passes_after_as_many_reviews_as_it_says(
             "spot.csv",
             "--json",
         )
-        codes.append(json.loads(cli("check", "a.csv", *flags).out)["verdict"]["outcome"])
-    assert codes == ["unchecked", "passed"]
+        codes.append(json.loads(cli("check", "a.csv", *flags).out)["verdict"]["state"])
+    assert codes == ["undecided", "passed"]
 
 
 def test_agreement_on_a_sample_of_the_items_has_an_interval(rng):

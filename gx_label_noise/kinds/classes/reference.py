@@ -175,7 +175,7 @@ class ClassKnowledge(Knowledge):
         if moved > _CHANGED_MIX and stats.chi2.sf(statistic, len(now) - 1) < BY_CHANCE:
             most = int(np.argmax(now - before))
             message = (
-                f"The mix of classes has changed: {name_some([self.classes[most]])} is {now[most]:.0%} of "
+                f"The mix of classes has changed: {name_some([self.classes[most]])} seems to be {now[most]:.0%} of "
                 f"the rows, and {before[most]:.0%} of the reference's. That is not counted as wrong labels."
             )
             yield Finding("class_mix", message)
