@@ -16,8 +16,8 @@ from gx_label_noise.engine.listing import QUEUE_COLUMNS
 from gx_label_noise.engine.summary import STORED, result_of
 from gx_label_noise.errors import LabelAuditError, require_choice, require_whole
 from gx_label_noise.io.history import add_run
-from gx_label_noise.io.output import write_text
-from gx_label_noise.io.review_file import require_no_review
+from gx_label_noise.io.output import Output
+from gx_label_noise.io.output_kinds import REPORT
 from gx_label_noise.options import Day, Limits, Options, Path
 from gx_label_noise.results.check import Check, bare_record
 from gx_label_noise.results.findings import Finding
@@ -142,8 +142,7 @@ class Audit:
         checks = [Check(replace(result_of(self._examination, {"scores"}), verdict=verdict))]
         page = report_on(checks, self._examination)
         if path is not None:
-            require_no_review(path)
-            write_text(page, path)
+            Output(path, REPORT, [self._examination.table.origin.place]).write_text(page)
         return page
 
     def to_history(

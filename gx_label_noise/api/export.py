@@ -15,12 +15,12 @@ from gx_label_noise.engine.listing import Listing
 from gx_label_noise.engine.neighbourhoods import gallery_of, in_context, shown_columns
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.label_studio import Control
-from gx_label_noise.io.output import write_text
+from gx_label_noise.io.output import Output
 from gx_label_noise.io.review_file import (
     guarded,
     is_for_label_studio,
     is_page,
-    require_unreviewed,
+    review_output,
     write_review,
 )
 from gx_label_noise.io.review_sheet import review_sheet, with_row_checks
@@ -48,7 +48,8 @@ def export_suspects(
     examination: Examination, shown: Sequence[Hashable], path: Path, top: int | None = None
 ) -> None:
     """Every suspect, or the `top` worst rows. Columns to show that were not read are fetched by id."""
-    require_unreviewed(path)
+    output = review_output(path, [examination.table.origin.place])
+    output.require_free()
     found, table = examination.scored, examination.table
     layout, wanted = table.layout, found.n_suspects if top is None else min(top, found.n_assessed)
     if is_page(path):
@@ -63,14 +64,14 @@ def export_suspects(
     if table.names_rows and not layout.ids:
         sheet = with_row_checks(sheet, row_checks(rows.cells, table.origin, layout.label))
     if not is_page(path) and not is_for_label_studio(path):
-        write_review(sheet, path, table.origin.columns)
+        write_review(sheet, output, table.origin.columns)
         return
     if not table.names_rows:
         raise LabelAuditError(
             f"Rows of this source have no position, so a review needs {option('id_columns')}."
         )
     if not is_page(path):
-        _write_tasks(found, rows, sheet, path)
+        _write_tasks(found, rows, sheet, output)
         return
     columns = shown_columns(found, first=shown)
     images = gallery_of(found).within(gallery.MAX_PAGE_BYTES, len(rows))
@@ -91,10 +92,10 @@ def export_suspects(
         entry=presentation_of(layout.format.task).entry_for(table.source, layout),
         scope=f"{table.sample.fingerprint:016x}",
     )
-    write_text(page.render(path), path)
+    output.write_text(page.render(path))
 
 
-def _write_tasks(found: Assessment, rows: Listing, sheet: pd.DataFrame, path: Path) -> None:
+def _write_tasks(found: Assessment, rows: Listing, sheet: pd.DataFrame, output: Output) -> None:
     """For a table that did not come from Label Studio, the form is named after the table's columns."""
     origin, layout = found.table.origin, found.table.layout
     export = origin.provenance and origin.provenance.export
@@ -108,7 +109,7 @@ def _write_tasks(found: Assessment, rows: Listing, sheet: pd.DataFrame, path: Pa
     )
     suggestions = list(map(as_json, rows.grades["alternative_label"]))
     tasks = as_tasks(sheet, cells, suggestions, control, layout.format.task, export)
-    write_text(json.dumps(tasks, ensure_ascii=False, indent=1), path)
+    output.write_text(json.dumps(tasks, ensure_ascii=False, indent=1))
 
 
 def export_items(
@@ -116,10 +117,10 @@ def export_items(
     counted: CountedVotes,
     features: Source | None,
     options: VoteOptions,
-    path: Path,
+    output: Output,
 ) -> None:
     """Voted items, beside their features if there are any."""
-    item, format = items.index.name, counted.format
+    item, format, path = items.index.name, counted.format, output.path
     n_votes = heading("n_votes", [str(item)])
     cells = items.index.to_frame(index=False).assign(**{str(n_votes): items["n_votes"].array})
     if features is not None:
@@ -136,7 +137,7 @@ def export_items(
         named=True,
     )
     if not is_page(path):
-        write_review(sheet, path)
+        write_review(sheet, output)
         return
     images = gallery.Gallery.of(cells, features.folder if features else None)
     most = gallery.MAX_PAGE_ROWS if images.columns else MAX_PAGE_ROWS
@@ -160,7 +161,7 @@ def export_items(
         entry=presentation_of(format.task).entry._replace(tags=counted.tags),
         scope=options.data_name or "",
     )
-    write_text(page.render(path), path)
+    output.write_text(page.render(path))
 
 
 def saved_sheet(sheet: pd.DataFrame, classes: Iterable[Any]) -> SavedSheet:

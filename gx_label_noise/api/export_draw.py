@@ -10,8 +10,7 @@ from gx_label_noise.declaring import as_names
 from gx_label_noise.detectors.arrays import Array, mix
 from gx_label_noise.detectors.sequential import SequentialTest
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.io.output import write_text
-from gx_label_noise.io.review_file import is_page, require_unreviewed, write_review
+from gx_label_noise.io.review_file import is_page, review_output, write_review
 from gx_label_noise.io.review_sheet import DRAW, spot_check_sheet, with_row_checks
 from gx_label_noise.kinds.presentation import presentation_of
 from gx_label_noise.naming import option
@@ -43,7 +42,8 @@ def export_draw(
     path: Path,
 ) -> None:
     """The first rows of a draw, with any `earlier` decisions; or the rows that need another opinion."""
-    require_unreviewed(path)
+    output = review_output(path, [source.place], is_spot_check=True)
+    output.require_free()
     layout, is_second = draw.layout, settings.second_opinion is not None
     places = _places(draw, settings, earlier)
     rows = draw.first(int(places.max()) + 1).iloc[places]
@@ -66,7 +66,7 @@ def export_draw(
     elif earlier is not None:
         _carry_over(earlier, draw, sheet)
     if not is_page(path):
-        write_review(sheet, path, source.columns)
+        write_review(sheet, output, source.columns)
         return
 
     stopping, limit = None, limits.max_noise_rate
@@ -90,7 +90,7 @@ def export_draw(
         is_spot_check=True,
         stopping=stopping,
     )
-    write_text(page.render(path), path)
+    output.write_text(page.render(path))
 
 
 def _pictures(rows: pd.DataFrame, source: Source) -> list[tuple[str, ...]]:

@@ -9,8 +9,8 @@ from gx_label_noise.engine.reference.opening import Reference
 from gx_label_noise.engine.reference.trusted import Trusted
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import require_parameters
-from gx_label_noise.io.model_file import read_model, write_model
-from gx_label_noise.io.review_file import require_no_review
+from gx_label_noise.io.model_file import MODEL, read_model, write_model
+from gx_label_noise.io.output import Output
 from gx_label_noise.options import Options, Path
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.tables.shaped import shaped_for
@@ -20,8 +20,8 @@ from gx_label_noise.wording import count_of
 class FittedReference:
     """A trusted table's model. Give it, or the path that it was saved to, as `reference`."""
 
-    def __init__(self, trusted: Trusted) -> None:
-        self._trusted = trusted
+    def __init__(self, trusted: Trusted, origin: Path | None = None) -> None:
+        self._trusted, self._origin = trusted, origin
 
     @classmethod
     def load(cls, path: Path) -> "FittedReference":
@@ -29,8 +29,7 @@ class FittedReference:
 
     def save(self, path: Path) -> None:
         """The file holds the training rows in encoded form; see docs/formats.md."""
-        require_no_review(path)
-        write_model(self._trusted, path)
+        write_model(self._trusted, Output(path, MODEL, [self._origin]))
 
     @property
     def findings(self) -> list[Finding]:
@@ -62,4 +61,4 @@ def fit_reference(frame: Any, label: Hashable, **options: Any) -> FittedReferenc
     )
     given = Options(label, **options)
     table = Table(shaped_for(as_given(frame, given), given), given)
-    return FittedReference(Trusted.fit(table, table.settings))
+    return FittedReference(Trusted.fit(table, table.settings), table.origin.place)

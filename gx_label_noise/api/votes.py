@@ -16,8 +16,9 @@ from gx_label_noise.errors import require_whole
 from gx_label_noise.io.file_options import FileOptions
 from gx_label_noise.io.files import Reading, read_table
 from gx_label_noise.io.history import add_run
-from gx_label_noise.io.output import write_text
-from gx_label_noise.io.review_file import require_no_review
+from gx_label_noise.io.output import Output
+from gx_label_noise.io.output_kinds import REPORT
+from gx_label_noise.io.review_file import review_output
 from gx_label_noise.options import Day, Path, VoteLimits, VoteOptions
 from gx_label_noise.results.check import Check, bare_record
 from gx_label_noise.results.findings import Finding
@@ -43,9 +44,10 @@ class Crowd:
     """
 
     def __init__(
-        self, counted: CountedVotes, options: VoteOptions, features: Source | None
+        self, counted: CountedVotes, options: VoteOptions, votes: Source, features: Source | None
     ) -> None:
         self._counted, self._options, self._features = counted, options, features
+        self._inputs = [votes.place, features.place if features else None]
         self.items: pd.DataFrame = counted.items
         self.annotators: pd.DataFrame = counted.annotators
         self.agreement: float = counted.agreement
@@ -112,8 +114,7 @@ class Crowd:
         """The report as one self-contained page. `limits` are those of `verdict`."""
         page = report_on([Check(replace(self.result, verdict=self.verdict(**limits)))], None)
         if path is not None:
-            require_no_review(path)
-            write_text(page, path)
+            Output(path, REPORT, self._inputs).write_text(page)
         return page
 
     def export_suspects(self, path: Path, *, top: int | None = None) -> None:
@@ -122,7 +123,9 @@ class Crowd:
             require_whole("top", top, 1)
         items = self._worst_first
         chosen = items[items["needs_vote"]] if top is None else items[:top]
-        export_items(chosen, self._counted, self._features, self._options, path)
+        export_items(
+            chosen, self._counted, self._features, self._options, review_output(path, self._inputs)
+        )
 
     def _repr_html_(self) -> str:
         return framed(self.to_html())
@@ -146,4 +149,5 @@ def audit_votes(votes: Any, options: VoteOptions) -> Crowd:
         features = read_table(given, FileOptions(), Reading(item, (), lambda name: name != item))
     elif given is not None:
         features = any_source(given)
-    return Crowd(count_votes(any_source(votes), options, features), options, features)
+    source = any_source(votes)
+    return Crowd(count_votes(source, options, features), options, source, features)

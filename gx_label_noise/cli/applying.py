@@ -13,18 +13,22 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.data_file import DataFile, Edits
 from gx_label_noise.io.file_options import FileOptions, format_of
 from gx_label_noise.io.files import names_in, open_file, source_in
-from gx_label_noise.io.output import replacing, require_writable
-from gx_label_noise.io.places import identity_of, is_file, is_folder, is_url, name_of
-from gx_label_noise.io.review_file import require_no_review
+from gx_label_noise.io.output import Output, OutputKind
+from gx_label_noise.io.places import is_file, is_folder, is_url, is_within, name_of
 from gx_label_noise.naming import without_secrets
 from gx_label_noise.options import Options
 from gx_label_noise.review.decisions import Corrections
 from gx_label_noise.wording import count_of
 
+_COPY = OutputKind("corrected copy", lambda _: False)
+"""A copy keeps the user's own format, so nothing in a file can show that it is one."""
+
 
 def apply(file: str, label: str, output: str, reference: str | None, **given: Any) -> int:
     table = Input(file, file_options(given))
-    _require_copyable(table, output, [file, *given["review"], reference])
+    _require_copyable(table, output)
+    copy = Output(output, _COPY, [file, *given["review"], reference])
+    copy.require_free()
     opened = open_file(file, table.layout, label)
     reading = reading_for(label, given, features=False)
     source = source_in(opened, table.layout, reading)
@@ -32,7 +36,7 @@ def apply(file: str, label: str, output: str, reference: str | None, **given: An
         label, {"task": given["task"]}, features=False
     )
     found = corrections_of(source, Options(label, (), reference=more, **given))
-    with replacing(output) as scratch:
+    with copy.replacing() as scratch:
         _write_copy(opened, table.layout, label, found, scratch)
 
     also = f" and dropped {count_of(len(found.dropped), 'row')}" if found.dropped else ""
@@ -83,13 +87,12 @@ def _write_copy(
         file.write_corrected(edits(last, found.dropped), path)
 
 
-def _require_copyable(table: Input, output: str, inputs: list[str | None]) -> None:
+def _require_copyable(table: Input, output: str) -> None:
     if table.path == "-":
         raise LabelAuditError("apply needs a file, not standard input.")
     suffixes = {name_of(path).suffix.lower() for path in (table.path, output)}
     if is_folder(table.path):
-        is_inside = f"{identity_of(output)}/".startswith(f"{identity_of(table.path)}/")
-        if is_inside or is_folder(output) or is_file(output):
+        if is_within(output, table.path) or is_folder(output) or is_file(output):
             raise LabelAuditError(
                 f"The copy of a folder goes beside it, and must not exist yet; got {output}."
             )
@@ -101,5 +104,3 @@ def _require_copyable(table: Input, output: str, inputs: list[str | None]) -> No
         raise LabelAuditError(
             f"The copy keeps the input's format, {format_of(table.path)}. Give {output} the input's ending."
         )
-    require_writable(output, inputs)
-    require_no_review(output)

@@ -29,9 +29,9 @@ _SET_BY_FLAGS = ("data_name", "show_columns", "n_jobs", "batch_date")
 
 
 def check(file: str, label: str | None, suite: str | None, **given: Any) -> int:
-    outputs = Outputs(*map(given.pop, Outputs._fields))
     inputs = [file, suite, given["reference"], *_files_named_in(suite)]
     inputs += [*(given["review"] or ()), *(given["spot_check"] or ())]
+    outputs = Outputs.taken_from(given, inputs)
     name = given["data_name"] = given["data_name"] or ("standard input" if file == "-" else file)
 
     table_words.set([file, *typed_flags([each.name for each in fields(FileOptions)])])
@@ -49,7 +49,7 @@ def check(file: str, label: str | None, suite: str | None, **given: Any) -> int:
         outputs.list_suspects(run)
         return run
 
-    return outputs.of_run(label or "", name, given["batch_date"], inputs, work)
+    return outputs.of_run(label or "", name, given["batch_date"], work)
 
 
 def _files_named_in(suite: str | None) -> list[str]:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
 
@@ -14,9 +14,10 @@ from gx_label_noise.declaring import as_day
 from gx_label_noise.engine.examination import Examination
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.history import add_run
-from gx_label_noise.io.output import require_writable, write_text
-from gx_label_noise.io.places import is_file
-from gx_label_noise.io.review_file import clear_review, require_no_review, require_unreviewed
+from gx_label_noise.io.output import Output, OutputKind, require_outside
+from gx_label_noise.io.output_kinds import JUNIT, MARKDOWN, REPORT
+from gx_label_noise.io.places import has_content, is_within
+from gx_label_noise.io.review_file import clear_review, review_output
 from gx_label_noise.naming import without_secrets
 from gx_label_noise.report import ci, text
 from gx_label_noise.results.check import Check, as_runs, by_label, combined
@@ -38,8 +39,25 @@ class Run(NamedTuple):
     examination: Examination | None = None
     notes: Sequence[str] = ()
 
+    def dated(self, day: str | None) -> "Run":
+        return self._replace(checks=[c._replace(result=c.result.dated(day)) for c in self.checks])
+
+
+class _Summary(NamedTuple):
+    kind: OutputKind
+    text: Callable[[Run], str]
+
+
+_SUMMARIES = {
+    "report": _Summary(REPORT, lambda run: report_on(run.checks, run.examination, run.notes)),
+    "junit": _Summary(JUNIT, lambda run: ci.junit(run.checks)),
+    "markdown": _Summary(MARKDOWN, lambda run: ci.markdown(run.checks)),
+}
+
 
 class Outputs(NamedTuple):
+    """The flags that ask for outputs, and the `inputs` that the run reads."""
+
     as_json: bool
     report: str | None
     suspects: str | None
@@ -47,19 +65,36 @@ class Outputs(NamedTuple):
     junit: str | None
     markdown: str | None
     history: str | None
+    inputs: Sequence[str | None]
+
+    @classmethod
+    def taken_from(cls, given: dict[str, Any], inputs: Sequence[str | None]) -> "Outputs":
+        flags = {name: given.pop(name) for name in cls._fields if name != "inputs"}
+        return cls(**flags, inputs=inputs)
+
+    def output(self, name: str) -> Output:
+        path, inputs = getattr(self, name), [*self.inputs, self.history]
+        if name == "suspects":
+            return review_output(path, inputs)
+        return Output(path, _SUMMARIES[name].kind, inputs)
 
     @property
-    def _summaries(self) -> list[str]:
-        return [path for path in (self.report, self.junit, self.markdown) if path]
+    def summaries(self) -> list[str]:
+        return [name for name in _SUMMARIES if getattr(self, name)]
 
-    def _usable(self, inputs: Sequence[str | None]) -> tuple["Outputs", list[LabelAuditError]]:
+    def _usable(self) -> tuple["Outputs", list[LabelAuditError]]:
         """These outputs without those that must not or cannot be written, and why not."""
-        usable, taken, refusals = self, list(inputs), []
-        for name in ("report", "junit", "markdown", "suspects"):
+        usable, taken, refusals = self, list(self.inputs), []
+        for name in ("history", *_SUMMARIES, "suspects"):
             try:
-                if path := getattr(self, name):
-                    require_writable(path, taken)
-                    (require_unreviewed if name == "suspects" else require_no_review)(path)
+                if name == "history" and self.history:
+                    # A suite may read the history that the run is kept in.
+                    others = [
+                        each for each in self.inputs if each and not is_within(each, self.history)
+                    ]
+                    require_outside(self.history, others)
+                elif path := getattr(self, name):
+                    self._replace(inputs=taken).output(name).require_free()
                     taken.append(path)
             except LabelAuditError as error:
                 usable = usable._replace(**{name: None})  # type: ignore[arg-type]
@@ -67,45 +102,46 @@ class Outputs(NamedTuple):
         return usable, refusals
 
     def of_run(
-        self,
-        label: str,
-        data_name: str,
-        batch_date: str | None,
-        inputs: Sequence[str | None],
-        work: Callable[[], Run],
+        self, label: str, data_name: str, batch_date: str | None, work: Callable[[], Run]
     ) -> int:
         """Do the work, write all that can be written whatever comes of it, and give the exit code."""
-        usable, refusals = self._usable(inputs)
-        usable.withdraw(label, data_name)
+        usable, refusals = self._usable()
+        unfinished = Check.not_run(label, data_name, "unfinished", _UNFINISHED)
+        for name in usable.summaries:
+            if has_content(getattr(usable, name)):  # in case this run is stopped
+                usable.withdraw(name, Run([unfinished]))
         day = None
         try:
             day = batch_date and as_day("batch_date", batch_date)
             if refusals:
                 raise refusals[0]
-            run = work()
+            run = work().dated(day)
+            for name in usable.summaries:
+                usable.summarise(name, run)
+            usable.keep(run)
         except Exception as error:
-            run = Run([Check.not_run(label, data_name, *explained(error))])
-            with suppress(LabelAuditError):  # the error may be that it holds a reviewer's notes
-                usable.list_suspects(run)
-        checks = [check._replace(result=check.result.dated(day)) for check in run.checks]
-        return usable.finish(run._replace(checks=checks))
+            run = Run([Check.not_run(label, data_name, *explained(error))]).dated(day)
+            usable.record_failure(run)
+        return usable.conclude(run)
 
-    def withdraw(self, label: str, data_name: str) -> None:
-        """Earlier summaries are replaced at once, in case this run is stopped."""
-        report, junit, markdown = (
-            path if path and is_file(path) else None
-            for path in (self.report, self.junit, self.markdown)
-        )
-        unfinished = Check.not_run(label, data_name, "unfinished", _UNFINISHED)
-        self._replace(report=report, junit=junit, markdown=markdown).summarise(Run([unfinished]))
+    def record_failure(self, run: Run) -> None:
+        """The error may be that one of these cannot be written, which must not stop the others."""
+        for name in self.summaries:
+            self.withdraw(name, run)
+        for write in (self.list_suspects, self.keep):
+            with suppress(LabelAuditError):
+                write(run)
 
-    def summarise(self, run: Run) -> None:
-        if self.report:
-            write_text(report_on(run.checks, run.examination, run.notes), self.report)
-        if self.junit:
-            write_text(ci.junit(run.checks), self.junit)
-        if self.markdown:
-            write_text(ci.markdown(run.checks), self.markdown)
+    def withdraw(self, name: str, run: Run) -> None:
+        """An earlier verdict does not stay, even if nothing can take its place."""
+        try:
+            self.summarise(name, run)
+        except LabelAuditError:
+            with suppress(LabelAuditError):
+                self.output(name).discard()
+
+    def summarise(self, name: str, run: Run) -> None:
+        self.output(name).write_text(_SUMMARIES[name].text(run))
 
     def list_suspects(self, run: Run) -> None:
         if self.suspects and run.examination:
@@ -114,14 +150,15 @@ class Outputs(NamedTuple):
                 run.examination, run.examination.columns_named(shown), self.suspects, self.top
             )
         elif self.suspects:
-            clear_review(self.suspects)
+            clear_review(self.output("suspects"))
 
-    def finish(self, run: Run) -> int:
-        """Write the summaries and the history, print the result, and give the exit code."""
-        self.summarise(run)
+    def keep(self, run: Run) -> None:
         for checks in by_label(run.checks).values() if self.history else ():
             for kept in as_runs(checks):
                 add_run(str(self.history), kept)
+
+    def conclude(self, run: Run) -> int:
+        """Print the result, and give the exit code."""
         result = combined(run.checks)
         assert result.verdict is not None
         is_error = result.verdict.state == "unchecked"
@@ -129,7 +166,7 @@ class Outputs(NamedTuple):
             each = [{"demand": c.demand, **c.result.to_dict()} for c in run.checks if c.demand]
             say(json.dumps(result.to_dict() | ({"checks": each} if each else {}), allow_nan=False))
         elif not is_error or any(check.verdict.state != "unchecked" for check in run.checks):
-            written = [path for path in (*self._summaries, self.suspects) if path]
+            written = filter(None, (getattr(self, name) for name in (*_SUMMARIES, "suspects")))
             lines = [
                 "\n\n".join(text.render(c, has_list=bool(self.suspects)) for c in run.checks),
                 *(f"Note: {n}" for n in run.notes),

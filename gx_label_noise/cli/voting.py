@@ -9,8 +9,8 @@ from gx_label_noise.cli.outputs import Outputs, Run
 from gx_label_noise.cli.reading import Input, file_options
 from gx_label_noise.io.files import Reading, open_file, read_table, source_in
 from gx_label_noise.io.label_studio import ANNOTATOR, ITEM, StudioExport
-from gx_label_noise.io.output import require_writable
-from gx_label_noise.io.review_file import require_no_review, write_sheet
+from gx_label_noise.io.output import Output
+from gx_label_noise.io.review_file import ITEMS, write_sheet
 from gx_label_noise.kinds.registry import kind_for
 from gx_label_noise.naming import parts_of
 from gx_label_noise.options import VoteOptions
@@ -22,15 +22,14 @@ _TASKS = {"nominal": "class", "ordinal": "number", "interval": "number", "tags":
 
 
 def votes(file: str, label: str, output: str | None, **given: Any) -> int:
-    outputs = Outputs(*map(given.pop, Outputs._fields))
     limits = {name: given.pop(name) for name in ("min_agreement", "max_annotator_error")}
     inputs = [file, given["features"]]
+    outputs = Outputs.taken_from(given, [*inputs, output])
     name = given["data_name"] = given["data_name"] or ("standard input" if file == "-" else file)
 
     def work() -> Run:
         if output:
-            require_writable(output, inputs)
-            require_no_review(output)
+            Output(output, ITEMS, inputs).require_free()
         table = Input(file, replace(file_options(given), every_annotation=True))
         opened = open_file(file, table.layout, label)
         if isinstance(opened, StudioExport):
@@ -52,9 +51,11 @@ def votes(file: str, label: str, output: str | None, **given: Any) -> int:
                 lambda cell: json.dumps(cell) if isinstance(cell, list) else cell
             )
             name_of_items = heading(items.index.name, items.columns)
-            write_sheet(items.rename_axis(name_of_items).reset_index(), output)
+            write_sheet(
+                items.rename_axis(name_of_items).reset_index(), Output(output, ITEMS, inputs)
+            )
         if outputs.suspects:
             crowd.export_suspects(outputs.suspects, top=outputs.top)
         return Run([Check(replace(crowd.result, verdict=verdict))])
 
-    return outputs.of_run(label, name, given["batch_date"], [*inputs, output], work)
+    return outputs.of_run(label, name, given["batch_date"], work)

@@ -13,9 +13,11 @@ from gx_label_noise.cli.reading import Input, file_options, typed_flags
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.file_options import FileOptions
 from gx_label_noise.io.history import runs_in
-from gx_label_noise.io.output import require_writable, write_text
+from gx_label_noise.io.model_file import MODEL
+from gx_label_noise.io.output import Output
+from gx_label_noise.io.output_kinds import SUITE, TREND, sealed
 from gx_label_noise.io.places import name_of
-from gx_label_noise.io.review_file import is_page, require_no_review, require_unreviewed
+from gx_label_noise.io.review_file import is_page, review_output
 from gx_label_noise.naming import without_secrets
 from gx_label_noise.report import text
 
@@ -30,8 +32,8 @@ def spot_check(file: str, label: str, output: str, **given: Any) -> int:
     words = [file, "--label", label, *typed_flags(_SHARED_WITH_CHECK)]
     words += [word for path in given["second_opinion"] or () for word in ("--spot-check", path)]
     table = Input(file, file_options(given))
-    require_writable(output, [file, given["extend"], *(given["second_opinion"] or ())])
-    require_unreviewed(output)
+    inputs = [file, given["extend"], *(given["second_opinion"] or ())]
+    review_output(output, inputs, is_spot_check=True).require_free()
     given["data_name"] = table.name(given)
     draw_spot_check(table.read(label, given, features=False), label, output, **given)
 
@@ -48,7 +50,7 @@ def spot_check(file: str, label: str, output: str, **given: Any) -> int:
 
 def fit(file: str, label: str, output: str, **given: Any) -> int:
     table = Input(file, file_options(given))
-    require_writable(output, [file])
+    Output(output, MODEL, [file]).require_free()
     model = fit_reference(table.read(label, given), label, **given)
     model.save(output)
     say(
@@ -80,8 +82,7 @@ def history(folder: str, report: str | None, max_noise_rate: float | None, **giv
     if report:
         from gx_label_noise.report import trend
 
-        require_no_review(report)
-        write_text(trend.render(runs, period), report)
+        Output(report, TREND, [folder]).write_text(trend.render(runs, period))
         say(f"Wrote {without_secrets(report)}")
     return 0 if period is None else EXIT_CODES[period.verdict.outcome]
 
@@ -91,12 +92,11 @@ def suggest(file: str, label: str, output: str | None, **given: Any) -> int:
 
     table = Input(file, file_options(given))
     if output:
-        require_writable(output, [file])
-        require_no_review(output)
+        Output(output, SUITE, [file]).require_free()
     found = suggest_suite(table.read(label, given), label, **given)
     say(str(found), err=not output)
-    suite = json.dumps(found.suite.to_json_dict(), indent=2)
+    suite = json.dumps(sealed(found.suite.to_json_dict()), indent=2)
     if output:
-        write_text(suite + "\n", output)
+        Output(output, SUITE, [file]).write_text(suite + "\n")
     say(f"Wrote {without_secrets(output)}" if output else suite)
     return 0

@@ -22,7 +22,7 @@ from gx_label_noise.expectations.docs_index import link_reports, list_validation
 from gx_label_noise.expectations.fields import saveable
 from gx_label_noise.expectations.lost_results import restore_lost_results
 from gx_label_noise.io.history import add_run
-from gx_label_noise.io.output import make_folder, write_text
+from gx_label_noise.io.output import Output, make_folder
 from gx_label_noise.io.places import Place, inside, is_url
 from gx_label_noise.naming import without_secrets
 from gx_label_noise.options import Options
@@ -94,11 +94,13 @@ class WriteLabelReportAction(ValidationAction):
     def _write(self, stem: str, checks: list[Check], checked: Examined | None) -> list[str]:
         report, suspects = f"{stem}.html", f"{stem}-suspects.{self.suspects_format}"
         if checked is None:
-            write_text(report_on(checks, None), report)
+            Output(report, None).write_text(report_on(checks, None))
             return [report]
         examination = checked.examination
         shown, notes = self._columns_to_show(examination.table)
-        write_text(report_on(checks, examination, notes, Check(checked.result)), report)
+        Output(report, None).write_text(
+            report_on(checks, examination, notes, Check(checked.result))
+        )
         try:
             export_suspects(examination, shown, suspects)
         except LabelAuditError:

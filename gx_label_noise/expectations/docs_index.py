@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote, urlparse
 from urllib.request import url2pathname
 
-from gx_label_noise.io.output import write_text
+from gx_label_noise.io.output import Output
 
 _MOST_LISTED = 500
 _STATUS = re.compile(r"</i>\s*(Succeeded|Failed)")
@@ -33,7 +33,12 @@ def link_reports(context: Any, validation: Any, reports: Mapping[str, str]) -> N
             for column, address in reports.items()
         )
         banner = f'<p id="label-reports" style="margin:1em">{" | ".join(links)}</p>'
-        write_text(page.read_text("utf-8").replace("<body>", f"<body>{banner}", 1), page)
+        _add_to(page, page.read_text("utf-8"), banner)
+
+
+def _add_to(path: Path, page: str, markup: str) -> None:
+    """GX has just written the page, and nothing of it is lost."""
+    Output(path, None).write_text(page.replace("<body>", f"<body>{markup}", 1))
 
 
 def _seen_from(page: Path, address: str) -> str:
@@ -51,7 +56,7 @@ def list_validations(context: Any) -> None:
             r'<div id="offline-index".*?</script>\n', "", index.read_text("utf-8"), flags=re.S
         )
         listed = _LIST.format("".join(_items(index.parent)))
-        write_text(page.replace("<body>", f"<body>{listed}", 1), index)
+        _add_to(index, page, listed)
 
 
 def _items(site: Path) -> list[str]:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,12 +47,14 @@ class DataFile(ABC):
     Attributes:
         cells: Nothing is converted. The index is each row's position below the header, from 1.
         folder: Where the relative paths in its cells start. None is the working folder.
+        place: The path or URL that it was read from.
         n_titles: How many rows that are not blank stand above the header.
         has_comma_cells: Whether commas separate the cells, and so are unlikely to mark decimals.
     """
 
     cells: pd.DataFrame
     folder: Path | None = None
+    place: str | PathLike[str] | None = None
     provenance = Provenance()
     n_titles = 0
     has_comma_cells = False

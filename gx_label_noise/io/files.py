@@ -82,6 +82,7 @@ def open_file(path: str | PathLike[str], options: FileOptions, label: str) -> Da
     file.provenance = file.provenance._replace(scratch=copy.scratch)
     if path != "-":
         place = Path(copy.path).absolute()
+        file.place = path
         file.folder = place if place.is_dir() else place.parent
     return file
 
@@ -192,7 +193,7 @@ def read_table(path: str | PathLike[str], options: FileOptions, reading: Reading
 
 def source_in(file: DataFile, options: FileOptions, reading: Reading) -> Source:
     source = _rows_in(file, options, reading)
-    source.folder, source.provenance = file.folder, file.provenance
+    source.folder, source.place, source.provenance = file.folder, file.place, file.provenance
     if isinstance(file, ParquetFile):
         source.class_names = class_names_in(file.dataset.schema)
     return source

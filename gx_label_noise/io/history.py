@@ -8,15 +8,15 @@ from os import PathLike
 from pathlib import Path
 
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.io.output import make_folder, write_text
-from gx_label_noise.io.places import inside, is_folder, local
+from gx_label_noise.io.output import Output, make_folder
+from gx_label_noise.io.places import Place, inside, is_folder, local
 from gx_label_noise.results.batches import as_listed
 from gx_label_noise.results.result import AuditResult
 
 _KEPT_ROWS = 100
 
 
-def add_run(folder: str | PathLike[str], result: AuditResult) -> None:
+def add_run(folder: Place, result: AuditResult) -> None:
     """Of the suspects, only the worst are kept."""
     make_folder(folder)
     worst_rows = (result.worst_rows or result.suspects or ())[:_KEPT_ROWS]
@@ -24,7 +24,7 @@ def add_run(folder: str | PathLike[str], result: AuditResult) -> None:
     path = inside(
         folder, f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%fZ}-{secrets.token_hex(4)}.json"
     )
-    write_text(json.dumps(kept.to_dict(), allow_nan=False), path)
+    Output(path, None).write_text(json.dumps(kept.to_dict(), allow_nan=False))
 
 
 def kept_runs(folder: str | PathLike[str], *, missing_ok: bool = False) -> list[AuditResult]:

@@ -17,7 +17,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from gx_label_noise.engine.reference.trusted import Trusted
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.blocks import vectorizer
-from gx_label_noise.io.output import replacing
+from gx_label_noise.io.output import Output, OutputKind
 from gx_label_noise.io.places import is_file, local, name_of
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.saving import SAVED_TYPES
@@ -30,19 +30,24 @@ _ALIGNMENT = 64
 
 def is_model_file(path: str | PathLike[str]) -> bool:
     """By its ending, or else by what it holds."""
-    if name_of(path).suffix == ".model":
-        return True
+    return name_of(path).suffix == ".model" or _holds_a_model(path)
+
+
+def _holds_a_model(path: str | PathLike[str]) -> bool:
     if not zipfile.is_zipfile(path):
         return False
     with zipfile.ZipFile(path) as archive:
         return "arrays.bin" in archive.namelist()
 
 
-def write_model(model: Trusted, path: str | PathLike[str]) -> None:
+MODEL = OutputKind("saved model", _holds_a_model)
+
+
+def write_model(model: Trusted, output: Output) -> None:
     numbers = bytearray()
     tree = _written(model, numbers)
     header = {"format_version": MODEL_VERSION, "package_version": __version__, "model": tree}
-    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+    with output.replacing() as scratch, zipfile.ZipFile(scratch, "w") as archive:
         # With no date on them, the same model gives the same bytes.
         archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(header), zipfile.ZIP_DEFLATED)
         archive.writestr(zipfile.ZipInfo("arrays.bin"), numbers)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
@@ -33,13 +33,21 @@ def identity_of(place: Any) -> object:
     """Equal for two names of one file. A table that stands for a file is only itself."""
     if not isinstance(place, str | PathLike):
         return id(place)
-    if not is_url(place := _without_file_scheme(place)):
+    if not is_url(place := as_path(place)):
         return os.path.realpath(place)
+    from fsspec.registry import known_implementations
+
     protocol, _, path = str(place).partition("://")
-    return f"{protocol.lower()}://{posixpath.normpath(path.strip('/'))}"
+    system = known_implementations.get(protocol.lower(), {}).get("class", protocol)  # s3a is s3
+    return f"{system}://{posixpath.normpath(path.strip('/'))}"
 
 
-def _without_file_scheme(place: Place) -> Place:
+def is_within(place: Place, other: Place) -> bool:
+    """Whether it is `other`, or lies in that folder."""
+    return PurePath(str(identity_of(place))).is_relative_to(str(identity_of(other)))
+
+
+def as_path(place: Place) -> Place:
     """A URL of a file on this machine, as its path."""
     if not is_url(place) or not str(place).startswith(("file://", "local://")):
         return place
@@ -70,29 +78,36 @@ def _remote(url: Place) -> Iterator[tuple[Any, str]]:
         raise LabelAuditError(f"{url} cannot be reached ({cause}). {advice}") from None
 
 
+def _entry(url: Place) -> dict[str, Any]:
+    """Empty only if the store says "not found". fsspec's own `isfile` takes any error for that."""
+    with _remote(url) as (system, path):
+        try:
+            return dict(system.info(path))
+        except FileNotFoundError:
+            return {}
+
+
 def is_folder(place: Place) -> bool:
     if not is_url(place):
         return Path(place).is_dir()
-    with _remote(place) as (system, path):
-        # A web page would be taken for a folder of all that it links to.
-        return not str(place).startswith("http") and bool(system.isdir(path))
+    # A web page would be taken for a folder of all that it links to.
+    return not str(place).startswith("http") and _entry(place).get("type") == "directory"
 
 
 def is_file(place: Place) -> bool:
-    if not is_url(place):
-        return Path(place).is_file()
-    with _remote(place) as (system, path):
-        return bool(system.isfile(path))
+    return _entry(place).get("type") == "file" if is_url(place) else Path(place).is_file()
 
 
 def size_of(place: Place) -> int:
     """In bytes. It is 0 for what is no file, or does not tell."""
-    if not is_file(place):
-        return 0
-    if not is_url(place):
-        return Path(place).stat().st_size
-    with _remote(place) as (system, path):
-        return int(system.size(path) or 0)
+    if is_url(place):
+        return int(_entry(place).get("size") or 0)
+    return Path(place).stat().st_size if is_file(place) else 0
+
+
+def has_content(place: Place) -> bool:
+    """A file that does not tell its size may have some."""
+    return _entry(place).get("size", 0) != 0 if is_url(place) else size_of(place) > 0
 
 
 class Local(NamedTuple):
@@ -103,7 +118,7 @@ class Local(NamedTuple):
 
 
 def local(place: Place) -> Local:
-    if not is_url(place := _without_file_scheme(place)):
+    if not is_url(place := as_path(place)):
         return Local(place)
     scratch = TemporaryDirectory(prefix="gx-label-noise-")
     copy = Path(scratch.name, name_of(place))
@@ -134,6 +149,4 @@ def upload(path: Path, url: Place) -> None:
         files = [file for file in path.rglob("*") if file.is_file()] if path.is_dir() else [path]
         for file in files:
             name = f"{target}/{file.relative_to(path).as_posix()}" if path.is_dir() else target
-            if "file" in system.protocol:
-                system.makedirs(name.rpartition("/")[0], exist_ok=True)
             system.put_file(str(file), name)

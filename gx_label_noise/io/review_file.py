@@ -1,26 +1,28 @@
 """The review file on disk, in any of its formats. No cell of a spreadsheet can run as a formula."""
 
 import csv
-import io
 import json
 import re
 import zipfile
-from collections.abc import Callable, Collection, Hashable, Iterable
-from os import PathLike
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
 
 import pandas as pd
 
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.file_options import FileOptions
 from gx_label_noise.io.files import Reading, open_file, table_in
-from gx_label_noise.io.output import replacing, write_text
-from gx_label_noise.io.places import Place, is_file, name_of, read_bytes, size_of
+from gx_label_noise.io.output import Output, OutputKind
+from gx_label_noise.io.output_kinds import NO_ROWS, REVIEW_PAGE, SPOT_CHECK_PAGE
+from gx_label_noise.io.places import Place, has_content, is_file, name_of, read_bytes
 from gx_label_noise.io.review_sheet import (
     HEADINGS,
     OF_A_DRAW,
     ROW_CHECK,
     RestoreIds,
     decisions_in,
+    is_a_spot_check,
     typed_over,
     with_our_headings,
 )
@@ -33,6 +35,7 @@ from gx_label_noise.wording import SEQUENCES, spell
 
 _RISKY = re.compile(r"(?!-?\d+(\.\d+)?$)'*(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])")
 _SUFFIXES = (".csv", ".xlsx", ".parquet", ".jsonl", ".json")
+_OF_ITEMS = ("label", "score", "n_votes", "alternative_label", "needs_vote")
 
 
 def _guard(cell: object) -> object:
@@ -122,84 +125,76 @@ def read_decisions(
     return decisions_in(sheet, without_secrets(str(review)), id_columns, restore)
 
 
-def _has_content(path: Place) -> bool:
-    """An empty list of tasks is two bytes long."""
-    return size_of(path) > (2 if name_of(path).suffix == ".json" else 0)
+def review_output(
+    path: Place, inputs: Sequence[Place | None], *, is_spot_check: bool = False
+) -> Output:
+    """A page, a sheet or a list of tasks, by its ending."""
+    if is_page(path):
+        return Output(path, SPOT_CHECK_PAGE if is_spot_check else REVIEW_PAGE, inputs)
+    _suffix(path)
+    noun = "spot check" if is_spot_check else "list of suspects"
+    return Output(path, OutputKind(noun, partial(_is_as_exported, is_spot_check)), inputs)
 
 
-def _holds_work(path: str | PathLike[str], columns: Collection[str] | None) -> bool:
-    """Whether it is anything but an untouched export. Any but these `columns` hold notes."""
+def _is_as_exported(is_spot_check: bool, path: Path) -> bool:
     sheet = _read_sheet(path)
-    own = sheet.reindex(columns=HEADINGS, fill_value="")
-    added = [
-        name
-        for name in sheet.columns
-        if columns is not None and name not in {*columns, *HEADINGS, ROW_CHECK, *OF_A_DRAW}
-    ]
-    if "decision" not in sheet.columns or (sheet[added] != "").any(axis=None):
-        return True
-    if (own[["decision", "corrected_label"]] != "").any(axis=None) or typed_over(own).any():
-        return True
-    if (own["label"] == "").any():
-        return True
     if is_for_label_studio(path):
-        return len(sheet) != len(json.loads(read_bytes(path)))
+        tasks = json.loads(path.read_bytes())
+        return tasks == [] or (len(sheet) == len(tasks) > 0 and not _holds_decisions(sheet))
+    is_ours = {"label", "decision", "review_format"} <= set(sheet.columns)
+    if not is_ours or is_a_spot_check(sheet) != is_spot_check:
+        return False
+    return not _holds_decisions(sheet) and not _has_notes_beside_the_sheet(path)
+
+
+def _holds_decisions(sheet: pd.DataFrame) -> bool:
+    own = sheet.reindex(columns=HEADINGS, fill_value="")
+    is_filled_in = (own[["decision", "corrected_label"]] != "").any(axis=None)
+    return bool(is_filled_in or typed_over(own).any() or (own["label"] == "").any())
+
+
+def _has_notes_beside_the_sheet(path: Path) -> bool:
     if _suffix(path) != ".xlsx":
         return False
-    with zipfile.ZipFile(io.BytesIO(read_bytes(path))) as book:
+    with zipfile.ZipFile(path) as book:
         parts = book.namelist()
     n_sheets = sum(bool(re.fullmatch(r"xl/worksheets/[^/]+\.xml", part)) for part in parts)
     return n_sheets > 1 or any("comment" in part.lower() for part in parts)
 
 
-def _refusal(path: str | PathLike[str]) -> LabelAuditError:
-    return LabelAuditError(
-        f"{path} holds a reviewer's decisions, notes or other data that would be lost. Name a new file."
+def _is_as_counted(path: Path) -> bool:
+    """A further column holds a person's notes."""
+    return set(_read_sheet(path).columns[1:]) == set(_OF_ITEMS) and not _has_notes_beside_the_sheet(
+        path
     )
 
 
-def require_unreviewed(path: str | PathLike[str], columns: Collection[str] | None = None) -> None:
-    """Refuse to write a review, which has these `columns`, over anything but an untouched one."""
-    if is_page(path):
-        return
-    _suffix(path)
-    if _has_content(path) and _holds_work(path, columns):
-        raise _refusal(path)
+ITEMS = OutputKind("table of voted items", _is_as_counted)
 
 
-def require_no_review(path: str | PathLike[str]) -> None:
-    """Refuse to write anything else over a review."""
-    if name_of(path).suffix.lower() in _SUFFIXES and _has_content(path):
-        try:
-            headings = set(_read_sheet(path).columns)
-        except LabelAuditError:
-            return
-        if {"label", "decision"} <= headings and headings & {"corrected_label", "review_format"}:
-            raise _refusal(path)
-
-
-def clear_review(path: str | PathLike[str]) -> None:
-    """Leave a list with no rows, for a run that has none to give. A page stays: it holds a reviewer's work."""
-    if is_page(path) and _has_content(path):
-        return
-    if is_page(path):
-        write_text(
-            "<!DOCTYPE html><title>Review</title><p>This run has no rows to review.</p>", path
-        )
-    else:
-        columns = list(_read_sheet(path).columns) if _has_content(path) else list(HEADINGS)
+def clear_review(output: Output) -> None:
+    """Leave a list with no rows, for a run that has none to give. A page stays: a reviewer may be at it."""
+    path = output.path
+    if not is_page(path):
+        columns = list(_read_sheet(path).columns) if has_content(path) else list(HEADINGS)
         known = columns[: columns.index("review_format") + 1] if "review_format" in columns else []
-        write_review(pd.DataFrame(columns=known or list(HEADINGS)), path)
+        write_review(pd.DataFrame(columns=known or list(HEADINGS)), output)
+    elif not has_content(path):
+        output.write_text(NO_ROWS)
 
 
-def write_review(
-    sheet: pd.DataFrame, path: str | PathLike[str], others: Iterable[Hashable] = ()
-) -> None:
-    """`others` are the table's columns, which an earlier export may have shown."""
-    require_unreviewed(path, list(map(str, [*sheet.columns, *others])))
-    if _has_content(path) and _was_typed_over(_read_sheet(path), sheet):
-        raise _refusal(path)
-    write_sheet(sheet, path)
+def write_review(sheet: pd.DataFrame, output: Output, others: Iterable[Hashable] = ()) -> None:
+    """`others` are the table's columns, which an earlier export may have shown. Any other holds notes."""
+    ours = {*map(str, [*sheet.columns, *others]), *HEADINGS, ROW_CHECK, *OF_A_DRAW}
+    kind = output.kind
+    assert kind is not None
+
+    def is_untouched(path: Path) -> bool:
+        old = _read_sheet(path)
+        has_notes = (old[[name for name in old if name not in ours]] != "").any(axis=None)
+        return kind.is_untouched(path) and not has_notes and not _was_typed_over(old, sheet)
+
+    write_sheet(sheet, output._replace(kind=kind._replace(is_untouched=is_untouched)))
 
 
 def _was_typed_over(old: pd.DataFrame, new: pd.DataFrame) -> bool:
@@ -217,8 +212,9 @@ def _was_typed_over(old: pd.DataFrame, new: pd.DataFrame) -> bool:
     return len(both) == len(old) and any(rows.any() for rows in changed)
 
 
-def write_sheet(sheet: pd.DataFrame, path: str | PathLike[str]) -> None:
-    with replacing(path) as scratch:
+def write_sheet(sheet: pd.DataFrame, output: Output) -> None:
+    path = output.path
+    with output.replacing() as scratch:
         if is_for_label_studio(path) and len(sheet):
             raise LabelAuditError(
                 f"Only a table's suspects can be tasks for Label Studio; got {path}."

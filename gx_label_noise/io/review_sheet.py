@@ -96,6 +96,10 @@ def with_our_headings(sheet: pd.DataFrame) -> pd.DataFrame:
     return sheet.set_axis(names_in(sheet.columns, (*HEADINGS, DRAW, ROW_CHECK)), axis=1)
 
 
+def is_a_spot_check(sheet: pd.DataFrame) -> bool:
+    return DRAW in sheet.columns and "suggested_label" not in sheet.columns
+
+
 def typed_over(sheet: pd.DataFrame) -> Array:
     """Lines whose label is their suggested label, as none is when it is exported."""
     return np.asarray((sheet["label"] == sheet["suggested_label"]) & (sheet["label"] != ""), bool)
@@ -106,7 +110,7 @@ def decisions_in(
 ) -> Decisions:
     """What a sheet says, unless it contradicts itself. `restore` mends a spot check's ids."""
     sheet = sheet.set_axis(names_in(sheet.columns, [*id_columns, *HEADINGS]), axis=1)
-    is_spot_check = DRAW in sheet.columns and "suggested_label" not in sheet.columns
+    is_spot_check = is_a_spot_check(sheet)
     if is_spot_check and heading(DRAW, [DRAW]) in sheet.columns:
         id_columns = [str(heading(column, [DRAW])) for column in id_columns]
     if absent := [c for c in (*id_columns, "label", "decision") if c not in sheet.columns]:

@@ -1,5 +1,6 @@
 """Writing a sheet as an Excel workbook."""
 
+import io
 import re
 from pathlib import Path
 
@@ -48,4 +49,6 @@ def write_workbook(
         *table.astype(object).where(table.notna(), None).itertuples(index=False),
     ]:
         sheet.append([cell(value) for value in row])
-    book.save(path)
+    # openpyxl leaves its archive open if the disk fills, and Python then prints a traceback.
+    book.save(content := io.BytesIO())
+    path.write_bytes(content.getvalue())

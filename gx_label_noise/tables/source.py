@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -55,6 +56,7 @@ class Source(ABC):
         is_a_file: Whether it was read from one.
         is_distributed: Whether `fold` runs on other machines.
         folder: Where the relative paths in its cells start. None is the working folder.
+        place: The path or URL that it was read from, if any.
         class_names: For each column of codes, the classes that they stand for.
         provenance: What the reader of its file wants to keep with it.
         notes: What reading it did that the user should know, each a kind and a message.
@@ -64,6 +66,7 @@ class Source(ABC):
     index_names: Sequence[Hashable] = ()
     has_index = in_memory = is_a_file = is_distributed = False
     folder: Path | None = None
+    place: str | PathLike[str] | None = None
     class_names: Mapping[str, Sequence[str]] = {}
     provenance: Any = None
     index_headings: Sequence[str] = ("row",)

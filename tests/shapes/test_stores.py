@@ -1,7 +1,12 @@
 """Inputs and outputs as URLs, on a real S3-compatible server."""
 
 import json
+import os
 import shutil
+import threading
+from contextlib import contextmanager
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import fsspec
@@ -118,3 +123,50 @@ def test_an_input_is_not_overwritten_under_another_name(cli, tmp_path, given, ou
 def test_a_folder_of_folders_is_read_by_its_file_url(tmp_path):
     FRAME.assign(site=FRAME.index % 2).to_parquet(tmp_path / "parts", partition_cols=["site"])
     assert len(audit_labels((tmp_path / "parts").as_uri(), "label").rows) == len(FRAME)
+
+
+@contextmanager
+def failing_reads(address, status):
+    """A proxy in front of the store. It answers every read with `status`, and passes writes on."""
+
+    class Proxy(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(status)
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+
+        do_HEAD = do_GET
+
+        def do_PUT(self):
+            store = HTTPConnection(address.removeprefix("http://"))
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            store.request("PUT", self.path, body, dict(self.headers))
+            self.send_response(store.getresponse().status)
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+            store.close()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.mark.parametrize("status", [403, 503])
+def test_a_review_is_not_taken_for_absent_while_reads_fail(cli, store, monkeypatch, status):
+    finished = b"id,label,decision\nr1,cat,keep\n"
+    store.pipe("labels/finished.csv", finished)
+    FRAME.to_csv("day.csv", index=False)
+    monkeypatch.setattr(type(store), "retries", 1)
+    with failing_reads(os.environ["AWS_ENDPOINT_URL"], status) as address:
+        settings = {"endpoint_url": address, "config_kwargs": {"retries": {"max_attempts": 0}}}
+        monkeypatch.setitem(fsspec.config.conf, "s3", settings)
+        done = cli("check", "day.csv", *KEYS, "--suspects", "s3://labels/finished.csv")
+    assert (done.code, "cannot be reached" in done.err) == (2, True)
+    assert store.cat("labels/finished.csv") == finished
+
+
+def test_a_store_under_another_protocol_is_the_same_store(cli, store):
+    store.pipe("labels/parts/a.parquet", FRAME.to_parquet(index=False))
+    done = cli("check", "s3a://labels/parts", *KEYS, "--suspects", "s3://labels/parts/b.parquet")
+    assert "lies in one" in done.err
