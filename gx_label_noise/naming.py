@@ -12,7 +12,13 @@ flags: ContextVar[Mapping[str, str] | None] = ContextVar("flags", default=None)
 table_words: ContextVar[Sequence[str]] = ContextVar("table_words", default=("FILE",))
 """The file that the running command checks, with the flags that say how to read it."""
 _JOINER = " + "
-_USER = re.compile(r"://(?:[^\s/@]*|[^\s/@]*:[^\s@]*)@")
+_PASSWORD = r"[^\s/@:]*:(?!\d+/)[^\s@]*@(?:[^\s?@]*@)*"
+"""After a user's name. It may hold any mark, and is not a port."""
+_USER = re.compile(rf"://(?:{_PASSWORD}|[^\s/?]*@)")
+_SECRET = re.compile(
+    rf"(?i)://{_PASSWORD}|://.*[?&][\w-]*(sig|token|key|secret|passw|credential)[\w-]*=[^&]"
+)
+_VARIABLE = re.compile(r":?\$\{\w+\}")
 _QUERY = re.compile(r"(://[^\s?]*)\?[^\s'\"]*")
 
 
@@ -63,3 +69,8 @@ def without_secrets(text: str) -> str:
     """Without the user, password and query of any URL in it, and without bytes that are no text."""
     public = _QUERY.sub(r"\1", _USER.sub("://", text))
     return public.encode(errors="backslashreplace").decode()
+
+
+def has_a_secret(text: str) -> bool:
+    """Whether a URL holds a password or a signature itself, and not as a variable such as ${KEY}."""
+    return bool(_SECRET.search(_VARIABLE.sub("", text)))

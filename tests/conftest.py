@@ -1,7 +1,10 @@
 import gc
+import json
 import os
 import shutil
+import threading
 import zlib
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
 import numpy as np
@@ -91,3 +94,20 @@ def cli(capsys, tmp_path, monkeypatch):
         return SimpleNamespace(code=code, **capsys.readouterr()._asdict())
 
     return run_command
+
+
+@pytest.fixture
+def webhook():
+    """Its address, and the messages that it got by path."""
+    received = {}
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received[self.path] = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            self.send_response(200)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}", received
+        server.shutdown()

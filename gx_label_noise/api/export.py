@@ -14,7 +14,7 @@ from gx_label_noise.engine.examination import Examination
 from gx_label_noise.engine.listing import Listing
 from gx_label_noise.engine.neighbourhoods import gallery_of, in_context, shown_columns
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.io.label_studio import Control
+from gx_label_noise.io.label_studio import ITEM, Control
 from gx_label_noise.io.output import Output
 from gx_label_noise.io.review_file import (
     guarded,
@@ -33,7 +33,9 @@ from gx_label_noise.results.plain import as_json
 from gx_label_noise.review.identity import row_checks
 from gx_label_noise.tables import gallery
 from gx_label_noise.tables.classes import Classes
+from gx_label_noise.tables.disclosure import for_reviewers
 from gx_label_noise.tables.identity import heading, row_names
+from gx_label_noise.tables.images import without_image_bytes
 from gx_label_noise.tables.lookup import columns_of
 from gx_label_noise.tables.source import Source
 from gx_label_noise.tables.values import as_shown
@@ -99,7 +101,7 @@ def _write_tasks(found: Assessment, rows: Listing, sheet: pd.DataFrame, output: 
     """For a table that did not come from Label Studio, the form is named after the table's columns."""
     origin, layout = found.table.origin, found.table.layout
     export = origin.provenance and origin.provenance.export
-    names = [name for name in origin.columns if name != layout.label]
+    names = [ITEM] if export else [*layout.ids, *layout.for_reviewers(origin.columns)]
     cells = columns_of(rows.cells, layout.ids, origin.as_written, names)
     kind = presentation_of(layout.format.task).studio_control
     control = (
@@ -107,8 +109,16 @@ def _write_tasks(found: Assessment, rows: Listing, sheet: pd.DataFrame, output: 
         if export
         else Control(str(layout.label), str(shown_columns(found, ())[0]), kind)
     )
+    if export:
+        data = [export.data[each] for each in cells[ITEM]]
+        data = [
+            {key: each[key] for key in for_reviewers(each, layout.excluded, layout.carried)}
+            for each in data
+        ]
+    else:
+        data = list(map(as_json, without_image_bytes(cells, names).to_dict("records")))
     suggestions = list(map(as_json, rows.grades["alternative_label"]))
-    tasks = as_tasks(sheet, cells, suggestions, control, layout.format.task, export)
+    tasks = as_tasks(sheet, data, suggestions, control, layout.format.task)
     output.write_text(json.dumps(tasks, ensure_ascii=False, indent=1))
 
 
@@ -124,8 +134,8 @@ def export_items(
     n_votes = heading("n_votes", [str(item)])
     cells = items.index.to_frame(index=False).assign(**{str(n_votes): items["n_votes"].array})
     if features is not None:
-        hidden = {item, n_votes, *as_names(options.exclude_columns)}
-        names = [name for name in features.columns if name not in hidden]
+        allowed = for_reviewers(features.columns, as_names(options.exclude_columns))
+        names = [name for name in allowed if name not in (item, n_votes)]
         cells = cells.join(columns_of(cells, [item], features, names))
     columns = list(cells.columns[1:])
     grades = items.reset_index(drop=True)[["label", "alternative_label", "score"]]

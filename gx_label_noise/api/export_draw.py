@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from gx_label_noise.api.export import saved_sheet
-from gx_label_noise.declaring import as_names
 from gx_label_noise.detectors.arrays import Array, mix
 from gx_label_noise.detectors.sequential import SequentialTest
 from gx_label_noise.errors import LabelAuditError
@@ -23,7 +22,6 @@ from gx_label_noise.review.opinions import Panel
 from gx_label_noise.review.spot_check import places_in, planned_in
 from gx_label_noise.tables import gallery
 from gx_label_noise.tables.identity import row_names
-from gx_label_noise.tables.layout import find_column
 from gx_label_noise.tables.lookup import columns_of
 from gx_label_noise.tables.source import Source
 from gx_label_noise.tables.values import as_shown
@@ -47,7 +45,7 @@ def export_draw(
     layout, is_second = draw.layout, settings.second_opinion is not None
     places = _places(draw, settings, earlier)
     rows = draw.first(int(places.max()) + 1).iloc[places]
-    columns = _shown_columns(draw, source, options)
+    columns = _shown_columns(draw, source)
     content = columns_of(rows, layout.ids, source, columns)
     sheet = spot_check_sheet(rows, layout, content.iloc[:, :0] if is_page(path) else content)
     sheet[DRAW] = places + 1
@@ -124,16 +122,10 @@ def _places(draw: Draw, settings: SpotCheckOptions, earlier: Panel | None) -> Ar
     return np.arange(n_lines)
 
 
-def _shown_columns(draw: Draw, source: Source, options: Options) -> list[Hashable]:
+def _shown_columns(draw: Draw, source: Source) -> list[Hashable]:
     """The segment is hidden unless it is asked for, so that a vendor's name sways nobody."""
-    layout, excluded = draw.layout, as_names(options.exclude_columns)
-    hidden = [
-        layout.label,
-        *layout.ids,
-        *(find_column(n, source.columns, "exclude_columns") for n in excluded),
-    ]
-    wanted = layout.carried or [name for name in source.columns if name != draw.by]
-    return [name for name in wanted if name not in hidden]
+    layout = draw.layout
+    return layout.for_reviewers(layout.carried or [n for n in source.columns if n != draw.by])
 
 
 def _carry_over(earlier: Panel, draw: Draw, sheet: pd.DataFrame) -> None:

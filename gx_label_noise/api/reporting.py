@@ -8,6 +8,7 @@ from gx_label_noise.engine.examination import Examination
 from gx_label_noise.engine.summary import DRAWN, result_of
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.results.check import Check
+from gx_label_noise.results.findings import messages
 
 
 def report_on(
@@ -25,6 +26,8 @@ def report_on(
         result = result_of(examination, DRAWN)
     except LabelAuditError as error:  # a separability check can pass where rows cannot be scored
         return page.render(checks, notes=[*notes, str(error)])
+    if messages(result.record.findings, "uneven_errors"):
+        notes = [*notes, *examination.screening.quoted]
     return page.render(checks, replace(result, verdict=(about or checks[0]).verdict), notes)
 
 

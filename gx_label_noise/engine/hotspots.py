@@ -197,6 +197,7 @@ def _suspicion(spot: Spot, names: list[Hashable], tolerance: float, is_a_record:
         spot.gap,
         unverified=share * spot.gap * is_in_doubt,
         at_most=share * (is_glaring or is_in_doubt),
+        quoted=spot.quoted,
     )
 
 

@@ -19,7 +19,7 @@ from gx_label_noise.features.pretrained import Known, Pictures
 from gx_label_noise.naming import setting
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.tables.identity import row_names
-from gx_label_noise.tables.images import UnreadableImage, content_of, decoded, digest_of, in_words
+from gx_label_noise.tables.images import UnreadableImage, content_of, decoded, digest_of
 from gx_label_noise.tables.source import Source
 from gx_label_noise.wording import name_some, not_assessed
 
@@ -52,12 +52,8 @@ class Unreadable(NamedTuple):
         problems: Sequence[tuple[int, Hashable, str]],
         ids: Sequence[Hashable],
     ) -> "Unreadable":
-        names, described = row_names(rows, ids) if problems else [], []
-        for place, column, problem in problems:
-            cell = rows[column].iloc[place]
-            is_path = isinstance(content_of(cell), str)
-            subject = repr(in_words(cell)[-200:]) if is_path else f"that of row {names[place]}"
-            described.append(f"{subject} {problem}")
+        names = row_names(rows, ids) if problems else []
+        described = [f"that of row {names[place]} {problem}" for place, _, problem in problems]
         return cls(len(described), tuple(sorted(described)[:_NAMED]))
 
     def plus(self, other: "Unreadable") -> "Unreadable":

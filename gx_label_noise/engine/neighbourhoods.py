@@ -85,9 +85,7 @@ def shown_columns(found: Assessment, first: Sequence[Hashable]) -> list[Hashable
     read = [name for name in table.origin.columns if name in content]
     read.sort(key=lambda name: {"text": 0, "embedding": 2}.get(roles.get(name) or "", 1))
     asked = first if len(first) < len(table.origin.columns) else ()
-    return [
-        name for name in dict.fromkeys([*asked, *read]) if name not in (layout.label, *layout.ids)
-    ]
+    return layout.for_reviewers(dict.fromkeys([*asked, *read]))
 
 
 def gallery_of(found: Assessment) -> Gallery:

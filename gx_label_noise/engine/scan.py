@@ -10,6 +10,7 @@ from scipy import stats
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.features.roles import Column, is_named_for_the_record
 from gx_label_noise.features.training import TrainingRows
+from gx_label_noise.tables.disclosure import a_stretch, some_values
 from gx_label_noise.tables.values import as_numbers, as_seconds, as_text
 from gx_label_noise.wording import name_some, spell
 
@@ -26,20 +27,30 @@ _BY_CHANCE = 1e-4
 
 
 class Partition(NamedTuple):
-    """Rows cut into cells by one column. A spot is some cells or, if they are ordered, a run of them."""
+    """Rows cut into cells by one column. A spot is some cells or, if they are ordered, a run of them.
+
+    Attributes:
+        describe, quote: Say where some cells are: for any message, and with the column's own values.
+    """
 
     cell: Array
     describe: Callable[[Array], str]
+    quote: Callable[[Array], str] | None = None
     ordered: bool = False
 
 
 class Spot(NamedTuple):
-    """`gap` is the share of its labels that are contradicted, less that share elsewhere."""
+    """`gap` is the share of its labels that are contradicted, less that share elsewhere.
+
+    Attributes:
+        quoted: For a report alone, as it quotes cells.
+    """
 
     rows: Array
     gap: float
     strength: float
     sentence: str
+    quoted: str | None
 
 
 def partitions_of(training: TrainingRows, column: Column) -> Iterator[Partition]:
@@ -59,7 +70,11 @@ def partitions_of(training: TrainingRows, column: Column) -> Iterator[Partition]
 
 
 def _by_level(subject: str, cell: Array, names: Any) -> Partition:
-    return Partition(cell, lambda cells: f"{subject} is {name_some(list(names[cells]))}")
+    return Partition(
+        cell,
+        lambda cells: some_values(subject, len(cells), len(names)),
+        lambda cells: f"{subject} is {name_some(list(names[cells]))}",
+    )
 
 
 def _by_range(name: Hashable, values: pd.Series) -> Partition:
@@ -67,10 +82,13 @@ def _by_range(name: Hashable, values: pd.Series) -> Partition:
     cell = np.where(rank > 0, (rank - 1) * _BINS // len(values), -1).astype(int)
 
     def describe(cells: Array) -> str:
+        return a_stretch(repr(name), cells.min() / _BINS, (cells.max() + 1) / _BINS)
+
+    def quote(cells: Array) -> str:
         inside = values[np.isin(cell, cells)]
         return f"{name!r} is from {spell(inside.min())} to {spell(inside.max())}"
 
-    return Partition(cell, describe, ordered=True)
+    return Partition(cell, describe, quote, ordered=True)
 
 
 def hottest(
@@ -125,4 +143,5 @@ def _scan(partition: Partition, contradicted: Array, n_tests: int, whole: bool) 
         f"elsewhere {elsewhere:.0%} do."
     )
     strength = (here - elsewhere) * np.sqrt(rows.sum() * (~rows).sum() / (total * (n_rows - total)))
-    return Spot(rows, float(here - elsewhere), float(strength), sentence)
+    quoted = partition.quote and f"Where {partition.describe(cells)}, {partition.quote(cells)}."
+    return Spot(rows, float(here - elsewhere), float(strength), sentence, quoted)

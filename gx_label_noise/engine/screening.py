@@ -60,6 +60,7 @@ class Screening:
         in_doubt: Columns that stay, and have a reading against them.
         readings: How the table reads if each guess had gone the other way.
         fit: The fit without `left_out`, if the screening had to make it.
+        quoted: The cells that the findings speak of, which only a report may show.
     """
 
     left_out: Mapping[Hashable, str] = field(default_factory=dict)
@@ -67,6 +68,7 @@ class Screening:
     findings: tuple[Finding, ...] = ()
     readings: tuple[Reading, ...] = ()
     fit: Fit | None = None
+    quoted: tuple[str, ...] = ()
 
     def noting(self, kind: str, message: str, *readings: Reading) -> "Screening":
         findings = (*self.findings, Finding(kind, message))
@@ -113,7 +115,10 @@ def _screened(table: Table) -> Screening:
         screening = _fitted(table, training, screening)
         assert screening.fit is not None
         for suspicion in find_hotspots(training, kind.quick_guess(training), screening.fit):
+            n_findings = len(screening.findings)
             screening = _tested(table, training, screening, suspicion)
+            if suspicion.quoted and len(screening.findings) > n_findings:
+                screening = replace(screening, quoted=(*screening.quoted, suspicion.quoted))
         screening = _with_alike_rows(table, training, screening)
 
     for suspicion in kind.probability_suspicions(everything):

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from itertools import chain, count
 from pathlib import Path, PurePath
 from typing import Any, Literal
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from great_expectations.checkpoint import ValidationAction
 from great_expectations.compatibility import pydantic
@@ -16,18 +16,25 @@ from gx_label_noise.api.reporting import report_on
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.expectations.base import Examined
-from gx_label_noise.expectations.checks import REPORTS, by_column, check_of
-from gx_label_noise.expectations.compat import attachment_of, stored_types
+from gx_label_noise.expectations.checks import ACTION_ERROR, REPORTS, by_column, check_of
+from gx_label_noise.expectations.compat import (
+    attachment_of,
+    run_actions_after,
+    stored_types,
+    with_variables,
+)
 from gx_label_noise.expectations.docs_index import link_reports, list_validations
-from gx_label_noise.expectations.fields import saveable
+from gx_label_noise.expectations.fields import require_no_secret, saveable
 from gx_label_noise.expectations.lost_results import restore_lost_results
 from gx_label_noise.io.history import add_run
 from gx_label_noise.io.output import Output, make_folder
 from gx_label_noise.io.places import Place, inside, is_url
-from gx_label_noise.naming import without_secrets
+from gx_label_noise.naming import has_a_secret, without_secrets
 from gx_label_noise.options import Options
 from gx_label_noise.results.check import Check, as_runs
 from gx_label_noise.wording import name_some
+
+_ADDRESSES = ("directory", "history", "report_url")
 
 
 class WriteLabelReportAction(ValidationAction):
@@ -46,6 +53,8 @@ class WriteLabelReportAction(ValidationAction):
             by `id_columns`.
         history: A folder in which to keep each run's result, for `read_history`.
         report_url: The web address at which `directory` is served, for the links in alerts and Data Docs.
+
+    These three addresses may hold GX's variables, as in "${REPORTS}".
     """
 
     type: Literal["write_label_report"] = "write_label_report"
@@ -55,19 +64,39 @@ class WriteLabelReportAction(ValidationAction):
     history: pydantic.StrictStr | None = None
     report_url: pydantic.StrictStr | None = None
 
-    @pydantic.validator("directory", "history", pre=True)
-    def _path_as_text(cls, value: Any) -> Any:
-        return saveable("directory", value)
+    @pydantic.validator(*_ADDRESSES, pre=True)
+    def _can_be_stored(cls, value: Any, field: Any) -> Any:
+        value = saveable(field.name, value)
+        if field.name == "report_url" and has_a_secret(value or ""):
+            return without_secrets(value)  # a link goes to everyone who gets the alert
+        require_no_secret(field.name, value)
+        return value
 
     def run(self, checkpoint_result: Any, action_context: Any = None) -> dict[str, Any]:
+        """If it raises, the actions after it have still run, and were told the cause."""
+        try:
+            context = checkpoint_result.checkpoint_config.validation_definitions[
+                0
+            ].data_source.data_context
+            addresses = {
+                name: with_variables(getattr(self, name), lambda: context) for name in _ADDRESSES
+            }
+            return self.copy(update=addresses)._write_all(checkpoint_result, context)  # noqa: SLF001
+        except Exception as error:
+            checkpoint_result.success = False
+            for validation in checkpoint_result.run_results.values():
+                validation.success = False
+                validation.meta[ACTION_ERROR] = without_secrets(str(error))
+            run_actions_after(self, checkpoint_result, action_context)
+            raise
+
+    def _write_all(self, checkpoint_result: Any, context: Any) -> dict[str, Any]:
         _require_label_checks(checkpoint_result)
         restore_lost_results(checkpoint_result)
         folder = inside(
             self.directory, checkpoint_result.run_id.run_time.strftime("%Y%m%dT%H%M%S.%fZ")
         )
         written: list[str] = []
-        definitions = checkpoint_result.checkpoint_config.validation_definitions
-        context = definitions[0].data_source.data_context
         for identifier, validation in checkpoint_result.run_results.items():
             links: dict[str, str] = {}
             validation.meta[REPORTS] = links
@@ -87,8 +116,10 @@ class WriteLabelReportAction(ValidationAction):
 
     def _address_of(self, report: str) -> str:
         if self.report_url is not None:
-            run_and_name = PurePath(report).parts[-2:]
-            return f"{self.report_url.rstrip('/')}/{quote('/'.join(run_and_name))}"
+            url = self.report_url
+            served = urlsplit(without_secrets(url) if has_a_secret(url) else url)
+            run_and_name = quote("/".join(PurePath(report).parts[-2:]))
+            return served._replace(path=f"{served.path.rstrip('/')}/{run_and_name}").geturl()
         return without_secrets(report) if is_url(report) else Path(report).absolute().as_uri()
 
     def _write(self, stem: str, checks: list[Check], checked: Examined | None) -> list[str]:

@@ -4,20 +4,25 @@ Give one as the action's `renderer`. For a link to the report, put `WriteLabelRe
 """
 
 import html
-from collections.abc import Iterator
+import json
+from collections.abc import Callable, Iterator
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from great_expectations.render.renderer import EmailRenderer, MicrosoftTeamsRenderer, SlackRenderer
 
-from gx_label_noise.expectations.checks import REPORTS, by_column, check_of
+from gx_label_noise.expectations.checks import ACTION_ERROR, REPORTS, by_column, check_of
 from gx_label_noise.report import words
 from gx_label_noise.results.check import Check
 
-_MOST_ALERTS = 10
-"""Slack takes 50 blocks in a message."""
+_MOST_BLOCKS = 46
+"""Slack takes 50 in a message. GX adds three, and one says what was left out."""
+_MOST_BYTES = 24_000
+"""Teams takes 28 KB, with the card around these blocks."""
 _MOST_FINDINGS = 3
 _MOST_CHARACTERS = 2500
 """Slack takes 3,000 in a block."""
+Block = dict[str, Any]
 
 
 class _Alert(NamedTuple):
@@ -56,15 +61,40 @@ def _lines(column: str, checks: list[Check]) -> Iterator[str]:
 
 def _alerts(validation: Any) -> list[_Alert]:
     alerts = []
+    if error := validation.meta.get(ACTION_ERROR):
+        alerts.append(_Alert(f"Could not write the report: {error}"[:_MOST_CHARACTERS], None))
     for column, results in by_column(validation.results).items():
         if checks := [check_of(result) for result in results if not result.success]:
             text = "\n".join(dict.fromkeys(_lines(str(column), checks)))[:_MOST_CHARACTERS]
             alerts.append(_Alert(text, validation.meta.get(REPORTS, {}).get(str(column))))
-    return alerts[:_MOST_ALERTS]
+    return alerts
 
 
 def _all_alerts(checkpoint_result: Any) -> list[_Alert]:
-    return [alert for each in checkpoint_result.run_results.values() for alert in _alerts(each)]
+    validations = checkpoint_result.run_results.values()
+    return list(dict.fromkeys(alert for each in validations for alert in _alerts(each)))
+
+
+def _within_the_cap(blocks: list[Block], as_block: Callable[[str], Block]) -> list[Block]:
+    """The first blocks of a whole message. A chat program refuses all of one that is too long."""
+    sizes = accumulate(len(json.dumps(block)) for block in blocks[:_MOST_BLOCKS])
+    n_kept = sum(size <= _MOST_BYTES for size in sizes)
+    if n_kept == len(blocks):
+        return blocks
+    return [*blocks[:n_kept], as_block("The rest does not fit in a message. See the reports.")]
+
+
+def _for_slack(text: str) -> Block:
+    return {"type": "section", "text": {"type": "plain_text", "text": text, "emoji": False}}
+
+
+def _for_teams(text: str) -> Block:
+    """A text run, unlike a text block, takes no Markdown."""
+    return {"type": "RichTextBlock", "inlines": [{"type": "TextRun", "text": text}]}
+
+
+class _OnAPass(dict[str, Any]):
+    """A block about a validation that passed. Those give way to the others."""
 
 
 class LabelSlackRenderer(SlackRenderer):
@@ -75,28 +105,35 @@ class LabelSlackRenderer(SlackRenderer):
     ) -> list[dict[str, Any]]:
         blocks = super().render(validation_result, *arguments, **options)
         for alert in _alerts(validation_result):
-            text = {"type": "plain_text", "text": alert.with_path, "emoji": False}
-            blocks.append({"type": "section", "text": text})
+            blocks.append(_for_slack(alert.with_path))
             if alert.has_web_link:
                 link = {"type": "mrkdwn", "text": f"<{alert.report}|Open the report>"}
                 blocks.append({"type": "section", "text": link})
-        return blocks
+        return list(map(_OnAPass, blocks)) if validation_result.success else blocks
+
+    def concatenate_text_blocks(
+        self, action_name: str, text_blocks: list[Block], *arguments: Any, **options: Any
+    ) -> Block:
+        failures_first = sorted(text_blocks, key=lambda block: isinstance(block, _OnAPass))
+        blocks = _within_the_cap(failures_first, _for_slack)
+        return super().concatenate_text_blocks(action_name, blocks, *arguments, **options)
 
 
 class LabelTeamsRenderer(MicrosoftTeamsRenderer):
-    """For `MicrosoftTeamsNotificationAction`. A text run, unlike a text block, takes no Markdown."""
+    """For `MicrosoftTeamsNotificationAction`."""
 
     def render(self, checkpoint_result: Any, *arguments: Any, **options: Any) -> dict[str, Any]:
         message = super().render(checkpoint_result, *arguments, **options)
-        card = message["attachments"][0]["content"]["body"]
+        card = message["attachments"][0]["content"]
+        header, *validations = card["body"]
+        blocks = [header]
         for alert in _all_alerts(checkpoint_result):
-            for line in alert.with_path.splitlines():
-                card.append(
-                    {"type": "RichTextBlock", "inlines": [{"type": "TextRun", "text": line}]}
-                )
+            lines = list(map(_for_teams, alert.with_path.splitlines()))
+            blocks.append({"type": "Container", "items": lines})
             if alert.has_web_link:
                 link = {"type": "Action.OpenUrl", "title": "Open the report", "url": alert.report}
-                card.append({"type": "ActionSet", "actions": [link]})
+                blocks.append({"type": "ActionSet", "actions": [link]})
+        card["body"] = _within_the_cap([*blocks, *validations], _for_teams)
         return message
 
 

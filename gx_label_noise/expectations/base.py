@@ -15,8 +15,14 @@ from gx_label_noise.engine.examination import Examination
 from gx_label_noise.engine.summary import result_of
 from gx_label_noise.errors import require_choice, require_share
 from gx_label_noise.expectations import data_docs
-from gx_label_noise.expectations.compat import PluginExpectation, Validated
-from gx_label_noise.expectations.fields import DeclaresOptions, Parameter, is_parameter, saveable
+from gx_label_noise.expectations.compat import ADDRESSES, PluginExpectation, Validated
+from gx_label_noise.expectations.fields import (
+    DeclaresOptions,
+    Parameter,
+    is_parameter,
+    require_no_secret,
+    saveable,
+)
 from gx_label_noise.expectations.metric import LabelBatch
 from gx_label_noise.expectations.result_shape import ResultShape, aggregate
 from gx_label_noise.naming import without_secrets
@@ -57,7 +63,11 @@ class LabelExpectation(PluginExpectation, ABC, metaclass=DeclaresOptions):
 
     @pydantic.root_validator(pre=True)
     def _accept_natural_values(cls, values: Json) -> Json:
-        return {name: saveable(name, value) for name, value in values.items()}
+        values = {name: saveable(name, value) for name, value in values.items()}
+        # One with an id is stored already, and GX would drop it without a word if it were refused.
+        for name in ADDRESSES if values.get("id") is None else ():
+            require_no_secret(name, values.get(name))
+        return values
 
     @pydantic.root_validator(skip_on_failure=True)
     def _refuse_what_cannot_run(cls, values: Json) -> Json:

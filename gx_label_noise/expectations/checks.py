@@ -11,6 +11,8 @@ from gx_label_noise.results.check import Check
 
 REPORTS = "label_reports"
 """In a validation's `meta`: for each label column, the address of its report."""
+ACTION_ERROR = "label_report_error"
+"""In the same place: why the report action stopped, if it did."""
 
 
 def by_column(results: list[Any]) -> dict[str, list[Any]]:

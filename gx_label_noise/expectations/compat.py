@@ -3,26 +3,39 @@
 tests/expectations/test_compat.py runs against the oldest and the newest GX that we support.
 """
 
+import html
 import json
+import os
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from great_expectations.core import ExpectationValidationResult
+from great_expectations.core.config_substitutor import _ConfigurationSubstitutor
+from great_expectations.exceptions import MissingConfigVariableError
 from great_expectations.expectations.expectation import (
     ColumnAggregateExpectation,
     _format_map_output,
 )
 from great_expectations.expectations.expectation_configuration import parse_result_format
+from great_expectations.expectations.registry import (
+    get_expectation_impl,
+    list_registered_expectation_implementations,
+)
+from great_expectations.render.renderer.column_section_renderer import ColumnSectionRenderer
 from great_expectations.render.renderer.renderer import renderer
 from great_expectations.validator.exception_info import ExceptionInfo
 from great_expectations.validator.metric_configuration import MetricConfiguration
 
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.expectations.description import LabelResult
+from gx_label_noise.naming import has_a_secret, without_secrets
 from gx_label_noise.results.result import Json
 
 METRIC = "column.label_batch"
+ADDRESSES = ("reference", "review", "spot_check", "history", "features")
+"""The fields that may hold a URL."""
 _ATTRIBUTE = "label_audit"
 
 
@@ -51,6 +64,49 @@ def attachment_of(result: ExpectationValidationResult) -> Any:
 
 def expectation_class(result: Any) -> Any:
     return result.expectation_config._get_expectation_impl()
+
+
+def with_variables(value: Any, get_context: Callable[[], Any]) -> Any:
+    """With each ${NAME} filled in as GX fills in its own fields. With no context, from the environment."""
+    if "${" not in str(value):
+        return value
+    try:
+        if (context := get_context()) is None:
+            return _ConfigurationSubstitutor().substitute_all_config_variables(
+                value, dict(os.environ)
+            )
+        return context.config_provider.substitute_config(value)
+    except MissingConfigVariableError as error:
+        raise LabelAuditError(
+            f"A variable in {value!r} is not set. Set it in the environment or in GX's config_variables.yml."
+        ) from error
+
+
+def run_actions_after(action: Any, checkpoint_result: Any, action_context: Any) -> None:
+    """As the checkpoint would have, had `action` not raised."""
+    checkpoint = checkpoint_result.checkpoint_config
+    actions = checkpoint._sort_actions()
+    for later in actions[actions.index(action) + 1 :]:
+        if hasattr(action, "_data_context"):
+            later._data_context = action._data_context
+        later.run(checkpoint_result=checkpoint_result, action_context=action_context)
+
+
+def _escape_headings() -> None:
+    """Data Docs puts a column's name into its heading and its table of contents as HTML."""
+    name_of = ColumnSectionRenderer._get_column_name
+
+    def escaped(_: Any, given: Any) -> Any:
+        items = given if isinstance(given, list) else [given]
+        types = {getattr(each, "expectation_config", each).type for each in items}
+        known = types & set(list_registered_expectation_implementations())
+        is_ours = any(issubclass(get_expectation_impl(each), PluginExpectation) for each in known)
+        return html.escape(str(name_of(given))) if is_ours else name_of(given)
+
+    ColumnSectionRenderer._get_column_name = classmethod(escaped)  # type: ignore[assignment, method-assign]
+
+
+_escape_headings()
 
 
 def map_output(**arguments: Any) -> Json:
@@ -104,6 +160,16 @@ class PluginExpectation(ColumnAggregateExpectation, ABC):
         defaults = {name: field.default for name, field in cls.__fields__.items()}
         return {**defaults, **configuration.kwargs}
 
+    def _addresses(self) -> list[str]:
+        return [name for name in ADDRESSES if name in self.__fields__]
+
+    def filled_in(self, get_context: Callable[[], Any]) -> "PluginExpectation":
+        """A copy whose addresses have their variables' values. It is run, and never stored."""
+        values = {
+            name: with_variables(getattr(self, name), get_context) for name in self._addresses()
+        }
+        return self.copy(update=values)
+
     def get_validation_dependencies(
         self, execution_engine: Any = None, runtime_configuration: Any = None
     ) -> Any:
@@ -121,7 +187,8 @@ class PluginExpectation(ColumnAggregateExpectation, ABC):
         for key in [key for key in cache if key[0] == METRIC] if isinstance(cache, dict) else ():
             cache.pop(key, None)
         try:
-            return self.check(metrics[METRIC], result_format)._asdict()
+            filled_in = self.filled_in(metrics[METRIC].context)
+            return filled_in.check(metrics[METRIC], result_format)._asdict()
         except LabelAuditError as error:
             if not (runtime_configuration or {}).get("catch_exceptions", True):
                 raise
@@ -132,7 +199,11 @@ class PluginExpectation(ColumnAggregateExpectation, ABC):
     def _build_evr(self, raw_response: Any, **kwargs: Any) -> ExpectationValidationResult:
         """Actions see results and not data, so what they need travels on the result."""
         attachment = _Unsaved(raw_response.pop("attachment"))
-        result = LabelResult(**raw_response, expectation_config=self.configuration)
+        configuration = self.configuration
+        for name in self._addresses():  # a suite that an earlier release stored may hold a secret
+            if has_a_secret(str(given := configuration.kwargs.get(name))):
+                configuration.kwargs[name] = without_secrets(str(given))
+        result = LabelResult(**raw_response, expectation_config=configuration)
         setattr(result, _ATTRIBUTE, attachment)
         return result
 

@@ -11,6 +11,8 @@ from great_expectations.compatibility import pydantic
 from great_expectations.expectations.expectation import MetaExpectation
 
 from gx_label_noise.declaring import Kind, as_label, declared
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.naming import has_a_secret
 from gx_label_noise.options import Options
 
 PARAMETER = "$PARAMETER"
@@ -92,3 +94,18 @@ def saveable(name: str, value: Any) -> Any:
     if _KIND_OF.get(name) in ("roles", "class columns") and isinstance(value, dict):
         return {str(key): item for key, item in value.items()}
     return value
+
+
+def require_no_secret(name: str, value: Any) -> None:
+    """GX stores every field as it is given, and repeats it in its results."""
+    if any(has_a_secret(text) for text in texts_in(value)):
+        raise LabelAuditError(
+            f"{name} holds a password or a signature, which GX would store. Write a variable in its "
+            "place, as in ${LABELS_URL}, and set that in the environment or in GX's config_variables.yml."
+        )
+
+
+def texts_in(value: Any) -> list[str]:
+    return [
+        each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)
+    ]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from io import StringIO
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 import pandas as pd
 from great_expectations.exceptions import GreatExpectationsError
@@ -85,7 +86,7 @@ class SuiteFile:
             batch = batches.setdefault(key, LabelBatch(rows, overrides=overrides))
             demand = expectation.demand(given)
             try:
-                found = expectation.check(batch, summary_format())
+                found = expectation.filled_in(batch.context).check(batch, summary_format())
             except LabelAuditError as error:
                 about = str(given["column"]), overrides["data_name"]
                 checks.append(Check.not_run(*about, error.code, str(error), demand))
@@ -100,7 +101,9 @@ class SuiteFile:
 
 
 def _loaded(saved: Json, parameters: Json) -> Any:
-    configuration = ExpectationConfiguration(type=saved["type"], kwargs=dict(saved["kwargs"]))
+    configuration = ExpectationConfiguration(
+        type=saved["type"], kwargs=dict(saved["kwargs"]), id=saved.get("id") or str(uuid4())
+    )
     if any(map(is_parameter, saved["kwargs"].values())):
         if not isinstance(configuration.to_domain_obj(), LabelExpectation):
             return None
@@ -122,7 +125,9 @@ def _rows_for(expectation: Any, read: Reader) -> Source:
     except Exception as error:
         raise LabelAuditError(f"The row condition cannot be applied: {error!r}") from error
     kept, written = source.frame.loc[rows.index], source.as_written.frame.loc[rows.index]
-    return FrameSource(kept, written=written, findings=source.notes, folder=source.folder)
+    chosen = FrameSource(kept, written=written, findings=source.notes, folder=source.folder)
+    chosen.place = source.place
+    return chosen
 
 
 def _as_gx_reads(source: FrameSource) -> pd.DataFrame:

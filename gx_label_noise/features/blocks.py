@@ -17,6 +17,7 @@ from gx_label_noise.features.pretrained import Pictures, Sentences
 from gx_label_noise.features.roles import UNSPACED, Column, beginnings
 from gx_label_noise.naming import option
 from gx_label_noise.saving import saved
+from gx_label_noise.tables.disclosure import recurs
 from gx_label_noise.tables.hashing import hash_text
 from gx_label_noise.tables.images import content_of
 from gx_label_noise.tables.values import (
@@ -34,6 +35,8 @@ _LEVELS = 64
 _TEXT_DIMENSIONS = 64
 _MOST_TERMS = 50_000
 """The words and word pairs of a text column that are kept: those in the most texts."""
+_FEW_TEXTS = 200
+"""Among so few different texts, even the words of one text are worth keeping, if several rows have it."""
 _CYCLES = np.array([1, 7, 365.2425]) * 86_400
 
 
@@ -184,7 +187,7 @@ class _Category(Block):
     def __init__(self, values: pd.Series) -> None:
         names, counts = np.unique(as_text(values), return_counts=True)
         order = np.argsort(-counts, kind="stable")
-        self.common = pd.Index(names[order[:_LEVELS]], dtype=object)
+        self.common = pd.Index(names[order[recurs(counts[order])][:_LEVELS]], dtype=object)
         self.has_rare = len(names) > _LEVELS
         self.scale = 1 / np.sqrt(max(1 - ((counts / counts.sum()) ** 2).sum(), 0.25))
 
@@ -218,9 +221,12 @@ class Text(Block):
     _fitted: tuple[pd.Index, sparse.csr_matrix] | None = None
 
     def __init__(self, values: pd.Series) -> None:
-        texts = np.unique(beginnings(values))
-        self.vectorizer = vectorizer(min_df=2 if len(texts) > 200 else 1)
+        texts, copies = np.unique(beginnings(values), return_counts=True)
         try:
+            self.vectorizer = vectorizer(min_df=2)
+            if len(texts) <= _FEW_TEXTS:
+                terms = vectorizer(min_df=2).fit(np.repeat(texts, 1 + recurs(copies)))
+                self.vectorizer = vectorizer(vocabulary=terms.get_feature_names_out())
             words = self.vectorizer.fit_transform(texts)
         except ValueError as error:
             raise LabelAuditError(

@@ -9,6 +9,7 @@ import pandas as pd
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.tables.disclosure import some_cells
 from gx_label_noise.tables.values import (
     ISO_DATE,
     as_numbers,
@@ -19,7 +20,6 @@ from gx_label_noise.tables.values import (
     origin_of,
     plain,
 )
-from gx_label_noise.wording import name_some
 
 UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 """Scripts written without spaces between words."""
@@ -91,6 +91,8 @@ _MOSTLY = 0.8
 _SOME = 0.2
 """A category in which this share of the rows are numbers is worth a note."""
 _ENOUGH_TO_TELL = 20
+_ENOUGH_FOR_A_REPEAT = 500
+"""Among so many sentences in any language, some word occurs twice."""
 
 
 @dataclass(frozen=True)
@@ -129,8 +131,8 @@ def decide_role(values: pd.Series, given: str | None, *, named: bool, sampled: f
     if not present.any():
         if given and values.notna().any():
             raise LabelAuditError(
-                f"Column {name!r} was given the role {given}, but holds values such as "
-                f"{name_some(values.dropna().tolist()[:2])}. Give it another role."
+                f"Column {name!r} was given the role {given}, but none of its cells can be read as one. "
+                "Give it another role."
             )
         return Column(name, "constant", "every value is missing")
     if present.all() and (parsed == parsed[0]).all():
@@ -170,15 +172,16 @@ def _unread_note(values: pd.Series, role: str, present: Array) -> str | None:
     if role == "category":
         is_number = np.isfinite(as_numbers(values))[present]
         if _SOME <= is_number.mean() < 1:
-            codes = name_some(sorted(set(as_text(values)[present][~is_number])), 3)
-            return f"Column {values.name!r} mixes numbers with codes like {codes}, so it is read as a category."
+            return (
+                f"Column {values.name!r} mixes numbers with codes, in {some_cells(~is_number)}, so it "
+                "is read as a category."
+            )
     if role not in ("number", "date"):
         return None
-    unread = sorted(set(as_text(values[~present])) - {""})
-    if not unread:
+    is_unread = ~present & (as_text(values) != "")
+    if not is_unread.any():
         return None
-    examples = name_some(unread, 3)
-    return f"Column {values.name!r} is read as {role}s, so values like {examples} count as missing."
+    return f"Column {values.name!r} is read as {role}s, so other text counts as missing: {some_cells(is_unread)}."
 
 
 def beginnings(values: pd.Series) -> Array:
@@ -249,7 +252,7 @@ def _string_role(values: pd.Series) -> str:
         return "number"
     if len(distinct) <= 2 and set(distinct.str.lower()) <= _BOOLS:
         return "bool"
-    if _are_sentences(distinct, distinct_share):
+    if _are_sentences(distinct, distinct_share) and _has_a_word_twice(texts[texts != ""]):
         return "text"
     if distinct_share > 0.95 and (len(distinct) >= _ENOUGH_TO_TELL or _named_like_id(values.name)):
         return "identifier"
@@ -263,6 +266,12 @@ def _are_quantities(distinct: pd.Series, shares: Array) -> bool:
     most_rows = shares @ numeric >= _MOSTLY
     most_values = numeric.sum() > _ENOUGH_TO_TELL and numeric.mean() > 0.9
     return bool(most_rows or most_values)
+
+
+def _has_a_word_twice(texts: pd.Series) -> bool:
+    """Without one, as in a short list of names, there is nothing to learn."""
+    words = texts[:_ENOUGH_FOR_A_REPEAT].str.lower().str.findall(_WORD).map(set).explode()
+    return bool(words.dropna().duplicated().any())
 
 
 def _are_sentences(distinct: pd.Series, distinct_share: float) -> bool:

@@ -55,7 +55,7 @@ def _of_any_order(texts: pd.Series, column: pd.Series) -> pd.Series:
     if could_be_either and 2 * n_dates > len(column):
         row = best.ne(rival.reindex(best.index)).idxmax()
         raise LabelAuditError(
-            f"Column {texts.name!r} holds dates, but {texts[row]!r} in row {row} may have its day or "
+            f"Column {texts.name!r} holds dates, but the one in row {row} may have its day or "
             "its month first. " + on_reading("Give --date-format, as in %d/%m/%Y or %m/%d/%Y.")
         )
     times = parts["time"][best.index].replace("", "0:00")

@@ -33,7 +33,7 @@ from gx_label_noise.tables.layout import require_narrow
 from gx_label_noise.tables.source import Source
 from gx_label_noise.tables.streamed import FrameSource
 from gx_label_noise.tables.values import as_text
-from gx_label_noise.wording import count_of, name_some, spell
+from gx_label_noise.wording import count_of, spell
 
 IN_MEMORY_CELLS = 20_000_000
 """Larger Parquet tables are read in batches."""
@@ -171,7 +171,7 @@ def _explain_missing(label: str, table: pd.DataFrame) -> None:
         raise LabelAuditError("The file has no rows.", "no_rows")
     if len(names) == 1:
         raise LabelAuditError(
-            f"The file was read as one column, {name_some(names)}, and not as a table with {label!r}. "
+            f"The file was read as one column, and not as a table with {label!r}. "
             + on_reading("Give --separator, or save it with a row for each example.")
         )
     are_numbers = [re.fullmatch(PLAIN, name.replace(",", ".")) is not None for name in names]
@@ -180,7 +180,7 @@ def _explain_missing(label: str, table: pd.DataFrame) -> None:
         any(recur) or (np.mean(are_numbers) > 0.5 and "." in "".join(names))
     ):
         raise LabelAuditError(
-            f"The file seems to have no header: its first row is {name_some(names)}. Add a first line "
+            f"The file seems to have no header: its first row looks like data. Add a first line "
             f"that names the columns, {label!r} among them. "
             + on_reading("If the header is on another line, give --header-row.")
         )

@@ -92,7 +92,7 @@ def _either(written: Written, texts: pd.Series) -> str:
     if ratios.nunique() > 1 and has_comma.any():
         odd = has_comma.idxmax()
         raise LabelAuditError(
-            f"Column {texts.name!r} has {odd!r} in row {texts.eq(odd).idxmax()}, where the comma may "
+            f"Column {texts.name!r} has a number in row {texts.eq(odd).idxmax()} whose comma may "
             "mark decimals or thousands. "
             + on_reading("Give --decimal , or --thousands , to say which.")
         )

@@ -7,16 +7,13 @@ from typing import Any
 import pandas as pd
 
 from gx_label_noise.io.label_studio import (
-    ITEM,
     REVIEW_KEY,
     Control,
-    Export,
     Task,
     annotator_of,
     finished,
 )
 from gx_label_noise.results.plain import as_json
-from gx_label_noise.tables.images import without_image_bytes
 from gx_label_noise.wording import spell
 
 _FORM = "form"
@@ -25,17 +22,12 @@ _FORM = "form"
 
 def as_tasks(
     sheet: pd.DataFrame,
-    rows: pd.DataFrame,
+    data: Sequence[Task],
     suggestions: Sequence[Any],
     control: Control,
     task: str,
-    export: Export | None,
 ) -> list[Task]:
-    """A task for each line of the review. `rows` are their cells; an export has their data as it was."""
-    if export is not None:
-        data = [export.data[each] for each in rows[ITEM]]
-    else:
-        data = list(map(as_json, without_image_bytes(rows, rows.columns).to_dict("records")))
+    """A task for each line of the review. `data` is what each shows of its row."""
     lines, form = map(as_json, sheet.to_dict("records")), [*control, task]
     return [
         {

@@ -28,6 +28,7 @@ class Suspicion(NamedTuple):
         unverified: The share of rows that stays in doubt if the other columns cannot judge them.
         at_most: The share that may then be wrong, which the interval must hold.
         marks_a_source: Whether the columns say when or by whom those rows were labelled.
+        quoted: Those rows by their cells, which only a report may show.
     """
 
     kind: str
@@ -39,6 +40,7 @@ class Suspicion(NamedTuple):
     unverified: float = 0.0
     at_most: float = 0.0
     marks_a_source: bool = False
+    quoted: str | None = None
 
 
 class QuickGuess(ABC):

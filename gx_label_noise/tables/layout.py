@@ -1,7 +1,7 @@
 """Which column does what: the label, ids, group, probabilities and candidate features."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -9,6 +9,7 @@ from gx_label_noise.declaring import Names, as_names
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import option
 from gx_label_noise.options import Options
+from gx_label_noise.tables import disclosure
 from gx_label_noise.tables.labels import LabelFormat
 from gx_label_noise.tables.source import Source
 from gx_label_noise.wording import name_some, spell
@@ -37,6 +38,7 @@ class Layout:
     named_features: bool
     set_aside: dict[Hashable, str]
     carried: tuple[Hashable, ...]
+    excluded: tuple[Hashable, ...]
 
     @property
     def content(self) -> tuple[Hashable, ...]:
@@ -52,6 +54,11 @@ class Layout:
     @property
     def read(self) -> tuple[Hashable, ...]:
         return as_names([self.label, *self.ids, *self.content, *self.carried])
+
+    def for_reviewers(self, columns: Iterable[Hashable]) -> list[Hashable]:
+        """Those of the columns that may be shown beside a row's label and id."""
+        allowed = disclosure.for_reviewers(columns, self.excluded, self.carried)
+        return [name for name in allowed if name not in (self.label, *self.ids)]
 
 
 def find_column(name: Hashable, columns: Sequence[Hashable], given_as: str) -> Hashable:
@@ -101,10 +108,12 @@ def plan_layout(source: Source, options: Options, format: LabelFormat) -> Layout
         for value, name in (options.probability_columns or {}).items()
     }
     by = () if options.by is None else (options.by,)
-    excluded = find(options.exclude_columns, "exclude_columns") + find(by, "by")
+    excluded = find(options.exclude_columns, "exclude_columns")
     roles = {find([name], "roles")[0]: role for name, role in (options.roles or {}).items()}
     aside = {
-        **dict.fromkeys(excluded, f"given as {option('exclude_columns')} or {option('by')}"),
+        **dict.fromkeys(
+            excluded + find(by, "by"), f"given as {option('exclude_columns')} or {option('by')}"
+        ),
         **dict.fromkeys(probabilities.values(), "a model's probabilities"),
         **dict.fromkeys(group, "the group column"),
         **dict.fromkeys((name for name in ids if roles.get(name) != "image"), "an id column"),
@@ -128,4 +137,5 @@ def plan_layout(source: Source, options: Options, format: LabelFormat) -> Layout
         named_features=named,
         set_aside=aside,
         carried=as_names(find(options.show_columns, "show_columns") + find(by, "by")),
+        excluded=excluded,
     )

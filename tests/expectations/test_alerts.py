@@ -2,8 +2,6 @@
 
 import email
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import urlparse
 
 import great_expectations as gx
@@ -15,8 +13,8 @@ from aiosmtpd.handlers import Message
 
 import gx_label_noise.expectations as gxl
 from benchmarks.servers import free_port
-from gx_label_noise import draw_spot_check
-from tests.gate import checkpoint_for, context_at, validate
+from gx_label_noise import LabelAuditError, draw_spot_check
+from tests.gate import checkpoint_for, context_at, frame_definition, validate
 from tests.support import table
 
 SOUTH = "<!channel> <b>south</b>"
@@ -34,23 +32,6 @@ COMMON = {"column": "label", "id_columns": ["id"], "exclude_columns": ["vendor"]
 
 def rate_check():
     return gxl.ExpectColumnLabelNoiseRateToBeBetween(**COMMON, by="vendor", max_value=0.05)
-
-
-@pytest.fixture
-def webhook():
-    """Its address, and the messages that it got by path."""
-    received = {}
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            received[self.path] = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            self.send_response(200)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}", received
-        server.shutdown()
 
 
 @pytest.fixture
@@ -138,3 +119,57 @@ def test_a_description_fits_two_screens_and_has_no_traceback(tmp_path):
     assert "Traceback" not in description
     assert "of the labels are wrong" in description
     assert "10 reviewed labels" in description
+
+
+def chats(address):
+    return [
+        gx.checkpoint.SlackNotificationAction(
+            name="slack",
+            slack_webhook=f"{address}/slack",
+            notify_on="failure",
+            renderer=gxl.LabelSlackRenderer(),
+        ),
+        gx.checkpoint.MicrosoftTeamsNotificationAction(
+            name="teams",
+            teams_webhook=f"{address}/teams",
+            notify_on="failure",
+            renderer=gxl.LabelTeamsRenderer(),
+        ),
+    ]
+
+
+def test_the_alert_goes_out_when_the_report_cannot_be_written(tmp_path, webhook):
+    address, received = webhook
+    (tmp_path / "taken").write_text("a file")
+    actions = [gxl.WriteLabelReportAction(name="r", directory=tmp_path / "taken"), *chats(address)]
+    passing = gxl.ExpectColumnLabelsToNotConflict(**COMMON)
+    with pytest.raises(LabelAuditError, match="must be a folder"):
+        checkpoint_for(context_at(), [passing], actions).run({"dataframe": FRAME})
+    assert ["must be a folder" in json.dumps(received[path]) for path in ("/slack", "/teams")] == [
+        True
+    ] * 2
+
+
+def test_many_failures_fit_in_one_message_and_a_query_stays_at_the_links_end(tmp_path, webhook):
+    address, received = webhook
+    context, definitions = context_at(), []
+    data = frame_definition(context)
+    for n in range(7):
+        absent = [
+            gxl.ExpectColumnLabelsToNotConflict(column=f"{'é' * 150}{n}{k}") for k in range(5)
+        ]
+        suite = context.suites.add(gx.ExpectationSuite(f"suite {n}", absent))
+        definition = gx.ValidationDefinition(name=f"day {n}", data=data, suite=suite)
+        definitions.append(context.validation_definitions.add(definition))
+    report = gxl.WriteLabelReportAction(
+        name="r", directory=tmp_path, report_url="https://reports.example/labels/?team=7"
+    )
+    gate = gx.Checkpoint(
+        name="gate", validation_definitions=definitions, actions=[report, *chats(address)]
+    )
+    context.checkpoints.add(gate).run({"dataframe": FRAME})
+    slack, teams = (json.dumps(received[path]) for path in ("/slack", "/teams"))
+    assert (len(received["/slack"]["blocks"]) <= 50, len(teams) < 28_000) == (True, True)
+    for message in (slack, teams):
+        assert "does not fit" in message
+        assert ".html?team=7" in message
