@@ -251,8 +251,12 @@ class SpotCheckOptions:
     rows: int = option_field(
         500, "spot check", "whole", "--rows", "How many rows to draw, for each segment.", least=1
     )
-    extend: Path | None = option_field(
-        None, "spot check", "file", "--extend", "A shorter spot check, whose decisions are kept."
+    extend: Paths | None = option_field(
+        None,
+        "spot check",
+        "files",
+        "--extend",
+        "A shorter spot check, or a second opinion on it, whose decisions are kept.",
     )
     second_opinion: Paths | None = option_field(
         None,

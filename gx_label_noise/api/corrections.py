@@ -34,7 +34,14 @@ def corrections_of(source: Source, options: Options) -> Corrections:
         label = find_column(layout.label, reference.columns, "the reference's label")
         more = more or sorted(set(layout.format.texts(whole(reference, [label])[label])))
     known = [*layout.format.census(rows[layout.label]).class_counts, *more]
-    decisions = decisions_on(options.review, source, source.select(layout.read), layout, known)
+    decisions = decisions_on(
+        options.review,
+        source,
+        source.select(layout.read),
+        layout,
+        known,
+        allow_unknown=options.allow_unknown_ids,
+    )
     found = decisions.corrected(rows, layout, more, allow_unknown=options.allow_unknown_ids)
     return found._replace(cells=source.written_back(found.label, found.labels))
 

@@ -23,14 +23,14 @@ from gx_label_noise.io.review_file import (
     review_output,
     write_review,
 )
-from gx_label_noise.io.review_sheet import review_sheet, with_row_checks
+from gx_label_noise.io.review_sheet import WORDS, review_sheet, with_checks
 from gx_label_noise.io.studio_tasks import as_tasks
 from gx_label_noise.kinds.presentation import presentation_of
 from gx_label_noise.naming import option
 from gx_label_noise.options import Path, VoteOptions
 from gx_label_noise.report.review_page import PageRow, ReviewPage, SavedSheet
 from gx_label_noise.results.plain import as_json
-from gx_label_noise.review.identity import row_checks
+from gx_label_noise.review.content import checked_columns, content_checks
 from gx_label_noise.tables import gallery
 from gx_label_noise.tables.classes import Classes
 from gx_label_noise.tables.disclosure import for_reviewers
@@ -63,8 +63,10 @@ def export_suspects(
     if unread := [name for name in shown if name not in rows.cells]:
         rows = rows.with_columns(table.origin, layout.ids, unread)
     sheet = review_sheet(rows, layout.ids, shown, layout.format, named=table.names_rows)
-    if table.names_rows and not layout.ids:
-        sheet = with_row_checks(sheet, row_checks(rows.cells, table.origin, layout.label))
+    if table.names_rows:
+        sheet = with_checks(
+            sheet, content_checks(rows.cells, layout.ids, table.origin, _checked(found))
+        )
     if not is_page(path) and not is_for_label_studio(path):
         write_review(sheet, output, table.origin.columns)
         return
@@ -92,9 +94,17 @@ def export_suspects(
         n_left_out=wanted - len(rows),
         sheet=saved_sheet(sheet, [*table.census.class_counts, *found.model.judge.choices]),
         entry=presentation_of(layout.format.task).entry_for(table.source, layout),
-        scope=f"{table.sample.fingerprint:016x}",
     )
     output.write_text(page.render(path))
+
+
+def _checked(found: Assessment) -> list[Hashable]:
+    """A model's probabilities change with the model, and are nothing that a reviewer judges by."""
+    layout, rows = found.table.layout, found.table.sample.rows
+    seen = [
+        n for n in shown_columns(found, layout.carried) if n not in layout.probabilities.values()
+    ]
+    return checked_columns(rows[seen])
 
 
 def _write_tasks(found: Assessment, rows: Listing, sheet: pd.DataFrame, output: Output) -> None:
@@ -146,6 +156,9 @@ def export_items(
         format,
         named=True,
     )
+    if features is not None:
+        checked = checked_columns(cells[names])
+        sheet = with_checks(sheet, content_checks(cells, [item], features, checked))
     if not is_page(path):
         write_review(sheet, output)
         return
@@ -178,5 +191,5 @@ def saved_sheet(sheet: pd.DataFrame, classes: Iterable[Any]) -> SavedSheet:
     names = [spell(value) for value in Classes(classes).values]
     safe, cells = guarded(sheet), guarded(pd.DataFrame({"class": names}))["class"]
     return SavedSheet(
-        list(safe.columns), safe.astype(str).to_numpy().tolist(), names, cells.tolist()
+        list(safe.columns), safe.astype(str).to_numpy().tolist(), names, cells.tolist(), WORDS
     )

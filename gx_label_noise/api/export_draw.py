@@ -1,6 +1,7 @@
 """Writing the rows of a spot check, with no score or suggestion."""
 
 from collections.abc import Hashable
+from datetime import datetime, timezone
 
 import numpy as np
 import pandas as pd
@@ -10,15 +11,14 @@ from gx_label_noise.detectors.arrays import Array, mix
 from gx_label_noise.detectors.sequential import SequentialTest
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.review_file import is_page, review_output, write_review
-from gx_label_noise.io.review_sheet import DRAW, spot_check_sheet, with_row_checks
+from gx_label_noise.io.review_sheet import DRAW, spot_check_sheet, with_checks
 from gx_label_noise.kinds.presentation import presentation_of
 from gx_label_noise.naming import option
 from gx_label_noise.options import MAX_SPOT_CHECK_ROWS, Limits, Options, Path, SpotCheckOptions
 from gx_label_noise.report.review_page import PageRow, ReviewPage, Stopping
-from gx_label_noise.review.content import content_checks
+from gx_label_noise.review.content import checked_columns, content_checks
 from gx_label_noise.review.draw import Draw
-from gx_label_noise.review.identity import row_checks
-from gx_label_noise.review.opinions import Panel
+from gx_label_noise.review.opinions import PANEL, Panel
 from gx_label_noise.review.spot_check import places_in, planned_in
 from gx_label_noise.tables import gallery
 from gx_label_noise.tables.identity import row_names
@@ -49,10 +49,7 @@ def export_draw(
     content = columns_of(rows, layout.ids, source, columns)
     sheet = spot_check_sheet(rows, layout, content.iloc[:, :0] if is_page(path) else content)
     sheet[DRAW] = places + 1
-    if layout.ids:
-        sheet["content_check"] = content_checks(content)
-    else:
-        sheet = with_row_checks(sheet, row_checks(rows, source, layout.label))
+    sheet = with_checks(sheet, content_checks(rows, layout.ids, source, checked_columns(content)))
     # An extension was decided on after seeing reviews, so a period counts only the first plan.
     sheet["planned_reviews"] = (earlier and planned_in(earlier.settled)) or (
         "" if is_second else settings.rows
@@ -130,7 +127,16 @@ def _shown_columns(draw: Draw, source: Source) -> list[Hashable]:
 
 def _carry_over(earlier: Panel, draw: Draw, sheet: pd.DataFrame) -> None:
     done, places = earlier.settled, places_in(draw, earlier.settled)
-    cells = {"decision": done.decision, "corrected_label": done.corrections}
-    for name, values in (cells | {"reviewer": done.reviewer, "reviewed_at": done.time}).items():
+    is_settled = earlier.n_opinions > 1
+    cells = {
+        "decision": np.where(done.decision == "disputed", "relabel", done.decision),
+        "corrected_label": done.corrections,
+        "reviewer": np.where(is_settled, PANEL, done.reviewer),
+        # It is later than any opinion, so it takes their place in the browser too.
+        "reviewed_at": np.where(
+            is_settled, f"{datetime.now(timezone.utc):%FT%T.%f}"[:-3] + "Z", done.time
+        ),
+    }
+    for name, values in cells.items():
         sheet[name] = ""
         sheet.loc[places, name] = values

@@ -1,6 +1,7 @@
 """From what a user gives, tables and the paths of files, to an examination."""
 
 from collections.abc import Iterable
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -22,7 +23,7 @@ from gx_label_noise.io.review_sheet import RestoreIds, id_headings
 from gx_label_noise.naming import option
 from gx_label_noise.options import Options, Path, Paths
 from gx_label_noise.review.decisions import Decisions
-from gx_label_noise.review.identity import require_in_place, restored
+from gx_label_noise.review.identity import as_reviewed, restored
 from gx_label_noise.review.opinions import Panel
 from gx_label_noise.sources.arrow import source_of
 from gx_label_noise.tables.layout import Layout
@@ -95,23 +96,31 @@ def reviews_of(
     classes: Iterable[Any],
     restore: RestoreIds | None = None,
 ) -> list[Decisions]:
-    """Reviews of the table `origin`, of which `read` has at least the ids."""
+    """Reviews of the table `origin`, of which `read` has at least the ids. Their content is not yet checked."""
     if not (layout.ids or origin.has_index):
         raise LabelAuditError(
             f"Rows of this source have no position, so a review needs {option('id_columns')}."
         )
     reviews, headings = [], id_headings(layout.ids, origin.index_headings)
     for path in {identity_of(path): path for path in as_paths("review", paths)}.values():
-        decisions = read_decisions(path, headings, restore)
-        require_in_place(decisions, origin, layout)
-        reviews.append(restored(decisions, read, layout, classes))
+        reviews.append(restored(read_decisions(path, headings, restore), read, layout, classes))
     return reviews
 
 
 def decisions_on(
-    paths: Paths, origin: Source, read: Source, layout: Layout, classes: Iterable[Any]
+    paths: Paths,
+    origin: Source,
+    read: Source,
+    layout: Layout,
+    classes: Iterable[Any],
+    *,
+    allow_unknown: bool,
 ) -> Decisions:
-    return Panel.of(reviews_of(paths, origin, read, layout, classes)).settled
+    """A review that covers other batches too may use this one's ids for their rows."""
+    reviews = reviews_of(paths, origin, read, layout, classes)
+    return Panel.of(
+        [as_reviewed(each, origin, read, layout, leave_out=allow_unknown) for each in reviews]
+    ).settled
 
 
 def _decisions(table: Table, options: Options) -> Decisions | None:
@@ -120,6 +129,7 @@ def _decisions(table: Table, options: Options) -> Decisions | None:
     if paths is None:
         return None
     arguments = paths, table.origin, table.source, table.layout, table.census.class_counts
+    key = "review", options.allow_unknown_ids, *map(identity_of, as_paths("review", paths))
     return table.once(
-        ("review", *map(identity_of, as_paths("review", paths))), decisions_on, *arguments
+        key, partial(decisions_on, *arguments, allow_unknown=options.allow_unknown_ids)
     )

@@ -15,6 +15,7 @@ from gx_label_noise.kinds.registry import layout_for
 from gx_label_noise.naming import option
 from gx_label_noise.options import Limits, Options, Path, Paths, SpotCheckOptions
 from gx_label_noise.review.draw import Draw
+from gx_label_noise.review.identity import as_reviewed
 from gx_label_noise.review.opinions import Panel
 from gx_label_noise.review.spot_check import places_in, spot_check_result, unrounded_ids
 from gx_label_noise.tables.layout import find_column
@@ -30,15 +31,23 @@ def _draw(source: Source, options: Options, *, formerly: bool = False) -> Draw:
     return Draw(source, layout, options.max_unassessed, by, formerly=formerly)
 
 
-def _reviewed(source: Source, options: Options, paths: Paths) -> tuple[Draw, Panel]:
-    """The draw that the files were made from, and what they say together."""
+def _reviewed(
+    source: Source, options: Options, paths: Paths, *, is_extended: bool = False
+) -> tuple[Draw, Panel]:
+    """The draw that the files were made from, and what they say together.
+
+    In an extension, the rows that have changed are to be reviewed again.
+    """
 
     def read(draw: Draw) -> tuple[Draw, Panel]:
         classes, restore = draw.census.class_counts, partial(unrounded_ids, draw)
         reviews = reviews_of(paths, draw.origin, draw.source, draw.layout, classes, restore)
         for review in reviews:
             places_in(draw, review)
-        return draw, Panel.of(reviews)
+        table = draw.origin, draw.source, draw.layout
+        return draw, Panel.of(
+            [as_reviewed(each, *table, leave_out=is_extended) for each in reviews]
+        )
 
     try:
         return read(_draw(source, options))
@@ -61,7 +70,7 @@ def draw_spot_check(
     confidence: float = SpotCheckOptions.confidence,
     show_columns: Names = None,
     exclude_columns: Names = None,
-    extend: Path | None = None,
+    extend: Paths | None = None,
     max_unassessed: float = Options.max_unassessed,
     data_name: str | None = None,
     by: Hashable | None = None,
@@ -74,7 +83,7 @@ def draw_spot_check(
         rows: How many to write. The reviewer stops as soon as the limit is proved or disproved.
         max_noise_rate, confidence: By these a page says when enough have been reviewed.
         show_columns, exclude_columns: What the reviewer sees; by default, every column.
-        extend: A shorter spot check of the same labels, whose decisions are carried over.
+        extend: A shorter spot check of the same labels, and any second opinions. Their decisions are carried over.
         by: Draw `rows` from each value of this column.
         second_opinion: Reviewed files. Their unsettled rows are drawn, among kept ones, with no decision shown.
     """
@@ -97,7 +106,9 @@ def draw_spot_check(
     source = as_given(frame, options, features=False)
     paths = second_opinion if extend is None else extend
     draw, earlier = (
-        (_draw(source, options), None) if paths is None else _reviewed(source, options, paths)
+        (_draw(source, options), None)
+        if paths is None
+        else _reviewed(source, options, paths, is_extended=extend is not None)
     )
     export_draw(draw, draw.origin, options, settings, limits, earlier, path)
 
@@ -135,5 +146,5 @@ def judge_spot_check(
     )
     source = as_given(frame, options, features=False)
     draw, panel = _reviewed(source, options, as_paths("spot_check", path))
-    result = spot_check_result(draw, draw.origin, panel, settings.confidence, data_name)
+    result = spot_check_result(draw, panel, settings.confidence, data_name)
     return Proof.of(result, limits)

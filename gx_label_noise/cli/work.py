@@ -32,7 +32,7 @@ def spot_check(file: str, label: str, output: str, **given: Any) -> int:
     words = [file, "--label", label, *typed_flags(_SHARED_WITH_CHECK)]
     words += [word for path in given["second_opinion"] or () for word in ("--spot-check", path)]
     table = Input(file, file_options(given))
-    inputs = [file, given["extend"], *(given["second_opinion"] or ())]
+    inputs = [file, *(given["extend"] or ()), *(given["second_opinion"] or ())]
     review_output(output, inputs, is_spot_check=True).require_free()
     given["data_name"] = table.name(given)
     draw_spot_check(table.read(label, given, features=False), label, output, **given)

@@ -20,11 +20,11 @@ from gx_label_noise.wording import label_text, name_some, score_digits
 REVIEW_VERSION = "1"
 HEADINGS = ("label", "suggested_label", "score", "decision", "corrected_label", "review_format")
 DRAW = "draw"
-ROW_CHECK = "row_check"
+ROW_CHECK, CONTENT_CHECK = "row_check", "content_check"
 WHO = ("reviewer", "reviewed_at")
-OF_A_DRAW = ("planned_reviews", "drawn_by", "second_opinion", "content_check")
+OF_A_DRAW = ("planned_reviews", "drawn_by", "second_opinion", CONTENT_CHECK)
 _OPTIONAL = (DRAW, ROW_CHECK, *WHO, *OF_A_DRAW)
-_WORDS = {
+WORDS = {
     **{word: word for word in ("", *DECISIONS)},
     **dict.fromkeys(["confirm", "confirmed", "kept"], "keep"),
     **dict.fromkeys(["correct", "corrected", "relabelled", "relabeled"], "relabel"),
@@ -85,15 +85,19 @@ def spot_check_sheet(rows: pd.DataFrame, layout: Layout, content: pd.DataFrame) 
     return pd.concat([pd.DataFrame(own), shown], axis=1).assign(review_format=REVIEW_VERSION)
 
 
-def with_row_checks(sheet: pd.DataFrame, checks: list[str]) -> pd.DataFrame:
-    sheet = sheet.rename(columns={ROW_CHECK: heading(ROW_CHECK, [ROW_CHECK])})
-    sheet.insert(list(sheet.columns).index("review_format") + 1, ROW_CHECK, checks)
+def with_checks(sheet: pd.DataFrame, checks: list[str]) -> pd.DataFrame:
+    sheet = sheet.rename(
+        columns={name: heading(name, [name]) for name in (ROW_CHECK, CONTENT_CHECK)}
+    )
+    sheet.insert(list(sheet.columns).index("review_format") + 1, CONTENT_CHECK, checks)
     return sheet
 
 
 def with_our_headings(sheet: pd.DataFrame) -> pd.DataFrame:
     """A spreadsheet may have changed the case of a heading."""
-    return sheet.set_axis(names_in(sheet.columns, (*HEADINGS, DRAW, ROW_CHECK)), axis=1)
+    return sheet.set_axis(
+        names_in(sheet.columns, (*HEADINGS, DRAW, ROW_CHECK, CONTENT_CHECK)), axis=1
+    )
 
 
 def is_a_spot_check(sheet: pd.DataFrame) -> bool:
@@ -129,7 +133,7 @@ def decisions_in(
     cells = {column: values.to_numpy(object) for column, values in sheet.items()}
     seen = cells["label"]
     written = sheet["decision"].str.strip().str.lower()
-    word = written.map(_WORDS).fillna("unreadable").to_numpy(object)
+    word = written.map(WORDS).fillna("unreadable").to_numpy(object)
     typed = np.where(sheet["corrected_label"].str.strip() == "", "", cells["corrected_label"])
     is_truth = np.array([text.lower() in ("true", "false") for text in typed], bool)
     typed = np.where(
@@ -156,7 +160,7 @@ def decisions_in(
         planned=cells["planned_reviews"],
         drawn_by=cells["drawn_by"],
         opinion=cells["second_opinion"],
-        content_check=cells["content_check"],
+        content_check=cells[CONTENT_CHECK],
         draw=cells[DRAW] if is_spot_check else None,
     )
     found.refuse(found.ids.duplicated(), "lists more than once the id", "Keep one line for each.")
@@ -182,7 +186,12 @@ def decisions_in(
         "Write keep, or another class under corrected_label.",
     )
     found.refuse(
-        written.str.startswith("correct").to_numpy(bool) & (chosen == ""),
+        (written == "correct").to_numpy(bool) & (typed == ""),
+        'says "correct", which can be read in two ways, for',
+        "Write keep if the label is correct, or relabel to correct it.",
+    )
+    found.refuse(
+        (written == "corrected").to_numpy(bool) & (chosen == ""),
         "gives no corrected_label for",
         "Fill it in. If the label is right, write keep.",
     )

@@ -41,12 +41,14 @@ class SavedSheet(NamedTuple):
     Attributes:
         classes, class_cells: The classes as they are shown, and as they are saved. Without any,
             a correction is typed.
+        words: What a file that is loaded may say, and the decision that each stands for.
     """
 
     header: list[str]
     lines: list[list[str]]
     classes: list[str]
     class_cells: list[str]
+    words: dict[str, str]
 
 
 class Stopping(NamedTuple):
@@ -62,7 +64,7 @@ class ReviewPage:
     """A review of suspects, or a spot check.
 
     Attributes:
-        scope: Names the table or the draw. A browser keeps decisions for one scope and one file.
+        scope: Names the draw. A browser keeps decisions for one scope and one file.
         stopping: For a spot check that may end early.
         n_left_out: Rows that were asked for, and that a page has no room for.
     """
@@ -73,7 +75,7 @@ class ReviewPage:
     rows: list[PageRow]
     sheet: SavedSheet
     entry: Entry
-    scope: str
+    scope: str = ""
     is_spot_check: bool = False
     n_left_out: int = 0
     stopping: Stopping | None = None

@@ -1,91 +1,170 @@
-"""Whether the drawn rows still hold what the reviewer saw.
+"""A row's identity: what its reviewer saw.
 
-A program may add, scale or parse columns between a review and its use, and that is no fault. But values
-that have moved to other rows, as after a bad join, leave labels that nobody has reviewed.
+Each line of a review carries a check of its row. The gate, `apply`, `review` and the page all go by it, so
+ids that now name other rows, and values that a bad join has moved, take nobody's decision with them.
+
+A program may still add, drop or rescale columns between a review and its use. So a check has a part for
+each column: a digest of its name, one of the cell, and for a number its rank among the review's lines.
 """
 
+import re
 from collections.abc import Hashable, Sequence
-from operator import or_
+from operator import add
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.tables.hashing import hash_text
+from gx_label_noise.review.decisions import Decisions
+from gx_label_noise.tables.hashing import hash_cells, hash_text
+from gx_label_noise.tables.layout import Layout
 from gx_label_noise.tables.lookup import columns_of
 from gx_label_noise.tables.source import Source
-from gx_label_noise.tables.values import as_text, plain
-from gx_label_noise.wording import name_some
+from gx_label_noise.tables.values import (
+    ISO_DATE,
+    VECTOR_TEXT,
+    as_numbers,
+    as_seconds,
+    as_text,
+    kind_of,
+    plain,
+    stack,
+)
 
-CHECKED_ROWS = 15
-"""An accident that moves values moves most of them, so the first lines show it."""
-_CHECKED_COLUMNS = 12
-"""Those with the most distinct values. Each takes 13 characters of a cell."""
-_LEAST_MOVED = 0.2
-"""The share of the checked rows that must have changed. A few edited cells are no accident."""
-_FOUND_ELSEWHERE = 0.8
-"""The share of the changed values that must still be in their column."""
-
-
-def _digests(texts: Array, digits: int = 8) -> list[str]:
-    return [f"{key:016x}"[:digits] for key in hash_text(texts).tolist()]
-
-
-def _of_cells(values: pd.Series) -> list[str]:
-    return _digests(as_text(plain(values)))
-
-
-def _tags(names: Sequence[Hashable]) -> list[str]:
-    return _digests(np.array(list(map(str, names)), object), 4)
-
-
-def content_checks(content: pd.DataFrame) -> list[str]:
-    """For the first rows: a digest of each cell after one of its column's name. No spreadsheet reads it."""
-    digests = {name: _of_cells(content[name][:CHECKED_ROWS]) for name in content.columns}
-    names = sorted(digests, key=lambda name: -len(set(digests[name])))[:_CHECKED_COLUMNS]
-    cells = [
-        [f"c{tag}{each}" for each in digests[n]] for n, tag in zip(names, _tags(names), strict=True)
-    ]
-    checks = list(map("".join, zip(*cells, strict=True)))
-    return checks + [""] * (len(content) - len(checks))
+_PART = re.compile(r"k([0-9a-f]{4})([0-9a-f]{4})([0-9a-f]{2}|tt|nn)")
+"""It starts with a letter, so that no spreadsheet takes it for a number. decisions.js reads it too."""
+_TEXT, _BLANK = "tt", "nn"
+_RANKS = 256
+_CHECKED_COLUMNS = 16
+"""Those that best tell rows apart. More would add little but length."""
+_ROWS_TO_CHOOSE_BY = 200
+_DIGITS = 6
+"""A float32 keeps these through a text file."""
+_LEAST_IN_ORDER = 4
+"""Other rows' numbers would fall in the same order by chance once in 24 times, in each column."""
+_AS_READERS_TAKE = {
+    **dict.fromkeys(["NA", "N/A", "#N/A", "<NA>", "NAN", "NULL", "NONE"], ""),
+    "TRUE": "1",
+    "FALSE": "0",
+}
 
 
-def require_unmoved(
-    name: str, checks: Array, rows: pd.DataFrame, ids: Sequence[Hashable], source: Source
-) -> None:
-    """`rows` are the drawn rows that `checks` were written for."""
-    rows, checks = rows[checks != ""], checks[checks != ""]
-    then = pd.DataFrame(
-        [
-            {check[at + 1 : at + 5]: check[at + 5 : at + 13] for at in range(0, len(check), 13)}
-            for check in checks
-        ]
-    )
-    tag_of = {
-        n: tag for n, tag in zip(source.columns, _tags(source.columns), strict=True) if tag in then
-    }
-    if not tag_of:
-        return
-    now, moved = columns_of(rows, ids, source, list(tag_of)), []
-    for column, tag in tag_of.items():
-        lost = then[tag][then[tag].to_numpy() != _of_cells(now[column])]
-        if (
-            len(lost) >= _LEAST_MOVED * len(rows)
-            and _share_found(lost, column, source) >= _FOUND_ELSEWHERE
-        ):
-            moved.append(column)
-    if moved:
-        raise LabelAuditError(
-            f"The values of {name_some(moved)} have moved to other rows since the spot check {name} was "
-            "drawn, so the reviewer saw other rows than these. Check the join or the sort that moved them.",
-            "other_draw",
-        )
+def checked_columns(rows: pd.DataFrame) -> list[Hashable]:
+    """Of the columns that a reviewer is given. Nobody reads a vector, so one counts only if nothing else can."""
+    rows = rows[:_ROWS_TO_CHOOSE_BY]
+    variety = {name: len(np.unique(hash_cells(rows, [name]))) for name in rows}
+    readable = [name for name in rows if kind_of(plain(rows[name])) != "vector"]
+    names = readable if any(variety[name] > 1 for name in readable) else list(rows)
+
+    def telling(name: Hashable) -> tuple[int, bool]:
+        return variety[name], rows[name].dtype.kind not in "iuf"
+
+    return sorted(names, key=telling, reverse=True)[:_CHECKED_COLUMNS]
 
 
-def _share_found(digests: pd.Series, column: Hashable, source: Source) -> float:
-    wanted = set(digests)
-    found = source.select([column]).fold(
-        lambda chunk, _: wanted & set(_of_cells(chunk[column])), or_
-    )
-    return float(digests.isin(found or ()).mean())
+def content_checks(
+    rows: pd.DataFrame, ids: Sequence[Hashable], source: Source, names: Sequence[Hashable]
+) -> list[str]:
+    """For each of some rows of `source`, by its cells in those columns."""
+    checks = np.full(len(rows), "", object)
+    if names and len(rows):
+        for name, values in columns_of(rows, ids, source.as_written, names).items():
+            cells = _Cells.of(values)
+            checks += f"k{_tag(name)}" + cells.digests + cells.ranks
+    return list(checks)
+
+
+def changed_columns(
+    decisions: Decisions, origin: Source, read: Source, layout: Layout
+) -> dict[Hashable, Array]:
+    """For each column of `origin` that differs from what was reviewed, the lines where it does."""
+    parts = [{tag: rest for tag, *rest in _PART.findall(c)} for c in decisions.content_check]
+    tags = {tag for line in parts for tag in line}
+    names = [name for name in origin.columns if _tag(name) in tags and name != layout.label]
+    if not names:
+        return {}
+    rows = reviewed_rows(decisions, read, layout)
+    if rows.empty:
+        return {}
+    lines, changed = decisions.lines_of(rows, layout), {}
+    for name, values in columns_of(rows, layout.ids, origin.as_written, names).items():
+        then = [parts[line].get(_tag(name), ["", ""]) for line in lines]
+        if (differs := _differing(_Cells.of(values), *np.array(then, object).T)).any():
+            changed[name] = np.isin(np.arange(len(decisions)), lines[differs])
+    return changed
+
+
+def reviewed_rows(decisions: Decisions, read: Source, layout: Layout) -> pd.DataFrame:
+    """Those that a line names, without any whose id is repeated."""
+    named = read.select(list(dict.fromkeys([layout.label, *layout.ids])))
+    found = named.fold(lambda chunk, _: [chunk[decisions.lines_of(chunk, layout) >= 0]], add)
+    rows = stack(found or [pd.DataFrame(columns=named.columns)])
+    return rows[~pd.Index(decisions.lines_of(rows, layout)).duplicated(keep=False)]
+
+
+def _differing(now: "_Cells", digests: Array, ranks: Array) -> Array:
+    """Which cells are not those that had these digests and ranks."""
+    was_a_number, is_a_number = ~np.isin(ranks, ["", _TEXT, _BLANK]), np.isfinite(now.numbers)
+    # Text that has been parsed or encoded since, or the other way round, cannot be compared.
+    is_retyped = (was_a_number & (now.ranks == _TEXT)) | ((ranks == _TEXT) & is_a_number)
+    differs = (digests != "") & (now.digests != digests) & ~is_retyped
+    if _are_in_order(now.numbers[was_a_number], ranks[was_a_number]):
+        differs &= ~is_a_number  # rescaled, and perhaps with its blanks filled in
+    return np.asarray(differs, bool)
+
+
+def _are_in_order(numbers: Array, ranks: Array) -> bool:
+    if len(numbers) < _LEAST_IN_ORDER or not np.isfinite(numbers).all():
+        return False
+    by_rank = pd.Series(numbers).groupby(ranks)
+    lowest, highest = by_rank.min().to_numpy(), by_rank.max().to_numpy()
+    is_flattened = 2 * len(np.unique(lowest)) <= len(lowest)
+    return bool(np.all(highest[:-1] <= lowest[1:]) and not is_flattened)
+
+
+class _Cells(NamedTuple):
+    """A column of some rows, in a form that is the same in any file, frame or engine."""
+
+    digests: Array
+    numbers: Array
+    ranks: Array
+
+    @classmethod
+    def of(cls, values: pd.Series) -> "_Cells":
+        values = plain(values)
+        if kind_of(values) == "vector":
+            values = values.map(
+                lambda vector: vector[0] if len(vector) else None, na_action="ignore"
+            )
+        texts = pd.Series(list(map(_tidied, as_text(values))), dtype=object)
+        numbers = as_numbers(texts.where(texts != "")).copy()
+        is_a_date = texts.str.fullmatch(ISO_DATE).to_numpy(bool)
+        numbers[is_a_date] = np.floor(as_seconds(texts[is_a_date]))
+        is_a_number, spelled = np.isfinite(numbers), texts.to_numpy(object, copy=True)
+        spelled[is_a_number] = list(map(_spelled, numbers[is_a_number]))
+
+        distinct, places = np.unique(numbers[is_a_number], return_inverse=True)
+        ranks = np.where(spelled == "", _BLANK, _TEXT).astype(object)
+        ranks[is_a_number] = [f"{place * _RANKS // len(distinct):02x}" for place in places]
+        return cls(_digests(spelled), numbers, ranks)
+
+
+def _tidied(text: str) -> str:
+    """Case and spacing change no meaning. A vector's first number stands for it."""
+    if re.fullmatch(VECTOR_TEXT, text):
+        text = re.split(r"[,\]]", text[1:], maxsplit=1)[0]
+    text = " ".join(text.upper().split())
+    return _AS_READERS_TAKE.get(text, text)
+
+
+def _spelled(number: float) -> str:
+    return f"{number + 0:.0f}" if number.is_integer() else f"{number:.{_DIGITS}g}"
+
+
+def _tag(name: Hashable) -> str:
+    return str(_digests(np.array([str(name)], object))[0])
+
+
+def _digests(texts: Array) -> Array:
+    return np.array([f"{key:016x}"[:4] for key in hash_text(texts).tolist()], object)

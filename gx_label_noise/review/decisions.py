@@ -1,7 +1,7 @@
 """`Decisions`: what reviewers said of some rows, and what that means for a table."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -88,15 +88,16 @@ class Decisions:
         name: What messages call the review.
         seen: The label that the reviewer saw.
         suggested: The label that was suggested to them, or "".
-        row_check: Where a row is named by its place, a digest of its cells, or "".
+        row_check: What earlier releases wrote in place of `content_check`, or "".
         decision: One of `DECISIONS`, or "" if they have not decided. It is "disputed" where several
             reviewers reject the label, and differ on what to do.
         chosen: The label that they settled on, or "".
         reviewer, time: Who decided and when, or "".
-        content_check: In a spot check, a digest of the cells that the reviewer saw, or "".
+        content_check: Digests of the cells that the reviewer saw, or "".
         planned, opinion, drawn_by: In a spot check: the reviews planned for each segment, a mark on a
             second opinion, and the column of segments. Each may be "".
         draw: In a spot check, each line's number in the draw.
+        is_by_place: Whether the table has no id columns.
     """
 
     name: str
@@ -113,6 +114,7 @@ class Decisions:
     opinion: Array
     drawn_by: Array
     draw: Array | None = None
+    is_by_place: bool = False
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -126,6 +128,13 @@ class Decisions:
     def corrections(self) -> Array:
         """The class that each line relabels to, or ""."""
         return np.where(self.decision == "relabel", self.chosen, "")
+
+    def without(self, lines: Array) -> "Decisions":
+        """With those lines undecided."""
+        blanked = ("decision", "chosen", "reviewer", "time")
+        return replace(
+            self, **{n: np.where(lines, "", getattr(self, n)).astype(object) for n in blanked}
+        )
 
     def n_dropped(self, matches: Matches) -> int:
         """How many of the rows that the reviewer dropped are gone."""
@@ -147,12 +156,11 @@ class Decisions:
         raise LabelAuditError(message, "bad_review")
 
     def require_matched(self, rows_per_line: Array, *, allow_unknown: bool) -> None:
-        is_by_place = bool((self.row_check != "").any())
         self.refuse(
             (rows_per_line == 0) & ~np.isin(self.decision, ["", "drop"]) & (not allow_unknown),
             "has an unknown id, which no row of the table has:",
             "If a spreadsheet rounded long ids, review in .xlsx or the page. "
-            + f"{BY_PLACE} " * is_by_place
+            + f"{BY_PLACE} " * self.is_by_place
             + f"If the review covers other batches too, set {option('allow_unknown_ids')}.",
         )
         self.refuse(

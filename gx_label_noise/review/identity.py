@@ -1,6 +1,5 @@
 """Whether a review's lines still name a table's rows, once a spreadsheet or a sort has had its way."""
 
-import re
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from operator import add
@@ -11,59 +10,39 @@ import pandas as pd
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.naming import option
+from gx_label_noise.review.content import changed_columns
 from gx_label_noise.review.decisions import BY_PLACE, Decisions
-from gx_label_noise.tables.hashing import hash_cells, without_far_dates
+from gx_label_noise.review.former_checks import require_in_place, require_unmoved
 from gx_label_noise.tables.identity import id_texts
 from gx_label_noise.tables.layout import Layout
-from gx_label_noise.tables.lookup import columns_of
 from gx_label_noise.tables.resaved import as_resaved, may_be_rewritten, restored_texts
 from gx_label_noise.tables.source import Source
+from gx_label_noise.wording import name_some
 
 
-def row_checks(rows: pd.DataFrame, source: Source, label: Hashable) -> list[str]:
-    """For rows that only their place names: a digest of each one's cells, but for its label."""
-    names = [name for name in source.as_written.columns if name != label]
-    if not names or not len(rows):
-        return [""] * len(rows)
-    return list(map(_spelled, hash_cells(columns_of(rows, (), source.as_written, names), names)))
-
-
-def _spelled(key: int) -> str:
-    """It starts with a letter, so that no spreadsheet takes it for a number."""
-    return f"r{key:016x}"
-
-
-def require_in_place(decisions: Decisions, source: Source, layout: Layout) -> None:
-    """Refuse lines whose rows have moved. A file's rows must also be unchanged.
-
-    A program may well add or scale columns between a review and its use.
-    """
-    names = [name for name in source.as_written.columns if name != layout.label]
-    checked = np.array([bool(re.fullmatch("r[0-9a-f]{16}", c)) for c in decisions.row_check], bool)
-    checked &= (decisions.decision != "") | (decisions.draw is not None)
-    if layout.ids or not names or not checked.any():
-        return
-    keys = np.array([int(c[1:], 16) for c in decisions.row_check[checked]], np.uint64)
-
-    def of_chunk(chunk: pd.DataFrame, _: None) -> list[tuple[int, str]]:
-        found = hash_cells(chunk, names)
-        if (formerly := without_far_dates(chunk)) is not chunk:
-            found = np.where(np.isin(found, keys), found, hash_cells(formerly, names))
-        here = np.isin(found, keys)
-        return list(
-            zip(decisions.lines_of(chunk[here], layout), map(_spelled, found[here]), strict=True)
-        )
-
-    present = set(source.as_written.select(names).fold(of_chunk, add) or ())
-    in_place = np.array([pair in present for pair in enumerate(decisions.row_check)])
-    elsewhere = np.isin(decisions.row_check, [check for _, check in present])
-    # A folder's images and an export's tasks have names of their own.
-    is_numbered_file = source.is_a_file and not source.index_names
+def as_reviewed(
+    decisions: Decisions, origin: Source, read: Source, layout: Layout, *, leave_out: bool
+) -> Decisions:
+    """Refuse decisions on rows that hold other content now, or else `leave_out` those decisions."""
+    require_in_place(decisions, origin, layout)
+    require_unmoved(decisions, origin, layout)
+    changed = changed_columns(decisions, origin, read, layout)
+    if not changed:
+        return decisions
+    is_other = np.any(list(changed.values()), axis=0) & (decisions.decision != "")
+    if leave_out:
+        return decisions.without(is_other)
+    if decisions.draw is not None:
+        fix = f"Use the table that was drawn from, or have those rows reviewed again with {option('extend')}."
+    else:
+        fix = "Use the table that was reviewed, or delete those lines."
+    by_place = f" If the rows were sorted, give {option('id_columns')} next time. {BY_PLACE}"
     decisions.refuse(
-        checked & ~in_place & (elsewhere | is_numbered_file),
-        "names rows by their place, and the table has been sorted or changed since, at",
-        f"Use the table as it was exported, and give {option('id_columns')} next time. {BY_PLACE}",
+        is_other,
+        f"is of other rows than the table has now: {name_some(list(changed))} has changed or moved, for",
+        fix + by_place * (not layout.ids),
     )
+    return decisions
 
 
 def restored(
@@ -79,6 +58,7 @@ def restored(
     kept = (decisions.decision == "relabel") & (seen == chosen)
     return replace(
         decisions,
+        is_by_place=not layout.ids,
         ids=_restored_ids(decisions, source, layout.ids),
         seen=seen,
         suggested=suggested,

@@ -10,10 +10,13 @@ import pandas as pd
 from scipy import stats
 
 from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.review.decisions import LINE_FIELDS, Decisions
-from gx_label_noise.wording import count_of
+from gx_label_noise.wording import count_of, name_some
 
+PANEL = "(several reviewers)"
+"""The reviewer of a line that holds what earlier opinions settled."""
 _LEAST_KEPT_ROWS = 10
 """A second reviewer sees this many kept rows at least, or a first who rejects none would go unchecked."""
 _USUAL_SLIPS = 0.05
@@ -127,6 +130,7 @@ def _lines(reviews: Sequence[Decisions]) -> pd.DataFrame:
                 id=list(review.ids),
                 draw=review.draw,
                 rejects=review.rejects,
+                file=review.name,
                 who=np.where(review.reviewer == "", review.name, review.reviewer),
             )
             for review in reviews
@@ -140,10 +144,35 @@ def _opinions(lines: pd.DataFrame) -> pd.DataFrame:
     """Each person's last decision on each row. A review of a label that has since changed gives way."""
     decided = lines[lines["decision"] != ""]
     decided = decided[decided["seen"] == decided.groupby("row")["seen"].transform("last")]
-    in_time = decided.sort_values("time", kind="stable")
+    in_time = _without_settled(decided).sort_values("time", kind="stable")
     # A file that was extended or loaded repeats its lines, to the millisecond.
     is_a_copy = in_time.duplicated(["row", "time", "decision"]) & (in_time["time"] != "")
-    return in_time[~is_a_copy].drop_duplicates(["row", "who"], keep="last").sort_index()
+    last = in_time[~is_a_copy].drop_duplicates(["row", "who"], keep="last")
+    _require_no_lost_rejection(in_time[~is_a_copy], last)
+    return last.sort_index()
+
+
+def _without_settled(decided: pd.DataFrame) -> pd.DataFrame:
+    """A panel's line stands for the opinions before it. Its tie gives way to opinions that can be counted."""
+    is_panel = decided["who"] == PANEL
+    n_others = (~is_panel).groupby(decided["row"]).transform("sum")
+    decided = decided[~(is_panel & (decided["decision"] == "unsure") & (n_others > 1))]
+    settled_at = decided[decided["who"] == PANEL].groupby("row")["time"].max()
+    return decided[decided["time"] >= decided["row"].map(settled_at).fillna("")]
+
+
+def _require_no_lost_rejection(opinions: pd.DataFrame, last: pd.DataFrame) -> None:
+    """One person may have changed their mind, or two may have shared a browser and so a name."""
+    rejections = opinions[opinions["rejects"] & (opinions["who"] != PANEL)]
+    lost = rejections.merge(last[~last["rejects"]], on=["row", "who"], suffixes=("", " later"))
+    if len(lost):
+        first, ids = lost.iloc[0], ["/".join(parts) for parts in lost["id"]]
+        raise LabelAuditError(
+            f"In {first['file']} the reviewer {first['who']!r} rejects labels that they do not reject in "
+            f"{first['file later']}: {name_some(ids)}. If that is one person, give only the later file. If "
+            "it is two, give each a name of their own under reviewer.",
+            "bad_review",
+        )
 
 
 def _settled(said: pd.DataFrame) -> pd.Series:

@@ -17,12 +17,10 @@ from gx_label_noise.results.check import bare_record
 from gx_label_noise.results.findings import label_findings
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.sections import Record, Reviewed, ReviewedPart, SpotCheck
-from gx_label_noise.review.content import require_unmoved
 from gx_label_noise.review.decisions import BY_PLACE, KEEP_THE_LABEL, Decisions
 from gx_label_noise.review.draw import Draw
 from gx_label_noise.review.opinions import Panel
 from gx_label_noise.tables.identity import id_texts
-from gx_label_noise.tables.source import Source
 from gx_label_noise.wording import name_some
 
 _LONG_NUMBER = re.compile(r"\d{15,}|\d([.,]\d+)?[eE]\+?\d\d")
@@ -112,14 +110,11 @@ def planned_in(decisions: Decisions) -> int | None:
 
 
 def spot_check_result(
-    draw: Draw, source: Source, panel: Panel, confidence: float, data_name: str | None
+    draw: Draw, panel: Panel, confidence: float, data_name: str | None
 ) -> AuditResult:
     """In each segment, only the unbroken run of decisions from its first draw counts."""
     decisions, places = panel.settled, places_in(draw, panel.settled)
     rows = draw.first(int(places.max(initial=-1)) + 1)
-    require_unmoved(
-        decisions.name, decisions.content_check, rows.iloc[places], draw.layout.ids, source
-    )
     said = np.full(len(rows), "", object)
     said[places] = np.where(decisions.rejects, "wrong", decisions.decision)
     segments, planned = draw.segments_of(rows), planned_in(decisions)

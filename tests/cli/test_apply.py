@@ -178,7 +178,7 @@ def test_rows_named_by_place_must_not_have_moved(cli):
     pd.read_csv("review.csv").assign(decision="keep").to_csv("review.csv", index=False)
     resorted.to_csv("a.csv", index=False)
     done = cli("apply", "a.csv", "--label", "label", "--review", "review.csv", "--output", "b.csv")
-    assert "has been sorted or changed" in done.err
+    assert "If the rows were sorted" in done.err
     assert "give --id" in done.err
 
     audit_labels(frame, "label").export_suspects("python.csv")

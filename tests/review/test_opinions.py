@@ -80,7 +80,7 @@ def test_values_that_moved_to_other_rows_void_a_spot_check_and_scaled_ones_do_no
     draw_spot_check(frame, "label", path, rows=80, **ID)
     decide(path, ["keep"] * 80)
     assert judge_spot_check(frame.assign(size=frame["size"] * 2, more=1), "label", path, **ID)
-    with pytest.raises(LabelAuditError, match="'size' have moved"):
+    with pytest.raises(LabelAuditError, match="'size' has changed or moved"):
         judge_spot_check(frame.assign(size=frame["size"].shift()), "label", path, **ID)
 
 
