@@ -11,7 +11,7 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.history import kept_runs, runs_in
 from gx_label_noise.naming import option
 from gx_label_noise.options import Day, Limits, Path, SpotCheckOptions
-from gx_label_noise.results.batches import with_known_dates
+from gx_label_noise.results.batches import spelling_in, with_known_dates
 from gx_label_noise.results.period import Period
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.wording import name_some
@@ -59,6 +59,7 @@ def judge_history(
     limit, settings = Limits(max_noise_rate).max_noise_rate, SpotCheckOptions(confidence=confidence)
     assert limit is not None
     runs = kept_runs(folder)
+    label = None if label is None else spelling_in(runs, label)
     labels = sorted({run.record.label for run in runs} - {""})
     if len(labels) > 1 if label is None else str(label) not in labels:
         raise LabelAuditError(

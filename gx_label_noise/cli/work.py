@@ -20,6 +20,7 @@ from gx_label_noise.io.places import name_of
 from gx_label_noise.io.review_file import is_page, review_output
 from gx_label_noise.naming import without_secrets
 from gx_label_noise.report import text
+from gx_label_noise.results.batches import spelling_in
 
 _SHARED_WITH_CHECK = (
     *("id_columns", "by", "task", "tag_separator", "exclude_columns", "max_unassessed"),
@@ -66,9 +67,8 @@ def fit(file: str, label: str, output: str, **given: Any) -> int:
 
 def history(folder: str, report: str | None, max_noise_rate: float | None, **given: Any) -> int:
     runs = within(runs_in(folder), given["since"], given["until"])
-    runs = [
-        run for run in runs if given["label"] in (None, run.record.label) or not run.record.label
-    ]
+    if given["label"] is not None:
+        runs = [run for run in runs if run.record.label in ("", spelling_in(runs, given["label"]))]
     if not runs:
         raise LabelAuditError(
             f"The history {folder} holds no run for that period and label. Give it to check as --history."

@@ -35,6 +35,7 @@ from gx_label_noise.results.sections import (
     Statuses,
     TableRate,
 )
+from gx_label_noise.tables import sketch
 from gx_label_noise.version import __version__
 
 STORED: frozenset[Section] = frozenset({"scores", "rates", "separability", "suspects"})
@@ -120,6 +121,7 @@ def _record(examination: Examination, wanted: set[Section]) -> Record:
         created=examination.created.isoformat(timespec="seconds"),
         data_name=examination.options.data_name,
         fingerprint=f"{table.sample.fingerprint:016x}",
+        row_sketch=sketch.spelled(table.sample.sketch, table.layout.content),
         label=str(table.layout.label),
         task=examination.options.task,
         tag_separator=examination.options.tag_separator,

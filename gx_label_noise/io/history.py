@@ -10,7 +10,7 @@ from pathlib import Path
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.output import Output, make_folder
 from gx_label_noise.io.places import Place, inside, is_folder, local
-from gx_label_noise.results.batches import as_listed
+from gx_label_noise.results.batches import as_listed, with_one_spelling
 from gx_label_noise.results.result import AuditResult
 
 _KEPT_ROWS = 100
@@ -37,7 +37,7 @@ def kept_runs(folder: str | PathLike[str], *, missing_ok: bool = False) -> list[
         )
     copy = local(folder)
     paths = sorted(Path(copy.path).glob("[!.]*.json"))
-    return [_run_at(path, inside(folder, path.name)) for path in paths]
+    return with_one_spelling([_run_at(path, inside(folder, path.name)) for path in paths])
 
 
 def runs_in(folder: str | PathLike[str]) -> list[AuditResult]:

@@ -1,13 +1,30 @@
-"""Which runs of a history are about the same batch. Only the last of them counts."""
+"""Which runs of a history are about the same batch. Only the last of them counts.
 
+A batch is known by its rows, so two batches of one day and one name both count.
+"""
+
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
 
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.sections import Record
+from gx_label_noise.tables.sketch import share_kept
+
+_MOST_ROWS = 0.5
+"""A later delivery of a batch has at least this share of its rows."""
+
+
+def _has_rows_of(earlier: Record, later: Record) -> bool:
+    """Runs of earlier releases have no sketch, and go by their date and name alone."""
+    if not (earlier.row_sketch and later.row_sketch):
+        return True
+    share = share_kept(earlier.row_sketch, later.row_sketch)
+    return earlier.n_rows == later.n_rows if share is None else share >= _MOST_ROWS
 
 
 def _names_of(record: Record) -> Iterator[Hashable]:
-    """A batch is known by its content, and by its date and name if it was given a date."""
+    """What a later run of the batch must have too: its fingerprint, or its date and name."""
     if record.fingerprint:
         yield record.label, record.basis, record.fingerprint
     if record.batch_date:
@@ -18,13 +35,14 @@ def last_of_each(
     runs: Sequence[AuditResult], stays: Callable[[Record], bool] = lambda _: False
 ) -> list[AuditResult]:
     """By date, without the runs that a later one replaced. `runs` are in the order that they were kept."""
-    seen, kept = set[Hashable](), []
+    later, kept = defaultdict[Hashable, list[Record]](list), []
     for run in reversed(runs):
         record, names = run.record, set(_names_of(run.record))
-        if stays(record) or seen.isdisjoint(names):
+        if stays(record) or not any(_has_rows_of(record, each) for n in names for each in later[n]):
             kept.append(run)
         # A run that gave no result has no basis, and any later run of its batch replaces it.
-        seen |= names | {(record.label, None, record.batch_date, record.data_name)}
+        for name in names | {(record.label, None, record.batch_date, record.data_name)}:
+            later[name].append(record)
     kept.reverse()  # so that runs of one second stay in their order
     return sorted(kept, key=lambda run: (run.record.day, run.record.created or ""))
 
@@ -44,20 +62,47 @@ def with_known_dates(runs: Sequence[AuditResult]) -> Iterator[AuditResult]:
         yield run.dated(record.batch_date or dates.get(record.fingerprint))
 
 
-def outdated_spot_checks(runs: Sequence[AuditResult]) -> set[tuple[str, str | None]]:
-    """The date and name of each batch that a check found changed after its last spot check."""
-    contents: dict[Hashable, str] = {}
-    reviewed, outdated = set(), set()
+def outdated_spot_checks(runs: Sequence[AuditResult]) -> list[Record]:
+    """Those whose batch a check found changed afterwards."""
+    checked = defaultdict[Hashable, list[Record]](list)
+    reviewed: dict[Hashable, Record] = {}
+    outdated = []
     for run in runs:
         record = run.record
         batch = record.day, record.data_name
         if run.spot_check:
-            reviewed.add(batch)
-            outdated.discard(batch)
+            reviewed[batch] = record
         elif record.fingerprint and record.batch_date:
             # A fingerprint covers the features, so only checks of the same columns can be compared.
-            check = batch, record.basis, tuple(c.name for c in record.columns if c.used)
-            if contents.get(check, record.fingerprint) != record.fingerprint and batch in reviewed:
-                outdated.add(batch)
-            contents[check] = record.fingerprint
+            alike = checked[batch, record.basis, tuple(c.name for c in record.columns if c.used)]
+            last = alike[-1] if alike else record
+            if (
+                last.fingerprint != record.fingerprint
+                and _has_rows_of(last, record)
+                and batch in reviewed
+            ):
+                outdated.append(reviewed[batch])
+            alike.append(record)
     return outdated
+
+
+def with_one_spelling(runs: Sequence[AuditResult]) -> list[AuditResult]:
+    """The command line takes a label's name in any case. Its first spelling stands for the others."""
+    first: dict[str, str] = {}
+    renamed = []
+    for run in runs:
+        record = run.record
+        label = first.setdefault(record.label.strip().casefold(), record.label)
+        is_another_column = any(column.name == label for column in record.columns)
+        renamed.append(
+            run if is_another_column else replace(run, record=replace(record, label=label))
+        )
+    return renamed
+
+
+def spelling_in(runs: Sequence[AuditResult], label: object) -> str:
+    labels = {run.record.label for run in runs}
+    alike = (
+        each for each in sorted(labels) if each.strip().casefold() == str(label).strip().casefold()
+    )
+    return str(label) if str(label) in labels else next(alike, str(label))

@@ -1,6 +1,7 @@
 """`Period`: what the spot checks of many batches prove together."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -95,13 +96,10 @@ class Period:
     ) -> "Period":
         """`runs` are one label column's, in the order that they were kept. Earlier ones set the baseline."""
         runs = [run for run in runs if run.record.day <= until]
-        outdated = outdated_spot_checks(runs)
-        runs = [
-            run
-            for run in runs
-            if not (run.spot_check and (run.record.day, run.record.data_name) in outdated)
-        ]
-        spot_checks = last_of_each([run for run in runs if run.spot_check])
+        changed = outdated_spot_checks(runs)
+        latest = last_of_each([run for run in runs if run.spot_check])
+        outdated = {(r.record.day, r.record.data_name) for r in latest if r.record in changed}
+        spot_checks = [run for run in latest if run.record not in changed]
         reviewed = [run for run in spot_checks if run.record.day >= since]
         parts = [part for run in reviewed for part in run.reviewed_parts]
         whole = Share.of(parts, limit, confidence)
@@ -115,7 +113,8 @@ class Period:
 
         by_features = watched_by_features(runs)
         alarms = alarms_in([*by_features, *watched_by_reviews(spot_checks, limit)], since)
-        inside = [run for run in last_of_each(runs) if run.record.day >= since]
+        counted = [run for run in last_of_each(runs) if not run.spot_check or run in spot_checks]
+        inside = [run for run in counted if run.record.day >= since]
         gaps = [
             gap._replace(reason="changed since its spot check") if gap[:2] in outdated else gap
             for gap in dict.fromkeys(_gaps(inside, reviewed))
@@ -152,9 +151,16 @@ class Period:
 
 
 def _gaps(runs: Sequence[AuditResult], reviewed: Sequence[AuditResult]) -> Iterator[Gap]:
-    """A spot check is of the batch with its date and name, or of that day's only batch."""
-    with_reviews = {(run.record.day, run.record.data_name) for run in reviewed}
-    others = {(run.record.day, run.record.data_name) for run in runs if not run.spot_check}
+    """A spot check is of a batch with its date and name, or of that day's only batch."""
+    with_reviews = Counter((run.record.day, run.record.data_name) for run in reviewed)
+    others = Counter[tuple[str, str | None]]()
+    for basis in {run.record.basis for run in runs if not run.spot_check}:
+        # One batch may be checked on several bases.
+        others |= Counter(
+            (r.record.day, r.record.data_name)
+            for r in runs
+            if r.record.basis == basis and not r.spot_check
+        )
     for run in runs:
         batch = day, _ = run.record.day, run.record.data_name
         for part in run.reviewed_parts:
@@ -165,10 +171,10 @@ def _gaps(runs: Sequence[AuditResult], reviewed: Sequence[AuditResult]) -> Itera
                     f"cut short at {draw.reviewed:,} of {draw.planned:,} reviews",
                 )
         n_unreviewed, n_unmatched = (
-            sum(each[0] == day for each in batches)
+            sum(each[0] == day for each in batches.elements())
             for batches in (others - with_reviews, with_reviews - others)
         )
-        if batch not in with_reviews and n_unreviewed > n_unmatched:
+        if others[batch] > with_reviews[batch] and n_unreviewed > n_unmatched:
             yield Gap(*batch, None, "no spot check")
 
 

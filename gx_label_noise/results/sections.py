@@ -50,6 +50,7 @@ class Record:
     batch_date: str | None = None
     data_name: str | None = None
     fingerprint: str | None = None
+    row_sketch: str | None = None
     label: str
     task: str = "class"
     tag_separator: str | None = None

@@ -17,10 +17,12 @@ from gx_label_noise.declaring import as_names
 from gx_label_noise.detectors.arrays import Array, mix
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import option
-from gx_label_noise.tables.hashing import hash_text
+from gx_label_noise.tables.hashing import hash_cells, hash_text
 from gx_label_noise.tables.identity import id_keys
 from gx_label_noise.tables.labels import Census
 from gx_label_noise.tables.layout import Layout
+from gx_label_noise.tables.lookup import columns_of
+from gx_label_noise.tables.sketch import SKETCHED_ROWS, lowest, spelled
 from gx_label_noise.tables.source import Source
 from gx_label_noise.tables.values import as_text, plain, stack
 from gx_label_noise.wording import count_of
@@ -100,6 +102,27 @@ class Draw:
                 "repeated_ids",
             )
 
+    def row_sketch(self) -> str:
+        """With ids, the rows are chosen by those, so that only a few rows' cells are read."""
+        ids, written = self.layout.ids, self.origin.as_written
+        names = self.layout.for_reviewers(self.origin.columns)
+        names = [name for name in names if name != self.by]
+        if not ids and names:
+            keys = written.select(names).fold(
+                lambda chunk, _: lowest(hash_cells(chunk, names)), lowest
+            )
+            assert keys is not None
+            return spelled(keys, names)
+
+        def lowest_ids(*parts: pd.DataFrame) -> pd.DataFrame:
+            rows = stack(list(parts))
+            return rows.iloc[np.argsort(id_keys(rows, ids))[:SKETCHED_ROWS]]
+
+        rows = self.source.fold(lambda chunk, _: lowest_ids(chunk), lowest_ids)
+        assert rows is not None
+        cells = hash_cells(columns_of(rows, ids, written, names), names) if names else 0
+        return spelled((id_keys(rows, ids) >> 32 << 32) | (cells >> 32), [*ids, *names])
+
     def first(self, n_rows: int) -> pd.DataFrame:
         """The ids, labels and segments of the first rows."""
         each = bisect_left(range(n_rows), min(n_rows, self.n_labelled), key=self.n_lines)
@@ -112,13 +135,13 @@ class Draw:
             return _Drawn(rows.iloc[order], places[order])
 
         def of_chunk(chunk: pd.DataFrame, _: None) -> _Drawn:
-            labelled, keys = _labelled(layout, spelled, chunk)
+            labelled, keys = _labelled(layout, label_keys, chunk)
             return earliest(labelled, mix(keys, fingerprint))
 
         def merged(a: _Drawn, b: _Drawn) -> _Drawn:
             return earliest(stack([a.rows, b.rows]), np.r_[a.places, b.places])
 
-        layout, by, spelled = self.layout, self.by, self._keys
+        layout, by, label_keys = self.layout, self.by, self._keys
         fingerprint = np.array([self.fingerprint], np.uint64)
         drawn = self.source.fold(of_chunk, merged)
         assert drawn is not None

@@ -205,6 +205,7 @@ def _record(draw: Draw, data_name: str | None) -> Record:
     return replace(
         bare_record(str(draw.layout.label), data_name),
         fingerprint=f"{draw.fingerprint:016x}",
+        row_sketch=draw.row_sketch(),
         id_columns=tuple(map(str, draw.layout.ids)),
         task=draw.layout.format.task,
         basis="spot_check",

@@ -16,6 +16,7 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.tables.hashing import hash_cells, seeded
 from gx_label_noise.tables.labels import Census
 from gx_label_noise.tables.layout import Layout
+from gx_label_noise.tables.sketch import lowest
 from gx_label_noise.tables.source import Source
 from gx_label_noise.tables.values import stack
 
@@ -36,6 +37,7 @@ class Sample:
     Attributes:
         copies: How many rows of the table equal each of `rows` in content and label.
         fingerprint: A hash of every row's content and label, whatever their order.
+        sketch: The lowest hashes of the rows' content.
     """
 
     rows: pd.DataFrame
@@ -43,6 +45,7 @@ class Sample:
     copies: Array
     census: Census
     fingerprint: int
+    sketch: Array
 
     @property
     def is_whole(self) -> bool:
@@ -120,6 +123,7 @@ def _of_chunk(layout: Layout, size: int, seed: int, chunk: pd.DataFrame, _: None
         copies=np.ones(len(chunk), np.int64),
         census=census,
         fingerprint=int(mix(content, labels).sum()),
+        sketch=lowest(content),
     )
     return _pruned(whole, layout, size)
 
@@ -131,6 +135,7 @@ def _merged(layout: Layout, size: int, a: Sample, b: Sample) -> Sample:
         copies=np.r_[a.copies, b.copies],
         census=a.census.plus(b.census),
         fingerprint=(a.fingerprint + b.fingerprint) % 2**64,
+        sketch=lowest(a.sketch, b.sketch),
     )
     return _pruned(both, layout, size)
 
