@@ -111,7 +111,7 @@ class ReviewPage:
         return template.render(page=self, data=data, created=created)
 
     def _key(self, row: PageRow) -> str:
-        """The browser keeps a decision under this, so it outlives a page that is written again."""
+        """The browser keeps a decision under this and the row's content check, so it outlives the page."""
         return _digest([row.name, row.label])
 
 

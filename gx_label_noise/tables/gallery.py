@@ -40,18 +40,21 @@ class Gallery(NamedTuple):
         return self._replace(row_bytes=page_bytes / max(1, n_rows))
 
     def large(self, rows: pd.DataFrame) -> list[tuple[str, ...]]:
-        """For each row, its images as data URIs."""
+        """For each row, its images as data URIs. One that cannot be read is "", so that a page can say so."""
         return self._of_rows(rows, _LARGE_SIDE, self.row_bytes * (1 - _NEIGHBOURS_SHARE))
 
     def small(self, rows: pd.DataFrame, n_in_a_row: int) -> list[tuple[str, ...]]:
-        return self._of_rows(rows, _SMALL_SIDE, self.row_bytes * _NEIGHBOURS_SHARE / n_in_a_row)
+        uris = self._of_rows(rows, _SMALL_SIDE, self.row_bytes * _NEIGHBOURS_SHARE / n_in_a_row)
+        return [tuple(filter(None, of_row)) for of_row in uris]
 
     def _of_rows(self, rows: pd.DataFrame, side: int, most_bytes: float) -> list[tuple[str, ...]]:
         if not self.columns:
             return [()] * len(rows)
         each = most_bytes / len(self.columns)
         uris = ([self._uri(cell, side, each) for cell in rows[name]] for name in self.columns)
-        return [tuple(filter(None, of_row)) for of_row in zip(*uris, strict=True)]
+        return [
+            tuple(uri for uri in of_row if uri is not None) for of_row in zip(*uris, strict=True)
+        ]
 
     def _uri(self, cell: Any, side: int, most_bytes: float) -> str | None:
         try:
@@ -59,7 +62,7 @@ class Gallery(NamedTuple):
                 return None
             image = decoded(content, self.folder, side)
         except UnreadableImage:
-            return None
+            return ""
         image.info.clear()  # a comment would be written again
         while side:
             image.thumbnail((side, side))
@@ -68,4 +71,4 @@ class Gallery(NamedTuple):
             if len(uri) <= most_bytes:
                 return uri
             side = max(image.size) * 3 // 4
-        return None
+        return ""

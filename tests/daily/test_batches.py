@@ -49,6 +49,6 @@ def test_a_failed_spot_check_stays_beside_another_batch_with_its_ids(tmp_path, i
 def test_a_labels_name_in_another_case_is_the_same_label(cli):
     table(200, noise=0, apart=8)[0].to_csv("a.csv", index=False)
     for label, day in (("label", DAY), ("Label", "2026-05-05")):
-        cli("check", "a.csv", "--label", label, "--history", "runs", "--date", day)
+        cli("check", "a.csv", "--label", label, "--history", "runs", "--batch-date", day)
     assert set(read_history("runs")["label"]) == {"label"}
     assert judge_history("runs", label="LABEL").label == "label"

@@ -22,7 +22,9 @@ class _Numbers(Presentation):
     def entry_for(self, source: Source, layout: Layout) -> Entry:
         label = layout.label
         if source.select([label]).fold(lambda chunk, _: chunk[label].dtype.kind in "iu", or_):
-            return Entry("Type a whole number", "Type a whole number, as in 12.", r"^-?\d+(\.0*)?$")
+            return Entry(
+                "Type a whole number", "Type a whole number, as in 12.", r"^-?\d{1,18}(\.0*)?$"
+            )
         return self.entry
 
     def overview(self, graded: pd.DataFrame, matrix: Array) -> dict[str, tuple[MappedRow, ...]]:

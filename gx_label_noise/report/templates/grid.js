@@ -13,7 +13,7 @@ function tileOf(row, at) {
   function button(text, act) {
     const onclick = ({ detail }) => {
       if (detail > 1) return;
-      place = at;
+      show(at);
       act();
     };
     return Object.assign(element("button", "", text), { onclick });
@@ -37,6 +37,8 @@ addEventListener("shown", () => {
     tile.querySelector(".state").textContent = inWords(decisions.made[at]);
   });
 });
+// What was loaded is told above the row.
+addEventListener("loaded", () => showGrid(false));
 byId("switch").addEventListener("click", ({ currentTarget }) => {
   currentTarget.blur();
   showGrid(byId("grid").hidden);
