@@ -108,17 +108,13 @@ def _checked(found: Assessment) -> list[Hashable]:
 
 
 def _write_tasks(found: Assessment, rows: Listing, sheet: pd.DataFrame, output: Output) -> None:
-    """For a table that did not come from Label Studio, the form is named after the table's columns."""
+    """For a table that did not come from Label Studio, the control is named like the label column."""
     origin, layout = found.table.origin, found.table.layout
     export = origin.provenance and origin.provenance.export
     names = [ITEM] if export else [*layout.ids, *layout.for_reviewers(origin.columns)]
     cells = columns_of(rows.cells, layout.ids, origin.as_written, names)
     kind = presentation_of(layout.format.task).studio_control
-    control = (
-        export.control
-        if export
-        else Control(str(layout.label), str(shown_columns(found, ())[0]), kind)
-    )
+    control = export.control if export else Control(str(layout.label), "", kind)
     if export:
         data = [export.data[each] for each in cells[ITEM]]
         data = [

@@ -1,14 +1,18 @@
 """Label Studio's JSON export, as a table of labels or of votes."""
 
 import json
+import os
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
+from os import PathLike
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import pandas as pd
 
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.data_file import DataFile, Edits, Provenance
+from gx_label_noise.io.file_options import files_under
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.results.plain import as_json
 from gx_label_noise.tables.identity import heading
@@ -22,30 +26,51 @@ _NUMBERS = ("number", "rating")
 _LISTS = ("choices", "taxonomy")
 _LEVELS = " > "
 """Between the levels of a taxonomy."""
+_OF_A_PART = {"start", "end", "x", "points", "rle", "item_index"}
+"""Keys that place a result in a span, a box, an outline, a mask or an item of a list."""
 
 
 class Control(NamedTuple):
-    """The part of a labelling form that gives the label, and the part that shows the data."""
+    """The part of a labelling form that gives the label, and the part that shows the data.
+
+    Attributes:
+        is_nested: Whether each of its choices is a path, as a taxonomy's are.
+    """
 
     from_name: str
     to_name: str
     type: str
+    is_nested: bool = False
 
     def label_in(self, annotation: Task) -> Any:
         """A number, or a list of the choices. An annotation that chose nothing has an empty list."""
-        for result in annotation.get("result") or ():
-            if control_of(result).from_name == self.from_name:
-                value = result["value"].get(self.type)
-                return [_LEVELS.join(path) for path in value] if self.type == "taxonomy" else value
-        return None if self.type in _NUMBERS else []
+        results = [
+            r
+            for r in annotation.get("result") or ()
+            if r.get("from_name", "label") == self.from_name
+        ]
+        values = [result["value"] for result in results]
+        if results[1:] or any(_OF_A_PART & {*result, *result["value"]} for result in results):
+            raise LabelAuditError(
+                f"The control {self.from_name!r} labels regions or items of a task, and only a label for a "
+                "whole task is checked. Make a table with a row for each region, and check that.",
+                "regions",
+            )
+        if self.type in _NUMBERS:
+            return values[0].get(self.type) if values else None
+        chosen = (values[0].get(self.type) if values else None) or []
+        return [_LEVELS.join(each) if isinstance(each, list) else each for each in chosen]
 
     def result(self, label: Any) -> Task:
+        value: Any
         if self.type in _NUMBERS:
             value = round(float(label)) if self.type == "rating" else float(label)
         else:
             texts = list(map(spell, label if isinstance(label, SEQUENCES) else [label]))
-            value = [text.split(_LEVELS) for text in texts] if self.type == "taxonomy" else texts  # type: ignore[assignment]
-        return {**self._asdict(), "value": {self.type: value}}
+            has_paths = self.is_nested or self.type == "taxonomy"
+            value = [text.split(_LEVELS) for text in texts] if has_paths else texts
+        names = {"from_name": self.from_name, "to_name": self.to_name, "type": self.type}
+        return {**names, "value": {self.type: value}}
 
 
 class Export(NamedTuple):
@@ -57,7 +82,9 @@ class Export(NamedTuple):
 
 def control_of(result: Task) -> Control:
     kind = result.get("type") or next(iter(result.get("value") or {"": None}))
-    return Control(result.get("from_name", "label"), result.get("to_name", "text"), kind)
+    chosen = (result.get("value") or {}).get("choices") or ()
+    is_nested = any(isinstance(each, list) for each in chosen)
+    return Control(result.get("from_name", "label"), result.get("to_name", "text"), kind, is_nested)
 
 
 def is_studio_export(records: Sequence[Task], label: str) -> bool:
@@ -66,9 +93,44 @@ def is_studio_export(records: Sequence[Task], label: str) -> bool:
     return is_export and label.partition(".")[0] not in records[0]
 
 
+def _submitted(task: Task) -> list[Task]:
+    return [each for each in task.get("annotations") or () if not each.get("was_cancelled")]
+
+
+def _is_rejected(annotation: Task) -> bool:
+    """By the project's own review. An annotation that was changed since has another last action."""
+    if action := annotation.get("last_action"):
+        return bool(action == "rejected")
+    reviews = sorted(annotation.get("reviews") or (), key=lambda each: each.get("created_at") or "")
+    return bool(reviews) and reviews[-1].get("accepted") is False
+
+
+def tasks_in_storage(folder: str | PathLike[str]) -> list[Task]:
+    """A project's target storage has a file for each annotation, which holds its task."""
+    tasks: dict[Any, Task] = {}
+    for file in sorted(files_under(folder), key=lambda file: (len(file.name), file)):
+        stored = json.loads(file.read_bytes())
+        if "task" in stored:
+            task = stored.pop("task")
+            tasks.setdefault(task["id"], task | {"annotations": []})["annotations"].append(stored)
+        else:  # it was set to store whole tasks
+            tasks[stored["id"]] = stored
+    return list(tasks.values())
+
+
+def _as_a_path(cell: Any) -> Any:
+    """Label Studio serves its own files at addresses that start with /data."""
+    if not isinstance(cell, str):
+        return cell
+    if cell.startswith("/data/local-files/"):
+        root = os.environ.get("LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT", "")
+        return os.path.join(root, unquote(cell.partition("?d=")[2]))
+    return unquote(cell.removeprefix("/data/")) if cell.startswith("/data/upload/") else cell
+
+
 def finished(task: Task) -> list[Task]:
-    """Its annotations that were not skipped. The last is a ground truth, or else the latest."""
-    kept = [each for each in task.get("annotations") or () if not each.get("was_cancelled")]
+    """Its annotations that were neither skipped nor rejected. The last is a ground truth, or else the latest."""
+    kept = [each for each in _submitted(task) if not _is_rejected(each)]
     return sorted(kept, key=lambda a: (bool(a.get("ground_truth")), a.get("updated_at") or ""))
 
 
@@ -107,16 +169,20 @@ class StudioExport(DataFile):
         self._tasks = [{ITEM: number, **task} for number, task in enumerate(tasks, 1)]
         own = [task for task in self._tasks if REVIEW_KEY not in task["data"]] or self._tasks
         self._control, self._n_reviews = _control_named(own, label), len(tasks) - len(own)
-        self._n_open = sum(not finished(task) for task in own)
+        self._n_open = sum(not _submitted(task) for task in own)
         self._n_repeated = 0 if every_annotation else sum(len(finished(task)) > 1 for task in own)
         taken, rows = [ITEM, ANNOTATOR, label], []
         for task in own:
-            data = {heading(k, taken): v for k, v in task["data"].items() if k != REVIEW_KEY}
+            data = {
+                heading(k, taken): _as_a_path(v) for k, v in task["data"].items() if k != REVIEW_KEY
+            }
             for annotation in finished(task) if every_annotation else finished(task)[-1:]:
                 value = self._control.label_in(annotation)
                 rows.append(
                     {ITEM: task[ITEM], **data, ANNOTATOR: annotator_of(annotation), label: value}
                 )
+            if _submitted(task) and not finished(task) and not every_annotation:
+                rows.append({ITEM: task[ITEM], **data, ANNOTATOR: None, label: None})  # unassessed
         index = pd.Index([row[ITEM] for row in rows], name="task")
         is_named = index.is_unique and not every_annotation
         self.cells = pd.DataFrame(
@@ -144,7 +210,7 @@ class StudioExport(DataFile):
         dropped = {self._row_of[row] for row in edits.dropped}
         tasks = [deepcopy(task) for task in self._tasks if task[ITEM] not in dropped]
         for task in (task for task in tasks if task[ITEM] in labels):
-            results = finished(task)[-1].setdefault("result", [])
+            results = (finished(task) or _submitted(task))[-1].setdefault("result", [])
             new = self._control.result(as_json(labels[task[ITEM]]))
             own = [
                 each for each in results if control_of(each).from_name == self._control.from_name
