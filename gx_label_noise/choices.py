@@ -20,7 +20,6 @@ ROLES = (
     "identifier",
     "constant",
 )
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp")
 
 STATUSES = ("trusted", "doubtful", "suspect", "unassessed")
 TRUSTED, DOUBTFUL, SUSPECT, UNASSESSED = range(4)

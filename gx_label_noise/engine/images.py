@@ -19,7 +19,7 @@ from gx_label_noise.features.pretrained import Known, Pictures
 from gx_label_noise.naming import setting
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.tables.identity import row_names
-from gx_label_noise.tables.images import UnreadableImage, content_of, decoded, digest_of
+from gx_label_noise.tables.images import UnreadableImage, content_of, decoded, digest_of, scale_of
 from gx_label_noise.tables.source import Source
 from gx_label_noise.wording import name_some, not_assessed
 
@@ -123,10 +123,11 @@ def outlines(cells: pd.Series, folder: Path | None) -> Array:
     and is as near to another photograph of the same thing.
     """
     pixels = np.zeros((len(cells), _OUTLINE_SIDE, _OUTLINE_SIDE, 3))
+    scale = scale_of([cells], folder)
     for place, content in enumerate(map(content_of, cells)):
         try:
             if content is not None:
-                image = decoded(content, folder, _DECODED_SIDE)
+                image = decoded(content, folder, _DECODED_SIDE, scale)
                 pixels[place] = np.asarray(image.resize(pixels.shape[1:3], Image.Resampling.BOX))
         except UnreadableImage:
             pixels[place] = np.nan

@@ -23,7 +23,7 @@ from gx_label_noise.naming import option
 from gx_label_noise.options import Options
 from gx_label_noise.results.findings import Finding, label_findings
 from gx_label_noise.tables.hashing import hash_rows
-from gx_label_noise.tables.images import holds_images, names_only_absent_files
+from gx_label_noise.tables.images import holds_images, names_only_absent_files, scale_of
 from gx_label_noise.tables.layout import Layout, plan_layout
 from gx_label_noise.tables.sample import Sample, draw_sample
 from gx_label_noise.tables.source import Source
@@ -197,7 +197,8 @@ class Table:
             return None
         if not self.images:
             raise _unused("image_encoder", "image")
-        pictures = Pictures(self.image_encoder, self.origin.folder)
+        scale = scale_of((self.sample.rows[name] for name in self.images), self.origin.folder)
+        pictures = Pictures(self.image_encoder, self.origin.folder, scale)
         if self.source.is_distributed:
             wanted = partial(
                 _is_among, self.keys_of(self.sample.rows), self.layout, self.random_state

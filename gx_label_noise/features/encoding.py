@@ -77,7 +77,7 @@ class Encoder:
         for block in other.blocks.values():
             if isinstance(block, ImageBlock) and pictures is not None:
                 block.pictures.require_same_as(pictures)
-                block.pictures = pictures
+                block.pictures = pictures.scaled_like(block.pictures)
             elif isinstance(block, Meaning) and sentences and block.sentences.revision:
                 block.sentences.require_same_as(sentences)
                 block.sentences = sentences

@@ -1,6 +1,7 @@
 """Pretrained models, found by name or folder and run by their own libraries. No model's own code is run."""
 
 import hashlib
+import inspect
 import json
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError, import_extra
@@ -18,6 +20,10 @@ from gx_label_noise.naming import option
 Embed = Callable[[Sequence[Any]], Array]
 _MODEL_FILES = (".json", ".safetensors", ".bin", ".txt", ".model")
 _FORMAT_1_TOKENS = 128
+_REPEATS_WITHIN = 1e-3
+"""For vectors of length 1. The cache keeps about three digits."""
+_LEAST_SIDE = 4
+"""A processor takes a side of 1 or 3 pixels for the colours."""
 
 
 class Family(NamedTuple):
@@ -54,16 +60,56 @@ def _loading(family: Family, name: str) -> Iterator[None]:
         raise
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]
+        if _is_from_the_network(error):
+            fix = "The hub could not be reached. Check the network, or name a folder that holds the model."
+        elif isinstance(error, ImportError):
+            fix = "Install the package that it needs."
+        else:
+            fix = (
+                f"Name a model that needs no code of its own, such as {family.example}, or a folder "
+                f"with {family.marker}."
+            )
         raise LabelAuditError(
-            f"The {option(family.option)} {name!r} cannot be loaded ({cause}). Name a model that needs "
-            f"no code of its own, such as {family.example}, or a folder with {family.marker}."
+            f"The {option(family.option)} {name!r} cannot be loaded ({cause}). {fix}"
         ) from error
+
+
+def _is_from_the_network(error: BaseException | None) -> bool:
+    """The hub's library reports a file that it could not fetch as one that its cache lacks."""
+    if error is None:
+        return False
+    is_one = (
+        isinstance(error, ConnectionError | TimeoutError)
+        or type(error).__name__ == "LocalEntryNotFoundError"
+    )
+    return is_one or _is_from_the_network(error.__cause__ or error.__context__)
+
+
+def _tried(embed: Embed, inputs: Sequence[Any]) -> Embed:
+    """It, once it has given two unlike inputs a vector each, and the same ones again."""
+    first, again = embed(inputs), embed(inputs[::-1])[::-1]
+    if (
+        first.ndim != 2
+        or len(first) != len(inputs)
+        or first.shape[1] < 2
+        or not np.isfinite(first).all()
+    ):
+        raise ValueError("it gives no vector for each input")
+    if not np.allclose(first, again, atol=_REPEATS_WITHIN):
+        raise ValueError("its vectors differ from one run to the next")
+    if np.array_equal(*first):
+        raise ValueError("it gives every input the same vector")
+    return embed
 
 
 def _file_of(family: Family, name: str, file: str) -> Path:
     if _is_folder(name):
         return Path(name, file).resolve(strict=True)
     repository, _, revision = name.partition("@")
+    if (
+        family is TEXT and "/" not in repository
+    ):  # as sentence-transformers itself reads such a name
+        repository = f"sentence-transformers/{repository}"
     download = family.library("huggingface_hub").hf_hub_download
     return Path(download(repository, file, revision=revision or None))
 
@@ -104,10 +150,14 @@ def text_model(name: str, revision: str, as_in_format_1: bool) -> Embed:
             pooling = type(model[1])(model[0].auto_model.config.hidden_size, mode)
             model = library.SentenceTransformer(modules=[model[0], pooling])
             model.max_seq_length = _FORMAT_1_TOKENS
-    model.float()
-    return lambda texts: np.asarray(
-        model.encode(list(texts), normalize_embeddings=True, show_progress_bar=False)
-    )
+        model.float()
+
+        def embed(texts: Sequence[Any]) -> Array:
+            return np.asarray(
+                model.encode(list(texts), normalize_embeddings=True, show_progress_bar=False)
+            )
+
+        return _tried(embed, ["A cat sleeps.", "The invoice is overdue."])
 
 
 @lru_cache(maxsize=1)
@@ -121,17 +171,38 @@ def image_model(name: str, revision: str) -> Embed:
         model, loaded = library.AutoModel.from_pretrained(
             place, dtype=torch.float32, output_loading_info=True, **arguments
         )
-    # A model of both texts and images, such as CLIP, has a part for the images alone.
-    model = getattr(model, "vision_model", model).to(device).eval()
-    # A classifier's weights lack the pooler, which would then be random.
-    has_pooler = not any("pooler" in key for key in loaded["missing_keys"])
+        # A classifier's weights lack the pooler, which is then not used. Any other would be random.
+        has_pooler = not any("pooler" in key for key in loaded["missing_keys"])
+        if absent := [key for key in loaded["missing_keys"] if "pooler" not in key]:
+            raise ValueError(f"it lacks {len(absent)} of its weights")
+        if hasattr(model.config, "mask_ratio"):  # a masked autoencoder would hide patches at random
+            model.config.mask_ratio = 0.0
+        # A model of both texts and images, such as CLIP, has a part for the images alone.
+        model = getattr(model, "vision_model", model).to(device).eval()
+        takes = inspect.signature(model.forward).parameters
+        has_class_token = any("cls_token" in key for key, _ in model.named_parameters())
 
-    def embed(images: Sequence[Any]) -> Array:
-        inputs = processor(list(images), return_tensors="pt", input_data_format="channels_last")
-        with torch.inference_mode():
-            output = model(pixel_values=inputs["pixel_values"].to(device))
-        pooled = output.get("pooler_output") if has_pooler else None
-        vectors = output["last_hidden_state"][:, 0] if pooled is None else pooled
-        return np.asarray(torch.nn.functional.normalize(vectors.flatten(1)).cpu())
+        def embed(images: Sequence[Any]) -> Array:
+            images = [
+                each.resize([max(side, _LEAST_SIDE) for side in each.size]) for each in images
+            ]
+            inputs = dict(processor(images, return_tensors="pt").to(device))
+            if "pixel_attention_mask" in inputs and "pixel_attention_mask" not in takes:
+                inputs["attention_mask"] = inputs.pop("pixel_attention_mask")
+            with torch.inference_mode():
+                output = model(**inputs)
+            vectors = output.get("pooler_output") if has_pooler else None
+            if vectors is None:
+                vectors = _pooled(output["last_hidden_state"], has_class_token)
+            return np.asarray(torch.nn.functional.normalize(vectors.flatten(1)).cpu())
 
-    return embed
+        return _tried(
+            embed, [Image.linear_gradient("L").convert("RGB"), Image.new("RGB", (90, 60), "red")]
+        )
+
+
+def _pooled(states: Any, has_class_token: bool) -> Any:
+    """As such a model's own classifier pools them."""
+    if states.ndim == 4:  # a map of features: images, channels, height and width
+        return states.mean((2, 3))
+    return states[:, 0] if has_class_token else states.mean(1)

@@ -19,7 +19,7 @@ from gx_label_noise.features.vector_cache import VectorCache
 from gx_label_noise.naming import option
 from gx_label_noise.progress import tracked
 from gx_label_noise.saving import saved
-from gx_label_noise.tables.images import UnreadableImage, content_of, decoded, digest_of
+from gx_label_noise.tables.images import Scale, UnreadableImage, content_of, decoded, digest_of
 
 _MOST_REMEMBERED = 50_000
 """Enough for the fitted rows, which must be found again to the last digit, on any machine."""
@@ -70,10 +70,12 @@ class Pretrained(ABC):
             self.known.update(encoded)
         return keys, {key: encoded[key] if key in new else self.known[key] for key in keys}
 
+    @property
+    def _cache_name(self) -> str:
+        return f"{self.family.extra} {hub.without_revision(self.name)} {self.revision}"
+
     def _of_batch(self, contents: dict[Hashable, Any]) -> Known:
-        cache = VectorCache(
-            f"{self.family.extra} {hub.without_revision(self.name)} {self.revision}"
-        )
+        cache = VectorCache(self._cache_name)
         problems: Known = {}
         digests, inputs = {}, {}
         for key, content in contents.items():
@@ -132,7 +134,7 @@ class Sentences(Pretrained):
         return np.array([vectors[key] for key in keys], np.float64)
 
 
-@saved("pictures", "name", "revision")
+@saved("pictures", "name", "revision", "scale")
 class Pictures(Pretrained):
     """Relative paths start from `folder`."""
 
@@ -141,9 +143,19 @@ class Pictures(Pretrained):
     doing = "Encoding images"
     folder: Path | None = None
 
-    def __init__(self, name: str, folder: Path | None) -> None:
+    def __init__(self, name: str, folder: Path | None, scale: Scale | None = None) -> None:
         super().__init__(name)
-        self.folder = folder
+        self.folder, self.scale = folder, scale
+
+    @property
+    def _cache_name(self) -> str:
+        return f"{super()._cache_name} {self.scale and tuple(self.scale)}"
+
+    def scaled_like(self, other: "Pictures") -> "Pictures":
+        """A batch must be seen as its reference was."""
+        if tuple(self.scale or ()) == tuple(other.scale or ()):
+            return self
+        return Pictures(self.name, self.folder, other.scale)
 
     def _key(self, content: Any) -> Hashable:
         """A file is read only once."""
@@ -155,7 +167,7 @@ class Pictures(Pretrained):
         return digest_of(content, self.folder)
 
     def _prepared(self, content: Any) -> Any:
-        return decoded(content, self.folder, _DECODED_SIDE)
+        return decoded(content, self.folder, _DECODED_SIDE, self.scale)
 
     def _model(self) -> hub.Embed:
         assert self.revision

@@ -144,6 +144,8 @@ def _read(tree: Any, numbers: bytearray) -> Any:
     if "sentences" in tree:
         # Format 1 kept only an encoder's name.
         tree = {"kind": "sentences", "fields": {"name": tree["sentences"], "revision": None}}
+    if tree.get("kind") == "pictures":
+        tree["fields"].setdefault("scale", None)  # format 2 had none
     if "terms" in tree:
         words = vectorizer(vocabulary=tree["terms"])
         words.idf_ = _read(tree["idf"], numbers)

@@ -8,7 +8,14 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from gx_label_noise.tables.images import UnreadableImage, content_of, decoded, holds_images
+from gx_label_noise.tables.images import (
+    Scale,
+    UnreadableImage,
+    content_of,
+    decoded,
+    holds_images,
+    scale_of,
+)
 
 MAX_PAGE_BYTES = 24_000_000
 """Of all the images on a review page."""
@@ -27,6 +34,7 @@ class Gallery(NamedTuple):
 
     columns: Sequence[Hashable]
     folder: Path | None
+    scale: Scale | None
     row_bytes: float = 0
 
     @classmethod
@@ -34,7 +42,8 @@ class Gallery(NamedTuple):
         cls, rows: pd.DataFrame, folder: Path | None, known: Sequence[Hashable] = ()
     ) -> "Gallery":
         """`known` hold images whatever their cells look like."""
-        return cls([name for name in rows if name in known or holds_images(rows[name])], folder)
+        names = [name for name in rows if name in known or holds_images(rows[name])]
+        return cls(names, folder, scale_of((rows[name] for name in names), folder))
 
     def within(self, page_bytes: float, n_rows: int) -> "Gallery":
         return self._replace(row_bytes=page_bytes / max(1, n_rows))
@@ -60,7 +69,7 @@ class Gallery(NamedTuple):
         try:
             if (content := content_of(cell)) is None:
                 return None
-            image = decoded(content, self.folder, side)
+            image = decoded(content, self.folder, side, self.scale)
         except UnreadableImage:
             return ""
         image.info.clear()  # a comment would be written again

@@ -2,9 +2,12 @@
 
 import hashlib
 import io
+import math
 import re
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -12,17 +15,13 @@ from typing import Any
 import pandas as pd
 from PIL import Image, ImageOps
 
-from gx_label_noise.choices import IMAGE_SUFFIXES
 from gx_label_noise.wording import BYTES, is_pil_image, spell
 
 MAX_PIXELS = 80_000_000
 """Decoding this many takes 240 MB."""
 MAX_BYTES = 2**27
-_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP")
-"""Some of Pillow's other formats run an outside program."""
-_SIGNATURE = re.compile(
-    rb"\xff\xd8\xff|\x89PNG|GIF8|BM....\0\0|II\*\0|MM\0\*|RIFF....WEBP", re.DOTALL
-)
+_NO_PHOTOGRAPHS = {"EPS", "WMF", "BUFR", "GRIB", "HDF5", "MPEG"}
+"""Pillow knows these, and needs an outside program or a handler to decode them."""
 _URL = re.compile(r"[A-Za-z][\w+.-]+://")
 _PROBED_CELLS = 200
 _LEAST_SHARE = 0.5
@@ -31,6 +30,21 @@ _LEAST_SHARE = 0.5
 
 class UnreadableImage(Exception):
     """Its message completes the sentence "The image ..."."""
+
+
+Scale = tuple[float, float]
+"""In images of more than 8 bits, the values that become black and white."""
+
+
+@cache
+def _formats() -> tuple[str, ...]:
+    Image.init()
+    return tuple(name for name in Image.OPEN if name not in _NO_PHOTOGRAPHS)
+
+
+@cache
+def image_suffixes() -> tuple[str, ...]:
+    return tuple(end for end, name in Image.registered_extensions().items() if name in _formats())
 
 
 def content_of(cell: Any) -> Any:
@@ -45,12 +59,14 @@ def content_of(cell: Any) -> Any:
 
 
 def looks_like_image(cell: Any) -> bool:
-    """By its type, its first bytes or its suffix. No file is opened."""
+    """By its type, its header or its suffix. No file is opened."""
     content = content_of(cell)
     if isinstance(content, str):
-        return content.lower().endswith(IMAGE_SUFFIXES)
+        return content.lower().endswith(image_suffixes())
     if isinstance(content, BYTES):
-        return bool(_SIGNATURE.match(bytes(content[:16])))
+        with suppress(UnreadableImage), _opened(content, None):
+            return True
+        return False
     return content is not None
 
 
@@ -104,34 +120,68 @@ def digest_of(content: Any, folder: Path | None) -> bytes:
     return hashlib.sha256(data).digest()
 
 
-def decoded(content: Any, folder: Path | None, side: int) -> Image.Image:
-    """Upright and in 8-bit RGB, with the shorter side reduced to about `side` pixels if it is far longer."""
+@contextmanager
+def _opened(content: Any, folder: Path | None) -> Iterator[Image.Image]:
+    """Only its header has been read. Pillow's decoders raise errors of every kind."""
     data = None if is_pil_image(content) else io.BytesIO(_bytes_of(content, folder))
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # on large images, and on odd metadata
-            image = content if data is None else Image.open(data, formats=_FORMATS)
+            image = content if data is None else Image.open(data, formats=_formats())
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            image = _as_rgb(ImageOps.exif_transpose(image))
+            yield image
     except Image.DecompressionBombError as error:
         raise UnreadableImage(f"has more than {MAX_PIXELS:,} pixels") from error
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
+    except MemoryError:
+        raise
+    except Exception as error:
         raise UnreadableImage("is truncated, or is not an image") from error
+
+
+def decoded(
+    content: Any, folder: Path | None, side: int, scale: Scale | None = None
+) -> Image.Image:
+    """Upright and in 8-bit RGB, with the shorter side reduced to about `side` pixels if it is far longer."""
+    with _opened(content, folder) as opened:
+        image = _as_rgb(ImageOps.exif_transpose(opened), scale)
     return image.reduce(max(1, min(image.size) // side))
 
 
-def _as_rgb(image: Image.Image) -> Image.Image:
+def _is_deep(image: Image.Image) -> bool:
+    return image.mode.startswith("I") or image.mode == "F"
+
+
+def scale_of(columns: Iterable[pd.Series], folder: Path | None) -> Scale | None:
+    """One for a whole set, so that a dim image stays dimmer than a bright one. None if all have 8 bits."""
+    extremes: list[Any] = []
+    for content in (content_of(cell) for column in columns for cell in _probed(column)):
+        with suppress(UnreadableImage), _opened(content or b"", folder) as image:
+            extremes += image.convert("F").getextrema() if _is_deep(image) else ()
+    extremes = list(filter(math.isfinite, extremes))
+    if not extremes or min(extremes) == max(extremes):
+        return None
+    darkest, brightest = min(extremes), max(extremes)
+    if darkest >= 0 and all(value.is_integer() for value in extremes):
+        return 0.0, float(2 ** int(brightest).bit_length() - 1)  # the sensor's range
+    return min(darkest, 0.0), brightest
+
+
+def _as_rgb(image: Image.Image, scale: Scale | None) -> Image.Image:
     """Pillow's own conversion clips 16-bit values at 255, and drops transparency."""
-    if image.mode.startswith("I") or image.mode == "F":
+    if _is_deep(image):
         image = image.convert("F")
         brightest: Any = image.getextrema()[1]
-        full_scale = next((top for top in (1, 255, 65_535) if brightest <= top), brightest)
-        image = image.point(lambda value: value * (255 / full_scale))
+        # Saved models that have no scale were fitted on each image's own.
+        black, white = scale or (
+            0,
+            next((top for top in (1, 255, 65_535) if brightest <= top), brightest),
+        )
+        image = image.point(lambda value: (value - black) * (255 / (white - black)))
     if not image.has_transparency_data:
         return image.convert("RGB")
-    white = Image.new("RGBA", image.size, "white")
-    return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+    ground = Image.new("RGBA", image.size, "white")
+    return Image.alpha_composite(ground, image.convert("RGBA")).convert("RGB")
 
 
 def in_words(cell: Any) -> str:

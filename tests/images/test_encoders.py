@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 import gx_label_noise.expectations as gxl
-from gx_label_noise import audit_labels, fit_reference, score_spark_frame
+from gx_label_noise import LabelAuditError, audit_labels, fit_reference, score_spark_frame
 from gx_label_noise.features import hub
 from gx_label_noise.features.pretrained import Pictures, Sentences
 from tests.images.shapes import drawn, encoded, write_folder
@@ -104,7 +104,7 @@ def test_a_second_run_encodes_only_what_is_new_and_names_what_is_broken(
     notes = dict(audit.findings)
     assert len(encoded_images) == 1
     assert audit.rows.query("status == 'unassessed'").index.tolist() == ["disc/cut.jpg"]
-    assert "'disc/cut.jpg' is truncated" in notes["unreadable_images"]
+    assert "row disc/cut.jpg is truncated" in notes["unreadable_images"]
     assert "disc/notes.txt" in notes["skipped_lines"]
 
 
@@ -122,7 +122,7 @@ def test_paths_start_from_the_table_and_can_name_rows_beside_other_columns(photo
     details = result.result["details"]
     assert {c["name"] for c in details["columns"] if c["used"]} == {"path", "weight"}
     assert details["statuses"]["unassessed"] == 1
-    assert any("'gone.png' is missing" in each["message"] for each in details["findings"])
+    assert any("row gone.png is missing" in each["message"] for each in details["findings"])
 
 
 @pytest.mark.parametrize(
@@ -243,3 +243,77 @@ def test_a_corrected_folder_is_checked_again_with_its_review(cli, photos):
     again = "check", "fixed", "--image-encoder", DINO, "--review", "r.csv"
     assert "--allow-unknown-ids" in cli(*again).err
     assert cli(*again, "--allow-unknown-ids", "--bound", "estimate").code == 0
+
+
+def tiny(kind, folder):
+    """A model of that architecture, with random weights."""
+    import transformers as t
+
+    small = {
+        "hidden_size": 32,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+        "intermediate_size": 32,
+    }
+    sides, processor = (
+        {"image_size": 32, "patch_size": 8},
+        t.AutoImageProcessor.from_pretrained(DINO),
+    )
+    processor.size, processor.crop_size = {"shortest_edge": 32}, {"height": 32, "width": 32}
+    if kind == "Siglip2":
+        model = t.Siglip2Model(
+            t.Siglip2Config(text_config=small | {"vocab_size": 50}, vision_config=small)
+        )
+        processor = t.Siglip2ImageProcessor()
+    elif kind == "Segformer":
+        model = t.SegformerModel(t.SegformerConfig(depths=[1] * 4))
+    else:
+        model = getattr(t, f"{kind}Model")(getattr(t, f"{kind}Config")(**small, **sides))
+    model.save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return model.eval(), processor
+
+
+@pytest.mark.parametrize(
+    ("kind", "pooled"),
+    [
+        ("ViTMAE", lambda model, inputs: model(**inputs).last_hidden_state[:, 0]),
+        ("IJepa", lambda model, inputs: model(**inputs).last_hidden_state.mean(1)),
+        ("Segformer", lambda model, inputs: model(**inputs).last_hidden_state.mean((2, 3))),
+        ("Siglip2", lambda model, inputs: model.get_image_features(**inputs).pooler_output),
+    ],
+)
+def test_each_architecture_is_pooled_in_its_own_way(kind, pooled, files, tmp_path):
+    model, processor = tiny(kind, tmp_path)
+    model.config.mask_ratio = 0
+    inputs = processor([Image.open(path) for path in files["image"][:3]], return_tensors="pt")
+    plain = pooled(model, inputs).detach().numpy()
+    plain /= np.linalg.norm(plain, axis=1, keepdims=True)
+    np.testing.assert_allclose(Pictures(str(tmp_path), None)(files["image"][:3]), plain, atol=2e-3)
+
+
+def test_an_encoder_whose_vectors_do_not_repeat_is_refused_before_any_is_cached(
+    files, tmp_path, monkeypatch
+):
+    import torch
+
+    tiny("IJepa", tmp_path / "model")
+    monkeypatch.setenv("GX_LABEL_NOISE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(hub, "_pooled", lambda states, _: torch.rand(len(states), 8))
+    pictures = Pictures(str(tmp_path / "model"), None)
+    with pytest.raises(LabelAuditError, match="differ from one run to the next"):
+        pictures(files["image"][:3])
+    assert not pictures.known
+
+
+def test_a_sentence_model_may_be_named_without_its_owner():
+    texts = THINGS["text"].to_numpy()[:2]
+    np.testing.assert_allclose(
+        Sentences(MINI.partition("/")[2])(texts), Sentences(MINI)(texts), atol=1e-3
+    )
+
+
+def test_a_network_error_is_called_one(monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(LabelAuditError, match="Check the network"):
+        Pictures("facebook/dinov2-giant", None)

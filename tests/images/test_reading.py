@@ -4,13 +4,16 @@ import base64
 import io
 import os
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 
-from gx_label_noise import LabelAuditError, audit_labels, draw_spot_check, judge_spot_check
+from gx_label_noise import audit_labels, draw_spot_check, judge_spot_check
+from gx_label_noise.io.file_options import FileOptions
+from gx_label_noise.io.files import Reading, read_table
 from gx_label_noise.tables import gallery, images
 from tests.images.shapes import drawn, encoded, write_folder
 from tests.support import table
@@ -69,11 +72,69 @@ def test_a_folder_without_an_encoder_gives_the_flag(cli, tmp_path):
     assert "--image-encoder facebook/dinov2-small" in done.err
 
 
-def test_a_folder_of_splits_is_not_read_as_two_classes(tmp_path):
+def rows_in(folder):
+    return read_table(folder, FileOptions(), Reading("label")).frame
+
+
+def test_splits_and_subfolders_do_not_become_classes(cli, tmp_path):
     for split in ("train", "test"):
-        write_folder(tmp_path / split, each=1)
-    with pytest.raises(LabelAuditError, match="name one of 'test', 'train'"):
-        audit_labels(tmp_path, "label")
+        write_folder(tmp_path / "splits" / split, each=1)
+    (tmp_path / "splits/train/disc/more").mkdir()
+    (tmp_path / "splits/train/disc/0.png").rename(tmp_path / "splits/train/disc/more/0.png")
+    labels = rows_in("splits")["label"]
+    assert (sorted(set(labels)), labels["train/disc/more/0.png"]) == (
+        ["cross", "disc", "square"],
+        "disc",
+    )
+    Path("r.csv").write_text(
+        "file,label,decision,corrected_label\ntest/disc/stray.PNG,disc,relabel,square\n"
+    )
+    assert cli("apply", "splits", "--review", "r.csv", "--output", "fixed").code == 0
+    assert Path("fixed/test/square/stray.PNG").exists()
+
+
+def test_metadata_gives_the_labels_and_an_image_that_it_lacks_has_none(tmp_path, rng):
+    for split in ("train", "test"):
+        (tmp_path / split).mkdir()
+        for name in "ab":
+            drawn("disc", rng).save(tmp_path / split / f"{name}.png")
+    (tmp_path / "train/metadata.csv").write_text("file_name,label\na.png,old\nb.png,new\n")
+    (tmp_path / "test/metadata.jsonl").write_text('{"file_name": "a.png", "label": "new"}')
+    expected = {"train/a.png": "old", "train/b.png": "new", "test/a.png": "new", "test/b.png": ""}
+    assert rows_in(tmp_path)["label"].fillna("").to_dict() == expected
+
+
+def test_every_file_that_may_be_an_image_is_a_row(tmp_path, rng):
+    write_folder(tmp_path, each=1)
+    for name, format in (("a.ppm", "PPM"), ("b.jfif", "JPEG"), ("c", "PNG")):
+        (tmp_path / "disc" / name).write_bytes(data := encoded(drawn("disc", rng), format))
+        assert images.looks_like_image(data)
+        assert images.decoded(f"disc/{name}", tmp_path, 100).size == (96, 96)
+    for name in ("d.heic", "notes.txt", "Thumbs.db"):
+        (tmp_path / "disc" / name).write_bytes(b"something else")
+    names = {Path(path).name for path in rows_in(tmp_path).index}
+    assert names == {"0.png", "stray.PNG", "a.ppm", "b.jfif", "c", "d.heic"}
+
+
+@pytest.mark.parametrize(("top", "kind"), [(4095, np.uint16), (7.5, np.float32)])
+def test_deep_images_share_one_scale(top, kind):
+    cells = [
+        encoded(Image.fromarray((GREY / 255 * top * share).astype(kind)), "TIFF")
+        for share in (1, 0.05)
+    ]
+    scale = images.scale_of([pd.Series(cells)], None)
+    bright, dim = (np.asarray(images.decoded(cell, None, 600, scale))[:, :, 0] for cell in cells)
+    np.testing.assert_allclose(bright, GREY, atol=2)
+    np.testing.assert_allclose(dim, GREY * 0.05, atol=2)
+
+
+def test_any_error_in_decoding_leaves_one_image_unread(monkeypatch, rng):
+    def as_with_odd_exif(_):
+        raise TypeError
+
+    monkeypatch.setattr(images.ImageOps, "exif_transpose", as_with_odd_exif)
+    with pytest.raises(images.UnreadableImage):
+        pixels(encoded(drawn("disc", rng), "JPEG"))
 
 
 def test_names_of_files_that_are_elsewhere_stay_an_identifier():
