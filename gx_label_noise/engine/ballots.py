@@ -25,9 +25,10 @@ from gx_label_noise.tables.identity import heading, row_names
 from gx_label_noise.tables.labels import Census
 from gx_label_noise.tables.layout import find_column
 from gx_label_noise.tables.shaped import with_fields
+from gx_label_noise.tables.shapes import as_object
 from gx_label_noise.tables.source import Source, whole
 from gx_label_noise.tables.values import as_text, levels, plain
-from gx_label_noise.wording import count_of
+from gx_label_noise.wording import SEQUENCES, count_of
 
 MAX_VOTES = 20_000_000
 """Every vote is held in one process."""
@@ -102,7 +103,26 @@ def _of_long(source: Source, options: VoteOptions) -> pd.DataFrame:
         raise LabelAuditError(
             "The label, the item and the annotator must be three different columns."
         )
-    return whole(source, columns, MAX_VOTES)
+    rows = whole(source, columns, MAX_VOTES)
+    return (
+        _one_vote_a_row(rows)
+        if any(isinstance(as_object(c), SEQUENCES) for c in rows.iloc[:1000, 2])
+        else rows
+    )
+
+
+def _one_vote_a_row(rows: pd.DataFrame) -> pd.DataFrame:
+    """Argilla keeps an item's votes in one list, and their annotators in another."""
+    label, _, annotator = rows.columns
+    lists = {name: rows[name].astype(object).map(as_object) for name in (label, annotator)}
+    try:
+        return pd.DataFrame({name: lists.get(name, rows[name]) for name in rows}).explode(
+            [label, annotator]
+        )
+    except ValueError as error:
+        raise LabelAuditError(
+            f"In some row, {label!r} and {annotator!r} list different numbers of votes. Give each vote its annotator."
+        ) from error
 
 
 def _of_wide(source: Source, options: VoteOptions) -> pd.DataFrame:

@@ -15,6 +15,8 @@ import pandas as pd
 from gx_label_noise.detectors.arrays import MAX_CLASSES, Array
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import setting
+from gx_label_noise.tables.shapes import as_object, speaker_of, text_key_of
+from gx_label_noise.tables.unchecked_shapes import require_one_label
 from gx_label_noise.tables.values import NUMBERS, levels
 from gx_label_noise.wording import SEQUENCES, name_some, spell
 
@@ -22,12 +24,11 @@ MIN_CLASS_ROWS = 5
 _MAX_FRACTIONAL_CLASSES = 20
 _NUMBER = r"-?\d*\.?\d+"
 _MANY_NUMBERS = 15
-_SEQUENCE_REPEATS = 3
-"""Nearly every sentence has this many more tokens than different tags, and a careless list does not."""
 _EXAMPLES = 200
 _LIST_TEXT = r"""[\[{(]\s*(["'].*["'][\s,]+["'].*["']|([01]\.?0?[\s,]+){2,}[01]\.?0?)[\s\]})]+"""
 """Several quoted labels or three marks in brackets, with or without commas."""
 _COLLECTIONS = (*SEQUENCES, set, frozenset, dict)
+_TO_AN_ANSWER = ("body", "choices", "message", "content", "text")
 
 
 def for_numbers() -> str:
@@ -108,18 +109,9 @@ def holds_collections(labels: pd.Series) -> bool:
     return any(issubclass(kind, _COLLECTIONS) for kind in kinds)
 
 
-def is_a_sequence(tags: Sequence[Any]) -> bool:
-    """A list that names a tag again and again has one for each token. A slip may repeat a tag once."""
-    is_marks = all(isinstance(tag, NUMBERS) and tag in (0, 1) for tag in tags)
-    return not is_marks and len(tags) - len(set(map(spell, tags))) >= _SEQUENCE_REPEATS
-
-
-def a_sequence(name: Hashable, tags: Sequence[Any]) -> LabelAuditError:
-    return LabelAuditError(
-        f"Column {name!r} holds a sequence with one tag for each token, as in {name_some(tags)}, and "
-        "sequences are not checked. Make a table with a row for each token, and check that.",
-        "sequences",
-    )
+def _is_an_object(cell: Any) -> bool:
+    inner = cell[0] if isinstance(cell, list) and cell else cell
+    return isinstance(inner, dict) and bool(inner)
 
 
 def _collections_like(cell: Any, name: Hashable) -> tuple[str, str]:
@@ -127,8 +119,8 @@ def _collections_like(cell: Any, name: Hashable) -> tuple[str, str]:
     path, is_listed = str(name), not isinstance(cell, dict)
     if isinstance(cell, dict) and all(isinstance(value, NUMBERS) for value in cell.values()):
         return "its cells mark several labels", for_tags()
-    while isinstance(cell, (*SEQUENCES, dict)) and len(cell):
-        step = next(iter(cell)) if isinstance(cell, dict) else 0
+    while isinstance(cell := as_object(cell), (*SEQUENCES, dict)) and len(cell):
+        step: Any = _likeliest_key(cell) if isinstance(cell, dict) else -bool(speaker_of(cell[0]))
         is_listed &= not isinstance(cell, dict)
         path, cell = f"{path}.{step}", cell[step]
     if is_listed:
@@ -136,15 +128,27 @@ def _collections_like(cell: Any, name: Hashable) -> tuple[str, str]:
     return "its cells hold objects", f"Name a field with dots, as in {setting('label', path)}."
 
 
+def _likeliest_key(cell: dict[str, Any]) -> str:
+    """The way to the answer in a chat, or in a batch's results. Else the first."""
+    if speaker_of(cell):
+        return text_key_of(cell)
+    return next((key for key in _TO_AN_ANSWER if key in cell), next(iter(cell)))
+
+
 def count_labels(labels: pd.Series) -> Counter[Any]:
     """Rows per class, refusing at once a column that cannot be classes."""
     if holds_collections(labels):
         for cell in labels.iloc[:_EXAMPLES]:
-            if isinstance(cell, SEQUENCES) and is_a_sequence(list(cell)):
-                raise a_sequence(labels.name, list(cell))
+            require_one_label(labels.name, cell)
         cell = next(cell for cell in labels if isinstance(cell, _COLLECTIONS))
         raise _not_classes(labels.name, *_collections_like(cell, labels.name))
     codes, values = levels(labels)
+    written = [as_object(value) for value in values[:_EXAMPLES]]
+    for cell in written:
+        require_one_label(labels.name, cell)
+    # A language model's answers, of which some may be no JSON.
+    if 2 * len(objects := [cell for cell in written if _is_an_object(cell)]) > len(written):
+        raise _not_classes(labels.name, *_collections_like(objects[0], labels.name))
     require_few(labels.name, values)
     return Counter(dict(zip(values, np.bincount(codes[codes >= 0]).tolist(), strict=True)))
 

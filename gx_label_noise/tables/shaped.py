@@ -1,7 +1,7 @@
 """A source with the columns that the options name, whatever shape they have in the user's table."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import or_
 from typing import Any
 
@@ -16,12 +16,16 @@ from gx_label_noise.tables.shapes import (
     Cells,
     ClassNames,
     Field,
+    OtherMessages,
     Shape,
     YesNoColumns,
     as_object,
     fields_in,
+    is_a_place,
+    speaker_of,
 )
 from gx_label_noise.tables.source import Annotator, Clashes, Part, Source, whole
+from gx_label_noise.tables.unchecked_shapes import require_no_pairs
 from gx_label_noise.wording import name_some
 
 _MOST_FIELDS = 10_000
@@ -92,6 +96,7 @@ class ShapedSource(Source):
 def shaped_for(source: Source, options: Options, *, class_names: bool = True) -> Source:
     """The source itself, unless the options name something that it does not have as a plain column."""
     label, columns = options.label, list(map(str, source.columns))
+    require_no_pairs(label, columns)
     if str(label) in columns:
         label = find_column(label, source.columns, "the label")
         if class_names and (names := source.class_names.get(str(label))):
@@ -142,9 +147,27 @@ def with_fields(source: Source, names: Iterable[Hashable]) -> Source:
     shapes: dict[Hashable, Shape] = {
         ".".join(map(str, path)): Field(path[:1], path[1:]) for path in (*others, *wanted)
     }
+    shapes = _other_messages(source, wanted) | shapes
     spread = {path[0] for path in (*leaves, *wanted)}
     kept = [name for name in source.columns if name not in spread and name not in shapes]
     return ShapedSource(source, shapes, [*kept, *shapes])
+
+
+def _other_messages(source: Source, wanted: Sequence[tuple[Any, ...]]) -> dict[Hashable, Shape]:
+    """Where the first field is in a message of a chat: a column for each speaker of the other messages."""
+    root, *steps = wanted[0] if wanted else (None,)
+    if not (places := [at for at, step in enumerate(steps) if is_a_place(step)]):
+        return {}
+    chat = OtherMessages((root,), tuple(steps[: places[0] + 1]))
+
+    def speakers_in(chunk: pd.DataFrame, _: None) -> set[Any]:
+        return {speaker_of(message) for cell in chunk[root] for message in chat.others_in(cell)}
+
+    speakers = sorted(source.select([root]).fold(speakers_in, or_) or ())
+    return {
+        ".".join([str(root), *chat.steps[:-1], each]): replace(chat, speaker=each)
+        for each in speakers
+    }
 
 
 def _overlap(a: tuple[Any, ...], b: tuple[Any, ...]) -> bool:
@@ -152,7 +175,7 @@ def _overlap(a: tuple[Any, ...], b: tuple[Any, ...]) -> bool:
 
 
 def _may_exist(path: tuple[Any, ...], leaves: Sequence[tuple[Any, ...]]) -> bool:
-    return path[1].isdecimal() or any(_overlap(path, leaf) for leaf in leaves)
+    return is_a_place(path[1]) or any(_overlap(path, leaf) for leaf in leaves)
 
 
 def _fields_of(chunk: pd.DataFrame, _: None) -> set[tuple[Any, ...]]:

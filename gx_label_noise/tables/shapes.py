@@ -4,7 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from copy import deepcopy
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +21,7 @@ Cells = dict[Hashable, dict[int, Any]]
 """New values, by column and by the row's position."""
 _ANSWERS = {"1": "0", "true": "false", "yes": "no", "y": "n", "t": "f", "x": ""}
 """Each way to write yes, with the no that goes with it."""
+_MESSAGE_KEYS = (("role", "content"), ("from", "value"))
 
 
 def _objects(values: Iterable[Any], like: pd.DataFrame) -> pd.Series:
@@ -40,11 +41,15 @@ class Shape(ABC):
 
 
 def as_object(cell: Any) -> Any:
-    """A CSV file or a database holds a nested value as JSON text."""
-    if isinstance(cell, str) and cell.lstrip()[:1] in ("{", "["):
+    """A CSV file or a database holds a nested value as JSON text. A language model may fence its own."""
+    if isinstance(cell, str) and (text := _unfenced(cell))[:1] in ("{", "["):
         with suppress(ValueError, RecursionError):
-            return json.loads(cell)
+            return json.loads(text)
     return cell
+
+
+def _unfenced(text: str) -> str:
+    return text.strip().removeprefix("```json").strip("`").lstrip()
 
 
 def fields_in(cell: Any) -> Iterator[tuple[str, ...]]:
@@ -56,32 +61,93 @@ def fields_in(cell: Any) -> Iterator[tuple[str, ...]]:
 
 @dataclass(frozen=True)
 class Field(Shape):
-    """A step that is a number picks from a list."""
+    """A step that is a number picks from a list, and -1 picks its last. A step may lead into JSON text."""
 
     needs: tuple[Hashable]
     steps: tuple[str, ...]
 
     def values(self, rows: pd.DataFrame) -> pd.Series:
-        cells = rows[self.needs[0]]
-        return _objects((self._inside(as_object(cell), self.steps) for cell in cells), rows)
-
-    @staticmethod
-    def _inside(value: Any, steps: Sequence[str]) -> Any:
-        for step in steps:
-            if isinstance(value, SEQUENCES) and step.isdecimal() and int(step) < len(value):
-                value = value[int(step)]
-            else:
-                value = value.get(step) if isinstance(value, Mapping) else None
-        return value
+        return _objects((_inside(cell, self.steps) for cell in rows[self.needs[0]]), rows)
 
     def written_back(self, rows: pd.DataFrame, labels: Mapping[int, Any]) -> Cells:
-        (column,), (*steps, last), cells = self.needs, self.steps, {}
-        for place, label in labels.items():
-            old = rows[column].iloc[place]
-            parent = self._inside(new := deepcopy(as_object(old)), steps)
-            parent[last if isinstance(parent, Mapping) else int(last)] = label
-            cells[place] = json.dumps(new, ensure_ascii=False) if isinstance(old, str) else new
-        return {column: cells}
+        cells = rows[self.needs[0]]
+        return {
+            self.needs[0]: {
+                at: _with(cells.iloc[at], self.steps, label) for at, label in labels.items()
+            }
+        }
+
+
+def is_a_place(step: str) -> bool:
+    return step.removeprefix("-").isdecimal()
+
+
+def _inside(value: Any, steps: Sequence[str]) -> Any:
+    for step in steps:
+        value = as_object(value)
+        if (
+            isinstance(value, SEQUENCES)
+            and is_a_place(step)
+            and -len(value) <= int(step) < len(value)
+        ):
+            value = value[int(step)]
+        else:
+            value = value.get(step) if isinstance(value, Mapping) else None
+    return value
+
+
+def _with(old: Any, steps: Sequence[str], label: Any) -> Any:
+    """A copy with the label at the end of those steps. What was JSON text is so again."""
+    if not steps:
+        return label
+    new = copy(as_object(old))
+    key = steps[0] if isinstance(new, Mapping) else int(steps[0])
+    new[key] = _with(_inside(new, steps[:1]), steps[1:], label)
+    return json.dumps(new, ensure_ascii=False) if isinstance(old, str) else new
+
+
+def speaker_of(message: Any) -> str | None:
+    """None unless it is a message of a chat, as OpenAI's format or ShareGPT's has them."""
+    if isinstance(message, Mapping):
+        for who, what in _MESSAGE_KEYS:
+            if who in message and what in message:
+                return str(message[who])
+    return None
+
+
+def text_key_of(message: Mapping[str, Any]) -> str:
+    return next(what for who, what in _MESSAGE_KEYS if who in message and what in message)
+
+
+@dataclass(frozen=True)
+class OtherMessages(Shape):
+    """What one speaker says in a chat. The last of `steps` is the place of the message that is the label."""
+
+    needs: tuple[Hashable]
+    steps: tuple[str, ...]
+    speaker: str = ""
+
+    def others_in(self, cell: Any) -> list[Any]:
+        chat, place = as_object(_inside(cell, self.steps[:-1])), int(self.steps[-1])
+        if not isinstance(chat, SEQUENCES):
+            return []
+        return [
+            m for at, m in enumerate(chat) if place not in (at, at - len(chat)) and speaker_of(m)
+        ]
+
+    def values(self, rows: pd.DataFrame) -> pd.Series:
+        def said(cell: Any) -> str:
+            own = [m[text_key_of(m)] for m in self.others_in(cell) if speaker_of(m) == self.speaker]
+            parts = [
+                part for each in own for part in (each if isinstance(each, SEQUENCES) else [each])
+            ]
+            texts = (part.get("text") if isinstance(part, Mapping) else part for part in parts)
+            return "\n".join(text for text in texts if isinstance(text, str))
+
+        return _objects(map(said, rows[self.needs[0]]), rows)
+
+    def written_back(self, rows: pd.DataFrame, labels: Mapping[int, Any]) -> Cells:
+        raise LabelAuditError("Name one message as the label, by its place in the chat.")
 
 
 def _answers(column: pd.Series) -> Array:

@@ -3,7 +3,7 @@
 import ast
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -15,8 +15,8 @@ import pandas as pd
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import option, setting
-from gx_label_noise.tables.classes import a_sequence, is_a_sequence
 from gx_label_noise.tables.labels import LabelFormat
+from gx_label_noise.tables.unchecked_shapes import require_one_label
 from gx_label_noise.tables.values import NUMBERS
 from gx_label_noise.wording import SEQUENCES, name_some, spell
 
@@ -120,7 +120,13 @@ class TagFormat(LabelFormat):
             for cell, absent in zip(cells, pd.isna(cells), strict=True)
         ]
 
-    def _tags(self, cell: Any, name: object) -> dict[str, Any] | None:
+    def _tags(self, cell: Any, name: Hashable) -> dict[str, Any] | None:
+        if self.separator and isinstance(cell, NUMBERS) and float(cell).is_integer():
+            cell = spell(cell)  # a spreadsheet takes a lone code for a number
+        if not isinstance(cell, SEQUENCES) or (
+            len(cell) and not isinstance(cell[0], (str, *NUMBERS))
+        ):
+            require_one_label(name, cell)
         if isinstance(cell, str):
             if not cell.strip() and self.separator is None:
                 return None
@@ -144,8 +150,7 @@ class TagFormat(LabelFormat):
                 "each cell one flat list of tags.",
                 "not_tags",
             )
-        if is_a_sequence(tags):
-            raise a_sequence(name, tags)
+        require_one_label(name, tags)
         return {spell(tag): tag for tag in tags}
 
     @staticmethod
