@@ -1,0 +1,180 @@
+"""Each message that names a flag is followed, and the run then gets further.
+
+The steps of an undecided verdict are followed in tests/verdicts/test_readings.py.
+"""
+
+import json
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.support import table
+
+FRAME = table(120, noise=0.05, apart=8, features=2)[0]
+CSV = FRAME.to_csv(index=False)
+N = np.arange(120)
+TAGS = FRAME["label"].map({"cat": "cat|pet", "dog": "dog"})
+VOTES = pd.DataFrame({"item": N // 3, "who": N % 3, "label": (N // 3 + (N % 7 == 0)) % 5})
+BY_VOTES = "votes a.csv --item item --annotator who"
+
+
+def case(content, said, follow=None, command="check a.csv", before=(), name="a.csv"):
+    """`said` is in the message. `follow` adds a value where only the user can know it."""
+    return pytest.param(
+        content, name, before, command, said, follow or said, id=f"{command} {follow or said}"
+    )
+
+
+def decided(name):
+    pd.read_csv(name).assign(decision="keep").to_csv(name, index=False)
+
+
+CASES = [
+    case(CSV.replace(",", ":"), "--separator", "--separator :"),
+    case(CSV.replace("cat", "café").encode("cp1252"), "--encoding: cp1252", "--encoding cp1252"),
+    case(CSV, "--format", "--format csv", "check a.dat", name="a.dat"),
+    case("1.5,2.5,3.5,4.5\n" * 101 + CSV, "--header-row", "--header-row 102"),
+    case(FRAME.assign(x1=np.where(N % 2, "1,250", "730")), "--thousands ,"),
+    case(FRAME.assign(x1=np.where(N % 2, "1,250", "730")), "--decimal ,"),
+    case(
+        FRAME.assign(day=[f"0{1 + n % 9}/0{1 + n % 4}/2026" for n in N]),
+        "%d/%m/%Y",
+        "--date-format %d/%m/%Y",
+    ),
+    case(FRAME.assign(label=FRAME["label"].mask(N < 12, "N/A")), "--missing=N/A"),
+    case(FRAME.assign(label=FRAME["x0"] * 2), "--task number"),
+    case(FRAME.assign(label=TAGS.str.split("|").map(json.dumps)), "--task tags"),
+    case(FRAME.assign(label=TAGS), "--tag-separator '|'", command="check a.csv --task tags"),
+    case(FRAME.assign(label=TAGS), "--task tags", command="check a.csv --tag-separator |"),
+    case(FRAME, "--task class", command="check a.csv --task tags"),
+    case(FRAME, "--task class", command="check a.csv --task number"),
+    case(FRAME.assign(label=N % 2), "--task class", command="check a.csv --task number"),
+    case(
+        FRAME.assign(label=FRAME["x0"] * 2), "--task number", command="check a.csv --real-value 0"
+    ),
+    case(
+        FRAME.assign(a=N % 2, b=N % 3 // 2),
+        "--task tags",
+        command="check a.csv --label a --label b",
+    ),
+    case(
+        FRAME.assign(label=FRAME["label"].mask(N < 50)),
+        "raise --max-unassessed",
+        "--max-unassessed 0.5",
+    ),
+    case(
+        FRAME.assign(label=FRAME["label"].mask(N < 50)),
+        "raise --max-unassessed",
+        "--max-unassessed 0.5",
+        "spot-check a.csv --output s.csv",
+    ),
+    case(FRAME[["id", "label"]].assign(size=N), "role in --role", "--role size=number"),
+    case(FRAME[["label"]].assign(copy=FRAME["label"]), "role in --role", "--role copy=category"),
+    case(FRAME.assign(copy=FRAME["label"]), "role in --role", "--role copy=category"),
+    case(
+        FRAME.assign(v=[json.dumps([0.5] * (2 + n % 2)) for n in N]),
+        "out with --exclude",
+        "--exclude v",
+    ),
+    case(
+        FRAME.assign(w=[f"w{n}" for n in N]),
+        "out with --exclude",
+        "--exclude w",
+        "check a.csv --role w=text",
+    ),
+    case(
+        FRAME.assign(id=N // 2, part=N % 2),
+        "--id that tell",
+        "--id part",
+        "spot-check a.csv --id id --output s.csv",
+    ),
+    case(
+        FRAME.assign(id=N // 2, part=N % 2),
+        "--id that are unique",
+        "--id part",
+        "check a.csv --id id",
+    ),
+    case(
+        FRAME,
+        "--by",
+        "--by x1",
+        "check a.csv --spot-check s.csv",
+        ["spot-check a.csv --by x1 --output s.csv"],
+    ),
+    case(
+        FRAME.assign(label=FRAME["x0"] * 2),
+        "--task number",
+        command="check a.csv --reference m.model",
+        before=["fit a.csv --task number --output m.model"],
+    ),
+    case(
+        FRAME.assign(other=FRAME["label"][::-1].array),
+        "one of them as --label",
+        "--label other",
+        "history runs --max-noise-rate 0.05",
+        ["check a.csv --history runs", "check a.csv --label other --history runs"],
+    ),
+    case(VOTES.assign(label=VOTES["label"] + N / 997), "--level interval", command=BY_VOTES),
+    case(
+        VOTES.assign(label=VOTES["label"].mask(N % 3 == 0)),
+        "--max-unassessed",
+        "--max-unassessed 0.5",
+        BY_VOTES,
+    ),
+]
+
+
+@pytest.mark.parametrize(("content", "name", "before", "command", "said", "follow"), CASES)
+def test_following_the_advice_gets_further(cli, content, name, before, command, said, follow):
+    text = content.to_csv(index=False) if isinstance(content, pd.DataFrame) else content
+    Path(name).write_bytes(text.encode() if isinstance(text, str) else text)
+    for each in before:
+        cli(*shlex.split(each))
+    first = cli(*shlex.split(command))
+    assert said in first.err + first.out
+    second = cli(*shlex.split(command), *shlex.split(follow))
+    assert (second.err, said in second.out) == ("", False)
+
+
+def test_advice_about_reviews_gets_further(cli):
+    FRAME.to_csv("a.csv", index=False)
+    check = "check", "a.csv", "--id", "id"
+    cli(*check, "--suspects", "r.csv")
+    decided("r.csv")
+    assert "give this file as --review" in cli(*check, "--spot-check", "r.csv").err
+    assert not cli(*check, "--review", "r.csv").err
+    FRAME[FRAME["id"] != pd.read_csv("r.csv")["id"][0]].to_csv("a.csv", index=False)
+    assert "set --allow-unknown-ids" in cli(*check, "--review", "r.csv").err
+    assert not cli(*check, "--review", "r.csv", "--allow-unknown-ids").err
+
+    printed = cli("spot-check", "a.csv", "--id", "id", "--output", "s.csv").out
+    decided("s.csv")
+    assert cli(*shlex.split(printed.splitlines()[-1])[1:]).code == 0
+
+
+def test_advice_about_a_reference_gets_further(cli):
+    FRAME.assign(x2=FRAME["x0"] - FRAME["x1"]).to_csv("more.csv", index=False)
+    FRAME.to_csv("less.csv", index=False)
+    check = "check", "more.csv", "--reference", "less.csv"
+    assert "--exclude" in cli(*check).err
+    assert not cli(*check, "--exclude", "x2").err
+
+    cli("fit", "more.csv", "--output", "m.model")
+    assert (
+        "fit the model again with it in --exclude"
+        in cli("check", "less.csv", "--reference", "m.model").err
+    )
+    cli("fit", "more.csv", "--exclude", "x2", "--output", "m.model")
+    assert not cli("check", "less.csv", "--reference", "m.model").err
+
+
+def test_advice_about_a_workbook_gets_further(cli):
+    with pd.ExcelWriter("a.xlsx") as book:
+        pd.DataFrame({"about": ["notes"]}).to_excel(book, sheet_name="notes", index=False)
+        FRAME.to_excel(book, sheet_name="rows", index=False)
+        book.sheets["rows"].sheet_state = "hidden"
+    assert "give --sheet" in cli("check", "a.xlsx").err
+    assert not cli("check", "a.xlsx", "--sheet", "rows").err
