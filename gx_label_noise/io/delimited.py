@@ -28,6 +28,7 @@ from gx_label_noise.naming import on_reading
 from gx_label_noise.wording import spell
 
 _SEPARATORS = ",;\t|"
+_QUOTED = re.compile(r'"(?:[^"]|"")*"')
 _BATCH_CELLS = 1_000_000
 _DECIMAL_ROWS = 300
 """Enough to show a file's decimal mark."""
@@ -44,8 +45,15 @@ def separator_of(lines: list[str], label: str) -> str:
     return max(_SEPARATORS, key=fit)
 
 
-class _InvalidQuotes(LabelAuditError):
-    """The file is not valid CSV."""
+def _has_plain_tabs(lines: list[str], separator: str) -> bool:
+    """Many programs write tab-separated text with no quoting. If every line has as many tabs, none is quoted."""
+    if separator != "\t" or not any('"' in line for line in lines):
+        return False
+    return len({line.count(separator) for line in lines if line.strip()}) == 1
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell
 
 
 class DelimitedFile(DataFile):
@@ -62,19 +70,10 @@ class DelimitedFile(DataFile):
         csv.field_size_limit(max(csv.field_size_limit(), MAX_FILE_BYTES))
         self._separator = separator or separator_of(self._lines, label)
         self.has_comma_cells = self._separator == ","
-        self._quoted, self._spaced, self._decimal = True, False, options.decimal
+        self._quoted = not _has_plain_tabs(self._lines, self._separator)
+        self._spaced, self._decimal = False, options.decimal
         if options.thousands == ".":
             self._decimal = ","
-        try:
-            self._read_table(options, label)
-        except _InvalidQuotes:
-            # Many programs write tab-separated text with no quoting at all.
-            if len({line.count(self._separator) for line in self._lines if line.strip()}) > 1:
-                raise
-            self._quoted = False
-            self._read_table(options, label)
-
-    def _read_table(self, options: FileOptions, label: str) -> None:
         first = list(islice(self._records(0), max(SEARCHED_ROWS, options.header_row or 0)))
         place = header_in([cells for cells, *_ in first], label, options)
         if place >= len(first):
@@ -97,10 +96,14 @@ class DelimitedFile(DataFile):
         first = start
         try:
             for cells in reader:
-                yield cells, first, start + reader.line_num
+                yield (
+                    cells if self._quoted else list(map(_unquoted, cells)),
+                    first,
+                    start + reader.line_num,
+                )
                 first = start + reader.line_num
         except csv.Error as error:
-            raise _InvalidQuotes(
+            raise LabelAuditError(
                 f"A quote that opens in line {first + 1:,} is not closed at the end of a cell ({error}). "
                 "Close it, or put that cell in quotes and double the quote inside it."
             ) from error
@@ -171,7 +174,7 @@ class DelimitedFile(DataFile):
         if isinstance(label, float):
             self._decimal = self._decimal or self._decimal_beside(column)
             value = value.replace(".", self._decimal)
-        needs_quotes = found[1].startswith('"') or re.search(rf'[{separator}"\r\n]', value)
-        if self._quoted and needs_quotes:
+        needs_quotes = self._quoted and re.search(rf'[{separator}"\r\n]', value)
+        if needs_quotes or _QUOTED.fullmatch(found[1].rstrip()):
             value = '"' + value.replace('"', '""') + '"'
         return record[: found.start(1)] + value + record[found.end(1) :]

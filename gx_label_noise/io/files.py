@@ -20,9 +20,9 @@ from gx_label_noise.io.delimited import DelimitedFile
 from gx_label_noise.io.file_options import FileOptions, format_of
 from gx_label_noise.io.image_folder import ImageFolder
 from gx_label_noise.io.json_rows import JsonFile
-from gx_label_noise.io.label_studio import StudioExport, is_studio_export
+from gx_label_noise.io.label_studio import StudioExport, is_studio_export, tasks_in_storage
 from gx_label_noise.io.numbers import PLAIN
-from gx_label_noise.io.parquet import DeltaTable, ParquetFile
+from gx_label_noise.io.parquet import DeltaTable, ParquetFile, SavedDataset
 from gx_label_noise.io.places import is_folder, is_url, local, name_of, size_of
 from gx_label_noise.kinds.classes.format import ClassFormat
 from gx_label_noise.naming import on_reading, parts_of, source_columns
@@ -89,9 +89,13 @@ def open_file(path: str | PathLike[str], options: FileOptions, label: str) -> Da
 
 def _opened(path: str | PathLike[str], kind: str, options: FileOptions, label: str) -> DataFile:
     if kind == "images":
-        return ImageFolder(path)
+        return ImageFolder(path, options)
     if kind == "delta":
         return DeltaTable(path)
+    if kind == "arrow":
+        return SavedDataset(path)
+    if kind == "label-studio" and Path(path).is_dir():
+        return StudioExport(tasks_in_storage(path), label, options.every_annotation)
     if kind == "parquet":
         return ParquetFile(path)
     if kind == "excel":

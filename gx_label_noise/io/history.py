@@ -5,11 +5,10 @@ import secrets
 from dataclasses import replace
 from datetime import datetime, timezone
 from os import PathLike
-from pathlib import Path
 
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.output import Output, make_folder
-from gx_label_noise.io.places import Place, inside, is_folder, local
+from gx_label_noise.io.places import Place, inside, is_folder, read_files
 from gx_label_noise.results.batches import as_listed, with_one_spelling
 from gx_label_noise.results.result import AuditResult
 
@@ -35,9 +34,8 @@ def kept_runs(folder: str | PathLike[str], *, missing_ok: bool = False) -> list[
         raise LabelAuditError(
             f"There is no history at {folder}. Name the folder that runs were kept in."
         )
-    copy = local(folder)
-    paths = sorted(Path(copy.path).glob("[!.]*.json"))
-    return with_one_spelling([_run_at(path, inside(folder, path.name)) for path in paths])
+    files = read_files(folder, "[!.]*.json")
+    return with_one_spelling([_run_in(data, inside(folder, name)) for name, data in files.items()])
 
 
 def runs_in(folder: str | PathLike[str]) -> list[AuditResult]:
@@ -45,9 +43,9 @@ def runs_in(folder: str | PathLike[str]) -> list[AuditResult]:
     return as_listed(kept_runs(folder))
 
 
-def _run_at(path: Path, shown: object) -> AuditResult:
+def _run_in(data: bytes, shown: object) -> AuditResult:
     try:
-        return AuditResult.from_dict(json.loads(path.read_text("utf-8")))
+        return AuditResult.from_dict(json.loads(data))
     except (ValueError, AttributeError, KeyError, TypeError) as error:
         raise LabelAuditError(
             f"{shown} cannot be read as a run: {str(error).splitlines()[0]} Move it out of the history."

@@ -1,6 +1,7 @@
 """Parquet files, and folders of them."""
 
 import io
+import json
 import re
 import shutil
 from collections import defaultdict
@@ -20,7 +21,8 @@ from gx_label_noise.errors import LabelAuditError, import_extra
 from gx_label_noise.io.contents import contents, require_width
 from gx_label_noise.io.data_file import DataFile, Edits
 from gx_label_noise.io.file_options import files_under
-from gx_label_noise.sources.arrow import as_frame
+from gx_label_noise.naming import option
+from gx_label_noise.sources.arrow import as_frame, with_one_list_of_names
 from gx_label_noise.sources.editing import edited
 
 _FORMAT = ds.ParquetFileFormat(read_options={"coerce_int96_timestamp_unit": "us"})
@@ -37,7 +39,7 @@ class ParquetFile(DataFile):
             part = _FORMAT.make_fragment(pa.py_buffer(self._data))
             self.dataset = ds.FileSystemDataset([part], part.physical_schema, _FORMAT)
         else:
-            self.dataset = _dataset_at(self._path.resolve(strict=True))
+            self.dataset = with_one_list_of_names(_dataset_at(self._path.resolve(strict=True)))
         require_width(len(self.dataset.schema))
 
     @cached_property
@@ -55,6 +57,11 @@ class ParquetFile(DataFile):
         if not self._path.is_dir():
             super().write_corrected(edits, path)
             return
+        if isinstance(self.dataset, ds.InMemoryDataset):
+            raise LabelAuditError(
+                "The parts number their classes differently. Correct one part at a time, with "
+                f"{option('id_columns')} and {option('allow_unknown_ids')}."
+            )
         shutil.copytree(self._path, path)
         first = 1
         for part in self.dataset.get_fragments():
@@ -94,12 +101,38 @@ class DeltaTable(ParquetFile):
 
     def __init__(self, path: str | PathLike[str]) -> None:
         library = import_extra("deltalake", "delta", "A Delta table")
-        self.dataset = library.DeltaTable(str(path)).to_pyarrow_dataset()
+        table = library.DeltaTable(str(path))
+        if (
+            table.protocol().min_reader_version == 1
+        ):  # plain Parquet files, which are read in batches
+            self.dataset = table.to_pyarrow_dataset()
+            return
+        # Only its query engine applies deletion vectors and column mapping. One partition keeps the order.
+        engine = library.QueryBuilder().register("live", table)
+        engine.execute("set datafusion.execution.target_partitions = 1")
+        rows = pa.table(engine.execute("select * from live").read_all())
+        self.dataset = ds.dataset(rows.cast(pa.schema(table.schema().to_arrow())))
 
     def write_corrected(self, edits: Edits, path: Path) -> None:
         raise LabelAuditError(
             "A copy of a Delta table would lose its log. Correct it in Python with apply_review, "
             "and write the result with deltalake."
+        )
+
+
+class SavedDataset(ParquetFile):
+    """What Hugging Face's `save_to_disk` writes: Arrow streams, in the order that state.json lists them."""
+
+    def __init__(self, path: str | PathLike[str]) -> None:
+        listed = json.loads(Path(path, "state.json").read_bytes())["_data_files"]
+        files = (Path(path, Path(each["filename"]).name) for each in listed)
+        parts = [pa.ipc.open_stream(pa.memory_map(str(file))).read_all() for file in files]
+        self.dataset = ds.dataset(pa.concat_tables(parts))
+
+    def write_corrected(self, edits: Edits, path: Path) -> None:
+        raise LabelAuditError(
+            "Correct a saved data set in Python: give datasets.load_from_disk(path) to apply_review, "
+            "and save what that returns."
         )
 
 

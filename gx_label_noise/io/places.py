@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from os import PathLike
 from pathlib import Path, PurePath, PurePosixPath
 from tempfile import TemporaryDirectory
@@ -141,6 +142,19 @@ def local(place: Place) -> Local:
 def read_bytes(place: Place) -> bytes:
     copy = local(place)
     return Path(copy.path).read_bytes()
+
+
+def read_files(folder: Place, pattern: str) -> dict[str, bytes]:
+    """By name: the files directly in a folder whose names match. Nothing else is fetched."""
+    if not is_url(folder := as_path(folder)):
+        return {path.name: path.read_bytes() for path in sorted(Path(folder).glob(pattern))}
+    with _remote(folder) as (system, path):
+        files = [
+            each["name"] for each in system.ls(path, detail=True) if each["type"] != "directory"
+        ]
+        names = {file: PurePosixPath(file).name for file in sorted(files)}
+        wanted = [file for file, name in names.items() if fnmatchcase(name, pattern)]
+        return {names[file]: system.cat_file(file) for file in wanted}
 
 
 def upload(path: Path, url: Place) -> None:

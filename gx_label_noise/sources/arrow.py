@@ -74,6 +74,37 @@ def class_names_in(schema: pa.Schema) -> dict[str, list[str]]:
     return names
 
 
+def with_one_list_of_names(dataset: Any) -> Any:
+    """Parts that each have their own class names are read whole, with the codes of one list for all."""
+    if not isinstance(dataset, ds.FileSystemDataset) or not class_names_in(dataset.schema):
+        return dataset
+    parts = [(part, class_names_in(part.physical_schema)) for part in dataset.get_fragments()]
+    if all(names == parts[0][1] for _, names in parts):
+        return dataset
+    together = {
+        column: list(dict.fromkeys(name for _, names in parts for name in names.get(column, ())))
+        for column in class_names_in(dataset.schema)
+    }
+
+    def recoded(cell: Any, codes: list[int]) -> Any:
+        if isinstance(cell, list):
+            return [recoded(each, codes) for each in cell]
+        return cell if cell is None or cell < 0 else codes[cell]
+
+    tables = []
+    for part, names in parts:
+        rows = part.to_table(schema=dataset.schema)
+        for column in names.keys() & together.keys():
+            codes = list(map(together[column].index, names[column]))
+            cells = [recoded(cell, codes) for cell in rows[column].to_pylist()]
+            at = rows.schema.get_field_index(column)
+            rows = rows.set_column(at, rows.field(at), pa.array(cells, rows.field(at).type))
+        tables.append(rows)
+    features = {c: {"_type": "ClassLabel", "names": names} for c, names in together.items()}
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    return ds.dataset(pa.concat_tables(tables).replace_schema_metadata(metadata))
+
+
 def as_frame(rows: pa.Table | pa.RecordBatch, first: int = 0) -> pd.DataFrame:
     """No value changes: whole numbers beside a null stay whole, and times are in UTC.
 
@@ -184,7 +215,7 @@ def source_of(table: Any) -> Source:
     if isinstance(table, pd.DataFrame):
         return FrameSource(table)
     if isinstance(table, ds.Dataset):
-        return DatasetSource(table)
+        return DatasetSource(with_one_list_of_names(table))
     frame = nw.from_native(table := as_arrow_can_hold(table), pass_through=True)
     if isinstance(frame, nw.LazyFrame) and not frame.implementation.is_spark_like():
         return LazySource(frame)

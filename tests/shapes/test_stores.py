@@ -170,3 +170,19 @@ def test_a_store_under_another_protocol_is_the_same_store(cli, store):
     store.pipe("labels/parts/a.parquet", FRAME.to_parquet(index=False))
     done = cli("check", "s3a://labels/parts", *KEYS, "--suspects", "s3://labels/parts/b.parquet")
     assert "lies in one" in done.err
+
+
+def test_only_what_is_needed_is_asked_of_a_store(cli, store, monkeypatch):
+    assert cli("check", "s3://labels/day.csv.gz", *KEYS, "--history", "s3://labels/kept").code == 1
+    store.pipe("labels/kept/other/large.json", b"no run")
+    asked, call = [], type(store)._call_s3
+
+    async def recording(self, method, *more, **given):
+        asked.append((method, given.get("Key", "")))
+        return await call(self, method, *more, **given)
+
+    monkeypatch.setattr(type(store), "_call_s3", recording)
+    audit_labels("s3://labels/day.csv.gz", "label")
+    assert {method for method, _ in asked} == {"head_object", "get_object"}
+    assert len(read_history("s3://labels/kept")) == 1
+    assert not [key for _, key in asked if "large" in key]
