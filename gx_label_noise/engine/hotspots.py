@@ -28,6 +28,8 @@ _MOST_MEASUREMENTS = 12
 """Only the most important measurements are scanned, since errors that a model learns make a column important."""
 _SAME_MIX = 0.1
 """Two sets of rows have the same mix if at most this share must move to match them, beyond chance."""
+_LEANING_MIX = 0.3
+"""The same for rows that all have one label. The guess has learnt that label, and leans to it there."""
 _MOST_BY_CHANCE = 0.12
 """Where chance moves more of the labels' mix than this, as among fifty tags, no likeness has been shown."""
 _MANY_LEVELS = 4
@@ -118,12 +120,15 @@ def _tolerance(
     training: TrainingRows, column: Column, spot: Spot, guess: QuickGuess, without: set[Hashable]
 ) -> float | None:
     """By the column's values alone. None if it is plainly about the thing recorded."""
-    if _mix_gap(guess.guessed_groups(without), spot.rows) > _SAME_MIX:
-        return None
     is_a_source = _has_many_levels(training, column.name)
+    has_a_default = is_a_source and _have_one_label(training, spot.rows)
+    if _mix_gap(guess.guessed_groups(without), spot.rows) > (
+        _LEANING_MIX if has_a_default else _SAME_MIX
+    ):
+        return None
     if is_a_source and not guess.shifts_by_category:
         return POSSIBLE
-    if is_a_source and _have_one_label(training, spot.rows):
+    if has_a_default:
         return LIKELY
     if _mix_gap(guess.label_groups, spot.rows, _MOST_BY_CHANCE) <= _SAME_MIX:
         return POSSIBLE

@@ -97,8 +97,9 @@ def _escape_headings() -> None:
     name_of = ColumnSectionRenderer._get_column_name
 
     def escaped(_: Any, given: Any) -> Any:
-        items = given if isinstance(given, list) else [given]
-        types = {getattr(each, "expectation_config", each).type for each in items}
+        items: list[Any] = given if isinstance(given, list) else [given]
+        configurations: list[Any] = [getattr(each, "expectation_config", each) for each in items]
+        types = {each.type for each in configurations}
         known = types & set(list_registered_expectation_implementations())
         is_ours = any(issubclass(get_expectation_impl(each), PluginExpectation) for each in known)
         return html.escape(str(name_of(given))) if is_ours else name_of(given)

@@ -12,7 +12,8 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.contents import contents
 from gx_label_noise.io.data_file import DataFile, Edits
 from gx_label_noise.io.delimited import DelimitedFile
-from gx_label_noise.io.file_options import FileOptions, files_under
+from gx_label_noise.io.file_options import FileOptions
+from gx_label_noise.io.folders import files_under
 from gx_label_noise.io.json_rows import JsonFile
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.wording import count_of, name_some, spell

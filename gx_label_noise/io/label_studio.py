@@ -12,7 +12,7 @@ import pandas as pd
 
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.data_file import DataFile, Edits, Provenance
-from gx_label_noise.io.file_options import files_under
+from gx_label_noise.io.folders import files_under
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.results.plain import as_json
 from gx_label_noise.tables.identity import heading

@@ -20,7 +20,7 @@ from pandas.io.common import infer_compression
 from gx_label_noise.errors import LabelAuditError, import_extra
 from gx_label_noise.io.contents import contents, require_width
 from gx_label_noise.io.data_file import DataFile, Edits
-from gx_label_noise.io.file_options import files_under
+from gx_label_noise.io.folders import files_under
 from gx_label_noise.naming import option
 from gx_label_noise.sources.arrow import as_frame, with_one_list_of_names
 from gx_label_noise.sources.editing import edited

@@ -185,13 +185,15 @@ def decisions_in(
         "relabels to the same label, for",
         "Write keep, or another class under corrected_label.",
     )
+    # The first format's words were confirm and correct. Where a file of it uses both, their sense is plain.
+    is_first_format = (written == "confirm").any() and (cells[CONTENT_CHECK] == "").all()
     found.refuse(
-        (written == "correct").to_numpy(bool) & (typed == ""),
+        (written == "correct").to_numpy(bool) & (typed == "") & (not is_first_format),
         'says "correct", which can be read in two ways, for',
         "Write keep if the label is correct, or relabel to correct it.",
     )
     found.refuse(
-        (written == "corrected").to_numpy(bool) & (chosen == ""),
+        written.str.startswith("correct").to_numpy(bool) & (chosen == ""),
         "gives no corrected_label for",
         "Fill it in. If the label is right, write keep.",
     )

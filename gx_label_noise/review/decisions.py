@@ -131,10 +131,11 @@ class Decisions:
 
     def without(self, lines: Array) -> "Decisions":
         """With those lines undecided."""
-        blanked = ("decision", "chosen", "reviewer", "time")
-        return replace(
-            self, **{n: np.where(lines, "", getattr(self, n)).astype(object) for n in blanked}
-        )
+        names = ("decision", "chosen", "reviewer", "time")
+        blanked: dict[str, Any] = {
+            n: np.where(lines, "", getattr(self, n)).astype(object) for n in names
+        }
+        return replace(self, **blanked)
 
     def n_dropped(self, matches: Matches) -> int:
         """How many of the rows that the reviewer dropped are gone."""

@@ -158,7 +158,7 @@ def _without_settled(decided: pd.DataFrame) -> pd.DataFrame:
     n_others = (~is_panel).groupby(decided["row"]).transform("sum")
     decided = decided[~(is_panel & (decided["decision"] == "unsure") & (n_others > 1))]
     settled_at = decided[decided["who"] == PANEL].groupby("row")["time"].max()
-    return decided[decided["time"] >= decided["row"].map(settled_at).fillna("")]
+    return decided[decided["time"] >= [settled_at.get(row, "") for row in decided["row"]]]
 
 
 def _require_no_lost_rejection(opinions: pd.DataFrame, last: pd.DataFrame) -> None:

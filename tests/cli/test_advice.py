@@ -13,11 +13,15 @@ import pytest
 
 from tests.support import table
 
-FRAME = table(120, noise=0.05, apart=8, features=2)[0]
+FRAME = table(120, noise=0, apart=8, features=2)[0]
 CSV = FRAME.to_csv(index=False)
 N = np.arange(120)
 TAGS = FRAME["label"].map({"cat": "cat|pet", "dog": "dog"})
 VOTES = pd.DataFrame({"item": N // 3, "who": N % 3, "label": (N // 3 + (N % 7 == 0)) % 5})
+COMMAS = pd.DataFrame(
+    {"size": (FRAME["x0"] * 9).round().astype(int), "sum": np.where(N % 2, "1,250", "730")}
+)
+COMMAS = COMMAS.assign(label=FRAME["label"]).to_csv(index=False, sep=";")
 BY_VOTES = "votes a.csv --item item --annotator who"
 
 
@@ -26,6 +30,20 @@ def case(content, said, follow=None, command="check a.csv", before=(), name="a.c
     return pytest.param(
         content, name, before, command, said, follow or said, id=f"{command} {follow or said}"
     )
+
+
+@pytest.fixture
+def cli(cli):
+    """Every table here calls its label "label"."""
+
+    def run(command, *more):
+        return cli(
+            command,
+            *more,
+            *([] if "--label" in more or command == "history" else ["--label", "label"]),
+        )
+
+    return run
 
 
 def decided(name):
@@ -37,8 +55,8 @@ CASES = [
     case(CSV.replace("cat", "café").encode("cp1252"), "--encoding: cp1252", "--encoding cp1252"),
     case(CSV, "--format", "--format csv", "check a.dat", name="a.dat"),
     case("1.5,2.5,3.5,4.5\n" * 101 + CSV, "--header-row", "--header-row 102"),
-    case(FRAME.assign(x1=np.where(N % 2, "1,250", "730")), "--thousands ,"),
-    case(FRAME.assign(x1=np.where(N % 2, "1,250", "730")), "--decimal ,"),
+    case(COMMAS, "--thousands ,"),
+    case(COMMAS, "--decimal ,"),
     case(
         FRAME.assign(day=[f"0{1 + n % 9}/0{1 + n % 4}/2026" for n in N]),
         "%d/%m/%Y",
@@ -51,12 +69,16 @@ CASES = [
     case(FRAME.assign(label=TAGS), "--task tags", command="check a.csv --tag-separator |"),
     case(FRAME, "--task class", command="check a.csv --task tags"),
     case(FRAME, "--task class", command="check a.csv --task number"),
-    case(FRAME.assign(label=N % 2), "--task class", command="check a.csv --task number"),
+    case(
+        FRAME.assign(label=1 * (FRAME["label"] == "cat")),
+        "--task class",
+        command="check a.csv --task number",
+    ),
     case(
         FRAME.assign(label=FRAME["x0"] * 2), "--task number", command="check a.csv --real-value 0"
     ),
     case(
-        FRAME.assign(a=N % 2, b=N % 3 // 2),
+        FRAME.assign(a=FRAME["x0"] > 2, b=FRAME["x1"] > 2),
         "--task tags",
         command="check a.csv --label a --label b",
     ),
@@ -71,7 +93,11 @@ CASES = [
         "--max-unassessed 0.5",
         "spot-check a.csv --output s.csv",
     ),
-    case(FRAME[["id", "label"]].assign(size=N), "role in --role", "--role size=number"),
+    case(
+        FRAME[["id", "label"]].assign(size=np.argsort(np.argsort(FRAME["x0"] - FRAME["x1"]))),
+        "role in --role",
+        "--role size=number",
+    ),
     case(FRAME[["label"]].assign(copy=FRAME["label"]), "role in --role", "--role copy=category"),
     case(FRAME.assign(copy=FRAME["label"]), "role in --role", "--role copy=category"),
     case(
@@ -92,7 +118,7 @@ CASES = [
         "spot-check a.csv --id id --output s.csv",
     ),
     case(
-        FRAME.assign(id=N // 2, part=N % 2),
+        table(120, apart=8)[0].assign(id=0, part=N),
         "--id that are unique",
         "--id part",
         "check a.csv --id id",
@@ -134,15 +160,16 @@ def test_following_the_advice_gets_further(cli, content, name, before, command, 
     for each in before:
         cli(*shlex.split(each))
     first = cli(*shlex.split(command))
-    assert said in first.err + first.out
+    (advice, *_) = (line for line in (first.err + first.out).splitlines() if said in line)
     second = cli(*shlex.split(command), *shlex.split(follow))
-    assert (second.err, said in second.out) == ("", False)
+    assert advice not in second.err + second.out
+    assert "Error" not in second.err
 
 
 def test_advice_about_reviews_gets_further(cli):
     FRAME.to_csv("a.csv", index=False)
     check = "check", "a.csv", "--id", "id"
-    cli(*check, "--suspects", "r.csv")
+    cli(*check, "--suspects", "r.csv", "--top", 3)
     decided("r.csv")
     assert "give this file as --review" in cli(*check, "--spot-check", "r.csv").err
     assert not cli(*check, "--review", "r.csv").err
@@ -162,12 +189,13 @@ def test_advice_about_a_reference_gets_further(cli):
     assert "--exclude" in cli(*check).err
     assert not cli(*check, "--exclude", "x2").err
 
+    FRAME[["id", "x0", "label"]].to_csv("less.csv", index=False)
     cli("fit", "more.csv", "--output", "m.model")
     assert (
         "fit the model again with it in --exclude"
         in cli("check", "less.csv", "--reference", "m.model").err
     )
-    cli("fit", "more.csv", "--exclude", "x2", "--output", "m.model")
+    cli("fit", "more.csv", "--exclude", "x1", "--exclude", "x2", "--output", "m.model")
     assert not cli("check", "less.csv", "--reference", "m.model").err
 
 

@@ -221,7 +221,7 @@ def test_notes_and_sheets_are_never_overwritten(cli):
 
 def test_a_report_keeps_its_mode_and_link_and_never_yesterdays_verdict(cli):
     FRAME.to_csv("a.csv", index=False)
-    Path("real.html").write_text("<h1>Passed</h1>")
+    audit_labels(table(60)[0], "label").to_html(Path("real.html"))
     os.chmod("real.html", 0o600)
     Path("link.html").symlink_to("real.html")
     assert cli("check", "a.csv", "--label", "absent", "--report", "link.html").code == 2

@@ -223,7 +223,7 @@ def test_help_loads_no_numerical_library():
 
 
 def test_a_terminal_shows_progress_and_a_stopped_run_leaves_no_old_verdict(tmp_path):
-    (tmp_path / "out.html").write_text("<h1>Passed</h1>")
+    audit_labels(table(60)[0], "label").to_html(tmp_path / "out.html")
     table(250_000, features=5)[0].to_parquet(tmp_path / "a.parquet")
     reader, terminal = pty.openpty()
     os.set_blocking(reader, False)
@@ -255,10 +255,10 @@ def test_sigterm_leaves_no_partial_file(tmp_path):
     script = """
 import os, signal, time
 from gx_label_noise.cli import commands
-from gx_label_noise.io.output import replacing
+from gx_label_noise.io.output import Output
 
 def stopped_while_writing():
-    with replacing("copy.csv") as scratch:
+    with Output("copy.csv", None).replacing() as scratch:
         scratch.write_text("half")
         os.kill(os.getpid(), signal.SIGTERM)
         time.sleep(9)

@@ -71,7 +71,7 @@ def test_corrections_give_back_the_truth_and_change_nothing_else(cli, data, revi
     write()
     keys, before = KEYS if review.endswith("csv") else KEYS[:2], Path(data).read_bytes()
     cli("check", data, *keys, "--suspects", review)
-    edit(review, lambda sheet: sheet.assign(decision="correct"))
+    edit(review, lambda sheet: sheet.assign(decision="relabel"))
     done = cli("apply", data, *keys, "--review", review, "--output", f"fixed-{data}")
     assert done.out.startswith("Corrected 15 labels"), done.err
     fixed = read(f"fixed-{data}")
@@ -146,10 +146,7 @@ def test_a_faulty_review_is_explained_and_nothing_is_written(exported, change, m
 def test_neither_the_input_nor_a_reviewers_work_is_overwritten(exported):
     assert exported("check", "data.csv", *KEYS, "--suspects", "review.csv").code == 1
     edit("review.csv", lambda sheet: sheet.assign(decision="confirm"))
-    assert (
-        "holds a reviewer's decisions"
-        in exported("check", "data.csv", *KEYS, "--suspects", "review.csv").err
-    )
+    assert "would be lost" in exported("check", "data.csv", *KEYS, "--suspects", "review.csv").err
     Path("link.csv").symlink_to("data.csv")
     assert (
         "never overwritten"
@@ -169,7 +166,7 @@ def test_edits_to_the_label_column_are_neither_ignored_nor_overwritten(exported)
 
 
 def test_apply_counts_the_lines_that_it_could_not_use(exported):
-    ghost = {"decision": ["correct"] * 13 + ["", ""], "id": lambda s: ["ghost", *s["id"][1:]]}
+    ghost = {"decision": ["relabel"] * 13 + ["", ""], "id": lambda s: ["ghost", *s["id"][1:]]}
     edit("review.csv", lambda sheet: sheet.assign(**ghost))
     flags = "--review", "review.csv", "--output", "fixed.csv", "--allow-unknown-ids"
     assert exported("apply", "data.csv", *KEYS, *flags).out.splitlines() == [
@@ -190,7 +187,7 @@ def test_in_python_labels_keep_their_type_and_ids_must_be_unique(tmp_path):
     frame, _ = table(150, noise=0.1, apart=8)
     frame, path = frame.assign(label=(frame["label"] == "cat") * 1), str(tmp_path / "review.csv")
     audit_labels(frame, "label", id_columns="id").export_suspects(path)
-    edit(path, lambda sheet: sheet.assign(decision="correct"))
+    edit(path, lambda sheet: sheet.assign(decision="relabel"))
     fixed = apply_review(frame, "label", path, id_columns="id")
     assert fixed["label"].equals((table(150, noise=0, apart=8)[0]["label"] == "cat") * 1)
     assert (

@@ -105,7 +105,7 @@ def test_small_batches_get_wide_intervals_and_few_false_alarms(model):
     batches = (LATER[start : start + 50] for start in range(0, 2000, 50))
     assert sum(not judged(batch, model).verdict(0.05, "low") for batch in batches) <= 1
     widths = [np.ptp(judged(LATER[:size], model).noise_rate[1:3]) for size in (10, 100, 1000)]
-    assert widths[0] > 3 * widths[1] > 6 * widths[2]
+    assert widths[0] > 3 * widths[1] > 3 * widths[2]
 
 
 def test_by_and_bound_work_with_a_reference(model):

@@ -285,7 +285,7 @@ def tiny(kind, folder):
 )
 def test_each_architecture_is_pooled_in_its_own_way(kind, pooled, files, tmp_path):
     model, processor = tiny(kind, tmp_path)
-    model.config.mask_ratio = 0
+    model.config.mask_ratio = 0.0
     inputs = processor([Image.open(path) for path in files["image"][:3]], return_tensors="pt")
     plain = pooled(model, inputs).detach().numpy()
     plain /= np.linalg.norm(plain, axis=1, keepdims=True)

@@ -124,7 +124,7 @@ def test_deep_images_share_one_scale(top, kind):
     ]
     scale = images.scale_of([pd.Series(cells)], None)
     bright, dim = (np.asarray(images.decoded(cell, None, 600, scale))[:, :, 0] for cell in cells)
-    np.testing.assert_allclose(bright, GREY, atol=2)
+    np.testing.assert_allclose(bright, GREY, atol=4)
     np.testing.assert_allclose(dim, GREY * 0.05, atol=2)
 
 

@@ -95,7 +95,7 @@ def test_leaving_out_the_wrong_rows_never_passes():
 def test_lines_may_be_sorted_and_a_longer_draw_keeps_the_decisions():
     sheet = reviewed(CLEAN, rows=40)
     assert "draw more rows" in judge(CLEAN, sheet.sort_values("id")).verdict.explanation
-    with pytest.raises(LabelAuditError, match="holds a reviewer's decisions"):
+    with pytest.raises(LabelAuditError, match="would be lost"):
         draw_spot_check(CLEAN, "label", "spot.csv", id_columns="id")
     draw_spot_check(CLEAN, "label", "more.xlsx", id_columns="id", rows=90, extend="spot.csv")
     longer = pd.read_excel("more.xlsx", **TEXT)

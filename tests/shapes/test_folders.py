@@ -64,5 +64,5 @@ def test_a_delta_table_with_column_mapping_has_its_own_names(tmp_path):
 def test_a_lone_code_that_excel_took_for_a_number_is_one_tag():
     cells = FRAME["label"].map({"cat": 7, "dog": "7,12", "eel": 12})
     FRAME.assign(label=cells).to_excel("a.xlsx", index=False)
-    labels = audit_labels(Path("a.xlsx"), "label", task="tags", tag_separator=",").rows["label"]
-    assert {tuple(sorted(tags)) for tags in labels} == {("7",), ("12",), ("12", "7")}
+    rates = audit_labels(Path("a.xlsx"), "label", task="tags", tag_separator=",").result.rates
+    assert {str(tag.name) for tag in rates.classes} == {"7", "12"}

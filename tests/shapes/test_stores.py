@@ -175,7 +175,7 @@ def test_a_store_under_another_protocol_is_the_same_store(cli, store):
 def test_only_what_is_needed_is_asked_of_a_store(cli, store, monkeypatch):
     assert cli("check", "s3://labels/day.csv.gz", *KEYS, "--history", "s3://labels/kept").code == 1
     store.pipe("labels/kept/other/large.json", b"no run")
-    asked, call = [], type(store)._call_s3
+    asked, call = [], type(store)._call_s3  # noqa: SLF001
 
     async def recording(self, method, *more, **given):
         asked.append((method, given.get("Key", "")))

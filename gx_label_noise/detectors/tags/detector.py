@@ -38,6 +38,8 @@ _MISFIT = 0.01
 """For each row, the log likelihood that wrong lists gain on honest tables, whose odd lists they absorb."""
 _SEEN = 0.8
 """A fit that counts this share of the rows that a shift or a swap has struck has not learnt them."""
+_CONFIRMED = 0.5
+"""Of that share. A real accident is found nearly whole once it has been taught."""
 _FITTED_CELLS = 150_000
 """The weights are fitted on about this many pairs of row and tag. They are few, and settle early."""
 _LIST_ROWS = 1500
@@ -195,8 +197,11 @@ class TagNoise:
                 if shift
                 else by_group(tags, chances, partial(fit.again, arranged, seed))
             )
-            if fit.rate.estimate < _SEEN * np.mean((restored != tags).any(axis=1)):
-                fit = _Learnt.of(arranged, tags, restored, seed, n_jobs)
+            enough = _SEEN * np.mean((restored != tags).any(axis=1))
+            if fit.rate.estimate < enough:
+                again = _Learnt.of(arranged, tags, restored, seed, n_jobs)
+                # If even a fit that was taught those lists finds few of them wrong, they were a false lead.
+                fit = again if again.rate.estimate >= _CONFIRMED * enough else fit
         return cls(
             TagPredictor(features.magnitude, fit.smoothers, fit.errors),
             HeldOut.of(arranged, fit.predictions.reshape(len(tags), -1)),

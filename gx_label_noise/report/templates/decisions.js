@@ -32,7 +32,9 @@ class Decisions {
   }
 
   placeOf(step) {
-    return this.data.rows.findIndex((row, place) => row.key === step?.key && this.isOf(step, place));
+    return this.data.rows.findIndex(
+      (row, place) => row.key === step?.key && this.isOf(step, place),
+    );
   }
 
   // Gives a sentence on what was taken. A file of other rows changes nothing.
@@ -105,7 +107,9 @@ class Decisions {
 
   // The decisions as they are saved. A name that was typed late counts for those made here without one.
   get signed() {
-    return this.made.map((made) => (made && !made.reviewer && !made.isTaken ? { ...made, reviewer: this.reviewer } : made));
+    return this.made.map((made) =>
+      made && !made.reviewer && !made.isTaken ? { ...made, reviewer: this.reviewer } : made,
+    );
   }
 
   markSaved() {
@@ -125,7 +129,9 @@ class Decisions {
 }
 
 function summaryOf(decisions) {
-  return JSON.stringify(decisions.map((made) => (made ? [made.decision, made.chosen, made.reviewer] : 0)));
+  return JSON.stringify(
+    decisions.map((made) => (made ? [made.decision, made.chosen, made.reviewer] : 0)),
+  );
 }
 
 function isLater(made, other) {

@@ -71,7 +71,9 @@ function progress() {
   const counts = `${run.length} reviewed, ${wrong} wrong${unsure ? `, ${unsure} unsure` : ""}.`;
   // As for the gate, a skipped row must not hide the rejections after it.
   const seen = decisions.made.slice(0, decisions.made.findLastIndex(Boolean) + 1);
-  const hasLater = seen.slice(run.length).some((made) => ["relabel", "drop"].includes(made?.decision));
+  const hasLater = seen
+    .slice(run.length)
+    .some((made) => ["relabel", "drop"].includes(made?.decision));
   const notKept = seen.filter((made) => made?.decision !== "keep").length;
   if (wrong + unsure <= mostToPass && !(hasLater && notKept > data.boundaries[seen.length][0]))
     return ["passed", `${counts} Enough: the labels pass. Press Save.`];
@@ -109,7 +111,8 @@ function showStatus() {
   byId("last").textContent =
     before < 0 ? "" : `Last: id ${data.rows[before].name}, ${inWords(decisions.made[before])}.`;
   const saved = decisions.isSaved ? "Saved" : "Not saved yet";
-  byId("saved").textContent = decisions.made.some(Boolean) || decisions.recall("saved") ? saved : "";
+  byId("saved").textContent =
+    decisions.made.some(Boolean) || decisions.recall("saved") ? saved : "";
   byId("undo").disabled = before < 0;
   byId("previous").disabled = place === 0;
   byId("next").disabled = place >= Math.min(furthest(), last);

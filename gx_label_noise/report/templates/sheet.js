@@ -24,10 +24,13 @@ function asResaved(text) {
 
 // Whether two content checks agree in every column that both have. See content.py.
 function isSameContent(check, other) {
-  const digests = (text) => new Map([...text.matchAll(/k(\w{4})(\w{4})\w\w/g)].map((part) => part.slice(1)));
+  const digests = (text) =>
+    new Map([...text.matchAll(/k(\w{4})(\w{4})\w\w/g)].map((part) => part.slice(1)));
   const theirs = digests(other);
   const shared = [...digests(check)].filter(([column]) => theirs.has(column));
-  return shared.length ? shared.every(([column, digest]) => theirs.get(column) === digest) : check === other;
+  return shared.length
+    ? shared.every(([column, digest]) => theirs.get(column) === digest)
+    : check === other;
 }
 
 // Finds a text's place among some, exactly or else as the only one that it could have come from.
@@ -35,7 +38,8 @@ function finderIn(texts) {
   const exact = new Map(texts.map((parts, place) => [JSON.stringify(parts), place]));
   const resaved = new Map();
   const keyOf = (parts) => JSON.stringify(parts.map(asResaved));
-  texts.forEach((parts, place) => resaved.set(keyOf(parts), resaved.has(keyOf(parts)) ? undefined : place));
+  for (const [place, key] of texts.map(keyOf).entries())
+    resaved.set(key, resaved.has(key) ? undefined : place);
   return (parts) => exact.get(JSON.stringify(parts)) ?? resaved.get(keyOf(parts));
 }
 
@@ -71,9 +75,16 @@ class Sheet {
     let decision = this.words[word] || "relabel";
     if (decision === "relabel" && !typed) chosen = cell("suggested_label") && row.suggested;
     if (chosen === row.label) [decision, chosen] = ["keep", ""];
-    if (chosen && decision !== "relabel") throw new Error(`a line has both "${word}" and a correction`);
+    if (chosen && decision !== "relabel")
+      throw new Error(`a line has both "${word}" and a correction`);
     const time = cell("reviewed_at") || otherwiseAt;
-    return { decision, chosen: chosen || undefined, reviewer: cell("reviewer"), time, isTaken: true };
+    return {
+      decision,
+      chosen: chosen || undefined,
+      reviewer: cell("reviewer"),
+      time,
+      isTaken: true,
+    };
   }
 
   // A file's decisions by their place, and how many it has on rows that the page lacks.
@@ -81,12 +92,19 @@ class Sheet {
     const [header = [], ...lines] = csvLines(text);
     const has = (names, name) => names.some((each) => each.trim().toLowerCase() === name);
     if (has(header, "second_opinion") && !has(this.header, "second_opinion"))
-      throw new Error("that is a second opinion. To go on from both files, draw again with each as --extend");
-    if (!has(header, "decision") || has(header, "second_opinion") !== has(this.header, "second_opinion"))
+      throw new Error(
+        "that is a second opinion. To go on from both files, draw again with each as --extend",
+      );
+    if (
+      !has(header, "decision") ||
+      has(header, "second_opinion") !== has(this.header, "second_opinion")
+    )
       throw new Error("that file was not saved from this review");
     const naming = this.header.slice(0, this.header.indexOf("label") + 1);
     const findPlace = finderIn(this.records.map((cell) => naming.map(cell)));
-    const decided = asRecords(header, lines).filter((cell) => `${cell("decision")}${cell("corrected_label")}`.trim());
+    const decided = asRecords(header, lines).filter((cell) =>
+      `${cell("decision")}${cell("corrected_label")}`.trim(),
+    );
     const found = new Map();
     for (const cell of decided) {
       const place = findPlace(naming.map(cell)) ?? this.placeByDraw(cell);
@@ -119,7 +137,10 @@ class Sheet {
       const { decision = "", chosen, reviewer = "", time = "" } = decisions[place] ?? {};
       const own = new Map([
         ["decision", decision],
-        ["corrected_label", this.class_cells[this.classes.indexOf(chosen)] ?? guarded(chosen ?? "")],
+        [
+          "corrected_label",
+          this.class_cells[this.classes.indexOf(chosen)] ?? guarded(chosen ?? ""),
+        ],
         ["reviewer", guarded(reviewer)],
         ["reviewed_at", time],
       ]);
