@@ -1,6 +1,8 @@
 """The `apply` command: a corrected copy of a file."""
 
+from collections import Counter
 from collections.abc import Hashable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,23 +13,24 @@ from gx_label_noise.cli.outputs import say
 from gx_label_noise.cli.reading import Input, file_options
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.data_file import DataFile, Edits
+from gx_label_noise.io.delimited import DelimitedFile
 from gx_label_noise.io.file_options import FileOptions, format_of
 from gx_label_noise.io.files import names_in, open_file, source_in
+from gx_label_noise.io.json_rows import JsonFile
 from gx_label_noise.io.output import Output, OutputKind
+from gx_label_noise.io.parquet import ParquetFile
 from gx_label_noise.io.places import is_file, is_folder, is_url, is_within, name_of
 from gx_label_noise.naming import without_secrets
 from gx_label_noise.options import Options
 from gx_label_noise.review.decisions import Corrections
+from gx_label_noise.tables.hashing import hash_cells
 from gx_label_noise.wording import count_of
-
-_COPY = OutputKind("corrected copy", lambda _: False)
-"""A copy keeps the user's own format, so nothing in a file can show that it is one."""
 
 
 def apply(file: str, label: str, output: str, reference: str | None, **given: Any) -> int:
     table = Input(file, file_options(given))
     _require_copyable(table, output)
-    copy = Output(output, _COPY, [file, *given["review"], reference])
+    copy = Output(output, None, [file, *given["review"], reference])
     copy.require_free()
     opened = open_file(file, table.layout, label)
     reading = reading_for(label, given, features=False)
@@ -38,6 +41,8 @@ def apply(file: str, label: str, output: str, reference: str | None, **given: An
     found = corrections_of(source, Options(label, (), reference=more, **given))
     with copy.replacing() as scratch:
         _write_copy(opened, table.layout, label, found, scratch)
+        is_earlier = partial(_is_an_earlier_copy, opened, scratch, table.layout, label)
+        copy._replace(kind=OutputKind("corrected copy", is_earlier)).require_free()
 
     also = f" and dropped {count_of(len(found.dropped), 'row')}" if found.dropped else ""
     say(f"Corrected {count_of(len(found.labels), 'label')}{also}. Wrote {without_secrets(output)}")
@@ -45,6 +50,7 @@ def apply(file: str, label: str, output: str, reference: str | None, **given: An
         "the decision unsure, left as it is": found.n_unsure,
         "no decision": found.n_undecided,
         "an id that no row has": found.n_unknown,
+        "a decision on other content than its row has now, left as it is": found.n_changed,
     }
     for what, count in lacking.items():
         if count:
@@ -55,6 +61,10 @@ def apply(file: str, label: str, output: str, reference: str | None, **given: An
         )
     for finding in opened.findings if is_folder(file) else ():
         say(f"Note: {finding.message} The copy leaves out what was skipped.")
+    if not found.has_checks:
+        say(
+            "Note: the review has no content_check, so nothing shows that its ids still name the same rows."
+        )
     if found.n_stale:
         say(f"Note: {found.on_stale_lines}")
     if found.n_estimated:
@@ -85,6 +95,30 @@ def _write_copy(
             file.write_corrected(edits(name, []), step := Path(folder, f"{number}{path.name}"))
             file = open_file(step, layout, label)
         file.write_corrected(edits(last, found.dropped), path)
+
+
+def _is_an_earlier_copy(
+    original: DataFile, new: Path, layout: FileOptions, label: str, old: Path
+) -> bool:
+    """Whether `old` has some of the corrections that `new` has, and nothing else of its own.
+
+    The cells of a workbook or an export are not all that it holds, so there we cannot tell.
+    """
+    if type(original) not in (DelimitedFile, JsonFile, ParquetFile):
+        return False
+    files = original, open_file(new, layout, label), open_file(old, layout, label)
+    if any(file.header != original.header or file.n_titles for file in files):
+        return False
+    before, after, between = (
+        Counter(
+            hash_cells(
+                file.cells.set_axis(range(len(file.header)), axis=1), range(len(file.header))
+            ).tolist()
+        )
+        for file in files
+    )
+    is_on_the_way = before & after <= between <= before | after and between.total() >= after.total()
+    return is_on_the_way and between != before
 
 
 def _require_copyable(table: Input, output: str) -> None:

@@ -50,8 +50,8 @@ class Output(NamedTuple):
                 )
             if self.kind and places.has_content(path) and not _is_of_kind(path, self.kind):
                 raise LabelAuditError(
-                    f"{path} is not an untouched {self.kind.noun} of this program's, so what it holds "
-                    "would be lost. Name a new file, or delete that one first."
+                    f"{path} exists, and what it holds would be lost: it cannot be shown to be an earlier "
+                    f"{self.kind.noun} that nobody has worked on. Name a new file, or check the paths."
                 )
 
     @contextmanager

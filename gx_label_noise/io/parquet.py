@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import secrets
 import shutil
 from collections import defaultdict
 from functools import cached_property
@@ -86,11 +87,7 @@ class ParquetFile(DataFile):
         with pq.ParquetWriter(out, file.schema_arrow, **_written_like(file)) as writer:
             for group in range(file.num_row_groups):
                 rows = file.read_row_group(group)
-                labels = {
-                    n - first: v for n, v in edits.labels.items() if 0 <= n - first < len(rows)
-                }
-                dropped = [n - first for n in edits.dropped if 0 <= n - first < len(rows)]
-                writer.write_table(edited(rows, name, labels, dropped), max(1, len(rows)))
+                writer.write_table(_edited_part(rows, name, edits, first), max(1, len(rows)))
                 first += len(rows)
             writer.add_key_value_metadata(file.metadata.metadata or {})
         return out.getvalue()
@@ -115,7 +112,7 @@ class DeltaTable(ParquetFile):
 
     def write_corrected(self, edits: Edits, path: Path) -> None:
         raise LabelAuditError(
-            "A copy of a Delta table would lose its log. Correct it in Python with apply_review, "
+            "A copy of a Delta table would lose its log. Correct it in Python with apply_review and id_columns, "
             "and write the result with deltalake."
         )
 
@@ -124,16 +121,32 @@ class SavedDataset(ParquetFile):
     """What Hugging Face's `save_to_disk` writes: Arrow streams, in the order that state.json lists them."""
 
     def __init__(self, path: str | PathLike[str]) -> None:
-        listed = json.loads(Path(path, "state.json").read_bytes())["_data_files"]
-        files = (Path(path, Path(each["filename"]).name) for each in listed)
-        parts = [pa.ipc.open_stream(pa.memory_map(str(file))).read_all() for file in files]
-        self.dataset = ds.dataset(pa.concat_tables(parts))
+        self._path = Path(path)
+        self._state = json.loads((self._path / "state.json").read_bytes())
+        names = (Path(each["filename"]).name for each in self._state["_data_files"])
+        self._parts = {
+            n: pa.ipc.open_stream(pa.memory_map(str(self._path / n))).read_all() for n in names
+        }
+        self.dataset = ds.dataset(pa.concat_tables(self._parts.values()))
 
     def write_corrected(self, edits: Edits, path: Path) -> None:
-        raise LabelAuditError(
-            "Correct a saved data set in Python: give datasets.load_from_disk(path) to apply_review, "
-            "and save what that returns."
+        shutil.copytree(self._path, path, ignore=shutil.ignore_patterns("*.arrow"))
+        first = 1
+        for name, rows in self._parts.items():
+            with pa.ipc.new_stream(str(path / name), rows.schema) as stream:
+                stream.write_table(_edited_part(rows, self.header[edits.column], edits, first))
+            first += len(rows)
+        # With the original's fingerprint, the library would take its cached results for the copy's.
+        (path / "state.json").write_text(
+            json.dumps(self._state | {"_fingerprint": secrets.token_hex(8)})
         )
+
+
+def _edited_part(rows: pa.Table, name: str, edits: Edits, first: int) -> pa.Table:
+    """`first` is the number of its first row."""
+    labels = {n - first: v for n, v in edits.labels.items() if 0 <= n - first < len(rows)}
+    dropped = [n - first for n in edits.dropped if 0 <= n - first < len(rows)]
+    return edited(rows, name, labels, dropped)
 
 
 def _rewrite_summary(folder: Path) -> None:

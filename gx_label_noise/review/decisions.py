@@ -39,6 +39,8 @@ class Corrections(NamedTuple):
     Attributes:
         index: The index of the rows at each position.
         cells: `labels` as the table's own columns hold them.
+        n_changed: How many decisions were left out, since their rows hold other content now.
+        has_checks: Whether the review could show that.
         n_stale: How many undecided lines have another label than their row.
         n_estimated: How many of the new labels are a quantity's expected value.
     """
@@ -49,6 +51,8 @@ class Corrections(NamedTuple):
     dropped: list[int]
     n_unsure: int
     n_undecided: int
+    n_changed: int
+    has_checks: bool
     n_stale: int
     n_unknown: int
     n_estimated: int
@@ -98,6 +102,7 @@ class Decisions:
             second opinion, and the column of segments. Each may be "".
         draw: In a spot check, each line's number in the draw.
         is_by_place: Whether the table has no id columns.
+        n_left_out: Decisions that were blanked, since their rows hold other content now.
     """
 
     name: str
@@ -115,6 +120,7 @@ class Decisions:
     drawn_by: Array
     draw: Array | None = None
     is_by_place: bool = False
+    n_left_out: int = 0
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -135,7 +141,7 @@ class Decisions:
         blanked: dict[str, Any] = {
             n: np.where(lines, "", getattr(self, n)).astype(object) for n in names
         }
-        return replace(self, **blanked)
+        return replace(self, **blanked, n_left_out=int(lines.sum()))
 
     def n_dropped(self, matches: Matches) -> int:
         """How many of the rows that the reviewer dropped are gone."""
@@ -232,7 +238,9 @@ class Decisions:
                 np.append(self.decision == "drop", False)[matches.line]
             ).tolist(),
             n_unsure=int(np.isin(self.decision, ["unsure", "disputed"]).sum()),
-            n_undecided=int(np.sum(self.decision == "")),
+            n_undecided=max(0, int(np.sum(self.decision == "")) - self.n_left_out),
+            n_changed=self.n_left_out,
+            has_checks=bool(np.any((self.content_check != "") | (self.row_check != ""))),
             n_stale=int(is_stale.sum()),
             n_unknown=int(np.sum(rows_per_line == 0)),
             n_estimated=int(np.sum(as_suggested[lines])) if layout.format.suggests_estimates else 0,

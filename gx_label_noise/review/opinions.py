@@ -55,6 +55,7 @@ class Panel(NamedTuple):
         are_draws = all(review.draw is not None for review in reviews)
         together = replace(
             reviews[0],
+            n_left_out=sum(review.n_left_out for review in reviews),
             name=" + ".join(review.name for review in reviews),
             ids=pd.MultiIndex.from_tuples(settled["id"].tolist())
             if len(settled)

@@ -124,7 +124,10 @@ def _collections_like(cell: Any, name: Hashable) -> tuple[str, str]:
         is_listed &= not isinstance(cell, dict)
         path, cell = f"{path}.{step}", cell[step]
     if is_listed:
-        return "its cells hold lists of labels", for_tags()
+        return (
+            "its cells hold lists of labels",
+            f"{for_tags()} If they are annotators' answers, check the votes.",
+        )
     return "its cells hold objects", f"Name a field with dots, as in {setting('label', path)}."
 
 

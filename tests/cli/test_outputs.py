@@ -65,6 +65,23 @@ def test_a_suggested_suite_is_replaced_until_it_is_edited(cli):
     assert "would be lost" in cli(*command).err
 
 
+def test_a_corrected_copy_is_replaced_only_by_one_with_all_that_it_holds(cli):
+    cli(*CHECK, "--suspects", "review.csv")
+    review = pd.read_csv("review.csv")
+
+    def applied(*decisions):
+        review.assign(decision=pd.Series(decisions)).to_csv("review.csv", index=False)
+        return cli(
+            "apply", "day.csv", *KEYS, "--review", "review.csv", "--output", "fixed.csv"
+        ).code
+
+    assert [applied("relabel"), applied("relabel", "drop"), applied("relabel", "drop")] == [0, 0, 0]
+    assert applied("keep", "drop") == 2
+    for other in (FRAME, FRAME[:50], FRAME.assign(x0=0)):
+        other.to_csv("fixed.csv", index=False)
+        assert applied("relabel") == 2
+
+
 def test_nothing_goes_into_an_input_folder_or_a_history(cli):
     FRAME.assign(site=FRAME.index % 2).to_parquet("parts", partition_cols=["site"])
     for flag, path in (("--suspects", "parts/review.parquet"), ("--history", "parts/runs")):

@@ -38,6 +38,19 @@ def test_a_saved_data_set_is_read_and_its_splits_are_named(tmp_path):
     )
 
 
+def test_a_corrected_copy_of_a_saved_data_set_loads(cli):
+    with_codes(FRAME, ["eel", "cat", "dog"]).save_to_disk("saved", num_shards=3)
+    cli("check", "saved", "--label", "label", "--suspects", "r.csv")
+    pd.read_csv("r.csv").assign(decision="relabel").to_csv("r.csv", index=False)
+    assert (
+        cli("apply", "saved", "--label", "label", "--review", "r.csv", "--output", "fixed").code
+        == 0
+    )
+    fixed = datasets.load_from_disk("fixed")
+    truth = table(120, 3, noise=0, apart=8)[0]["label"].tolist()
+    assert fixed.features["label"].int2str(list(fixed["label"])) == truth
+
+
 def test_an_unknown_folder_is_refused_with_what_it_holds(tmp_path):
     for name in ("a.csv", "b.csv", "notes.docx"):
         (tmp_path / name).write_text("label\ncat\n")

@@ -116,7 +116,7 @@ class Sheet {
     }
     const nOthers = decided.length - found.size;
     if (nOthers && (this.isSpotCheck || !found.size))
-      throw new Error("that file decides on rows that this page does not have");
+      throw new Error("that file is of another review or draw");
     return [found, nOthers];
   }
 
