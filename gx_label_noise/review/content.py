@@ -9,7 +9,9 @@ each column: a digest of its name, one of the cell, and for a number its rank am
 
 import re
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from operator import add
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +20,7 @@ import pandas as pd
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.review.decisions import Decisions
 from gx_label_noise.tables.hashing import hash_cells, hash_text
+from gx_label_noise.tables.images import UnreadableImage, content_of, digest_of, holds_images
 from gx_label_noise.tables.layout import Layout
 from gx_label_noise.tables.lookup import columns_of
 from gx_label_noise.tables.source import Source
@@ -31,10 +34,11 @@ from gx_label_noise.tables.values import (
     plain,
     stack,
 )
+from gx_label_noise.wording import BYTES
 
-_PART = re.compile(r"k([0-9a-f]{4})([0-9a-f]{4})([0-9a-f]{2}|tt|nn)")
+_PART = re.compile(r"k([0-9a-f]{4})([0-9a-f]{4})([0-9a-f]{2}|tt|nn|ii)")
 """It starts with a letter, so that no spreadsheet takes it for a number. decisions.js reads it too."""
-_TEXT, _BLANK = "tt", "nn"
+_TEXT, _BLANK, _IMAGE = "tt", "nn", "ii"
 _RANKS = 256
 _CHECKED_COLUMNS = 16
 """Those that best tell rows apart. More would add little but length."""
@@ -70,7 +74,7 @@ def content_checks(
     checks = np.full(len(rows), "", object)
     if names and len(rows):
         for name, values in columns_of(rows, ids, source.as_written, names).items():
-            cells = _Cells.of(values)
+            cells = _Cells.of(values, source.folder)
             checks += f"k{_tag(name)}" + cells.digests + cells.ranks
     return list(checks)
 
@@ -90,7 +94,9 @@ def changed_columns(
     lines, changed = decisions.lines_of(rows, layout), {}
     for name, values in columns_of(rows, layout.ids, origin.as_written, names).items():
         then = [parts[line].get(_tag(name), ["", ""]) for line in lines]
-        if (differs := _differing(_Cells.of(values), *np.array(then, object).T)).any():
+        if (
+            differs := _differing(_Cells.of(values, origin.folder), *np.array(then, object).T)
+        ).any():
             changed[name] = np.isin(np.arange(len(decisions)), lines[differs])
     return changed
 
@@ -105,10 +111,16 @@ def reviewed_rows(decisions: Decisions, read: Source, layout: Layout) -> pd.Data
 
 def _differing(now: "_Cells", digests: Array, ranks: Array) -> Array:
     """Which cells are not those that had these digests and ranks."""
-    was_a_number, is_a_number = ~np.isin(ranks, ["", _TEXT, _BLANK]), np.isfinite(now.numbers)
+    was_a_number, is_a_number = (
+        ~np.isin(ranks, ["", _TEXT, _BLANK, _IMAGE]),
+        np.isfinite(now.numbers),
+    )
     # Text that has been parsed or encoded since, or the other way round, cannot be compared.
     is_retyped = (was_a_number & (now.ranks == _TEXT)) | ((ranks == _TEXT) & is_a_number)
-    differs = (digests != "") & (now.digests != digests) & ~is_retyped
+    is_out_of_reach = (ranks == _IMAGE) & (
+        now.ranks == _TEXT
+    )  # its path leads to no file from here
+    differs = (digests != "") & (now.digests != digests) & ~is_retyped & ~is_out_of_reach
     if _are_in_order(now.numbers[was_a_number], ranks[was_a_number]):
         differs &= ~is_a_number  # rescaled, and perhaps with its blanks filled in
     return np.asarray(differs, bool)
@@ -131,8 +143,20 @@ class _Cells(NamedTuple):
     ranks: Array
 
     @classmethod
-    def of(cls, values: pd.Series) -> "_Cells":
-        values = plain(values)
+    def of(cls, values: pd.Series, folder: Path | None) -> "_Cells":
+        """An image counts by its bytes, since tomorrow's files may have today's names."""
+        cells = cls._of_values(plain(values))
+        for place, content in enumerate(map(content_of, values) if holds_images(values) else ()):
+            with suppress(UnreadableImage):
+                if isinstance(content, (str, *BYTES)):
+                    cells.digests[place], cells.ranks[place] = (
+                        digest_of(content, folder).hex()[:4],
+                        _IMAGE,
+                    )
+        return cells
+
+    @classmethod
+    def _of_values(cls, values: pd.Series) -> "_Cells":
         if kind_of(values) == "vector":
             values = values.map(
                 lambda vector: vector[0] if len(vector) else None, na_action="ignore"

@@ -13,6 +13,7 @@ from gx_label_noise import (
     draw_spot_check,
     judge_spot_check,
 )
+from tests.images.shapes import write_folder
 from tests.review.reviewer import TEXT, labelled
 from tests.support import table
 
@@ -118,3 +119,13 @@ def test_one_name_in_two_files_hides_no_rejection():
         )
     later = [line.assign(decision="unsure"), line.assign(decision="drop")]
     assert len(apply_review(frame, "label", later, **ID)) == 3
+
+
+def test_another_image_under_the_same_name_is_another_row(tmp_path):
+    folder, path = write_folder(tmp_path / "photos", each=3), tmp_path / "spot.csv"
+    draw_spot_check(folder, "label", path)
+    pd.read_csv(path, **TEXT).assign(decision="keep").to_csv(path, index=False)
+    assert judge_spot_check(folder, "label", path).n_reviewed == 10
+    (folder / "disc/0.png").write_bytes((folder / "cross/0.png").read_bytes())
+    with pytest.raises(LabelAuditError, match=r"has changed or moved, for 'disc/0\.png'"):
+        judge_spot_check(folder, "label", path)
