@@ -74,10 +74,9 @@ class WriteLabelReportAction(ValidationAction):
 
     def run(self, checkpoint_result: Any, action_context: Any = None) -> dict[str, Any]:
         """If it raises, the actions after it have still run, and were told the cause."""
+        first, *_ = checkpoint_result.checkpoint_config.validation_definitions
+        context = first.data_source.data_context
         try:
-            context = checkpoint_result.checkpoint_config.validation_definitions[
-                0
-            ].data_source.data_context
             addresses = {
                 name: with_variables(getattr(self, name), lambda: context) for name in _ADDRESSES
             }

@@ -166,6 +166,54 @@ def test_following_the_advice_gets_further(cli, content, name, before, command, 
     assert "Error" not in second.err
 
 
+@pytest.mark.parametrize(
+    ("content", "command", "said", "better"),
+    [
+        (
+            FRAME,
+            "check a.csv --reference a.csv --method margin",
+            "leave --method out",
+            "check a.csv --reference a.csv",
+        ),
+        (
+            FRAME.assign(
+                label=TAGS.str.replace("|", ";")
+                .mask(N % 4 == 0, "pet")
+                .mask(N % 4 == 1, "cat")
+                .mask(N % 8 == 2, "dog;pet")
+            ),
+            "check a.csv --task tags --tag-separator |",
+            "Give that as --tag-separator",
+            "check a.csv --task tags --tag-separator ';'",
+        ),
+        (
+            FRAME.assign(p=0.5),
+            "check a.csv --probability cat=p",
+            "a column for each class",
+            "check a.csv --probability cat=p --probability dog=p",
+        ),
+        (
+            pd.concat([FRAME, *[FRAME[:1]] * 100]),
+            "check a.csv --method cut_edge",
+            "count_repeats_once",
+            "check a.csv --method cut_edge --graph-param count_repeats_once=true",
+        ),
+        (
+            table(24_000, features=2)[0].assign(part=np.arange(24_000) % 8),
+            "spot-check a.csv --by part --rows 3000 --output s.csv",
+            "Lower --rows",
+            "spot-check a.csv --by part --rows 100 --output s.csv",
+        ),
+    ],
+)
+def test_advice_to_change_a_flag_gets_further(cli, content, command, said, better):
+    content.to_csv("a.csv", index=False)
+    first, second = cli(*shlex.split(command)), cli(*shlex.split(better))
+    assert said in first.err + first.out
+    assert said not in second.out
+    assert "Error" not in second.err
+
+
 def test_advice_about_reviews_gets_further(cli):
     FRAME.to_csv("a.csv", index=False)
     check = "check", "a.csv", "--id", "id"

@@ -103,7 +103,8 @@ def test_a_saved_result_opens_whole_and_every_key_is_still_written(stored):
     saved = json.loads((stored / "result.json").read_text())
     jsonschema.validate(saved, SCHEMA)
     assert_holds(AuditResult.from_dict(saved).to_dict(), saved)
-    now = audit_labels(TABLE, "label", id_columns="id", by="site").to_dict()
+    how = {"id_columns": "id", "by": "site", "labelled_by": saved.get("labelled_by")}
+    now = audit_labels(TABLE, "label", **how).to_dict()
     for key, value in saved.items():
         if key != "verdict":
             assert type(now[key]) is type(value)
