@@ -1,7 +1,6 @@
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import great_expectations as gx
 import pandas as pd
@@ -104,10 +103,12 @@ def test_one_suite_on_two_files_of_one_asset_keeps_both_results(tmp_path):
         data = asset.add_batch_definition_path(name, f"{name}.csv")
         definition = gx.ValidationDefinition(name=name, data=data, suite=suite)
         definitions.append(context.validation_definitions.add(definition))
-    action = gxl.WriteLabelReportAction(name="report", directory="out", history="runs")
+    action = gxl.WriteLabelReportAction(
+        name="report", directory=tmp_path / "out", history=tmp_path / "runs"
+    )
     checkpoint = gx.Checkpoint(name="gate", validation_definitions=definitions, actions=[action])
     result = context.checkpoints.add(checkpoint).run(expectation_parameters={"limit": 0.05})
     assert result.success is False
     assert sorted(each.success for each in result.run_results.values()) == [False, True]
-    assert sorted(read_history("runs")["outcome"]) == ["failed", "passed"]
-    assert len(list(Path("out").glob("*/*-suspects.csv"))) == 2
+    assert sorted(read_history(tmp_path / "runs")["outcome"]) == ["failed", "passed"]
+    assert len(list(tmp_path.glob("out/*/*-suspects.csv"))) == 2

@@ -1,5 +1,6 @@
 """Tables that break label tools, through each door that they apply to."""
 
+import html
 import json
 import subprocess
 import sys
@@ -440,7 +441,8 @@ def test_a_vendor_column_that_hides_its_own_errors_is_named_and_left_out():
     frame.loc[careless, "label"] = corrupt_labels(frame.loc[careless, "label"], 0.3)
     audit = audit_labels(frame, "label")
     (note,) = notes(audit.to_dict(), "uneven_errors")
-    assert note.startswith("Where 'vendor' is 'C'")
+    assert note.startswith("Where 'vendor' has 1 of its 3 values")
+    assert "'vendor' is 'C'" in html.unescape(audit.to_html())
     assert not audit.columns["used"]["vendor"]
     assert audit.noise_rate.estimate == pytest.approx(0.1, abs=0.015)
     assert audit_labels(frame, "label", roles={"vendor": "category"}).columns["used"]["vendor"]
