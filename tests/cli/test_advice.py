@@ -204,10 +204,42 @@ def test_following_the_advice_gets_further(cli, content, name, before, command, 
             "Lower --rows",
             "spot-check a.csv --by part --rows 100 --output s.csv",
         ),
+        (
+            FRAME.assign(word=np.resize(["a b", "a c"], 120)),
+            "check a.csv --role word=number",
+            "another role",
+            "check a.csv --role word=category",
+        ),
+        (
+            VOTES.assign(label=N // 15 + (N % 3 == 0)),
+            BY_VOTES,
+            "--level ordinal",
+            f"{BY_VOTES} --level ordinal",
+        ),
+        (
+            VOTES.assign(label=np.array(["a", "b", "a|b", "b|c", "c"])[VOTES["label"]]),
+            BY_VOTES,
+            "--tag-separator",
+            f"{BY_VOTES} --tag-separator |",
+        ),
+        (
+            FRAME.assign(p=0.5),
+            "check a.csv --reference m.model --probability cat=p --probability dog=p",
+            "Give the table",
+            "check a.csv --reference a.csv --probability cat=p --probability dog=p",
+        ),
+        (
+            FRAME.join(pd.DataFrame(np.zeros((120, 10_000), int)).add_prefix("z")),
+            "check a.csv",
+            "Name fewer in --feature",
+            "check a.csv --feature x0 --feature x1",
+        ),
     ],
 )
 def test_advice_to_change_a_flag_gets_further(cli, content, command, said, better):
     content.to_csv("a.csv", index=False)
+    if "m.model" in command:
+        cli("fit", "a.csv", "--output", "m.model")
     first, second = cli(*shlex.split(command)), cli(*shlex.split(better))
     assert said in first.err + first.out
     assert said not in second.out
@@ -238,6 +270,12 @@ def test_advice_about_a_reference_gets_further(cli):
     assert not cli(*check, "--exclude", "x2").err
 
     FRAME[["id", "x0", "label"]].to_csv("less.csv", index=False)
+    FRAME.assign(x1=0, x0=N % 7).to_csv("lost.csv", index=False)
+    FRAME.assign(x0=N % 7).to_csv("whole.csv", index=False)
+    check = "check", "lost.csv", "--reference", "whole.csv"
+    assert "list it in --exclude" in cli(*check).err
+    assert "--exclude" not in cli(*check, "--exclude", "x1").err.partition("Draw it")[0]
+
     cli("fit", "more.csv", "--output", "m.model")
     assert (
         "fit the model again with it in --exclude"
