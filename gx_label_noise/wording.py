@@ -46,6 +46,11 @@ def cut_short(value: object, most: int = 80) -> str:
     return text if len(text) <= most else f"{text[:most]}\u2026"
 
 
+def folded(name: object) -> str:
+    """A column's name without the differences that typing makes."""
+    return " ".join(spell(name).replace("_", " ").split()).casefold()
+
+
 def name_some(values: Sequence[object], most: int = 5) -> str:
     """A few values for a message, each cut short, and a count of the rest."""
     shown = ", ".join(repr(cut_short(value, 60)) for value in values[:most])

@@ -12,7 +12,7 @@ from pandas.io.common import get_handle
 from gx_label_noise.io.file_options import FileOptions
 from gx_label_noise.naming import source_columns
 from gx_label_noise.results.findings import Finding
-from gx_label_noise.wording import count_of, spell
+from gx_label_noise.wording import count_of, folded, spell
 
 SEARCHED_ROWS = 100
 
@@ -77,11 +77,6 @@ class DataFile(ABC):
     def findings(self) -> list[Finding]:
         message = f"The reader skipped {count_of(self.n_titles, 'line')} above the header."
         return [Finding("skipped_lines", message)] if self.n_titles else []
-
-
-def folded(name: object) -> str:
-    """A column's name without the differences that typing makes."""
-    return " ".join(spell(name).replace("_", " ").split()).casefold()
 
 
 def n_filled(row: Iterable[Any]) -> int:

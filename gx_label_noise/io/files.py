@@ -15,7 +15,7 @@ from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.cells import decimal_in, typed, without_lists_of_one, without_missing
 from gx_label_noise.io.contents import contents, require_size
-from gx_label_noise.io.data_file import DataFile, folded
+from gx_label_noise.io.data_file import DataFile
 from gx_label_noise.io.delimited import DelimitedFile
 from gx_label_noise.io.file_options import FileOptions, format_of
 from gx_label_noise.io.image_folder import ImageFolder
@@ -33,7 +33,7 @@ from gx_label_noise.tables.layout import require_narrow
 from gx_label_noise.tables.source import Source
 from gx_label_noise.tables.streamed import FrameSource
 from gx_label_noise.tables.values import as_text
-from gx_label_noise.wording import count_of, spell
+from gx_label_noise.wording import count_of, folded, spell
 
 IN_MEMORY_CELLS = 20_000_000
 """Larger Parquet tables are read in batches."""

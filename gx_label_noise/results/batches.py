@@ -10,6 +10,7 @@ from dataclasses import replace
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.sections import Record
 from gx_label_noise.tables.sketch import share_kept
+from gx_label_noise.wording import folded
 
 _MOST_ROWS = 0.5
 """A later delivery of a batch has at least this share of its rows."""
@@ -87,12 +88,12 @@ def outdated_spot_checks(runs: Sequence[AuditResult]) -> list[Record]:
 
 
 def with_one_spelling(runs: Sequence[AuditResult]) -> list[AuditResult]:
-    """The command line takes a label's name in any case. Its first spelling stands for the others."""
+    """The command line takes a label's name in any case and spacing. Its first spelling stands for the others."""
     first: dict[str, str] = {}
     renamed = []
     for run in runs:
         record = run.record
-        label = first.setdefault(record.label.strip().casefold(), record.label)
+        label = first.setdefault(folded(record.label), record.label)
         is_another_column = any(column.name == label for column in record.columns)
         renamed.append(
             run if is_another_column else replace(run, record=replace(record, label=label))
@@ -102,7 +103,5 @@ def with_one_spelling(runs: Sequence[AuditResult]) -> list[AuditResult]:
 
 def spelling_in(runs: Sequence[AuditResult], label: object) -> str:
     labels = {run.record.label for run in runs}
-    alike = (
-        each for each in sorted(labels) if each.strip().casefold() == str(label).strip().casefold()
-    )
+    alike = (each for each in sorted(labels) if folded(each) == folded(label))
     return str(label) if str(label) in labels else next(alike, str(label))

@@ -52,3 +52,12 @@ def test_a_labels_name_in_another_case_is_the_same_label(cli):
         cli("check", "a.csv", "--label", label, "--history", "runs", "--batch-date", day)
     assert set(read_history("runs")["label"]) == {"label"}
     assert judge_history("runs", label="LABEL").label == "label"
+
+
+def test_a_labels_name_with_other_spacing_is_the_same_label(cli):
+    table(200, noise=0, apart=8)[0].rename(columns={"label": "pet kind"}).to_csv(
+        "a.csv", index=False
+    )
+    for label, day in (("pet kind", DAY), ("Pet_Kind", "2026-05-05")):
+        cli("check", "a.csv", "--label", label, "--history", "runs", "--batch-date", day)
+    assert read_history("runs")["label"].tolist() == ["pet kind"] * 2
