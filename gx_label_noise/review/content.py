@@ -36,8 +36,8 @@ from gx_label_noise.tables.values import (
 )
 from gx_label_noise.wording import BYTES
 
-_PART = re.compile(r"k([0-9a-f]{4})([0-9a-f]{4})([0-9a-f]{2}|tt|nn|ii)")
-"""It starts with a letter, so that no spreadsheet takes it for a number. decisions.js reads it too."""
+_PART = re.compile(r"k([0-9a-f]{8})([0-9a-f]{4})([0-9a-f]{2}|tt|nn|ii)")
+"""It starts with a letter, so that no spreadsheet takes it for a number. sheet.js reads it too."""
 _TEXT, _BLANK, _IMAGE = "tt", "nn", "ii"
 _RANKS = 256
 _CHECKED_COLUMNS = 16
@@ -187,7 +187,8 @@ def _spelled(number: float) -> str:
 
 
 def _tag(name: Hashable) -> str:
-    return str(_digests(np.array([str(name)], object))[0])
+    """Long enough that no other column of a wide table has the same one."""
+    return f"{hash_text([str(name)])[0]:016x}"[:8]
 
 
 def _digests(texts: Array) -> Array:

@@ -89,9 +89,9 @@ def require_unmoved(decisions: Decisions, source: Source, layout: Layout) -> Non
             for check in checks
         ]
     )
-    tag_of = {
-        n: tag for n, tag in zip(source.columns, _tags(source.columns), strict=True) if tag in then
-    }
+    tags = pd.Series(_tags(source.columns), list(source.columns))
+    # These tags are short, and one that two columns share says nothing of either.
+    tag_of = tags[tags.isin(list(then)) & ~tags.duplicated(keep=False)].to_dict()
     if not tag_of:
         return
     now, moved = columns_of(rows, ids, source, list(tag_of)), []

@@ -129,3 +129,11 @@ def test_another_image_under_the_same_name_is_another_row(tmp_path):
     (folder / "disc/0.png").write_bytes((folder / "cross/0.png").read_bytes())
     with pytest.raises(LabelAuditError, match=r"has changed or moved, for 'disc/0\.png'"):
         judge_spot_check(folder, "label", path)
+
+
+def test_a_wide_table_is_not_taken_for_another_by_its_column_names(tmp_path, rng):
+    """Among this many names, a short digest gives some checked column a twin."""
+    frame = pd.DataFrame(rng.normal(size=(12, 9000))).add_prefix("gene_").assign(label=[0, 1] * 6)
+    draw_spot_check(frame, "label", path := tmp_path / "spot.csv")
+    pd.read_csv(path, **TEXT).assign(decision="keep").to_csv(path, index=False)
+    assert judge_spot_check(frame, "label", path).n_reviewed == 12

@@ -25,7 +25,7 @@ function asResaved(text) {
 // Whether two content checks agree in every column that both have. See content.py.
 function isSameContent(check, other) {
   const digests = (text) =>
-    new Map([...text.matchAll(/k(\w{4})(\w{4})\w\w/g)].map((part) => part.slice(1)));
+    new Map([...text.matchAll(/k(\w{8})(\w{4})\w\w/g)].map((part) => part.slice(1)));
   const theirs = digests(other);
   const shared = [...digests(check)].filter(([column]) => theirs.has(column));
   return shared.length
