@@ -7,7 +7,7 @@ from benchmarks.measure import alone, timed
 from benchmarks.speed import compare, noisy
 from gx_label_noise.detectors import build_graph, separability
 from gx_label_noise.detectors.arrays import distinct_rows
-from gx_label_noise.detectors.graphs.insertion import links_after_inserting
+from gx_label_noise.detectors.streaming import links_after_inserting
 
 SAMPLED_POINTS = 200
 

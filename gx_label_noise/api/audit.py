@@ -10,7 +10,8 @@ from gx_label_noise.api.declared import takes
 from gx_label_noise.api.export import export_suspects
 from gx_label_noise.api.opening import open_table
 from gx_label_noise.api.reporting import framed, report_on
-from gx_label_noise.detectors import NoiseRate, Separability
+from gx_label_noise.detectors.cut_weight import Separability
+from gx_label_noise.detectors.rates import NoiseRate
 from gx_label_noise.engine.examination import Examination
 from gx_label_noise.engine.listing import QUEUE_COLUMNS
 from gx_label_noise.engine.summary import STORED, result_of

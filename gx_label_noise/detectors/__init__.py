@@ -10,16 +10,14 @@ if TYPE_CHECKING:
         kernel_target_alignment,
         wilks_lambda,
     )
-    from gx_label_noise.detectors.cleaning import CleanedClassifier, LabelCleaner
+    from gx_label_noise.detectors.cleaning import CleanedClassifier, LabelCleaner, corrupt_labels
     from gx_label_noise.detectors.consensus.detector import ConsensusDetector
-    from gx_label_noise.detectors.corruption import corrupt_labels
-    from gx_label_noise.detectors.cut_edge import CutEdgeDetector
+    from gx_label_noise.detectors.cut_edge import CutEdgeDetector, RelaxationDetector
     from gx_label_noise.detectors.cut_weight import Separability, separability
     from gx_label_noise.detectors.graphs.build import build_graph
     from gx_label_noise.detectors.graphs.graph import Graph
     from gx_label_noise.detectors.margin.detector import MarginDetector
     from gx_label_noise.detectors.rates import NoiseRate
-    from gx_label_noise.detectors.relaxation import RelaxationDetector
     from gx_label_noise.detectors.streaming import StreamingSeparability
 
 # Loaded on first use, so that a command pays only for the detector that it runs.
@@ -31,7 +29,7 @@ _LAZY = {
     "CleanedClassifier": "cleaning",
     "LabelCleaner": "cleaning",
     "ConsensusDetector": "consensus.detector",
-    "corrupt_labels": "corruption",
+    "corrupt_labels": "cleaning",
     "CutEdgeDetector": "cut_edge",
     "Separability": "cut_weight",
     "separability": "cut_weight",
@@ -39,7 +37,7 @@ _LAZY = {
     "Graph": "graphs.graph",
     "MarginDetector": "margin.detector",
     "NoiseRate": "rates",
-    "RelaxationDetector": "relaxation",
+    "RelaxationDetector": "cut_edge",
     "StreamingSeparability": "streaming",
 }
 

@@ -10,13 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gx_label_noise.choices import SUSPECT, UNASSESSED
-from gx_label_noise.detectors.rates import (
-    NoiseRate,
-    moved_to,
-    part_rate,
-    segment_rate,
-    widened,
-)
+from gx_label_noise.detectors.rates import NoiseRate, moved_to, part_rate, segment_rate, widened
 from gx_label_noise.engine.grading import Grader
 from gx_label_noise.engine.labellers import readings_of_labellers, still_open, with_peoples_errors
 from gx_label_noise.engine.listing import Listing

@@ -10,7 +10,7 @@ from sklearn.feature_extraction import FeatureHasher
 from sklearn.preprocessing import normalize
 
 from gx_label_noise.detectors.arrays import MAX_CELLS, Array, look_up
-from gx_label_noise.detectors.lineage.groups import copy_groups
+from gx_label_noise.detectors.lineage.near import copy_groups
 from gx_label_noise.engine.images import OUTLINE_WIDTH, outlines
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError

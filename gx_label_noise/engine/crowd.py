@@ -17,12 +17,7 @@ from gx_label_noise.detectors.graded_votes import (
     masi_distances,
     ordinal_positions,
 )
-from gx_label_noise.detectors.votes import (
-    Agreement,
-    agree,
-    annotator_errors,
-    krippendorff_alpha,
-)
+from gx_label_noise.detectors.votes import Agreement, agree, annotator_errors, krippendorff_alpha
 from gx_label_noise.engine.ballots import MAX_VOTES, Ballots, ballots_in
 from gx_label_noise.engine.pipeline import model_of
 from gx_label_noise.engine.table import Table

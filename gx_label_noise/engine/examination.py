@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 from functools import cached_property
 
 from gx_label_noise.declaring import Names, as_names
-from gx_label_noise.detectors import Separability
+from gx_label_noise.detectors.cut_weight import Separability
 from gx_label_noise.engine.assessment import Assessment
 from gx_label_noise.engine.conflicts import ConflictSearch, find_conflicts
 from gx_label_noise.engine.copies import Copies, find_copies
@@ -19,11 +19,7 @@ from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import option
 from gx_label_noise.options import Options
-from gx_label_noise.results.findings import (
-    UNASSESSED_KINDS,
-    Finding,
-    messages,
-)
+from gx_label_noise.results.findings import UNASSESSED_KINDS, Finding, messages
 from gx_label_noise.results.sections import Basis
 from gx_label_noise.review.decisions import Decisions
 from gx_label_noise.tables.classes import by_class, require_two_classes

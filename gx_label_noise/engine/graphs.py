@@ -7,8 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gx_label_noise.detectors import CutEdgeDetector, Graph, Separability, build_graph, separability
 from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.cut_edge import CutEdgeDetector
+from gx_label_noise.detectors.cut_weight import Separability, separability
+from gx_label_noise.detectors.graphs.build import build_graph
+from gx_label_noise.detectors.graphs.graph import Graph
 from gx_label_noise.engine.grading import Grades
 from gx_label_noise.engine.listing import Listing
 from gx_label_noise.engine.screening import columns_to_ignore

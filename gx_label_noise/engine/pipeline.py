@@ -7,8 +7,8 @@ from collections.abc import Hashable
 from dataclasses import replace
 
 from gx_label_noise import detectors
-from gx_label_noise.detectors import ConsensusDetector
 from gx_label_noise.detectors.base import Detector
+from gx_label_noise.detectors.consensus.detector import ConsensusDetector
 from gx_label_noise.engine.assessment import Assessment
 from gx_label_noise.engine.fitting import fit
 from gx_label_noise.engine.grading import Grader

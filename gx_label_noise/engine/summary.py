@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from gx_label_noise.declaring import as_names
-from gx_label_noise.detectors import Separability
+from gx_label_noise.detectors.cut_weight import Separability
 from gx_label_noise.engine.assessment import Assessment
 from gx_label_noise.engine.conflicts import ConflictSearch
 from gx_label_noise.engine.examination import Examination

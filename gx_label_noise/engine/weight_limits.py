@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from gx_label_noise.detectors import corrupt_labels, separability
 from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.cleaning import corrupt_labels
+from gx_label_noise.detectors.cut_weight import separability
 from gx_label_noise.detectors.parallel import run_all
 from gx_label_noise.engine.graphs import sample_points, shared_graph
 from gx_label_noise.engine.table import Table

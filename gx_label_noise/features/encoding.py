@@ -18,9 +18,7 @@ from gx_label_noise.features.pretrained import Pictures, Sentences
 from gx_label_noise.features.roles import Column
 from gx_label_noise.naming import option
 from gx_label_noise.saving import saved
-from gx_label_noise.tables.values import (
-    plain,
-)
+from gx_label_noise.tables.values import plain
 
 MAX_WIDTH = 20_000
 

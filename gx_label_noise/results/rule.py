@@ -15,14 +15,7 @@ from gx_label_noise.results.advice import (
 from gx_label_noise.results.findings import Finding, messages
 from gx_label_noise.results.result import AuditResult, Section
 from gx_label_noise.results.reviews import disproved, on_spot_check
-from gx_label_noise.results.sections import (
-    Conflicts,
-    Rate,
-    Rates,
-    Record,
-    Scores,
-    VoteSummary,
-)
+from gx_label_noise.results.sections import Conflicts, Rate, Rates, Record, Scores, VoteSummary
 from gx_label_noise.results.verdict import Reason, State, Verdict, against_limit, overall
 from gx_label_noise.wording import agreeing, count_of, exact_percent, name_some, percent, spell
 

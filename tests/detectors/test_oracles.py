@@ -10,12 +10,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 from gx_label_noise.detectors.learners.forest import add_votes
 from gx_label_noise.detectors.learners.growing import ENTROPY, GINI, VARIANCE, Columns, Rule, grow
-from gx_label_noise.detectors.learners.ridge import LinearView
+from gx_label_noise.detectors.learners.ridge import LinearView, Projection
 from gx_label_noise.detectors.learners.rows import Rows, TrainingSet
-from gx_label_noise.detectors.learners.spaces import Projection
-from gx_label_noise.detectors.numbers.mixture import Mixture
+from gx_label_noise.detectors.numbers.mixture import Mixture, Scale
 from gx_label_noise.detectors.numbers.regression import Expected
-from gx_label_noise.detectors.numbers.scale import Scale
 from gx_label_noise.detectors.tags.lists import ListLikelihood
 from gx_label_noise.detectors.tags.weights import TagLikelihood
 from gx_label_noise.kinds.classes.discriminant import Discriminant

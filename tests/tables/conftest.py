@@ -6,7 +6,7 @@ import pytest
 import gx_label_noise.expectations as gxl
 from gx_label_noise import LabelAuditError, audit_labels
 from gx_label_noise.declaring import declared
-from gx_label_noise.detectors.consensus.model import Consensus
+from gx_label_noise.detectors.consensus.detector import Consensus
 from gx_label_noise.options import Options
 from tests.gate import reason, validate
 

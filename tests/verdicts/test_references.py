@@ -6,7 +6,7 @@ import pytest
 
 from gx_label_noise import audit_labels, fit_reference
 from gx_label_noise.detectors import corrupt_labels
-from gx_label_noise.detectors.baseline import Baseline, Misfit
+from gx_label_noise.detectors.rates import Baseline, Misfit
 
 TAGS = np.array(["red", "round", "ripe"])
 

@@ -1,19 +1,197 @@
-"""`ConsensusDetector`."""
+"""The fitted consensus, an ensemble of views under a noise model, and `ConsensusDetector` around it."""
 
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import sparse
+from scipy import sparse, special
 from sklearn.utils.validation import check_is_fitted
 
-from gx_label_noise.detectors.arrays import Array, as_labels
-from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, Detector
-from gx_label_noise.detectors.consensus.model import Consensus
-from gx_label_noise.detectors.learners.rows import Features
-from gx_label_noise.detectors.rates import moved_to, part_rate
+from gx_label_noise.detectors.arrays import Array, as_labels, class_order, distinct_rows
+from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, Detector, Evidence
+from gx_label_noise.detectors.consensus.ensemble import Ensemble
+from gx_label_noise.detectors.consensus.mapping import find_shift
+from gx_label_noise.detectors.consensus.noise_model import NoiseModel, Stacker
+from gx_label_noise.detectors.consensus.views import ClassTrainingSet
+from gx_label_noise.detectors.learners.held_out import HeldOut, arrange
+from gx_label_noise.detectors.learners.rows import Features, Rows
+from gx_label_noise.detectors.parallel import blocks, one_blas_thread, run_all
+from gx_label_noise.detectors.rates import NoiseRate, moved_to, part_rate
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.saving import saved
+
+MAX_FIT_ROWS = 200_000
+"""More rows cost minutes, and change no score by much."""
+_MAX_FIT_CELLS = 40_000_000
+"""Rows times classes. Each view holds that many predictions."""
+
+
+@saved("canonical", "magnitude", "code_of_rank")
+@dataclass(frozen=True, eq=False)
+class Canonical:
+    """A form of the data that depends on neither the units' last digits nor the classes' names.
+
+    Attributes:
+        magnitude: The largest fitted value.
+        code_of_rank: The caller's class codes, largest class first. Inside, classes go by rank.
+    """
+
+    magnitude: float
+    code_of_rank: Array
+
+    @property
+    def rank_of_code(self) -> Array:
+        return np.argsort(self.code_of_rank)
+
+    def rows(self, features: Features) -> Rows:
+        """In no unit, as rows that were not fitted are."""
+        rows = Rows.of(features, self.magnitude)
+        return replace(rows, probabilities=self._probabilities(features))
+
+    def _probabilities(self, features: Features) -> Array | None:
+        if features.probabilities is None:
+            return None
+        given = np.asarray(features.probabilities, float)
+        shape = len(features.matrix), len(self.code_of_rank)
+        if given.shape != shape or not ((given >= 0) & (given <= 1 + 1e-6)).all():
+            raise LabelAuditError(
+                f"The probabilities must be {shape[0]} x {shape[1]} numbers from 0 to 1, none missing."
+            )
+        return given[:, self.code_of_rank]
+
+
+@saved("predictor", "canonical", "ensemble", "stacker", "class_shares")
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """The part of a consensus that gives Q for rows that it has not seen.
+
+    Attributes:
+        class_shares: The true classes' estimated shares of the training rows.
+    """
+
+    canonical: Canonical
+    ensemble: Ensemble
+    stacker: Stacker
+    class_shares: Array
+
+    def class_probabilities(self, features: Features, n_jobs: int | None) -> Array:
+        """(rows, classes) Q, with every fitted row allowed to vouch."""
+        return self.by_rank(self.canonical.rows(features), n_jobs)[:, self.canonical.rank_of_code]
+
+    def by_rank(self, rows: Rows, n_jobs: int | None) -> Array:
+        def of_block(block: slice) -> Array:
+            return self.stacker(self.ensemble.predict(rows.take(block)))
+
+        n_classes = len(self.class_shares)
+        size = 4096 if n_classes <= 20 else 1024
+        parts = run_all(of_block, blocks(len(rows.X), size), n_jobs)
+        return np.concatenate(parts or [np.empty((0, n_classes))])
+
+
+@dataclass(frozen=True, eq=False)
+class Consensus:
+    """It judges any rows, and gives a fitted row the answer that it got when it was held out."""
+
+    predictor: Predictor
+    fitted: HeldOut
+    noise: NoiseModel
+    n_jobs: int | None
+
+    @classmethod
+    def fit(
+        cls,
+        features: Features,
+        codes: Array,
+        *,
+        classifier: Any = None,
+        random_state: int | None = 0,
+        n_jobs: int | None = None,
+    ) -> "Consensus":
+        """`codes` number the classes from 0, and every class occurs."""
+        n_classes = int(codes.max()) + 1
+        _require_fittable(len(codes), n_classes)
+        seed = int(np.random.default_rng(random_state).integers(2**30))
+
+        # Rows and classes are put in an order of their own, so that neither's order or names matter.
+        point_of = distinct_rows(Rows.of(features, features.magnitude).X)[1]
+        canonical = Canonical(features.magnitude, class_order(codes, point_of))
+        ranks, rows = canonical.rank_of_code[codes], canonical.rows(features)
+        arranged = arrange(features, rows, ranks, seed, n_jobs, are_classes=True)
+        given = ranks[arranged.chosen]
+
+        def learn(restored: Array | None) -> tuple[Ensemble, NoiseModel, Array]:
+            taught = given if restored is None else restored
+            training = ClassTrainingSet.of(
+                arranged.rows, taught, n_classes, arranged.units.grouped, seed
+            )
+            ensemble, held_out = Ensemble.fit(training, classifier, n_jobs)
+            with one_blas_thread():
+                noise = NoiseModel.fit(held_out, given, n_jobs, restored)
+                return ensemble, noise, noise.class_probabilities(held_out)
+
+        ensemble, noise, probabilities = learn(None)
+        shift = find_shift(given[:, None] == np.arange(n_classes), probabilities @ noise.transition)
+        if shift and shift.is_missed_by(noise.noise_rate) and shift.restored.any(axis=0).all():
+            ensemble, noise, probabilities = learn(shift.restored.argmax(axis=1))
+        shares = probabilities.mean(axis=0)[canonical.rank_of_code]
+        predictor = Predictor(canonical, ensemble, noise.class_probabilities, shares)
+        return cls(predictor, HeldOut.of(arranged, probabilities), noise, n_jobs)
+
+    @property
+    def canonical(self) -> Canonical:
+        return self.predictor.canonical
+
+    @property
+    def noise_rate(self) -> NoiseRate:
+        return self.noise.noise_rate
+
+    @property
+    def transition(self) -> Array:
+        """T, by the caller's class codes."""
+        ranks = self.canonical.rank_of_code
+        return self.noise.transition[np.ix_(ranks, ranks)]
+
+    def held_out(self, features: Features, codes: Array) -> Array:
+        """(rows, classes) Q, with neither a row nor its unit allowed to vouch for it."""
+        return self._held_out_by_rank(features, codes)[:, self.canonical.rank_of_code]
+
+    def judge(self, features: Features, codes: Array) -> tuple[Evidence, Array, Array]:
+        """The evidence on each row, its log likelihood ratio of wrong to right, and its likeliest class."""
+        probabilities = self._held_out_by_rank(features, codes)
+        code_of_rank = self.canonical.code_of_rank
+        evidence, log_ratio = self.noise.judge(probabilities, self.canonical.rank_of_code[codes])
+        likeliest = code_of_rank[probabilities.round(9).argmax(axis=1)]
+        return (
+            evidence._replace(alternative=code_of_rank[evidence.alternative]),
+            log_ratio,
+            likeliest,
+        )
+
+    def _held_out_by_rank(self, features: Features, codes: Array) -> Array:
+        rows, ranks = self.canonical.rows(features), self.canonical.rank_of_code[codes]
+        predict = partial(self.predictor.by_rank, n_jobs=self.n_jobs)
+        probabilities, member = self.fitted.recall(features, rows, ranks, predict)
+
+        # Copies that disagree were labelled separately, so there each other label is a vote.
+        if (disputed := np.flatnonzero(member.copy_labels.sum(axis=1))).size:
+            own_vote = np.arange(probabilities.shape[1]) == ranks[disputed, None]
+            votes = np.maximum(member.copy_labels[disputed].toarray() - own_vote, 0)
+            log_likelihood = votes @ np.log(self.noise.transition + 1e-3).T
+            log_prior = np.log(probabilities[disputed])
+            probabilities[disputed] = special.softmax(log_prior + log_likelihood, axis=1)
+        return np.asarray(probabilities)
+
+
+def _require_fittable(n_rows: int, n_classes: int) -> None:
+    most = min(MAX_FIT_ROWS, _MAX_FIT_CELLS // n_classes)
+    if n_rows > most:
+        raise LabelAuditError(
+            f"At most {most:,} rows of {n_classes} classes can be fitted; got {n_rows:,}. "
+            "Fit on a sample and pass the rest to score_labels, as audit_labels does."
+        )
 
 
 class ConsensusDetector(Detector):

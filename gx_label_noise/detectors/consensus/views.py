@@ -1,4 +1,4 @@
-"""What the views of classes learn from, the neighbours' vote, and the views that users bring.
+"""The views of classes: the neighbours' vote, models with few parameters, and those that users bring.
 
 A prediction is a (rows, classes) array of probabilities or of log probabilities. A view may give one
 of each.
@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import linalg, optimize, special
 from sklearn.base import clone
+from sklearn.linear_model import Ridge
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.graphs.neighbours import nearest
-from gx_label_noise.detectors.learners.rows import Rows, TrainingSet, View
-from gx_label_noise.detectors.learners.spaces import Projection
+from gx_label_noise.detectors.learners.ridge import Projection
+from gx_label_noise.detectors.learners.rows import FOLDS, Rows, TrainingSet, View
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.saving import saved
 
@@ -133,3 +135,162 @@ class ClassifierView(View):
                 found[members] = 0
                 found[np.ix_(members, model.classes_)] = model.predict_proba(rows.X[members])
         return [found, log_of(found, 1e-4)]
+
+
+_SLOW_FOLDS = 5
+_LARGE_DIMENSIONS = 192
+"""A large table's line keeps this many principal axes, which bounds the cost of each step."""
+_ROWS_A_WEIGHT = 10
+"""The line settles on this many rows for each of its weights, so a longer table is thinned."""
+_LEAST_ROWS = 4000
+"""It is never thinned below this, for the sake of rare classes."""
+_ASSUMED_NOISE = 0.1
+"""The share of wrong labels that the line expects. It only has to stop them from pulling without bound."""
+_QUADRATIC_DIMENSIONS = 40
+"""Each class has a covariance of this size, which a few hundred rows can still fill."""
+_DEGREES_OF_FREEDOM = 8
+"""Of each class's Student t. A normal would let one far row outweigh every other view."""
+
+
+@saved("logistic", "space", "intercept", "weights")
+class LogisticView(View):
+    """Logistic regression that expects some wrong labels, so that they do not flatten it."""
+
+    def __init__(self, axes: Projection, variances: Array) -> None:
+        self.axes, self.variances = axes, variances
+
+    def _design(self, X: Array) -> Array:
+        return np.column_stack([self.space(X), np.full(len(X), self.intercept)])
+
+    def _penalty(self, training: ClassTrainingSet) -> float:
+        """Ridge regression's best penalty by leave-one-out, on the logistic loss's scale."""
+        scores, target = self.axes(training.rows.X), training.targets - training.mean
+        penalties = 10.0 ** np.arange(0, 4.6, 0.5)
+        shrinks = 1 / (self.variances[:, None] * len(scores) + penalties)
+        moments, leverages = scores.T @ target, scores**2 @ shrinks + 1 / len(scores)
+        errors = [
+            (
+                ((target - scores @ (moments * shrink[:, None])) / (1.001 - leverage[:, None])) ** 2
+            ).sum()
+            for shrink, leverage in zip(shrinks.T, leverages.T, strict=True)
+        ]
+        return float(max(0.1 * penalties[np.argmin(errors)] / training.n_classes, 0.1))
+
+    def fit(self, training: ClassTrainingSet) -> list[Array]:
+        size = training.n_classes
+        if large := training.rows.X.size * size > 2e7:  # fewer directions, folds and steps
+            self.variances = self.variances[: max(_LARGE_DIMENSIONS, size)]
+            self.axes = self.axes.scaled(np.ones(len(self.variances)))
+        penalty = self._penalty(training)
+        curvature = 0.2 * len(training.codes) / size
+        scale = 1 / np.sqrt(self.variances * curvature + penalty)  # makes the Hessian near identity
+        self.space, self.intercept = self.axes.scaled(scale), 1 / np.sqrt(curvature)
+        design, ridge = self._design(training.rows.X), np.r_[penalty * scale**2, 1e-3]
+        design = design.astype(np.float32 if large else np.float64)
+        self.weights = []
+        for fold in range(3 if large else _SLOW_FOLDS):
+            kept = np.flatnonzero(training.rows.folds % (3 if large else _SLOW_FOLDS) != fold)
+            kept = kept[
+                :: max(1, len(kept) // max(_LEAST_ROWS, _ROWS_A_WEIGHT * design.shape[1] * size))
+            ]
+            self.weights.append(
+                _fit_logistic(
+                    design[kept], training.codes[kept], training.mean, ridge, 12 if large else 40
+                )
+            )
+        return self.predict(training.rows)
+
+    def predict(self, rows: Rows) -> list[Array]:
+        design = self._design(rows.X)
+        logits = np.empty((len(design), len(self.weights[0])))
+        for fold, weights in enumerate(self.weights):
+            members = rows.in_fold(fold, len(self.weights))
+            logits[members] = design[members] @ weights.T
+        found = special.softmax(logits, axis=1)
+        return [found, log_of(found, 5e-5)]
+
+
+def _fit_logistic(design: Array, codes: Array, shares: Array, ridge: Array, steps: int) -> Array:
+    rows, by_chance = np.arange(len(codes)), _ASSUMED_NOISE * shares[codes]
+
+    def loss(flat: Array) -> tuple[float, Array]:
+        weights = flat.reshape(len(shares), -1)
+        chances = weights.astype(design.dtype) @ design.T
+        chances = np.exp(np.maximum(chances - chances.max(axis=0), -30))
+        chances /= chances.sum(axis=0)
+        right = (1 - _ASSUMED_NOISE) * chances[codes, rows]
+        chances[codes, rows] -= 1
+        chances *= (right / (right + by_chance)).astype(design.dtype)
+        value = (ridge * weights**2).sum() / 2 - np.log(right + by_chance + 1e-300).sum()
+        return float(value), (chances @ design + ridge * weights).ravel()
+
+    start = np.zeros(len(shares) * design.shape[1])
+    options = {"maxiter": steps, "ftol": 1e-6}
+    found = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
+    return np.asarray(found.x.reshape(len(shares), -1))
+
+
+@saved("quadratic", "space", "densities")
+class QuadraticView(View):
+    """One multivariate t density per class, its scatter shrunk towards the pooled scatter."""
+
+    def __init__(self, axes: Projection, variances: Array) -> None:
+        self.space = axes.scaled(1 / np.sqrt(variances[:_QUADRATIC_DIMENSIONS] + 0.01))
+
+    def fit(self, training: ClassTrainingSet) -> list[Array]:
+        points = self.space(training.rows.X)
+        width, self.densities = points.shape[1], []
+        for fold in range(FOLDS if training.n_classes <= 100 else 2):
+            kept = training.rows.folds % (FOLDS if training.n_classes <= 100 else 2) != fold
+            members = [
+                points[kept & (training.codes == code)] for code in range(training.n_classes)
+            ]
+            centres = [part.sum(axis=0) / max(1, len(part)) for part in members]
+            scatters = [(part - c).T @ (part - c) for part, c in zip(members, centres, strict=True)]
+            shared = sum(scatters) / max(1, kept.sum()) + 0.02 * np.eye(width)
+            densities = []
+            for part, centre, scatter in zip(members, centres, scatters, strict=True):
+                root = linalg.cholesky((scatter + width * shared) / (len(part) + width))
+                log_scale = np.log(len(part) + 1e-3) - np.log(np.diag(root)).sum()
+                densities.append((centre, linalg.inv(root), log_scale))
+            self.densities.append(densities)
+        return self.predict(training.rows)
+
+    def predict(self, rows: Rows) -> list[Array]:
+        points = self.space(rows.X)
+        logits = np.empty((len(points), len(self.densities[0])))
+        for fold, densities in enumerate(self.densities):
+            members = rows.in_fold(fold, len(self.densities))
+            part = points[members]
+            for code, (centre, whiten, log_scale) in enumerate(densities if len(members) else ()):
+                white = (part - centre) @ whiten
+                squared = np.einsum("ij,ij->i", white, white)
+                logits[members, code] = log_scale - (
+                    points.shape[1] + _DEGREES_OF_FREEDOM
+                ) / 2 * np.log1p(squared / _DEGREES_OF_FREEDOM)
+        return [log_of(special.softmax(logits, axis=1), 0.005)]
+
+
+@saved("words", "models")
+class WordView(View):
+    """Ridge regression on sparse features, such as the full TF-IDF of a text."""
+
+    def fit(self, training: ClassTrainingSet) -> list[Array]:
+        words, target = training.rows.words, training.targets
+        assert words is not None
+        folds = FOLDS if words.nnz * training.n_classes < 5e6 else 3
+        self.models = []
+        for fold in range(folds):
+            kept = training.rows.folds % folds != fold
+            model = Ridge(1.0, solver="sparse_cg", tol=1e-2).fit(words[kept], target[kept])
+            self.models.append((model.coef_.T.astype(np.float32), model.intercept_))
+        return self.predict(training.rows)
+
+    def predict(self, rows: Rows) -> list[Array]:
+        if rows.words is None:
+            raise LabelAuditError("The detector was fitted with words, so pass them here too.")
+        found = np.empty((len(rows.X), len(self.models[0][1])))
+        for fold, (weights, intercept) in enumerate(self.models):
+            members = rows.in_fold(fold, len(self.models))
+            found[members] = rows.words[members] @ weights + intercept
+        return [found]

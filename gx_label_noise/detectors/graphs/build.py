@@ -1,18 +1,23 @@
 """`build_graph`: from a matrix to a proximity graph."""
 
+from itertools import combinations
 from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.cluster.hierarchy import DisjointSet
+from scipy.spatial import Delaunay, QhullError
 
 from gx_label_noise.choices import GRAPHS, METRICS
 from gx_label_noise.detectors.arrays import Array, as_matrix, distinct_rows
-from gx_label_noise.detectors.graphs import regions_tree
-from gx_label_noise.detectors.graphs.approximate import approximate_neighbours
 from gx_label_noise.detectors.graphs.graph import Graph
-from gx_label_noise.detectors.graphs.knn import knn_links
-from gx_label_noise.detectors.graphs.regions import exact_links, restricted_links
-from gx_label_noise.detectors.graphs.subgraphs import delaunay_links, spanning_links
+from gx_label_noise.detectors.graphs.neighbours import TIE, approximate_neighbours, nearest
+from gx_label_noise.detectors.graphs.regions import (
+    MAX_TREE_DIMENSIONS,
+    exact_links,
+    restricted_links,
+    tree_links,
+)
 from gx_label_noise.detectors.parallel import blocks
 from gx_label_noise.errors import LabelAuditError, require_choice
 
@@ -53,7 +58,7 @@ def build_graph(
     matrix = as_matrix(X)
     points, point_of = distinct_rows(_directions(matrix) if metric == "cosine" else matrix)
     if approximate is None:
-        wide = points.shape[1] > regions_tree.MAX_DIMENSIONS
+        wide = points.shape[1] > MAX_TREE_DIMENSIONS
         approximate = kind == "rng" and wide and len(points) > EXACT_UP_TO
 
     if len(points) == 1:
@@ -99,11 +104,11 @@ def _directions(matrix: Array) -> Array:
 
 
 def _empty_region_links(points: Array, gabriel: bool, n_jobs: int | None) -> Array:
-    if points.shape[1] <= regions_tree.MAX_DIMENSIONS:
-        return regions_tree.tree_links(points, gabriel, n_jobs)
+    if points.shape[1] <= MAX_TREE_DIMENSIONS:
+        return tree_links(points, gabriel, n_jobs)
     if gabriel and len(points) > MAX_GABRIEL_POINTS:
         raise LabelAuditError(
-            f"Past {regions_tree.MAX_DIMENSIONS} dimensions a Gabriel graph is dense, and is limited "
+            f"Past {MAX_TREE_DIMENSIONS} dimensions a Gabriel graph is dense, and is limited "
             f"to {MAX_GABRIEL_POINTS:,} distinct rows; got {len(points):,}. Use 'rng' or a sample."
         )
     return exact_links(points, gabriel, n_jobs)
@@ -122,3 +127,86 @@ def resolve_graph(
             f"The graph has {len(graph.point_of)} rows but X has {np.shape(X)[0]}. Build it from X."
         )
     return graph
+
+
+def knn_links(points: Array, counts: Array, k: int, n_jobs: int | None) -> Array:
+    """Join i to j when fewer than `k` rows are strictly nearer to i, so that all ties are kept.
+
+    `counts` gives the rows at each point; a row's own copies are its nearest neighbours.
+    """
+    everyone = np.arange(len(points))
+    pending = everyone[counts <= k]
+    links = [np.empty((0, 2), np.intp)]
+    width = k + 4
+    while len(pending):
+        width = min(width, len(points) - 1)
+        near = nearest(points[pending], points, width, groups=(pending, everyone), n_jobs=n_jobs)
+        reached = counts[pending, None] - 1 + np.cumsum(counts[near.rows], axis=1)
+        last = np.minimum((reached < k).sum(axis=1), width - 1)
+        within = near.squared * (1 - TIE) <= near.squared[np.arange(len(pending)), last, None]
+        settled = ~within[:, -1] | (width == len(points) - 1)
+        rows, ranks = np.nonzero(within & settled[:, None])
+        links.append(np.column_stack([pending[rows], near.rows[rows, ranks]]))
+        pending, width = pending[~settled], width * 4
+    return np.concatenate(links)
+
+
+MAX_DELAUNAY_POINTS = {2: 2_000_000, 3: 500_000, 4: 50_000, 5: 10_000, 6: 2_000}
+"""By dimension. The number of simplices per point grows about sixfold with each one."""
+
+
+def delaunay_links(points: Array, *, urquhart: bool) -> Array:
+    """The Delaunay edges; for Urquhart, without the strictly longest side of any triangle."""
+    centred = points - points.mean(axis=0)
+    _, spread, axes = np.linalg.svd(centred, full_matrices=False)
+    flat = centred @ axes[spread > spread[0] * 1e-10].T / spread[0]  # Qhull needs full rank
+    dimensions = flat.shape[1]
+    if dimensions == 1:
+        order = np.argsort(flat[:, 0], kind="stable")
+        return np.column_stack([order[:-1], order[1:]])
+    if len(points) > MAX_DELAUNAY_POINTS.get(dimensions, 0):
+        limits = ", ".join(f"{rows:,} rows in {d}" for d, rows in MAX_DELAUNAY_POINTS.items())
+        raise LabelAuditError(
+            f"Delaunay and Urquhart graphs are limited to {limits} dimensions; got "
+            f"{len(points):,} rows in {dimensions}. Use 'rng' or 'gabriel'."
+        )
+    try:
+        mesh = Delaunay(flat)
+    except QhullError as error:
+        raise LabelAuditError("The rows are too nearly flat to triangulate. Use 'rng'.") from error
+    if len(mesh.coplanar):
+        raise LabelAuditError("Some rows are too close to triangulate. Round them, or use 'rng'.")
+
+    simplices = np.sort(mesh.simplices, axis=1).astype(np.int64)
+    corners = range(dimensions + 1)
+    keys = {
+        (a, b): simplices[:, a] * len(points) + simplices[:, b] for a, b in combinations(corners, 2)
+    }
+    kept = np.unique(np.concatenate(list(keys.values())))
+    if urquhart:
+        squared = {
+            (a, b): ((flat[simplices[:, a]] - flat[simplices[:, b]]) ** 2).sum(axis=1)
+            for a, b in keys
+        }
+        for a, b in keys:
+            longest = np.zeros(len(simplices), bool)
+            for c in set(corners) - {a, b}:
+                others = np.maximum(squared[min(a, c), max(a, c)], squared[min(b, c), max(b, c)])
+                longest |= others < squared[a, b] * (1 - TIE)
+            kept = np.setdiff1d(kept, keys[a, b][longest])
+    return np.column_stack(np.divmod(kept, len(points)))
+
+
+def spanning_links(links: Array, lengths: Array, n_points: int) -> Array:
+    """Which links lie in some minimum spanning tree. Their union needs no rule for ties."""
+    order = np.argsort(lengths, kind="stable")
+    ordered, pairs = lengths[order].tolist(), links[order].tolist()
+    joined = DisjointSet(range(n_points))
+    keep = np.zeros(len(links), bool)
+    shorter = 0
+    for place, length in enumerate(ordered):
+        while ordered[shorter] < length * (1 - TIE / 2):
+            joined.merge(*pairs[shorter])
+            shorter += 1
+        keep[order[place]] = not joined.connected(*pairs[place])
+    return keep

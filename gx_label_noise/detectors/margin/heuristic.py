@@ -12,8 +12,13 @@ from sklearn.linear_model import RidgeCV
 from sklearn.svm import LinearSVC
 
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.margin.problem import Problem, Solution, best_of
-from gx_label_noise.detectors.margin.program import concentrate, fit_exactly
+from gx_label_noise.detectors.margin.problem import (
+    Problem,
+    Solution,
+    best_of,
+    concentrate,
+    fit_exactly,
+)
 
 _TINY, _SMALL = 1_000, 100_000
 """Rows x features x heads up to which every fit is exact, and up to which the search is thorough."""

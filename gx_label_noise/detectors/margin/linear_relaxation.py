@@ -9,8 +9,9 @@ import clarabel
 import numpy as np
 from scipy import sparse
 
-from gx_label_noise.detectors.margin.problem import Problem, Solution
-from gx_label_noise.detectors.margin.program import (
+from gx_label_noise.detectors.margin.problem import (
+    Problem,
+    Solution,
     classifier_in,
     concentrate,
     formulate,

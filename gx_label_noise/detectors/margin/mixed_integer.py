@@ -8,8 +8,15 @@ from scipy.spatial.distance import cdist
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.margin import heuristic
-from gx_label_noise.detectors.margin.problem import Problem, Solution, best_of
-from gx_label_noise.detectors.margin.program import Program, classifier_in, fit_exactly, formulate
+from gx_label_noise.detectors.margin.problem import (
+    Problem,
+    Program,
+    Solution,
+    best_of,
+    classifier_in,
+    fit_exactly,
+    formulate,
+)
 from gx_label_noise.errors import import_extra
 
 MAX_HINGES, MAX_FEATURES = 1_000, 500

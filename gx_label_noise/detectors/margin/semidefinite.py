@@ -14,8 +14,14 @@ import numpy as np
 from scipy import sparse
 
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.margin.problem import Problem, Solution, best_of
-from gx_label_noise.detectors.margin.program import concentrate, fit_exactly, solve_conic
+from gx_label_noise.detectors.margin.problem import (
+    Problem,
+    Solution,
+    best_of,
+    concentrate,
+    fit_exactly,
+    solve_conic,
+)
 
 MAX_FEATURES, MAX_HINGES = 30, 2_000
 _ROOT_2 = np.sqrt(2)

@@ -12,7 +12,7 @@ from scipy import special, stats
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.learners.rows import TrainingSet
-from gx_label_noise.detectors.numbers.factors import FACTORS
+from gx_label_noise.detectors.numbers.errors import FACTORS, is_narrow
 from gx_label_noise.detectors.numbers.mixture import log_student
 from gx_label_noise.detectors.numbers.regression import quick_prediction
 
@@ -40,16 +40,6 @@ _MOST_ROUNDS = 6
 """Of the search for unrelated values. It settles in about four when 40% of the rows are wrong."""
 _LEAST_UNRELATED = 0.06
 """A smaller share of unrelated values does not mislead the regression."""
-_WIDEST_SPREAD = 0.8
-"""Of the predictions' own spread. Beyond it, right labels overlap unrelated ones too much to part them."""
-
-
-def is_narrow(spread: float, predicted: Array, unrelated: float) -> bool:
-    """Whether right labels stay near their predictions, beside how far those differ from row to row.
-
-    The more labels are set aside as `unrelated`, the easier the rest are to fit, so the more is asked.
-    """
-    return bool(spread <= _WIDEST_SPREAD * np.sqrt(1 - unrelated) * np.std(predicted))
 
 
 class Split(NamedTuple):

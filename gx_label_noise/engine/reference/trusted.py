@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD
-from gx_label_noise.detectors.baseline import Baseline
+from gx_label_noise.detectors.rates import Baseline
 from gx_label_noise.engine.fitting import fit
 from gx_label_noise.engine.reference.territory import Territory
 from gx_label_noise.engine.screening import screen

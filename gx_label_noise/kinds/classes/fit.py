@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.detectors import corrupt_labels
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD
-from gx_label_noise.detectors.baseline import Baseline
-from gx_label_noise.detectors.consensus.model import Consensus
-from gx_label_noise.detectors.consensus.transfer import Transfer
+from gx_label_noise.detectors.cleaning import corrupt_labels
+from gx_label_noise.detectors.consensus.detector import Consensus
+from gx_label_noise.detectors.consensus.noise_model import Transfer
 from gx_label_noise.detectors.learners.rows import Features
-from gx_label_noise.detectors.rates import moved_to
+from gx_label_noise.detectors.rates import Baseline, moved_to
 from gx_label_noise.kinds.base import Settings
 from gx_label_noise.kinds.classes.judge import ClassJudge
 from gx_label_noise.kinds.classes.reference import ClassKnowledge

@@ -14,11 +14,10 @@ import pandas as pd
 from scipy import special, stats
 
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.baseline import Misfit
-from gx_label_noise.detectors.consensus.model import Predictor
-from gx_label_noise.detectors.consensus.transfer import Transfer
+from gx_label_noise.detectors.consensus.detector import Predictor
+from gx_label_noise.detectors.consensus.noise_model import Transfer
 from gx_label_noise.detectors.learners.rows import Features
-from gx_label_noise.detectors.rates import BY_CHANCE, Z_90
+from gx_label_noise.detectors.rates import BY_CHANCE, Z_90, Misfit
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.kinds.classes.judge import ClassJudge
 from gx_label_noise.kinds.judging import Batch, JudgedBatch, Judgement, Knowledge

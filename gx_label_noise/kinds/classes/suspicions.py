@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from gx_label_noise.detectors.arrays import Array, distinct_rows
-from gx_label_noise.detectors.consensus.forest import ForestView
+from gx_label_noise.detectors.consensus.ensemble import ForestView
 from gx_label_noise.detectors.consensus.views import ClassTrainingSet
 from gx_label_noise.detectors.learners.rows import Rows
 from gx_label_noise.kinds.classes.joint_leaks import find_joint_leak

@@ -11,19 +11,18 @@ from scipy import special
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, DOUBTFUL_ABOVE
-from gx_label_noise.detectors.baseline import Baseline, Misfit
 from gx_label_noise.detectors.learners.rows import Features
 from gx_label_noise.detectors.numbers.detector import (
     NumberEvidence,
     NumberNoise,
     NumberPredictor,
+    NumberTransfer,
 )
-from gx_label_noise.detectors.numbers.factors import is_power_of_ten
+from gx_label_noise.detectors.numbers.errors import is_power_of_ten
 from gx_label_noise.detectors.numbers.mixture import VISIBLE_SPREADS, Mixture
 from gx_label_noise.detectors.numbers.regression import Expected
 from gx_label_noise.detectors.numbers.start import normal_scores
-from gx_label_noise.detectors.numbers.transfer import NumberTransfer
-from gx_label_noise.detectors.rates import NoiseRate, moved_to
+from gx_label_noise.detectors.rates import Baseline, Misfit, NoiseRate, moved_to
 from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.kinds.base import Settings
 from gx_label_noise.kinds.judging import Batch, Fit, Judge, JudgedBatch, Judgement, Knowledge

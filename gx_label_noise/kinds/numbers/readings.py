@@ -6,10 +6,9 @@ import numpy as np
 from sklearn.linear_model import Ridge
 
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.numbers.detector import Doubt
+from gx_label_noise.detectors.numbers.detector import Doubt, NumberTransfer
 from gx_label_noise.detectors.numbers.mixture import Mixture
-from gx_label_noise.detectors.numbers.repeated import repeats_among
-from gx_label_noise.detectors.numbers.transfer import NumberTransfer
+from gx_label_noise.detectors.numbers.regression import repeats_among
 from gx_label_noise.detectors.rates import NoiseRate, moved_to
 from gx_label_noise.naming import setting
 from gx_label_noise.results.findings import Finding

@@ -9,9 +9,8 @@ import pandas as pd
 from scipy import special
 
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.baseline import Baseline, Misfit
 from gx_label_noise.detectors.learners.rows import Features
-from gx_label_noise.detectors.rates import NoiseRate, moved_to
+from gx_label_noise.detectors.rates import Baseline, Misfit, NoiseRate, moved_to
 from gx_label_noise.detectors.tags.detector import (
     EXPECTED_RATE,
     Smoothed,
@@ -19,9 +18,9 @@ from gx_label_noise.detectors.tags.detector import (
     TagEvidence,
     TagNoise,
     TagPredictor,
+    TagTransfer,
 )
-from gx_label_noise.detectors.tags.transfer import TagTransfer
-from gx_label_noise.detectors.tags.twins import twins_among
+from gx_label_noise.detectors.tags.groups import twins_among
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.kinds.base import Settings
