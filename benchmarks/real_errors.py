@@ -19,10 +19,10 @@ from benchmarks.output import show
 from gx_label_noise import apply_review, audit_labels
 from gx_label_noise.api.audit import Audit
 from gx_label_noise.api.opening import examine
+from gx_label_noise.data.source import FrameSource
 from gx_label_noise.detectors.sequential import SequentialTest
 from gx_label_noise.engine.table import Table
 from gx_label_noise.options import Options
-from gx_label_noise.tables.streamed import FrameSource
 
 SETS = {
     "people": [

@@ -11,9 +11,9 @@ from sklearn.metrics import average_precision_score, f1_score
 from gx_label_noise import LabelAuditError
 from gx_label_noise.api.audit import Audit
 from gx_label_noise.api.opening import examine
+from gx_label_noise.data.source import FrameSource
 from gx_label_noise.engine.table import Table
 from gx_label_noise.options import Options
-from gx_label_noise.tables.streamed import FrameSource
 
 LIMIT = 0.05
 ROWS = 1500

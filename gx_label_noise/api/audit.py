@@ -10,6 +10,7 @@ from gx_label_noise.api.declared import takes
 from gx_label_noise.api.export import export_suspects
 from gx_label_noise.api.opening import open_table
 from gx_label_noise.api.reporting import framed, report_on
+from gx_label_noise.data.output import REPORT, Output
 from gx_label_noise.detectors.cut_weight import Separability
 from gx_label_noise.detectors.rates import NoiseRate
 from gx_label_noise.engine.examination import Examination
@@ -17,8 +18,6 @@ from gx_label_noise.engine.listing import QUEUE_COLUMNS
 from gx_label_noise.engine.summary import STORED, result_of
 from gx_label_noise.errors import LabelAuditError, require_choice, require_whole
 from gx_label_noise.io.history import add_run
-from gx_label_noise.io.output import Output
-from gx_label_noise.io.output_kinds import REPORT
 from gx_label_noise.options import Day, Limits, Options, Path
 from gx_label_noise.results.check import Check, bare_record
 from gx_label_noise.results.findings import Finding

@@ -10,15 +10,14 @@ import pandas as pd
 
 from gx_label_noise.api.opening import decisions_on
 from gx_label_noise.api.sources import as_given
+from gx_label_noise.data.arrow import collected, corrected_like, does_not_fit, source_of
+from gx_label_noise.data.layout import find_column
+from gx_label_noise.data.shaped import shaped_for
+from gx_label_noise.data.source import Source, whole
 from gx_label_noise.declaring import Names
 from gx_label_noise.kinds.registry import layout_for
 from gx_label_noise.options import Options, Paths
 from gx_label_noise.review.decisions import Corrections
-from gx_label_noise.sources.arrow import source_of
-from gx_label_noise.sources.editing import collected, corrected_like, does_not_fit
-from gx_label_noise.tables.layout import find_column
-from gx_label_noise.tables.shaped import shaped_for
-from gx_label_noise.tables.source import Source, whole
 
 
 def corrections_of(source: Source, options: Options) -> Corrections:

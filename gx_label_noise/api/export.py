@@ -7,6 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gx_label_noise.data.classes import Classes
+from gx_label_noise.data.images import (
+    MAX_PAGE_BYTES,
+    MAX_PICTURED_ROWS,
+    Gallery,
+    without_image_bytes,
+)
+from gx_label_noise.data.keys import heading, row_names
+from gx_label_noise.data.label_studio import ITEM, Control
+from gx_label_noise.data.layout import for_reviewers
+from gx_label_noise.data.output import Output
+from gx_label_noise.data.source import Source, columns_of
+from gx_label_noise.data.values import as_shown
 from gx_label_noise.declaring import as_names
 from gx_label_noise.engine.assessment import Assessment
 from gx_label_noise.engine.crowd import CountedVotes
@@ -14,8 +27,6 @@ from gx_label_noise.engine.examination import Examination
 from gx_label_noise.engine.listing import Listing
 from gx_label_noise.engine.neighbourhoods import gallery_of, in_context, shown_columns
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.io.label_studio import ITEM, Control
-from gx_label_noise.io.output import Output
 from gx_label_noise.io.review_file import (
     guarded,
     is_for_label_studio,
@@ -31,14 +42,6 @@ from gx_label_noise.options import Path, VoteOptions
 from gx_label_noise.report.review_page import PageRow, ReviewPage, SavedSheet
 from gx_label_noise.results.plain import as_json
 from gx_label_noise.review.content import checked_columns, content_checks
-from gx_label_noise.tables import gallery
-from gx_label_noise.tables.classes import Classes
-from gx_label_noise.tables.disclosure import for_reviewers
-from gx_label_noise.tables.identity import heading, row_names
-from gx_label_noise.tables.images import without_image_bytes
-from gx_label_noise.tables.lookup import columns_of
-from gx_label_noise.tables.source import Source
-from gx_label_noise.tables.values import as_shown
 from gx_label_noise.wording import score_text, spell
 
 MAX_PAGE_ROWS = 5000
@@ -56,7 +59,7 @@ def export_suspects(
     layout, wanted = table.layout, found.n_suspects if top is None else min(top, found.n_assessed)
     if is_page(path):
         most = min(MAX_PAGE_ROWS, max(100, _PAGE_CELLS // len(layout.read)))
-        most = gallery.MAX_PAGE_ROWS if gallery_of(found).columns else most
+        most = MAX_PICTURED_ROWS if gallery_of(found).columns else most
         rows = found.queue(min(wanted, most), layout.read)
     else:
         rows = found.suspects if top is None else found.queue(top, layout.listed)
@@ -78,7 +81,7 @@ def export_suspects(
         _write_tasks(found, rows, sheet, output)
         return
     columns = shown_columns(found, first=shown)
-    images = gallery_of(found).within(gallery.MAX_PAGE_BYTES, len(rows))
+    images = gallery_of(found).within(MAX_PAGE_BYTES, len(rows))
     page = ReviewPage(
         label=str(layout.label),
         data_name=examination.options.data_name,
@@ -158,14 +161,14 @@ def export_items(
     if not is_page(path):
         write_review(sheet, output)
         return
-    images = gallery.Gallery.of(cells, features.folder if features else None)
-    most = gallery.MAX_PAGE_ROWS if images.columns else MAX_PAGE_ROWS
+    images = Gallery.of(cells, features.folder if features else None)
+    most = MAX_PICTURED_ROWS if images.columns else MAX_PAGE_ROWS
     sheet, cells = sheet[:most], cells[:most]
     lines = zip(
         row_names(cells, [item]),
         sheet["label"],
         as_shown(cells[columns]),
-        images.within(gallery.MAX_PAGE_BYTES, len(cells)).large(cells),
+        images.within(MAX_PAGE_BYTES, len(cells)).large(cells),
         sheet["suggested_label"],
         map(score_text, sheet["score"]),
         strict=True,

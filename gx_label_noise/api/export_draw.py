@@ -7,6 +7,10 @@ import numpy as np
 import pandas as pd
 
 from gx_label_noise.api.export import saved_sheet
+from gx_label_noise.data.images import MAX_PAGE_BYTES, MAX_PICTURED_ROWS, Gallery
+from gx_label_noise.data.keys import row_names
+from gx_label_noise.data.source import Source, columns_of
+from gx_label_noise.data.values import as_shown
 from gx_label_noise.detectors.arrays import Array, mix
 from gx_label_noise.detectors.sequential import SequentialTest
 from gx_label_noise.errors import LabelAuditError
@@ -20,11 +24,6 @@ from gx_label_noise.review.content import checked_columns, content_checks
 from gx_label_noise.review.draw import Draw
 from gx_label_noise.review.opinions import PANEL, Panel
 from gx_label_noise.review.spot_check import places_in, planned_in
-from gx_label_noise.tables import gallery
-from gx_label_noise.tables.identity import row_names
-from gx_label_noise.tables.lookup import columns_of
-from gx_label_noise.tables.source import Source
-from gx_label_noise.tables.values import as_shown
 
 _PROBED_ROWS = 20
 """Enough to tell images from the names of files that are elsewhere."""
@@ -89,15 +88,15 @@ def export_draw(
 
 
 def _pictures(rows: pd.DataFrame, source: Source) -> list[tuple[str, ...]]:
-    images = gallery.Gallery.of(rows, source.folder)
-    first_rows = images.within(gallery.MAX_PAGE_BYTES, 1).small(rows[:_PROBED_ROWS], 1)
-    if len(rows) > gallery.MAX_PAGE_ROWS and any(first_rows):
+    images = Gallery.of(rows, source.folder)
+    first_rows = images.within(MAX_PAGE_BYTES, 1).small(rows[:_PROBED_ROWS], 1)
+    if len(rows) > MAX_PICTURED_ROWS and any(first_rows):
         raise LabelAuditError(
-            f"A page holds the images of {gallery.MAX_PAGE_ROWS:,} rows, and this draw has {len(rows):,}. "
+            f"A page holds the images of {MAX_PICTURED_ROWS:,} rows, and this draw has {len(rows):,}. "
             f"Lower {option('rows')}.",
             "too_large",
         )
-    return images.within(gallery.MAX_PAGE_BYTES, len(rows)).large(rows)
+    return images.within(MAX_PAGE_BYTES, len(rows)).large(rows)
 
 
 def _places(draw: Draw, settings: SpotCheckOptions, earlier: Panel | None) -> Array:

@@ -4,16 +4,16 @@ from collections.abc import Hashable
 from typing import Any
 
 from gx_label_noise.api.sources import as_given
+from gx_label_noise.data.output import Output
+from gx_label_noise.data.shaped import shaped_for
 from gx_label_noise.declaring import declared
 from gx_label_noise.engine.reference.opening import Reference
 from gx_label_noise.engine.reference.trusted import Trusted
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import require_parameters
 from gx_label_noise.io.model_file import MODEL, read_model, write_model
-from gx_label_noise.io.output import Output
 from gx_label_noise.options import Options, Path
 from gx_label_noise.results.findings import Finding
-from gx_label_noise.tables.shaped import shaped_for
 from gx_label_noise.wording import count_of
 
 

@@ -9,15 +9,20 @@ import pandas as pd
 
 from gx_label_noise.api.fitting import FittedReference
 from gx_label_noise.api.sources import as_given
+from gx_label_noise.data.arrow import source_of
+from gx_label_noise.data.file_options import FileOptions
+from gx_label_noise.data.files import Wanted, read_table
+from gx_label_noise.data.layout import Layout
+from gx_label_noise.data.places import identity_of
+from gx_label_noise.data.shaped import shaped_for
+from gx_label_noise.data.source import Source
+from gx_label_noise.data.values import kind_of, plain
 from gx_label_noise.declaring import as_paths
 from gx_label_noise.engine.examination import Examination
 from gx_label_noise.engine.reference.opening import Reference
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.io.file_options import FileOptions
-from gx_label_noise.io.files import Reading, read_table
 from gx_label_noise.io.model_file import is_model_file, read_model
-from gx_label_noise.io.places import identity_of
 from gx_label_noise.io.review_file import read_decisions
 from gx_label_noise.io.review_sheet import RestoreIds, id_headings
 from gx_label_noise.naming import option
@@ -25,11 +30,6 @@ from gx_label_noise.options import Options, Path, Paths
 from gx_label_noise.review.decisions import Decisions
 from gx_label_noise.review.identity import as_reviewed, restored
 from gx_label_noise.review.opinions import Panel
-from gx_label_noise.sources.arrow import source_of
-from gx_label_noise.tables.layout import Layout
-from gx_label_noise.tables.shaped import shaped_for
-from gx_label_noise.tables.source import Source
-from gx_label_noise.tables.values import kind_of, plain
 
 
 def examine(table: Table, options: Options) -> Examination:
@@ -79,13 +79,13 @@ def _read_like(path: Path, table: Table) -> Source:
     as_text |= set(map(str, table.layout.set_aside)) - set(
         map(str, table.layout.probabilities.values())
     )
-    reading = Reading(
+    wanted = Wanted(
         str(table.layout.label),
         list(map(str, table.layout.read)),
         lambda name: name not in as_text,
         table.layout.format,
     )
-    return read_table(path, FileOptions(), reading)
+    return read_table(path, FileOptions(), wanted)
 
 
 def reviews_of(

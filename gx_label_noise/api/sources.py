@@ -4,13 +4,13 @@ from functools import singledispatch
 from os import PathLike
 from typing import Any
 
-from gx_label_noise.io.file_options import FileOptions
-from gx_label_noise.io.files import Reading, read_table
+from gx_label_noise.data.arrow import source_of
+from gx_label_noise.data.file_options import FileOptions
+from gx_label_noise.data.files import Wanted, read_table
+from gx_label_noise.data.source import Source
 from gx_label_noise.kinds.registry import kind_for
 from gx_label_noise.naming import parts_of
 from gx_label_noise.options import Options
-from gx_label_noise.sources.arrow import source_of
-from gx_label_noise.tables.source import Source
 
 _TEXT_ROLES = ("category", "text", "image", "identifier", "constant")
 
@@ -24,13 +24,13 @@ def is_spark_frame(table: Any) -> bool:
 def any_source(table: Any) -> Source:
     """A Spark DataFrame too. The expectations register GX's batches."""
     if is_spark_frame(table):
-        from gx_label_noise.sources.spark import SparkSource
+        from gx_label_noise.data.spark import SparkSource
 
         return SparkSource(table)
     return source_of(table)
 
 
-def reading_for(label: str, given: dict[str, Any], *, features: bool = True) -> Reading:
+def wanted_for(label: str, given: dict[str, Any], *, features: bool = True) -> Wanted:
     """Only features and probabilities are parsed. Ids, groups and segments keep their text."""
     roles, chosen = given.get("roles") or {}, given.get("feature_columns")
     probabilities = set((given.get("probability_columns") or {}).values())
@@ -53,7 +53,7 @@ def reading_for(label: str, given: dict[str, Any], *, features: bool = True) -> 
         *(chosen or ()),
         *(given.get("show_columns") or ()),
     }
-    return Reading(
+    return Wanted(
         label,
         named,
         is_parsed,
@@ -64,6 +64,6 @@ def reading_for(label: str, given: dict[str, Any], *, features: bool = True) -> 
 def as_given(table: Any, options: Options, *, features: bool = True) -> Source:
     """A table, or the path or URL of a file or folder, which is read as the command line reads it."""
     if isinstance(table, str | PathLike):
-        reading = reading_for(str(options.label), vars(options), features=features)
-        return read_table(table, FileOptions(), reading)
+        wanted = wanted_for(str(options.label), vars(options), features=features)
+        return read_table(table, FileOptions(), wanted)
     return any_source(table)

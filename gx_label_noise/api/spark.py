@@ -21,7 +21,7 @@ def score_spark_frame(frame: Any, label: str, *, prefix: str = "", **options: An
         raise LabelAuditError(
             f"Expected a Spark DataFrame; got {type(frame).__name__}. Use audit_labels."
         )
-    from gx_label_noise.sources.spark import SparkSource
+    from gx_label_noise.data.spark import SparkSource
 
     grader = open_table(SparkSource(frame), Options(label, **options)).grader
     if made := [name for name in grader.layout.read if name not in frame.columns]:

@@ -9,6 +9,9 @@ from gx_label_noise.api.export_draw import export_draw
 from gx_label_noise.api.opening import reviews_of
 from gx_label_noise.api.proof import Proof
 from gx_label_noise.api.sources import as_given
+from gx_label_noise.data.layout import find_column
+from gx_label_noise.data.shaped import shaped_for
+from gx_label_noise.data.source import Source
 from gx_label_noise.declaring import Names, as_paths
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.kinds.registry import layout_for
@@ -18,9 +21,6 @@ from gx_label_noise.review.draw import Draw
 from gx_label_noise.review.identity import as_reviewed
 from gx_label_noise.review.opinions import Panel
 from gx_label_noise.review.spot_check import places_in, spot_check_result, unrounded_ids
-from gx_label_noise.tables.layout import find_column
-from gx_label_noise.tables.shaped import shaped_for
-from gx_label_noise.tables.source import Source
 
 
 def _draw(source: Source, options: Options, *, formerly: bool = False) -> Draw:

@@ -11,13 +11,13 @@ from gx_label_noise.api.declared import takes
 from gx_label_noise.api.export import export_items
 from gx_label_noise.api.reporting import framed, report_on
 from gx_label_noise.api.sources import any_source
+from gx_label_noise.data.file_options import FileOptions
+from gx_label_noise.data.files import Wanted, read_table
+from gx_label_noise.data.output import REPORT, Output
+from gx_label_noise.data.source import Source
 from gx_label_noise.engine.crowd import CountedVotes, count_votes
 from gx_label_noise.errors import require_whole
-from gx_label_noise.io.file_options import FileOptions
-from gx_label_noise.io.files import Reading, read_table
 from gx_label_noise.io.history import add_run
-from gx_label_noise.io.output import Output
-from gx_label_noise.io.output_kinds import REPORT
 from gx_label_noise.io.review_file import review_output
 from gx_label_noise.options import Day, Path, VoteLimits, VoteOptions
 from gx_label_noise.results.check import Check, bare_record
@@ -27,7 +27,6 @@ from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.rule import decide
 from gx_label_noise.results.sections import Annotator, ListedRow, VoteSummary
 from gx_label_noise.results.verdict import Verdict
-from gx_label_noise.tables.source import Source
 
 _LISTED_ITEMS = 100
 
@@ -146,7 +145,7 @@ def audit_votes(votes: Any, options: VoteOptions) -> Crowd:
     given, features = options.features, None
     if isinstance(given, str | PathLike):
         item = str(options.item_column)
-        features = read_table(given, FileOptions(), Reading(item, (), lambda name: name != item))
+        features = read_table(given, FileOptions(), Wanted(item, (), lambda name: name != item))
     elif given is not None:
         features = any_source(given)
     source = any_source(votes)

@@ -8,22 +8,22 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from gx_label_noise.api.corrections import corrections_of
-from gx_label_noise.api.sources import reading_for
+from gx_label_noise.api.sources import wanted_for
 from gx_label_noise.cli.outputs import say
 from gx_label_noise.cli.reading import Input, file_options
+from gx_label_noise.data.data_file import DataFile, Edits
+from gx_label_noise.data.delimited import DelimitedFile
+from gx_label_noise.data.file_options import FileOptions, format_of
+from gx_label_noise.data.files import names_in, open_file, source_in
+from gx_label_noise.data.json_rows import JsonFile
+from gx_label_noise.data.keys import hash_cells
+from gx_label_noise.data.output import Output, OutputKind
+from gx_label_noise.data.parquet import ParquetFile
+from gx_label_noise.data.places import is_file, is_folder, is_url, is_within, name_of
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.io.data_file import DataFile, Edits
-from gx_label_noise.io.delimited import DelimitedFile
-from gx_label_noise.io.file_options import FileOptions, format_of
-from gx_label_noise.io.files import names_in, open_file, source_in
-from gx_label_noise.io.json_rows import JsonFile
-from gx_label_noise.io.output import Output, OutputKind
-from gx_label_noise.io.parquet import ParquetFile
-from gx_label_noise.io.places import is_file, is_folder, is_url, is_within, name_of
 from gx_label_noise.naming import without_secrets
 from gx_label_noise.options import Options
 from gx_label_noise.review.decisions import Corrections
-from gx_label_noise.tables.hashing import hash_cells
 from gx_label_noise.wording import count_of
 
 
@@ -33,8 +33,8 @@ def apply(file: str, label: str, output: str, reference: str | None, **given: An
     copy = Output(output, None, [file, *given["review"], reference])
     copy.require_free()
     opened = open_file(file, table.layout, label)
-    reading = reading_for(label, given, features=False)
-    source = source_in(opened, table.layout, reading)
+    wanted = wanted_for(label, given, features=False)
+    source = source_in(opened, table.layout, wanted)
     more = reference and table.another(reference).read(
         label, {"task": given["task"]}, features=False
     )

@@ -14,12 +14,12 @@ from gx_label_noise.api.opening import open_table
 from gx_label_noise.api.spot_check import judge_spot_check
 from gx_label_noise.cli.outputs import Outputs, Run
 from gx_label_noise.cli.reading import Input, file_options, typed_flags
+from gx_label_noise.data.file_options import FileOptions
+from gx_label_noise.data.places import is_url, read_bytes
 from gx_label_noise.engine.examination import Examination
 from gx_label_noise.engine.listing import listed
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.io.file_options import FileOptions
 from gx_label_noise.io.model_file import is_model_file
-from gx_label_noise.io.places import is_url, read_bytes
 from gx_label_noise.naming import option, table_words
 from gx_label_noise.options import Limits, Options
 from gx_label_noise.results.check import Check

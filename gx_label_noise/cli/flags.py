@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import click
 
+from gx_label_noise.data.file_options import FORMATS, FileOptions, format_of
 from gx_label_noise.declaring import Kind, declared
-from gx_label_noise.io.file_options import FORMATS, FileOptions, format_of
 from gx_label_noise.naming import joined
 
 Command = TypeVar("Command", bound=Callable[..., Any])

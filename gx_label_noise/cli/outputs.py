@@ -10,13 +10,12 @@ import click
 from gx_label_noise.api.export import export_suspects
 from gx_label_noise.api.reporting import report_on
 from gx_label_noise.cli.failures import explained
+from gx_label_noise.data.output import JUNIT, MARKDOWN, REPORT, Output, OutputKind, require_outside
+from gx_label_noise.data.places import has_content, is_within
 from gx_label_noise.declaring import as_day
 from gx_label_noise.engine.examination import Examination
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.io.history import add_run
-from gx_label_noise.io.output import Output, OutputKind, require_outside
-from gx_label_noise.io.output_kinds import JUNIT, MARKDOWN, REPORT
-from gx_label_noise.io.places import has_content, is_within
 from gx_label_noise.io.review_file import clear_review, review_output
 from gx_label_noise.naming import without_secrets
 from gx_label_noise.report import ci, text

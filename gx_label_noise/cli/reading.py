@@ -7,10 +7,10 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from gx_label_noise.api.sources import reading_for
-from gx_label_noise.io.file_options import FileOptions
-from gx_label_noise.io.files import read_table
-from gx_label_noise.tables.source import Source
+from gx_label_noise.api.sources import wanted_for
+from gx_label_noise.data.file_options import FileOptions
+from gx_label_noise.data.files import read_table
+from gx_label_noise.data.source import Source
 from gx_label_noise.wording import spell
 
 
@@ -44,7 +44,7 @@ class Input:
     layout: FileOptions
 
     def read(self, label: str, given: dict[str, Any], *, features: bool = True) -> Source:
-        return read_table(self.path, self.layout, reading_for(label, given, features=features))
+        return read_table(self.path, self.layout, wanted_for(label, given, features=features))
 
     def another(self, path: str) -> "Input":
         return Input(path, self.layout.for_another_file())

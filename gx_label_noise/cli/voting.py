@@ -7,15 +7,15 @@ from typing import Any
 from gx_label_noise.api.votes import audit_votes
 from gx_label_noise.cli.outputs import Outputs, Run
 from gx_label_noise.cli.reading import Input, file_options
-from gx_label_noise.io.files import Reading, open_file, read_table, source_in
-from gx_label_noise.io.label_studio import ANNOTATOR, ITEM, StudioExport
-from gx_label_noise.io.output import Output
+from gx_label_noise.data.files import Wanted, open_file, read_table, source_in
+from gx_label_noise.data.keys import heading
+from gx_label_noise.data.label_studio import ANNOTATOR, ITEM, StudioExport
+from gx_label_noise.data.output import Output
 from gx_label_noise.io.review_file import ITEMS, write_sheet
 from gx_label_noise.kinds.registry import kind_for
 from gx_label_noise.naming import parts_of
 from gx_label_noise.options import VoteOptions
 from gx_label_noise.results.check import Check
-from gx_label_noise.tables.identity import heading
 
 _TASKS = {"nominal": "class", "ordinal": "number", "interval": "number", "tags": "tags"}
 """How a file's cells are read for each scale."""
@@ -39,11 +39,11 @@ def votes(file: str, label: str, output: str | None, **given: Any) -> int:
         if given["features"]:
             layout = table.another(given["features"]).layout
             given["features"] = read_table(
-                given["features"], layout, Reading(item or "row", (), lambda n: n != item)
+                given["features"], layout, Wanted(item or "row", (), lambda n: n != item)
             )
         named = [*parts_of(label), *filter(None, [item, given["annotator_column"]])]
         format = kind_for(_TASKS[scale], given["tag_separator"]).format
-        source = source_in(opened, table.layout, Reading(label, named, label_format=format))
+        source = source_in(opened, table.layout, Wanted(label, named, kind=format))
         crowd = audit_votes(source, label, **given)
         verdict = crowd.verdict(**limits)
         if output:

@@ -10,13 +10,12 @@ from gx_label_noise.api.history import judge_history, within
 from gx_label_noise.api.spot_check import draw_spot_check
 from gx_label_noise.cli.outputs import EXIT_CODES, say
 from gx_label_noise.cli.reading import Input, file_options, typed_flags
+from gx_label_noise.data.file_options import FileOptions
+from gx_label_noise.data.output import SUITE, TREND, Output, sealed
+from gx_label_noise.data.places import name_of
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.io.file_options import FileOptions
 from gx_label_noise.io.history import runs_in
 from gx_label_noise.io.model_file import MODEL
-from gx_label_noise.io.output import Output
-from gx_label_noise.io.output_kinds import SUITE, TREND, sealed
-from gx_label_noise.io.places import name_of
 from gx_label_noise.io.review_file import is_page, review_output
 from gx_label_noise.naming import without_secrets
 from gx_label_noise.report import text

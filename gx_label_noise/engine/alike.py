@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
+from gx_label_noise.data.values import as_text, plain
 from gx_label_noise.detectors.arrays import Array, count_matrix, distinct_rows
 from gx_label_noise.detectors.lineage.near import index_of, narrowed
 from gx_label_noise.engine.hotspots import is_a_time
 from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.naming import setting
-from gx_label_noise.tables.values import as_text, plain
 from gx_label_noise.wording import name_some
 
 _LEAST_GROUPS = 20

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gx_label_noise.choices import SUSPECT, UNASSESSED
+from gx_label_noise.data.keys import id_texts
 from gx_label_noise.detectors.rates import NoiseRate, moved_to, part_rate, segment_rate, widened
 from gx_label_noise.engine.grading import Grader
 from gx_label_noise.engine.labellers import readings_of_labellers, still_open, with_peoples_errors
@@ -22,7 +23,6 @@ from gx_label_noise.kinds.judging import Fit
 from gx_label_noise.naming import option
 from gx_label_noise.results.findings import Finding, blank_rows_finding
 from gx_label_noise.results.readings import Reading, interval_of
-from gx_label_noise.tables.identity import id_texts
 from gx_label_noise.wording import not_assessed, spell
 
 _RATE_COLUMNS = ["rows", "suspects", "estimate", "low", "high", "ceiling"]

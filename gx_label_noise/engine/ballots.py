@@ -6,6 +6,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from gx_label_noise.data.classes import (
+    Classes,
+    count_labels,
+    holds_collections,
+    holds_tags,
+    unlike_classes,
+)
+from gx_label_noise.data.keys import heading, row_names
+from gx_label_noise.data.labels import Census, label_findings
+from gx_label_noise.data.layout import find_column
+from gx_label_noise.data.shaped import with_fields
+from gx_label_noise.data.shapes import as_object
+from gx_label_noise.data.source import Source, whole
+from gx_label_noise.data.values import as_text, levels, plain
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.votes import Votes
 from gx_label_noise.errors import LabelAuditError
@@ -13,21 +27,7 @@ from gx_label_noise.kinds.numbers.format import numbers_in
 from gx_label_noise.kinds.tags.format import TagFormat
 from gx_label_noise.naming import option, parts_of, setting
 from gx_label_noise.options import VoteOptions
-from gx_label_noise.results.findings import Finding, label_findings
-from gx_label_noise.tables.classes import (
-    Classes,
-    count_labels,
-    holds_collections,
-    holds_tags,
-    unlike_classes,
-)
-from gx_label_noise.tables.identity import heading, row_names
-from gx_label_noise.tables.labels import Census
-from gx_label_noise.tables.layout import find_column
-from gx_label_noise.tables.shaped import with_fields
-from gx_label_noise.tables.shapes import as_object
-from gx_label_noise.tables.source import Source, whole
-from gx_label_noise.tables.values import as_text, levels, plain
+from gx_label_noise.results.findings import Finding
 from gx_label_noise.wording import SEQUENCES, count_of
 
 MAX_VOTES = 20_000_000

@@ -10,6 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from gx_label_noise.data.keys import has_any_value, hash_rows, hash_text
+from gx_label_noise.data.labels import LabelFormat
+from gx_label_noise.data.layout import Layout
+from gx_label_noise.data.values import as_text, stack
 from gx_label_noise.detectors.arrays import Array, look_up
 from gx_label_noise.engine.copies import Copies
 from gx_label_noise.engine.grading import Grades
@@ -19,10 +23,6 @@ from gx_label_noise.engine.table import Table
 from gx_label_noise.engine.tally import MAX_LISTED
 from gx_label_noise.results.findings import Finding, blank_rows_finding
 from gx_label_noise.results.plain import plain_value
-from gx_label_noise.tables.hashing import has_any_value, hash_rows, hash_text
-from gx_label_noise.tables.labels import LabelFormat
-from gx_label_noise.tables.layout import Layout
-from gx_label_noise.tables.values import as_text, stack
 
 MAX_CONFLICTS = 100_000
 """The most conflicts whose rows are brought into one process from a table that is not in memory."""

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.feature_extraction import FeatureHasher
 from sklearn.preprocessing import normalize
 
+from gx_label_noise.data.keys import has_any_value, hash_rows
 from gx_label_noise.detectors.arrays import MAX_CELLS, Array, look_up
 from gx_label_noise.detectors.lineage.near import copy_groups
 from gx_label_noise.engine.images import OUTLINE_WIDTH, outlines
@@ -17,7 +18,6 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.blocks import vectorizer
 from gx_label_noise.features.encoding import Encoder
 from gx_label_noise.features.roles import beginnings
-from gx_label_noise.tables.hashing import has_any_value, hash_rows
 
 MAX_ROWS = 1_000_000
 _TEXT_WIDTH = 256

@@ -9,6 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from gx_label_noise.data.keys import heading
+from gx_label_noise.data.labels import LabelFormat
+from gx_label_noise.data.layout import find_column
+from gx_label_noise.data.source import FrameSource, Source, whole
+from gx_label_noise.data.values import as_numbers, as_text, plain
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.graded_votes import (
     agree_on_numbers,
@@ -29,12 +34,6 @@ from gx_label_noise.kinds.tags.format import TagFormat
 from gx_label_noise.naming import option, setting
 from gx_label_noise.options import Options, VoteOptions
 from gx_label_noise.results.findings import Finding
-from gx_label_noise.tables.identity import heading
-from gx_label_noise.tables.labels import LabelFormat
-from gx_label_noise.tables.layout import find_column
-from gx_label_noise.tables.source import Source, whole
-from gx_label_noise.tables.streamed import FrameSource
-from gx_label_noise.tables.values import as_numbers, as_text, plain
 from gx_label_noise.wording import count_of, name_some, spell
 
 _MOST_LISTS = 5000

@@ -5,6 +5,8 @@ from dataclasses import replace
 from datetime import datetime, timezone
 from functools import cached_property
 
+from gx_label_noise.data.classes import by_class, require_two_classes
+from gx_label_noise.data.layout import find_column
 from gx_label_noise.declaring import Names, as_names
 from gx_label_noise.detectors.cut_weight import Separability
 from gx_label_noise.engine.assessment import Assessment
@@ -22,8 +24,6 @@ from gx_label_noise.options import Options
 from gx_label_noise.results.findings import UNASSESSED_KINDS, Finding, messages
 from gx_label_noise.results.sections import Basis
 from gx_label_noise.review.decisions import Decisions
-from gx_label_noise.tables.classes import by_class, require_two_classes
-from gx_label_noise.tables.layout import find_column
 
 _LEAST_GRAPH_ROWS = 20
 """The cut edge weight of a smaller batch is mostly chance, so a report leaves it out."""

@@ -8,6 +8,9 @@ import numpy as np
 import pandas as pd
 
 from gx_label_noise.choices import DOUBTFUL, STATUSES, SUSPECT, TRUSTED, UNASSESSED
+from gx_label_noise.data.keys import hash_rows
+from gx_label_noise.data.labels import LabelFormat
+from gx_label_noise.data.layout import Layout
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import statuses
 from gx_label_noise.detectors.recalibration import Recalibration, Scored, peoples_chance
@@ -15,9 +18,6 @@ from gx_label_noise.engine.listing import Listing, priority
 from gx_label_noise.engine.model import ChunkScores, Model
 from gx_label_noise.kinds.judging import Judgement
 from gx_label_noise.review.decisions import Decisions
-from gx_label_noise.tables.hashing import hash_rows
-from gx_label_noise.tables.labels import LabelFormat
-from gx_label_noise.tables.layout import Layout
 
 
 class Grades(NamedTuple):

@@ -13,13 +13,13 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from gx_label_noise.data.values import as_numbers
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.engine.scan import Partition, Spot, hottest, partitions_of, stronger
 from gx_label_noise.features.roles import WIDE_ROLES, Column, is_named_for_the_record
 from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.kinds.judging import Fit
 from gx_label_noise.kinds.suspicion import LIKELY, POSSIBLE, UNLIKELY, QuickGuess, Suspicion
-from gx_label_noise.tables.values import as_numbers
 from gx_label_noise.wording import agreeing, name_some, percent
 
 _EPOCHS = ((1e9, 2.2e9), (1e12, 2.2e12))

@@ -12,15 +12,15 @@ import pandas as pd
 from PIL import Image
 from scipy import ndimage
 
+from gx_label_noise.data.images import UnreadableImage, content_of, decoded, digest_of, scale_of
+from gx_label_noise.data.keys import row_names
+from gx_label_noise.data.source import Source
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.hub import IMAGES
 from gx_label_noise.features.pretrained import Known, Pictures
 from gx_label_noise.naming import setting
 from gx_label_noise.results.findings import Finding
-from gx_label_noise.tables.identity import row_names
-from gx_label_noise.tables.images import UnreadableImage, content_of, decoded, digest_of, scale_of
-from gx_label_noise.tables.source import Source
 from gx_label_noise.wording import name_some, not_assessed
 
 _NAMED = 20

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from gx_label_noise.data.values import stack
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.recalibration import (
     Recalibration,
@@ -18,7 +19,6 @@ from gx_label_noise.engine.model import Model
 from gx_label_noise.engine.table import Table
 from gx_label_noise.kinds.judging import Judgement
 from gx_label_noise.review.decisions import Decisions
-from gx_label_noise.tables.values import stack
 
 _SAMPLED_ROWS = 4000
 """Unreviewed rows that stand for all the others. Their mean score is then good to half a point."""

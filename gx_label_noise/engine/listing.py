@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 
 from gx_label_noise.choices import STATUSES, SUSPECT
+from gx_label_noise.data.keys import heading, id_values
+from gx_label_noise.data.source import Source, columns_of
+from gx_label_noise.data.values import as_text, stack
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.engine.table import Table
 from gx_label_noise.results.plain import records
 from gx_label_noise.results.sections import ListedRow
-from gx_label_noise.tables.identity import heading, id_values
-from gx_label_noise.tables.lookup import columns_of
-from gx_label_noise.tables.source import Source
-from gx_label_noise.tables.values import as_text, stack
 
 GRADE_COLUMNS = ("label", "suggested_label", "score", "status")
 QUEUE_COLUMNS = ("label", "suggested_label", "alternative_label", "score", "status")

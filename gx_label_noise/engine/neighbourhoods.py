@@ -8,16 +8,15 @@ import numpy as np
 import pandas as pd
 
 from gx_label_noise.choices import SUSPECT
+from gx_label_noise.data.images import Gallery
+from gx_label_noise.data.keys import hash_text, row_names
+from gx_label_noise.data.values import as_shown, as_text, plain, stack
 from gx_label_noise.detectors.arrays import Array, mix
 from gx_label_noise.detectors.graphs.neighbours import nearest
 from gx_label_noise.engine.assessment import Assessment
 from gx_label_noise.engine.listing import Listing, listed
 from gx_label_noise.kinds.presentation import presentation_of
 from gx_label_noise.results.sections import MappedRow, Neighbour, Neighbourhoods, RowInContext
-from gx_label_noise.tables.gallery import Gallery
-from gx_label_noise.tables.hashing import hash_text
-from gx_label_noise.tables.identity import row_names
-from gx_label_noise.tables.values import as_shown, as_text, plain, stack
 
 _NEIGHBOURS = 5
 """As many as a reader takes in at a glance."""

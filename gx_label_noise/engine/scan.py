@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from gx_label_noise.data.layout import a_stretch, some_values
+from gx_label_noise.data.values import as_numbers, as_seconds, as_text
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.features.roles import Column, is_named_for_the_record
 from gx_label_noise.features.training import TrainingRows
-from gx_label_noise.tables.disclosure import a_stretch, some_values
-from gx_label_noise.tables.values import as_numbers, as_seconds, as_text
 from gx_label_noise.wording import name_some, spell
 
 _BINS = 24

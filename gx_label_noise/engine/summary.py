@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from gx_label_noise.data.keys import sketch_text
 from gx_label_noise.declaring import as_names
 from gx_label_noise.detectors.cut_weight import Separability
 from gx_label_noise.engine.assessment import Assessment
@@ -35,7 +36,6 @@ from gx_label_noise.results.sections import (
     Statuses,
     TableRate,
 )
-from gx_label_noise.tables import sketch
 from gx_label_noise.version import __version__
 
 STORED: frozenset[Section] = frozenset({"scores", "rates", "separability", "suspects"})
@@ -121,7 +121,7 @@ def _record(examination: Examination, wanted: set[Section]) -> Record:
         created=examination.created.isoformat(timespec="seconds"),
         data_name=examination.options.data_name,
         fingerprint=f"{table.sample.fingerprint:016x}",
-        row_sketch=sketch.spelled(table.sample.sketch, table.layout.content),
+        row_sketch=sketch_text(table.sample.sketch, table.layout.content),
         label=str(table.layout.label),
         task=examination.options.task,
         tag_separator=examination.options.tag_separator,

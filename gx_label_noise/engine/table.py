@@ -9,11 +9,16 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
+from gx_label_noise.data.images import holds_images, names_only_absent_files, scale_of
+from gx_label_noise.data.keys import hash_rows
+from gx_label_noise.data.labels import label_findings
+from gx_label_noise.data.layout import Layout, plan_layout
+from gx_label_noise.data.sample import Sample, draw_sample
+from gx_label_noise.data.source import Source
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.engine.images import encode_where_they_are, how_to_encode, require_some_readable
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.features.encoding import Encoder
-from gx_label_noise.features.order import in_order_of_values
+from gx_label_noise.features.encoding import Encoder, in_order_of_values
 from gx_label_noise.features.pretrained import Pictures, Sentences
 from gx_label_noise.features.roles import Column, decide_role
 from gx_label_noise.features.training import TrainingRows
@@ -21,12 +26,7 @@ from gx_label_noise.kinds.base import Settings
 from gx_label_noise.kinds.registry import kind_for
 from gx_label_noise.naming import option
 from gx_label_noise.options import Options
-from gx_label_noise.results.findings import Finding, label_findings
-from gx_label_noise.tables.hashing import hash_rows
-from gx_label_noise.tables.images import holds_images, names_only_absent_files, scale_of
-from gx_label_noise.tables.layout import Layout, plan_layout
-from gx_label_noise.tables.sample import Sample, draw_sample
-from gx_label_noise.tables.source import Source
+from gx_label_noise.results.findings import Finding
 
 Result = TypeVar("Result")
 

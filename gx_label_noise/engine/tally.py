@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from gx_label_noise.choices import STATUSES, SUSPECT
+from gx_label_noise.data.source import table_changed
+from gx_label_noise.data.values import as_text, plain
 from gx_label_noise.detectors.arrays import Array, count_matrix
 from gx_label_noise.detectors.rates import LOG_RATIOS, ratio_bins
 from gx_label_noise.detectors.rises import doubt_sums
@@ -20,8 +22,6 @@ from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.kinds.judging import Judge, Judgement, PartCounts
 from gx_label_noise.naming import option
-from gx_label_noise.tables.source import table_changed
-from gx_label_noise.tables.values import as_text, plain
 
 SCORE_BINS = 20
 """The bins of the stored histogram of scores."""

@@ -9,6 +9,8 @@ from operator import add
 import numpy as np
 import pandas as pd
 
+from gx_label_noise.data.classes import Classes
+from gx_label_noise.data.source import table_changed
 from gx_label_noise.detectors.arrays import MAX_CELLS, Array, hash_matrix, look_up, mix
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, DOUBTFUL_ABOVE, Detector, Evidence
 from gx_label_noise.detectors.learners.rows import Features
@@ -24,8 +26,6 @@ from gx_label_noise.kinds.classes.rows import classes_of
 from gx_label_noise.kinds.judging import Judgement
 from gx_label_noise.naming import option
 from gx_label_noise.results.findings import Finding
-from gx_label_noise.tables.classes import Classes
-from gx_label_noise.tables.source import table_changed
 from gx_label_noise.wording import count_of
 
 

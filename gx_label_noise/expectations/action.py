@@ -13,6 +13,8 @@ from great_expectations.compatibility import pydantic
 
 from gx_label_noise.api.export import export_suspects
 from gx_label_noise.api.reporting import report_on
+from gx_label_noise.data.output import Output, make_folder
+from gx_label_noise.data.places import Place, inside, is_url
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.expectations.base import Examined
@@ -27,8 +29,6 @@ from gx_label_noise.expectations.docs_index import link_reports, list_validation
 from gx_label_noise.expectations.fields import require_no_secret, saveable
 from gx_label_noise.expectations.lost_results import restore_lost_results
 from gx_label_noise.io.history import add_run
-from gx_label_noise.io.output import Output, make_folder
-from gx_label_noise.io.places import Place, inside, is_url
 from gx_label_noise.naming import has_a_secret, without_secrets
 from gx_label_noise.options import Options
 from gx_label_noise.results.check import Check, as_runs

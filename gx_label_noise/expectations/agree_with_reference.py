@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from great_expectations.compatibility import pydantic
 from great_expectations.core.batch_definition import BatchDefinition
 
+from gx_label_noise.data.source import Source
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.expectations.base import AuditExpectation, RateExpectation
 from gx_label_noise.expectations.data_docs import shown
@@ -15,7 +16,6 @@ from gx_label_noise.expectations.metric import LabelBatch, batch_source
 from gx_label_noise.options import Options
 from gx_label_noise.report import words
 from gx_label_noise.results.result import AuditResult, Json
-from gx_label_noise.tables.source import Source
 from gx_label_noise.wording import count_of
 
 _NAMES = ("data_source", "asset", "batch_definition")

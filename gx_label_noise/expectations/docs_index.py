@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote, urlparse
 from urllib.request import url2pathname
 
-from gx_label_noise.io.output import Output
+from gx_label_noise.data.output import Output
 
 _MOST_LISTED = 500
 _STATUS = re.compile(r"</i>\s*(Succeeded|Failed)")

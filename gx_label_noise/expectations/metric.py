@@ -21,6 +21,8 @@ from great_expectations.execution_engine import (
 from great_expectations.expectations.metrics.metric_provider import MetricProvider, metric_value
 
 from gx_label_noise.api.sources import any_source
+from gx_label_noise.data.shaped import shaped_for
+from gx_label_noise.data.source import FrameSource, Source
 from gx_label_noise.declaring import as_names
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
@@ -28,9 +30,6 @@ from gx_label_noise.expectations.compat import METRIC, running_context
 from gx_label_noise.kinds.registry import layout_for
 from gx_label_noise.options import Options
 from gx_label_noise.results.result import Json
-from gx_label_noise.tables.shaped import shaped_for
-from gx_label_noise.tables.source import Source
-from gx_label_noise.tables.streamed import FrameSource
 
 _PATH_ARGUMENTS = ("path", "filepath_or_buffer", "path_or_buf", "io")
 """What GX and pandas' readers call the file that a batch was read from."""
@@ -39,11 +38,11 @@ _PATH_ARGUMENTS = ("path", "filepath_or_buffer", "path_or_buf", "io")
 def engine_source(engine: ExecutionEngine, records: Any) -> Source:
     """The rows that an engine returned, as a source. SQLAlchemy and Spark are optional."""
     if isinstance(engine, SqlAlchemyExecutionEngine):
-        from gx_label_noise.sources.sql import SqlSource
+        from gx_label_noise.data.sql import SqlSource
 
         return SqlSource(engine.get_connection, records)
     if isinstance(engine, SparkDFExecutionEngine):
-        from gx_label_noise.sources.spark import SparkSource
+        from gx_label_noise.data.spark import SparkSource
 
         return SparkSource(records)
     batch = engine.batch_manager.active_batch

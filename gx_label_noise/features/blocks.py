@@ -10,17 +10,10 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.parallel import one_blas_thread
-from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.features.pretrained import Pictures, Sentences
-from gx_label_noise.features.roles import UNSPACED, Column, beginnings
-from gx_label_noise.naming import option
-from gx_label_noise.saving import saved
-from gx_label_noise.tables.disclosure import recurs
-from gx_label_noise.tables.hashing import hash_text
-from gx_label_noise.tables.images import content_of
-from gx_label_noise.tables.values import (
+from gx_label_noise.data.images import content_of
+from gx_label_noise.data.keys import hash_text
+from gx_label_noise.data.layout import recurs
+from gx_label_noise.data.values import (
     FAR_SECONDS,
     as_numbers,
     as_seconds,
@@ -29,6 +22,13 @@ from gx_label_noise.tables.values import (
     kind_of,
     origin_of,
 )
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.parallel import one_blas_thread
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.features.pretrained import Pictures, Sentences
+from gx_label_noise.features.roles import UNSPACED, Column, beginnings
+from gx_label_noise.naming import option
+from gx_label_noise.saving import saved
 
 _WILD = 50
 _LEVELS = 64

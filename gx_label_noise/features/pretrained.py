@@ -1,25 +1,27 @@
 """The vectors of texts and images. Each is made once: then it is in memory, or in the cache on disk."""
 
 import hashlib
+import os
+import sqlite3
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
-from contextlib import suppress
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from platformdirs import user_cache_path
 
+from gx_label_noise.data.images import Scale, UnreadableImage, content_of, decoded, digest_of
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.parallel import blocks
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features import hub
-from gx_label_noise.features.vector_cache import VectorCache
 from gx_label_noise.naming import option
 from gx_label_noise.progress import tracked
 from gx_label_noise.saving import saved
-from gx_label_noise.tables.images import Scale, UnreadableImage, content_of, decoded, digest_of
 
 _MOST_REMEMBERED = 50_000
 """Enough for the fitted rows, which must be found again to the last digit, on any machine."""
@@ -182,3 +184,38 @@ class Pictures(Pretrained):
         keys, results = self.results([each for each in contents if each is not None])
         in_order = map(results.get, keys)
         return [None if each is None else next(in_order) for each in contents]
+
+
+_WAIT_SECONDS = 30
+"""For another run that is writing."""
+
+
+class VectorCache:
+    """A cache that cannot be read or written costs only time, so it is passed over."""
+
+    def __init__(self, model: str) -> None:
+        folder = os.environ.get("GX_LABEL_NOISE_CACHE") or user_cache_path("gx-label-noise")
+        self._path = Path(folder, f"{hashlib.sha256(model.encode()).hexdigest()[:24]}.sqlite")
+
+    @contextmanager
+    def _opened(self) -> Iterator[sqlite3.Connection]:
+        self._path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with closing(sqlite3.connect(self._path, _WAIT_SECONDS)) as database, database:
+            database.execute("PRAGMA synchronous = OFF")
+            database.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector)")
+            yield database
+
+    def read(self, keys: Sequence[bytes]) -> dict[bytes, Array]:
+        vectors = {}
+        with suppress(OSError, sqlite3.Error), self._opened() as database:
+            for key in keys:
+                for (stored,) in database.execute(
+                    "SELECT vector FROM vectors WHERE key = ?", [key]
+                ):
+                    vectors[key] = np.frombuffer(stored, np.float16)
+        return vectors
+
+    def write(self, vectors: Mapping[bytes, Array]) -> None:
+        with suppress(OSError, sqlite3.Error), self._opened() as database:
+            lines = ((key, vector.tobytes()) for key, vector in vectors.items())
+            database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", lines)

@@ -7,10 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.tables.disclosure import some_cells
-from gx_label_noise.tables.values import (
+from gx_label_noise.data.layout import some_cells
+from gx_label_noise.data.values import (
     ISO_DATE,
     as_numbers,
     as_seconds,
@@ -20,6 +18,8 @@ from gx_label_noise.tables.values import (
     origin_of,
     plain,
 )
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.errors import LabelAuditError
 
 UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 """Scripts written without spaces between words."""

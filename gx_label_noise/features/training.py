@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
+from gx_label_noise.data.keys import hash_text
+from gx_label_noise.data.labels import Census
+from gx_label_noise.data.layout import Layout
+from gx_label_noise.data.values import as_numbers, as_text, levels, plain
 from gx_label_noise.detectors.arrays import Array, as_matrix
 from gx_label_noise.detectors.learners.rows import Features
 from gx_label_noise.features.encoding import Encoder
 from gx_label_noise.features.roles import Column
-from gx_label_noise.tables.hashing import hash_text
-from gx_label_noise.tables.labels import Census
-from gx_label_noise.tables.layout import Layout
-from gx_label_noise.tables.values import as_numbers, as_text, levels, plain
 
 _MOST_LEVELS = 200
 """A column with more values than this has too few rows for each to be searched value by value."""

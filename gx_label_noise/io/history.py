@@ -6,9 +6,9 @@ from dataclasses import replace
 from datetime import datetime, timezone
 from os import PathLike
 
+from gx_label_noise.data.output import Output, make_folder
+from gx_label_noise.data.places import Place, inside, is_folder, read_files
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.io.output import Output, make_folder
-from gx_label_noise.io.places import Place, inside, is_folder, read_files
 from gx_label_noise.results.batches import as_listed, with_one_spelling
 from gx_label_noise.results.result import AuditResult
 

@@ -14,11 +14,11 @@ import numpy as np
 import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from gx_label_noise.data.output import Output, OutputKind
+from gx_label_noise.data.places import is_file, local, name_of
 from gx_label_noise.engine.reference.trusted import Trusted
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.blocks import vectorizer
-from gx_label_noise.io.output import Output, OutputKind
-from gx_label_noise.io.places import is_file, local, name_of
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.saving import SAVED_TYPES
 from gx_label_noise.version import __version__

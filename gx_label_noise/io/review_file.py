@@ -10,12 +10,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from gx_label_noise.data.file_options import FileOptions
+from gx_label_noise.data.files import Wanted, open_file, table_in
+from gx_label_noise.data.keys import id_values
+from gx_label_noise.data.output import NO_ROWS, REVIEW_PAGE, SPOT_CHECK_PAGE, Output, OutputKind
+from gx_label_noise.data.places import Place, has_content, is_file, name_of, read_bytes
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.io.file_options import FileOptions
-from gx_label_noise.io.files import Reading, open_file, table_in
-from gx_label_noise.io.output import Output, OutputKind
-from gx_label_noise.io.output_kinds import NO_ROWS, REVIEW_PAGE, SPOT_CHECK_PAGE
-from gx_label_noise.io.places import Place, has_content, is_file, name_of, read_bytes
 from gx_label_noise.io.review_sheet import (
     HEADINGS,
     OF_A_DRAW,
@@ -30,7 +30,6 @@ from gx_label_noise.io.studio_tasks import review_in
 from gx_label_noise.naming import without_secrets
 from gx_label_noise.results.plain import records
 from gx_label_noise.review.decisions import DECISIONS, Decisions
-from gx_label_noise.tables.identity import id_values
 from gx_label_noise.wording import SEQUENCES, spell
 
 _RISKY = re.compile(r"(?!-?\d+(\.\d+)?$)'*(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])")
@@ -81,7 +80,7 @@ def _cells_at(path: Place) -> pd.DataFrame:
         if is_for_label_studio(path):
             return review_in(json.loads(read_bytes(path)))
         file = open_file(path, FileOptions(lenient=True), "decision")
-        return table_in(file, Reading("decision"))[0]
+        return table_in(file, Wanted("decision"))[0]
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         advice = "Save it as .xlsx or CSV, and keep its header."
         if is_for_label_studio(path):

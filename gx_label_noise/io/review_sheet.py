@@ -5,16 +5,16 @@ from collections.abc import Callable, Hashable, Sequence
 import numpy as np
 import pandas as pd
 
+from gx_label_noise.data.files import names_in
+from gx_label_noise.data.images import without_image_bytes
+from gx_label_noise.data.keys import heading, id_texts
+from gx_label_noise.data.labels import LabelFormat
+from gx_label_noise.data.layout import Layout
+from gx_label_noise.data.values import as_shown
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.engine.listing import Listing
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.io.files import names_in
 from gx_label_noise.review.decisions import DECISIONS, KEEP_THE_LABEL, Decisions
-from gx_label_noise.tables.identity import heading, id_texts
-from gx_label_noise.tables.images import without_image_bytes
-from gx_label_noise.tables.labels import LabelFormat
-from gx_label_noise.tables.layout import Layout
-from gx_label_noise.tables.values import as_shown
 from gx_label_noise.wording import label_text, name_some, score_digits
 
 REVIEW_VERSION = "1"

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from gx_label_noise.io.label_studio import REVIEW_KEY, Control, Task, annotator_of, finished
+from gx_label_noise.data.label_studio import REVIEW_KEY, Control, Task, annotator_of, finished
 from gx_label_noise.results.plain import as_json
 from gx_label_noise.wording import spell
 

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from gx_label_noise.data.labels import Census, LabelFormat
+from gx_label_noise.data.layout import Layout
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.training import TrainingRows
@@ -14,8 +16,6 @@ from gx_label_noise.kinds.judging import Fit
 from gx_label_noise.kinds.suspicion import QuickGuess, Suspicion
 from gx_label_noise.naming import option
 from gx_label_noise.results.findings import Finding
-from gx_label_noise.tables.labels import Census, LabelFormat
-from gx_label_noise.tables.layout import Layout
 
 LEAST_ROWS = 30
 """With fewer rows, a table of numbers or tags cannot show what its own right labels look like."""

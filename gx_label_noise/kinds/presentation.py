@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import pandas as pd
 
+from gx_label_noise.data.layout import Layout
+from gx_label_noise.data.source import Source
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.results.sections import MappedRow, Neighbourhoods
-from gx_label_noise.tables.layout import Layout
-from gx_label_noise.tables.source import Source
 
 if TYPE_CHECKING:
     from gx_label_noise.plotting import Chart

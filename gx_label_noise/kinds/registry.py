@@ -1,5 +1,7 @@
 """From the option `task` to its kind of label."""
 
+from gx_label_noise.data.layout import Layout, plan_layout
+from gx_label_noise.data.source import Source
 from gx_label_noise.kinds.base import Kind
 from gx_label_noise.kinds.classes.format import ClassFormat
 from gx_label_noise.kinds.classes.kind import ClassKind
@@ -8,8 +10,6 @@ from gx_label_noise.kinds.numbers.kind import NumberKind
 from gx_label_noise.kinds.tags.format import TagFormat
 from gx_label_noise.kinds.tags.kind import TagKind
 from gx_label_noise.options import Options
-from gx_label_noise.tables.layout import Layout, plan_layout
-from gx_label_noise.tables.source import Source
 
 
 def kind_for(task: str, tag_separator: str | None) -> Kind:

@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 
+from gx_label_noise.data.keys import share_kept
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.sections import Record
-from gx_label_noise.tables.sketch import share_kept
 from gx_label_noise.wording import folded
 
 _MOST_ROWS = 0.5

@@ -17,14 +17,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.review.decisions import Decisions
-from gx_label_noise.tables.hashing import hash_cells, hash_text
-from gx_label_noise.tables.images import UnreadableImage, content_of, digest_of, holds_images
-from gx_label_noise.tables.layout import Layout
-from gx_label_noise.tables.lookup import columns_of
-from gx_label_noise.tables.source import Source
-from gx_label_noise.tables.values import (
+from gx_label_noise.data.images import UnreadableImage, content_of, digest_of, holds_images
+from gx_label_noise.data.keys import hash_cells, hash_text
+from gx_label_noise.data.layout import Layout
+from gx_label_noise.data.source import Source, columns_of
+from gx_label_noise.data.values import (
     ISO_DATE,
     VECTOR_TEXT,
     as_numbers,
@@ -34,6 +31,8 @@ from gx_label_noise.tables.values import (
     plain,
     stack,
 )
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.review.decisions import Decisions
 from gx_label_noise.wording import BYTES
 
 _PART = re.compile(r"k([0-9a-f]{8})([0-9a-f]{4})([0-9a-f]{2}|tt|nn|ii)")

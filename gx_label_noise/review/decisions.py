@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from gx_label_noise.data.keys import id_texts
+from gx_label_noise.data.layout import Layout
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import option
-from gx_label_noise.tables.identity import id_texts
-from gx_label_noise.tables.layout import Layout
 from gx_label_noise.wording import count_of, name_some, spell
 
 DECISIONS = ("keep", "relabel", "drop", "unsure")

@@ -13,18 +13,22 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from gx_label_noise.data.keys import (
+    SKETCHED_ROWS,
+    hash_cells,
+    hash_text,
+    id_keys,
+    lowest_keys,
+    sketch_text,
+)
+from gx_label_noise.data.labels import Census
+from gx_label_noise.data.layout import Layout
+from gx_label_noise.data.source import Source, columns_of
+from gx_label_noise.data.values import as_text, plain, stack
 from gx_label_noise.declaring import as_names
 from gx_label_noise.detectors.arrays import Array, mix
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import option
-from gx_label_noise.tables.hashing import hash_cells, hash_text
-from gx_label_noise.tables.identity import id_keys
-from gx_label_noise.tables.labels import Census
-from gx_label_noise.tables.layout import Layout
-from gx_label_noise.tables.lookup import columns_of
-from gx_label_noise.tables.sketch import SKETCHED_ROWS, lowest, spelled
-from gx_label_noise.tables.source import Source
-from gx_label_noise.tables.values import as_text, plain, stack
 from gx_label_noise.wording import count_of
 
 _ALL = ""
@@ -109,10 +113,10 @@ class Draw:
         names = [name for name in names if name != self.by]
         if not ids and names:
             keys = written.select(names).fold(
-                lambda chunk, _: lowest(hash_cells(chunk, names)), lowest
+                lambda chunk, _: lowest_keys(hash_cells(chunk, names)), lowest_keys
             )
             assert keys is not None
-            return spelled(keys, names)
+            return sketch_text(keys, names)
 
         def lowest_ids(*parts: pd.DataFrame) -> pd.DataFrame:
             rows = stack(list(parts))
@@ -121,7 +125,7 @@ class Draw:
         rows = self.source.fold(lambda chunk, _: lowest_ids(chunk), lowest_ids)
         assert rows is not None
         cells = hash_cells(columns_of(rows, ids, written, names), names) if names else 0
-        return spelled((id_keys(rows, ids) >> 32 << 32) | (cells >> 32), [*ids, *names])
+        return sketch_text((id_keys(rows, ids) >> 32 << 32) | (cells >> 32), [*ids, *names])
 
     def first(self, n_rows: int) -> pd.DataFrame:
         """The ids, labels and segments of the first rows."""

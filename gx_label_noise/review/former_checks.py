@@ -7,16 +7,15 @@ from operator import add, or_
 import numpy as np
 import pandas as pd
 
+from gx_label_noise.data.keys import hash_cells, hash_text, without_far_dates
+from gx_label_noise.data.layout import Layout
+from gx_label_noise.data.source import Source, columns_of
+from gx_label_noise.data.values import as_text, plain
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import option
 from gx_label_noise.review.content import reviewed_rows
 from gx_label_noise.review.decisions import BY_PLACE, Decisions
-from gx_label_noise.tables.hashing import hash_cells, hash_text, without_far_dates
-from gx_label_noise.tables.layout import Layout
-from gx_label_noise.tables.lookup import columns_of
-from gx_label_noise.tables.source import Source
-from gx_label_noise.tables.values import as_text, plain
 from gx_label_noise.wording import name_some
 
 _LEAST_MOVED = 0.2

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gx_label_noise.data.keys import id_texts
+from gx_label_noise.data.layout import Layout
+from gx_label_noise.data.source import Source
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.naming import option
 from gx_label_noise.review.content import changed_columns
 from gx_label_noise.review.decisions import BY_PLACE, Decisions
 from gx_label_noise.review.former_checks import require_in_place, require_unmoved
-from gx_label_noise.tables.identity import id_texts
-from gx_label_noise.tables.layout import Layout
 from gx_label_noise.tables.resaved import as_resaved, may_be_rewritten, restored_texts
-from gx_label_noise.tables.source import Source
 from gx_label_noise.wording import name_some
 
 

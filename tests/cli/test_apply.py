@@ -18,10 +18,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gx_label_noise import LabelAuditError, apply_review, audit_labels
-from gx_label_noise.io.data_file import Edits
-from gx_label_noise.io.delimited import DelimitedFile
-from gx_label_noise.io.file_options import FileOptions
-from gx_label_noise.io.json_rows import JsonFile
+from gx_label_noise.data.data_file import Edits
+from gx_label_noise.data.delimited import DelimitedFile
+from gx_label_noise.data.file_options import FileOptions
+from gx_label_noise.data.json_rows import JsonFile
 from tests.support import table
 
 KEYS = ("--label", "label", "--id", "id")
@@ -124,7 +124,7 @@ def test_a_folder_of_parts_is_checked_and_corrected(cli, monkeypatch):
     FRAME.assign(site=["n", "s"] * 60).to_parquet("parts", partition_cols=["site"])
     Path("parts/_SUCCESS").touch()
     whole = json.loads(cli("check", "parts", *KEYS, "--json").out)
-    monkeypatch.setattr("gx_label_noise.io.files.IN_MEMORY_CELLS", 0)
+    monkeypatch.setattr("gx_label_noise.data.files.IN_MEMORY_CELLS", 0)
     batched = json.loads(cli("check", "parts", *KEYS, "--json", "--suspects", "review.csv").out)
     assert whole["suspects"] == batched["suspects"]
     pd.read_csv("review.csv").assign(decision="relabel").to_csv("review.csv", index=False)

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 from gx_label_noise import LabelAuditError
-from gx_label_noise.io.cells import typed
-from gx_label_noise.io.file_options import FileOptions
-from gx_label_noise.io.files import Reading, read_table
-from gx_label_noise.tables.classes import spelling_groups
+from gx_label_noise.data.cells import typed
+from gx_label_noise.data.classes import spelling_groups
+from gx_label_noise.data.file_options import FileOptions
+from gx_label_noise.data.files import Wanted, read_table
 
 
 def read(*texts, **options):
@@ -74,7 +74,7 @@ def test_lines_that_are_no_rows_are_named(tmp_path):
     path.write_text(
         "sep=;\nTarget;label\nitem;a;b;c;Label\nx;1,5;2;3;Total\nitem;a;b;c;Label\ny;2;2;3;Total\nTotal;3,5;4;6;\n"
     )
-    source = read_table(path, FileOptions(), Reading("label", (), lambda name: name != "item"))
+    source = read_table(path, FileOptions(), Wanted("label", (), lambda name: name != "item"))
     assert source.frame[["item", "a", "label"]].to_numpy().tolist() == [
         ["x", 1.5, "Total"],
         ["y", 2, "Total"],

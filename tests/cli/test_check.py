@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 
 from gx_label_noise import audit_labels
-from gx_label_noise.io.contents import contents
+from gx_label_noise.data.places import contents
 from tests.support import ROOT, table
 
 COMMAND = Path(sys.executable).with_name("gx-label-noise")

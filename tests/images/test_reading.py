@@ -12,9 +12,9 @@ import pytest
 from PIL import Image
 
 from gx_label_noise import audit_labels, draw_spot_check, judge_spot_check
-from gx_label_noise.io.file_options import FileOptions
-from gx_label_noise.io.files import Reading, read_table
-from gx_label_noise.tables import gallery, images
+from gx_label_noise.data import images
+from gx_label_noise.data.file_options import FileOptions
+from gx_label_noise.data.files import Wanted, read_table
 from tests.images.shapes import drawn, encoded, write_folder
 from tests.support import table
 
@@ -73,7 +73,7 @@ def test_a_folder_without_an_encoder_gives_the_flag(cli, tmp_path):
 
 
 def rows_in(folder):
-    return read_table(folder, FileOptions(), Reading("label")).frame
+    return read_table(folder, FileOptions(), Wanted("label")).frame
 
 
 def test_splits_and_subfolders_do_not_become_classes(cli, tmp_path):
@@ -156,7 +156,7 @@ def test_a_spot_check_shows_images_and_no_other_file(tmp_path, monkeypatch):
 
 
 def test_images_shrink_to_the_size_that_a_page_may_have(tmp_path, rng, monkeypatch):
-    monkeypatch.setattr(gallery, "MAX_PAGE_BYTES", 200_000)
+    monkeypatch.setattr(images, "MAX_PAGE_BYTES", 200_000)
     noise = [Image.fromarray(rng.integers(0, 255, (400, 400, 3), np.uint8)) for _ in range(10)]
     frame = pd.DataFrame({"image": pd.Series(noise, dtype=object), "label": ["a", "b"] * 5})
     draw_spot_check(frame, "label", tmp_path / "spot.html")

@@ -5,8 +5,8 @@ from datetime import date, datetime
 import pandas as pd
 
 from gx_label_noise import audit_labels, fit_reference
-from gx_label_noise.tables.hashing import hash_cells, hash_text
-from gx_label_noise.tables.values import as_seconds
+from gx_label_noise.data.keys import hash_cells, hash_text
+from gx_label_noise.data.values import as_seconds
 from tests.support import table
 
 FRAME = table(120, noise=0.1, apart=8)[0].round(2)

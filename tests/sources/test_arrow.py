@@ -8,7 +8,7 @@ import pyarrow.dataset as ds
 import pytest
 
 from gx_label_noise import apply_review, audit_labels, draw_spot_check
-from gx_label_noise.sources.arrow import as_chunks
+from gx_label_noise.data.arrow import as_chunks
 from tests.sources.engines import ID, LABEL, awkward_table
 
 pytestmark = pytest.mark.xdist_group("arrow")

@@ -18,10 +18,10 @@ from scipy import sparse
 import gx_label_noise.expectations as gxl
 from gx_label_noise import LabelAuditError, audit_labels
 from gx_label_noise.choices import METHODS
+from gx_label_noise.data.source import FrameSource
 from gx_label_noise.detectors import corrupt_labels
 from gx_label_noise.engine.table import Table
 from gx_label_noise.options import Options
-from gx_label_noise.tables.streamed import FrameSource
 from tests.gate import context_at, frame_definition, reason, validate
 from tests.support import ROOT, blobs, f1, table
 from tests.tables.results import columns, notes

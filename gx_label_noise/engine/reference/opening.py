@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from gx_label_noise.data.source import Source
 from gx_label_noise.engine.reference.trusted import Trusted
 from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
@@ -12,7 +13,6 @@ from gx_label_noise.kinds.base import Settings
 from gx_label_noise.naming import option, setting
 from gx_label_noise.options import Options
 from gx_label_noise.results.findings import Finding
-from gx_label_noise.tables.source import Source
 from gx_label_noise.wording import name_some
 
 _TOLERATED_LOSS_RATIO = 1.15

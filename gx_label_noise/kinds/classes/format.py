@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.tables.classes import (
+from gx_label_noise.data.classes import (
     Classes,
     by_class,
     count_labels,
@@ -15,10 +14,11 @@ from gx_label_noise.tables.classes import (
     require_classes,
     typed_like,
 )
-from gx_label_noise.tables.hashing import hash_cells
-from gx_label_noise.tables.labels import Census, LabelFormat
+from gx_label_noise.data.keys import hash_cells
+from gx_label_noise.data.labels import Census, LabelFormat
+from gx_label_noise.data.values import as_text, levels
+from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.tables.resaved import restored_texts
-from gx_label_noise.tables.values import as_text, levels
 from gx_label_noise.wording import name_some, spell
 
 

@@ -9,11 +9,11 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
+from gx_label_noise.data.classes import class_key
 from gx_label_noise.features.roles import WIDE_ROLES
 from gx_label_noise.kinds.classes.cells import cells_of, guess_by_cell
 from gx_label_noise.kinds.classes.leaks import MIN_ROWS, SEARCHED_ROWS
 from gx_label_noise.kinds.classes.rows import ClassRows
-from gx_label_noise.tables.classes import class_key
 
 _MOST_COLUMNS = 9
 """Labels are seldom counted or summed from more columns than this."""

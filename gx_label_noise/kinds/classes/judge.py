@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from gx_label_noise.data.classes import Classes, by_class
+from gx_label_noise.data.labels import Census
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import Evidence
 from gx_label_noise.kinds.judging import Judge, Judgement, PartCounts
-from gx_label_noise.tables.classes import Classes, by_class
-from gx_label_noise.tables.labels import Census
 from gx_label_noise.wording import spell
 
 

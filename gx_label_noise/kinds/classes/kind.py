@@ -4,6 +4,10 @@ from collections.abc import Hashable, Iterable
 
 import pandas as pd
 
+from gx_label_noise.data.classes import Classes, by_class, has_many_whole_numbers
+from gx_label_noise.data.labels import Census, quantity_finding, small_class_findings
+from gx_label_noise.data.layout import Layout
+from gx_label_noise.data.values import levels
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.training import TrainingRows
@@ -20,11 +24,7 @@ from gx_label_noise.kinds.classes.suspicions import (
 from gx_label_noise.kinds.judging import Fit
 from gx_label_noise.kinds.suspicion import QuickGuess, Suspicion
 from gx_label_noise.naming import option
-from gx_label_noise.results.findings import Finding, quantity_finding, small_class_findings
-from gx_label_noise.tables.classes import Classes, by_class, has_many_whole_numbers
-from gx_label_noise.tables.labels import Census
-from gx_label_noise.tables.layout import Layout
-from gx_label_noise.tables.values import levels
+from gx_label_noise.results.findings import Finding
 from gx_label_noise.wording import name_some, spell
 
 

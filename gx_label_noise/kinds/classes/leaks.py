@@ -8,11 +8,11 @@ import pandas as pd
 from scipy import linalg, special
 from sklearn.feature_extraction.text import CountVectorizer
 
+from gx_label_noise.data.values import as_text, kind_of
 from gx_label_noise.detectors.arrays import Array, count_matrix, count_table
 from gx_label_noise.features.roles import WIDE_ROLES, Column, beginnings
 from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.kinds.classes.cells import guess_by_cell
-from gx_label_noise.tables.values import as_text, kind_of
 
 SEARCHED_ROWS = 4000
 """A leak shows as plainly in this many rows as in more."""

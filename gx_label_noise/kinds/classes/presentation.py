@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gx_label_noise.data.values import as_text
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.kinds.presentation import Entry, Presentation
 from gx_label_noise.results.sections import MappedRow, Neighbourhoods
-from gx_label_noise.tables.values import as_text
 
 
 class _Classes(Presentation):

@@ -13,6 +13,8 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
+from gx_label_noise.data.classes import Classes, by_class, class_key, label_keys, typed_like
+from gx_label_noise.data.labels import Census, LabelFormat
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.consensus.detector import Predictor
 from gx_label_noise.detectors.consensus.noise_model import Transfer
@@ -24,8 +26,6 @@ from gx_label_noise.kinds.judging import Batch, JudgedBatch, Judgement, Knowledg
 from gx_label_noise.results.findings import Finding
 from gx_label_noise.results.readings import Reading
 from gx_label_noise.saving import saved
-from gx_label_noise.tables.classes import Classes, by_class, class_key, label_keys, typed_like
-from gx_label_noise.tables.labels import Census, LabelFormat
 from gx_label_noise.wording import count_of, name_some, not_assessed
 
 _MIX_BY_CHANCE = 0.02

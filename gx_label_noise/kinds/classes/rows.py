@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from gx_label_noise.data.classes import Classes, by_class, judged_classes
+from gx_label_noise.data.labels import Census
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.kinds.classes.discriminant import Discriminant
 from gx_label_noise.kinds.classes.leaks import SEARCHED_ROWS, Giveaways, find_giveaways
-from gx_label_noise.tables.classes import Classes, by_class, judged_classes
-from gx_label_noise.tables.labels import Census
 
 
 def classes_of(census: Census) -> Classes:

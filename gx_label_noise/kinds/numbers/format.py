@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gx_label_noise.data.labels import LabelFormat
+from gx_label_noise.data.values import as_numbers, as_text, kind_of, plain
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import setting
-from gx_label_noise.tables.labels import LabelFormat
-from gx_label_noise.tables.values import as_numbers, as_text, kind_of, plain
 from gx_label_noise.wording import name_some, spell
 
 _FLOAT32 = np.finfo(np.float32)

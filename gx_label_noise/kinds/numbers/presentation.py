@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
+from gx_label_noise.data.layout import Layout
+from gx_label_noise.data.source import Source
+from gx_label_noise.data.values import as_numbers
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.kinds.presentation import Entry, Presentation
 from gx_label_noise.results.sections import MappedRow, Neighbourhoods
-from gx_label_noise.tables.layout import Layout
-from gx_label_noise.tables.source import Source
-from gx_label_noise.tables.values import as_numbers
 
 
 class _Numbers(Presentation):

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gx_label_noise.data.labels import LabelFormat
+from gx_label_noise.data.shapes import require_one_label
+from gx_label_noise.data.values import NUMBERS
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import option, setting
-from gx_label_noise.tables.labels import LabelFormat
-from gx_label_noise.tables.unchecked_shapes import require_one_label
-from gx_label_noise.tables.values import NUMBERS
 from gx_label_noise.wording import SEQUENCES, name_some, spell
 
 _COLLECTIONS = (*SEQUENCES, set, frozenset)

@@ -4,10 +4,10 @@ from operator import or_
 
 import pandas as pd
 
+from gx_label_noise.data.layout import Layout
+from gx_label_noise.data.source import Source
 from gx_label_noise.kinds.presentation import Entry, Presentation
 from gx_label_noise.kinds.tags.format import cells_in
-from gx_label_noise.tables.layout import Layout
-from gx_label_noise.tables.source import Source
 
 
 class _Tags(Presentation):

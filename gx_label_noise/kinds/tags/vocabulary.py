@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from gx_label_noise.data.classes import MIN_CLASS_ROWS, spelling_groups
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.tags.detector import MAX_TAGS
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.kinds.base import LEAST_ROWS
 from gx_label_noise.naming import option
 from gx_label_noise.results.findings import Finding
-from gx_label_noise.tables.classes import MIN_CLASS_ROWS, spelling_groups
 from gx_label_noise.wording import name_some
 
 Cell = dict[str, Any]

@@ -1,0 +1,262 @@
+"""The label column: whether it holds classes, and which of them can be judged."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gx_label_noise.data.shapes import as_object, require_one_label, speaker_of, text_key_of
+from gx_label_noise.data.values import NUMBERS, levels
+from gx_label_noise.detectors.arrays import MAX_CLASSES, Array
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.naming import setting
+from gx_label_noise.wording import SEQUENCES, name_some, spell
+
+MIN_CLASS_ROWS = 5
+_MAX_FRACTIONAL_CLASSES = 20
+_NUMBER = r"-?\d*\.?\d+"
+_MANY_NUMBERS = 15
+_EXAMPLES = 200
+_LIST_TEXT = r"""[\[{(]\s*(["'].*["'][\s,]+["'].*["']|([01]\.?0?[\s,]+){2,}[01]\.?0?)[\s\]})]+"""
+"""Several quoted labels or three marks in brackets, with or without commas."""
+_COLLECTIONS = (*SEQUENCES, set, frozenset, dict)
+_TO_AN_ANSWER = ("body", "choices", "message", "content", "text")
+
+
+def for_numbers() -> str:
+    return f"For a quantity, give {setting('task', 'number')}."
+
+
+def for_tags() -> str:
+    return f"For several labels in a row, give {setting('task', 'tags')}."
+
+
+def class_key(value: Any) -> str:
+    """Equal for the values of one class. A file that mixes 1 and 1.0 has one class there."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", spell(value))
+
+
+def typed_like(classes: Sequence[Any], text: str) -> Any:
+    """A class that a table lacks, in the type of those that it has."""
+    kinds = set(map(type, classes))
+    if kinds == {bool}:
+        return {"True": True, "False": False}.get(text, text)
+    if kinds in ({int}, {float}):
+        with suppress(ValueError):
+            return kinds.pop()(text)
+    return text
+
+
+def label_keys(labels: pd.Series) -> Array:
+    """Each label's `class_key`, or "" if it is missing."""
+    codes, values = levels(labels)
+    return np.array([*map(class_key, values), ""], object)[codes]
+
+
+class Classes:
+    """A list of classes as the user's own values, sorted by their text."""
+
+    def __init__(self, values: Iterable[Any]) -> None:
+        by_key: dict[str, Any] = {}
+        for value in sorted(values, key=_sort_key):
+            by_key.setdefault(class_key(value), value)
+        self.values = np.fromiter(by_key.values(), object, len(by_key))
+        self._code_of = {key: code for code, key in enumerate(by_key)}
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def codes(self, labels: pd.Series) -> Array:
+        """Each label's position in `values`; -1 if it is missing or not among them."""
+        found, values = levels(labels)
+        return np.array([*(self._code_of.get(class_key(value), -1) for value in values), -1])[found]
+
+
+def _sort_key(value: Any) -> tuple[bool, float, str]:
+    numeric = isinstance(value, int | float | Decimal)
+    return not numeric, float(value) if numeric else 0.0, spell(value)
+
+
+def by_class(counts: Counter[Any]) -> Counter[Any]:
+    """Counts of values, as counts of the classes that they spell."""
+    value_of = {class_key(value): value for value in Classes(counts).values}
+    merged: Counter[Any] = Counter()
+    for value, count in counts.items():
+        merged[value_of[class_key(value)]] += count
+    return merged
+
+
+def _not_classes(name: Hashable, found: str, fix: str = "") -> LabelAuditError:
+    return LabelAuditError(
+        f"Column {name!r} is not one class per row: {found}. "
+        + (fix or "Name the column that holds the classes."),
+        "not_classes",
+    )
+
+
+def holds_collections(labels: pd.Series) -> bool:
+    if labels.dtype.kind != "O" or isinstance(labels.dtype, pd.StringDtype):
+        return False
+    kinds = set(map(type, labels.to_numpy(object)))
+    return any(issubclass(kind, _COLLECTIONS) for kind in kinds)
+
+
+def _is_an_object(cell: Any) -> bool:
+    inner = cell[0] if isinstance(cell, list) and cell else cell
+    return isinstance(inner, dict) and bool(inner)
+
+
+def _collections_like(cell: Any, name: Hashable) -> tuple[str, str]:
+    """What the cells hold, and how to check them."""
+    path, is_listed = str(name), not isinstance(cell, dict)
+    if isinstance(cell, dict) and all(isinstance(value, NUMBERS) for value in cell.values()):
+        return "its cells mark several labels", for_tags()
+    while isinstance(cell := as_object(cell), (*SEQUENCES, dict)) and len(cell):
+        step: Any = _likeliest_key(cell) if isinstance(cell, dict) else -bool(speaker_of(cell[0]))
+        is_listed &= not isinstance(cell, dict)
+        path, cell = f"{path}.{step}", cell[step]
+    if is_listed:
+        return (
+            "its cells hold lists of labels",
+            f"{for_tags()} If they are annotators' answers, check the votes.",
+        )
+    return "its cells hold objects", f"Name a field with dots, as in {setting('label', path)}."
+
+
+def _likeliest_key(cell: dict[str, Any]) -> str:
+    """The way to the answer in a chat, or in a batch's results. Else the first."""
+    if speaker_of(cell):
+        return text_key_of(cell)
+    return next((key for key in _TO_AN_ANSWER if key in cell), next(iter(cell)))
+
+
+def count_labels(labels: pd.Series) -> Counter[Any]:
+    """Rows per class, refusing at once a column that cannot be classes."""
+    if holds_collections(labels):
+        for cell in labels.iloc[:_EXAMPLES]:
+            require_one_label(labels.name, cell)
+        cell = next(cell for cell in labels if isinstance(cell, _COLLECTIONS))
+        raise _not_classes(labels.name, *_collections_like(cell, labels.name))
+    codes, values = levels(labels)
+    written = [as_object(value) for value in values[:_EXAMPLES]]
+    for cell in written:
+        require_one_label(labels.name, cell)
+    # A language model's answers, of which some may be no JSON.
+    if 2 * len(objects := [cell for cell in written if _is_an_object(cell)]) > len(written):
+        raise _not_classes(labels.name, *_collections_like(objects[0], labels.name))
+    require_few(labels.name, values)
+    return Counter(dict(zip(values, np.bincount(codes[codes >= 0]).tolist(), strict=True)))
+
+
+def require_few(name: Hashable, values: Collection[Any]) -> None:
+    if len(values) > MAX_CLASSES:
+        found = f"it has at least {len(values):,} values, past the limit of {MAX_CLASSES:,} classes"
+        is_numeric = all(re.fullmatch(_NUMBER, spell(value)) for value in values)
+        raise _not_classes(name, found, for_numbers() if is_numeric else "")
+
+
+def holds_tags(values: Collection[Any], separators: str = ",;|") -> bool:
+    """Lists written as text: in brackets, or as other labels joined by a separator."""
+    texts = {value for value in values if isinstance(value, str)}
+    if any(re.fullmatch(_LIST_TEXT, t, re.DOTALL) for t in texts):
+        return True
+    if not separators:
+        return False
+    parts = [set(re.split(rf"\s*[{separators}]\s*", text.strip("[]{} "))) for text in texts]
+    alone = {part for several in parts if len(several) == 1 for part in several}
+    return sum(len(several) > 1 and several <= alone for several in parts) >= 2
+
+
+def unlike_classes(counts: Counter[Any]) -> tuple[str, str] | None:
+    """For labels that are mostly unique, continuous or lists: what was found, and the task to give."""
+    if holds_tags(counts):
+        return "its cells hold lists of labels, written as text", for_tags()
+    singles = sum(count == 1 for count in counts.values())
+    fractional = sum(bool(re.fullmatch(r"-?\d*\.\d+", spell(value))) for value in counts)
+    if fractional > _MAX_FRACTIONAL_CLASSES and len(counts) > counts.total() / 20:
+        return f"it looks continuous, with {len(counts):,} different numbers", for_numbers()
+    if singles > max(counts.total() / 2, MIN_CLASS_ROWS):
+        is_numeric = all(re.fullmatch(_NUMBER, spell(value)) for value in counts)
+        found = f"{singles:,} of its {counts.total():,} labels are unique, as ids are"
+        return found, for_numbers() if is_numeric else ""
+    return None
+
+
+def require_classes(name: Hashable, counts: Counter[Any]) -> None:
+    if unlike := unlike_classes(counts):
+        raise _not_classes(name, *unlike)
+
+
+def require_two_classes(name: Hashable, counts: Counter[Any]) -> None:
+    if len(counts) == 1:
+        raise LabelAuditError(
+            f"Column {name!r} holds one class only, {name_some(list(counts))}; at least two are "
+            "needed. Check the data and any filter on it, or give a reference.",
+            "few_classes",
+        )
+
+
+def judged_classes(name: Hashable, counts: Counter[Any]) -> Classes:
+    """The classes with enough rows to say what they look like."""
+    require_two_classes(name, counts)
+    classes = Classes(value for value, count in counts.items() if count >= MIN_CLASS_ROWS)
+    if len(classes) < 2:
+        raise LabelAuditError(
+            f"Column {name!r} has fewer than two classes with at least {MIN_CLASS_ROWS} rows, among "
+            f"{counts.total():,} labelled rows. Bring more rows, or check that it is one class per row."
+            + (f" {for_numbers()}" if has_many_whole_numbers(counts) else ""),
+            "few_classes",
+        )
+    return classes
+
+
+def _whole_numbers(values: Iterable[Any]) -> Array | None:
+    keys = [class_key(value) for value in values]
+    whole = all(re.fullmatch(r"-?(0|[1-9]\d*)", key) for key in keys)
+    return np.array(keys, float) if whole else None
+
+
+def has_many_whole_numbers(counts: Counter[Any]) -> bool:
+    """Many whole numbers that grow rare towards an end, as those of a count or an age do."""
+    numbers = _whole_numbers(counts)
+    if numbers is None or len(numbers) < _MANY_NUMBERS:
+        return False
+    sizes = np.array(list(counts.values()))[np.argsort(numbers)]
+    return bool(np.ptp(sizes) > 0 and np.corrcoef(sizes[1:], sizes[:-1])[0, 1] > 0.5)
+
+
+def confuses_neighbours(classes: Classes, codes: Array, guess: Array) -> bool:
+    """Whether the classes are whole numbers that the features often miss, but not by much."""
+    numbers, missed = _whole_numbers(classes.values), guess != codes
+    if numbers is None or len(numbers) < 6 or missed.mean() < 0.15:
+        return False
+    rank, shares = np.argsort(np.argsort(numbers)), np.bincount(codes) / len(codes)
+    by_chance = shares @ np.abs(rank[:, None] - rank) @ shares / (1 - shares @ shares)
+    return bool(np.abs(rank[guess] - rank[codes])[missed].mean() - 1 < 0.5 * (by_chance - 1))
+
+
+def _bare(text: str) -> str:
+    """Signs and marks between digits stay, since A+ is not A- and 1-2 is not 12."""
+    folded = unicodedata.normalize("NFKC", text).casefold().strip()
+    if re.fullmatch(r"[+-]?(\d{1,30}([.,]\d{0,30})?|\.\d{1,30})", folded):
+        return str(Fraction(folded.replace(",", ".").removesuffix(".")))
+    marks = "[.,;:!?'\"`/()\u2018\u2019\u201c\u201d]"
+    hyphen = r"(?<=[^\W\d])\s*[-\u2010-\u2015]\s*(?=\w)|(?<=\d)-(?=[^\W\d])"
+    return (
+        re.sub(rf"{hyphen}|[\s_\u200b\ufeff]+|(?<!\d){marks}|{marks}(?!\d)", "", folded) or folded
+    )
+
+
+def spelling_groups(values: Iterable[Any]) -> list[list[Any]]:
+    """Values that differ only in case, spacing, punctuation, Unicode form or number format."""
+    groups = defaultdict(list)
+    for value in sorted(values, key=_sort_key):
+        groups[_bare(class_key(value))].append(value)
+    return [group for group in groups.values() if len(group) > 1]

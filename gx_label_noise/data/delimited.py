@@ -1,0 +1,179 @@
+"""CSV and TSV files."""
+
+import csv
+import io
+import re
+from array import array
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from gx_label_noise.data.cells import Written, decimal_in
+from gx_label_noise.data.data_file import (
+    SEARCHED_ROWS,
+    DataFile,
+    Edits,
+    header_in,
+    header_naming,
+    n_filled,
+)
+from gx_label_noise.data.file_options import FileOptions
+from gx_label_noise.data.places import MAX_FILE_BYTES, decoded_text, require_width
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.naming import on_reading
+from gx_label_noise.wording import spell
+
+_SEPARATORS = ",;\t|"
+_QUOTED = re.compile(r'"(?:[^"]|"")*"')
+_BATCH_CELLS = 1_000_000
+_DECIMAL_ROWS = 300
+"""Enough to show a file's decimal mark."""
+
+
+def separator_of(lines: list[str], label: str) -> str:
+    """The one by which a header names the label. If none does, the widest reading makes the best message."""
+
+    def fit(separator: str) -> tuple[bool, int]:
+        rows = list(islice(csv.reader(lines, delimiter=separator), SEARCHED_ROWS))
+        place = header_naming(label, rows)
+        return place is not None, len(rows[place or 0])
+
+    return max(_SEPARATORS, key=fit)
+
+
+def _has_plain_tabs(lines: list[str], separator: str) -> bool:
+    """Many programs write tab-separated text with no quoting. If every line has as many tabs, none is quoted."""
+    if separator != "\t" or not any('"' in line for line in lines):
+        return False
+    return len({line.count(separator) for line in lines if line.strip()}) == 1
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell
+
+
+class DelimitedFile(DataFile):
+    """It remembers each row's lines, so that a copy keeps every other byte."""
+
+    def __init__(
+        self, data: bytes, options: FileOptions, label: str, separator: str | None
+    ) -> None:
+        self._decoded = decoded_text(data, options)
+        self._lines = list(io.StringIO(self._decoded.text, newline=""))
+        if not self._decoded.text.strip():
+            raise LabelAuditError("The file has no rows.", "no_rows")
+        require_width(max(map(self._lines[0].count, _SEPARATORS)) + 1)
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_FILE_BYTES))
+        self._separator = separator or separator_of(self._lines, label)
+        self.has_comma_cells = self._separator == ","
+        self._quoted = not _has_plain_tabs(self._lines, self._separator)
+        self._spaced, self._decimal = False, options.decimal
+        if options.thousands == ".":
+            self._decimal = ","
+        first = list(islice(self._records(0), max(SEARCHED_ROWS, options.header_row or 0)))
+        place = header_in([cells for cells, *_ in first], label, options)
+        if place >= len(first):
+            raise LabelAuditError("The file ends before --header-row.", "no_rows")
+        self.n_titles = sum(n_filled(cells) > 0 for cells, *_ in first[:place])
+        header, start, _ = first[place]
+        self._spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
+        self._starts, self._ends = array("q"), array("q")
+        self.cells = self._read(start)
+
+    def _records(self, start: int) -> Iterator[tuple[list[str], int, int]]:
+        """From that line on: each row's cells, its first line, and the line after its last."""
+        reader = csv.reader(
+            islice(self._lines, start, None),
+            delimiter=self._separator,
+            quoting=csv.QUOTE_MINIMAL if self._quoted else csv.QUOTE_NONE,
+            skipinitialspace=self._spaced,
+            strict=True,
+        )
+        first = start
+        try:
+            for cells in reader:
+                yield (
+                    cells if self._quoted else list(map(_unquoted, cells)),
+                    first,
+                    start + reader.line_num,
+                )
+                first = start + reader.line_num
+        except csv.Error as error:
+            raise LabelAuditError(
+                f"A quote that opens in line {first + 1:,} is not closed at the end of a cell ({error}). "
+                "Close it, or put that cell in quotes and double the quote inside it."
+            ) from error
+
+    def _read(self, start: int) -> pd.DataFrame:
+        records = self._records(start)
+        header = next(records)[0]
+        require_width(len(header))
+        rows, batches = self._rows(records, len(header)), []
+        while batch := list(islice(rows, max(1, _BATCH_CELLS // len(header)))):
+            batches.append(
+                [pa.array(column, pa.large_string()) for column in zip(*batch, strict=True)]
+            )
+        columns = (
+            pd.array(
+                pa.chunked_array([b[at] for b in batches], pa.large_string()), "string[pyarrow]"
+            )
+            for at in range(len(header))
+        )
+        index = pd.RangeIndex(1, len(self._starts) + 1)
+        return pd.DataFrame(dict(enumerate(columns)), index).set_axis(header, axis=1)
+
+    def _rows(
+        self, records: Iterator[tuple[list[str], int, int]], width: int
+    ) -> Iterator[list[str]]:
+        for cells, first, after in records:
+            if len(cells) <= 1 and not n_filled(cells):
+                continue
+            if len(cells) != width:
+                if n_filled(cells[width:]):
+                    raise LabelAuditError(
+                        f"Line {first + 1:,} has {len(cells):,} cells, and the header has {width:,}. "
+                        f"Put text that holds {self._separator!r} in double quotes. "
+                        + on_reading(
+                            "If the cells are split by another character, give --separator."
+                        )
+                    )
+                cells = list(islice(chain(cells, [""] * width), width))
+            self._starts.append(first)
+            self._ends.append(after)
+            yield cells
+
+    def corrected(self, edits: Edits) -> bytes:
+        lines = self._lines.copy()
+        for row in edits.labels.keys() | edits.dropped:
+            first, after = self._starts[row - 1], self._ends[row - 1]
+            record = "".join(lines[first:after])
+            kept = (
+                ""
+                if row in edits.dropped
+                else self._with_cell(record, edits.column, edits.labels[row])
+            )
+            lines[first:after] = [kept] + [""] * (after - first - 1)
+        return self._decoded.encoded("".join(lines))
+
+    def _decimal_beside(self, column: int) -> str:
+        """The column's own decimal mark, or if it shows none, the one that it was read with."""
+        cells, options = self.cells.iloc[:_DECIMAL_ROWS], FileOptions()
+        own = Written.among(self.cells.iloc[:, column].str.strip()).decimal
+        return own or decimal_in((each for _, each in cells.items()), options) or "."
+
+    def _with_cell(self, record: str, column: int, label: Any) -> str:
+        """The cell keeps its quotes, and gains them if its new value needs them."""
+        separator, padding = re.escape(self._separator), " *" * self._spaced
+        cell = (r'(?:"(?:[^"]|"")*")?' if self._quoted else "") + rf"[^{separator}\r\n]*"
+        found = list(re.finditer(rf"{padding}({cell})(?:{separator}|[\r\n]*\Z)", record))[column]
+        value = "" if label is None else spell(label)
+        if isinstance(label, float):
+            self._decimal = self._decimal or self._decimal_beside(column)
+            value = value.replace(".", self._decimal)
+        needs_quotes = self._quoted and re.search(rf'[{separator}"\r\n]', value)
+        if needs_quotes or _QUOTED.fullmatch(found[1].rstrip()):
+            value = '"' + value.replace('"', '""') + '"'
+        return record[: found.start(1)] + value + record[found.end(1) :]

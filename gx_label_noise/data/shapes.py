@@ -1,0 +1,289 @@
+"""The shapes that a label may have in a table, and those that are refused: tags for each token, boxes and pairs."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from copy import copy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gx_label_noise.data.images import looks_like_image
+from gx_label_noise.data.values import NUMBERS, levels
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.wording import SEQUENCES, name_some, spell
+
+Cells = dict[Hashable, dict[int, Any]]
+"""New values, by column and by the row's position."""
+_ANSWERS = {"1": "0", "true": "false", "yes": "no", "y": "n", "t": "f", "x": ""}
+"""Each way to write yes, with the no that goes with it."""
+_MESSAGE_KEYS = (("role", "content"), ("from", "value"))
+
+
+def _objects(values: Iterable[Any], like: pd.DataFrame) -> pd.Series:
+    return pd.Series(np.fromiter(values, object, len(like)), like.index, object)
+
+
+class Shape(ABC):
+    """How one column is made from those that it `needs`, and how a correction goes back into them."""
+
+    needs: tuple[Hashable, ...]
+
+    @abstractmethod
+    def values(self, rows: pd.DataFrame) -> pd.Series: ...
+
+    @abstractmethod
+    def written_back(self, rows: pd.DataFrame, labels: Mapping[int, Any]) -> Cells: ...
+
+
+def as_object(cell: Any) -> Any:
+    """A CSV file or a database holds a nested value as JSON text. A language model may fence its own."""
+    if isinstance(cell, str) and (text := _unfenced(cell))[:1] in ("{", "["):
+        with suppress(ValueError, RecursionError):
+            return json.loads(text)
+    return cell
+
+
+def _unfenced(text: str) -> str:
+    return text.strip().removeprefix("```json").strip("`").lstrip()
+
+
+def fields_in(cell: Any) -> Iterator[tuple[str, ...]]:
+    """The path to each value inside an object. A list or an image is one value."""
+    if isinstance(cell, Mapping) and not ("bytes" in cell and looks_like_image(cell)):
+        for key, inner in cell.items():
+            yield from ((str(key), *path) for path in list(fields_in(inner)) or [()])
+
+
+@dataclass(frozen=True)
+class Field(Shape):
+    """A step that is a number picks from a list, and -1 picks its last. A step may lead into JSON text."""
+
+    needs: tuple[Hashable]
+    steps: tuple[str, ...]
+
+    def values(self, rows: pd.DataFrame) -> pd.Series:
+        return _objects((_inside(cell, self.steps) for cell in rows[self.needs[0]]), rows)
+
+    def written_back(self, rows: pd.DataFrame, labels: Mapping[int, Any]) -> Cells:
+        cells = rows[self.needs[0]]
+        return {
+            self.needs[0]: {
+                at: _with(cells.iloc[at], self.steps, label) for at, label in labels.items()
+            }
+        }
+
+
+def is_a_place(step: str) -> bool:
+    return step.removeprefix("-").isdecimal()
+
+
+def _inside(value: Any, steps: Sequence[str]) -> Any:
+    for step in steps:
+        value = as_object(value)
+        if (
+            isinstance(value, SEQUENCES)
+            and is_a_place(step)
+            and -len(value) <= int(step) < len(value)
+        ):
+            value = value[int(step)]
+        else:
+            value = value.get(step) if isinstance(value, Mapping) else None
+    return value
+
+
+def _with(old: Any, steps: Sequence[str], label: Any) -> Any:
+    """A copy with the label at the end of those steps. What was JSON text is so again."""
+    if not steps:
+        return label
+    new = copy(as_object(old))
+    key = steps[0] if isinstance(new, Mapping) else int(steps[0])
+    new[key] = _with(_inside(new, steps[:1]), steps[1:], label)
+    return json.dumps(new, ensure_ascii=False) if isinstance(old, str) else new
+
+
+def speaker_of(message: Any) -> str | None:
+    """None unless it is a message of a chat, as OpenAI's format or ShareGPT's has them."""
+    if isinstance(message, Mapping):
+        for who, what in _MESSAGE_KEYS:
+            if who in message and what in message:
+                return str(message[who])
+    return None
+
+
+def text_key_of(message: Mapping[str, Any]) -> str:
+    return next(what for who, what in _MESSAGE_KEYS if who in message and what in message)
+
+
+@dataclass(frozen=True)
+class OtherMessages(Shape):
+    """What one speaker says in a chat. The last of `steps` is the place of the message that is the label."""
+
+    needs: tuple[Hashable]
+    steps: tuple[str, ...]
+    speaker: str = ""
+
+    def others_in(self, cell: Any) -> list[Any]:
+        chat, place = as_object(_inside(cell, self.steps[:-1])), int(self.steps[-1])
+        if not isinstance(chat, SEQUENCES):
+            return []
+        return [
+            m for at, m in enumerate(chat) if place not in (at, at - len(chat)) and speaker_of(m)
+        ]
+
+    def values(self, rows: pd.DataFrame) -> pd.Series:
+        def said(cell: Any) -> str:
+            own = [m[text_key_of(m)] for m in self.others_in(cell) if speaker_of(m) == self.speaker]
+            parts = [
+                part for each in own for part in (each if isinstance(each, SEQUENCES) else [each])
+            ]
+            texts = (part.get("text") if isinstance(part, Mapping) else part for part in parts)
+            return "\n".join(text for text in texts if isinstance(text, str))
+
+        return _objects(map(said, rows[self.needs[0]]), rows)
+
+    def written_back(self, rows: pd.DataFrame, labels: Mapping[int, Any]) -> Cells:
+        raise LabelAuditError("Name one message as the label, by its place in the chat.")
+
+
+def _answers(column: pd.Series) -> Array:
+    """1 for yes, 0 for no, and -1 for a blank."""
+    codes, values = levels(column)
+    texts = [spell(value).strip().lower().removesuffix(".0") for value in values]
+    if odd := [text for text in texts if text not in {*_ANSWERS, *_ANSWERS.values()}]:
+        raise LabelAuditError(
+            f"Column {column.name!r} is given as one tag, but holds {name_some(odd, 3)}. Each cell must be "
+            "1 or 0, true or false, yes or no, x or blank. For annotators' columns, check the votes.",
+            "not_tags",
+        )
+    return np.array([*(text in _ANSWERS for text in texts), -1], int)[codes]
+
+
+@dataclass(frozen=True)
+class YesNoColumns(Shape):
+    """A blank means no in a row that has only marks and blanks. Any other blank leaves the row unlabelled."""
+
+    needs: tuple[Hashable, ...]
+
+    def values(self, rows: pd.DataFrame) -> pd.Series:
+        answers = np.column_stack([_answers(rows[name]) for name in self.needs])
+        is_marked = (answers == 1).any(axis=1) & (answers != 0).all(axis=1)
+        is_labelled, names = is_marked | (answers >= 0).all(axis=1), np.array(self.needs, object)
+        lists = (
+            list(map(str, names[marks])) if labelled else None
+            for marks, labelled in zip(answers == 1, is_labelled, strict=True)
+        )
+        return _objects(lists, rows)
+
+    def written_back(self, rows: pd.DataFrame, labels: Mapping[int, Any]) -> Cells:
+        """Yes and no are spelled as the column spells them elsewhere, or else as another column does."""
+        answers = {name: _answers(rows[name]) for name in self.needs}
+
+        def spelled(name: Hashable, answer: bool) -> Any:
+            examples = (
+                rows[each][answers[each] == answer].tolist() for each in (name, *self.needs)
+            )
+            return next((found[0] for found in examples if found), None)
+
+        cells: Cells = {}
+        for name, old in answers.items():
+            yes, no = spelled(name, True), spelled(name, False)
+            wanted = {place: str(name) in tags for place, tags in labels.items()}
+            cells[name] = {
+                at: yes if has else no for at, has in wanted.items() if has != (old[at] == 1)
+            }
+        return cells
+
+
+@dataclass(frozen=True)
+class ClassNames(Shape):
+    """Hugging Face stores a class as its place among `names`, and no label as -1."""
+
+    needs: tuple[Hashable]
+    names: tuple[str, ...]
+
+    @property
+    def of_codes(self) -> dict[str, str]:
+        return {str(code): name for code, name in enumerate(self.names)}
+
+    def values(self, rows: pd.DataFrame) -> pd.Series:
+        name_of: dict[str, Any] = {**self.of_codes, "-1": None}
+
+        def named(cell: Any) -> Any:
+            if isinstance(cell, SEQUENCES):
+                return [name for name in map(named, cell) if name is not None]
+            return name_of.get(spell(cell), cell)
+
+        return _objects(map(named, rows[self.needs[0]]), rows)
+
+    def written_back(self, rows: pd.DataFrame, labels: Mapping[int, Any]) -> Cells:
+        def coded(label: Any) -> Any:
+            return (
+                list(map(coded, label)) if isinstance(label, SEQUENCES) else self.names.index(label)
+            )
+
+        return {self.needs[0]: {place: coded(label) for place, label in labels.items()}}
+
+
+_SEQUENCE_REPEATS = 3
+"""Nearly every sentence has this many more tokens than different tags, and a careless list does not."""
+_BOX_KEYS = (
+    {"bbox"},
+    {"bboxes"},
+    {"box"},
+    {"boxes"},
+    {"xmin", "ymin"},
+    {"x_min", "y_min"},
+    {"x1", "y1"},
+    {"x", "y", "width"},
+)
+_BOX_NUMBERS = (4, 5)
+"""Its corners, or its centre and size, with its class or without."""
+_PAIR = {"chosen", "rejected"}
+
+
+def require_one_label(name: Hashable, cell: Any) -> None:
+    """Refuse a cell that labels the parts of an example."""
+    cell = as_object(cell)
+    if _holds_boxes(cell):
+        raise LabelAuditError(
+            f"Column {name!r} holds boxes, which are not checked: crop each box to an image with its own "
+            "row and class, and check that table.",
+            "boxes",
+        )
+    if isinstance(cell, SEQUENCES) and _is_a_sequence(tags := list(cell)):
+        raise LabelAuditError(
+            f"Column {name!r} holds a sequence with one tag for each token, as in {name_some(tags)}, which is "
+            "not checked: make a table with a row for each token, and check that.",
+            "sequences",
+        )
+
+
+def require_no_pairs(label: Hashable, columns: Collection[str]) -> None:
+    """A table that has a label of its own beside a pair is checked as any other."""
+    column = str(label).partition(".")[0]
+    if set(columns) >= _PAIR and (column in _PAIR or not {column, str(label)} & set(columns)):
+        raise LabelAuditError(
+            "Pairs of a chosen and a rejected answer are not checked as they are: give each answer a row with "
+            'frame.melt(frame.columns.difference(["chosen", "rejected"]), var_name="label", value_name="answer"), '
+            "and check that table's label.",
+            "pairs",
+        )
+
+
+def _holds_boxes(cell: Any) -> bool:
+    inner = cell[0] if isinstance(cell, SEQUENCES) and len(cell) else cell
+    if isinstance(inner, Mapping):
+        return any(keys <= inner.keys() for keys in _BOX_KEYS)
+    is_nested = inner is not cell and isinstance(inner, SEQUENCES)
+    return is_nested and len(inner) in _BOX_NUMBERS and all(isinstance(n, NUMBERS) for n in inner)
+
+
+def _is_a_sequence(tags: Sequence[Any]) -> bool:
+    """A list that names a tag again and again has one for each token. A slip may repeat a tag once."""
+    is_marks = all(isinstance(tag, NUMBERS) and tag in (0, 1) for tag in tags)
+    return not is_marks and len(tags) - len(set(map(spell, tags))) >= _SEQUENCE_REPEATS

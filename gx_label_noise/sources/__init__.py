@@ -1,1 +1,0 @@
-"""Where rows come from: DataFrames, SQL and Spark."""

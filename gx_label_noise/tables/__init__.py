@@ -1,1 +1,0 @@
-"""Raw rows, alike on every engine: their values, names, classes and sample."""
