@@ -9,11 +9,12 @@ from joblib import Parallel, delayed
 
 from benchmarks.datasets import load
 from benchmarks.output import show
-from gx_label_noise.api.opening import open_table
-from gx_label_noise.detectors.period import Reviews, bounds_of
-from gx_label_noise.detectors.rises import doubt_sums, watch_doubt, watch_reviews
-from gx_label_noise.detectors.sequential import SequentialTest
+from gx_label_noise.audit.opening import open_table
+from gx_label_noise.history.alarms import doubt_sums, watch_doubt, watch_reviews
+from gx_label_noise.history.period import bounds_of
 from gx_label_noise.options import Options
+from gx_label_noise.results.sections import Reviews
+from gx_label_noise.review.sequential import SequentialTest
 
 LIMIT, CONFIDENCE, DAYS, A_DAY = 0.05, 0.95, 30, 15
 MONTHS = 300
@@ -69,7 +70,7 @@ def rises():
     show("Alarms from the features", lines.map("{:.0%}".format))
 
 
-def of_period(name, sizes, rates):
+def period_as_text(name, sizes, rates):
     """The month is looked at after every day on which the rate so far is what `rates` make it overall."""
     rng, passes = np.random.default_rng(0), 0
     so_far = np.cumsum(sizes * rates) / np.cumsum(sizes)
@@ -101,7 +102,7 @@ def periods():
     ]
     show(
         "Periods",
-        pd.DataFrame(Parallel(-1)(delayed(of_period)(*c) for c in cases)).set_index("Month"),
+        pd.DataFrame(Parallel(-1)(delayed(period_as_text)(*c) for c in cases)).set_index("Month"),
     )
 
     rng = np.random.default_rng(0)

@@ -17,12 +17,12 @@ from benchmarks import peer
 from benchmarks.datasets import load
 from benchmarks.output import show
 from gx_label_noise import apply_review, audit_labels
-from gx_label_noise.api.audit import Audit
-from gx_label_noise.api.opening import examine
+from gx_label_noise.audit.audit import Audit
+from gx_label_noise.audit.opening import examine
+from gx_label_noise.audit.sample import Table
 from gx_label_noise.data.source import FrameSource
-from gx_label_noise.detectors.sequential import SequentialTest
-from gx_label_noise.engine.table import Table
 from gx_label_noise.options import Options
+from gx_label_noise.review.sequential import SequentialTest
 
 SETS = {
     "people": [

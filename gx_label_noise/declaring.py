@@ -1,11 +1,13 @@
 """How an option is declared and checked, so that every door can take it."""
 
-from collections.abc import Collection, Hashable, Iterable, Mapping
+import inspect
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import Field, dataclass, field, fields
 from datetime import date
+from functools import wraps
 from numbers import Integral, Real
 from os import PathLike
-from typing import Any, Literal
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
 from gx_label_noise.choices import ROLES
 from gx_label_noise.errors import LabelAuditError, require_choice, require_share, require_whole
@@ -161,3 +163,37 @@ def as_day(name: str, given: Any) -> str:
         raise LabelAuditError(
             f"{option(name)} must be a date, as in 2026-03-07; got {given!r}."
         ) from error
+
+
+First = TypeVar("First")
+Given = TypeVar("Given")
+Result = TypeVar("Result")
+Arguments = ParamSpec("Arguments")
+
+
+def takes(
+    owner: Callable[Arguments, Given],
+) -> Callable[[Callable[[First, Given], Result]], Callable[Concatenate[First, Arguments], Result]]:
+    """Turn `f(first, given)` into `f(first, ...)`, which passes its other arguments to `owner`."""
+
+    def decorate(
+        function: Callable[[First, Given], Result],
+    ) -> Callable[Concatenate[First, Arguments], Result]:
+        own = inspect.signature(function)
+        first = next(iter(own.parameters.values()))
+        public = own.replace(parameters=[first, *inspect.signature(owner).parameters.values()])
+
+        @wraps(function)
+        def with_arguments(*args: Any, **kwargs: Any) -> Result:
+            given = public.bind(*args, **kwargs).arguments
+            subject = given.pop(first.name)
+            return function(subject, owner(**given))  # type: ignore[call-arg]
+
+        described = (f"    {option.name}: {how.help}" for option, how in declared(owner))
+        with_arguments.__doc__ = "\n".join(
+            [inspect.getdoc(function) or "", "", "Args:", *described]
+        )
+        with_arguments.__signature__ = public  # type: ignore[attr-defined]
+        return with_arguments
+
+    return decorate

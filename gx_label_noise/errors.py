@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from importlib import import_module
 from numbers import Integral, Real
 from types import ModuleType
+from typing import NamedTuple
 
 from gx_label_noise.naming import option, without_secrets
 
@@ -57,3 +58,19 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
             f"{purpose} needs the package {module}. Install it from the project's folder with: "
             f'pip install ".[{extra}]"'
         ) from error
+
+
+class Failure(NamedTuple):
+    code: str
+    message: str
+
+
+def explained(error: Exception) -> Failure:
+    if isinstance(error, LabelAuditError):
+        return Failure(error.code, str(error))
+    if isinstance(error, OSError):
+        return Failure("bad_input", without_secrets(str(error)))
+    if isinstance(error, MemoryError):
+        advice = "Lower --max-fit-rows, or name fewer features."
+        return Failure("too_large", f"There is not enough memory. {advice}")
+    return Failure("internal_error", without_secrets(f"An internal error occurred: {error!r}"))

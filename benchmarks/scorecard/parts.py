@@ -9,10 +9,10 @@ from joblib import Parallel, delayed
 from sklearn.metrics import average_precision_score, f1_score
 
 from gx_label_noise import LabelAuditError
-from gx_label_noise.api.audit import Audit
-from gx_label_noise.api.opening import examine
+from gx_label_noise.audit.audit import Audit
+from gx_label_noise.audit.opening import examine
+from gx_label_noise.audit.sample import Table
 from gx_label_noise.data.source import FrameSource
-from gx_label_noise.engine.table import Table
 from gx_label_noise.options import Options
 
 LIMIT = 0.05

@@ -1,4 +1,4 @@
-"""The `check` command: by the features or a reference, by a spot check, or by a suite."""
+"""The commands that give a verdict: `check`, by the features, a reference, a spot check or a suite; and `votes`."""
 
 import json
 import os
@@ -9,20 +9,27 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from gx_label_noise.api.audit import Audit
-from gx_label_noise.api.opening import open_table
-from gx_label_noise.api.spot_check import judge_spot_check
+from gx_label_noise.audit.audit import Audit
+from gx_label_noise.audit.examination import Examination
+from gx_label_noise.audit.model_file import is_model_file
+from gx_label_noise.audit.opening import open_table
 from gx_label_noise.cli.outputs import Outputs, Run
 from gx_label_noise.cli.reading import Input, file_options, typed_flags
 from gx_label_noise.data.file_options import FileOptions
+from gx_label_noise.data.files import Wanted, open_file, read_table, source_in
+from gx_label_noise.data.keys import heading
+from gx_label_noise.data.label_studio import ANNOTATOR, ITEM, StudioExport
+from gx_label_noise.data.output import Output
 from gx_label_noise.data.places import is_url, read_bytes
-from gx_label_noise.engine.examination import Examination
-from gx_label_noise.engine.listing import listed
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.io.model_file import is_model_file
-from gx_label_noise.naming import option, table_words
-from gx_label_noise.options import Limits, Options
-from gx_label_noise.results.check import Check
+from gx_label_noise.kinds.registry import kind_for
+from gx_label_noise.naming import option, parts_of, table_words
+from gx_label_noise.options import Limits, Options, VoteOptions
+from gx_label_noise.results.result import Check
+from gx_label_noise.review.api import judge_spot_check
+from gx_label_noise.review.files import ITEMS, write_sheet
+from gx_label_noise.review.listing import listed
+from gx_label_noise.votes.crowd import audit_votes
 
 _SET_BY_FLAGS = ("data_name", "show_columns", "n_jobs", "batch_date")
 """The options that a flag may set beside a suite."""
@@ -123,3 +130,47 @@ def _by_suite(table: Input, path: str, given: dict[str, Any]) -> Run:
     suite = SuiteFile(path)
     found = suite.run(table.read, {name: given[name] for name in _SET_BY_FLAGS})
     return Run(found.checks, found.examination, suite.notes)
+
+
+_TASKS = {"nominal": "class", "ordinal": "number", "interval": "number", "tags": "tags"}
+"""How a file's cells are read for each scale."""
+
+
+def votes(file: str, label: str, output: str | None, **given: Any) -> int:
+    limits = {name: given.pop(name) for name in ("min_agreement", "max_annotator_error")}
+    inputs = [file, given["features"]]
+    outputs = Outputs.taken_from(given, [*inputs, output])
+    name = given["data_name"] = given["data_name"] or ("standard input" if file == "-" else file)
+
+    def work() -> Run:
+        if output:
+            Output(output, ITEMS, inputs).require_free()
+        table = Input(file, replace(file_options(given), every_annotation=True))
+        opened = open_file(file, table.layout, label)
+        if isinstance(opened, StudioExport):
+            given["item_column"] = given["item_column"] or ITEM
+            given["annotator_column"] = given["annotator_column"] or ANNOTATOR
+        item, scale = given["item_column"], VoteOptions(label, **given).scale
+        if given["features"]:
+            layout = table.another(given["features"]).layout
+            given["features"] = read_table(
+                given["features"], layout, Wanted(item or "row", (), lambda n: n != item)
+            )
+        named = [*parts_of(label), *filter(None, [item, given["annotator_column"]])]
+        format = kind_for(_TASKS[scale], given["tag_separator"]).format
+        source = source_in(opened, table.layout, Wanted(label, named, kind=format))
+        crowd = audit_votes(source, label, **given)
+        verdict = crowd.verdict(**limits)
+        if output:
+            items = crowd.items.map(
+                lambda cell: json.dumps(cell) if isinstance(cell, list) else cell
+            )
+            name_of_items = heading(items.index.name, items.columns)
+            write_sheet(
+                items.rename_axis(name_of_items).reset_index(), Output(output, ITEMS, inputs)
+            )
+        if outputs.suspects:
+            crowd.export_suspects(outputs.suspects, top=outputs.top)
+        return Run([Check(replace(crowd.result, verdict=verdict))])
+
+    return outputs.of_run(label, name, given["batch_date"], work)

@@ -7,19 +7,18 @@ from typing import Any, NamedTuple
 
 import click
 
-from gx_label_noise.api.export import export_suspects
-from gx_label_noise.api.reporting import report_on
-from gx_label_noise.cli.failures import explained
+from gx_label_noise.audit.examination import Examination
+from gx_label_noise.audit.export import export_suspects
+from gx_label_noise.audit.reporting import report_on
 from gx_label_noise.data.output import JUNIT, MARKDOWN, REPORT, Output, OutputKind, require_outside
 from gx_label_noise.data.places import has_content, is_within
 from gx_label_noise.declaring import as_day
-from gx_label_noise.engine.examination import Examination
-from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.io.history import add_run
-from gx_label_noise.io.review_file import clear_review, review_output
+from gx_label_noise.errors import LabelAuditError, explained
+from gx_label_noise.history.runs import add_run
 from gx_label_noise.naming import without_secrets
-from gx_label_noise.report import ci, text
-from gx_label_noise.results.check import Check, as_runs, by_label, combined
+from gx_label_noise.report import text
+from gx_label_noise.results.result import Check, as_runs, by_label, combined
+from gx_label_noise.review.files import clear_review, review_output
 
 _UNFINISHED = "This run has not finished. If it is not running, it was stopped."
 EXIT_CODES = {"passed": 0, "failed": 1, "unchecked": 2}
@@ -49,8 +48,8 @@ class _Summary(NamedTuple):
 
 _SUMMARIES = {
     "report": _Summary(REPORT, lambda run: report_on(run.checks, run.examination, run.notes)),
-    "junit": _Summary(JUNIT, lambda run: ci.junit(run.checks)),
-    "markdown": _Summary(MARKDOWN, lambda run: ci.markdown(run.checks)),
+    "junit": _Summary(JUNIT, lambda run: text.junit(run.checks)),
+    "markdown": _Summary(MARKDOWN, lambda run: text.markdown(run.checks)),
 }
 
 

@@ -7,10 +7,10 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from gx_label_noise.api.sources import wanted_for
 from gx_label_noise.data.file_options import FileOptions
 from gx_label_noise.data.files import read_table
 from gx_label_noise.data.source import Source
+from gx_label_noise.kinds.opening import wanted_for
 from gx_label_noise.wording import spell
 
 

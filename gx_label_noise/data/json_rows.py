@@ -10,8 +10,8 @@ import pandas as pd
 from gx_label_noise.data.data_file import DataFile, Edits
 from gx_label_noise.data.file_options import FileOptions
 from gx_label_noise.data.places import decoded_text, require_width
+from gx_label_noise.data.values import as_json
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.results.plain import as_json
 
 # The standard reader, since pandas' turns "007" and large ids into numbers.
 _value_at = json.JSONDecoder().raw_decode

@@ -14,11 +14,11 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from gx_label_noise.audit.grading import Grader
 from gx_label_noise.choices import STATUSES
 from gx_label_noise.data.arrow import as_chunks
 from gx_label_noise.data.source import Annotator, Clashes, Part, Source
 from gx_label_noise.detectors.parallel import single_threaded
-from gx_label_noise.engine.grading import Grader
 from gx_label_noise.errors import LabelAuditError
 
 _PARTS_PER_MERGER = 16

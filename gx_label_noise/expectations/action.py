@@ -8,30 +8,31 @@ from pathlib import Path, PurePath
 from typing import Any, Literal
 from urllib.parse import quote, urlsplit
 
+import great_expectations as gx
 from great_expectations.checkpoint import ValidationAction
 from great_expectations.compatibility import pydantic
+from great_expectations.data_context.types.resource_identifiers import ValidationResultIdentifier
 
-from gx_label_noise.api.export import export_suspects
-from gx_label_noise.api.reporting import report_on
+from gx_label_noise.audit.export import export_suspects
+from gx_label_noise.audit.reporting import report_on
+from gx_label_noise.audit.sample import Table
 from gx_label_noise.data.output import Output, make_folder
 from gx_label_noise.data.places import Place, inside, is_url
-from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.expectations.alerts import ACTION_ERROR, REPORTS, by_column, check_of
 from gx_label_noise.expectations.base import Examined
-from gx_label_noise.expectations.checks import ACTION_ERROR, REPORTS, by_column, check_of
 from gx_label_noise.expectations.compat import (
     attachment_of,
     run_actions_after,
     stored_types,
     with_variables,
 )
-from gx_label_noise.expectations.docs_index import link_reports, list_validations
+from gx_label_noise.expectations.data_docs import link_reports, list_validations
 from gx_label_noise.expectations.fields import require_no_secret, saveable
-from gx_label_noise.expectations.lost_results import restore_lost_results
-from gx_label_noise.io.history import add_run
+from gx_label_noise.history.runs import add_run
 from gx_label_noise.naming import has_a_secret, without_secrets
 from gx_label_noise.options import Options
-from gx_label_noise.results.check import Check, as_runs
+from gx_label_noise.results.result import Check, as_runs
 from gx_label_noise.wording import name_some
 
 _ADDRESSES = ("directory", "history", "report_url")
@@ -195,3 +196,45 @@ def _free_stem(folder: Place, name: str, written: list[str]) -> str:
     names = chain([name], (f"{name}-{number}" for number in count(2)))
     stems = (str(inside(folder, each)) for each in names)
     return next(stem for stem in stems if f"{stem}.html" not in written)
+
+
+# Validations that a checkpoint ran and then lost.
+#
+# GX keeps a checkpoint's results by suite and batch id, and two files of one asset can have the same id.
+# The later result then replaces the earlier one, and the checkpoint passes if that one did.
+
+
+def restore_lost_results(checkpoint_result: Any) -> None:
+    """Run each lost validation again, and let it count in the checkpoint's result."""
+    results = checkpoint_result.run_results
+    kept = {result.meta.get("validation_id"): (key, result) for key, result in results.items()}
+    for definition in checkpoint_result.checkpoint_config.validation_definitions:
+        if definition.id in kept:
+            continue
+        key, later = next(
+            each for each in kept.values() if each[1].suite_name == definition.suite.name
+        )
+        parameters = later.meta.get("batch_parameters")
+        if "dataframe" in (parameters or {}):  # both checked the one frame that the run was given
+            continue
+        batch = definition.batch_definition.get_batch(parameters)
+        result = batch.validate(
+            _as_run(later), result_format=checkpoint_result.checkpoint_config.result_format
+        )
+        result.batch_id = f"{batch.id}-{definition.name}"
+        result.meta = later.meta | result.meta | {"validation_id": definition.id}
+        results[
+            ValidationResultIdentifier(
+                key.expectation_suite_identifier, key.run_id, result.batch_id
+            )
+        ] = result
+    checkpoint_result.success = all(result.success for result in results.values())
+
+
+def _as_run(validation: Any) -> Any:
+    """Its suite, with the values that the run gave to any parameters."""
+    expectations = [result.expectation_config.to_domain_obj() for result in validation.results]
+    unsaved = {"id": None, "batch_id": None}
+    return gx.ExpectationSuite(
+        validation.suite_name, [each.copy(update=unsaved) for each in expectations]
+    )

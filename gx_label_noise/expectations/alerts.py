@@ -6,14 +6,18 @@ Give one as the action's `renderer`. For a link to the report, put `WriteLabelRe
 import html
 import json
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 from great_expectations.render.renderer import EmailRenderer, MicrosoftTeamsRenderer, SlackRenderer
 
-from gx_label_noise.expectations.checks import ACTION_ERROR, REPORTS, by_column, check_of
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.expectations.base import LabelExpectation
+from gx_label_noise.expectations.compat import attachment_of, expectation_class
+from gx_label_noise.expectations.data_docs import error_message
 from gx_label_noise.report import words
-from gx_label_noise.results.check import Check
+from gx_label_noise.results.result import Check
 
 _MOST_BLOCKS = 46
 """Slack takes 50 in a message. GX adds three, and one says what was left out."""
@@ -148,3 +152,30 @@ class LabelEmailRenderer(EmailRenderer):
             if alert.has_web_link:
                 paragraphs.append(f'<a href="{html.escape(str(alert.report))}">Open the report</a>')
         return title, "".join(f"<p>{each}</p>\n" for each in paragraphs) + body
+
+
+REPORTS = "label_reports"
+"""In a validation's `meta`: for each label column, the address of its report."""
+ACTION_ERROR = "label_report_error"
+"""In the same place: why the report action stopped, if it did."""
+
+
+def by_column(results: list[Any]) -> dict[str, list[Any]]:
+    columns: dict[str, list[Any]] = {}
+    for result in results:
+        if issubclass(expectation_class(result), LabelExpectation):
+            columns.setdefault(result.expectation_config.kwargs["column"], []).append(result)
+    return columns
+
+
+def check_of(result: Any) -> Check:
+    """The verdict that the expectation got from its audit; one that raised has none."""
+    kind, checked = expectation_class(result), attachment_of(result)
+    demand = kind.demand(kind.given_in(result.expectation_config))
+    if checked is not None:
+        return Check(checked.result, demand)
+    given, message = result.expectation_config.kwargs, error_message(result.exception_info) or ""
+    check = Check.not_run(str(given["column"]), given.get("batch_id"), "raised", message, demand)
+    with suppress(LabelAuditError):  # the date may be what was wrong
+        return Check(check.result.dated(given.get("batch_date")), demand)
+    return check

@@ -7,12 +7,13 @@ from typing import Any, ClassVar, NamedTuple
 
 from great_expectations.compatibility import pydantic
 
-from gx_label_noise.api.audit import Audit
-from gx_label_noise.api.opening import examine
+from gx_label_noise.audit.audit import Audit
+from gx_label_noise.audit.examination import Examination
+from gx_label_noise.audit.opening import examine
+from gx_label_noise.audit.rule import name_of_bound, sections_for
+from gx_label_noise.audit.summary import result_of
 from gx_label_noise.choices import BOUNDS
 from gx_label_noise.declaring import declared
-from gx_label_noise.engine.examination import Examination
-from gx_label_noise.engine.summary import result_of
 from gx_label_noise.errors import require_choice, require_share
 from gx_label_noise.expectations import data_docs
 from gx_label_noise.expectations.compat import ADDRESSES, PluginExpectation, Validated
@@ -29,7 +30,6 @@ from gx_label_noise.naming import without_secrets
 from gx_label_noise.options import Limits, Options
 from gx_label_noise.report import charts
 from gx_label_noise.results.result import AuditResult, Json
-from gx_label_noise.results.rule import name_of_bound, sections_for
 from gx_label_noise.results.verdict import Verdict
 
 

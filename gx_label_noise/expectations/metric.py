@@ -20,13 +20,13 @@ from great_expectations.execution_engine import (
 )
 from great_expectations.expectations.metrics.metric_provider import MetricProvider, metric_value
 
-from gx_label_noise.api.sources import any_source
+from gx_label_noise.audit.sample import Table
 from gx_label_noise.data.shaped import shaped_for
 from gx_label_noise.data.source import FrameSource, Source
 from gx_label_noise.declaring import as_names
-from gx_label_noise.engine.table import Table
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.expectations.compat import METRIC, running_context
+from gx_label_noise.kinds.opening import any_source
 from gx_label_noise.kinds.registry import layout_for
 from gx_label_noise.options import Options
 from gx_label_noise.results.result import Json

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from gx_label_noise.audit.sample import Table
 from gx_label_noise.data.layout import find_column
-from gx_label_noise.engine.listing import Listing, listed
-from gx_label_noise.engine.table import Table
+from gx_label_noise.data.values import plain_value, records
 from gx_label_noise.expectations.compat import map_output
-from gx_label_noise.results.plain import plain_value, records
 from gx_label_noise.results.result import AuditResult, Json
 from gx_label_noise.results.sections import ListedRow
+from gx_label_noise.review.listing import Listing, listed
 
 
 def aggregate(observed: float, result: AuditResult) -> Json:

@@ -11,14 +11,16 @@ import great_expectations as gx
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.api.audit import Audit
-from gx_label_noise.api.opening import open_table
+from gx_label_noise.audit.audit import Audit
+from gx_label_noise.audit.examination import Examination
+from gx_label_noise.audit.graphs import weight_of_batches, weight_with_errors
+from gx_label_noise.audit.opening import open_table
 from gx_label_noise.declaring import as_names, declared
-from gx_label_noise.engine.examination import Examination
-from gx_label_noise.engine.weight_limits import weight_of_batches, weight_with_errors
 from gx_label_noise.errors import LabelAuditError, require_parameters, require_whole
-from gx_label_noise.expectations.noise_rate import ExpectColumnLabelNoiseRateToBeBetween
-from gx_label_noise.expectations.separable import ExpectColumnLabelsToBeSeparable
+from gx_label_noise.expectations.of_features import (
+    ExpectColumnLabelNoiseRateToBeBetween,
+    ExpectColumnLabelsToBeSeparable,
+)
 from gx_label_noise.kinds.judging import Fit
 from gx_label_noise.options import Options
 from gx_label_noise.results.findings import noisy_reference_findings

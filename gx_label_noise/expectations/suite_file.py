@@ -12,16 +12,15 @@ from great_expectations.exceptions import GreatExpectationsError
 from great_expectations.execution_engine import PandasExecutionEngine
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
+from gx_label_noise.audit.examination import Examination
 from gx_label_noise.data.places import read_bytes
 from gx_label_noise.data.source import FrameSource, Source
-from gx_label_noise.engine.examination import Examination
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.expectations.base import Examined, LabelExpectation
 from gx_label_noise.expectations.compat import summary_format
 from gx_label_noise.expectations.fields import is_parameter
 from gx_label_noise.expectations.metric import LabelBatch
-from gx_label_noise.results.check import Check
-from gx_label_noise.results.result import AuditResult, Json
+from gx_label_noise.results.result import AuditResult, Check, Json
 from gx_label_noise.wording import count_of
 
 Reader = Callable[[str, Json], Source]

@@ -13,9 +13,8 @@ from gx_label_noise.data.labels import Census, LabelFormat
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.learners.rows import Features
 from gx_label_noise.detectors.rates import Baseline, Misfit, NoiseRate
-from gx_label_noise.detectors.recalibration import peoples_chance
-from gx_label_noise.results.findings import Finding
-from gx_label_noise.results.readings import Reading
+from gx_label_noise.results.findings import Finding, Reading
+from gx_label_noise.review.recalibration import peoples_chance
 
 
 class Judgement(NamedTuple):

@@ -12,7 +12,7 @@ from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.results.sections import MappedRow, Neighbourhoods
 
 if TYPE_CHECKING:
-    from gx_label_noise.plotting import Chart
+    from gx_label_noise.report.plotting import Chart
 
 _FOLDERS = {"class": "classes", "number": "numbers", "tags": "tags"}
 

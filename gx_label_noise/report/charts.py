@@ -10,9 +10,8 @@ from matplotlib.ticker import PercentFormatter
 
 from gx_label_noise.kinds.presentation import presentation_of
 from gx_label_noise.options import Limits
-from gx_label_noise.plotting import ALARM, CALM, INK, PALE, TONES, Chart, chart, new_axes
+from gx_label_noise.report.plotting import ALARM, CALM, INK, PALE, TONES, Chart, chart, new_axes
 from gx_label_noise.results.result import AuditResult
-from gx_label_noise.results.rule import deciding_figure, state_of
 from gx_label_noise.results.sections import (
     Confusion,
     CutEdges,
@@ -22,7 +21,7 @@ from gx_label_noise.results.sections import (
     SpotCheck,
     VoteSummary,
 )
-from gx_label_noise.results.verdict import against_limit
+from gx_label_noise.results.verdict import against_limit, deciding_figure, state_of
 from gx_label_noise.wording import exact_percent, shortened
 
 MOST_BARS = 15

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from gx_label_noise.kinds.presentation import presentation_of
 from gx_label_noise.report import charts, words
 from gx_label_noise.report.templating import environment
-from gx_label_noise.results.check import Check, by_label
-from gx_label_noise.results.result import AuditResult
+from gx_label_noise.results.result import AuditResult, Check, by_label
 from gx_label_noise.results.verdict import overall
 from gx_label_noise.wording import shortened
 

@@ -1,15 +1,16 @@
-"""The short summary for a terminal."""
+"""Results as text: for a terminal, as JUnit XML for CI systems, and as Markdown for a pull request."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from xml.etree import ElementTree
 
 import pandas as pd
 
 from gx_label_noise.report import words
-from gx_label_noise.results.check import Check
-from gx_label_noise.results.period import Period
-from gx_label_noise.results.result import AuditResult
-from gx_label_noise.results.verdict import Verdict, overall
-from gx_label_noise.wording import count_of, label_text, percent, score_text, shortened
+from gx_label_noise.results.result import AuditResult, Check, by_label
+from gx_label_noise.results.verdict import overall
+from gx_label_noise.wording import count_of, label_text, percent, score_text, shortened, spell
 
 _ROWS = 10
 _CELL_WIDTH = 36
@@ -78,7 +79,7 @@ def tables(result: AuditResult) -> Iterator[tuple[list[str], list[list[object]]]
         yield header[:width], [row[:width] for row in rows]
 
 
-def _aligned(header: list[str], rows: Iterable[Iterable[object]]) -> list[str]:
+def table_lines(header: list[str], rows: Iterable[Iterable[object]]) -> list[str]:
     columns = (shortened(list(column), _CELL_WIDTH) for column in zip(*rows, strict=True))
     cells = list(zip(*columns, strict=True))
     lines = pd.DataFrame(cells, columns=header).to_string(index=False).splitlines()
@@ -94,7 +95,7 @@ def render(check: Check, *, has_list: bool = False) -> str:
         f"{verdict.state.upper()}: {lead}",
         verdict.explanation,
         *filter(None, [words.next_step(result, has_list=has_list)]),
-        *(line for table in tables(result) for line in _aligned(*table)),
+        *(line for table in tables(result) for line in table_lines(*table)),
     ]
     n_listed = len(result.worst_rows or result.suspects or ())
     n_suspects = result.scores.statuses.suspect if result.scores and n_listed else 0
@@ -120,40 +121,75 @@ def of_suite(checks: Sequence[Check]) -> str:
     )
 
 
-def of_period(period: Period) -> str:
-    header = ["segment", "outcome", "reviewed", "wrong", "estimate", "bounds"]
-    segments = _aligned(header, words.segment_lines(period)) if len(period.segments) else []
-    lines = [
-        f"{period.outcome.upper()}: labels in {period.label!r}, from {period.since} to {period.until}.",
-        period.verdict.explanation,
-        *segments,
-        "",
-        *(f"Alarm: {sentence}" for sentence in period.alarm_sentences),
-        period.verdict.rests_on,
-        *(f"Note: {finding.message}" for finding in period.findings),
-    ]
-    return printable("\n".join(lines))
+_TAGS = {"failed": "failure", "unchecked": "error"}
 
 
-def _causes(verdict: Verdict) -> str:
-    """The parts that fail, or the codes of what could not be checked."""
-    codes = [reason.code for reason in verdict.reasons if reason.state == "unchecked"]
-    return ", ".join(verdict.failing or codes)
+def junit(checks: Sequence[Check]) -> str:
+    """A test case for each check. One that is undecided or could not check is an error."""
+    outcomes = [check.verdict.outcome for check in checks]
+    counts = {
+        "tests": len(checks),
+        "failures": outcomes.count("failed"),
+        "errors": outcomes.count("unchecked"),
+    }
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(
+        root, "testsuite", {"name": "gx-label-noise"} | {k: str(n) for k, n in counts.items()}
+    )
+    times_named = Counter[str]()
+    for check in checks:
+        record, verdict = check.result.record, check.verdict
+        name = f"{record.label}: {check.demand or ('agreement' if check.result.votes else 'noise rate')}"
+        times_named[name] += 1
+        # GitLab keeps only the first of the tests that share a name.
+        name += f" ({times_named[name]})" * (times_named[name] > 1)
+        names = {"classname": record.data_name or "labels", "name": name}
+        case = ElementTree.SubElement(
+            suite, "testcase", {k: printable(v) for k, v in names.items()}
+        )
+        if verdict.outcome in _TAGS:
+            fault = ElementTree.SubElement(
+                case, _TAGS[verdict.outcome], message=printable(verdict.explanation)
+            )
+            fault.text = render(check)
+        else:
+            ElementTree.SubElement(case, "system-out").text = render(check)
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
-def of_runs(runs: Sequence[AuditResult], most: int = 30) -> str:
-    """A line for each of the last runs."""
-    rows = [
-        [
-            run.record.day,
-            run.record.data_name or "",
-            "" if run.verdict is None else run.verdict.state,
-            percent(run.rate.estimate) if run.rate else "",
-            words.interval(run.rate) if run.rate else "",
-            "" if run.verdict is None else _causes(run.verdict),
+def _plain(value: object) -> str:
+    """Text that no renderer takes for markup, a link or a mention."""
+    flat = " ".join(printable(spell(value)).split())
+    flat = re.sub(
+        r"[<>&]", lambda found: f"&#{ord(found[0])};", re.sub(r"[\\`*_\[\]|~$#]", r"\\\g<0>", flat)
+    )
+    return re.sub(r"@|://|(?<=www)\.", lambda found: f"{found[0][0]}&#8203;{found[0][1:]}", flat)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
+    lines = [f"| {' | '.join(map(_plain, row))} |" for row in (header, *rows)]
+    return ["\n".join([lines[0], "|" + "---|" * len(header), *lines[1:]])] if lines[1:] else []
+
+
+def markdown(checks: Sequence[Check]) -> str:
+    record = checks[0].result.record
+    state = words.STATES[overall(check.verdict.state for check in checks)]
+    labels = list(by_label(checks))
+    blocks = [f"## {state}: labels in {_plain(record.data_name or ', '.join(labels))}"]
+    for check in checks:
+        verdict, result = check.verdict, check.result
+        column = f"Column {result.record.label!r}." * (len(labels) > 1)
+        lead = [
+            column,
+            check.demand,
+            *words.headlines(result),
+            verdict.explanation,
+            verdict.rests_on,
         ]
-        for run in runs[-most:]
-    ]
-    lines = _aligned(["date", "data", "outcome", "wrong", "interval", "cause"], rows)[1:]
-    earlier = [f"  ... {count_of(len(runs) - most, 'earlier run')}"] if len(runs) > most else []
-    return printable("\n".join([*earlier, *(line.rstrip() for line in lines)]))
+        blocks.append(f"**{words.STATES[verdict.state]}.** {_plain(' '.join(filter(None, lead)))}")
+        for header, rows in tables(result):
+            blocks += _table(header, rows)
+    notes = dict.fromkeys(f.message for check in checks for f in check.result.record.findings)
+    blocks += ["\n".join(f"- {_plain(note)}" for note in notes)] if notes else []
+    return "\n\n".join(blocks) + "\n"

@@ -3,7 +3,6 @@
 from datetime import datetime
 
 from gx_label_noise.choices import METHODS
-from gx_label_noise.results.period import Period
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.sections import (
     Annotator,
@@ -133,21 +132,6 @@ def details(row: ListedRow) -> str:
 def run_name(record: Record) -> str:
     when = record.batch_date or (record.created and moment(record.created))
     return ", ".join(filter(None, [when, record.data_name]))
-
-
-def segment_lines(period: Period) -> list[list[str]]:
-    """Each segment's name, outcome, reviews, wrong labels, estimate and bounds."""
-    return [
-        [
-            str(name),
-            share["outcome"],
-            f"{share['n_reviewed']:,}",
-            f"{share['n_wrong']:,}",
-            percent(share["estimate"]) if share["n_reviewed"] else "",
-            f"{percent(share['low'])} to {percent(share['high'])}",
-        ]
-        for name, share in period.segments.iterrows()
-    ]
 
 
 def moment(created: str) -> str:

@@ -6,14 +6,12 @@ A field that was added after format 1 has a default, so that older results open.
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field, PlainSerializer
 
-from gx_label_noise.detectors.period import Reviews
 from gx_label_noise.naming import without_secrets
-from gx_label_noise.results.findings import Finding
-from gx_label_noise.results.readings import Reading
+from gx_label_noise.results.findings import Finding, Reading
 from gx_label_noise.wording import spell
 
 Scalar = str | bool | int | float | None
@@ -248,6 +246,20 @@ class Conflicts:
     n_compared: Count = 0
     conflicts: tuple[Conflict, ...] = ()
     confusions: tuple[Confusion, ...]
+
+
+class Reviews(NamedTuple):
+    """Of a random draw from some rows. `planned` was fixed before the first review."""
+
+    rows: int
+    planned: int
+    reviewed: int
+    wrong: int
+    unsure: int
+
+    @property
+    def is_complete(self) -> bool:
+        return self.reviewed >= self.planned > 0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 from pydantic import computed_field
 
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.results.sections import Basis, Share
+from gx_label_noise.results.sections import Basis, Rate, Share
 
 Outcome = Literal["passed", "failed", "unchecked"]
 State = Literal["passed", "failed", "undecided", "unchecked"]
@@ -156,3 +156,16 @@ def against_limit(
 def overall(outcomes: Iterable[Ranked]) -> Ranked:
     """One failure fails the whole. Otherwise one that is unchecked or undecided leaves the whole so."""
     return min(outcomes, key=_WORST_FIRST.index)
+
+
+def state_of(rate: Rate, limit: float | None, bound: str) -> State:
+    if limit is None:
+        return "passed"
+    if bound == "interval":
+        return against_limit(rate.low, rate.high, limit)
+    return against_limit(getattr(rate, bound), getattr(rate, bound), limit)
+
+
+def deciding_figure(rate: Rate, bound: str) -> float:
+    """The figure that must be above the limit for a failure."""
+    return float(getattr(rate, "low" if bound == "interval" else bound))

@@ -11,16 +11,13 @@ import pandas as pd
 from gx_label_noise.data.keys import id_texts
 from gx_label_noise.data.labels import label_findings
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.period import Reviews
-from gx_label_noise.detectors.sequential import SequentialTest
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import option
-from gx_label_noise.results.check import bare_record
-from gx_label_noise.results.result import AuditResult
-from gx_label_noise.results.sections import Record, Reviewed, ReviewedPart, SpotCheck
-from gx_label_noise.review.decisions import BY_PLACE, KEEP_THE_LABEL, Decisions
+from gx_label_noise.results.result import AuditResult, bare_record
+from gx_label_noise.results.sections import Record, Reviewed, ReviewedPart, Reviews, SpotCheck
+from gx_label_noise.review.decisions import BY_PLACE, KEEP_THE_LABEL, Decisions, Panel
 from gx_label_noise.review.draw import Draw
-from gx_label_noise.review.opinions import Panel
+from gx_label_noise.review.sequential import SequentialTest
 from gx_label_noise.wording import name_some
 
 _LONG_NUMBER = re.compile(r"\d{15,}|\d([.,]\d+)?[eE]\+?\d\d")

@@ -18,8 +18,9 @@ from gx_label_noise import (
     judge_spot_check,
     read_history,
 )
-from gx_label_noise.detectors.period import Reviews, bounds_of
-from gx_label_noise.detectors.rises import doubt_sums, watch_doubt, watch_reviews
+from gx_label_noise.history.alarms import doubt_sums, watch_doubt, watch_reviews
+from gx_label_noise.history.period import bounds_of
+from gx_label_noise.results.sections import Reviews
 from tests.gate import reason, validate
 from tests.kinds.tables import prices, tagged
 from tests.review.reviewer import answer, labelled

@@ -13,7 +13,7 @@ from great_expectations.expectations.row_conditions import Column
 import gx_label_noise.expectations as gxl
 from gx_label_noise import LabelAuditError, audit_labels, read_history, suggest_suite
 from gx_label_noise.detectors import corrupt_labels
-from gx_label_noise.io.history import add_run
+from gx_label_noise.history.runs import add_run
 from tests.gate import checkpoint_for, context_at, validate
 from tests.support import table
 

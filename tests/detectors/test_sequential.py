@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gx_label_noise.detectors.sequential import SequentialTest, most_wrong
+from gx_label_noise.review.sequential import SequentialTest, most_wrong
 
 
 def chances(n_rows, n_wrong, most_reviewed, until):

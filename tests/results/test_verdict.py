@@ -11,15 +11,14 @@ import pytest
 
 import gx_label_noise.expectations as gxl
 from gx_label_noise import AuditResult, LabelAuditError, audit_labels
-from gx_label_noise.api.opening import open_table
+from gx_label_noise.audit.opening import open_table
+from gx_label_noise.audit.rule import decide
+from gx_label_noise.audit.summary import DRAWN, result_of
 from gx_label_noise.cli.commands import commands
 from gx_label_noise.declaring import declared
-from gx_label_noise.engine.summary import DRAWN, result_of
 from gx_label_noise.options import Limits, Options
 from gx_label_noise.report import page, text
-from gx_label_noise.results.check import Check
-from gx_label_noise.results.result import json_schema
-from gx_label_noise.results.rule import decide
+from gx_label_noise.results.result import Check, json_schema
 from tests.support import table
 
 FRAME = table(300, noise=0.1)[0]

@@ -17,10 +17,10 @@ from scipy import sparse
 
 import gx_label_noise.expectations as gxl
 from gx_label_noise import LabelAuditError, audit_labels
+from gx_label_noise.audit.sample import Table
 from gx_label_noise.choices import METHODS
 from gx_label_noise.data.source import FrameSource
 from gx_label_noise.detectors import corrupt_labels
-from gx_label_noise.engine.table import Table
 from gx_label_noise.options import Options
 from tests.gate import context_at, frame_definition, reason, validate
 from tests.support import ROOT, blobs, f1, table

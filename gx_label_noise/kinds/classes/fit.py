@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gx_label_noise.data.classes import by_class
+from gx_label_noise.data.values import plain_value
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD
 from gx_label_noise.detectors.cleaning import corrupt_labels
@@ -18,7 +19,6 @@ from gx_label_noise.kinds.classes.judge import ClassJudge
 from gx_label_noise.kinds.classes.reference import ClassKnowledge
 from gx_label_noise.kinds.classes.rows import ClassRows
 from gx_label_noise.kinds.judging import Fit, Judgement
-from gx_label_noise.results.plain import plain_value
 
 _LOST_SHARE = 0.4
 """If more of a class is contradicted, the features cannot tell it apart, and its labels are not to blame."""

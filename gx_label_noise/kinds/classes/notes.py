@@ -10,8 +10,7 @@ from gx_label_noise.data.labels import quantity_finding
 from gx_label_noise.kinds.classes.carriers import lone_carriers
 from gx_label_noise.kinds.classes.fit import ClassFit
 from gx_label_noise.kinds.classes.rows import ClassRows
-from gx_label_noise.results.findings import Finding
-from gx_label_noise.results.readings import AMBIGUOUS_ROWS, Reading, unchecked_rows
+from gx_label_noise.results.findings import AMBIGUOUS_ROWS, Finding, Reading, unchecked_rows
 from gx_label_noise.wording import name_some, percent
 
 _LEAST_NOTED_RATE = 0.005

@@ -23,8 +23,7 @@ from gx_label_noise.detectors.rates import BY_CHANCE, Z_90, Misfit
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.kinds.classes.judge import ClassJudge
 from gx_label_noise.kinds.judging import Batch, JudgedBatch, Judgement, Knowledge
-from gx_label_noise.results.findings import Finding
-from gx_label_noise.results.readings import Reading
+from gx_label_noise.results.findings import Finding, Reading
 from gx_label_noise.saving import saved
 from gx_label_noise.wording import count_of, name_some, not_assessed
 

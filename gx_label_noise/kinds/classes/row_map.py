@@ -11,7 +11,7 @@ from sklearn.manifold import TSNE
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.parallel import one_openmp_thread
-from gx_label_noise.plotting import INK, PALE, chart, new_axes
+from gx_label_noise.report.plotting import INK, PALE, chart, new_axes
 from gx_label_noise.results.sections import MappedRow
 from gx_label_noise.wording import shortened
 

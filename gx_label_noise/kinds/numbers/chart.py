@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from gx_label_noise.plotting import ALARM, CALM, INK, chart, new_axes
+from gx_label_noise.report.plotting import ALARM, CALM, INK, chart, new_axes
 from gx_label_noise.results.sections import MappedRow
 
 

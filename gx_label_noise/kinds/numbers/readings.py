@@ -11,8 +11,7 @@ from gx_label_noise.detectors.numbers.mixture import Mixture
 from gx_label_noise.detectors.numbers.regression import repeats_among
 from gx_label_noise.detectors.rates import NoiseRate, moved_to
 from gx_label_noise.naming import setting
-from gx_label_noise.results.findings import Finding
-from gx_label_noise.results.readings import AMBIGUOUS_ROWS, Reading
+from gx_label_noise.results.findings import AMBIGUOUS_ROWS, Finding, Reading
 from gx_label_noise.wording import percent, spell
 
 _LEAST_SIDE = 0.03

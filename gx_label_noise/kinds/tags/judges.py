@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from gx_label_noise.data.values import plain_value
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.learners.rows import Features
 from gx_label_noise.detectors.rates import Baseline, Misfit, NoiseRate, moved_to
@@ -35,9 +36,7 @@ from gx_label_noise.kinds.judging import (
 )
 from gx_label_noise.kinds.tags.format import cells_in
 from gx_label_noise.kinds.tags.vocabulary import Cell, Vocabulary, require_split, values_in
-from gx_label_noise.results.findings import Finding
-from gx_label_noise.results.plain import plain_value
-from gx_label_noise.results.readings import Reading, unchecked_rows
+from gx_label_noise.results.findings import Finding, Reading, unchecked_rows
 from gx_label_noise.saving import saved
 from gx_label_noise.wording import count_of, name_some
 

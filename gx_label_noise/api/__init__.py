@@ -1,1 +1,0 @@
-"""The functions that the package exports, which join the layers below."""

@@ -1,0 +1,1 @@
+"""From a table to its verdict. `steps.py` holds the main path."""

@@ -1,0 +1,222 @@
+"""Rows that repeat: conflicts, found by hashing in linear time, and near copies, for which every row is held."""
+
+from collections import Counter
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass
+from functools import partial
+from itertools import compress
+from operator import add
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.feature_extraction import FeatureHasher
+from sklearn.preprocessing import normalize
+
+from gx_label_noise.audit.grading import Grades
+from gx_label_noise.audit.images import OUTLINE_WIDTH, by_content, outlines
+from gx_label_noise.audit.sample import Table
+from gx_label_noise.audit.tally import MAX_LISTED
+from gx_label_noise.data.keys import has_any_value, hash_rows, hash_text
+from gx_label_noise.data.labels import LabelFormat
+from gx_label_noise.data.layout import Layout
+from gx_label_noise.data.values import as_text, plain_value, stack
+from gx_label_noise.detectors.arrays import MAX_CELLS, Array, look_up
+from gx_label_noise.detectors.lineage.near import copy_groups
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.features.blocks import vectorizer
+from gx_label_noise.features.encoding import Encoder
+from gx_label_noise.features.roles import beginnings
+from gx_label_noise.results.findings import Finding, blank_rows_finding
+from gx_label_noise.review.listing import Listing
+
+MAX_CONFLICTS = 100_000
+"""The most conflicts whose rows are brought into one process from a table that is not in memory."""
+_LISTED_PAIRS = 20
+"""Twice as many as a chart shows."""
+
+
+MAX_ROWS = 1_000_000
+_TEXT_WIDTH = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Copies:
+    """For each distinct content, by its sorted key, the key that stands for its group."""
+
+    columns: list[Hashable]
+    keys: Array
+    heads: Array
+
+    def heads_of(self, rows: pd.DataFrame) -> Array:
+        keys = hash_rows(rows, self.columns)
+        place = look_up(self.keys, keys)
+        return np.where(place >= 0, self.heads[place], keys)
+
+    def numbered(self, table: Table) -> pd.Series:
+        """The group of each row that has a copy, counted from 1, largest first."""
+
+        def of_chunk(chunk: pd.DataFrame, _: None) -> list[pd.Series]:
+            filled = chunk[has_any_value(chunk, self.columns)]
+            return [pd.Series(self.heads_of(filled), filled.index)]
+
+        heads = pd.concat(table.source.fold(of_chunk, add) or [])
+        _, group, sizes = np.unique(heads, return_inverse=True, return_counts=True)
+        number = np.argsort(np.argsort(-sizes, kind="stable")) + 1
+        return pd.Series(number[group], heads.index, name="group")[sizes[group] > 1]
+
+
+@dataclass(frozen=True)
+class ConflictSearch:
+    """The conflicts of a table, and their rows.
+
+    Attributes:
+        n_compared, n_blank: The labelled rows that have a feature value, and those that have none.
+        rows: The rows of the listed conflicts, largest conflict first and within it the dissenters. The
+            suggestion is the conflict's commonest label, and the score the share of it that disagrees.
+        number: Each listed row's conflict, counted from 1.
+    """
+
+    n_conflicts: int
+    n_rows: int
+    n_compared: int
+    n_blank: int
+    rows: Listing
+    number: Array
+
+    @property
+    def findings(self) -> list[Finding]:
+        found = [blank_rows_finding(self.n_blank)] if self.n_blank else []
+        if len(self.rows) < self.n_rows:
+            message = f"Only {len(self.rows):,} of the conflicting rows are listed."
+            found.append(Finding("list_cut", message))
+        return found
+
+    def first_rows(self, conflicts: int | None, each: int | None) -> Array:
+        """Positions of at most `each` rows of the first `conflicts` conflicts. None is no limit."""
+        within = np.arange(len(self.number)) - np.searchsorted(self.number, self.number)
+        return np.flatnonzero(
+            (self.number <= (np.inf if conflicts is None else conflicts))
+            & (within < (np.inf if each is None else each))
+        )
+
+    def dissent(self, format: LabelFormat) -> pd.DataFrame:
+        """The commonest pairs of a row's label and its conflict's commonest label."""
+        names = ["label", "suggested_label"]
+        labels = (
+            map(plain_value, format.parsed(self.rows.grades[name]).astype(object)) for name in names
+        )
+        differs = np.not_equal(*(format.keys(self.rows.grades[name]) for name in names))
+        counts = Counter(compress(zip(*labels, strict=True), differs))
+        pairs = [(*pair, rows) for pair, rows in counts.most_common(_LISTED_PAIRS)]
+        return pd.DataFrame(pairs, columns=[*names, "rows"])
+
+
+def _keyed(
+    layout: Layout, features: list[Any], copies: Copies | None, digested: Any, chunk: pd.DataFrame
+) -> pd.DataFrame:
+    labels = layout.format.keys(chunk[layout.label])
+    chunk = chunk if copies else digested(chunk)
+    keys = copies.heads_of(chunk) if copies else hash_rows(chunk, features)
+    keyed = pd.DataFrame({"key": keys.view(np.int64), "label": hash_text(labels).view(np.int64)})
+    return keyed[(labels != "") & has_any_value(chunk, features)]
+
+
+class _Picked(NamedTuple):
+    """The keys and labels of the rows in listed conflicts, their cells, and a count of all rows compared."""
+
+    keyed: pd.DataFrame
+    cells: pd.DataFrame
+    n_compared: int
+
+
+def _pick(keyed: Any, wanted: Array, columns: list[Any], chunk: pd.DataFrame, _: None) -> _Picked:
+    compared = keyed(chunk.reset_index(drop=True))
+    found = compared[look_up(wanted, compared["key"].to_numpy()) >= 0]
+    return _Picked(found, chunk.iloc[found.index][columns], len(compared))
+
+
+def _joined(most: int | None, a: _Picked, b: _Picked) -> _Picked:
+    keyed, cells = stack([a.keyed, b.keyed]), stack([a.cells, b.cells])
+    return _Picked(keyed.iloc[:most], cells.iloc[:most], a.n_compared + b.n_compared)
+
+
+def find_conflicts(
+    table: Table, left_out: Collection[Hashable], copies: Copies | None
+) -> ConflictSearch:
+    """With `copies`, rows count as equal to their near copies."""
+    layout = table.layout
+    features = [column.name for column in table.features if column.name not in left_out]
+    digested = partial(by_content, names=table.images, folder=table.origin.folder)
+    keyed = partial(_keyed, layout, features, copies, digested)
+    in_memory = table.source.in_memory
+    clashes = table.source.clashes(keyed, table.census.n_rows if in_memory else MAX_CONFLICTS)
+    columns = list(dict.fromkeys([layout.label, *layout.ids, *layout.carried]))
+    pick = partial(_pick, keyed, np.sort(clashes.keys), columns)
+    picked = table.source.fold(pick, partial(_joined, None if in_memory else MAX_LISTED))
+    assert picked is not None
+    found, cells = picked.keyed.reset_index(drop=True), picked.cells
+
+    number = pd.Index(clashes.keys).get_indexer(found["key"]) + 1
+    agreeing = found.groupby(["key", "label"])["key"].transform("size")
+    # Of labels that are as common as each other, the first class wins, or else the lowest hash.
+    strata = layout.format.strata(cells[layout.label], table.census)
+    ranked = found.iloc[np.lexsort([found["label"], strata, -agreeing])].reset_index(names="row")
+    commonest = ranked.groupby("key")["row"].first()[found["key"]].to_numpy()
+    score = 1 - (agreeing / found.groupby("key")["key"].transform("size")).to_numpy(float)
+    grades = Grades.of_suspects(score, cells[layout.label].to_numpy(object)[commonest]).to_frame(
+        cells[layout.label], layout.format
+    )
+    order = np.lexsort([*(as_text(cells[name]) for name in reversed(layout.ids)), -score, number])
+    rows = Listing(grades, cells, found["key"].to_numpy()).take(order)
+    n_blank = table.census.n_labelled - picked.n_compared
+    return ConflictSearch(
+        clashes.n_keys, clashes.n_rows, picked.n_compared, n_blank, rows, number[order]
+    )
+
+
+def find_copies(table: Table, left_out: Collection[Hashable]) -> Copies:
+    """A copy may have been made at another time, so dates count only if there is nothing else."""
+    usable = [column for column in table.features if column.name not in left_out]
+    columns = [column for column in usable if column.role != "date"] or usable
+    if not columns:
+        raise LabelAuditError("There is no usable feature to compare rows by.", "no_features")
+    names = [column.name for column in columns]
+    texts, images = ([c for c in columns if c.role == role] for role in ("text", "image"))
+    encoder = Encoder(table.sample.rows, [c for c in columns if c not in (*texts, *images)])
+    width = encoder.width + _TEXT_WIDTH * len(texts) + OUTLINE_WIDTH * len(images)
+    _require_room(table.census.n_rows, width)
+    weight, folder = np.sqrt(max(1, len(encoder.blocks))), table.origin.folder
+
+    def of_chunk(chunk: pd.DataFrame, _: None) -> list[tuple[Array, Array]]:
+        rows = chunk[has_any_value(chunk, names)]
+        if not len(rows):
+            return []
+        parts = [_terms(rows[c.name]) for c in texts] + [
+            outlines(rows[c.name], folder) for c in images
+        ]
+        matrix = np.hstack([encoder.encode(rows)[0], *(weight * part for part in parts)])
+        is_readable = np.isfinite(matrix).all(axis=1)
+        return [(hash_rows(rows, names)[is_readable], matrix[is_readable])]
+
+    keys, matrix = map(np.concatenate, zip(*table.source.fold(of_chunk, add) or [], strict=True))
+    keys, first = np.unique(keys, return_index=True)
+    group = copy_groups(matrix[first], table.n_jobs)
+    return Copies(names, keys, keys[np.unique(group, return_index=True)[1][group]])
+
+
+def _terms(texts: pd.Series) -> Array:
+    """Texts go by their own words and word pairs, which a model's few dimensions would blur."""
+    terms_of = vectorizer().build_analyzer()
+    hasher = FeatureHasher(_TEXT_WIDTH, input_type="string")
+    counts = hasher.transform({"", *terms_of(text)} for text in beginnings(texts))
+    return np.asarray(normalize(counts).toarray())
+
+
+def _require_room(n_rows: int, width: int) -> None:
+    if n_rows > (most := min(MAX_ROWS, MAX_CELLS // width)):
+        raise LabelAuditError(
+            f"Near copies are sought among all rows at once, and at this width among at most {most:,}; "
+            f"the table has {n_rows:,}. Check a part of it.",
+            "too_large",
+        )

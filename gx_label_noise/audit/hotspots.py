@@ -1,0 +1,401 @@
+"""Columns that tell where labels go wrong: a bad week, a careless vendor, the blanks of a failed join.
+
+As a feature, such a column lets the model learn the errors, which then pass for signal or overlap. It
+shows as a hot spot: rows that it singles out, whose labels the other columns contradict far more often
+than elsewhere. A real feature can do that too, by overriding the others. So each suspicion's tolerance
+says how much the column looks like one about the record, and not about the thing recorded.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from gx_label_noise.data.layout import a_stretch, some_values
+from gx_label_noise.data.values import as_numbers, as_seconds, as_text
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.features.roles import WIDE_ROLES, Column, is_named_for_the_record
+from gx_label_noise.features.training import TrainingRows
+from gx_label_noise.kinds.judging import Fit
+from gx_label_noise.kinds.suspicion import LIKELY, POSSIBLE, UNLIKELY, QuickGuess, Suspicion
+from gx_label_noise.wording import agreeing, name_some, percent, spell
+
+_EPOCHS = ((1e9, 2.2e9), (1e12, 2.2e12))
+"""Seconds and milliseconds since 1970, from 2001 to 2039."""
+_MOST_MEASUREMENTS = 12
+"""Only the most important measurements are scanned, since errors that a model learns make a column important."""
+_SAME_MIX = 0.1
+"""Two sets of rows have the same mix if at most this share must move to match them, beyond chance."""
+_LEANING_MIX = 0.3
+"""The same for rows that all have one label. The guess has learnt that label, and leans to it there."""
+_MOST_BY_CHANCE = 0.12
+"""Where chance moves more of the labels' mix than this, as among fifty tags, no likeness has been shown."""
+_MANY_LEVELS = 4
+"""With this many values, a real feature would hardly matter at only some of them."""
+_LEAST_OVERRIDE = 0.3
+"""A likely real feature is worth a fit only if this much more of its spot is contradicted."""
+_SAME_ROWS = 0.9
+"""Columns come from one join if this share of the rows in which either is blank has both blank."""
+_SAME_SPOT = 0.5
+"""Spots that share this much of their rows have one cause, and their columns stand in for each other."""
+_LEAST_FILLED = 0.03
+"""The least share of rows at one value of a measurement that may be filled-in blanks."""
+_SPIKE = 4
+"""That value has this many times the rows of any other."""
+_MOSTLY_ONE_LABEL = 0.9
+"""The share of those rows that must have one label. A few rows have that value of their own."""
+_ONE_LABEL = 0.97
+"""The share of a spot that must have one label, as a default would give them."""
+_GLARING = 0.4
+"""A spot with this much more of its labels contradicted is reported even if no fit can count its errors."""
+_BY_CHANCE = 1e-6
+"""The chance with which so many rows may share a label. It is small, since every column is tried."""
+_UNINFORMED = 0.6
+"""Columns can hardly judge labels if their quick guess keeps this share of a blind guess's loss."""
+_MOST_TESTS = 3
+"""Each test costs a fit."""
+
+
+class Spot(NamedTuple):
+    """`gap` is the share of its labels that are contradicted, less that share elsewhere.
+
+    Attributes:
+        quoted: For a report alone, as it quotes cells.
+    """
+
+    rows: Array
+    gap: float
+    strength: float
+    sentence: str
+    quoted: str | None
+
+
+def find_hotspots(training: TrainingRows, guess: QuickGuess, fit: Fit) -> list[Suspicion]:
+    """The likeliest first. `fit` has every column of `training`."""
+    records = [column.name for column in training.features if _is_a_record(training, column)]
+    measurements = [
+        c.name for c in training.features if c.role == "number" and c.name not in records
+    ]
+    measurements.sort(key=lambda name: -round(guess.importance(name), 6))
+    scanned = {*records, *training.levels, *measurements[:_MOST_MEASUREMENTS]}
+    gaps = _gaps(training)
+    n_tests, raised = len(scanned) + len(gaps), []
+    labels = pd.factorize(training.layout.format.keys(training.labels), sort=True)[0]
+    has_commonest_label = labels == np.bincount(labels).argmax()
+
+    for column in (column for column in training.features if column.name in scanned):
+        # One record column can stand in for another, so none may help the guess.
+        without = {column.name, *records}
+        partitions = list(partitions_of(training, column))
+        spot = hottest(partitions, [guess.contradicts(without), fit.losses > 0.5], n_tests)
+        signs = [has_commonest_label, *guess.signs_of_an_accident(without)]
+        if spot := stronger(spot, hottest(partitions, signs, n_tests, whole=True)):
+            tolerance = (
+                LIKELY
+                if column.name in records
+                else _tolerance(training, column, spot, guess, without)
+            )
+            if tolerance is not None:
+                raised.append((spot, [column.name], tolerance))
+    defaults = []
+    for gap in gaps:
+        partition = Partition(np.where(gap.rows, 0, -1), lambda _, gap=gap: gap.where)  # type: ignore[misc]
+        if _may_be_a_default(training, gap, guess, labels):
+            defaults.append(gap.as_a_default())
+        elif spot := hottest([partition], [guess.contradicts({*gap.names, *records})], n_tests):
+            raised.append((spot, gap.names, gap.tolerance))
+
+    raised.sort(key=lambda each: (-each[2], -round(each[0].strength, 6)))
+    return defaults[:_MOST_TESTS] + [
+        each
+        for each in _merged(raised, records, training)[:_MOST_TESTS]
+        if each.tolerance == LIKELY
+        or each.at_most
+        or guess.may_hide_errors(each.columns, each.rows)  # type: ignore[arg-type]
+    ]
+
+
+def _is_a_record(training: TrainingRows, column: Column) -> bool:
+    if column.role in WIDE_ROLES:
+        return False
+    return is_named_for_the_record(column.name) or is_a_time(training, column)
+
+
+def is_a_time(training: TrainingRows, column: Column) -> bool:
+    if column.role != "number":
+        return column.role == "date"
+    numbers = as_numbers(training.values(column.name))
+    return any(low < np.nanmin(numbers) and np.nanmax(numbers) < high for low, high in _EPOCHS)
+
+
+def _tolerance(
+    training: TrainingRows, column: Column, spot: Spot, guess: QuickGuess, without: set[Hashable]
+) -> float | None:
+    """By the column's values alone. None if it is plainly about the thing recorded."""
+    is_a_source = _has_many_levels(training, column.name)
+    has_a_default = is_a_source and _have_one_label(training, spot.rows)
+    if _mix_gap(guess.guessed_groups(without), spot.rows) > (
+        _LEANING_MIX if has_a_default else _SAME_MIX
+    ):
+        return None
+    if is_a_source and not guess.shifts_by_category:
+        return POSSIBLE
+    if has_a_default:
+        return LIKELY
+    if _mix_gap(guess.label_groups, spot.rows, _MOST_BY_CHANCE) <= _SAME_MIX:
+        return POSSIBLE
+    return UNLIKELY if spot.gap >= _LEAST_OVERRIDE else None
+
+
+def _has_many_levels(training: TrainingRows, name: Hashable) -> bool:
+    is_a_category = any(c.name == name and c.role == "category" for c in training.features)
+    levels = training.levels.get(name)
+    return is_a_category and levels is not None and len(levels.names) >= _MANY_LEVELS
+
+
+def _have_one_label(training: TrainingRows, rows: Array, least: float = _ONE_LABEL) -> bool:
+    labels = pd.Series(training.layout.format.keys(training.labels[rows]))
+    return bool(labels.value_counts().max() >= least * rows.sum())
+
+
+def _mix_gap(groups: Array, rows: Array, most_by_chance: float = 1.0) -> float:
+    """The total variation distance between the groups inside and outside, less what chance gives."""
+    inside, outside = (np.bincount(groups[r], minlength=groups.max() + 1) for r in (rows, ~rows))
+    gap = np.abs(inside / inside.sum() - outside / outside.sum()).sum() / 2
+    by_chance = (
+        0.6 * np.sqrt(outside / outside.sum() * (1 / inside.sum() + 1 / outside.sum())).sum()
+    )
+    return float(gap - min(by_chance, most_by_chance))
+
+
+def _merged(
+    raised: list[tuple[Spot, list[Hashable], float]],
+    records: list[Hashable],
+    training: TrainingRows,
+) -> list[Suspicion]:
+    """One suspicion for each cause. Of those that look like real features, only the strongest."""
+    suspicions: list[Suspicion] = []
+    for spot, names, tolerance in raised:
+        for place, other in enumerate(suspicions):
+            assert other.rows is not None
+            if np.sum(spot.rows & other.rows) >= _SAME_SPOT * np.sum(spot.rows | other.rows):
+                suspicions[place] = other._replace(
+                    columns=tuple(dict.fromkeys([*other.columns, *names]))
+                )
+                break
+        else:
+            if tolerance > UNLIKELY or all(other.tolerance > UNLIKELY for other in suspicions):
+                suspicion = _suspicion(spot, names, tolerance, names[0] in records)
+                is_a_source = _marks_a_source(training, names[0], spot, records)
+                suspicions.append(suspicion._replace(marks_a_source=is_a_source))
+    return suspicions
+
+
+def _marks_a_source(
+    training: TrainingRows, name: Hashable, spot: Spot, records: list[Hashable]
+) -> bool:
+    """A time does. Another column may be a real feature that decides the label, but would hardly scramble it."""
+    if any(column.name == name and is_a_time(training, column) for column in training.features):
+        return True
+    may_be_one = name in records or _has_many_levels(training, name)
+    return may_be_one and not _have_one_label(training, spot.rows, _MOSTLY_ONE_LABEL)
+
+
+def _suspicion(spot: Spot, names: list[Hashable], tolerance: float, is_a_record: bool) -> Suspicion:
+    """Only a name says for sure that a column has no business predicting the label. A date nearly does."""
+    share, is_glaring = float(spot.rows.mean()), tolerance > UNLIKELY and spot.gap >= _GLARING
+    is_in_doubt = is_named_for_the_record(names[0]) or (is_a_record and is_glaring)
+    return Suspicion(
+        "uneven_errors",
+        tuple(names),
+        spot.sentence,
+        tolerance,
+        spot.rows,
+        spot.gap,
+        unverified=share * spot.gap * is_in_doubt,
+        at_most=share * (is_glaring or is_in_doubt),
+        quoted=spot.quoted,
+    )
+
+
+class _Gap(NamedTuple):
+    """Columns that are blank, or filled in with one value, in the same rows, as those of a failed join are."""
+
+    names: list[Hashable]
+    rows: Array
+    state: str
+    tolerance: float
+
+    @property
+    def where(self) -> str:
+        return f"{name_some(self.names)} {agreeing(len(self.names), 'is', 'are')} {self.state}"
+
+    def as_a_default(self) -> Suspicion:
+        share = float(self.rows.mean())
+        sentence = f"In {percent(share)} of the rows {self.where}, and they all have one label."
+        names = tuple(self.names)
+        return Suspicion("uneven_errors", names, sentence, self.tolerance, self.rows, at_most=share)
+
+
+def _gaps(training: TrainingRows) -> list[_Gap]:
+    alone = [_Gap([name], rows, "blank", LIKELY) for name, rows in training.blanks.items()]
+    gaps: list[_Gap] = []
+    for gap in [*alone, *_filled_in(training)]:
+        for place, other in enumerate(gaps):
+            shared = gap.rows & other.rows
+            if gap.state == other.state and shared.sum() >= _SAME_ROWS * np.sum(
+                gap.rows | other.rows
+            ):
+                gaps[place] = other._replace(names=other.names + gap.names, rows=shared)
+                break
+        else:
+            gaps.append(gap)
+    return gaps
+
+
+def _filled_in(training: TrainingRows) -> Iterator[_Gap]:
+    """Measurements in which many rows have one value and one label, as where blanks were filled with 0."""
+    for column in training.features:
+        if column.role == "number" and column.name not in training.levels:
+            numbers = as_numbers(training.values(column.name))
+            values, counts = np.unique(numbers[np.isfinite(numbers)], return_counts=True)
+            if len(counts) > 1 and counts.max() >= max(
+                _LEAST_FILLED * len(numbers), _SPIKE * np.sort(counts)[-2]
+            ):
+                rows = numbers == values[counts.argmax()]
+                if _have_one_label(training, rows, _MOSTLY_ONE_LABEL):
+                    yield _Gap([column.name], rows, "at one value", POSSIBLE)
+
+
+def _may_be_a_default(training: TrainingRows, gap: _Gap, guess: QuickGuess, labels: Array) -> bool:
+    """Whether its rows share a label beyond chance, and the other columns are too weak to contradict it."""
+    if gap.rows.mean() < _LEAST_FILLED or not _have_one_label(
+        training, gap.rows, _MOSTLY_ONE_LABEL
+    ):
+        return False
+    counts = np.bincount(labels[gap.rows])
+    share = np.mean(labels == counts.argmax())
+    if stats.binom.sf(counts.max() - 1, counts.sum(), share) > _BY_CHANCE:
+        return False
+    return guess.loss(without=gap.names) > _UNINFORMED * guess.loss(without=list(training.spans))
+
+
+_BINS = 24
+"""A range is cut into this many equal parts, so that a spot of 4% of the rows can be seen."""
+_LARGEST_SPOT = 0.6
+"""Of the rows. The errors of a larger spot would be the rule, and could not be told from it."""
+_LEAST_GAP = 0.1
+"""A spot has at least this much more of its labels contradicted. A smaller excess hides little."""
+_WHOLE = 0.95
+"""An accident strikes this much of a spot, whose bins do not end exactly where it does."""
+_SPOT_BY_CHANCE = 1e-4
+"""The share of honest tables that may show a spot, after Bonferroni's correction."""
+
+
+class Partition(NamedTuple):
+    """Rows cut into cells by one column. A spot is some cells or, if they are ordered, a run of them.
+
+    Attributes:
+        describe, quote: Say where some cells are: for any message, and with the column's own values.
+    """
+
+    cell: Array
+    describe: Callable[[Array], str]
+    quote: Callable[[Array], str] | None = None
+    ordered: bool = False
+
+
+def partitions_of(training: TrainingRows, column: Column) -> Iterator[Partition]:
+    name, values = column.name, training.values(column.name)
+    if name in training.levels:
+        yield _by_level(repr(name), *training.levels[name])
+    if column.role == "date":
+        times = pd.Series(pd.to_datetime(np.clip(as_seconds(values), -9e9, 9e9), unit="s"))
+        yield _by_range(name, times)
+        yield _by_level(f"the day of {name!r}", *pd.factorize(times.dt.floor("D"), sort=True))
+        yield _by_level(f"the weekday of {name!r}", *pd.factorize(times.dt.day_name(), sort=True))
+        yield _by_level(f"the hour of {name!r}", *pd.factorize(times.dt.hour, sort=True))
+    elif column.role == "number":
+        yield _by_range(name, pd.Series(as_numbers(values)))
+    elif is_named_for_the_record(name):
+        yield _by_range(name, pd.Series(as_text(values)))
+
+
+def _by_level(subject: str, cell: Array, names: Any) -> Partition:
+    return Partition(
+        cell,
+        lambda cells: some_values(subject, len(cells), len(names)),
+        lambda cells: f"{subject} is {name_some(list(names[cells]))}",
+    )
+
+
+def _by_range(name: Hashable, values: pd.Series) -> Partition:
+    rank = values.rank(method="min").fillna(0).to_numpy()
+    cell = np.where(rank > 0, (rank - 1) * _BINS // len(values), -1).astype(int)
+
+    def describe(cells: Array) -> str:
+        return a_stretch(repr(name), cells.min() / _BINS, (cells.max() + 1) / _BINS)
+
+    def quote(cells: Array) -> str:
+        inside = values[np.isin(cell, cells)]
+        return f"{name!r} is from {spell(inside.min())} to {spell(inside.max())}"
+
+    return Partition(cell, describe, quote, ordered=True)
+
+
+def hottest(
+    partitions: Iterable[Partition], marks: list[Array], n_tests: int, *, whole: bool = False
+) -> Spot | None:
+    """The strongest spot in any partition, by any of the ways to mark rows.
+
+    The marks are on labels that are contradicted. With `whole` they are on labels that are alike in some
+    way, which means something only if nearly all of a spot has them.
+    """
+    spots = (_scan(each, marked, n_tests, whole) for each in partitions for marked in marks)
+    return stronger(*spots)
+
+
+def stronger(*spots: Spot | None) -> Spot | None:
+    return max(filter(None, spots), key=lambda spot: spot.strength, default=None)
+
+
+def _scan(partition: Partition, contradicted: Array, n_tests: int, whole: bool) -> Spot | None:
+    """Fisher's exact test on each possible spot."""
+    cell, n_rows, total = partition.cell, len(contradicted), contradicted.sum()
+    counts = [np.bincount(cell[cell >= 0], marks[cell >= 0]) for marks in (cell >= 0, contradicted)]
+    n_cells = len(counts[0])
+    starts, ends = np.triu_indices(n_cells) if partition.ordered else (np.arange(n_cells),) * 2
+    size, marked = (np.cumsum(c)[ends] - np.cumsum(c)[starts] + c[starts] for c in counts)
+    gap = marked / np.maximum(size, 1) - (total - marked) / np.maximum(n_rows - size, 1)
+    z = gap * np.sqrt(size * (n_rows - size) * n_rows / max(total * (n_rows - total), 1))
+
+    # The exact test is slow, and no spot with a z under 3 passes it.
+    is_hot = (gap >= _LEAST_GAP) & (marked >= _WHOLE * size * whole)
+    tried = np.flatnonzero(is_hot & (size <= _LARGEST_SPOT * n_rows) & (z > 3))
+    tried = tried[np.argsort(-z[tried], kind="stable")[: 5 if partition.ordered else None]]
+    if not len(tried):
+        return None
+    chance = stats.hypergeom.sf(marked[tried] - 1, n_rows, total, size[tried])
+    significant = tried[chance * len(starts) * n_tests < _SPOT_BY_CHANCE]
+    if not len(significant):
+        return None
+    if partition.ordered:
+        cells = np.arange(starts[significant[0]], ends[significant[0]] + 1)
+    else:
+        # Once one value is sure, others that are nearly as hot belong to the same spot.
+        cells = np.sort(tried[gap[tried] >= gap[significant].min() / 2])
+    rows = np.isin(cell, cells)
+    if rows.all():
+        return None
+
+    here, elsewhere = contradicted[rows].mean(), contradicted[~rows].mean()
+    seen = "share one value or one unit" if whole else "disagree with the other features"
+    sentence = (
+        f"Where {partition.describe(cells)}, {here:.0%} of the labels {seen}; "
+        f"elsewhere {elsewhere:.0%} do."
+    )
+    strength = (here - elsewhere) * np.sqrt(rows.sum() * (~rows).sum() / (total * (n_rows - total)))
+    quoted = partition.quote and f"Where {partition.describe(cells)}, {partition.quote(cells)}."
+    return Spot(rows, float(here - elsewhere), float(strength), sentence, quoted)

@@ -1,0 +1,437 @@
+"""The one rule that decides an audit, and the advice that comes with an undecided verdict."""
+
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from gx_label_noise import naming
+from gx_label_noise.naming import option, setting
+from gx_label_noise.options import (
+    MAX_SPOT_CHECK_ROWS,
+    Limits,
+    Options,
+    SpotCheckOptions,
+    VoteLimits,
+)
+from gx_label_noise.results.findings import (
+    AMBIGUOUS_ROWS,
+    CHANCE,
+    UNASSESSED_KINDS,
+    Finding,
+    Reading,
+    interval_of,
+    messages,
+)
+from gx_label_noise.results.result import AuditResult, Section
+from gx_label_noise.results.sections import Conflicts, Rate, Rates, Record, Scores, VoteSummary
+from gx_label_noise.results.verdict import (
+    Reason,
+    Verdict,
+    against_limit,
+    deciding_figure,
+    overall,
+    state_of,
+)
+from gx_label_noise.review.rule import disproved, on_spot_check
+from gx_label_noise.review.sequential import SequentialTest, most_wrong
+from gx_label_noise.wording import agreeing, count_of, exact_percent, name_some, percent, spell
+
+_SMALL_TABLE = 300
+"""With fewer rows, the cut edge weight is noticeably higher than in a large table of the same data."""
+_ENOUGH_SHARED_ITEMS = 30
+"""With fewer, Krippendorff's alpha is uncertain by about 0.2, and says little of the other items."""
+_LEAST_TO_PASS = 10
+"""Even careless annotators may agree on fewer items than this."""
+_FEW_UNJUDGED = 0.01
+"""Most tables have a few stray rows, which must not hold up a check that allows no suspect at all."""
+
+
+def sections_for(limits: Limits) -> set[Section]:
+    """What a result must hold to be judged by these limits."""
+    asked: dict[Section, list[float | None]] = {
+        "rates": [limits.max_noise_rate, limits.min_noise_rate],
+        "scores": [limits.mostly_unsuspected],
+        "conflicts": [limits.mostly_unconflicted],
+        "separability": [limits.max_cut_edge_weight, limits.max_p_value],
+    }
+    return {name for name, values in asked.items() if any(v is not None for v in values)}
+
+
+def decide(result: AuditResult, limits: Limits | VoteLimits) -> Verdict:
+    """Each limit gives a reason, and the worst reason is the outcome.
+
+    For `Limits`, `result` holds at least `sections_for(limits)`.
+    """
+    asked: dict[str, Any]
+    if isinstance(limits, VoteLimits):
+        assert result.votes
+        failing = _failing_annotators(result.votes, limits.max_annotator_error)
+        reasons = tuple(_on_votes(result.votes, limits, failing))
+        reasons = _given_the_overlap(result.votes, limits, reasons)
+        asked = vars(limits)
+    else:
+        rated = result.rates if "rates" in sections_for(limits) else None
+        failing = _failing_parts(rated, limits) if rated and rated.noise_rate.known else ()
+        reasons = tuple(_reasons(result, limits))
+        asked = {
+            "max_noise_rate": limits.max_noise_rate,
+            "bound": limits.bound,
+            "by": rated and rated.by,
+            "labelled_by": result.record.labelled_by,
+        }
+        if result.spot_check:
+            failing, asked["by"] = (
+                disproved(result, limits.max_noise_rate or 0),
+                result.spot_check.by,
+            )
+    outcome = overall(reason.outcome for reason in reasons)
+    return Verdict(
+        outcome=outcome, basis=result.record.basis, reasons=reasons, failing=failing, **asked
+    )
+
+
+def _reasons(result: AuditResult, limits: Limits) -> Iterator[Reason]:
+    if result.spot_check:
+        yield on_spot_check(result, limits.max_noise_rate or 0)
+        return
+    if result.rates and not result.rates.noise_rate.known:
+        reason = cannot_tell(result.record.label, result.record.findings)
+        step = spot_check_step(result.record, limits.max_noise_rate)
+        yield replace(reason, message=f"{reason.message} {step}")
+        return
+    if "rates" in sections_for(limits):
+        assert result.rates
+        yield (on_rate := _on_noise_rate(result.rates, result.record, limits))
+        at_worst = replace(limits, bound="ceiling")
+        if on_rate.outcome == "passed" and _is_above(result.rates.noise_rate, at_worst):
+            yield _on_ceiling(result.rates.noise_rate, result.record, limits)
+        if result.rates.unjudged:
+            yield _on_unjudged_parts(result.rates)
+    if result.rates and _may_hide_a_failure(result.rates, limits):
+        yield _on_unverified_rows(result.rates)
+    if limits.mostly_unsuspected is not None:
+        assert result.scores
+        yield _on_suspects(result.scores, result.record, limits.mostly_unsuspected)
+    if limits.mostly_unconflicted is not None:
+        assert result.conflicts
+        yield _on_conflicts(result.conflicts, result.record, limits.mostly_unconflicted)
+    if limits.max_cut_edge_weight is not None:
+        assert result.separability
+        found, most = result.separability.cut_edge_weight, limits.max_cut_edge_weight
+        reason = _at_most("cut_edge_weight", f"The cut edge weight, {found:.3f},", found, most)
+        n_rows = result.separability.n_rows
+        if reason.outcome == "failed" and n_rows < _SMALL_TABLE:
+            hint = (
+                "It is higher in small tables: if the limit was set on a larger one, suggest "
+                f"limits with a {option('batch_size')} of {n_rows}."
+            )
+            reason = replace(reason, message=f"{reason.message} {hint}")
+        yield _given_unjudged_rows(reason, found, most, result.record)
+    if limits.max_p_value is not None:
+        assert result.separability
+        found, most = result.separability.p_value, limits.max_p_value
+        yield _at_most("p_value", f"The p-value against random labels, {found:.2g},", found, most)
+
+
+def _reason(code: str, kept: bool, message: str) -> Reason:
+    return Reason(code, "passed" if kept else "failed", message)
+
+
+def cannot_tell(label: str, findings: Iterable[Finding]) -> Reason:
+    sentences = [
+        f"Cannot tell: the features say nothing about {label!r}, so wrong labels look like "
+        "right ones. Add features that predict it, or more rows.",
+        *messages(findings, "leak", "numeric_label"),
+    ]
+    return Reason("cannot_tell", "unchecked", " ".join(sentences))
+
+
+def _is_above(rate: Rate, limits: Limits) -> bool:
+    return state_of(rate, limits.max_noise_rate, limits.bound) == "failed"
+
+
+def _is_across(rate: Rate, limits: Limits) -> bool:
+    return state_of(rate, limits.max_noise_rate, limits.bound) == "undecided"
+
+
+def _is_below(rate: Rate, limits: Limits) -> bool:
+    return limits.min_noise_rate is not None and rate.estimate < limits.min_noise_rate
+
+
+def _failing_parts(rates: Rates, limits: Limits) -> tuple[str, ...]:
+    worst_first = sorted(rates.parts, key=lambda part: -deciding_figure(part, limits.bound))
+    return tuple(p.name for p in worst_first if _is_above(p, limits) or _is_below(p, limits))
+
+
+def outside_the_limit(by: str | None, failing: Sequence[str]) -> str:
+    return f"The labels are outside the limit for {by} {name_some(failing)}."
+
+
+def name_of_bound(bound: str) -> str:
+    if bound == "interval":
+        return "the whole interval"
+    return f"the interval's {bound} end" if bound in ("low", "high") else f"the {bound}"
+
+
+def _on_noise_rate(rates: Rates, record: Record, limits: Limits) -> Reason:
+    most, least = limits.max_noise_rate, limits.min_noise_rate
+    stated = [] if most is None else [f"The limit is {exact_percent(most)}."]
+    stated += [] if least is None else [f"The lower limit is {exact_percent(least)}."]
+    figure = name_of_bound(limits.bound).capitalize()
+    if limits.bound not in ("interval", "estimate") and not rates.parts:
+        figure += f", {percent(getattr(rates.noise_rate, limits.bound))},"
+
+    def reason(code: str, kept: bool, sentence: str) -> Reason:
+        return _reason(code, kept, " ".join([*stated, sentence]))
+
+    if failing := _failing_parts(rates, limits):
+        worst = next(part for part in rates.parts if part.name == failing[0])
+        named = "the interval's low end" if limits.bound == "interval" else figure.lower()
+        figures = f"For {name_some(failing[:1])}, {named} is {percent(deciding_figure(worst, limits.bound))}."
+        return reason("part_rate", False, f"{outside_the_limit(rates.by, failing)} {figures}")
+    if _is_above(rates.noise_rate, limits):
+        over_all = " over all rows" * bool(rates.parts)
+        return reason("noise_rate", False, f"{figure} is above the limit{over_all}.")
+    if not rates.parts and _is_below(rates.noise_rate, limits):
+        return reason("noise_rate", False, "The estimate is below the lower limit.")
+    if any(_is_across(rate, limits) for rate in (rates.noise_rate, *rates.parts)):
+        return Reason.of("undecided", "", " ".join([*stated, *_to_decide(rates, record, limits)]))
+    if rates.parts:
+        every = f"every value of {rates.by!r}" + " that was judged" * bool(rates.unjudged)
+        return reason("part_rate", True, f"{figure} is within the limit for {every}.")
+    return reason("noise_rate", True, f"{figure} is within the limit.")
+
+
+def _to_decide(rates: Rates, record: Record, limits: Limits) -> Iterator[str]:
+    """Where the interval lies across the limit, why it does, and the steps that settle it."""
+    limit = limits.max_noise_rate
+    assert limit is not None
+    across = sorted((p for p in rates.parts if _is_across(p, limits)), key=lambda p: -p.high)
+    where = f" for {rates.by} {name_some([part.name for part in across])}" if across else ""
+    yield f"The interval lies across it{where}."
+    if _is_across(rates.noise_rate, limits):
+        yield why_undecided(rates.readings, record, limit)
+        yield from options_that_settle(rates.readings, record, limit)
+    else:
+        yield "Those rows are too few, or too ambiguous, to show their own rate."
+    # A spot check has no segments for the label itself, or for its tags.
+    yield spot_check_step(record, limit, rates.by if rates.segments else None)
+
+
+def _on_ceiling(rate: Rate, record: Record, limits: Limits) -> Reason:
+    message = (
+        f"Still, up to {percent(rate.ceiling)} may be wrong where the features cannot tell (the ceiling). "
+        + spot_check_step(record, limits.max_noise_rate)
+    )
+    return Reason("ceiling", "passed", message)
+
+
+def _on_unjudged_parts(rates: Rates) -> Reason:
+    message = (
+        f"The labels for {rates.by} {name_some(rates.unjudged)} were not judged, because "
+        f"more of their rows are unassessed than "
+        f"{option('max_unassessed')} allows. Fill in or filter out those rows."
+    )
+    return Reason("unjudged_parts", "unchecked", message)
+
+
+def _may_hide_a_failure(rates: Rates, limits: Limits) -> bool:
+    """An interval spans such rows by itself, and one figure does not."""
+    is_one_figure = limits.max_noise_rate is not None and limits.bound != "interval"
+    allowances = [limits.max_noise_rate or 0] * is_one_figure
+    allowances += [] if limits.mostly_unsuspected is None else [1 - limits.mostly_unsuspected]
+    at_worst = min(1.0, rates.noise_rate.estimate + rates.unverified)
+    return rates.unverified > 0 and any(at_worst > allowance for allowance in allowances)
+
+
+def _on_unverified_rows(rates: Rates) -> Reason:
+    lead = (
+        f"Cannot check: up to {percent(rates.unverified)} more of the labels may be wrong unseen."
+    )
+    doubts = [reading for reading in rates.readings if reading.unverified]
+    message = " ".join([lead, *(s for each in doubts for s in (each.why, *each.ruled_out_by))])
+    return Reason("hidden_errors", "unchecked", message)
+
+
+def _given_unjudged_rows(reason: Reason, share: float, most: float, record: Record) -> Reason:
+    """A share of the judged rows that keeps its limit is undecided if the other rows could break it."""
+    unjudged = record.unjudged_share
+    at_worst = share * (1 - unjudged) + unjudged
+    if reason.outcome != "passed" or unjudged <= _FEW_UNJUDGED or at_worst <= most:
+        return reason
+    step = "Correct or filter out those rows."
+    return Reason.of("undecided", "", f"{reason.message} {on_unjudged_rows(record)} {step}")
+
+
+def _on_suspects(scores: Scores, record: Record, mostly: float) -> Reason:
+    n_suspects, n_assessed = scores.statuses.suspect, record.n_assessed
+    kept = (n_assessed - n_suspects) / n_assessed >= mostly
+    kept_without_budget = (n_assessed - n_suspects - scores.n_past_budget) / n_assessed >= mostly
+    if kept and not kept_without_budget:
+        message = (
+            f"This would pass only because n_suspects stops at {count_of(n_suspects, 'row')}; "
+            f"{scores.n_past_budget:,} more lie on the wrong side. Raise it above the "
+            "number of rows that mostly allows, or leave it out."
+        )
+        return Reason("budget_reached", "unchecked", message)
+    reason = _reason("suspects", kept, _beside_allowance(n_suspects, n_assessed, mostly, "suspect"))
+    return _given_unjudged_rows(reason, n_suspects / n_assessed, 1 - mostly, record)
+
+
+def _on_conflicts(found: Conflicts, record: Record, mostly: float) -> Reason:
+    kept = (found.n_compared - found.n_conflicting) / found.n_compared >= mostly
+    counted = _beside_allowance(found.n_conflicting, found.n_compared, mostly, "in a conflict")
+    share = found.n_conflicting / found.n_compared
+    return _given_unjudged_rows(_reason("conflicts", kept, counted), share, 1 - mostly, record)
+
+
+def _failing_annotators(votes: VoteSummary, most: float | None) -> tuple[str, ...]:
+    """An annotator fails only if their whole interval is above the limit, since many have few votes."""
+    worst_first = sorted(votes.annotators, key=lambda annotator: -annotator.low)
+    return tuple(spell(a.annotator) for a in worst_first if most is not None and a.low > most)
+
+
+def _on_votes(votes: VoteSummary, limits: VoteLimits, failing: Sequence[str]) -> Iterator[Reason]:
+    if (least := limits.min_agreement) is not None:
+        kept = votes.agreement >= least
+        message = (
+            f"The agreement, {votes.agreement:.3f}, is {'not ' * kept}below the limit of {least:g}."
+        )
+        yield _on_a_sample_of_items(votes, least) or _reason("agreement", kept, message)
+    if (most := limits.max_annotator_error) is not None:
+        who = f"Annotator {name_some(failing)} is" if failing else "No annotator is"
+        message = f"{who} surely wrong in more than {exact_percent(most)} of their votes."
+        yield _reason("annotator_error", not failing, message)
+
+
+def _on_a_sample_of_items(votes: VoteSummary, least: float) -> Reason | None:
+    """Where only some items have several votes, their agreement is an estimate, with an interval."""
+    low, high = votes.agreement_low, votes.agreement_high
+    if low is None or high is None or against_limit(-high, -low, -least) != "undecided":
+        return None
+    message = (
+        f"The limit is {least:g}, and the agreement is from {low:.3f} to {high:.3f}, since only "
+        f"{votes.n_shared_items:,} of {count_of(votes.n_items, 'item')} have several votes. Get a second "
+        "vote on more of them."
+    )
+    return Reason.of("undecided", "", message)
+
+
+def _given_the_overlap(
+    votes: VoteSummary, limits: VoteLimits, reasons: tuple[Reason, ...]
+) -> tuple[Reason, ...]:
+    """Agreement shows only on items with several votes, so a verdict needs enough of those."""
+    n_shared = votes.n_items if votes.n_shared_items is None else votes.n_shared_items
+    passes = all(reason.outcome != "failed" for reason in reasons)
+    alone = [a for a in votes.annotators if a.error_rate is None]
+    share_alone = sum(a.n_votes for a in alone) / sum(a.n_votes for a in votes.annotators)
+    if n_shared < min(_ENOUGH_SHARED_ITEMS, votes.n_items / 2) or (
+        passes and n_shared < _LEAST_TO_PASS
+    ):
+        have = agreeing(n_shared, "has", "have")
+        message = (
+            f"Cannot check: only {n_shared:,} of {count_of(votes.n_items, 'item')} {have} more than one vote. "
+            f"Have several annotators vote on at least {_ENOUGH_SHARED_ITEMS} of the same items."
+        )
+    elif passes and limits.max_annotator_error is not None and share_alone > Options.max_unassessed:
+        message = (
+            f"Cannot check: nobody else voted on the items of {name_some([a.annotator for a in alone])}, "
+            f"who cast {percent(share_alone)} of the votes. Give some of their items to another annotator."
+        )
+    else:
+        return reasons
+    return (Reason("little_overlap", "unchecked", message),)
+
+
+def _beside_allowance(count: int, total: int, mostly: float, state: str) -> str:
+    return (
+        f"{count:,} of {count_of(total, 'row')} ({percent(count / total)}) {agreeing(count, 'is', 'are')} "
+        f"{state}, and the limit is {exact_percent(1 - mostly)}."
+    )
+
+
+def _at_most(code: str, subject: str, value: float, most: float) -> Reason:
+    kept = value <= most
+    return _reason(
+        code, kept, f"{subject} is {'within' if kept else 'above'} the limit of {most:g}."
+    )
+
+
+_MOST_OPTIONS = 2
+"""One for each answer to the question that the table leaves open."""
+
+
+def why_undecided(readings: Sequence[Reading], record: Record, limit: float) -> str:
+    """The reading that keeps the judged rows from a verdict, or else the rows that were not judged."""
+    if against_limit(*interval_of(readings), limit) != "undecided":
+        return on_unjudged_rows(record)
+    # The estimate's own reading comes first, and the others say what it leaves out.
+    own, *others = readings
+    if own.low > limit:
+        lowest = min(others, key=lambda each: each.low)
+        return f"{lowest.why} The rate may then be as low as {percent(lowest.low)}."
+    return max(readings, key=lambda each: each.high).why
+
+
+def on_unjudged_rows(record: Record) -> str:
+    n_rows, share = record.n_unjudged, percent(record.unjudged_share)
+    kinds = set(UNASSESSED_KINDS) - {"missing_labels"}
+    lead = (
+        f"{count_of(n_rows, 'label')} ({share}) could not be judged, and "
+        f"{agreeing(n_rows, 'it', 'they')} may be wrong."
+    )
+    return " ".join([lead, *messages(record.findings, *kinds)])
+
+
+def options_that_settle(readings: Sequence[Reading], record: Record, limit: float) -> list[str]:
+    """The steps that rule out enough readings to leave a verdict."""
+
+    def outcomes() -> Iterator[tuple[str, list[Reading]]]:
+        for reading in readings:
+            for step in reading.ruled_out_by:
+                yield step, [each for each in readings if step not in each.ruled_out_by]
+            if reading.confirmed_by:
+                # It takes the place of the estimate's own readings, and the other doubts remain.
+                yield (
+                    reading.confirmed_by,
+                    [r for r in readings if r.code not in (CHANCE, AMBIGUOUS_ROWS)],
+                )
+
+    steps = (
+        step
+        for step, left in outcomes()
+        if against_limit(*interval_of(left, record.unjudged_share), limit) != "undecided"
+    )
+    return list(dict.fromkeys(steps))[:_MOST_OPTIONS]
+
+
+def spot_check_step(record: Record, limit: float | None, by: str | None = None) -> str:
+    """It ends with the command or the call, so that nothing follows what is pasted."""
+    limit = Limits.max_noise_rate if limit is None else limit
+    assert limit is not None
+    n_rows = max(record.n_assessed + record.n_unjudged, 1)
+    test = SequentialTest(n_rows, SpotCheckOptions.confidence)
+    n_reviews = test.reviews_to_pass(most_wrong(limit, n_rows), 0) or n_rows
+    settings: dict[str, Any] = {
+        "id_columns": list(record.id_columns),
+        "exclude_columns": list(record.excluded_columns),
+        "task": record.task if record.task != Options.task else None,
+        "tag_separator": record.tag_separator,
+        "by": by,
+        "max_noise_rate": limit if limit != Limits.max_noise_rate else None,
+        "rows": min(n_reviews, MAX_SPOT_CHECK_ROWS) if n_reviews > SpotCheckOptions.rows else None,
+    }
+    typed = [setting(name, value) for name, value in settings.items() if value not in (None, [])]
+    if naming.flags.get():
+        words = shlex.join([*naming.table_words.get(), "--label", record.label])
+        command = " ".join(["gx-label-noise spot-check", words, *typed, "--output spot.html"])
+    else:
+        arguments = ", ".join(["frame", repr(record.label), repr("spot.html"), *typed])
+        command = f"from gx_label_noise import draw_spot_check; draw_spot_check({arguments})"
+    then = "" if naming.flags.get() else " Give the reviewed file to judge_spot_check."
+    each = f" for each {by}" if by else ""
+    return (
+        f"A spot check proves the rate, in about {count_of(n_reviews, 'review')}{each} if the labels are "
+        f"right.{then} Draw it with: {naming.without_secrets(command)}"
+    )

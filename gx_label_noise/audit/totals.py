@@ -1,0 +1,268 @@
+"""One model's results on a whole table, drawn from its tally."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from operator import add
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gx_label_noise.audit.grading import Grader
+from gx_label_noise.audit.labellers import readings_of_labellers, still_open, with_peoples_errors
+from gx_label_noise.audit.model import ChunkScores
+from gx_label_noise.audit.sample import Table
+from gx_label_noise.audit.tally import Tally, most_listed
+from gx_label_noise.choices import SUSPECT, UNASSESSED
+from gx_label_noise.data.keys import id_texts
+from gx_label_noise.detectors.rates import NoiseRate, moved_to, part_rate, segment_rate, widened
+from gx_label_noise.features.roles import Column
+from gx_label_noise.kinds.judging import Fit
+from gx_label_noise.naming import option
+from gx_label_noise.results.findings import Finding, Reading, blank_rows_finding, interval_of
+from gx_label_noise.review.listing import Listing
+from gx_label_noise.wording import not_assessed, spell
+
+_RATE_COLUMNS = ["rows", "suspects", "estimate", "low", "high", "ceiling"]
+_LEAST_CONFUSED_ROWS = 0.5
+"""A pair of classes is listed if its expected number of rows rounds to at least one."""
+
+
+class _Part(NamedTuple):
+    """A class's or segment's assessed rows. `peoples` is their rate if ambiguous rows hold errors."""
+
+    rows: int
+    suspects: int
+    support: float
+    peoples: float
+    unjudged: float
+
+
+class Assessment:
+    def __init__(self, table: Table, grader: Grader, tally: Tally) -> None:
+        self.table, self.grader, self.model = table, grader, grader.model
+        self.tally, self.counts = tally, tally.counts
+        self._most_listed = most_listed(table)
+        self.n_assessed = table.census.n_rows - int(self.counts.statuses[UNASSESSED])
+        self.n_suspects = int(self.counts.statuses[SUSPECT])
+
+    @cached_property
+    def suspects(self) -> Listing:
+        return self.tally.suspects.worst(self._most_listed, self.table.layout.ids)
+
+    def queue(self, most: int | None, columns: Sequence[Hashable]) -> Listing:
+        """The worst assessed rows, suspect or not, with at least these of the columns read."""
+        if most is not None and most <= len(self.tally.worst):
+            return self.tally.worst.take(slice(most))
+        grader, ids = self.grader, self.table.layout.ids
+
+        def of_chunk(chunk: pd.DataFrame, scores: ChunkScores) -> Listing:
+            rows = grader.worst(chunk, grader.grade(chunk, scores), most)
+            return replace(rows, cells=rows.cells[list(columns)])
+
+        def merged(a: Listing, b: Listing) -> Listing:
+            return a + b if most is None else (a + b).worst(most, ids)
+
+        found = self.table.source.fold(of_chunk, merged, self.model.score)
+        assert found is not None
+        return found.worst(most, ids)
+
+    def rows(self) -> pd.DataFrame:
+        grader = self.grader
+
+        def of_chunk(chunk: pd.DataFrame, scores: ChunkScores) -> list[pd.DataFrame]:
+            return [grader.frame(chunk, grader.grade(chunk, scores).grades)]
+
+        return pd.concat(self.table.source.fold(of_chunk, add, self.model.score) or [])
+
+    @property
+    def columns(self) -> list[Column]:
+        """A reference may use a column that is constant in a small batch."""
+        columns = self.table.columns_without(self.model.left_out)
+        used = self.model.inputs.encoder.blocks
+        return [replace(c, reason=None) if c.name in used else c for c in columns]
+
+    @property
+    def findings(self) -> list[Finding]:
+        own = [*self._on_unassessed_rows(), *self._on_the_list()]
+        return list(dict.fromkeys([*self.table.findings, *self.model.findings, *own]))
+
+    @property
+    def _n_judgeable(self) -> int:
+        """A table's own fit drops a class that has no feature values. Its rows count as blank ones."""
+        judge, census = self.model.judge, self.table.census
+        return (self.table.kind if isinstance(judge, Fit) else judge).n_judgeable(census)
+
+    def _on_unassessed_rows(self) -> Iterator[Finding]:
+        n_novel, unreadable = self.counts.n_novel, self.tally.unreadable
+        if unreadable.n_images:
+            yield unreadable.finding
+        if (n_blank := self._n_judgeable - self.n_assessed - n_novel - unreadable.n_images) > 0:
+            yield blank_rows_finding(n_blank)
+        if n_novel:
+            message = not_assessed(n_novel, "novel row", "unlike any in the reference")
+            yield Finding("novel_rows", message)
+
+    def _on_the_list(self) -> Iterator[Finding]:
+        if self._most_listed and self.n_suspects > self._most_listed:
+            yield Finding("list_cut", f"Only the worst {self._most_listed:,} suspects are listed.")
+        if not self.table.names_rows:
+            if self.n_suspects:
+                message = f"Rows of this source have no position. Give {option('id_columns')} to name the suspects."
+                yield Finding("no_ids", message)
+        elif (
+            pd.DataFrame(id_texts(self.tally.worst.suspects.cells, self.table.layout.ids))
+            .duplicated()
+            .any()
+        ):
+            message = (
+                "Several suspects share an id, so a review could not tell them apart. "
+                f"Give {option('id_columns')} that are unique."
+            )
+            yield Finding("repeated_ids", message)
+
+    @property
+    def unjudged_share(self) -> float:
+        """Of the rows that have a label, the share that was not assessed."""
+        return 1 - self.n_assessed / self.table.census.n_labelled
+
+    @cached_property
+    def _by_scores(self) -> NoiseRate:
+        """The mean score of all rows, with the interval that the fitted rows gave."""
+        fitted, learnt, counts = self.model.noise_rate, self.grader.learnt, self.counts
+        assert fitted is not None
+        rate = moved_to(fitted, counts.score / self.n_assessed)
+        if learnt is None:
+            return rate
+        # A review never narrows the interval of the rows that it left alone.
+        left_alone = 1 - (counts.n_confirmed + counts.n_rejected) / self.n_assessed
+        known = [fitted, learnt.rate] if learnt.found_hidden else [fitted]
+        below = max(each.estimate - each.low for each in known)
+        above = max(each.high - each.estimate for each in known)
+        return widened(rate.estimate, left_alone * below, left_alone * above)
+
+    @property
+    def _adds_peoples_errors(self) -> bool:
+        """Whether the scores hold people's usual errors, which no review has measured."""
+        return self.grader.counts_ambiguous and self.grader.learnt is None
+
+    @cached_property
+    def _by_chance(self) -> NoiseRate:
+        """The rate before people's usual errors are added."""
+        assert self.model.noise_rate is not None
+        return self.model.noise_rate if self._adds_peoples_errors else self._by_scores
+
+    @cached_property
+    def _by_people(self) -> NoiseRate:
+        if self.grader.counts_ambiguous and not self._adds_peoples_errors:
+            return self._by_scores
+        return with_peoples_errors(self._by_chance, self.counts.peoples_score / self.n_assessed)
+
+    @property
+    def likeliest(self) -> NoiseRate:
+        """The estimate, with the interval of its own reading alone."""
+        return self._by_people if self._adds_peoples_errors else self._by_scores
+
+    def _readings_of(self, by_chance: NoiseRate, by_people: NoiseRate) -> list[Reading]:
+        """The readings of the table, or of a part of it, that the user has not ruled out."""
+        labelled_by, model = self.grader.labelled_by, self.model
+        if model.weighs_ambiguity:
+            return readings_of_labellers(by_chance, by_people, labelled_by, model.reads_media)
+        return readings_of_labellers(by_chance, by_chance, "records", reads_media=False)
+
+    @cached_property
+    def readings(self) -> list[Reading]:
+        """Of the assessed rows. None can undo what a reviewer decided."""
+        least = self.counts.n_rejected / self.n_assessed
+        most = 1 - self.counts.n_confirmed / self.n_assessed
+        readings = [*self._readings_of(self._by_chance, self._by_people), *self._other_readings]
+        return [
+            replace(
+                each, low=min(max(each.low, least), most), high=min(max(each.high, least), most)
+            )
+            for each in readings
+        ]
+
+    @property
+    def _other_readings(self) -> list[Reading]:
+        return still_open(self.model.readings, self.grader.labelled_by)
+
+    @cached_property
+    def noise_rate(self) -> NoiseRate:
+        low, high = interval_of(self.readings, self.unjudged_share)
+        rate = self.likeliest._replace(low=low, high=high)
+        return rate.with_support(self.counts.support / self.n_assessed)
+
+    @cached_property
+    def _for_parts(self) -> NoiseRate:
+        """What a class or segment inherits: the table's own error, and any doubt that errors are real."""
+        low = min([self._by_chance.low, *(each.low for each in self._other_readings)])
+        return self._by_chance._replace(low=low)
+
+    def _line(self, by_chance: NoiseRate, part: _Part) -> tuple[float, ...]:
+        """A class's or segment's line in `_RATE_COLUMNS`."""
+        by_people = with_peoples_errors(by_chance, part.peoples)
+        # Any errors that another reading of the table finds may lie in this part.
+        others = [replace(each, low=1.0) for each in self._other_readings]
+        low, high = interval_of([*self._readings_of(by_chance, by_people), *others], part.unjudged)
+        estimate = (by_people if self._adds_peoples_errors else by_chance).estimate
+        rate = NoiseRate(estimate, low, high, True).with_support(part.support / part.rows)
+        return part.rows, part.suspects, estimate, low, high, rate.ceiling
+
+    @cached_property
+    def class_rates(self) -> pd.DataFrame:
+        """Among the rows given each label, the share that is wrong; for a tag, among all rows."""
+        parts, lines = self.counts.parts, []
+        present = np.zeros(0, int) if parts is None else np.flatnonzero(parts.rows)
+        names = self.model.judge.parts[present]
+        for code, name in zip(present, names, strict=True):
+            assert parts is not None
+            n_rows, n_suspects = int(parts.rows[code]), int(parts.suspects[code])
+            sums = parts.chance_scores[code], parts.squared_scores[code]
+            rate = part_rate(n_rows, *sums, self._for_parts, len(present))
+            unjudged = self.unassessed_by_class.get(spell(name), 0.0)
+            peoples = parts.peoples_scores[code] / n_rows
+            lines.append(
+                self._line(rate, _Part(n_rows, n_suspects, parts.support[code], peoples, unjudged))
+            )
+        return pd.DataFrame(lines, pd.Index(names, dtype=object, name="label"), _RATE_COLUMNS)
+
+    @cached_property
+    def segment_rates(self) -> pd.DataFrame:
+        """The rate for each value of `by`, as text. Missing values form the segment ""."""
+        lines, segments = {}, self.tally.segments
+        for name, counts in sorted(segments.items()):
+            if n_rows := int(counts.rows_by_ratio.sum()):
+                rate = segment_rate(counts.rows_by_ratio, self._for_parts, len(segments))
+                peoples = min(1.0, rate.estimate + counts.peoples_extra / n_rows)
+                unjudged = 1 - n_rows / counts.labelled
+                part = _Part(n_rows, counts.suspects, counts.support, peoples, unjudged)
+                lines[name] = self._line(rate, part)
+        index = pd.Index(list(lines), dtype=object, name="segment")
+        return pd.DataFrame(lines.values(), index, _RATE_COLUMNS)
+
+    @cached_property
+    def unassessed_by_class(self) -> dict[str, float]:
+        assert self.counts.parts is not None
+        return self.model.judge.unassessed_by_part(self.table.census, self.counts.parts)
+
+    @property
+    def unassessed_by_segment(self) -> dict[str, float]:
+        segments = sorted(self.tally.segments.items())
+        return {name: 1 - counts.rows_by_ratio.sum() / counts.rows for name, counts in segments}
+
+    @cached_property
+    def confusions(self) -> pd.DataFrame:
+        """Pairs of given and likely class, by the number of rows expected to be so mislabelled."""
+        expected, values = self.counts.confusions, self.model.judge.parts
+        expected = np.zeros((0, 0)) if expected is None else expected
+        given, likely = np.nonzero(expected >= _LEAST_CONFUSED_ROWS)
+        pairs = {
+            "label": values[given],
+            "suggested_label": values[likely],
+            "rows": expected[given, likely],
+        }
+        return pd.DataFrame(pairs).sort_values(
+            "rows", ascending=False, kind="stable", ignore_index=True
+        )

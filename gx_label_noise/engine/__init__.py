@@ -1,1 +1,0 @@
-"""From a table to its results. `pipeline.py` holds the main path."""

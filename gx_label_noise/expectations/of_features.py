@@ -1,0 +1,260 @@
+"""The expectations that judge a table by its own features."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from great_expectations.compatibility import pydantic
+
+from gx_label_noise.audit.graphs import most_cut_rows
+from gx_label_noise.audit.rule import outside_the_limit
+from gx_label_noise.choices import METRICS, TESTS
+from gx_label_noise.errors import require_choice
+from gx_label_noise.expectations.base import AuditExpectation, Examined, RateExpectation
+from gx_label_noise.expectations.data_docs import shown
+from gx_label_noise.expectations.fields import Parameter, Share, Whole, is_parameter
+from gx_label_noise.expectations.metric import LabelBatch
+from gx_label_noise.expectations.result_shape import ResultShape, Unexpected, aggregate
+from gx_label_noise.options import Options
+from gx_label_noise.report import charts, words
+from gx_label_noise.results.result import AuditResult, Json
+from gx_label_noise.results.sections import Conflict, ConflictingRow, ListedRow
+from gx_label_noise.wording import count_of, percent
+
+
+class ExpectColumnLabelNoiseRateToBeBetween(RateExpectation):
+    """Expect the estimated share of wrong labels, the observed value, to lie within limits.
+
+    Overlap between classes does not count as noise.
+
+    Args:
+        min_value, max_value: The limits, inclusive. `min_value` is compared with the estimate.
+        bound: What is compared with `max_value`. By default the whole 90% "interval": one that lies
+            across the limit is undecided, and no success. Otherwise one figure: the "estimate", the
+            interval's "low" or "high" end, or the "ceiling", which also counts as wrong all that the
+            features cannot vouch for.
+        by: A column each of whose values must keep the limits. The label column gives one per class.
+    """
+
+    min_value: Share | Parameter | None = None
+    max_value: Share | Parameter | None = None
+
+    limits: ClassVar[dict[str, str]] = {
+        "min_value": "min_noise_rate",
+        "max_value": "max_noise_rate",
+    }
+
+    @pydantic.root_validator(skip_on_failure=True)
+    def _limits_in_order(cls, values: Json) -> Json:
+        low, high = values["min_value"], values["max_value"]
+        if isinstance(low, float | int) and isinstance(high, float | int) and low > high:
+            raise ValueError(f"min_value ({low}) is above max_value ({high}).")
+        return values
+
+    @classmethod
+    def _sentence(cls, given: Json) -> str:
+        sides = [("at least", given["min_value"]), ("at most", given["max_value"])]
+        limits = " and ".join(
+            f"{side} {shown(value)}" for side, value in sides if value is not None
+        )
+        return f"The share of wrong labels must be {limits}{cls._how(given)}"
+
+    @classmethod
+    def _observed(cls, result: AuditResult) -> str:
+        assert result.rates
+        assert result.scores
+        overall = words.noise_sentence(result.rates.noise_rate)
+        chance = f"Of random labels, {percent(result.scores.chance_rate)} would be."
+        if not result.rates.parts:
+            return f"{overall} {chance}"
+        return f"{words.worst_part_sentence(result)}{_failing(result)} Over all rows: {overall[0].lower()}{overall[1:]}"
+
+
+def _failing(result: AuditResult) -> str:
+    verdict = result.verdict
+    return (
+        f" {outside_the_limit(verdict.by, verdict.failing)}"
+        if verdict is not None and verdict.failing
+        else ""
+    )
+
+
+class ExpectColumnLabelsToNotBeSuspicious(AuditExpectation, options=("scores", "method")):
+    """Expect no row's label to be suspect. The observed value is the share of assessed rows that are.
+
+    Args:
+        method, method_params: "consensus", "cut_edge", "relaxation" or "margin", and the
+            parameters of its detector.
+        threshold: Scores above it are suspect. By default 0.5, and 0.75 for "cut_edge".
+        mostly: The share of assessed rows that must not be suspect.
+    """
+
+    mostly: Share | Parameter = 1.0
+
+    limits: ClassVar[dict[str, str]] = {"mostly": "mostly_unsuspected"}
+
+    def _report(self, checked: Examined, shape: ResultShape) -> Json:
+        found, table = checked.examination.scored, checked.examination.table
+        result = replace(checked.result, worst_rows=shape.worst_rows(found.suspects, table))
+        unexpected = Unexpected(found.n_suspects, found.suspects, found.tally.worst.suspects)
+        return shape.by_row(unexpected, table, result)
+
+    @classmethod
+    def _sentence(cls, given: Json) -> str:
+        method = f"the {shown(given['method'], str).replace('_', ' ')} method"
+        if given["mostly"] == 1:
+            return f"No label may be suspect under {method}"
+        return f"At least {shown(given['mostly'])} of the labels must be free of suspicion under {method}"
+
+    @classmethod
+    def _observed(cls, result: AuditResult) -> str:
+        assert result.scores
+        count, assessed = result.scores.statuses.suspect, result.record.n_assessed
+        return (
+            f"{percent(count / assessed)} suspect ({count:,} of {assessed:,} rows). "
+            f"Of random labels, {percent(result.scores.chance_rate)} would be wrong."
+        )
+
+    @classmethod
+    def _charts(cls, result: AuditResult, given: Json) -> dict[str, str]:
+        assert result.scores
+        chart = charts.scores(result.scores.score_histogram, result.scores.threshold)
+        return {"The spread of scores": chart.uri}
+
+
+_ROWS_SHOWN = 5
+
+
+class ExpectColumnLabelsToNotConflict(AuditExpectation, options=("conflicts",)):
+    """Expect rows with equal features to have one label.
+
+    The observed value is the share of labelled rows whose features repeat under another label.
+    `details["conflicts"]` lists the rows of each conflict.
+
+    Args:
+        mostly: The share of labelled rows that must be in no conflict.
+        near: Whether near copies count as equal. On a column that names the split, this finds rows
+            that leak between training and test.
+    """
+
+    mostly: Share | Parameter = 1.0
+
+    limits: ClassVar[dict[str, str]] = {"mostly": "mostly_unconflicted"}
+
+    def _report(self, checked: Examined, shape: ResultShape) -> Json:
+        found, table = checked.examination.conflicts, checked.examination.table
+        few = shape.partial_count
+        chosen = found.first_rows(
+            *((None, None) if shape.is_complete else (few, _ROWS_SHOWN * few))
+        )
+        chosen = chosen[:0] if shape.excludes_values else chosen
+        named = shape.named_rows(found.rows.take(chosen), table)
+        by_conflict: dict[int, list[ListedRow]] = {}
+        for row, number in zip(named, found.number[chosen].tolist(), strict=True):
+            by_conflict.setdefault(number, []).append(row)
+
+        sizes = Counter(found.number.tolist())
+        conflicts = tuple(Conflict(sizes[n], tuple(rows)) for n, rows in by_conflict.items())
+        worst_rows = [
+            ConflictingRow(**vars(row), conflict=number)
+            for number, rows in by_conflict.items()
+            for row in rows[:_ROWS_SHOWN]
+        ]
+        assert checked.result.conflicts
+        result = replace(
+            checked.result,
+            conflicts=replace(checked.result.conflicts, conflicts=conflicts),
+            worst_rows=tuple(worst_rows[:few]),
+        )
+        return shape.by_row(Unexpected(found.n_rows, found.rows, found.rows), table, result)
+
+    @classmethod
+    def _sentence(cls, given: Json) -> str:
+        allowance = (
+            "" if given["mostly"] == 1 else f", for at least {shown(given['mostly'])} of the rows"
+        )
+        return f"Rows with {'equal or nearly ' * bool(given['near'])}equal features must have the same label{allowance}"
+
+    @classmethod
+    def _observed(cls, result: AuditResult) -> str:
+        found = result.conflicts
+        assert found
+        share = percent(found.n_conflicting / result.record.n_assessed)
+        return f"{share}: {count_of(found.n_conflicting, 'row')} in {count_of(found.n_conflicts, 'conflict')}."
+
+    @classmethod
+    def _charts(cls, result: AuditResult, given: Json) -> dict[str, str]:
+        assert result.conflicts
+        title = "Dissenting rows: given label \u2192 the conflict's commonest"
+        confusions = result.conflicts.confusions
+        return {title: charts.pairs(confusions, title).uri} if confusions else {}
+
+
+_PASSED_ON = ("metric", "n_neighbors", "test", "count_repeats_once")
+
+
+class ExpectColumnLabelsToBeSeparable(AuditExpectation, options=("graph",)):
+    """Expect neighbouring rows to share a label. The observed value is the cut edge weight J/(I+J).
+
+    It rises with wrong labels and with overlap between classes alike.
+
+    Args:
+        max_cut_edge_weight: The most that J/(I+J) may be.
+        max_p_value: The most that the chance of so low a value under random labels may be.
+        graph, weights, metric, n_neighbors, test, count_repeats_once: See `detectors.separability`.
+            Left out, the last four take its defaults.
+    """
+
+    max_cut_edge_weight: Share | Parameter | None = None
+    max_p_value: Share | Parameter | None = None
+    metric: pydantic.StrictStr | Parameter | None = None
+    n_neighbors: Whole | Parameter | None = None
+    test: pydantic.StrictStr | Parameter | None = None
+    count_repeats_once: pydantic.StrictBool | Parameter | None = None
+
+    limits: ClassVar[dict[str, str]] = {
+        name: name for name in ("max_cut_edge_weight", "max_p_value")
+    }
+
+    @pydantic.validator("metric", "test")
+    def _known(cls, value: Any, field: Any) -> Any:
+        if value is not None and not is_parameter(value):
+            require_choice(field.name, value, METRICS if field.name == "metric" else TESTS)
+        return value
+
+    def _audit_options(self, batch: LabelBatch) -> Options:
+        params = {name: value for name, value in self if name in _PASSED_ON and value is not None}
+        return replace(super()._audit_options(batch), separability_params=params)
+
+    def _report(self, checked: Examined, shape: ResultShape) -> Json:
+        examination = checked.examination
+        worst_rows: tuple[ListedRow, ...] = ()
+        if not checked.verdict.passed:
+            rows = most_cut_rows(examination.table, examination.options)
+            worst_rows = shape.worst_rows(rows, examination.table)
+        result = replace(checked.result, worst_rows=worst_rows)
+        return aggregate(examination.separability.cut_edge_weight, result)
+
+    @classmethod
+    def _sentence(cls, given: Json) -> str:
+        parts = []
+        if given["max_cut_edge_weight"] is not None:
+            parts.append(f"a cut edge weight of at most {shown(given['max_cut_edge_weight'], str)}")
+        if given["max_p_value"] is not None:
+            parts.append(
+                f"a p-value against random labels of at most {shown(given['max_p_value'], str)}"
+            )
+        return f"Neighbouring rows must tend to share a label, with {' and '.join(parts)}"
+
+    @classmethod
+    def _observed(cls, result: AuditResult) -> str:
+        found = result.separability
+        assert found
+        chance = "< 0.0001" if found.p_value < 1e-4 else f"= {found.p_value:.2g}"
+        return f"{words.separability_sentence(found)} p {chance}."
+
+    @classmethod
+    def _charts(cls, result: AuditResult, given: Json) -> dict[str, str]:
+        assert result.separability
+        image = charts.cut_edges(result.separability, given["max_cut_edge_weight"])
+        return {"Cut edge weight, beside what random labels would give": image.uri}

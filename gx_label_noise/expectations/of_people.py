@@ -1,0 +1,177 @@
+"""The expectations that rest on people: a reviewer's spot check, and annotators' votes."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+from great_expectations.compatibility import pydantic
+
+from gx_label_noise.expectations.base import Checked, LabelExpectation
+from gx_label_noise.expectations.compat import Validated
+from gx_label_noise.expectations.data_docs import shown
+from gx_label_noise.expectations.fields import Name, Parameter, Share, is_parameter
+from gx_label_noise.expectations.metric import LabelBatch
+from gx_label_noise.expectations.result_shape import ResultShape, aggregate
+from gx_label_noise.history.runs import add_run
+from gx_label_noise.options import SpotCheckOptions, VoteOptions
+from gx_label_noise.report import charts, words
+from gx_label_noise.results.result import AuditResult, Json
+from gx_label_noise.review.api import judge_spot_check
+from gx_label_noise.votes.crowd import audit_votes
+
+
+class ExpectColumnLabelsToPassSpotCheck(
+    LabelExpectation,
+    options=("id_columns", "max_unassessed", "task", "tag_separator", "by", "batch_date"),
+):
+    """Expect a person's review of random rows to prove that few enough labels are wrong.
+
+    The observed value is the share of reviewed labels that were wrong. It needs no features. A spot
+    check that is still undecided is no success. One that was drawn from other labels could not check.
+
+    Args:
+        spot_check: The path of the reviewed file, which `draw_spot_check` starts, or a list of several.
+        max_value: The most that the share of wrong labels may be.
+        confidence: How sure a pass or a failure is.
+        history: A folder to keep the reviews in, even while they are undecided, for `judge_history`.
+    """
+
+    spot_check: pydantic.StrictStr | list[pydantic.StrictStr] | Parameter
+    max_value: Share | Parameter | None = None
+    history: pydantic.StrictStr | Parameter | None = None
+    confidence: Share | Parameter = SpotCheckOptions.confidence
+
+    limits: ClassVar[dict[str, str]] = {"max_value": "max_noise_rate"}
+
+    @pydantic.validator("confidence")
+    def _usable(cls, value: float) -> float:
+        if not is_parameter(value):
+            SpotCheckOptions(confidence=value)
+        return value
+
+    def check(self, batch: LabelBatch, result_format: Json) -> Validated:
+        given = dict(self)
+        proof = judge_spot_check(
+            batch.source,
+            given["column"],
+            given["spot_check"],
+            id_columns=given["id_columns"],
+            by=given["by"],
+            task=given["task"],
+            tag_separator=given["tag_separator"],
+            max_noise_rate=given["max_value"],
+            confidence=given["confidence"],
+            max_unassessed=given["max_unassessed"],
+            data_name=batch.overrides.get("data_name", self.batch_id),
+        )
+        result = proof.result.dated(batch.overrides.get("batch_date", given["batch_date"]))
+        if given["history"] is not None:
+            add_run(given["history"], result)
+        return Validated(
+            proof.verdict.passed, aggregate(proof.estimate, result), Checked(result, proof.verdict)
+        )
+
+    @classmethod
+    def _sentence(cls, given: Json) -> str:
+        return (
+            f"The spot check {shown(given['spot_check'], str)} must prove, with "
+            f"{shown(given['confidence'])} confidence, that at most {shown(given['max_value'])} of "
+            "the labels are wrong"
+        )
+
+    @classmethod
+    def _observed(cls, result: AuditResult) -> str:
+        assert result.spot_check
+        return words.spot_check_sentence(result.spot_check)
+
+    @classmethod
+    def _charts(cls, result: AuditResult, given: Json) -> dict[str, str]:
+        assert result.spot_check
+        chart = charts.spot_check(result.spot_check, given["max_value"])
+        return {"What the spot check proves, beside the limit": chart.uri}
+
+
+_SHARED = (
+    "task",
+    "tag_separator",
+    "exclude_columns",
+    "text_encoder",
+    "image_encoder",
+    "max_unassessed",
+    "random_state",
+    "n_jobs",
+)
+
+
+class ExpectColumnVotesToAgree(LabelExpectation, options=_SHARED):
+    """Expect annotators to agree, in a table with one row for each vote.
+
+    The observed value is Krippendorff's alpha.
+
+    Args:
+        column: The votes, or a list with a column for each annotator.
+        item_column, annotator_column: What was voted on, and by whom.
+        level: "nominal", or for numbers "ordinal" or "interval".
+        min_agreement: The least that alpha may be.
+        max_annotator_error: No annotator's whole 90% interval may lie above it.
+        features: The path of a table with one row for each item, which holds the item column.
+    """
+
+    item_column: Name | Parameter | None = None
+    annotator_column: Name | Parameter | None = None
+    level: pydantic.StrictStr | Parameter = VoteOptions.level
+    min_agreement: Share | Parameter | None = None
+    max_annotator_error: Share | Parameter | None = None
+    features: pydantic.StrictStr | Parameter | None = None
+
+    limits: ClassVar[dict[str, str]] = {
+        name: name for name in ("min_agreement", "max_annotator_error")
+    }
+
+    @pydantic.root_validator(skip_on_failure=True)
+    def _refuse_unnamed_columns(cls, values: Json) -> Json:
+        given = {name: values[name] for name in ("item_column", "annotator_column", "level")}
+        if not any(map(is_parameter, given.values())):
+            VoteOptions(values["column"], **given)
+        return values
+
+    def check(self, batch: LabelBatch, result_format: Json) -> Validated:
+        given, shape = dict(self), ResultShape(result_format)
+        options = {
+            name: given[name]
+            for name in (*_SHARED, "item_column", "annotator_column", "level", "features")
+        }
+        data_name = batch.overrides.get("data_name", self.batch_id)
+        crowd = audit_votes(batch.source, given["column"], data_name=data_name, **options)
+        verdict = crowd.verdict(**{name: given[name] for name in self.limits})
+        verdict.require_checked()
+        listed = (crowd.result.worst_rows or ())[
+            : 0 if shape.excludes_values else shape.partial_count
+        ]
+        result = replace(crowd.result, verdict=verdict, worst_rows=listed)
+        return Validated(
+            verdict.passed, aggregate(crowd.agreement, result), Checked(result, verdict)
+        )
+
+    @classmethod
+    def _sentence(cls, given: Json) -> str:
+        least, most = given["min_agreement"], given["max_annotator_error"]
+        parts = [] if least is None else [f"an agreement of at least {shown(least, str)}"]
+        parts += (
+            []
+            if most is None
+            else [f"no annotator wrong in more than {shown(most)} of their votes"]
+        )
+        return f"The votes must have {' and '.join(parts)}"
+
+    @classmethod
+    def _observed(cls, result: AuditResult) -> str:
+        return " ".join(words.headlines(result))
+
+    @classmethod
+    def _charts(cls, result: AuditResult, given: Json) -> dict[str, str]:
+        assert result.votes
+        return {
+            "Annotators side by side": charts.annotators(
+                result.votes, given["max_annotator_error"]
+            ).uri
+        }

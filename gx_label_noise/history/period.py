@@ -1,0 +1,352 @@
+"""`Period`: what the spot checks of many batches prove together."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import optimize, special
+
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.history.alarms import (
+    Alarm,
+    alarms_in,
+    notes_on,
+    watched_by_features,
+    watched_by_reviews,
+)
+from gx_label_noise.history.runs import last_of_each, outdated_spot_checks
+from gx_label_noise.report.text import printable, table_lines
+from gx_label_noise.results.findings import Finding
+from gx_label_noise.results.result import AuditResult
+from gx_label_noise.results.sections import ReviewedPart, Reviews
+from gx_label_noise.results.verdict import Reason, Verdict, against_limit
+from gx_label_noise.wording import count_of, exact_percent, name_some, percent
+
+Outcome = Literal["passed", "failed", "undecided"]
+
+
+class Share(NamedTuple):
+    """The share of wrong labels among some `rows`, by the reviews that stand for them."""
+
+    outcome: Outcome
+    estimate: float
+    low: float
+    high: float
+    n_reviewed: int
+    n_wrong: int
+    rows: int
+
+    @classmethod
+    def of(cls, parts: Sequence[ReviewedPart], limit: float, confidence: float) -> "Share":
+        draws = [part.as_planned for part in parts]
+        estimate, low, high = bounds_of(draws, confidence)
+        complete = [draw for draw in draws if draw.is_complete]
+        total = Reviews(*(sum(draw[at] for draw in complete) for at in range(len(Reviews._fields))))
+        outcome = against_limit(low, high if complete else math.inf, limit)
+        return cls(outcome, estimate, low, high, total.reviewed, total.wrong, total.rows)
+
+
+class Gap(NamedTuple):
+    """Rows that a period's figures do not cover."""
+
+    batch_date: str
+    data_name: str | None
+    segment: str | None
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Period:
+    """The outcome for all rows of the reviewed batches. It is true only if it passed.
+
+    Attributes:
+        outcome: "passed", "failed" or "undecided".
+        estimate, low, high: The share of wrong labels, with batches weighed by their rows. Each bound
+            holds with the confidence that was asked for. The estimate is NaN before the first review.
+        n_reviewed, n_wrong, n_rows: The reviews that count, the wrong labels among them, and the rows
+            that they stand for.
+        segments: The same for each segment.
+        alarms: A line for each rise: batch_date, segment, basis ("reviews" or "features"), and since.
+        uncovered: A line for each batch that was skipped or cut short: batch_date, data_name, segment, reason.
+        findings: Notes on drift, on too short a history, and on the reviewers.
+        verdict: The same as any other check's verdict, where "undecided" is "unchecked".
+    """
+
+    label: str
+    since: str
+    until: str
+    outcome: Outcome
+    estimate: float
+    low: float
+    high: float
+    n_reviewed: int
+    n_wrong: int
+    n_rows: int
+    confidence: float
+    segments: pd.DataFrame = field(repr=False)
+    alarms: pd.DataFrame = field(repr=False)
+    uncovered: pd.DataFrame = field(repr=False)
+    findings: list[Finding] = field(repr=False)
+    verdict: Verdict = field(repr=False)
+
+    @classmethod
+    def of(
+        cls, runs: Sequence[AuditResult], since: str, until: str, limit: float, confidence: float
+    ) -> "Period":
+        """`runs` are one label column's, in the order that they were kept. Earlier ones set the baseline."""
+        runs = [run for run in runs if run.record.day <= until]
+        changed = outdated_spot_checks(runs)
+        latest = last_of_each([run for run in runs if run.spot_check])
+        outdated = {(r.record.day, r.record.data_name) for r in latest if r.record in changed}
+        spot_checks = [run for run in latest if run.record not in changed]
+        reviewed = [run for run in spot_checks if run.record.day >= since]
+        parts = [part for run in reviewed for part in run.reviewed_parts]
+        whole = Share.of(parts, limit, confidence)
+        names = sorted({part.segment for part in parts if part.segment is not None})
+        segments = {
+            name or "(missing)": Share.of(
+                [p for p in parts if p.segment == name], limit, confidence
+            )
+            for name in names
+        }
+
+        by_features = watched_by_features(runs)
+        alarms = alarms_in([*by_features, *watched_by_reviews(spot_checks, limit)], since)
+        counted = [run for run in last_of_each(runs) if not run.spot_check or run in spot_checks]
+        inside = [run for run in counted if run.record.day >= since]
+        gaps = [
+            gap._replace(reason="changed since its spot check") if gap[:2] in outdated else gap
+            for gap in dict.fromkeys(_gaps(inside, reviewed))
+        ]
+        return cls(
+            label=runs[0].record.label,
+            since=since,
+            until=until,
+            **{name.replace("rows", "n_rows"): value for name, value in whole._asdict().items()},
+            confidence=confidence,
+            segments=pd.DataFrame(
+                segments.values(), pd.Index(segments, name="segment"), Share._fields
+            ),
+            alarms=pd.DataFrame(alarms, columns=Alarm._fields, dtype=object),
+            uncovered=pd.DataFrame(gaps, columns=Gap._fields, dtype=object),
+            findings=[
+                *notes_on(by_features, since),
+                *_on_reviewers(reviewed),
+                *_on_unwatched(inside),
+            ],
+            verdict=_verdict(whole, segments, gaps, limit, confidence),
+        )
+
+    @property
+    def alarm_sentences(self) -> list[str]:
+        return [str(Alarm(*line)) for line in self.alarms.itertuples(index=False)]
+
+    def __bool__(self) -> bool:
+        return self.outcome == "passed"
+
+    def __str__(self) -> str:
+        lead = f"{self.outcome.upper()}: from {self.since} to {self.until}."
+        return " ".join([lead, self.verdict.explanation, *self.alarm_sentences])
+
+
+def _gaps(runs: Sequence[AuditResult], reviewed: Sequence[AuditResult]) -> Iterator[Gap]:
+    """A spot check is of a batch with its date and name, or of that day's only batch."""
+    with_reviews = Counter((run.record.day, run.record.data_name) for run in reviewed)
+    others = Counter[tuple[str, str | None]]()
+    for basis in {run.record.basis for run in runs if not run.spot_check}:
+        # One batch may be checked on several bases.
+        others |= Counter(
+            (r.record.day, r.record.data_name)
+            for r in runs
+            if r.record.basis == basis and not r.spot_check
+        )
+    for run in runs:
+        batch = day, _ = run.record.day, run.record.data_name
+        for part in run.reviewed_parts:
+            if not (draw := part.as_planned).is_complete:
+                yield Gap(
+                    *batch,
+                    part.segment,
+                    f"cut short at {draw.reviewed:,} of {draw.planned:,} reviews",
+                )
+        n_unreviewed, n_unmatched = (
+            sum(each[0] == day for each in batches.elements())
+            for batches in (others - with_reviews, with_reviews - others)
+        )
+        if others[batch] > with_reviews[batch] and n_unreviewed > n_unmatched:
+            yield Gap(*batch, None, "no spot check")
+
+
+def _verdict(
+    whole: Share, segments: dict[str, Share], gaps: Sequence[Gap], limit: float, confidence: float
+) -> Verdict:
+    most, sure = exact_percent(limit), f"with {exact_percent(confidence)} confidence"
+    counted = (
+        f"Of {count_of(whole.n_reviewed, 'reviewed label')}, {whole.n_wrong:,} were wrong, so from "
+        f"{percent(whole.low)} to {percent(whole.high)} of the {count_of(whole.rows, 'row')} are."
+    )
+    sentences = {
+        "passed": [counted, f"That proves, {sure}, that at most {most} are wrong."],
+        "failed": [counted, f"That proves, {sure}, that more than {most} are wrong."],
+        "undecided": [counted, f"That neither proves nor disproves the limit of {most}."],
+    }[whole.outcome]
+    if not whole.n_reviewed:
+        sentences = [
+            "No batch has a finished spot check in the history, and only reviews prove a rate."
+        ]
+    failing = tuple(name for name, share in segments.items() if share.outcome == "failed")
+    if failing:
+        sentences.append(f"More than {most} are wrong for {name_some(failing)}.")
+    if gaps:
+        days = list(dict.fromkeys(gap.batch_date for gap in gaps))
+        sentences.append(
+            f"Not covered: {count_of(len(gaps), 'batch')} or part of one, on {name_some(days)}."
+        )
+    reason = Reason.of(whole.outcome, "period", " ".join(sentences))
+    return Verdict(
+        outcome=reason.outcome,
+        basis="spot_check",
+        reasons=(reason,),
+        max_noise_rate=limit,
+        failing=failing,
+    )
+
+
+def _on_reviewers(reviewed: Sequence[AuditResult]) -> Iterator[Finding]:
+    checks = [run.spot_check for run in reviewed if run.spot_check]
+    if n_compared := sum(check.n_compared for check in checks):
+        n_disputed = sum(check.n_disputed for check in checks)
+        message = f"Reviewers disagreed on {n_disputed:,} of the {count_of(n_compared, 'row')} that several saw."
+        yield Finding("disagreement", message)
+    for run in reviewed:
+        for kind, message in run.record.findings:
+            if kind == "lenient_reviewer":
+                yield Finding(kind, f"On {run.record.day}: {message}")
+
+
+def _on_unwatched(runs: Sequence[AuditResult]) -> Iterator[Finding]:
+    if not any(run.doubt for run in runs):
+        message = "No batch was checked against a reference, so the features could raise no alarm."
+        yield Finding("no_reference", message)
+
+
+# Bounds on the share of wrong labels in many batches, from a few reviews of each.
+#
+# Each review is a bet against the batch's own, unknown rate p. A stake t pays (1 - t x) / (1 - t p), where x
+# is 1 for a wrong label, so the product of all bets has a mean of 1. If each stake is in proportion to the
+# rows that its review stands for, that product depends on the rates only through the overall one. By Ville's
+# inequality the bounds then hold however often one looks (Waudby-Smith and Ramdas, 2024).
+
+_STEPS = np.arange(-16, 9)
+"""Stakes are tried at these powers of `_RATIO`, beside the one that suits the first batch."""
+_RATIO = 1.4
+"""Between stakes. The best one is then never far from one that was tried."""
+_PRIOR = 1 / (1 + (_STEPS / 2) ** 2)
+"""Each stake's weight. Its tails are heavy, since later batches may be far larger or smaller."""
+_STAKE_ON_FEWER = 0.6
+"""Of a review in the first batch. It is the best stake if the rate is 0.4 of the limit."""
+_STAKE_ON_MORE = 1.5
+"""The same for the lower bound, and a rate of 2.5 times the limit."""
+_HIGHEST_STAKE = 0.95
+"""At 1, a single wrong label would lose everything."""
+
+
+class Bounds(NamedTuple):
+    """Of the rate among the rows of the complete draws. Each end holds with the confidence."""
+
+    estimate: float
+    low: float
+    high: float
+
+
+def bounds_of(draws: Sequence[Reviews], confidence: float) -> Bounds:
+    """`draws` are in the order of time. One that was cut short counts only against a pass."""
+    complete = [draw for draw in draws if draw.is_complete]
+    if not complete:
+        return Bounds(np.nan, 0.0, 1.0)
+    first = next(draw for draw in draws if draw.planned)
+    per_row = _RATIO ** _STEPS[:, None].astype(float) * first.planned / first.rows
+    rows, planned, _, wrong, unsure = np.array(complete, float).T
+    estimate, enough = float(rows @ (wrong / planned) / rows.sum()), -np.log1p(-confidence)
+
+    against_more = _evidence_against_more(draws, _STAKE_ON_FEWER * per_row)
+    against_fewer = _evidence_against_fewer(complete, _STAKE_ON_MORE * per_row)
+    high = _crossing(lambda rate: against_more(rate) - enough)
+    low = _crossing(lambda rate: enough - against_fewer(rate))
+    # Whatever the bets say, the reviewed rows themselves are known.
+    least, most = wrong.sum() / rows.sum(), 1 - (planned - wrong - unsure).sum() / rows.sum()
+    return Bounds(estimate, float(max(low, least)), float(min(high, most)))
+
+
+def _crossing(rising: Callable[[float], float]) -> float:
+    """Where a rising function of the rate passes zero."""
+    if rising(0.0) >= 0 or rising(1.0) <= 0:
+        return float(rising(0.0) < 0)
+    return float(optimize.brentq(rising, 0, 1, xtol=1e-6))
+
+
+def _mixed(log_wealth: Array) -> float:
+    return float(special.logsumexp(log_wealth, b=_PRIOR / _PRIOR.sum()))
+
+
+def _evidence_against_more(draws: Sequence[Reviews], per_row: Array) -> Callable[[float], float]:
+    """The log wealth, at its lowest among all the ways to spread at least that rate over the batches."""
+    rows, planned, reviewed, wrong, unsure = np.array([d for d in draws if d.planned], float).T
+    stakes = np.minimum(per_row * rows / planned, _HIGHEST_STAKE)
+    lost = np.log1p(-stakes) @ (wrong + unsure)
+
+    # Where a stake was capped, a wrong row costs less, so wrong rows would hide there first.
+    thinnest_first = np.argsort(planned / rows, kind="stable")
+    counted = thinnest_first[(reviewed >= planned)[thinnest_first]]
+    rows, planned, stakes = rows[counted], planned[counted], stakes[:, counted]
+
+    def log_wealth(rate: float) -> float:
+        rates = np.clip((rate * rows.sum() - (np.cumsum(rows) - rows)) / rows, 0, 1)
+        # By Jensen's inequality, -log(1 - t p) sums to at least this.
+        return _mixed(lost - planned.sum() * np.log1p(-stakes @ (planned * rates) / planned.sum()))
+
+    return log_wealth
+
+
+def _evidence_against_fewer(draws: Sequence[Reviews], per_row: Array) -> Callable[[float], float]:
+    """The same for at most that rate, where a bet pays (1 + t x) / (1 + t p)."""
+    rows, planned, _, wrong, _ = np.array(draws, float).T
+    won, mean_stake = (
+        np.log1p(per_row * rows / planned) @ wrong,
+        per_row[:, 0] * rows.sum() / planned.sum(),
+    )
+    return lambda rate: _mixed(won - planned.sum() * np.log1p(mean_stake * rate))
+
+
+def segment_lines(period: Period) -> list[list[str]]:
+    """Each segment's name, outcome, reviews, wrong labels, estimate and bounds."""
+    return [
+        [
+            str(name),
+            share["outcome"],
+            f"{share['n_reviewed']:,}",
+            f"{share['n_wrong']:,}",
+            percent(share["estimate"]) if share["n_reviewed"] else "",
+            f"{percent(share['low'])} to {percent(share['high'])}",
+        ]
+        for name, share in period.segments.iterrows()
+    ]
+
+
+def period_as_text(period: Period) -> str:
+    header = ["segment", "outcome", "reviewed", "wrong", "estimate", "bounds"]
+    segments = table_lines(header, segment_lines(period)) if len(period.segments) else []
+    lines = [
+        f"{period.outcome.upper()}: labels in {period.label!r}, from {period.since} to {period.until}.",
+        period.verdict.explanation,
+        *segments,
+        "",
+        *(f"Alarm: {sentence}" for sentence in period.alarm_sentences),
+        period.verdict.rests_on,
+        *(f"Note: {finding.message}" for finding in period.findings),
+    ]
+    return printable("\n".join(lines))

@@ -1,0 +1,182 @@
+"""A history: a folder with one JSON result for each run. Runs never share a file, so need no lock."""
+
+import json
+import secrets
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime, timezone
+from os import PathLike
+
+from gx_label_noise.data.keys import share_kept
+from gx_label_noise.data.output import Output, make_folder
+from gx_label_noise.data.places import Place, inside, is_folder, read_files
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.report import words
+from gx_label_noise.report.text import printable, table_lines
+from gx_label_noise.results.result import AuditResult
+from gx_label_noise.results.sections import Record
+from gx_label_noise.results.verdict import Verdict
+from gx_label_noise.wording import count_of, folded, percent
+
+_KEPT_ROWS = 100
+
+
+def add_run(folder: Place, result: AuditResult) -> None:
+    """Of the suspects, only the worst are kept."""
+    make_folder(folder)
+    worst_rows = (result.worst_rows or result.suspects or ())[:_KEPT_ROWS]
+    kept = replace(result, suspects=None, neighbourhoods=None, worst_rows=worst_rows)
+    path = inside(
+        folder, f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%fZ}-{secrets.token_hex(4)}.json"
+    )
+    Output(path, None).write_text(json.dumps(kept.to_dict(), allow_nan=False))
+
+
+def kept_runs(folder: str | PathLike[str], *, missing_ok: bool = False) -> list[AuditResult]:
+    """All, in the order that they were kept. Hidden files, such as macOS leaves, are no runs."""
+    if not is_folder(folder):
+        if missing_ok:
+            return []
+        raise LabelAuditError(
+            f"There is no history at {folder}. Name the folder that runs were kept in."
+        )
+    files = read_files(folder, "[!.]*.json")
+    return with_one_spelling([_run_in(data, inside(folder, name)) for name, data in files.items()])
+
+
+def runs_in(folder: str | PathLike[str]) -> list[AuditResult]:
+    """By their batch's date, without those that a later check of the batch replaced."""
+    return as_listed(kept_runs(folder))
+
+
+def _run_in(data: bytes, shown: object) -> AuditResult:
+    try:
+        return AuditResult.from_dict(json.loads(data))
+    except (ValueError, AttributeError, KeyError, TypeError) as error:
+        raise LabelAuditError(
+            f"{shown} cannot be read as a run: {str(error).splitlines()[0]} Move it out of the history."
+        ) from error
+
+
+# Which runs of a history are about the same batch. Only the last of them counts.
+#
+# A batch is known by its rows, so two batches of one day and one name both count.
+
+_MOST_ROWS = 0.5
+"""A later delivery of a batch has at least this share of its rows."""
+
+
+def _has_rows_of(earlier: Record, later: Record) -> bool:
+    """Runs of earlier releases have no sketch, and go by their date and name alone."""
+    if not (earlier.row_sketch and later.row_sketch):
+        return True
+    share = share_kept(earlier.row_sketch, later.row_sketch)
+    return earlier.n_rows == later.n_rows if share is None else share >= _MOST_ROWS
+
+
+def _names_of(record: Record) -> Iterator[Hashable]:
+    """What a later run of the batch must have too: its fingerprint, or its date and name."""
+    if record.fingerprint:
+        yield record.label, record.basis, record.fingerprint
+    if record.batch_date:
+        yield record.label, record.basis, record.batch_date, record.data_name
+
+
+def last_of_each(
+    runs: Sequence[AuditResult], stays: Callable[[Record], bool] = lambda _: False
+) -> list[AuditResult]:
+    """By date, without the runs that a later one replaced. `runs` are in the order that they were kept."""
+    later, kept = defaultdict[Hashable, list[Record]](list), []
+    for run in reversed(runs):
+        record, names = run.record, set(_names_of(run.record))
+        if stays(record) or not any(_has_rows_of(record, each) for n in names for each in later[n]):
+            kept.append(run)
+        # A run that gave no result has no basis, and any later run of its batch replaces it.
+        for name in names | {(record.label, None, record.batch_date, record.data_name)}:
+            later[name].append(record)
+    kept.reverse()  # so that runs of one second stay in their order
+    return sorted(kept, key=lambda run: (run.record.day, run.record.created or ""))
+
+
+def as_listed(runs: Sequence[AuditResult]) -> list[AuditResult]:
+    """Runs that were given no date are a log, and all stay."""
+    return last_of_each(runs, stays=lambda record: record.batch_date is None)
+
+
+def with_known_dates(runs: Sequence[AuditResult]) -> Iterator[AuditResult]:
+    """A batch that is checked again without a date keeps the date that it had."""
+    dates: dict[Hashable, str] = {}
+    for run in runs:
+        record = run.record
+        if record.batch_date and record.fingerprint:
+            dates[record.fingerprint] = record.batch_date
+        yield run.dated(record.batch_date or dates.get(record.fingerprint))
+
+
+def outdated_spot_checks(runs: Sequence[AuditResult]) -> list[Record]:
+    """Those whose batch a check found changed afterwards."""
+    checked = defaultdict[Hashable, list[Record]](list)
+    reviewed: dict[Hashable, Record] = {}
+    outdated = []
+    for run in runs:
+        record = run.record
+        batch = record.day, record.data_name
+        if run.spot_check:
+            reviewed[batch] = record
+        elif record.fingerprint and record.batch_date:
+            # A fingerprint covers the features, so only checks of the same columns can be compared.
+            alike = checked[batch, record.basis, tuple(c.name for c in record.columns if c.used)]
+            last = alike[-1] if alike else record
+            if (
+                last.fingerprint != record.fingerprint
+                and _has_rows_of(last, record)
+                and batch in reviewed
+            ):
+                outdated.append(reviewed[batch])
+            alike.append(record)
+    return outdated
+
+
+def with_one_spelling(runs: Sequence[AuditResult]) -> list[AuditResult]:
+    """The command line takes a label's name in any case and spacing. Its first spelling stands for the others."""
+    first: dict[str, str] = {}
+    renamed = []
+    for run in runs:
+        record = run.record
+        label = first.setdefault(folded(record.label), record.label)
+        is_another_column = any(column.name == label for column in record.columns)
+        renamed.append(
+            run if is_another_column else replace(run, record=replace(record, label=label))
+        )
+    return renamed
+
+
+def spelling_in(runs: Sequence[AuditResult], label: object) -> str:
+    labels = {run.record.label for run in runs}
+    alike = (each for each in sorted(labels) if folded(each) == folded(label))
+    return str(label) if str(label) in labels else next(alike, str(label))
+
+
+def _causes(verdict: Verdict) -> str:
+    """The parts that fail, or the codes of what could not be checked."""
+    codes = [reason.code for reason in verdict.reasons if reason.state == "unchecked"]
+    return ", ".join(verdict.failing or codes)
+
+
+def runs_as_text(runs: Sequence[AuditResult], most: int = 30) -> str:
+    """A line for each of the last runs."""
+    rows = [
+        [
+            run.record.day,
+            run.record.data_name or "",
+            "" if run.verdict is None else run.verdict.state,
+            percent(run.rate.estimate) if run.rate else "",
+            words.interval(run.rate) if run.rate else "",
+            "" if run.verdict is None else _causes(run.verdict),
+        ]
+        for run in runs[-most:]
+    ]
+    lines = table_lines(["date", "data", "outcome", "wrong", "interval", "cause"], rows)[1:]
+    earlier = [f"  ... {count_of(len(runs) - most, 'earlier run')}"] if len(runs) > most else []
+    return printable("\n".join([*earlier, *(line.rstrip() for line in lines)]))

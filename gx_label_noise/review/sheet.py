@@ -1,0 +1,200 @@
+"""The review format: from listed rows to a sheet of text, and from such a sheet to `Decisions`."""
+
+from collections.abc import Callable, Hashable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from gx_label_noise.data.files import names_in
+from gx_label_noise.data.images import without_image_bytes
+from gx_label_noise.data.keys import heading, id_texts
+from gx_label_noise.data.labels import LabelFormat
+from gx_label_noise.data.layout import Layout
+from gx_label_noise.data.values import as_shown
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.review.decisions import DECISIONS, KEEP_THE_LABEL, Decisions
+from gx_label_noise.review.listing import Listing
+from gx_label_noise.wording import label_text, name_some, score_digits
+
+REVIEW_VERSION = "1"
+HEADINGS = ("label", "suggested_label", "score", "decision", "corrected_label", "review_format")
+DRAW = "draw"
+ROW_CHECK, CONTENT_CHECK = "row_check", "content_check"
+WHO = ("reviewer", "reviewed_at")
+OF_A_DRAW = ("planned_reviews", "drawn_by", "second_opinion", CONTENT_CHECK)
+_OPTIONAL = (DRAW, ROW_CHECK, *WHO, *OF_A_DRAW)
+WORDS = {
+    **{word: word for word in ("", *DECISIONS)},
+    **dict.fromkeys(["confirm", "confirmed", "kept"], "keep"),
+    **dict.fromkeys(["correct", "corrected", "relabelled", "relabeled"], "relabel"),
+    "dropped": "drop",
+}
+"""What a reviewer may write, and the decision that it stands for."""
+RestoreIds = Callable[[Array, list[Array]], list[Array]]
+"""From the lines' numbers in the draw, and their ids, to the ids as they were drawn."""
+
+
+def _under_headings(rows: pd.DataFrame, names: Sequence[Hashable]) -> dict[str, Array]:
+    return {str(heading(n, HEADINGS)): texts for n, texts in id_texts(rows, names).items()}
+
+
+def id_headings(ids: Sequence[Hashable], index: Sequence[str]) -> list[str]:
+    """The headings under which a sheet names rows: their id columns, or else their index."""
+    return [str(heading(str(name), HEADINGS)) for name in ids or index]
+
+
+def review_sheet(
+    rows: Listing,
+    ids: Sequence[Hashable],
+    shown: Sequence[Hashable],
+    format: LabelFormat,
+    *,
+    named: bool,
+) -> pd.DataFrame:
+    """The rows as text, with empty cells for the reviewer, then any columns shown for context."""
+    given, suggested = (format.texts(rows.grades[name]) for name in ("label", "alternative_label"))
+    own = {
+        "label": given,
+        "suggested_label": np.where(suggested == given, "", suggested),
+        "score": [round(score, max(4, score_digits(score))) for score in rows.grades["score"]],
+        "decision": "",
+        "corrected_label": "",
+        "review_format": REVIEW_VERSION,
+    }
+    names = _under_headings(rows.cells, ids) if named else {}
+    context = _under_headings(without_image_bytes(rows.cells, shown), shown) if shown else {}
+    details = {name: [label_text(cell, "") for cell in rows.grades[name]] for name in rows.details}
+    return pd.DataFrame({**names, **own, **details, **context})
+
+
+def spot_check_sheet(rows: pd.DataFrame, layout: Layout, content: pd.DataFrame) -> pd.DataFrame:
+    """Drawn rows in order, with empty cells for the reviewer, then their content."""
+    taken = (*HEADINGS, DRAW)
+    own = {
+        DRAW: np.arange(1, len(rows) + 1),
+        **{heading(n, taken): texts for n, texts in id_texts(rows, layout.ids).items()},
+        "label": layout.format.texts(rows[layout.label]),
+        "decision": "",
+        "corrected_label": "",
+    }
+    names = [
+        heading(str(name), (*taken, *map(str, own), *WHO, *OF_A_DRAW)) for name in content.columns
+    ]
+    shown = pd.DataFrame(as_shown(content), columns=names, index=range(len(rows)))
+    return pd.concat([pd.DataFrame(own), shown], axis=1).assign(review_format=REVIEW_VERSION)
+
+
+def with_checks(sheet: pd.DataFrame, checks: list[str]) -> pd.DataFrame:
+    sheet = sheet.rename(
+        columns={name: heading(name, [name]) for name in (ROW_CHECK, CONTENT_CHECK)}
+    )
+    sheet.insert(list(sheet.columns).index("review_format") + 1, CONTENT_CHECK, checks)
+    return sheet
+
+
+def with_our_headings(sheet: pd.DataFrame) -> pd.DataFrame:
+    """A spreadsheet may have changed the case of a heading."""
+    return sheet.set_axis(
+        names_in(sheet.columns, (*HEADINGS, DRAW, ROW_CHECK, CONTENT_CHECK)), axis=1
+    )
+
+
+def is_a_spot_check(sheet: pd.DataFrame) -> bool:
+    return DRAW in sheet.columns and "suggested_label" not in sheet.columns
+
+
+def typed_over(sheet: pd.DataFrame) -> Array:
+    """Lines whose label is their suggested label, as none is when it is exported."""
+    return np.asarray((sheet["label"] == sheet["suggested_label"]) & (sheet["label"] != ""), bool)
+
+
+def decisions_in(
+    sheet: pd.DataFrame, name: str, id_columns: Sequence[str], restore: RestoreIds | None = None
+) -> Decisions:
+    """What a sheet says, unless it contradicts itself. `restore` mends a spot check's ids."""
+    sheet = sheet.set_axis(names_in(sheet.columns, [*id_columns, *HEADINGS]), axis=1)
+    is_spot_check = is_a_spot_check(sheet)
+    if is_spot_check and heading(DRAW, [DRAW]) in sheet.columns:
+        id_columns = [str(heading(column, [DRAW])) for column in id_columns]
+    if absent := [c for c in (*id_columns, "label", "decision") if c not in sheet.columns]:
+        raise LabelAuditError(
+            f"The review {name} has no column {name_some(absent)}; it has {name_some(list(sheet.columns))}. "
+            "Use the id columns that it was exported with, and keep its header.",
+            "bad_review",
+        )
+    wanted = dict.fromkeys([*id_columns, *HEADINGS, *_OPTIONAL])
+    sheet = sheet.reindex(columns=list(wanted), fill_value="")
+    if not sheet["review_format"].str.fullmatch(rf"({REVIEW_VERSION}([.,]0*)?)?").all():
+        raise LabelAuditError(
+            f"The review {name} is in a later format. Upgrade gx-label-noise.", "bad_review"
+        )
+
+    cells = {column: values.to_numpy(object) for column, values in sheet.items()}
+    seen = cells["label"]
+    written = sheet["decision"].str.strip().str.lower()
+    word = written.map(WORDS).fillna("unreadable").to_numpy(object)
+    typed = np.where(sheet["corrected_label"].str.strip() == "", "", cells["corrected_label"])
+    is_truth = np.array([text.lower() in ("true", "false") for text in typed], bool)
+    typed = np.where(
+        is_truth & (sheet["corrected_label"].str.lower() == sheet["label"].str.lower()), seen, typed
+    )
+    chosen = np.select(
+        [typed != "", word == "keep", word == "relabel"],
+        [typed, seen, cells["suggested_label"]],
+        "",
+    )
+    ids = [cells[column] for column in id_columns]
+    found = Decisions(
+        name=name,
+        ids=pd.MultiIndex.from_arrays(
+            restore(cells[DRAW], ids) if restore and is_spot_check else ids
+        ),
+        seen=seen,
+        suggested=cells["suggested_label"],
+        row_check=cells[ROW_CHECK],
+        decision=np.select([chosen == "", chosen == seen], [word, "keep"], "relabel"),
+        chosen=chosen,
+        reviewer=cells["reviewer"],
+        time=cells["reviewed_at"],
+        planned=cells["planned_reviews"],
+        drawn_by=cells["drawn_by"],
+        opinion=cells["second_opinion"],
+        content_check=cells[CONTENT_CHECK],
+        draw=cells[DRAW] if is_spot_check else None,
+    )
+    found.refuse(found.ids.duplicated(), "lists more than once the id", "Keep one line for each.")
+    found.refuse(typed_over(sheet), "has a label that was typed over, for", KEEP_THE_LABEL)
+    found.refuse(
+        word == "unreadable",
+        "has a decision that it cannot read for",
+        "Write keep (the label is right), relabel (it is wrong), drop or unsure, or leave it empty.",
+    )
+    found.refuse(
+        (word == "keep") & (chosen != seen),
+        "both confirms and corrects",
+        "Clear decision or corrected_label.",
+    )
+    found.refuse(
+        np.isin(word, ["drop", "unsure"]) & (typed != ""),
+        "gives a corrected_label beside drop or unsure, for",
+        "Clear decision or corrected_label.",
+    )
+    found.refuse(
+        (written == "relabel").to_numpy(bool) & (chosen == seen),
+        "relabels to the same label, for",
+        "Write keep, or another class under corrected_label.",
+    )
+    # The first format's words were confirm and correct. Where a file of it uses both, their sense is plain.
+    is_first_format = (written == "confirm").any() and (cells[CONTENT_CHECK] == "").all()
+    found.refuse(
+        (written == "correct").to_numpy(bool) & (typed == "") & (not is_first_format),
+        'says "correct", which can be read in two ways, for',
+        "Write keep if the label is correct, or relabel to correct it.",
+    )
+    found.refuse(
+        written.str.startswith("correct").to_numpy(bool) & (chosen == ""),
+        "gives no corrected_label for",
+        "Fill it in. If the label is right, write keep.",
+    )
+    return found

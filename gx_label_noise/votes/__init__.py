@@ -1,0 +1,1 @@
+"""Several annotators' votes on each item: their consensus, their error rates and their agreement."""

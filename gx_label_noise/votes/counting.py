@@ -1,0 +1,289 @@
+"""Annotators' votes: each item's consensus, each annotator's error rate, and their agreement."""
+
+import json
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from gx_label_noise.audit.sample import Table
+from gx_label_noise.audit.steps import model_of
+from gx_label_noise.data.keys import heading
+from gx_label_noise.data.labels import LabelFormat
+from gx_label_noise.data.layout import find_column
+from gx_label_noise.data.source import FrameSource, Source, whole
+from gx_label_noise.data.values import as_numbers, as_text, plain
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.kinds.classes.fit import ClassFit
+from gx_label_noise.kinds.classes.format import ClassFormat
+from gx_label_noise.kinds.numbers.format import NumberFormat
+from gx_label_noise.kinds.tags.format import TagFormat
+from gx_label_noise.naming import option, setting
+from gx_label_noise.options import Options, VoteOptions
+from gx_label_noise.results.findings import Finding
+from gx_label_noise.votes.agreement import (
+    Agreement,
+    agree,
+    agree_on_numbers,
+    agree_on_tags,
+    annotator_errors,
+    interval_alpha,
+    krippendorff_alpha,
+    masi_distances,
+    ordinal_positions,
+)
+from gx_label_noise.votes.ballots import MAX_VOTES, Ballots, ballots_in
+from gx_label_noise.wording import count_of, name_some, spell
+
+_MOST_LISTS = 5000
+"""The distances between all distinct lists of tags are held at once."""
+_NOTED_GAIN = 0.1
+"""Ordinal alpha must be this much higher than nominal alpha before a finding says that the votes are a scale."""
+_JACKKNIFE_PARTS = 10
+"""Each costs one more alpha. Ten give an error that is good to a quarter."""
+FEW_VOTES = 10
+"""With fewer votes, an annotator's interval is some 40 points wide."""
+NEEDS_A_VOTE = 0.3
+"""Above this chance of a wrong consensus, one more vote often changes it."""
+
+
+@dataclass(frozen=True, eq=False)
+class CountedVotes:
+    """See `Crowd`. A reviewer of the items picks from `choices` or from `tags`, or else types."""
+
+    items: pd.DataFrame
+    annotators: pd.DataFrame
+    agreement: float
+    agreement_error: float
+    scale: str
+    consensus_errors: tuple[float, float]
+    format: LabelFormat
+    choices: Sequence[Any]
+    tags: tuple[str, ...]
+    n_rows: int
+    n_votes: int
+    findings: list[Finding]
+
+
+class _Consensus(NamedTuple):
+    """What one scale makes of the votes. The labels of `agreed` are the user's own values.
+
+    `alpha_among` gives Krippendorff's alpha among the items that an array marks.
+    """
+
+    agreed: Agreement
+    alpha_among: Callable[[Array], float]
+    format: LabelFormat
+    is_tied: Array | bool = False
+    choices: Sequence[Any] = ()
+    tags: tuple[str, ...] = ()
+    findings: Sequence[Finding] = ()
+
+
+def count_votes(source: Source, options: VoteOptions, features: Source | None) -> CountedVotes:
+    ballots = ballots_in(source, options)
+    votes = ballots.votes
+    if len(np.unique(votes.label[np.bincount(votes.item)[votes.item] > 1])) < 2:
+        raise LabelAuditError(
+            "Agreement needs items with several votes, and at least two classes among those. With one vote "
+            "for each item, check the labels by their features or by a spot check.",
+            "cannot_tell",
+        )
+    findings = list(ballots.findings)
+    if ballots.scale == "nominal":
+        consensus = _of_classes(ballots, options, features)
+    else:
+        consensus = _of_tags(ballots) if ballots.scale == "tags" else _of_numbers(ballots)
+        message = (
+            "The features are shown in a review, but help the consensus only of nominal votes."
+        )
+        findings += [Finding("unused_option", message)] * (features is not None)
+    items, annotators = _items(ballots, consensus), _annotators(ballots, consensus.agreed)
+    is_shared = np.bincount(votes.item) > 1
+    return CountedVotes(
+        items=items,
+        annotators=annotators,
+        agreement=consensus.alpha_among(is_shared),
+        agreement_error=_sampling_error(consensus.alpha_among, is_shared),
+        scale=ballots.scale,
+        consensus_errors=(consensus.agreed.least_wrong, consensus.agreed.most_wrong),
+        format=consensus.format,
+        choices=consensus.choices,
+        tags=consensus.tags,
+        n_rows=ballots.n_rows,
+        n_votes=len(votes.item),
+        findings=[*findings, *consensus.findings, *_on_few_votes(items, annotators)],
+    )
+
+
+def _sampling_error(alpha_among: Callable[[Array], float], is_shared: Array) -> float:
+    """Half the 90% interval of alpha, by the jackknife. It is 0 if every item has several votes."""
+    if is_shared.all():
+        return 0.0
+    part = np.cumsum(is_shared) % _JACKKNIFE_PARTS
+    with np.errstate(invalid="ignore", divide="ignore"):
+        alphas = [alpha_among(is_shared & (part != each)) for each in range(_JACKKNIFE_PARTS)]
+    variance = (_JACKKNIFE_PARTS - 1) * np.var(np.nan_to_num(alphas)) * (1 - is_shared.mean())
+    return float(special.stdtrit(_JACKKNIFE_PARTS - 1, 0.95) * np.sqrt(variance))
+
+
+def _of_classes(ballots: Ballots, options: VoteOptions, features: Source | None) -> _Consensus:
+    values, counts = ballots.values, ballots.votes.counts
+    agreed = agree(ballots.votes)
+    findings = list(_on_another_scale(ballots, krippendorff_alpha(counts)))
+    if features is not None:
+        chances, more = _from_features(features, ballots.items.name, ballots, agreed.label, options)
+        agreed, findings = agree(ballots.votes, chances), findings + more
+    agreed = agreed._replace(label=values[agreed.label], runner_up=values[agreed.runner_up])
+    next_most, most = np.sort(counts, axis=1)[:, -2:].T
+    return _Consensus(
+        agreed,
+        lambda items: krippendorff_alpha(counts[items]),
+        ClassFormat(),
+        most == next_most,
+        list(values),
+        (),
+        findings,
+    )
+
+
+def _on_another_scale(ballots: Ballots, alpha: float) -> Iterator[Finding]:
+    """Classes that look like the steps of a scale, or like one list of tags in two orders."""
+    votes, texts = ballots.votes, list(map(spell, ballots.values))
+    numbers = as_numbers(pd.Series(texts, dtype=object))
+    if len(texts) > 2 and np.isfinite(numbers).all():
+        ordinal = interval_alpha(votes.item, ordinal_positions(votes.item, numbers[votes.label]))
+        if ordinal > alpha + _NOTED_GAIN:
+            message = (
+                "The votes look like steps of a scale, yet near misses count as full disagreement. If they "
+                f"are, give {setting('level', 'ordinal')}, for which the agreement is {ordinal:.3f}."
+            )
+            yield Finding("numeric_label", message)
+    for mark in "|;,#/+&":
+        if len({frozenset(map(str.strip, text.split(mark))) for text in texts}) < len(texts):
+            message = (
+                "Some votes list the same parts in another order, and count as different classes. If they "
+                f"are lists of tags, give {setting('tag_separator', mark)}."
+            )
+            yield Finding("spellings", message)
+
+
+def _of_numbers(ballots: Ballots) -> _Consensus:
+    item, values = ballots.votes.item, ballots.values.astype(float)[ballots.votes.label]
+    is_ordinal = ballots.scale == "ordinal"
+    positions = ordinal_positions(item, values) if is_ordinal else values
+    agreed = agree_on_numbers(item, values, positions, is_ordinal=is_ordinal)
+    return _Consensus(
+        agreed,
+        lambda items: interval_alpha(item[items[item]], positions[items[item]]),
+        NumberFormat(),
+    )
+
+
+def _of_tags(ballots: Ballots) -> _Consensus:
+    if len(ballots.values) > _MOST_LISTS:
+        raise LabelAuditError(
+            f"The votes hold {len(ballots.values):,} different lists, and the limit is {_MOST_LISTS:,}. "
+            "Check a part of them.",
+            "too_large",
+        )
+    lists = list(map(json.loads, ballots.values))
+    tags = np.array(sorted({tag for each in lists for tag in each}), object)
+    marks, votes = np.array([np.isin(tags, each) for each in lists]), ballots.votes
+    agreed = agree_on_tags(votes.item, marks[votes.label])
+    label, runner_up = (
+        np.fromiter((tags[row].tolist() for row in each), object) for each in agreed[:2]
+    )
+    counts, distances = votes.counts, masi_distances(marks)
+    agreed = agreed._replace(label=label, runner_up=runner_up)
+    return _Consensus(
+        agreed,
+        lambda items: krippendorff_alpha(counts[items], distances),
+        TagFormat(),
+        tags=tuple(tags),
+    )
+
+
+def _from_features(
+    source: Source, item: Hashable, ballots: Ballots, consensus: Array, options: VoteOptions
+) -> tuple[Array, list[Finding]]:
+    """Each item's held-out class probabilities, from a model of the other items' consensus."""
+    known = [*source.columns, *source.index_names]
+    name = find_column(item, known, f"{option('item_column')}, for the features")
+    rows = whole(source, list(dict.fromkeys([name, *source.columns])), MAX_VOTES)
+    names = pd.Index(as_text(plain(rows[name])))
+    if names.has_duplicates:
+        raise LabelAuditError(
+            f"The features have several rows for the item {name_some(names[names.duplicated()].tolist())}. Keep one."
+        )
+    place = pd.Index(as_text(pd.Series(ballots.items, dtype=object))).get_indexer(names)
+    if not (place >= 0).any():
+        raise LabelAuditError(
+            f"No item of the features has a vote. Spell {name!r} alike in both tables."
+        )
+    label = str(heading("consensus", list(rows.columns)))
+    rows = rows[place >= 0].assign(**{label: consensus[place[place >= 0]]})
+    shared = {
+        key: getattr(options, key)
+        for key in ("exclude_columns", "text_encoder", "image_encoder", "random_state", "n_jobs")
+    }
+    as_table = Options(label, id_columns=[name], **shared)
+    model = model_of(Table(FrameSource(rows, folder=source.folder), as_table), as_table, None)
+    fit, (matrix, filled) = model.judge, model.inputs.encoder.encode(rows)
+    assert isinstance(fit, ClassFit)
+    codes = fit.classes.codes(rows[label])
+    judged = filled & (codes >= 0) & fit.noise_rate.known
+    chances = np.full((len(ballots.items), len(ballots.values)), np.nan)
+    findings = [finding for finding in model.findings if finding.kind == "leak"]
+    if judged.any():
+        held_out = fit.detector.held_out(
+            model.inputs.features(rows[judged], matrix[judged]), codes[judged]
+        )
+        chances[np.ix_(place[place >= 0][judged], fit.classes.values.astype(int))] = held_out
+    if n_without := len(chances) - int(judged.sum()):
+        message = f"The features say nothing of {count_of(n_without, 'item')}, so only the votes count there."
+        findings.append(Finding("no_features", message))
+    return chances, findings
+
+
+def _items(ballots: Ballots, consensus: _Consensus) -> pd.DataFrame:
+    agreed, n_votes = consensus.agreed, np.bincount(ballots.votes.item)
+    columns = {
+        "label": agreed.label,
+        "score": agreed.score,
+        "n_votes": n_votes,
+        "alternative_label": agreed.runner_up,
+        "needs_vote": (agreed.score > NEEDS_A_VOTE) | (n_votes == 1) | consensus.is_tied,
+    }
+    return pd.DataFrame(columns, ballots.items).infer_objects()
+
+
+def _annotators(ballots: Ballots, found: Agreement) -> pd.DataFrame:
+    """The interval is Clopper and Pearson's, over the votes on items that someone else voted on too."""
+    votes = ballots.votes
+    n, wrong = annotator_errors(votes, found.vote_errors)
+    right = np.maximum(n - wrong, 0)
+    columns = {
+        "n_votes": np.bincount(votes.annotator),
+        "error_rate": np.where(n > 0, wrong / np.maximum(n, 1), np.nan),
+        "low": np.where(wrong > 1e-3, special.betaincinv(wrong + 1e-9, right + 1, 0.05), 0),
+        "high": np.where(right > 1e-3, special.betaincinv(wrong + 1, right + 1e-9, 0.95), 1),
+    }
+    return pd.DataFrame(columns, ballots.annotators)
+
+
+def _on_few_votes(items: pd.DataFrame, annotators: pd.DataFrame) -> list[Finding]:
+    findings = []
+    if n_single := int((items["n_votes"] == 1).sum()):
+        message = f"The agreement and the error rates leave out {count_of(n_single, 'item')} with only one vote."
+        findings.append(Finding("single_votes", message))
+    if n_few := int((annotators["n_votes"] < FEW_VOTES).sum()):
+        message = (
+            f"The interval is wide for {count_of(n_few, 'annotator')} with under {FEW_VOTES} votes."
+        )
+        findings.append(Finding("few_votes", message))
+    return findings
