@@ -29,7 +29,7 @@ Topic = Literal[
 ]
 """Commands and expectations take options by topic, so a new one reaches all that it concerns."""
 
-Kind = Literal[
+ValueType = Literal[
     "column",
     "columns",
     "roles",
@@ -80,7 +80,7 @@ class Declaration:
     """What the doors need to know of an option besides its name and default."""
 
     topic: Topic
-    kind: Kind
+    kind: ValueType
     flag: str | None
     help: str
     choices: tuple[str, ...] = ()
@@ -117,7 +117,7 @@ class Declaration:
 
 
 def option_field(
-    default: Any, topic: Topic, kind: Kind, flag: str | None, help: str, **more: Any
+    default: Any, topic: Topic, kind: ValueType, flag: str | None, help: str, **more: Any
 ) -> Any:
     return field(
         default=default, metadata={"declared": Declaration(topic, kind, flag, help, **more)}

@@ -132,7 +132,7 @@ def _rate_of(found: JudgedBatch, trusted: Trusted) -> NoiseRate:
     assert adapted is not None
     if trusted.baseline is None:  # then as much as the reference's own overlap may be no error
         rate = allow_for_size(adapted, len(found.scores))
-        return rate._replace(low=max(0.0, rate.low - trusted.own_rate))
+        return replace(rate, low=max(0.0, rate.low - trusted.own_rate))
     plain, n_rows = trusted.baseline.rate_of(found.misfit), len(found.scores)
     estimate = min(adapted.estimate, plain.estimate)
     # Wrong rows come in whole numbers, which matters in a tiny batch.

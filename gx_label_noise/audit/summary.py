@@ -167,9 +167,7 @@ def _rates(examination: Examination) -> Rates:
     found, by = examination.rated, examination.options.by
     named: Json = {"method": found.model.judge.method or "consensus"}
     return Rates(
-        noise_rate=TableRate(
-            **found.noise_rate._asdict(), ceiling=found.noise_rate.ceiling, **named
-        ),
+        noise_rate=TableRate(**vars(found.noise_rate), **named),
         classes=_each(ClassRate, found.class_rates.reset_index().assign(**named)),
         by=None if by is None else str(by),
         segments=_each(SegmentRate, found.segment_rates.reset_index().assign(**named)),

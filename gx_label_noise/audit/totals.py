@@ -191,14 +191,14 @@ class Assessment:
     @cached_property
     def noise_rate(self) -> NoiseRate:
         low, high = interval_of(self.readings, self.unjudged_share)
-        rate = self.likeliest._replace(low=low, high=high)
+        rate = replace(self.likeliest, low=low, high=high)
         return rate.with_support(self.counts.support / self.n_assessed)
 
     @cached_property
     def _for_parts(self) -> NoiseRate:
         """What a class or segment inherits: the table's own error, and any doubt that errors are real."""
         low = min([self._by_chance.low, *(each.low for each in self._other_readings)])
-        return self._by_chance._replace(low=low)
+        return replace(self._by_chance, low=low)
 
     def _line(self, by_chance: NoiseRate, part: _Part) -> tuple[float, ...]:
         """A class's or segment's line in `_RATE_COLUMNS`."""

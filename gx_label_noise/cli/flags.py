@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from gx_label_noise.data.file_options import FORMATS, FileOptions, format_of
-from gx_label_noise.declaring import Kind, declared
+from gx_label_noise.declaring import ValueType, declared
 from gx_label_noise.naming import joined
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -50,7 +50,7 @@ def _names(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> lis
     return list(given) or None
 
 
-_KINDS: dict[Kind, dict[str, Any]] = {
+_KINDS: dict[ValueType, dict[str, Any]] = {
     "column": {"metavar": "COLUMN"},
     "columns": {"metavar": "COLUMN", "multiple": True, "callback": _names},
     "roles": {"metavar": "COLUMN=ROLE", "multiple": True, "callback": _pairs},

@@ -1,7 +1,7 @@
 """Noise rates with 90% intervals: of a table, a class, a segment, and a batch beside its reference."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, special, stats
@@ -30,43 +30,33 @@ _MOST_SHIFT = 40.0
 """In log odds. A larger shift would change no probability that a float can hold."""
 
 
-class _Interval(NamedTuple):
+@dataclass(frozen=True)
+class NoiseRate:
+    """The estimated share of wrong labels, and its 90% interval.
+
+    Attributes:
+        known: False where the features say nothing about the label. The interval is then 0 to 1.
+        ceiling: The rate if all that the features cannot vouch for were error. It is never below `high`.
+    """
+
     estimate: float
     low: float
     high: float
     known: bool
+    ceiling: float = 0.0
 
-
-class NoiseRate(_Interval):
-    """The estimated share of wrong labels, and its 90% interval: estimate, low, high and known.
-
-    Where the features say nothing about the label, `known` is False and the interval is 0 to 1.
-    """
-
-    _unvouched = 0.0
-
-    @property
-    def ceiling(self) -> float:
-        """The rate if all that the features cannot vouch for were error. It is never below `high`."""
-        return max(self.high, self._unvouched)
-
-    def _replace(self, **changes: Any) -> "NoiseRate":
-        """As for any named tuple. The ceiling stays."""
-        return NoiseRate(**self._asdict() | changes).with_support(1 - self._unvouched)
-
-    __replace__ = _replace
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "ceiling", max(self.high, self.ceiling))
 
     def with_support(self, mean_support: float) -> "NoiseRate":
-        """The same, with the ceiling that follows from the rows' mean `Evidence.support`."""
-        rate = NoiseRate(*self)
-        vars(rate).update(_unvouched=float(np.clip(1 - mean_support, 0, 1)))
-        return rate
+        """The same, with the ceiling that follows from the mean of `RowScores.support`."""
+        return replace(self, ceiling=float(np.clip(1 - mean_support, 0, 1)))
 
 
 def moved_to(rate: NoiseRate, estimate: float) -> NoiseRate:
     """The same uncertainty around another estimate. An interval that reached zero still does."""
     if not rate.known:
-        return rate._replace(estimate=float(estimate))
+        return replace(rate, estimate=float(estimate))
     shift = float(estimate) - rate.estimate
     low = max(0.0, rate.low + shift) if rate.low else 0.0
     return NoiseRate(float(estimate), low, min(1.0, rate.high + shift), True)

@@ -10,7 +10,7 @@ import pandas as pd
 from great_expectations.compatibility import pydantic
 from great_expectations.expectations.expectation import MetaExpectation
 
-from gx_label_noise.declaring import Kind, as_label, declared
+from gx_label_noise.declaring import ValueType, as_label, declared
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import has_a_secret
 from gx_label_noise.options import Options
@@ -39,7 +39,7 @@ Share = Annotated[float, pydantic.Field(ge=0, le=1)]
 Whole = pydantic.StrictInt
 Name = pydantic.StrictStr | pydantic.StrictInt
 
-_TYPES: dict[Kind, Any] = {
+_TYPES: dict[ValueType, Any] = {
     "column": Name | Parameter,
     "columns": list[Name] | Parameter,
     "roles": Parameter | dict[str, pydantic.StrictStr],

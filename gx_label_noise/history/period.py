@@ -29,7 +29,7 @@ from gx_label_noise.wording import count_of, exact_percent, name_some, percent
 Outcome = Literal["passed", "failed", "undecided"]
 
 
-class Share(NamedTuple):
+class PeriodRate(NamedTuple):
     """The share of wrong labels among some `rows`, by the reviews that stand for them."""
 
     outcome: Outcome
@@ -41,7 +41,7 @@ class Share(NamedTuple):
     rows: int
 
     @classmethod
-    def of(cls, parts: Sequence[ReviewedPart], limit: float, confidence: float) -> "Share":
+    def of(cls, parts: Sequence[ReviewedPart], limit: float, confidence: float) -> "PeriodRate":
         draws = [part.as_planned for part in parts]
         estimate, low, high = bounds_of(draws, confidence)
         complete = [draw for draw in draws if draw.is_complete]
@@ -105,10 +105,10 @@ class Period:
         spot_checks = [run for run in latest if run.record not in changed]
         reviewed = [run for run in spot_checks if run.record.day >= since]
         parts = [part for run in reviewed for part in run.reviewed_parts]
-        whole = Share.of(parts, limit, confidence)
+        whole = PeriodRate.of(parts, limit, confidence)
         names = sorted({part.segment for part in parts if part.segment is not None})
         segments = {
-            name or "(missing)": Share.of(
+            name or "(missing)": PeriodRate.of(
                 [p for p in parts if p.segment == name], limit, confidence
             )
             for name in names
@@ -129,7 +129,7 @@ class Period:
             **{name.replace("rows", "n_rows"): value for name, value in whole._asdict().items()},
             confidence=confidence,
             segments=pd.DataFrame(
-                segments.values(), pd.Index(segments, name="segment"), Share._fields
+                segments.values(), pd.Index(segments, name="segment"), PeriodRate._fields
             ),
             alarms=pd.DataFrame(alarms, columns=Alarm._fields, dtype=object),
             uncovered=pd.DataFrame(gaps, columns=Gap._fields, dtype=object),
@@ -182,7 +182,11 @@ def _gaps(runs: Sequence[AuditResult], reviewed: Sequence[AuditResult]) -> Itera
 
 
 def _verdict(
-    whole: Share, segments: dict[str, Share], gaps: Sequence[Gap], limit: float, confidence: float
+    whole: PeriodRate,
+    segments: dict[str, PeriodRate],
+    gaps: Sequence[Gap],
+    limit: float,
+    confidence: float,
 ) -> Verdict:
     most, sure = exact_percent(limit), f"with {exact_percent(confidence)} confidence"
     counted = (

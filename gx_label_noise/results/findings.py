@@ -29,11 +29,6 @@ class Finding(NamedTuple):
     kind: str
     message: str
 
-    @property
-    def code(self) -> str:
-        """`kind`, under the name that a verdict's reasons use."""
-        return self.kind
-
 
 def messages(findings: Iterable[Finding], *kinds: str) -> list[str]:
     return [finding.message for finding in findings if finding.kind in kinds]

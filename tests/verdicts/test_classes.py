@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import great_expectations as gx
@@ -166,9 +167,11 @@ def test_a_few_blank_labels_are_unassessed_and_no_reason_to_refuse():
     assert (audit.rows["status"][:6] == "unassessed").all()
 
 
-def test_replacing_a_figure_keeps_the_ceiling():
-    rate = NoiseRate(0.02, 0.01, 0.03, True).with_support(0.7)
-    assert rate._replace(low=0.0).ceiling == pytest.approx(0.3)
+def test_rates_with_different_ceilings_differ():
+    rate = NoiseRate(0.02, 0.01, 0.03, True)
+    assert rate.ceiling == 0.03
+    assert replace(rate.with_support(0.7), low=0.0).ceiling == pytest.approx(0.3)
+    assert rate.with_support(0.7) != rate
 
 
 def test_a_vocabulary_that_is_cut_among_ties_is_the_same_without_vector_instructions():

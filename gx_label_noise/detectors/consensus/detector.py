@@ -263,7 +263,7 @@ class ConsensusDetector(Detector):
         self.noise_rate_ = rate.with_support(self.evidence_.support.mean())
         sums = (np.bincount(codes, self.scores_**power) for power in range(3))
         rates = [
-            part_rate(n, total, squares, self.noise_rate_)[:3]
+            vars(part_rate(n, total, squares, self.noise_rate_))
             for n, total, squares in zip(*sums, strict=True)
         ]
         self.class_noise_rates_ = pd.DataFrame(rates, self.classes_, ["estimate", "low", "high"])

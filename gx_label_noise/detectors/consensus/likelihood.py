@@ -62,7 +62,7 @@ class Parameters(NamedTuple):
         return np.r_[self.weights, self.bias, self.rate, self.spread, self.pairs.ravel()]
 
 
-class Fit(NamedTuple):
+class Optimum(NamedTuple):
     """One setting of the parameters, and what it implies.
 
     Attributes:
@@ -136,7 +136,7 @@ class Likelihood:
         Q /= Q.sum(axis=0)
         return np.asarray(Q)
 
-    def evaluate(self, at: Parameters, held_rate: float | None) -> tuple[Fit, Parameters]:
+    def evaluate(self, at: Parameters, held_rate: float | None) -> tuple[Optimum, Parameters]:
         """The fit at these parameters, and the gradient of its objective."""
         log_shares = np.log(self.shares)
         destinations = self._destinations(at.spread)
@@ -194,9 +194,11 @@ class Likelihood:
             pairs=by_odds - 2 * unusual / (self.pair_scale**2 + unusual**2),
         )
         wrong = 1 - true_class[self.codes, self.rows]
-        return Fit(at, log_posterior, float(objective), T, flip_rate, wrong), gradient
+        return Optimum(at, log_posterior, float(objective), T, flip_rate, wrong), gradient
 
-    def maximise(self, start: Parameters, held_rate: float | None = None, steps: int = 150) -> Fit:
+    def maximise(
+        self, start: Parameters, held_rate: float | None = None, steps: int = 150
+    ) -> Optimum:
         """The best fit near `start`. With `held_rate`, the best whose flip rate is near that."""
 
         def loss(scaled: Array) -> tuple[float, Array]:
@@ -262,13 +264,13 @@ _MODEL_ERROR = 0.05
 """The share of the estimate that is added to the interval for the model being only a model."""
 
 
-def profiled_rate(likelihood: Likelihood, best: Fit, n_jobs: int | None) -> NoiseRate:
+def profiled_rate(likelihood: Likelihood, best: Optimum, n_jobs: int | None) -> NoiseRate:
     """The share of wrong labels among the likelihood's rows. `best` is its maximum."""
     lower, higher = run_all(lambda way: _walk(likelihood, best, way), (-1, 1), n_jobs)
     return _rate_from([*lower, best, *higher], best)
 
 
-def _walk(likelihood: Likelihood, best: Fit, way: int) -> list[Fit]:
+def _walk(likelihood: Likelihood, best: Optimum, way: int) -> list[Optimum]:
     """Best fits with less (-1) or more (1) noise, out to where the labels rule them out."""
     fits, last = [], best
     step = 1.2 / np.sqrt(likelihood.n_rows)
@@ -287,7 +289,7 @@ def _walk(likelihood: Likelihood, best: Fit, way: int) -> list[Fit]:
     return fits
 
 
-def _rate_from(fits: list[Fit], best: Fit) -> NoiseRate:
+def _rate_from(fits: list[Optimum], best: Optimum) -> NoiseRate:
     fits = sorted(fits, key=lambda fit: fit.flip_rate)
     roots = np.sqrt([fit.flip_rate for fit in fits])
     heights = np.array([fit.log_posterior for fit in fits])

@@ -3,7 +3,7 @@
 docs/noise-model.md has the equations.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 
 import numpy as np
@@ -11,7 +11,12 @@ from scipy import special
 
 from gx_label_noise.detectors.arrays import Array, count_matrix
 from gx_label_noise.detectors.base import Evidence, best_other
-from gx_label_noise.detectors.consensus.likelihood import Fit, Likelihood, Parameters, profiled_rate
+from gx_label_noise.detectors.consensus.likelihood import (
+    Likelihood,
+    Optimum,
+    Parameters,
+    profiled_rate,
+)
 from gx_label_noise.detectors.parallel import run_all
 from gx_label_noise.detectors.rates import (
     INFORMED_Z,
@@ -117,10 +122,10 @@ class NoiseModel:
         cautious = rate.estimate - _CAUTION * (rate.estimate - rate.low)
         interval = allow_for_overlap(rate, probabilities)
         if _may_be_chance(standardised, codes, shares):
-            interval = interval._replace(low=0.0)
+            interval = replace(interval, low=0.0)
         if len(codes) < _SMALL_TABLE:
             low = min(interval.low, _proven_rate(standardised, codes, shares))
-            interval = interval._replace(low=low)
+            interval = replace(interval, low=low)
         return cls(
             stacker,
             best.transition,
@@ -216,7 +221,7 @@ def _proven_rate(standardised: Array, codes: Array, shares: Array) -> float:
 
 def _maximum_likelihood(
     standardised: Array, codes: Array, restored: Array | None, n_jobs: int | None
-) -> tuple[Array, Likelihood, Fit]:
+) -> tuple[Array, Likelihood, Optimum]:
     """The views' relative weights, the likelihood with those fixed, and its maximum.
 
     The weights are found on some of the rows if there are many. They stay fixed while the rate is
@@ -240,7 +245,7 @@ def _maximum_likelihood(
     return blend, blended, _best_of(blended, starts, n_jobs)
 
 
-def _best_of(likelihood: Likelihood, starts: list[Parameters], n_jobs: int | None) -> Fit:
+def _best_of(likelihood: Likelihood, starts: list[Parameters], n_jobs: int | None) -> Optimum:
     return max(run_all(likelihood.maximise, starts, n_jobs), key=attrgetter("objective"))
 
 

@@ -42,7 +42,7 @@ from gx_label_noise.saving import saved
 
 _PASSES = 2
 """The second pass fits the regression again, with less weight on the rows that looked wrong."""
-_LEAST_DOUBT = 0.02
+_LEAST_PILE = 0.02
 """Round numbers gather a smaller share of unexpected rows than this in honest tables."""
 _LEAST_CHANGE = 0.003
 """A further pass is not worth its time unless the weights moved by this much on average."""
@@ -104,7 +104,7 @@ class NumberPredictor:
             return expected._replace(repeats=self.repeats(rows)) if self.repeats else expected
 
 
-class Doubt(NamedTuple):
+class Pile(NamedTuple):
     """A repeated value that may be real, or a default or a cap.
 
     Attributes:
@@ -127,7 +127,7 @@ class NumberNoise:
     fitted: HeldOut
     noise_rate: NoiseRate
     most_unrelated: float
-    doubts: list[Doubt]
+    piles: list[Pile]
 
     @classmethod
     def fit(
@@ -155,22 +155,22 @@ class NumberNoise:
 
         with one_blas_thread():
             regression, expected, mixture = _fit_scattered(training, values, n_jobs)
-            chances, doubts = None, list[Doubt]()
+            chances, piles = None, list[Pile]()
             if repeats:
                 in_units = mixture.has_a_cause(values, expected)
                 chances, held_out = RepeatChances.fit(training, has_value, n_jobs)
-                doubts = [
-                    _doubt(repeat, each, mixture, values, expected)
+                piles = [
+                    _pile(repeat, each, mixture, values, expected)
                     for repeat, each in zip(repeats, held_out.T, strict=True)
                 ]
-                doubts = [
+                piles = [
                     d._replace(share=0.0, is_counted=False) if d.value in real_values else d
-                    for d in doubts
+                    for d in piles
                 ]
                 # The whole of a default's share goes, so that chance differences leave no row trusted.
-                chances = replace(chances, floors=np.array([0.999 * d.is_counted for d in doubts]))
+                chances = replace(chances, floors=np.array([0.999 * d.is_counted for d in piles]))
                 expected = expected._replace(repeats=chances.less_defaults(held_out))
-                defaults = [doubt.value for doubt in doubts if doubt.is_counted]
+                defaults = [pile.value for pile in piles if pile.is_counted]
                 sources = values[~np.isin(values, defaults) & ~in_units]
                 start = replace(
                     Mixture.start(mixture.scale, sources, repeated, errors.TAILS),
@@ -184,7 +184,7 @@ class NumberNoise:
                 HeldOut.of(arranged, np.column_stack(expected)),
                 errors.rate_of(mixture, values, expected),
                 errors.most_unrelated(mixture, values, expected),
-                [doubt for doubt in doubts if doubt.is_counted or doubt.share >= _LEAST_DOUBT],
+                [pile for pile in piles if pile.is_counted or pile.share >= _LEAST_PILE],
             )
 
     def expected(self, features: Features, values: Array) -> Expected:
@@ -231,17 +231,17 @@ def _fit_scattered(
     return regression, expected, mixture
 
 
-def _doubt(
+def _pile(
     repeat: Repeat, chances: Array, mixture: Mixture, values: Array, expected: Expected
-) -> Doubt:
+) -> Pile:
     unexplained = errors.unexplained_share(repeat, values, chances)
     if not errors.is_default(repeat, unexplained, mixture, values, expected):
         # The features expect a cap just where it cuts labels off. Zero is where many quantities end.
         may_be_a_cap = repeat.value != 0 and repeat.value in (values.min(), values.max())
         share = repeat.excess if may_be_a_cap else unexplained
-        return Doubt(repeat.value, share, is_counted=False, is_sure=False)
+        return Pile(repeat.value, share, is_counted=False, is_sure=False)
     is_sure = repeat.stands_apart and repeat.value != 0
-    return Doubt(repeat.value, float(np.mean(values == repeat.value)), True, is_sure)
+    return Pile(repeat.value, float(np.mean(values == repeat.value)), True, is_sure)
 
 
 # The noise in a batch of numbers, given what a trusted table expects of its rows.

@@ -88,7 +88,7 @@ class NumberFit(_NumberJudge, Fit):
         mixture, expected = detector.predictor.mixture, detector.expected(features, values)
         evidence = NumberEvidence.of(mixture, values, expected, detector.most_unrelated)
         rate = moved_to(detector.noise_rate, special.expit(evidence.log_odds).mean())
-        doubts = detector.doubts if rate.known else []
+        piles = detector.piles if rate.known else []
         gap = gap_reading(features.matrix, values, rate, settings.real_values)
         losses, blind_loss = _losses(values, evidence.expected)
         return cls(
@@ -97,19 +97,19 @@ class NumberFit(_NumberJudge, Fit):
             decimals=_decimals(values),
             noise_rate=rate,
             readings=(
-                *(pile_reading(rate, each) for each in doubts if not each.is_sure),
+                *(pile_reading(rate, each) for each in piles if not each.is_sure),
                 *gap,
                 *spread_reading(rate, detector.most_unrelated),
             ),
             losses=losses,
             blind_loss=blind_loss,
             blamed=evidence.log_odds > 0,
-            shows_cause=any(d.is_sure for d in detector.doubts)
+            shows_cause=any(d.is_sure for d in detector.piles)
             or any(is_power_of_ten(mixture.factors)),
             n_copies=detector.fitted.n_copies,
             findings=(
                 *_findings(mixture, evidence, rate),
-                *(pile_finding(rate, each) for each in doubts),
+                *(pile_finding(rate, each) for each in piles),
                 *(Finding(each.code, each.why) for each in gap),
             ),
         )

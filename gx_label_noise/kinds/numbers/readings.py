@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.linear_model import Ridge
 
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.numbers.detector import Doubt, NumberTransfer
+from gx_label_noise.detectors.numbers.detector import NumberTransfer, Pile
 from gx_label_noise.detectors.numbers.mixture import Mixture
 from gx_label_noise.detectors.numbers.regression import repeats_among
 from gx_label_noise.detectors.rates import NoiseRate, moved_to
@@ -30,37 +30,37 @@ def _if_real(value: float) -> str:
     return f"If {spell(value)} is a real value, add {setting('real_values', [value])}."
 
 
-def _the_other_way(rate: NoiseRate, doubt: Doubt) -> NoiseRate:
-    estimate = rate.estimate + (-doubt.share if doubt.is_counted else doubt.share)
+def _the_other_way(rate: NoiseRate, pile: Pile) -> NoiseRate:
+    estimate = rate.estimate + (-pile.share if pile.is_counted else pile.share)
     return moved_to(rate, float(np.clip(estimate, 0, 1)))
 
 
-def pile_reading(rate: NoiseRate, doubt: Doubt) -> Reading:
+def pile_reading(rate: NoiseRate, pile: Pile) -> Reading:
     """The rate if the guess about a repeated value had gone the other way."""
-    other, step = _the_other_way(rate, doubt), _if_real(doubt.value)
-    taken_as = "real" if doubt.is_counted else "a default or a cap"
+    other, step = _the_other_way(rate, pile), _if_real(pile.value)
+    taken_as = "real" if pile.is_counted else "a default or a cap"
     # Many counts and amounts are zero by chance, and other labels then come close to zero.
-    may_be_chance = doubt.value == 0 and not doubt.is_counted
+    may_be_chance = pile.value == 0 and not pile.is_counted
     return Reading(
         code=AMBIGUOUS_ROWS if may_be_chance else "default_value",
-        why=f"Many labels are {spell(doubt.value)}. If that is {taken_as}, about {percent(other.estimate)} are wrong.",
+        why=f"Many labels are {spell(pile.value)}. If that is {taken_as}, about {percent(other.estimate)} are wrong.",
         low=other.low,
         high=other.high,
-        ruled_out_by=() if doubt.is_counted else (step,),
-        confirmed_by=step if doubt.is_counted else None,
+        ruled_out_by=() if pile.is_counted else (step,),
+        confirmed_by=step if pile.is_counted else None,
     )
 
 
-def pile_finding(rate: NoiseRate, doubt: Doubt) -> Finding:
-    if doubt.is_sure:
+def pile_finding(rate: NoiseRate, pile: Pile) -> Finding:
+    if pile.is_sure:
         seen = (
-            f"{percent(doubt.share)} of the labels are {spell(doubt.value)}, which stands apart from all "
+            f"{percent(pile.share)} of the labels are {spell(pile.value)}, which stands apart from all "
             "the others, and counts as a default."
         )
     else:
-        taken_as = "a default" if doubt.is_counted else "real"
-        seen = f"{pile_reading(rate, doubt).why} The estimate takes it as {taken_as}."
-    return Finding("default_value", f"{seen} {_if_real(doubt.value)}")
+        taken_as = "a default" if pile.is_counted else "real"
+        seen = f"{pile_reading(rate, pile).why} The estimate takes it as {taken_as}."
+    return Finding("default_value", f"{seen} {_if_real(pile.value)}")
 
 
 def spread_reading(rate: NoiseRate, most_unrelated: float) -> list[Reading]:
