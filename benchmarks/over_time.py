@@ -9,7 +9,7 @@ from joblib import Parallel, delayed
 
 from benchmarks.datasets import load
 from benchmarks.output import show
-from gx_label_noise.audit.opening import open_table
+from gx_label_noise.audit.audit import open_audit
 from gx_label_noise.history.alarms import doubt_sums, watch_doubt, watch_reviews
 from gx_label_noise.history.period import bounds_of
 from gx_label_noise.options import Options
@@ -26,7 +26,7 @@ def doubts_of(name):
     known = load(name).sample(frac=1, random_state=0)[:4000]
     right = known.assign(label=known["true_label"]).drop(columns="true_label")
     half = len(known) // 2
-    grader = open_table(right[half:], Options("label", reference=right[:half], n_jobs=1)).grader
+    grader = open_audit(right[half:], Options("label", reference=right[:half], n_jobs=1)).grader
     found = [grader.model.score(rows[half:]) for rows in (right, known.drop(columns="true_label"))]
     assessed = found[0].assessed & found[1].assessed
     true, given = (each.judgement.doubt[assessed[each.assessed]] for each in found)

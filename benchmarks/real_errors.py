@@ -18,9 +18,6 @@ from benchmarks.datasets import load
 from benchmarks.output import show
 from gx_label_noise import apply_review, audit_labels
 from gx_label_noise.audit.audit import Audit
-from gx_label_noise.audit.opening import examine
-from gx_label_noise.audit.sample import Table
-from gx_label_noise.data.source import FrameSource
 from gx_label_noise.options import Options
 from gx_label_noise.review.sequential import SequentialTest
 
@@ -43,13 +40,13 @@ def write_review(rows, classes, path):
     return path
 
 
-def after_random_reviews(table, known, folder, generator):
+def after_random_reviews(fitted, known, folder, generator):
     """Means over draws: the rate's error, whether its interval holds, and the other rows' F1."""
     wrong, lines = known["label"] != known["true_label"], []
     for draw in range(DRAWS):
         reviewed = known.sample(REVIEWS, random_state=generator)
         review = write_review(reviewed, known["label"], folder / f"{draw}.csv")
-        audit = Audit(examine(table, Options("label", review=review, n_jobs=1)))
+        audit = Audit(fitted.source, Options("label", review=review, n_jobs=1), fitted.samples)
         rate, rest = audit.noise_rate, audit.rows.drop(reviewed.index)
         f1 = f1_score(wrong[rest.index], rest["status"] == "suspect")
         holds = rate.low <= wrong.mean() <= rate.high
@@ -80,12 +77,10 @@ def of_set(name, seed):
     warnings.simplefilter("ignore")
     known, generator = load(name)[:ROWS], np.random.default_rng(seed)
     frame, wrong = known.drop(columns="true_label"), known["label"] != known["true_label"]
-    options = Options("label", n_jobs=1)
-    table = Table(FrameSource(frame), options)
-    audit = Audit(examine(table, options))
+    audit = audit_labels(frame, "label", n_jobs=1)
     scores, flags, peer_rate = peer.four_models(frame)
     with TemporaryDirectory() as folder:
-        error, holds, f1 = after_random_reviews(table, known, Path(folder), generator)
+        error, holds, f1 = after_random_reviews(audit, known, Path(folder), generator)
         left, fixed = after_fixing_suspects(audit, known, Path(folder))
     passed, reviews, _ = spot_checks(wrong.to_numpy(), generator, 200)
     return {

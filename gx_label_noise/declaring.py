@@ -10,7 +10,13 @@ from os import PathLike
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
 from gx_label_noise.choices import ROLES
-from gx_label_noise.errors import LabelAuditError, require_choice, require_share, require_whole
+from gx_label_noise.errors import (
+    LabelAuditError,
+    require_choice,
+    require_parameters,
+    require_share,
+    require_whole,
+)
 from gx_label_noise.naming import joined, option
 
 Names = Iterable[Hashable] | str | None
@@ -189,11 +195,43 @@ def takes(
             subject = given.pop(first.name)
             return function(subject, owner(**given))  # type: ignore[call-arg]
 
-        described = (f"    {option.name}: {how.help}" for option, how in declared(owner))
-        with_arguments.__doc__ = "\n".join(
-            [inspect.getdoc(function) or "", "", "Args:", *described]
-        )
-        with_arguments.__signature__ = public  # type: ignore[attr-defined]
-        return with_arguments
+        return _described(with_arguments, public, declared(owner))
 
     return decorate
+
+
+def accepts(
+    *options: tuple[Field[Any], Declaration],
+) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
+    """Let a function's last parameter, `**options`, take just these declared ones, and show them as its own."""
+
+    def decorate(function: Callable[..., Result]) -> Callable[..., Result]:
+        own = inspect.signature(function)
+        named = list(own.parameters.values())[:-1]
+        named += [
+            inspect.Parameter(f.name, inspect.Parameter.KEYWORD_ONLY, default=f.default)
+            for f, _ in options
+        ]
+
+        @wraps(function)
+        def checked(*args: Any, **given: Any) -> Result:
+            require_parameters(function.__name__, given, [each.name for each in named])
+            return function(*args, **given)
+
+        return _described(checked, own.replace(parameters=named), options)
+
+    return decorate
+
+
+def _described(
+    function: Any, signature: inspect.Signature, options: Iterable[tuple[Field[Any], Declaration]]
+) -> Any:
+    lines = (f"    {option.name}: {how.help}" for option, how in options)
+    function.__doc__ = "\n".join([inspect.getdoc(function) or "", "", "Options:", *lines])
+    function.__signature__ = signature
+    return function
+
+
+def picked(owner: Callable[..., Given], given: Mapping[str, Any], *first: Any) -> Given:
+    """`owner`, with those of the `given` options that it declares."""
+    return owner(*first, **{f.name: given[f.name] for f, _ in declared(owner) if f.name in given})

@@ -10,8 +10,7 @@ from sklearn.metrics import average_precision_score, f1_score
 
 from gx_label_noise import LabelAuditError
 from gx_label_noise.audit.audit import Audit
-from gx_label_noise.audit.opening import examine
-from gx_label_noise.audit.sample import Table
+from gx_label_noise.audit.sample import Samples
 from gx_label_noise.data.source import FrameSource
 from gx_label_noise.options import Options
 
@@ -58,12 +57,11 @@ def some_rows(frame, seed, most=ROWS):
 
 def checked(frame, wrong=None, labellers=(None,), **options):
     """A line for each `labelled_by`, from one fit: the outcome, the rate, and how well `wrong` is found."""
-    table, lines = None, []
+    source, samples, lines = FrameSource(frame), Samples(), []
     for labelled_by in labellers:
         try:
             given = Options("label", labelled_by=labelled_by, n_jobs=1, **options)
-            table = table or Table(FrameSource(frame), given)
-            line = _line(Audit(examine(table, given)), wrong)
+            line = _line(Audit(source, given, samples), wrong)
         except LabelAuditError as error:
             line = {"outcome": "unchecked", "kinds": error.code}
         lines.append({"labelled_by": labelled_by or "", **line})

@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from gx_label_noise.audit.hotspots import is_a_time
 from gx_label_noise.data.values import as_text, plain
-from gx_label_noise.detectors.arrays import Array, count_matrix, distinct_rows
+from gx_label_noise.detectors.arrays import Array, count_matrix, differ_by_chance, distinct_rows
 from gx_label_noise.detectors.lineage.near import index_of, narrowed
 from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.naming import setting
@@ -46,7 +46,7 @@ def find_alike_rows(training: TrainingRows, n_jobs: int | None) -> AlikeRows | N
     """The first grouping whose groups each have one label, unless the user has named the groups."""
     if training.layout.group is not None:
         return None
-    labels = pd.factorize(training.layout.format.keys(training.labels), sort=True)[0]
+    labels = training.codes
     least = max(_LEAST_GROUPS, _GROUPS_PER_CLASS * len(training.census.class_counts))
     candidates = _groupings(training, labels, n_jobs)
     return next(
@@ -78,13 +78,8 @@ def _groupings(training: TrainingRows, labels: Array, n_jobs: int | None) -> Ite
     yield AlikeRows(_clusters(training, n_jobs), [], sentence)
 
 
-def _differ_by_chance(labels: Array) -> float:
-    shares = np.bincount(labels) / len(labels)
-    return float(1 - shares @ shares)
-
-
 def _share_their_labels(groups: Array, labels: Array, least_groups: int) -> bool:
-    sizes, by_chance = np.bincount(groups), _differ_by_chance(labels)
+    sizes, by_chance = np.bincount(groups), differ_by_chance(labels)
     n_groups = len(groups) ** 2 / (sizes @ sizes)  # as if all had one size
     if n_groups < least_groups or len(groups) < _LEAST_GROUP_ROWS * len(sizes):
         return False
@@ -97,7 +92,7 @@ def _runs(times: Array, labels: Array) -> Array | None:
     """Each row's run of one label, unless chance explains their length. Equal times are in no order."""
     order = np.argsort(times, kind="stable")  # the sample's own order is random
     starts = np.diff(labels[order], prepend=-1) != 0
-    if starts.mean() * _LEAST_RUN_RATIO > _differ_by_chance(labels):
+    if starts.mean() * _LEAST_RUN_RATIO > differ_by_chance(labels):
         return None
     return np.asarray((np.cumsum(starts) - 1)[np.argsort(order)])
 

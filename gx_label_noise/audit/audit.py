@@ -1,28 +1,47 @@
 """`audit_labels` and `Audit`: one table's labels, examined on demand."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime, timezone
 from functools import cached_property
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from gx_label_noise.audit.examination import Examination
-from gx_label_noise.audit.export import export_suspects
-from gx_label_noise.audit.opening import open_table
-from gx_label_noise.audit.reporting import framed, report_on
-from gx_label_noise.audit.rule import decide, sections_for
-from gx_label_noise.audit.summary import STORED, result_of
+from gx_label_noise.audit.conflicts import copies_in
+from gx_label_noise.audit.grading import decisions_for, grader_for
+from gx_label_noise.audit.graphs import separability_of
+from gx_label_noise.audit.model import make_detector
+from gx_label_noise.audit.neighbourhoods import export_suspects
+from gx_label_noise.audit.reference import FittedReference
+from gx_label_noise.audit.rule import cannot_tell, decide, sections_for
+from gx_label_noise.audit.sample import Samples
+from gx_label_noise.audit.screening import columns_to_ignore, screen_columns
+from gx_label_noise.audit.steps import fit_model, run_steps
+from gx_label_noise.audit.summary import DRAWN, STORED, result_of
+from gx_label_noise.audit.totals import Totals
+from gx_label_noise.data.arrow import source_of
+from gx_label_noise.data.layout import find_column
 from gx_label_noise.data.output import REPORT, Output
-from gx_label_noise.declaring import takes
+from gx_label_noise.data.shaped import shaped_for
+from gx_label_noise.data.source import FrameSource, Source
+from gx_label_noise.declaring import accepts, declared, takes
 from gx_label_noise.detectors.cut_weight import Separability
 from gx_label_noise.detectors.rates import NoiseRate
-from gx_label_noise.errors import LabelAuditError, require_choice, require_whole
+from gx_label_noise.errors import LabelAuditError, import_extra, require_choice
+from gx_label_noise.findings import Finding, messages
 from gx_label_noise.history.runs import add_run
+from gx_label_noise.kinds.base import Kind
+from gx_label_noise.kinds.opening import as_given, is_spark_frame
+from gx_label_noise.naming import option
 from gx_label_noise.options import Day, Limits, Options, Path
-from gx_label_noise.results.findings import Finding
+from gx_label_noise.report.words import framed
 from gx_label_noise.results.result import AuditResult, Check, Section, bare_record
+from gx_label_noise.results.sections import Basis
 from gx_label_noise.results.verdict import Verdict, unchecked
 from gx_label_noise.review.listing import QUEUE_COLUMNS
+from gx_label_noise.wording import name_some
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,21 +58,53 @@ PLOTS: dict[str, Section] = {
 class Audit:
     """What `audit_labels` found. Each result is computed when it is first asked for, and once."""
 
-    def __init__(self, examination: Examination) -> None:
-        self._examination = examination
+    def __init__(self, source: Source, options: Options, samples: Samples | None = None) -> None:
+        """`samples` are those of other checks on the same batch."""
+        if isinstance(
+            options.reference, pd.DataFrame
+        ):  # which must not see the caller's later edits
+            options = replace(options, reference=FrameSource(options.reference.copy()))
+        elif not isinstance(options.reference, str | PathLike | FittedReference | None):
+            options = replace(options, reference=source_of(options.reference))
+        self.source, self.options, self.samples = (
+            shaped_for(source, options),
+            options,
+            samples or Samples(),
+        )
+        self.sample, self.created = (
+            self.samples.take(self.source, options),
+            datetime.now(timezone.utc),
+        )
+        self.by = (
+            None if options.by is None else find_column(options.by, self.sample.layout.read, "by")
+        )
+        self.basis: Basis = "features" if options.reference is None else "reference"
+        decisions_for(self.sample, options)  # refuses a review that cannot be read
+        _require_fitting_options(self.sample.kind, options)
+
+    @cached_property
+    def scored(self) -> Totals:
+        """By the chosen method."""
+        return run_steps(self, self.options)
+
+    @cached_property
+    def rated(self) -> Totals:
+        """Rates always come from the default method, whose scores are probabilities."""
+        default = replace(self.options, method=Options.method, method_params=None, threshold=None)
+        return self.scored if self.options.method == Options.method else run_steps(self, default)
 
     @takes(Limits)
     def verdict(self, limits: Limits) -> Verdict:
         """Whether the labels keep the limits. What is undecided or cannot be checked is no error."""
         try:
-            return decide(result_of(self._examination, sections_for(limits)), limits)
+            return decide(result_of(self, sections_for(limits)), limits)
         except LabelAuditError as error:
-            return unchecked(error.code, str(error), self._examination.basis)
+            return unchecked(error.code, str(error), self.basis)
 
     @cached_property
     def rows(self) -> pd.DataFrame:
         """label, suggested_label, score and status, in the frame's own index and order."""
-        return self._examination.scored.rows()
+        return self.scored.rows()
 
     @property
     def sample_weight(self) -> pd.Series:
@@ -61,56 +112,56 @@ class Audit:
 
         A row with no label weighs 0, and one that could not be assessed weighs 1.
         """
-        is_labelled = self._examination.table.layout.format.is_present(self.rows["label"])
+        is_labelled = self.sample.layout.kind.is_present(self.rows["label"])
         return ((1 - self.rows["score"]).fillna(1) * is_labelled).rename("sample_weight")
 
     @cached_property
     def suspects(self) -> pd.DataFrame:
         """The suspect rows, worst first, with id and shown columns after the columns of `rows`."""
-        return self._examination.scored.suspects.to_frame(self._examination.table.layout.listed)
+        return self.scored.suspects.to_frame(self.sample.layout.listed)
 
     @cached_property
     def review_queue(self) -> pd.DataFrame:
         """Every assessed row, worst first, with its likeliest other class as alternative_label."""
-        columns = self._examination.table.layout.listed
-        return self._examination.scored.queue(None, columns).to_frame(columns, QUEUE_COLUMNS)
+        columns = self.sample.layout.listed
+        return self.scored.queue(None, columns).to_frame(columns, QUEUE_COLUMNS)
 
     @property
     def noise_rate(self) -> NoiseRate:
         """The estimated share of wrong labels: `.estimate`, `.low`, `.high`, `.known` and `.ceiling`."""
-        return self._examination.rated.noise_rate
+        return self.rated.noise_rate
 
     @property
     def class_rates(self) -> pd.DataFrame:
         """For the rows given each label: rows, suspects, and the noise rate's estimate, low, high and ceiling."""
-        return self._examination.rated.class_rates
+        return self.rated.class_rates
 
     @property
     def segment_rates(self) -> pd.DataFrame:
         """The same for each value of `by`."""
-        if self._examination.by == self._examination.table.layout.label:
+        if self.by == self.sample.layout.label:
             return self.class_rates
-        return self._examination.rated.segment_rates
+        return self.rated.segment_rates
 
     @property
     def confusions(self) -> pd.DataFrame:
         """label, suggested_label, and the number of rows estimated to be so mislabelled."""
-        return self._examination.rated.confusions
+        return self.rated.confusions
 
     @property
     def separability(self) -> Separability:
         """The cut edge weight J/(I+J) and its test against random labels."""
-        return self._examination.separability
+        return separability_of(self.sample, self.options)
 
     @cached_property
     def near_copies(self) -> pd.Series:
         """For each row whose features repeat exactly or nearly: its group, from 1, largest first."""
-        return self._examination.copies.numbered(self._examination.table)
+        return copies_in(self.sample).numbered(self.sample)
 
     @property
     def columns(self) -> pd.DataFrame:
         """For each column but the label: its role, whether it was used, and if not, the reason."""
-        found = self._examination.scored.columns
+        found = self.scored.columns
         index = pd.Index([column.name for column in found], dtype=object, tupleize_cols=False)
         cells = [(column.role, column.reason is None, column.reason) for column in found]
         return pd.DataFrame(cells, index, ["role", "used", "reason"])
@@ -118,12 +169,12 @@ class Audit:
     @property
     def findings(self) -> list[Finding]:
         """Notes on the table, such as leaks and likely misspelt classes, each a kind and a message."""
-        return self._examination.scored.findings
+        return self.scored.findings
 
     @cached_property
     def result(self) -> AuditResult:
         """All of the above but `rows`, frozen and apart from the table."""
-        return result_of(self._examination, STORED)
+        return result_of(self, STORED)
 
     def to_dict(self) -> dict[str, Any]:
         """`result` as plain JSON values; see docs/formats.md."""
@@ -138,10 +189,9 @@ class Audit:
     ) -> str:
         """The report as one self-contained page, written to `path` if one is given."""
         verdict = self.verdict(max_noise_rate, bound)
-        checks = [Check(replace(result_of(self._examination, {"scores"}), verdict=verdict))]
-        page = report_on(checks, self._examination)
+        page = report_on([Check(replace(result_of(self, {"scores"}), verdict=verdict), audit=self)])
         if path is not None:
-            Output(path, REPORT, [self._examination.table.origin.place]).write_text(page)
+            Output(path, REPORT, [self.sample.origin.place]).write_text(page)
         return page
 
     def to_history(
@@ -153,9 +203,9 @@ class Audit:
         bound: str = Limits.bound,
     ) -> None:
         """Keep the result and its verdict. It replaces any earlier check of the same batch."""
-        verdict, options = self.verdict(max_noise_rate, bound), self._examination.options
+        verdict, options = self.verdict(max_noise_rate, bound), self.options
         try:
-            result = result_of(self._examination, {"scores", "rates", "suspects"})
+            result = result_of(self, {"scores", "rates", "suspects"})
         except LabelAuditError:
             result = AuditResult(record=bare_record(str(options.label), options.data_name))
         add_run(folder, replace(result, verdict=verdict).dated(batch_date or options.batch_date))
@@ -171,7 +221,7 @@ class Audit:
         from gx_label_noise.report import charts
 
         require_choice("name", name, PLOTS)
-        result = result_of(self._examination, {PLOTS[name], "scores"})
+        result = result_of(self, {PLOTS[name], "scores"})
         drawn = charts.of_result(result, max_noise_rate, only=name)
         if name not in drawn:
             raise LabelAuditError(
@@ -186,24 +236,32 @@ class Audit:
         `path` is a .csv, .xlsx, .parquet or .jsonl file, which is never overwritten once it holds
         decisions; an .html page that saves such a file; or a .json file of tasks for Label Studio.
         """
-        if top is not None:
-            require_whole("top", top, 1)
-        export_suspects(self._examination, self._examination.table.layout.carried, path, top)
+        export_suspects(self.scored, self.options, self.sample.layout.carried, path, top)
 
     def _repr_html_(self) -> str:
         return framed(self.to_html())
 
     def __repr__(self) -> str:
-        table, method = self._examination.table, self._examination.options.method
-        return f"<Audit of {table.layout.label!r}: {table.census.n_rows:,} rows, method {method!r}>"
+        sample, method = self.sample, self.options.method
+        return (
+            f"<Audit of {sample.layout.label!r}: {sample.census.n_rows:,} rows, method {method!r}>"
+        )
 
 
 @takes(Options)
 def audit_labels(frame: Any, options: Options) -> Audit:
-    """Examine the labels in column `label` of a raw table. The table is never changed.
+    """Examine the labels of a raw table. The table is never changed.
 
-    It may be a pandas or Polars frame, an Arrow table or dataset, a DuckDB relation, or the path of
-    a file or of a folder of images.
+    Args:
+        frame: A pandas or Polars frame, an Arrow table or dataset, a DuckDB relation, or the path of a
+            file or of a folder of images.
+        label: Its column of labels.
+
+    Returns:
+        The audit. Each of its results is computed when it is first asked for.
+
+    Raises:
+        LabelAuditError: The labels could not be checked.
 
     >>> from sklearn.datasets import load_wine
     >>> wine = load_wine(as_frame=True).frame
@@ -211,8 +269,86 @@ def audit_labels(frame: Any, options: Options) -> Audit:
     >>> audit_labels(wine, "target").suspects[["label", "suggested_label"]]
         label  suggested_label
     10      2                0
-
-    Raises:
-        LabelAuditError: The labels could not be checked.
     """
-    return Audit(open_table(frame, options))
+    return open_audit(frame, options)
+
+
+def open_audit(table: Any, options: Options) -> Audit:
+    """Refuses at once what the labels alone show cannot be checked."""
+    audit = Audit(
+        as_given(table, options) if isinstance(table, str | PathLike) else source_of(table), options
+    )
+    audit.sample.require_enough_labels(options.max_unassessed)
+    return audit
+
+
+def _require_fitting_options(kind: Kind, options: Options) -> None:
+    if options.method != Options.method:
+        kind.require_classes_for(f"The {option('method')} {options.method!r}")
+    if options.probability_columns:
+        kind.require_classes_for(option("probability_columns"))
+    if (options.method_params or {}).get("classifier") is not None:
+        kind.require_classes_for("A classifier")
+    make_detector(options)  # refuses unknown parameters before any work
+    if options.reference is not None and options.method != Options.method:
+        raise LabelAuditError(
+            f"A reference is judged by the consensus method; leave {option('method')} out."
+        )
+
+
+def report_on(
+    checks: Sequence[Check], notes: Sequence[str] = (), about: Check | None = None
+) -> str:
+    """The HTML report. Below the verdicts, it draws the audit of the check that it is `about`: by default the first."""
+    from gx_label_noise.report import page  # matplotlib is slow to import
+
+    about = about or checks[0]
+    if about.audit is None:
+        return page.render(checks, notes=notes)
+    try:
+        result = result_of(about.audit, DRAWN)
+    except LabelAuditError as error:  # a separability check can pass where rows cannot be scored
+        return page.render(checks, notes=[*notes, str(error)])
+    if messages(result.record.findings, "uneven_errors"):
+        notes = [*notes, *columns_to_ignore(about.audit.sample).quoted]
+    return page.render(checks, replace(result, verdict=about.verdict), notes)
+
+
+@accepts(*declared(Options))
+def score_spark_frame(frame: Any, label: str, *, prefix: str = "", **options: Any) -> Any:
+    """Score a Spark DataFrame's labels where its rows are. The model is fitted now, on a sample.
+
+    Args:
+        frame, label: The DataFrame, and its column of labels.
+        prefix: Put before the name of each new column.
+
+    Returns:
+        The DataFrame with the columns suggested_label, score and status, computed when it is used.
+
+    >>> from sklearn.datasets import load_iris
+    >>> iris = getfixture("spark").createDataFrame(load_iris(as_frame=True).frame)
+    >>> score_spark_frame(iris, "target").columns[-3:]
+    ['suggested_label', 'score', 'status']
+    """
+    import_extra("pyspark.sql", "spark", "score_spark_frame")
+    if not is_spark_frame(frame):
+        raise LabelAuditError(
+            f"Expected a Spark DataFrame; got {type(frame).__name__}. Use audit_labels."
+        )
+    from gx_label_noise.data.spark import SparkSource
+
+    audit = open_audit(SparkSource(frame), Options(label, **options))
+    sample, layout = audit.sample, audit.sample.layout
+    if made := [name for name in layout.read if name not in frame.columns]:
+        raise LabelAuditError(
+            f"score_spark_frame needs plain columns, and {name_some(made)} is made from others. "
+            "Add it with withColumn, or check the frame with an expectation."
+        )
+    model = fit_model(
+        sample, screen_columns(sample) if audit.basis == "features" else None, audit.options
+    )
+    if model.noise_rate is not None and not model.noise_rate.known:
+        reason = cannot_tell(label, model.findings)
+        raise LabelAuditError(reason.message, reason.code)
+    grades_of = grader_for(sample, model, audit.options).frame
+    return SparkSource(frame, layout.read).graded(layout, grades_of, prefix)

@@ -1,21 +1,27 @@
 """The model that judges one batch by a trusted table. Rows unlike the reference's are not assessed."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
-import pandas as pd
 from scipy import special, stats
 
-from gx_label_noise.audit.model import ChunkScores, Model
-from gx_label_noise.audit.sample import Table
+from gx_label_noise.audit.model import LabelModel
+from gx_label_noise.audit.sample import Sample
 from gx_label_noise.audit.trusted import Territory, Trusted
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.rates import BY_CHANCE, NoiseRate, allow_for_size, shift_to_mean
+from gx_label_noise.detectors.rates import (
+    BY_CHANCE,
+    Misfit,
+    NoiseRate,
+    allow_for_size,
+    shift_to_mean,
+)
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.encoding import Encoder
-from gx_label_noise.kinds.judging import Batch, JudgedBatch
-from gx_label_noise.results.findings import AMBIGUOUS_ROWS, Finding, Reading, messages
+from gx_label_noise.findings import AMBIGUOUS_ROWS, Finding, Reading, messages
+from gx_label_noise.kinds.judge import Batch, Judge
 from gx_label_noise.wording import name_some
 
 _NOVEL_BEYOND = 1.5
@@ -36,87 +42,59 @@ _TYPICAL_GAP_QUANTILE = 0.7
 """Rows typically nearer than this share of the reference's own gaps look like the reference's own."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class ReferenceModel(Model):
-    """Rows farther than `reach` from every row of the reference are novel.
-
-    Attributes:
-        shift: Added to the judge's log odds, so that the mean score is the estimate.
-    """
-
-    territory: Territory
-    reach: float
-    shift: float
-    n_jobs: int | None
-
-    def score(self, rows: pd.DataFrame) -> ChunkScores:
-        scores = super().score(rows)
-        if not self.shift:
-            return scores
-        judgement = scores.judgement
-        score = special.expit(special.logit(judgement.score) + self.shift)
-        shifted = judgement._replace(score=score, firm_score=score)
-        return scores._replace(judgement=shifted)
-
-    def _is_novel(self, matrix: Array) -> Array:
-        return self.territory.distances(matrix, self.n_jobs) > self.reach
-
-
-def fit_to_batch(table: Table, trusted: Trusted, threshold: float) -> ReferenceModel:
-    label, format, sample = table.layout.label, table.layout.format, table.sample
-    inputs, territory = trusted.inputs_for(table), trusted.territory
-    strata = format.strata(sample.rows[label], table.census)
-    rows = sample.rows.iloc[sample.repeats(strata, table.max_fit_rows)]
+def fit_to_batch(sample: Sample, trusted: Trusted, threshold: float) -> LabelModel:
+    label, kind, drawn = sample.layout.label, sample.layout.kind, sample.drawn
+    inputs, territory = trusted.inputs_for(sample), trusted.territory
+    knowledge = trusted.knowledge.with_names(sample.origin.names_of_codes(label))
+    strata = kind.strata(drawn.rows[label], sample.census)
+    rows = drawn.rows.iloc[drawn.repeats(strata, sample.options.max_fit_rows)]
     matrix, filled = inputs.encoder.encode(rows)
-    usable = filled & trusted.knowledge.can_judge(rows[label], format, table.census)
+    usable = filled & knowledge.can_judge(rows[label], kind, sample.census)
 
-    distances = territory.distances(matrix, table.n_jobs)
+    distances = territory.distances(matrix, sample.n_jobs)
     reach, on_drift = _reach(distances[usable], territory)
     judged = usable & (distances <= reach)
     novel, on_column = usable & ~judged, []
     if novel.mean() >= _DRIFTED_SHARE:
-        on_column = _shifted_column(matrix[novel], inputs.encoder, territory, table.n_jobs)
+        on_column = _shifted_column(matrix[novel], inputs.encoder, territory, sample.n_jobs)
     if not judged.any():
         advice = on_column[0].message if on_column else "Check that both tables use the same units."
         raise LabelAuditError(
             f"Every row is novel: unlike anything in the reference. {advice}", "unassessed"
         )
 
-    found = trusted.knowledge.judge_for(
+    judge, scores, misfit = knowledge.judge_for(
         Batch(
-            format=format,
-            census=table.census,
+            kind=kind,
+            census=sample.census,
             features=inputs.features(rows[judged], matrix[judged]),
             labels=rows[label][judged],
             every_label=rows[label],
             remoteness=distances - np.quantile(territory.gaps, _TYPICAL_GAP_QUANTILE),
-            n_jobs=table.n_jobs,
+            n_jobs=sample.n_jobs,
         )
     )
-    judge, rate = found.judge, _rate_of(found, trusted)
-    assert judge.noise_rate is not None
+    rate = _rate_of(judge.noise_rate, misfit, trusted)
     is_lowered = rate.estimate < judge.noise_rate.estimate
     # The batch's own finding on what is visible replaces the reference's.
     inherited = [f for f in trusted.findings if f.kind != "visible_errors"]
-    return ReferenceModel(
+    return LabelModel(
         label=label,
         inputs=inputs,
         judge=judge,
         left_out={
             column.name: f"in the reference, {trusted.left_out.get(str(column.name), 'not a feature')}"
-            for column in table.columns
+            for column in sample.columns
             if column.role and column.name not in inputs.encoder.blocks
         },
-        territory=territory,
-        reach=reach,
-        shift=shift_to_mean(special.logit(found.scores), rate.estimate) if is_lowered else 0.0,
-        n_jobs=table.n_jobs,
+        is_novel=partial(territory.is_beyond, reach, sample.n_jobs),
+        shift=shift_to_mean(special.logit(scores), rate.estimate) if is_lowered else 0.0,
         threshold=threshold,
         noise_rate=rate,
         n_fitted=trusted.n_fitted,
         reference_key=trusted.key,
-        sampled=trusted.sampled or not sample.is_whole,
-        readings=tuple(_readings(found, trusted, rate)),
+        sampled=trusted.sampled or not drawn.is_whole,
+        readings=tuple(_readings(judge, misfit, trusted, rate)),
         findings=(
             *judge.findings,
             *on_drift,
@@ -126,28 +104,24 @@ def fit_to_batch(table: Table, trusted: Trusted, threshold: float) -> ReferenceM
     )
 
 
-def _rate_of(found: JudgedBatch, trusted: Trusted) -> NoiseRate:
+def _rate_of(adapted: NoiseRate, misfit: Misfit, trusted: Trusted) -> NoiseRate:
     """Errors count only as far as both show them: the judge that adapted to the batch, and the baseline."""
-    adapted = found.judge.noise_rate
-    assert adapted is not None
     if trusted.baseline is None:  # then as much as the reference's own overlap may be no error
-        rate = allow_for_size(adapted, len(found.scores))
+        rate = allow_for_size(adapted, len(misfit.wrong))
         return replace(rate, low=max(0.0, rate.low - trusted.own_rate))
-    plain, n_rows = trusted.baseline.rate_of(found.misfit), len(found.scores)
+    plain, n_rows = trusted.baseline.rate_of(misfit), len(misfit.wrong)
     estimate = min(adapted.estimate, plain.estimate)
     # Wrong rows come in whole numbers, which matters in a tiny batch.
     high = max(np.floor(plain.high * n_rows) / n_rows, estimate)
     return NoiseRate(estimate, min(adapted.low, plain.low), float(high), True)
 
 
-def _readings(found: JudgedBatch, trusted: Trusted, rate: NoiseRate) -> Iterator[Reading]:
+def _readings(judge: Judge, misfit: Misfit, trusted: Trusted, rate: NoiseRate) -> Iterator[Reading]:
     """The judge's readings give the share of rows that they doubt, which comes on top of the rate."""
-    for reading in found.judge.readings:
+    for reading in judge.readings:
         yield replace(reading, low=rate.low, high=min(1.0, rate.high + reading.high))
     change, most = (
-        trusted.baseline.change_in_support(found.misfit, rate.estimate)
-        if trusted.baseline
-        else (0, 0)
+        trusted.baseline.change_in_support(misfit, rate.estimate) if trusted.baseline else (0, 0)
     )
     if not -_PLAIN_FALL <= change <= _PLAIN_RISE:
         how = "less than for the reference's own" if change < 0 else "as if a model had made them"

@@ -13,12 +13,13 @@ import pandas as pd
 from sklearn.feature_extraction import FeatureHasher
 from sklearn.preprocessing import normalize
 
-from gx_label_noise.audit.grading import Grades
 from gx_label_noise.audit.images import OUTLINE_WIDTH, by_content, outlines
-from gx_label_noise.audit.sample import Table
+from gx_label_noise.audit.sample import Sample
+from gx_label_noise.audit.screening import columns_to_ignore
 from gx_label_noise.audit.tally import MAX_LISTED
+from gx_label_noise.choices import SUSPECT
+from gx_label_noise.data.classes import by_class, require_two_classes
 from gx_label_noise.data.keys import has_any_value, hash_rows, hash_text
-from gx_label_noise.data.labels import LabelFormat
 from gx_label_noise.data.layout import Layout
 from gx_label_noise.data.values import as_text, plain_value, stack
 from gx_label_noise.detectors.arrays import MAX_CELLS, Array, look_up
@@ -27,8 +28,10 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.blocks import vectorizer
 from gx_label_noise.features.encoding import Encoder
 from gx_label_noise.features.roles import beginnings
-from gx_label_noise.results.findings import Finding, blank_rows_finding
-from gx_label_noise.review.listing import Listing
+from gx_label_noise.findings import Finding, blank_rows_finding
+from gx_label_noise.kinds.base import Kind
+from gx_label_noise.options import Options
+from gx_label_noise.review.listing import Listing, grades_frame
 
 MAX_CONFLICTS = 100_000
 """The most conflicts whose rows are brought into one process from a table that is not in memory."""
@@ -53,14 +56,14 @@ class Copies:
         place = look_up(self.keys, keys)
         return np.where(place >= 0, self.heads[place], keys)
 
-    def numbered(self, table: Table) -> pd.Series:
+    def numbered(self, sample: Sample) -> pd.Series:
         """The group of each row that has a copy, counted from 1, largest first."""
 
         def of_chunk(chunk: pd.DataFrame, _: None) -> list[pd.Series]:
             filled = chunk[has_any_value(chunk, self.columns)]
             return [pd.Series(self.heads_of(filled), filled.index)]
 
-        heads = pd.concat(table.source.fold(of_chunk, add) or [])
+        heads = pd.concat(sample.source.fold(of_chunk, add) or [])
         _, group, sizes = np.unique(heads, return_inverse=True, return_counts=True)
         number = np.argsort(np.argsort(-sizes, kind="stable")) + 1
         return pd.Series(number[group], heads.index, name="group")[sizes[group] > 1]
@@ -100,22 +103,39 @@ class ConflictSearch:
             & (within < (np.inf if each is None else each))
         )
 
-    def dissent(self, format: LabelFormat) -> pd.DataFrame:
+    def dissent(self, kind: Kind) -> pd.DataFrame:
         """The commonest pairs of a row's label and its conflict's commonest label."""
         names = ["label", "suggested_label"]
         labels = (
-            map(plain_value, format.parsed(self.rows.grades[name]).astype(object)) for name in names
+            map(plain_value, kind.parsed(self.rows.grades[name]).astype(object)) for name in names
         )
-        differs = np.not_equal(*(format.keys(self.rows.grades[name]) for name in names))
+        differs = np.not_equal(*(kind.keys(self.rows.grades[name]) for name in names))
         counts = Counter(compress(zip(*labels, strict=True), differs))
         pairs = [(*pair, rows) for pair, rows in counts.most_common(_LISTED_PAIRS)]
         return pd.DataFrame(pairs, columns=[*names, "rows"])
 
 
+def conflicts_in(sample: Sample, options: Options) -> ConflictSearch:
+    require_two_classes(sample.layout.label, by_class(sample.census.class_counts))
+    copies, left_out = (
+        copies_in(sample) if options.near else None,
+        columns_to_ignore(sample).left_out,
+    )
+    search = sample.once(("conflicts", options.near), _find_conflicts, sample, left_out, copies)
+    sample.require_assessed(
+        search.n_compared, sample.findings + search.findings, options.max_unassessed
+    )
+    return search
+
+
+def copies_in(sample: Sample) -> Copies:
+    return sample.once("copies", _find_copies, sample, columns_to_ignore(sample).left_out)
+
+
 def _keyed(
     layout: Layout, features: list[Any], copies: Copies | None, digested: Any, chunk: pd.DataFrame
 ) -> pd.DataFrame:
-    labels = layout.format.keys(chunk[layout.label])
+    labels = layout.kind.keys(chunk[layout.label])
     chunk = chunk if copies else digested(chunk)
     keys = copies.heads_of(chunk) if copies else hash_rows(chunk, features)
     keyed = pd.DataFrame({"key": keys.view(np.int64), "label": hash_text(labels).view(np.int64)})
@@ -141,52 +161,51 @@ def _joined(most: int | None, a: _Picked, b: _Picked) -> _Picked:
     return _Picked(keyed.iloc[:most], cells.iloc[:most], a.n_compared + b.n_compared)
 
 
-def find_conflicts(
-    table: Table, left_out: Collection[Hashable], copies: Copies | None
+def _find_conflicts(
+    sample: Sample, left_out: Collection[Hashable], copies: Copies | None
 ) -> ConflictSearch:
     """With `copies`, rows count as equal to their near copies."""
-    layout = table.layout
-    features = [column.name for column in table.features if column.name not in left_out]
-    digested = partial(by_content, names=table.images, folder=table.origin.folder)
+    layout = sample.layout
+    features = [column.name for column in sample.features if column.name not in left_out]
+    digested = partial(by_content, names=sample.images, folder=sample.origin.folder)
     keyed = partial(_keyed, layout, features, copies, digested)
-    in_memory = table.source.in_memory
-    clashes = table.source.clashes(keyed, table.census.n_rows if in_memory else MAX_CONFLICTS)
+    in_memory = sample.source.in_memory
+    clashes = sample.source.clashes(keyed, sample.census.n_rows if in_memory else MAX_CONFLICTS)
     columns = list(dict.fromkeys([layout.label, *layout.ids, *layout.carried]))
     pick = partial(_pick, keyed, np.sort(clashes.keys), columns)
-    picked = table.source.fold(pick, partial(_joined, None if in_memory else MAX_LISTED))
+    picked = sample.source.fold(pick, partial(_joined, None if in_memory else MAX_LISTED))
     assert picked is not None
     found, cells = picked.keyed.reset_index(drop=True), picked.cells
 
     number = pd.Index(clashes.keys).get_indexer(found["key"]) + 1
     agreeing = found.groupby(["key", "label"])["key"].transform("size")
     # Of labels that are as common as each other, the first class wins, or else the lowest hash.
-    strata = layout.format.strata(cells[layout.label], table.census)
+    strata = layout.kind.strata(cells[layout.label], sample.census)
     ranked = found.iloc[np.lexsort([found["label"], strata, -agreeing])].reset_index(names="row")
     commonest = ranked.groupby("key")["row"].first()[found["key"]].to_numpy()
     score = 1 - (agreeing / found.groupby("key")["key"].transform("size")).to_numpy(float)
-    grades = Grades.of_suspects(score, cells[layout.label].to_numpy(object)[commonest]).to_frame(
-        cells[layout.label], layout.format
-    )
+    labels, status = cells[layout.label], np.full(len(score), SUSPECT)
+    grades = grades_frame(labels, layout.kind, labels.to_numpy(object)[commonest], score, status)
     order = np.lexsort([*(as_text(cells[name]) for name in reversed(layout.ids)), -score, number])
     rows = Listing(grades, cells, found["key"].to_numpy()).take(order)
-    n_blank = table.census.n_labelled - picked.n_compared
+    n_blank = sample.census.n_labelled - picked.n_compared
     return ConflictSearch(
         clashes.n_keys, clashes.n_rows, picked.n_compared, n_blank, rows, number[order]
     )
 
 
-def find_copies(table: Table, left_out: Collection[Hashable]) -> Copies:
+def _find_copies(sample: Sample, left_out: Collection[Hashable]) -> Copies:
     """A copy may have been made at another time, so dates count only if there is nothing else."""
-    usable = [column for column in table.features if column.name not in left_out]
+    usable = [column for column in sample.features if column.name not in left_out]
     columns = [column for column in usable if column.role != "date"] or usable
     if not columns:
         raise LabelAuditError("There is no usable feature to compare rows by.", "no_features")
     names = [column.name for column in columns]
     texts, images = ([c for c in columns if c.role == role] for role in ("text", "image"))
-    encoder = Encoder(table.sample.rows, [c for c in columns if c not in (*texts, *images)])
+    encoder = Encoder(sample.rows, [c for c in columns if c not in (*texts, *images)])
     width = encoder.width + _TEXT_WIDTH * len(texts) + OUTLINE_WIDTH * len(images)
-    _require_room(table.census.n_rows, width)
-    weight, folder = np.sqrt(max(1, len(encoder.blocks))), table.origin.folder
+    _require_room(sample.census.n_rows, width)
+    weight, folder = np.sqrt(max(1, len(encoder.blocks))), sample.origin.folder
 
     def of_chunk(chunk: pd.DataFrame, _: None) -> list[tuple[Array, Array]]:
         rows = chunk[has_any_value(chunk, names)]
@@ -199,9 +218,9 @@ def find_copies(table: Table, left_out: Collection[Hashable]) -> Copies:
         is_readable = np.isfinite(matrix).all(axis=1)
         return [(hash_rows(rows, names)[is_readable], matrix[is_readable])]
 
-    keys, matrix = map(np.concatenate, zip(*table.source.fold(of_chunk, add) or [], strict=True))
+    keys, matrix = map(np.concatenate, zip(*sample.source.fold(of_chunk, add) or [], strict=True))
     keys, first = np.unique(keys, return_index=True)
-    group = copy_groups(matrix[first], table.n_jobs)
+    group = copy_groups(matrix[first], sample.n_jobs)
     return Copies(names, keys, keys[np.unique(group, return_index=True)[1][group]])
 
 

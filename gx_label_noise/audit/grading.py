@@ -1,196 +1,193 @@
-"""From a model's evidence to each row's score, status and suggested label."""
+"""What the user adds to a model's scores: a threshold, who made the labels, and any review."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from operator import add
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.audit.model import ChunkScores, Model
-from gx_label_noise.choices import DOUBTFUL, STATUSES, SUSPECT, TRUSTED, UNASSESSED
+from gx_label_noise.audit.model import LabelModel
+from gx_label_noise.audit.sample import Sample
+from gx_label_noise.choices import SUSPECT, UNASSESSED
 from gx_label_noise.data.keys import hash_rows
-from gx_label_noise.data.labels import LabelFormat
 from gx_label_noise.data.layout import Layout
+from gx_label_noise.data.places import identity_of
+from gx_label_noise.data.values import stack
+from gx_label_noise.declaring import as_paths
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.base import statuses
-from gx_label_noise.kinds.judging import Judgement
+from gx_label_noise.detectors.base import RowScores
+from gx_label_noise.detectors.rates import peoples_chance
+from gx_label_noise.options import Options
 from gx_label_noise.review.decisions import Decisions
-from gx_label_noise.review.listing import Listing, priority
-from gx_label_noise.review.recalibration import Recalibration, Scored, peoples_chance
+from gx_label_noise.review.files import decisions_on
+from gx_label_noise.review.listing import Listing, grades_frame, priority
+from gx_label_noise.review.recalibration import Recalibration, best_threshold
 
-
-class Grades(NamedTuple):
-    """For every row: its score, its position in `STATUSES`, and any other label to suggest.
-
-    Attributes:
-        suggests, proposal: Whether there is one, and that label.
-        details: Further columns that say what is wrong, for the rows that have a suggestion.
-    """
-
-    score: Array
-    status: Array
-    suggests: Array
-    proposal: Array
-    details: Mapping[str, Array] = {}
-
-    @classmethod
-    def of_suspects(cls, score: Array, proposal: Array) -> "Grades":
-        return cls(score, np.full(len(score), SUSPECT), np.ones(len(score), bool), proposal)
-
-    def take(self, places: Array) -> "Grades":
-        details = {name: values[places] for name, values in self.details.items()}
-        return Grades(
-            self.score[places],
-            self.status[places],
-            self.suggests[places],
-            self.proposal[places],
-            details,
-        )
-
-    def to_frame(self, labels: pd.Series, format: LabelFormat) -> pd.DataFrame:
-        """label, suggested_label, score, status and any details. A row with no suggestion keeps its label."""
-        values = np.where(self.suggests, self.proposal, labels.to_numpy(object))
-        columns = {
-            "label": labels.array,
-            "suggested_label": format.suggestions(pd.Series(values, dtype=object), labels).array,
-            "score": self.score,
-            "status": np.array(STATUSES, object)[self.status],
-            **self.details,
-        }
-        return pd.DataFrame(columns).set_axis(labels.index)
-
-
-class ChunkResult(NamedTuple):
-    """A chunk's grades, with the judgement on its assessed rows once a review has had its say."""
-
-    grades: Grades
-    assessed: Array
-    judgement: Judgement
-    n_novel: int
-    rows_per_line: Array
-    n_confirmed: int
-    n_rejected: int
+_SAMPLED_ROWS = 4000
+"""Unreviewed rows that stand for all the others. Their mean score is then good to half a point."""
 
 
 @dataclass(frozen=True, eq=False)
 class Grader:
-    """Applies a threshold, a review and what was learnt from it. It goes to each chunk, wherever that is.
+    """Turns scores into statuses and suggested labels. It goes to each chunk, wherever that is.
 
     Attributes:
+        learnt: What the review teaches about the rows that nobody reviewed.
         counts_ambiguous: Whether scores take ambiguous rows to hold errors.
     """
 
-    model: Model
+    model: LabelModel
     layout: Layout
     threshold: float
     decisions: Decisions | None
     learnt: Recalibration | None
-    labelled_by: str | None
     counts_ambiguous: bool
 
-    def grade(self, chunk: pd.DataFrame, scores: ChunkScores) -> ChunkResult:
-        """`scores` are the model's, of this chunk."""
-        assessed, judgement = scores.assessed, scores.judgement
+    def graded(self, chunk: pd.DataFrame, scores: RowScores) -> RowScores:
+        """The model's `scores` of a chunk, once people's errors and the review have had their say."""
         if self.learnt is not None:
-            judgement = _recalibrated(judgement, self.learnt)
+            scores = self.learnt.applied(scores)
         elif self.counts_ambiguous:
-            judgement = _with_peoples_errors(judgement)
+            score, firm = (peoples_chance(each, scores.support) for each in scores[:2])
+            scores = scores._replace(score=score, firm_score=firm, plain_score=scores.score)
         if self.decisions is None:
-            grades = self._grades(assessed, judgement)
-            return ChunkResult(grades, assessed, judgement, scores.n_novel, np.zeros(0, int), 0, 0)
+            return scores
 
         matches = self.decisions.match(chunk, self.layout)
-        right, wrong = matches.settled[assessed], matches.rejected[assessed]
-        proposal = judgement.proposal.copy()
-        chosen = self.decisions.chosen[matches.line[assessed][wrong]]
-        proposal[wrong] = self.model.judge.corrected(proposal[wrong], chosen)
-        judgement = _overruled(judgement, right, wrong)._replace(proposal=proposal)
-        return ChunkResult(
-            self._grades(assessed, judgement),
-            *scores._replace(judgement=judgement),
-            self.decisions.rows_per_line(matches),
-            int(right.sum()),
-            int(wrong.sum()),
+        right, wrong = matches.settled[scores.assessed], matches.rejected[scores.assessed]
+        chosen = self.decisions.chosen[matches.line[scores.assessed][wrong]]
+        alternative = scores.alternative.copy()
+        alternative[wrong] = self.model.judge.corrected(alternative[wrong], chosen)
+        return scores._replace(
+            score=np.select([right, wrong], [0, 1], scores.score),
+            plain_score=np.select([right, wrong], [0, 1], scores.chance_score),
+            firm_score=np.select([right, wrong], [0, np.inf], scores.firm_score),
+            support=np.select([right, wrong], [1, 0], scores.support),
+            log_ratio=np.select([right, wrong], [-np.inf, np.inf], scores.log_ratio),
+            alternative=alternative,
+            keeps_label=(scores.keeps_label | right) & ~wrong,
         )
 
-    def grades_of(self, chunk: pd.DataFrame) -> Grades:
-        return self.grade(chunk, self.model.score(chunk)).grades
+    def status(self, graded: RowScores) -> Array:
+        return graded.status(self.threshold, self.model.doubtful_above)
 
-    def frame(self, chunk: pd.DataFrame, grades: Grades) -> pd.DataFrame:
-        return grades.to_frame(chunk[self.layout.label], self.layout.format)
+    def frame(self, chunk: pd.DataFrame, scores: RowScores | None = None) -> pd.DataFrame:
+        """For every row of a chunk: label, suggested_label, score and status, and details beside a suggestion."""
+        graded = self.graded(chunk, self.model.score(chunk) if scores is None else scores)
+        labels, status = chunk[self.layout.label], self.status(graded)
+        suggests = ~graded.keeps_label | (status == SUSPECT)
 
-    def listing(self, chunk: pd.DataFrame, graded: ChunkResult, chosen: Array) -> Listing:
+        def of_every_row(
+            values: Array, otherwise: Any, chosen: Array | slice = slice(None)
+        ) -> Array:
+            whole = np.full(len(chunk), otherwise, object if values.dtype == object else None)
+            whole[np.flatnonzero(graded.assessed)[chosen]] = values[chosen]
+            return whole
+
+        details = {
+            name: of_every_row(values, None if values.dtype == object else np.nan, suggests)
+            for name, values in graded.details.items()
+        }
+        suggested = of_every_row(
+            graded.alternative.astype(object), labels.to_numpy(object), suggests
+        )
+        figures = of_every_row(graded.score, np.nan), of_every_row(status, UNASSESSED)
+        return grades_frame(labels, self.layout.kind, suggested, *figures).assign(**details)
+
+    def listing(self, chunk: pd.DataFrame, graded: RowScores, chosen: Array) -> Listing:
         """The `chosen` ones of the assessed rows, each with its likeliest other label."""
-        places = np.flatnonzero(graded.assessed)[chosen]
-        cells, grades = chunk.iloc[places], graded.grades.take(places)
-        details = {name: values[chosen] for name, values in graded.judgement.details.items()}
-        alternative = self.frame(cells, grades._replace(suggests=np.ones(len(places), bool)))
-        frame = self.frame(cells, grades._replace(details=details))
-        frame = frame.assign(alternative_label=alternative["suggested_label"].array)
+        cells, kind, status = chunk[graded.assessed][chosen], self.layout.kind, self.status(graded)
+        labels, other = cells[self.layout.label], graded.alternative[chosen].astype(object)
+        keeps = (graded.keeps_label & (status != SUSPECT))[chosen]
+        suggested = np.where(keeps, labels.to_numpy(object), other)
+        frame = grades_frame(labels, kind, suggested, graded.score[chosen], status[chosen]).assign(
+            **{name: values[chosen] for name, values in graded.details.items()},
+            alternative_label=kind.suggestions(pd.Series(other, dtype=object), labels).array,
+        )
         return Listing(frame, cells, hash_rows(cells, self.layout.content))
 
-    def worst(self, chunk: pd.DataFrame, graded: ChunkResult, most: int | None) -> Listing:
+    def worst(self, chunk: pd.DataFrame, graded: RowScores, most: int | None) -> Listing:
         """A chunk's worst rows, suspect or not."""
-        suspect = graded.grades.status[graded.assessed] == SUSPECT
-        rank = priority(graded.judgement.score, suspect)
+        rank = priority(graded.score, self.status(graded) == SUSPECT)
         least = np.sort(rank)[-most] if most and len(rank) > most else -np.inf
         return self.listing(chunk, graded, rank >= least).worst(most, self.layout.ids)
 
-    def _grades(self, assessed: Array, judgement: Judgement) -> Grades:
-        figures = judgement.score, judgement.firm_score, judgement.support
-        status = statuses(*figures, self.threshold, self.model.doubtful_above)
-        if judgement.cleared is not None:
-            status[judgement.cleared & (status == DOUBTFUL)] = TRUSTED
-        suggests = judgement.suggests | (status == SUSPECT)
 
-        def of_every_row(values: Array, otherwise: Any, rows: Array = assessed) -> Array:
-            whole = np.full(len(rows), otherwise, object if otherwise is None else None)
-            whole[rows] = values
-            return whole
-
-        with_suggestion = of_every_row(suggests, False)
-        return Grades(
-            score=of_every_row(judgement.score, np.nan),
-            status=of_every_row(status, UNASSESSED),
-            suggests=with_suggestion,
-            proposal=of_every_row(judgement.proposal, None),
-            details={
-                name: of_every_row(
-                    values[suggests], None if values.dtype == object else np.nan, with_suggestion
-                )
-                for name, values in judgement.details.items()
-            },
-        )
+def _counts_ambiguous_rows(labelled_by: str | None, reads_media: bool) -> bool:
+    """Whether the estimate and the suspects take ambiguous rows to hold errors."""
+    return reads_media if labelled_by is None else labelled_by != "records"
 
 
-def as_scored(judgement: Judgement) -> Scored:
-    """For a recalibration. Rows that belong to no one part all share a stratum."""
-    strata = np.zeros(len(judgement.score), int) if judgement.part is None else judgement.part
-    return Scored(judgement.score, judgement.support, strata)
-
-
-def _recalibrated(judgement: Judgement, learnt: Recalibration) -> Judgement:
-    rows = as_scored(judgement)
-    score = learnt.applied(rows)
-    firm_score = learnt.applied(rows._replace(score=judgement.firm_score))
-    return judgement._replace(score=score, firm_score=firm_score, log_ratio=learnt.log_ratio(score))
-
-
-def _with_peoples_errors(judgement: Judgement) -> Judgement:
-    firm_score = peoples_chance(judgement.firm_score, judgement.support)
-    return judgement._replace(
-        score=judgement.peoples_score, firm_score=firm_score, plain_score=judgement.score
+def grader_for(sample: Sample, model: LabelModel, options: Options) -> Grader:
+    """The user's own threshold comes first, then one learnt from a review, then the method's."""
+    decisions, threshold, learnt = decisions_for(sample, options), model.threshold, None
+    # In a spot check, any other class makes a label wrong.
+    if decisions is not None and decisions.draw is None and model.judge.choices:
+        decisions.require_classes([*sample.census.class_counts, *model.judge.choices])
+    by_people = model.weighs_ambiguity and _counts_ambiguous_rows(
+        options.labelled_by, model.reads_media
     )
+    if decisions is not None:
+        learnt = sample.once(
+            (model, decisions, by_people), _learn, sample, model, decisions, by_people
+        )
+    if options.threshold is not None:
+        threshold = options.threshold
+    elif "threshold" not in (options.method_params or {}):
+        if learnt is not None:
+            threshold = learnt.threshold
+        elif by_people:
+            threshold = sample.once((model, "threshold"), _peoples_threshold, sample, model)
+    return Grader(model, sample.layout, threshold, decisions, learnt, by_people)
 
 
-def _overruled(judgement: Judgement, right: Array, wrong: Array) -> Judgement:
-    """The judgement, with some labels known to be right and some known to be wrong."""
-    return judgement._replace(
-        score=np.select([right, wrong], [0, 1], judgement.score),
-        plain_score=np.select([right, wrong], [0, 1], judgement.chance_score),
-        firm_score=np.select([right, wrong], [0, np.inf], judgement.firm_score),
-        support=np.select([right, wrong], [1, 0], judgement.support),
-        log_ratio=np.select([right, wrong], [-np.inf, np.inf], judgement.log_ratio),
-        suggests=(judgement.suggests & ~right) | wrong,
+def decisions_for(sample: Sample, options: Options) -> Decisions | None:
+    """The reviews of a table's rows, read once for all its checks."""
+    if options.review is None:
+        return None
+    key = "review", options.allow_unknown_ids, *map(identity_of, as_paths("review", options.review))
+    table = sample.origin, sample.source, sample.layout, sample.census.class_counts
+    return sample.once(key, decisions_on, options, *table)
+
+
+def _peoples_threshold(sample: Sample, model: LabelModel) -> float:
+    """The default for suspects where ambiguous rows hold errors, and no review says how many."""
+    scores = model.score(sample.rows.iloc[:_SAMPLED_ROWS])
+    return best_threshold(peoples_chance(scores.score, scores.support))
+
+
+def _learn(
+    sample: Sample, model: LabelModel, decisions: Decisions, by_people: bool
+) -> Recalibration | None:
+    """None where the model has no rate to recalibrate, or there is nothing to learn from or for."""
+    if model.noise_rate is None or not model.noise_rate.known:
+        return None
+    layout = sample.layout
+    parts = sample.source.fold(
+        lambda chunk, _: [chunk[decisions.match(chunk, layout).decided]], add
+    )
+    as_seen = stack(parts or [sample.rows.iloc[:0]]).copy()
+    matches = decisions.match(as_seen, layout)
+    as_seen[layout.label] = pd.array(decisions.seen[matches.line], object)
+    others = sample.rows.iloc[: _SAMPLED_ROWS + len(as_seen)]
+    others = others[~decisions.match(others, layout).decided]
+    if as_seen.empty or others.empty:
+        return None
+    reviewed, rest, wrong = (
+        model.score(as_seen),
+        model.score(others),
+        decisions.rejects[matches.line],
+    )
+    if not len(reviewed.score) or not len(rest.score):
+        return None
+    return Recalibration.fit(
+        reviewed,
+        wrong[reviewed.assessed],
+        rest,
+        n_rest=max(model.judge.n_judgeable(sample.census) - len(as_seen), len(rest.score)),
+        n_corrected=int(np.sum(wrong & matches.settled)) + decisions.n_dropped(matches),
+        n_strata=max(1, len(model.judge.parts)),
+        prior_rate=model.judge.prior_rate,
+        by_people=by_people,
     )

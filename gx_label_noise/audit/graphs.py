@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import partial
 from inspect import signature
 from operator import add
@@ -11,14 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.audit.grading import Grades
-from gx_label_noise.audit.model import Model
-from gx_label_noise.audit.sample import Table
-from gx_label_noise.audit.screening import Screening, columns_to_ignore
+from gx_label_noise.audit.model import LabelModel
+from gx_label_noise.audit.sample import Sample
+from gx_label_noise.audit.screening import columns_to_ignore
+from gx_label_noise.choices import SUSPECT
 from gx_label_noise.data.classes import Classes
+from gx_label_noise.data.labels import classes_of
 from gx_label_noise.data.source import table_changed
 from gx_label_noise.detectors.arrays import MAX_CELLS, Array, hash_matrix, look_up, mix
-from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, DOUBTFUL_ABOVE, Detector, Evidence
+from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, DOUBTFUL_ABOVE, Detector, RowScores
 from gx_label_noise.detectors.cleaning import corrupt_labels
 from gx_label_noise.detectors.cut_edge import CutEdgeDetector
 from gx_label_noise.detectors.cut_weight import Separability, separability
@@ -26,21 +26,23 @@ from gx_label_noise.detectors.graphs.build import build_graph
 from gx_label_noise.detectors.graphs.graph import Graph
 from gx_label_noise.detectors.learners.rows import Features
 from gx_label_noise.detectors.parallel import run_all
+from gx_label_noise.detectors.rates import NoiseRate
 from gx_label_noise.errors import LabelAuditError, require_parameters
 from gx_label_noise.features.encoding import Encoder
 from gx_label_noise.features.training import Inputs
-from gx_label_noise.kinds.classes.judge import ClassJudge
-from gx_label_noise.kinds.classes.rows import classes_of
-from gx_label_noise.kinds.judging import Judgement
+from gx_label_noise.findings import Finding
+from gx_label_noise.kinds.class_judge import ClassJudge
 from gx_label_noise.naming import option
 from gx_label_noise.options import Options
 from gx_label_noise.progress import tracked
-from gx_label_noise.results.findings import Finding
-from gx_label_noise.review.listing import Listing
+from gx_label_noise.review.listing import Listing, grades_frame
 from gx_label_noise.wording import count_of
 
 MAX_GRAPH_ROWS = 1_000_000
 _MAX_REPEATED_CELLS = 25_000_000
+
+_LEAST_GRAPH_ROWS = 20
+"""The cut edge weight of a smaller batch is mostly chance, so a report leaves it out."""
 
 
 class Points(NamedTuple):
@@ -52,43 +54,57 @@ class Points(NamedTuple):
     is_whole: bool
 
 
-def sample_points(table: Table) -> Points:
+def sample_points(sample: Sample) -> Points:
     """The sample with its repeats, which a graph carries at no cost, on the screened columns."""
 
     def expand() -> Points:
-        sample, matrix, codes = table.encoded
-        used = table.encoder.without(columns_to_ignore(table).left_out)
-        matrix = table.encoder.select(matrix, used.blocks)
+        drawn, matrix, codes = sample.encoded
+        used = sample.encoder.without(columns_to_ignore(sample).left_out)
+        matrix = sample.encoder.select(matrix, used.blocks)
         most = min(MAX_GRAPH_ROWS, _MAX_REPEATED_CELLS // matrix.shape[1])
-        origin = sample.repeats(codes, max(most, table.max_fit_rows))
-        whole = table.sample.is_whole and len(origin) == sample.copies.sum()
+        origin = drawn.repeats(codes, max(most, sample.options.max_fit_rows))
+        whole = sample.drawn.is_whole and len(origin) == drawn.copies.sum()
         return Points(matrix[origin], codes[origin], origin, bool(whole))
 
-    return table.once("sample points", expand)
+    return sample.once("sample points", expand)
 
 
-def shared_graph(table: Table, points: Points, kind: str, params: Mapping[str, Any]) -> Graph:
+def shared_graph(sample: Sample, points: Points, kind: str, params: Mapping[str, Any]) -> Graph:
     """One graph for every check that asks for the same one."""
     defaults = signature(build_graph).parameters
     shape = {name: params.get(name, defaults[name].default) for name in ("metric", "n_neighbors")}
-    build = partial(build_graph, points.matrix, kind, approximate=None, n_jobs=table.n_jobs)
-    return table.once(("graph", points.is_whole, kind, *shape.values()), lambda: build(**shape))
+    build = partial(build_graph, points.matrix, kind, approximate=None, n_jobs=sample.n_jobs)
+    return sample.once(("graph", points.is_whole, kind, *shape.values()), lambda: build(**shape))
 
 
-def separability_of(table: Table, options: Options) -> Separability:
+def separability_of(sample: Sample, options: Options) -> Separability:
+    sample.kind.require_classes_for("The cut edge weight")
+    sample.require_enough_labels(options.max_unassessed)
+    sample.require_assessed(sample.n_graph_rows, sample.findings, options.max_unassessed)
     params = dict(options.separability_params or {})
     allowed = signature(separability).parameters.keys() - {"X", "y", "graph", "weights"}
     require_parameters(option("separability_params"), params, allowed)
 
     def measure() -> Separability:
-        points = sample_points(table)
-        graph = shared_graph(table, points, options.graph, params)
-        labels = classes_of(table.census).values[points.codes]
+        points = sample_points(sample)
+        graph = shared_graph(sample, points, options.graph, params)
+        labels = classes_of(sample.census).values[points.codes]
         seeded_params = {"random_state": options.random_state, **params}
         return separability(points.matrix, labels, graph, options.weights, **seeded_params)
 
     key = "separability", options.graph, options.weights, repr(sorted(params.items()))
-    return table.once(key, measure)
+    return sample.once(key, measure)
+
+
+def has_a_graph(sample: Sample, options: Options) -> bool:
+    """Not every kind of label has one, and a batch may have too few classes or features."""
+    if options.reference is not None and sample.census.n_rows < _LEAST_GRAPH_ROWS:
+        return False
+    try:
+        sample.kind.require_classes_for("A graph")
+        return options.reference is None or separability_of(sample, options) is not None
+    except LabelAuditError:
+        return False
 
 
 def graph_findings(found: Separability) -> list[Finding]:
@@ -101,49 +117,49 @@ def graph_findings(found: Separability) -> list[Finding]:
     return [Finding("repeated_rows", message)]
 
 
-def most_cut_rows(table: Table, options: Options) -> Listing:
+def most_cut_rows(sample: Sample, options: Options) -> Listing:
     """The sampled rows that the cut edge test suspects most: where to look when J/(I+J) is high."""
-    points = sample_points(table)
-    graph = shared_graph(table, points, options.graph, options.separability_params or {})
+    points = sample_points(sample)
+    graph = shared_graph(sample, points, options.graph, options.separability_params or {})
     present, codes = np.unique(points.codes, return_inverse=True)
     found = CutEdgeDetector(graph=graph).fit(points.matrix, codes)
 
     suspects = np.flatnonzero(found.suspect_)
     suspects = suspects[np.unique(points.origin[suspects], return_index=True)[1]]
-    sample = table.encoded.sample.take(points.origin[suspects])
-    proposals = classes_of(table.census).values[present[found.suggested_labels_[suspects]]]
-    grades = Grades.of_suspects(found.scores_[suspects], proposals)
-    frame = grades.to_frame(sample.rows[table.layout.label], table.layout.format)
-    return Listing(frame, sample.rows, sample.keys).worst(None, table.layout.ids)
+    drawn = sample.encoded.drawn.take(points.origin[suspects])
+    proposals = classes_of(sample.census).values[present[found.suggested_labels_[suspects]]]
+    labels, status = drawn.rows[sample.layout.label], np.full(len(suspects), SUSPECT)
+    frame = grades_frame(labels, sample.kind, proposals, found.scores_[suspects], status)
+    return Listing(frame, drawn.rows, drawn.keys).worst(None, sample.layout.ids)
 
 
 _SPLITS = 12
 """Enough random halves or batches to know a standard deviation to about a fifth."""
 
 
-def weight_of_batches(table: Table, weight: float, batch_size: int) -> tuple[float, float]:
+def weight_of_batches(sample: Sample, weight: float, batch_size: int) -> tuple[float, float]:
     """The mean and standard deviation in batches of that size. `weight` is the table's own."""
-    points, generator = sample_points(table), np.random.default_rng(table.random_state)
+    points, generator = sample_points(sample), np.random.default_rng(sample.options.random_state)
     if batch_size >= len(points.codes) / 2:
-        return weight, _spread_between_tables(table) * max(
-            1, table.census.n_rows / batch_size
+        return weight, _spread_between_tables(sample) * max(
+            1, sample.census.n_rows / batch_size
         ) ** 0.5
 
     weights = []
     for _ in tracked(range(4 * _SPLITS if batch_size <= 1000 else _SPLITS), "Drawing batches"):
         rows = generator.choice(len(points.codes), batch_size, replace=False)
         if np.ptp(points.codes[rows]):
-            batch = separability(points.matrix[rows], points.codes[rows], n_jobs=table.n_jobs)
+            batch = separability(points.matrix[rows], points.codes[rows], n_jobs=sample.n_jobs)
             weights.append(batch.cut_edge_weight)
     return float(np.mean(weights)), float(np.std(weights, ddof=1))
 
 
-def _spread_between_tables(table: Table) -> float:
+def _spread_between_tables(sample: Sample) -> float:
     """The standard deviation of the difference between two tables of this size.
 
     Two halves of one table differ by sqrt(2) times that.
     """
-    points, generator = sample_points(table), np.random.default_rng(table.random_state)
+    points, generator = sample_points(sample), np.random.default_rng(sample.options.random_state)
 
     def weight_of(half: Array) -> float:
         return separability(points.matrix[half], points.codes[half], n_jobs=1).cut_edge_weight
@@ -151,43 +167,36 @@ def _spread_between_tables(table: Table) -> float:
     gaps, n_splits = [], _SPLITS if len(points.codes) <= 5000 else _SPLITS // 2
     for _ in tracked(range(n_splits), "Splitting the table"):
         order = np.lexsort((generator.random(len(points.codes)), points.codes))
-        first, second = run_all(weight_of, (order[::2], order[1::2]), table.n_jobs)
+        first, second = run_all(weight_of, (order[::2], order[1::2]), sample.n_jobs)
         gaps.append(first - second)
     return float(np.sqrt(np.mean(np.square(gaps)) / 2))
 
 
-def weight_with_errors(table: Table, graph: str, share: float, seed: int) -> float:
+def weight_with_errors(sample: Sample, graph: str, share: float, seed: int) -> float:
     """The table's own weight once `share` of its labels are flipped at random."""
-    points = sample_points(table)
+    points = sample_points(sample)
     flipped = corrupt_labels(points.codes, share, random_state=seed)
     return separability(
-        points.matrix, flipped, shared_graph(table, points, graph, {})
+        points.matrix, flipped, shared_graph(sample, points, graph, {})
     ).cut_edge_weight
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _Lookup(ClassJudge):
-    """Finds each row's evidence again by the row's values, among the sorted `keys` of all rows."""
-
-    keys: Array
-    evidence: Evidence
-
-    def judge(self, features: Features, labels: pd.Series) -> Judgement:
-        codes = self.classes.codes(labels)
-        place = look_up(self.keys, _keys(features.matrix, codes))
-        if (place < 0).any():
-            raise table_changed()
-        evidence = Evidence(*(values[place] for values in self.evidence))
-        return self._judgement(evidence, codes, np.zeros(len(codes)))
+def _look_up_scores(keys: Array, scores: RowScores, features: Features, codes: Array) -> RowScores:
+    """The papers' methods judge only the rows that they saw. Each is found again among their sorted `keys`."""
+    place = look_up(keys, _keys(features.matrix, codes))
+    if (place < 0).any():
+        raise table_changed()
+    return scores.take(place)
 
 
-def fit_transductive(table: Table, screening: Screening, detector: Detector) -> Model:
-    params, encoder = detector.get_params(), table.encoder.without(screening.left_out)
+def fit_transductive(sample: Sample, detector: Detector) -> LabelModel:
+    screening = columns_to_ignore(sample)
+    params, encoder = detector.get_params(), sample.encoder.without(screening.left_out)
     threshold = params.get("theta2", params.get("threshold", DEFAULT_THRESHOLD))
-    points = table.once("all points", _all_points, table, encoder)
+    points = sample.once("all points", _all_points, sample, encoder)
     approximate = False
     if "graph" in params:
-        graph = shared_graph(table, points, params["graph"], params)
+        graph = shared_graph(sample, points, params["graph"], params)
         approximate = graph.approximate
         detector.set_params(graph=graph)
     present, codes = np.unique(points.codes, return_inverse=True)
@@ -204,19 +213,21 @@ def fit_transductive(table: Table, screening: Screening, detector: Detector) -> 
     n_suspects, n_past_budget = (found.firm_score > threshold).sum(), 0
     if params.get("n_suspects", "auto") != "auto" and n_suspects == detector.suspect_.sum():
         n_past_budget = int((found.score > threshold).sum() - n_suspects)
-    evidence = Evidence(*(values[order[first]] for values in found))
-    classes, format = classes_of(table.census), table.layout.format
-    return Model(
-        label=table.layout.label,
+    score, no_rate = (
+        partial(_look_up_scores, keys, found.take(order[first])),
+        NoiseRate(0.0, 0.0, 1.0, False),
+    )
+    return LabelModel(
+        label=sample.layout.label,
         inputs=Inputs(encoder),
-        judge=_Lookup(format=format, classes=classes, keys=keys, evidence=evidence),
+        judge=ClassJudge.of(classes_of(sample.census), score, kind=sample.kind, noise_rate=no_rate),
         left_out=screening.left_out,
         threshold=threshold,
         doubtful_above=params.get("theta1", DOUBTFUL_ABOVE),
         n_fitted=len(codes),
         approximate=approximate,
         n_past_budget=n_past_budget,
-        findings=(*screening.findings, *_findings(table, n_past_budget, ran_out)),
+        findings=(*screening.findings, *_findings(sample, n_past_budget, ran_out)),
     )
 
 
@@ -224,8 +235,8 @@ def _keys(matrix: Array, codes: Array) -> Array:
     return mix(hash_matrix(matrix), codes)
 
 
-def _findings(table: Table, n_past_budget: int, ran_out: bool) -> Iterator[Finding]:
-    yield from table.kind.on_unjudgeable(table.census)
+def _findings(sample: Sample, n_past_budget: int, ran_out: bool) -> Iterator[Finding]:
+    yield from sample.kind.on_unjudgeable(sample.census)
     if ran_out:
         message = (
             "The margin solver reached its time_limit, so these suspects are its best so far and may "
@@ -238,23 +249,23 @@ def _findings(table: Table, n_past_budget: int, ran_out: bool) -> Iterator[Findi
             "on the wrong side of the margin."
         )
         yield Finding("list_cut", message)
-    if table.layout.group is not None or table.layout.probabilities:
+    if sample.layout.group is not None or sample.layout.probabilities:
         message = f"Only the consensus method uses {option('group_column')} and {option('probability_columns')}."
         yield Finding("unused_option", message)
 
 
-def _all_points(table: Table, encoder: Encoder) -> Points:
-    if (points := sample_points(table)).is_whole:
+def _all_points(sample: Sample, encoder: Encoder) -> Points:
+    if (points := sample_points(sample)).is_whole:
         return points
     most = min(MAX_GRAPH_ROWS, MAX_CELLS // encoder.width)
-    if table.census.n_rows > most:
+    if sample.census.n_rows > most:
         raise LabelAuditError(
             f"This method holds every row in memory, and at this width takes at most {most:,}; the "
-            f"table has {table.census.n_rows:,}. Use the default method, which takes any number.",
+            f"table has {sample.census.n_rows:,}. Use the default method, which takes any number.",
             "too_large",
         )
-    encode = partial(_encode, table.layout.label, classes_of(table.census), encoder)
-    matrices, codes = zip(*table.source.fold(encode, add) or [], strict=True)
+    encode = partial(_encode, sample.layout.label, classes_of(sample.census), encoder)
+    matrices, codes = zip(*sample.source.fold(encode, add) or [], strict=True)
     return Points(np.concatenate(matrices), np.concatenate(codes), np.zeros(0, int), True)
 
 

@@ -18,8 +18,8 @@ from gx_label_noise.data.values import as_numbers, as_seconds, as_text
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.features.roles import WIDE_ROLES, Column, is_named_for_the_record
 from gx_label_noise.features.training import TrainingRows
-from gx_label_noise.kinds.judging import Fit
-from gx_label_noise.kinds.suspicion import LIKELY, POSSIBLE, UNLIKELY, QuickGuess, Suspicion
+from gx_label_noise.kinds.guess import LIKELY, POSSIBLE, UNLIKELY, QuickGuess, Suspicion
+from gx_label_noise.kinds.judge import Fit
 from gx_label_noise.wording import agreeing, name_some, percent, spell
 
 _EPOCHS = ((1e9, 2.2e9), (1e12, 2.2e12))
@@ -75,14 +75,12 @@ class Spot(NamedTuple):
 def find_hotspots(training: TrainingRows, guess: QuickGuess, fit: Fit) -> list[Suspicion]:
     """The likeliest first. `fit` has every column of `training`."""
     records = [column.name for column in training.features if _is_a_record(training, column)]
-    measurements = [
-        c.name for c in training.features if c.role == "number" and c.name not in records
-    ]
-    measurements.sort(key=lambda name: -round(guess.importance(name), 6))
+    numbers = (c.name for c in training.features if c.role == "number" and c.name not in records)
+    measurements = guess.by_importance(numbers)
     scanned = {*records, *training.levels, *measurements[:_MOST_MEASUREMENTS]}
     gaps = _gaps(training)
     n_tests, raised = len(scanned) + len(gaps), []
-    labels = pd.factorize(training.layout.format.keys(training.labels), sort=True)[0]
+    labels = training.codes
     has_commonest_label = labels == np.bincount(labels).argmax()
 
     for column in (column for column in training.features if column.name in scanned):
@@ -156,8 +154,7 @@ def _has_many_levels(training: TrainingRows, name: Hashable) -> bool:
 
 
 def _have_one_label(training: TrainingRows, rows: Array, least: float = _ONE_LABEL) -> bool:
-    labels = pd.Series(training.layout.format.keys(training.labels[rows]))
-    return bool(labels.value_counts().max() >= least * rows.sum())
+    return bool(np.bincount(training.codes[rows]).max() >= least * rows.sum())
 
 
 def _mix_gap(groups: Array, rows: Array, most_by_chance: float = 1.0) -> float:

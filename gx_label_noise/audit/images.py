@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from operator import or_
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,8 +20,8 @@ from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.hub import IMAGES
 from gx_label_noise.features.pretrained import Known, Pictures
+from gx_label_noise.findings import Finding
 from gx_label_noise.naming import setting
-from gx_label_noise.results.findings import Finding
 from gx_label_noise.wording import name_some, not_assessed
 
 _NAMED = 20
@@ -39,7 +40,8 @@ def how_to_encode(names: Sequence[Hashable]) -> str:
     )
 
 
-class Unreadable(NamedTuple):
+@dataclass(frozen=True)
+class Unreadable:
     """How many images cannot be read, and the first of them by name, each with its problem."""
 
     n_images: int = 0
@@ -56,7 +58,7 @@ class Unreadable(NamedTuple):
         described = [f"that of row {names[place]} {problem}" for place, _, problem in problems]
         return cls(len(described), tuple(sorted(described)[:_NAMED]))
 
-    def plus(self, other: "Unreadable") -> "Unreadable":
+    def __add__(self, other: "Unreadable") -> "Unreadable":
         named = sorted(self.named + other.named)[:_NAMED]
         return Unreadable(self.n_images + other.n_images, tuple(named))
 

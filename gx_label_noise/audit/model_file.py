@@ -1,7 +1,7 @@
 """The saved model: a zip archive of JSON and plain numbers. Opening one runs none of its content.
 
 `model.json` is a tree of values. Arrays are spans of `arrays.bin`, and an object is the fields that its
-class declares with `@saved`. Those names are the format: to change one, add a migration here.
+class declares with `@saved`. Those names are the format: to change one, add a migration to old_formats.py.
 """
 
 import json
@@ -19,7 +19,8 @@ from gx_label_noise.data.output import Output, OutputKind
 from gx_label_noise.data.places import is_file, local, name_of
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.blocks import vectorizer
-from gx_label_noise.results.findings import Finding
+from gx_label_noise.findings import Finding
+from gx_label_noise.old_formats import migrated_model, migrated_part
 from gx_label_noise.saving import SAVED_TYPES
 from gx_label_noise.version import __version__
 
@@ -101,7 +102,7 @@ def read_model(path: str | PathLike[str]) -> Trusted:
             header = json.loads(archive.read("model.json"))
             is_later = header["format_version"] > MODEL_VERSION
             numbers = bytearray(archive.read("arrays.bin"))
-        model = None if is_later else _read(_migrated(header), numbers)
+        model = None if is_later else _read(migrated_model(header), numbers)
         if not is_later and not isinstance(model, Trusted):
             raise ValueError("parts of it are missing")
     except (
@@ -141,11 +142,7 @@ def _read(tree: Any, numbers: bytearray) -> Any:
         return pd.Index(tree["levels"], dtype=object)
     if "map" in tree:
         return {key: _read(item, numbers) for key, item in tree["map"].items()}
-    if "sentences" in tree:
-        # Format 1 kept only an encoder's name.
-        tree = {"kind": "sentences", "fields": {"name": tree["sentences"], "revision": None}}
-    if tree.get("kind") == "pictures":
-        tree["fields"].setdefault("scale", None)  # format 2 had none
+    tree = migrated_part(tree)
     if "terms" in tree:
         words = vectorizer(vocabulary=tree["terms"])
         words.idf_ = _read(tree["idf"], numbers)
@@ -157,25 +154,3 @@ def _read(tree: Any, numbers: bytearray) -> Any:
     for field, attribute in attributes.items():
         object.__setattr__(made, attribute, _read(tree["fields"][field], numbers))
     return made
-
-
-def _migrated(header: Any) -> Any:
-    """The model's tree in today's format."""
-    tree = header["model"]
-    for migrate in (_from_format_1, _from_format_2)[header["format_version"] - 1 :]:
-        tree = {"kind": "trusted", "fields": migrate(tree["fields"])}
-    return tree
-
-
-def _from_format_1(fields: Any) -> Any:
-    """It held classes only, with their fields at the top."""
-    knowledge = {"kind": "class knowledge", "fields": fields}
-    added = {"task": "class", "image_encoder": None, "knowledge": knowledge}
-    return fields | added | dict.fromkeys(["loss", "own_rate"], fields["contradicted"])
-
-
-def _from_format_2(fields: Any) -> Any:
-    """It did not record how its own labels differ from what it predicts."""
-    knowledge = fields["knowledge"]
-    knowledge = knowledge | {"fields": knowledge["fields"] | {"transition": None}}
-    return fields | {"baseline": None, "knowledge": knowledge}

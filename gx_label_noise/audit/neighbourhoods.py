@@ -1,22 +1,34 @@
-"""What the report shows beyond the summary: each suspect's neighbours, and an overview of the rows."""
+"""The rows to look at, each beside its neighbours: for the report, with an overview of the table, and for a review."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.audit.totals import Assessment
-from gx_label_noise.choices import SUSPECT
-from gx_label_noise.data.images import Gallery
+from gx_label_noise.audit.sample import listed
+from gx_label_noise.audit.totals import Totals
+from gx_label_noise.data.images import MAX_PAGE_BYTES, MAX_PICTURED_ROWS, Gallery
 from gx_label_noise.data.keys import hash_text, row_names
+from gx_label_noise.data.source import no_position
 from gx_label_noise.data.values import as_shown, as_text, plain, stack
 from gx_label_noise.detectors.arrays import Array, mix
 from gx_label_noise.detectors.graphs.neighbours import nearest
-from gx_label_noise.kinds.presentation import presentation_of
+from gx_label_noise.errors import require_whole
+from gx_label_noise.options import Options, Path
+from gx_label_noise.report import words
 from gx_label_noise.results.sections import MappedRow, Neighbour, Neighbourhoods, RowInContext
-from gx_label_noise.review.listing import Listing, listed
+from gx_label_noise.review.files import (
+    is_for_label_studio,
+    is_page,
+    review_output,
+    write_review,
+    write_tasks,
+)
+from gx_label_noise.review.listing import Listing
+from gx_label_noise.review.page import MAX_PAGE_ROWS, write_page
+from gx_label_noise.review.sheet import review_sheet, with_checks
 
 _NEIGHBOURS = 5
 """As many as a reader takes in at a glance."""
@@ -35,6 +47,9 @@ _CHARTED_ROWS = 1200
 _CHARTED_SUSPECTS = 100
 """Suspects are added up to this number, since a sample of a large table may hold few."""
 
+_PAGE_CELLS = 600_000
+"""Of the rows to review. Their neighbours' cells come on top."""
+
 
 class _Placed(NamedTuple):
     """Rows in the space that the method used. Rows with one key are copies.
@@ -49,91 +64,140 @@ class _Placed(NamedTuple):
     is_placed: Array
 
     @classmethod
-    def of(cls, rows: pd.DataFrame, found: Assessment) -> "_Placed":
-        layout = found.table.layout
-        encoder, labels = found.model.inputs.encoder, layout.format.texts(rows[layout.label])
+    def of(cls, rows: pd.DataFrame, totals: Totals) -> "_Placed":
+        layout = totals.sample.layout
+        encoder, labels = totals.model.inputs.encoder, layout.kind.texts(rows[layout.label])
         no_rows = np.empty((0, encoder.width)), np.empty(0, bool)
         matrix, is_placed = encoder.encode(rows) if len(rows) else no_rows
-        return cls(matrix, labels, mix(found.table.keys_of(rows), hash_text(labels)), is_placed)
+        return cls(matrix, labels, mix(totals.sample.keys_of(rows), hash_text(labels)), is_placed)
 
 
-def neighbourhoods(found: Assessment, by: Hashable | None) -> Neighbourhoods:
+def neighbourhoods(totals: Totals, by: Hashable | None) -> Neighbourhoods:
     """The suspects, or if there are none, the worst rows."""
-    suspects = found.tally.worst.suspects
-    worst = suspects if len(suspects) else found.tally.worst.take(slice(_WITHOUT_SUSPECTS))
-    columns = shown_columns(found, found.table.layout.carried)[:_SHOWN_COLUMNS]
-    if (gallery := gallery_of(found)).columns:
+    suspects = totals.tally.worst.suspects
+    worst = suspects if len(suspects) else totals.tally.worst.take(slice(_WITHOUT_SUSPECTS))
+    columns = _shown_columns(totals, totals.sample.layout.carried)[:_SHOWN_COLUMNS]
+    if (gallery := _gallery_of(totals)).columns:
         worst = worst.take(slice(_PICTURED_ROWS))
     gallery = gallery.within(_PICTURE_BYTES, len(worst))
-    others = found.suspects.take(slice(len(worst), MAX_REPORTED))
+    others = totals.suspects.take(slice(len(worst), MAX_REPORTED))
     rows = [
-        *in_context(found, worst, columns, gallery),
-        *map(RowInContext, listed(others, found.table)),
+        *map(
+            RowInContext,
+            listed(worst, totals.sample, suggesting="alternative_label"),
+            [None] * len(worst),
+            as_shown(worst.cells[columns]),
+            _neighbours_of(totals, worst, columns, gallery),
+            gallery.large(worst.cells),
+        ),
+        *map(RowInContext, listed(others, totals.sample)),
     ]
-    if by is not None and by != found.table.layout.label:
+    if by is not None and by != totals.sample.layout.label:
         segments = np.concatenate([as_text(plain(part.cells[by])) for part in (worst, others)])
         rows = [replace(r, segment=s or "(missing)") for r, s in zip(rows, segments, strict=True)]
-    return Neighbourhoods(tuple(map(str, columns)), tuple(rows), **_overview(found))
+    return Neighbourhoods(tuple(map(str, columns)), tuple(rows), **_overview(totals))
 
 
-def shown_columns(found: Assessment, first: Sequence[Hashable]) -> list[Hashable]:
+def _shown_columns(totals: Totals, first: Sequence[Hashable]) -> list[Hashable]:
     """What a reviewer sees of a row: those asked for, then texts, then the others in their order."""
-    table, layout = found.table, found.table.layout
-    roles = {column.name: column.role for column in found.columns}
+    sample, layout = totals.sample, totals.sample.layout
+    roles = {column.name: column.role for column in totals.columns}
     content = set(layout.content)
-    read = [name for name in table.origin.columns if name in content]
+    read = [name for name in sample.origin.columns if name in content]
     read.sort(key=lambda name: {"text": 0, "embedding": 2}.get(roles.get(name) or "", 1))
-    asked = first if len(first) < len(table.origin.columns) else ()
+    asked = first if len(first) < len(sample.origin.columns) else ()
     return layout.for_reviewers(dict.fromkeys([*asked, *read]))
 
 
-def gallery_of(found: Assessment) -> Gallery:
+def _gallery_of(totals: Totals) -> Gallery:
     """The images among the ids, the features and the shown columns."""
-    table, layout = found.table, found.table.layout
-    shown = [*layout.ids, *shown_columns(found, layout.carried)]
-    return Gallery.of(table.sample.rows[shown], table.origin.folder, table.images)
+    sample, layout = totals.sample, totals.sample.layout
+    shown = [*layout.ids, *_shown_columns(totals, layout.carried)]
+    return Gallery.of(sample.rows[shown], sample.origin.folder, sample.images)
 
 
-def in_context(
-    found: Assessment, rows: Listing, columns: list[Hashable], gallery: Gallery
-) -> Iterator[RowInContext]:
-    """Each row with its cells, and the nearest sampled rows other than its own copies."""
+def _neighbours_of(
+    totals: Totals, rows: Listing, columns: list[Hashable], gallery: Gallery
+) -> list[tuple[Neighbour, ...]]:
+    """For each row, the nearest sampled rows other than its own copies."""
     if not len(rows):
-        return
-    table = found.table
-    own, sample = _Placed.of(rows.cells, found), _Placed.of(table.sample.rows, found)
-    placed = np.flatnonzero(sample.is_placed)
-    copies = own.keys.view(np.int64), sample.keys[placed].view(np.int64)
+        return []
+    sample = totals.sample
+    own, sampled = _Placed.of(rows.cells, totals), _Placed.of(sample.rows, totals)
+    placed = np.flatnonzero(sampled.is_placed)
+    copies = own.keys.view(np.int64), sampled.keys[placed].view(np.int64)
     near = nearest(
-        own.matrix, sample.matrix[placed], _NEIGHBOURS, groups=copies, n_jobs=table.n_jobs
+        own.matrix, sampled.matrix[placed], _NEIGHBOURS, groups=copies, n_jobs=sample.n_jobs
     ).rows
     near = np.where(near >= 0, placed[near], -1)
     places = np.unique(near[near >= 0])
-    others = table.sample.rows.iloc[places]
-    names = row_names(others, table.layout.ids) if table.names_rows else [""] * len(others)
-    described = map(
-        Neighbour,
-        names,
-        sample.labels[places],
-        as_shown(others.reindex(columns=columns)),
-        gallery.small(others, _NEIGHBOURS),
+    others = sample.rows.iloc[places]
+    names = row_names(others, sample.layout.ids) if sample.names_rows else [""] * len(others)
+    cells, pictures = as_shown(others.reindex(columns=columns)), gallery.small(others, _NEIGHBOURS)
+    neighbour_at = dict(
+        zip(places, map(Neighbour, names, sampled.labels[places], cells, pictures), strict=True)
     )
-    neighbour_at = dict(zip(places, described, strict=True))
-    listed_rows = listed(rows, table, suggesting="alternative_label")
-    lines = zip(
-        listed_rows, as_shown(rows.cells[columns]), near, gallery.large(rows.cells), strict=True
-    )
-    for row, cells, around, pictures in lines:
-        neighbours = tuple(neighbour_at[at] for at in around if at >= 0)
-        yield RowInContext(row, None, cells, neighbours, pictures)
+    return [tuple(neighbour_at[at] for at in around if at >= 0) for around in near]
 
 
-def _overview(found: Assessment) -> dict[str, tuple[MappedRow, ...]]:
+def _overview(totals: Totals) -> dict[str, tuple[MappedRow, ...]]:
     """What the kind's own chart shows: some sampled rows, and the worst others if few of those are suspect."""
-    table, grader = found.table, found.grader
-    sampled, worst = table.sample.rows.iloc[:_CHARTED_ROWS], found.tally.worst.suspects.cells
-    n_wanted = max(0, _CHARTED_SUSPECTS - np.sum(grader.grades_of(sampled).status == SUSPECT))
-    is_new = ~np.isin(_Placed.of(worst, found).keys, _Placed.of(sampled, found).keys)
+    sample, grader = totals.sample, totals.grader
+    sampled, worst = sample.rows.iloc[:_CHARTED_ROWS], totals.tally.worst.suspects.cells
+    n_wanted = max(0, _CHARTED_SUSPECTS - np.sum(grader.frame(sampled)["status"] == "suspect"))
+    is_new = ~np.isin(_Placed.of(worst, totals).keys, _Placed.of(sampled, totals).keys)
     rows = stack([sampled, worst[is_new][:n_wanted]])
-    graded, matrix = grader.frame(rows, grader.grades_of(rows)), _Placed.of(rows, found).matrix
-    return presentation_of(table.layout.format.task).overview(graded, matrix)
+    graded, matrix = grader.frame(rows), _Placed.of(rows, totals).matrix
+    return sample.kind.overview(graded, matrix)
+
+
+def export_suspects(
+    totals: Totals, options: Options, shown: Sequence[Hashable], path: Path, top: int | None = None
+) -> None:
+    """Every suspect, or the `top` worst rows. Columns to show that were not read are fetched by id."""
+    sample, layout, gallery = totals.sample, totals.sample.layout, _gallery_of(totals)
+    output = review_output(path, [sample.origin.place])
+    output.require_free()
+    if top is not None:
+        require_whole("top", top, 1)
+    n_wanted = totals.n_suspects if top is None else min(top, totals.n_assessed)
+    if is_page(path):
+        most = min(MAX_PAGE_ROWS, max(100, _PAGE_CELLS // len(layout.read)))
+        rows = totals.queue(
+            min(n_wanted, MAX_PICTURED_ROWS if gallery.columns else most), layout.read
+        )
+    else:
+        rows = totals.suspects if top is None else totals.queue(top, layout.listed)
+    if unread := [name for name in shown if name not in rows.cells]:
+        rows = rows.with_columns(sample.origin, layout.ids, unread)
+    sheet = review_sheet(rows, layout.ids, shown, layout.kind, named=sample.names_rows)
+    if sample.names_rows:
+        # A model's probabilities change with the model, and are nothing that a reviewer judges by.
+        seen = [
+            n
+            for n in _shown_columns(totals, layout.carried)
+            if n not in layout.probabilities.values()
+        ]
+        sheet = with_checks(sheet, rows.cells, layout.ids, sample.origin, sample.rows[seen])
+    elif is_page(path) or is_for_label_studio(path):
+        raise no_position("a review")
+
+    if is_page(path):
+        columns, within = (
+            _shown_columns(totals, first=shown),
+            gallery.within(MAX_PAGE_BYTES, len(rows)),
+        )
+        write_page(
+            *(output, sheet, rows.cells, layout.ids, columns, gallery),
+            label=layout.label,
+            data_name=options.data_name,
+            classes=[*sample.census.class_counts, *totals.model.judge.choices],
+            entry=layout.kind.entry(sample.source, layout.label),
+            neighbours=_neighbours_of(totals, rows, columns, within),
+            details=list(map(words.details, listed(rows, sample))),
+            n_left_out=n_wanted - len(rows),
+        )
+    elif is_for_label_studio(path):
+        write_tasks(rows, sheet, sample.origin, layout, output)
+    else:
+        write_review(sheet, output, sample.origin.columns)

@@ -6,15 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from gx_label_noise import naming
-from gx_label_noise.naming import option, setting
-from gx_label_noise.options import (
-    MAX_SPOT_CHECK_ROWS,
-    Limits,
-    Options,
-    SpotCheckOptions,
-    VoteLimits,
-)
-from gx_label_noise.results.findings import (
+from gx_label_noise.findings import (
     AMBIGUOUS_ROWS,
     CHANCE,
     UNASSESSED_KINDS,
@@ -23,26 +15,16 @@ from gx_label_noise.results.findings import (
     interval_of,
     messages,
 )
+from gx_label_noise.naming import option, setting
+from gx_label_noise.options import MAX_SPOT_CHECK_ROWS, Limits, Options, SpotCheckOptions
 from gx_label_noise.results.result import AuditResult, Section
-from gx_label_noise.results.sections import Conflicts, Rate, Rates, Record, Scores, VoteSummary
-from gx_label_noise.results.verdict import (
-    Reason,
-    Verdict,
-    against_limit,
-    deciding_figure,
-    overall,
-    state_of,
-)
-from gx_label_noise.review.rule import disproved, on_spot_check
+from gx_label_noise.results.sections import Conflicts, Rate, Rates, Record, Scores
+from gx_label_noise.results.verdict import Reason, Verdict, against_limit, deciding_figure, state_of
 from gx_label_noise.review.sequential import SequentialTest, most_wrong
-from gx_label_noise.wording import agreeing, count_of, exact_percent, name_some, percent, spell
+from gx_label_noise.wording import agreeing, count_of, exact_percent, name_some, percent
 
 _SMALL_TABLE = 300
 """With fewer rows, the cut edge weight is noticeably higher than in a large table of the same data."""
-_ENOUGH_SHARED_ITEMS = 30
-"""With fewer, Krippendorff's alpha is uncertain by about 0.2, and says little of the other items."""
-_LEAST_TO_PASS = 10
-"""Even careless annotators may agree on fewer items than this."""
 _FEW_UNJUDGED = 0.01
 """Most tables have a few stray rows, which must not hold up a check that allows no suspect at all."""
 
@@ -58,43 +40,21 @@ def sections_for(limits: Limits) -> set[Section]:
     return {name for name, values in asked.items() if any(v is not None for v in values)}
 
 
-def decide(result: AuditResult, limits: Limits | VoteLimits) -> Verdict:
-    """Each limit gives a reason, and the worst reason is the outcome.
-
-    For `Limits`, `result` holds at least `sections_for(limits)`.
-    """
-    asked: dict[str, Any]
-    if isinstance(limits, VoteLimits):
-        assert result.votes
-        failing = _failing_annotators(result.votes, limits.max_annotator_error)
-        reasons = tuple(_on_votes(result.votes, limits, failing))
-        reasons = _given_the_overlap(result.votes, limits, reasons)
-        asked = vars(limits)
-    else:
-        rated = result.rates if "rates" in sections_for(limits) else None
-        failing = _failing_parts(rated, limits) if rated and rated.noise_rate.known else ()
-        reasons = tuple(_reasons(result, limits))
-        asked = {
-            "max_noise_rate": limits.max_noise_rate,
-            "bound": limits.bound,
-            "by": rated and rated.by,
-            "labelled_by": result.record.labelled_by,
-        }
-        if result.spot_check:
-            failing, asked["by"] = (
-                disproved(result, limits.max_noise_rate or 0),
-                result.spot_check.by,
-            )
-    outcome = overall(reason.outcome for reason in reasons)
-    return Verdict(
-        outcome=outcome, basis=result.record.basis, reasons=reasons, failing=failing, **asked
+def decide(result: AuditResult, limits: Limits) -> Verdict:
+    """Each limit gives a reason. `result` holds at least `sections_for(limits)`."""
+    rated = result.rates if "rates" in sections_for(limits) else None
+    return Verdict.of(
+        _reasons(result, limits),
+        basis=result.record.basis,
+        failing=_failing_parts(rated, limits) if rated and rated.noise_rate.known else (),
+        max_noise_rate=limits.max_noise_rate,
+        bound=limits.bound,
+        by=rated and rated.by,
+        labelled_by=result.record.labelled_by,
     )
 
 
 def _reasons(result: AuditResult, limits: Limits) -> Iterator[Reason]:
-    if result.spot_check:
-        yield on_spot_check(result, limits.max_noise_rate or 0)
-        return
     if result.rates and not result.rates.noise_rate.known:
         reason = cannot_tell(result.record.label, result.record.findings)
         step = spot_check_step(result.record, limits.max_noise_rate)
@@ -132,10 +92,6 @@ def _reasons(result: AuditResult, limits: Limits) -> Iterator[Reason]:
         assert result.separability
         found, most = result.separability.p_value, limits.max_p_value
         yield _at_most("p_value", f"The p-value against random labels, {found:.2g},", found, most)
-
-
-def _reason(code: str, kept: bool, message: str) -> Reason:
-    return Reason(code, "passed" if kept else "failed", message)
 
 
 def cannot_tell(label: str, findings: Iterable[Finding]) -> Reason:
@@ -183,7 +139,7 @@ def _on_noise_rate(rates: Rates, record: Record, limits: Limits) -> Reason:
         figure += f", {percent(getattr(rates.noise_rate, limits.bound))},"
 
     def reason(code: str, kept: bool, sentence: str) -> Reason:
-        return _reason(code, kept, " ".join([*stated, sentence]))
+        return Reason.on_limit(code, kept, " ".join([*stated, sentence]))
 
     if failing := _failing_parts(rates, limits):
         worst = next(part for part in rates.parts if part.name == failing[0])
@@ -275,7 +231,9 @@ def _on_suspects(scores: Scores, record: Record, mostly: float) -> Reason:
             "number of rows that mostly allows, or leave it out."
         )
         return Reason("budget_reached", "unchecked", message)
-    reason = _reason("suspects", kept, _beside_allowance(n_suspects, n_assessed, mostly, "suspect"))
+    reason = Reason.on_limit(
+        "suspects", kept, _beside_allowance(n_suspects, n_assessed, mostly, "suspect")
+    )
     return _given_unjudged_rows(reason, n_suspects / n_assessed, 1 - mostly, record)
 
 
@@ -283,65 +241,9 @@ def _on_conflicts(found: Conflicts, record: Record, mostly: float) -> Reason:
     kept = (found.n_compared - found.n_conflicting) / found.n_compared >= mostly
     counted = _beside_allowance(found.n_conflicting, found.n_compared, mostly, "in a conflict")
     share = found.n_conflicting / found.n_compared
-    return _given_unjudged_rows(_reason("conflicts", kept, counted), share, 1 - mostly, record)
-
-
-def _failing_annotators(votes: VoteSummary, most: float | None) -> tuple[str, ...]:
-    """An annotator fails only if their whole interval is above the limit, since many have few votes."""
-    worst_first = sorted(votes.annotators, key=lambda annotator: -annotator.low)
-    return tuple(spell(a.annotator) for a in worst_first if most is not None and a.low > most)
-
-
-def _on_votes(votes: VoteSummary, limits: VoteLimits, failing: Sequence[str]) -> Iterator[Reason]:
-    if (least := limits.min_agreement) is not None:
-        kept = votes.agreement >= least
-        message = (
-            f"The agreement, {votes.agreement:.3f}, is {'not ' * kept}below the limit of {least:g}."
-        )
-        yield _on_a_sample_of_items(votes, least) or _reason("agreement", kept, message)
-    if (most := limits.max_annotator_error) is not None:
-        who = f"Annotator {name_some(failing)} is" if failing else "No annotator is"
-        message = f"{who} surely wrong in more than {exact_percent(most)} of their votes."
-        yield _reason("annotator_error", not failing, message)
-
-
-def _on_a_sample_of_items(votes: VoteSummary, least: float) -> Reason | None:
-    """Where only some items have several votes, their agreement is an estimate, with an interval."""
-    low, high = votes.agreement_low, votes.agreement_high
-    if low is None or high is None or against_limit(-high, -low, -least) != "undecided":
-        return None
-    message = (
-        f"The limit is {least:g}, and the agreement is from {low:.3f} to {high:.3f}, since only "
-        f"{votes.n_shared_items:,} of {count_of(votes.n_items, 'item')} have several votes. Get a second "
-        "vote on more of them."
+    return _given_unjudged_rows(
+        Reason.on_limit("conflicts", kept, counted), share, 1 - mostly, record
     )
-    return Reason.of("undecided", "", message)
-
-
-def _given_the_overlap(
-    votes: VoteSummary, limits: VoteLimits, reasons: tuple[Reason, ...]
-) -> tuple[Reason, ...]:
-    """Agreement shows only on items with several votes, so a verdict needs enough of those."""
-    n_shared = votes.n_items if votes.n_shared_items is None else votes.n_shared_items
-    passes = all(reason.outcome != "failed" for reason in reasons)
-    alone = [a for a in votes.annotators if a.error_rate is None]
-    share_alone = sum(a.n_votes for a in alone) / sum(a.n_votes for a in votes.annotators)
-    if n_shared < min(_ENOUGH_SHARED_ITEMS, votes.n_items / 2) or (
-        passes and n_shared < _LEAST_TO_PASS
-    ):
-        have = agreeing(n_shared, "has", "have")
-        message = (
-            f"Cannot check: only {n_shared:,} of {count_of(votes.n_items, 'item')} {have} more than one vote. "
-            f"Have several annotators vote on at least {_ENOUGH_SHARED_ITEMS} of the same items."
-        )
-    elif passes and limits.max_annotator_error is not None and share_alone > Options.max_unassessed:
-        message = (
-            f"Cannot check: nobody else voted on the items of {name_some([a.annotator for a in alone])}, "
-            f"who cast {percent(share_alone)} of the votes. Give some of their items to another annotator."
-        )
-    else:
-        return reasons
-    return (Reason("little_overlap", "unchecked", message),)
 
 
 def _beside_allowance(count: int, total: int, mostly: float, state: str) -> str:
@@ -353,7 +255,7 @@ def _beside_allowance(count: int, total: int, mostly: float, state: str) -> str:
 
 def _at_most(code: str, subject: str, value: float, most: float) -> Reason:
     kept = value <= most
-    return _reason(
+    return Reason.on_limit(
         code, kept, f"{subject} is {'within' if kept else 'above'} the limit of {most:g}."
     )
 

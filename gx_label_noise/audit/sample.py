@@ -1,6 +1,6 @@
-"""A table read once: its sample, its columns' roles, their encoding, and all that was made from them."""
+"""Step 1, sample: a table read once, with its columns' roles, their encoding and all that is made from them."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from os import fspath
@@ -10,31 +10,44 @@ import numpy as np
 import pandas as pd
 
 from gx_label_noise.audit.images import encode_where_they_are, how_to_encode, require_some_readable
+from gx_label_noise.data.classes import Classes
 from gx_label_noise.data.images import holds_images, names_only_absent_files, scale_of
-from gx_label_noise.data.keys import hash_rows
+from gx_label_noise.data.keys import hash_rows, id_values
 from gx_label_noise.data.labels import label_findings
 from gx_label_noise.data.layout import Layout, plan_layout
-from gx_label_noise.data.sample import Sample, draw_sample
+from gx_label_noise.data.sample import Drawn, draw_sample
 from gx_label_noise.data.source import Source
+from gx_label_noise.data.values import levels, records
+from gx_label_noise.declaring import as_names
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.encoding import Encoder, in_order_of_values
 from gx_label_noise.features.pretrained import Pictures, Sentences
 from gx_label_noise.features.roles import Column, decide_role
 from gx_label_noise.features.training import TrainingRows
+from gx_label_noise.findings import UNASSESSED_KINDS, Finding, messages
 from gx_label_noise.kinds.base import Settings
-from gx_label_noise.kinds.registry import kind_for
+from gx_label_noise.kinds.judge import Fit
+from gx_label_noise.kinds.opening import kind_for, layout_for
 from gx_label_noise.naming import option
 from gx_label_noise.options import Options
-from gx_label_noise.results.findings import Finding
+from gx_label_noise.results.sections import ListedRow
+from gx_label_noise.review.listing import Listing
+from gx_label_noise.wording import name_some, spell
 
 Result = TypeVar("Result")
+
+_SHAPING_A_SAMPLE = (
+    *("max_fit_rows", "random_state", "n_jobs"),
+    *("text_encoder", "image_encoder", "real_values"),
+)
+"""The options that a sample depends on, besides its layout."""
 
 
 class Encoded(NamedTuple):
     """The sample's rows that can be judged, their matrix and their strata."""
 
-    sample: Sample
+    drawn: Drawn
     matrix: Array
     strata: Array
 
@@ -50,22 +63,22 @@ def _unused(encoder: str, role: str) -> LabelAuditError:
     )
 
 
-class Table:
-    """Everything that the checks on one table share. Building it refuses what cannot be checked.
+class Sample:
+    """Some rows of a table, and counts over all. The checks on that table share it.
+
+    Building it refuses what cannot be checked.
 
     Attributes:
         origin, source: All of the table's columns, and those that are read.
+        drawn, rows: The distinct rows that were drawn, with their counts and without.
         columns, features: What was made of each column but the label, and those that are usable.
+        made: What the later steps have made of it, by a key of theirs.
     """
 
     def __init__(self, source: Source, options: Options) -> None:
-        self.max_fit_rows = options.max_fit_rows
-        self.random_state = options.random_state
-        self.n_jobs = options.n_jobs
-        self.text_encoder = None if options.text_encoder is None else fspath(options.text_encoder)
-        self.image_encoder = (
-            None if options.image_encoder is None else fspath(options.image_encoder)
-        )
+        self.options, self.n_jobs = options, options.n_jobs
+        self.text_encoder = fspath(options.text_encoder or "") or None
+        self.image_encoder = fspath(options.image_encoder or "") or None
         self.settings = Settings(
             options.random_state, options.n_jobs, real_values=tuple(options.real_values or ())
         )
@@ -77,12 +90,12 @@ class Table:
             self._read(
                 replace(options, roles=dict.fromkeys(image_ids, "image") | self.layout.roles)
             )
-        self.census = self.sample.census
+        self.census = self.drawn.census
         if options.reference is None:  # else the reference says what the classes are
-            self.layout.format.require_kind(self.census)
+            self.kind.require_kind(self.census)
         self.columns = self._decide_roles()
         usable = [column for column in self.columns if column.reason is None]
-        fitted = self._judged if options.reference is None else self.sample
+        fitted = self._judged if options.reference is None else self.drawn
         self.features = in_order_of_values(fitted.rows, usable)
         self.has_only_probabilities = bool(self.layout.probabilities) and not self.features
         if self.has_only_probabilities:
@@ -91,21 +104,25 @@ class Table:
             self.columns = [c for c in self.columns if c.name not in given] + self.features
         if options.reference is None:
             self._require_features()
-        self._results: dict[Hashable, Any] = {}
+        self._fits: dict[frozenset[Hashable], Fit] = {}
+        self.made: dict[Hashable, Any] = {}
 
     def _read(self, options: Options) -> None:
-        self.layout = plan_layout(self.origin, options, self.kind.format)
+        self.layout = plan_layout(self.origin, options, self.kind)
         self.source = self.origin.select(self.layout.read)
-        self.sample = draw_sample(self.source, self.layout, self.max_fit_rows, self.random_state)
+        self.drawn = draw_sample(
+            self.source, self.layout, self.options.max_fit_rows, self.options.random_state
+        )
+        self.rows = self.drawn.rows
 
     def _images_among(self, names: Iterable[Hashable]) -> list[Hashable]:
-        return [name for name in names if holds_images(self.sample.rows[name])]
+        return [name for name in names if holds_images(self.rows[name])]
 
     def once(self, key: Hashable, compute: Callable[..., Result], *arguments: Any) -> Result:
         """`compute(*arguments)`, remembered under `key` for every later check of this table."""
-        if key not in self._results:
-            self._results[key] = compute(*arguments)
-        result: Result = self._results[key]
+        if key not in self.made:
+            self.made[key] = compute(*arguments)
+        result: Result = self.made[key]
         return result
 
     def _require_features(self) -> None:
@@ -128,7 +145,7 @@ class Table:
     @property
     def _image_columns(self) -> list[Hashable]:
         """Unless an encoder is given, names of files that are not there are taken as any other text."""
-        rows, folder = self.sample.rows, self.origin.folder
+        rows, folder = self.rows, self.origin.folder
         return [
             name
             for name in self._images_among(self.layout.candidates)
@@ -141,11 +158,11 @@ class Table:
         return [column.name for column in self.features if column.role == "image"]
 
     def _decide_roles(self) -> list[Column]:
-        layout, sample = self.layout, self.sample
-        sampled = sample.copies.sum() / self.census.n_labelled
+        layout, drawn = self.layout, self.drawn
+        sampled = drawn.copies.sum() / self.census.n_labelled
         decide = partial(decide_role, named=layout.named_features, sampled=sampled)
         roles = dict.fromkeys(self._image_columns, "image") | layout.roles
-        read = [decide(sample.rows[name], roles.get(name)) for name in layout.candidates]
+        read = [decide(drawn.rows[name], roles.get(name)) for name in layout.candidates]
         if not self.image_encoder:
             reason = f"images, and no {option('image_encoder')} is given"
             read = [replace(c, reason=reason) if c.role == "image" else c for c in read]
@@ -157,7 +174,7 @@ class Table:
 
     def keys_of(self, rows: pd.DataFrame) -> Array:
         """The keys that these rows have, or would have, in the sample."""
-        return hash_rows(rows, self.layout.content, self.random_state)
+        return hash_rows(rows, self.layout.content, self.options.random_state)
 
     @property
     def names_rows(self) -> bool:
@@ -176,15 +193,15 @@ class Table:
     @property
     def n_graph_rows(self) -> int:
         """The rows that a graph of the whole table would have, as far as the sample shows."""
-        blank = self._judged.copies.sum() - self.encoded.sample.copies.sum()
+        blank = self._judged.copies.sum() - self.encoded.drawn.copies.sum()
         return self.kind.n_judgeable(self.census) - int(blank)
 
-    def _strata(self, sample: Sample) -> Array:
-        return self.kind.judged_strata(sample.rows[self.layout.label], self.census)
+    def _strata(self, drawn: Drawn) -> Array:
+        return self.kind.judged_strata(drawn.rows[self.layout.label], self.census)
 
     @cached_property
-    def _judged(self) -> Sample:
-        return self.sample.take(np.flatnonzero(self._strata(self.sample) >= 0))
+    def _judged(self) -> Drawn:
+        return self.drawn.take(np.flatnonzero(self._strata(self.drawn) >= 0))
 
     @cached_property
     def sentences(self) -> Sentences | None:
@@ -197,15 +214,15 @@ class Table:
             return None
         if not self.images:
             raise _unused("image_encoder", "image")
-        scale = scale_of((self.sample.rows[name] for name in self.images), self.origin.folder)
+        scale = scale_of((self.rows[name] for name in self.images), self.origin.folder)
         pictures = Pictures(self.image_encoder, self.origin.folder, scale)
         if self.source.is_distributed:
             wanted = partial(
-                _is_among, self.keys_of(self.sample.rows), self.layout, self.random_state
+                _is_among, self.keys_of(self.rows), self.layout, self.options.random_state
             )
             encode_where_they_are(pictures, self.source, self.images, wanted)
         for name in self.images:
-            require_some_readable(pictures, self.sample.rows, name, self.layout.ids)
+            require_some_readable(pictures, self.rows, name, self.layout.ids)
         return pictures
 
     @cached_property
@@ -213,37 +230,131 @@ class Table:
         self._require_features()
         if self.text_encoder and not any(column.role == "text" for column in self.features):
             raise _unused("text_encoder", "text")
-        chosen = self._judged.repeats(self._strata(self._judged), self.max_fit_rows)
+        chosen = self._judged.repeats(self._strata(self._judged), self.options.max_fit_rows)
         return Encoder(self._judged.rows.iloc[chosen], self.features, self.sentences, self.pictures)
 
     @cached_property
     def encoded(self) -> Encoded:
         matrix, filled = self.encoder.encode(self._judged.rows)
-        sample = self._judged.take(np.flatnonzero(filled))
-        strata = self._strata(sample)
+        drawn = self._judged.take(np.flatnonzero(filled))
+        strata = self._strata(drawn)
         if len(np.unique(strata)) < min(2, self._strata(self._judged).max() + 1):
             raise LabelAuditError(
                 f"Only one class of {self.layout.label!r} has any feature values. Add features.",
                 "no_features",
             )
-        return Encoded(sample, matrix if filled.all() else matrix[filled], strata)
+        return Encoded(drawn, matrix if filled.all() else matrix[filled], strata)
 
     @cached_property
     def training(self) -> TrainingRows:
-        sample, matrix, strata = self.encoded
-        chosen = sample.repeats(strata, self.max_fit_rows)
+        drawn, matrix, strata = self.encoded
+        chosen = drawn.repeats(strata, self.options.max_fit_rows)
         if not np.array_equal(chosen, np.arange(len(strata))):
-            sample, matrix = sample.take(chosen), matrix[chosen]
-        training = TrainingRows(
-            rows=sample.rows,
+            drawn, matrix = drawn.take(chosen), matrix[chosen]
+        return TrainingRows(
+            rows=drawn.rows,
             matrix=matrix,
             encoder=self.encoder,
             features=self.features,
-            probabilities=self.kind.probability_columns(
-                self.layout, sample.rows[self.layout.label]
-            ),
+            probabilities=self._probability_columns(drawn.rows[self.layout.label]),
             layout=self.layout,
             census=self.census,
-            is_whole=self.sample.is_whole,
+            is_whole=self.drawn.is_whole,
         )
-        return self.kind.training_rows(training)
+
+    def fit_without(self, names: Collection[Hashable], groups: Array | None = None) -> Fit:
+        """The kind's fit on the other columns. Rows that share one of the `groups` cannot vouch for each other."""
+        key, training = frozenset(names), self.training.without(names)
+        if not training.features:
+            raise LabelAuditError("There is no usable feature.", "no_features")
+        if groups is not None:
+            return self.kind.fit(replace(training, groups=groups), self.settings)
+        if key not in self._fits:
+            self._fits[key] = self.kind.fit(training, self.settings)
+        return self._fits[key]
+
+    def forget_fits(self, but: Collection[Hashable]) -> None:
+        self._fits = {key: fit for key, fit in self._fits.items() if key == frozenset(but)}
+
+    def _probability_columns(self, labels: pd.Series) -> list[Hashable]:
+        """Those of the user's probabilities, in the order of the classes among `labels`."""
+        if not (given := self.layout.probabilities):
+            return []
+        classes = Classes(levels(labels)[1]).values
+        if absent := [value for value in classes if spell(value) not in given]:
+            raise LabelAuditError(
+                f"{option('probability_columns')} needs a column for each class, and has none for {name_some(absent)}."
+            )
+        return [given[spell(value)] for value in classes]
+
+    def require_enough_labels(self, max_unassessed: float) -> None:
+        """Without a reference, only the table's own larger classes can be judged."""
+        if self.options.reference is None:
+            findings = self.findings + self.kind.on_unjudgeable(self.census)
+            self.require_assessed(self.kind.n_judgeable(self.census), findings, max_unassessed)
+
+    def require_assessed(self, n_assessed: int, findings: list[Finding], most: float) -> None:
+        """Refuse a verdict that would leave more than the share `most` of the table unassessed."""
+        n_rows = self.census.n_rows
+        if n_assessed == 0 or (n_rows - n_assessed) / n_rows > most:
+            has_drifted = bool(messages(findings, "novel_rows", "unknown_classes"))
+            advice = "Add such rows to the reference" if has_drifted else "Filter those rows out"
+            reasons = " ".join(messages(findings, *UNASSESSED_KINDS))
+            raise LabelAuditError(
+                f"{n_rows - n_assessed:,} of {n_rows:,} rows are unassessed, more than {option('max_unassessed')} "
+                f"({most:g}) allows. {reasons} {advice}, or raise {option('max_unassessed')}.",
+                "unassessed",
+            )
+
+
+class Samples:
+    """The samples of one batch. Checks that read it in the same way share one.
+
+    Args:
+        are_shared: Whether several checks will use them. In memory every column is then read, so
+            that checks which differ only in `by` can share.
+    """
+
+    def __init__(self, *, are_shared: bool = False) -> None:
+        self._are_shared = are_shared
+        self._taken: dict[str, Sample | LabelAuditError] = {}
+
+    def take(self, source: Source, options: Options) -> Sample:
+        if self._are_shared and source.in_memory:
+            options = replace(
+                options, show_columns=[*as_names(options.show_columns), *source.columns]
+            )
+        layout = replace(layout_for(source, options), set_aside={})
+        settings = [getattr(options, name) for name in _SHAPING_A_SAMPLE]
+        key = repr([layout, *settings, options.reference is None])
+        if key not in self._taken:
+            try:
+                self._taken[key] = Sample(source, options)
+            except LabelAuditError as error:
+                self._taken[key] = error
+        if isinstance(sample := self._taken[key], LabelAuditError):
+            raise sample
+        return sample
+
+
+def listed(
+    rows: Listing,
+    sample: Sample,
+    ids: Sequence[Hashable] | None = None,
+    suggesting: str = "suggested_label",
+) -> tuple[ListedRow, ...]:
+    """The rows as a result holds them, named by `ids` or else as the table names them."""
+    ids = sample.layout.ids if ids is None else ids
+    names: list[dict[str, Any]] = [{}] * len(rows)
+    if ids or sample.names_rows:
+        columns = {name: values.array for name, values in id_values(rows.cells, ids).items()}
+        names = records(pd.DataFrame(columns))
+    labels = sample.layout.kind.parsed(rows.grades["label"])
+    grades = records(rows.grades[["label", suggesting, "score"]].assign(label=labels.array))
+    details = records(rows.grades[rows.details]) or [{}] * len(rows)
+    return tuple(
+        ListedRow(
+            name, *grade.values(), details={k: v for k, v in more.items() if v not in (None, ())}
+        )
+        for name, grade, more in zip(names, grades, details, strict=True)
+    )

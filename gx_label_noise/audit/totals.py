@@ -1,101 +1,102 @@
-"""One model's results on a whole table, drawn from its tally."""
+"""Step 5, total: every figure of one model on a whole table, drawn from its tally."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from operator import add
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gx_label_noise.audit.grading import Grader
-from gx_label_noise.audit.labellers import readings_of_labellers, still_open, with_peoples_errors
-from gx_label_noise.audit.model import ChunkScores
-from gx_label_noise.audit.sample import Table
+from gx_label_noise.audit.sample import Sample
 from gx_label_noise.audit.tally import Tally, most_listed
 from gx_label_noise.choices import SUSPECT, UNASSESSED
 from gx_label_noise.data.keys import id_texts
+from gx_label_noise.detectors.base import RowScores
 from gx_label_noise.detectors.rates import NoiseRate, moved_to, part_rate, segment_rate, widened
 from gx_label_noise.features.roles import Column
-from gx_label_noise.kinds.judging import Fit
-from gx_label_noise.naming import option
-from gx_label_noise.results.findings import Finding, Reading, blank_rows_finding, interval_of
+from gx_label_noise.findings import (
+    AMBIGUOUS_ROWS,
+    CHANCE,
+    Finding,
+    Reading,
+    blank_rows_finding,
+    interval_of,
+)
+from gx_label_noise.naming import option, setting
+from gx_label_noise.options import Options
 from gx_label_noise.review.listing import Listing
-from gx_label_noise.wording import not_assessed, spell
+from gx_label_noise.wording import not_assessed, percent, spell
 
 _RATE_COLUMNS = ["rows", "suspects", "estimate", "low", "high", "ceiling"]
 _LEAST_CONFUSED_ROWS = 0.5
 """A pair of classes is listed if its expected number of rows rounds to at least one."""
 
 
-class _Part(NamedTuple):
-    """A class's or segment's assessed rows. `peoples` is their rate if ambiguous rows hold errors."""
+class Totals:
+    """Building it refuses a verdict that would rest on too few rows, or on a review of other rows."""
 
-    rows: int
-    suspects: int
-    support: float
-    peoples: float
-    unjudged: float
-
-
-class Assessment:
-    def __init__(self, table: Table, grader: Grader, tally: Tally) -> None:
-        self.table, self.grader, self.model = table, grader, grader.model
-        self.tally, self.counts = tally, tally.counts
-        self._most_listed = most_listed(table)
-        self.n_assessed = table.census.n_rows - int(self.counts.statuses[UNASSESSED])
-        self.n_suspects = int(self.counts.statuses[SUSPECT])
+    def __init__(self, sample: Sample, grader: Grader, tally: Tally, options: Options) -> None:
+        self.sample, self.grader, self.model, self.tally = sample, grader, grader.model, tally
+        self.labelled_by, self._most_listed = options.labelled_by, most_listed(sample)
+        self.n_assessed = sample.census.n_rows - int(tally.statuses[UNASSESSED])
+        self.n_suspects = int(tally.statuses[SUSPECT])
+        sample.require_assessed(self.n_assessed, self.findings, options.max_unassessed)
+        if grader.decisions is not None and tally.rows_per_line is not None:
+            grader.decisions.require_matched(
+                tally.rows_per_line, allow_unknown=options.allow_unknown_ids
+            )
 
     @cached_property
     def suspects(self) -> Listing:
-        return self.tally.suspects.worst(self._most_listed, self.table.layout.ids)
+        return self.tally.suspects.worst(self._most_listed, self.sample.layout.ids)
 
     def queue(self, most: int | None, columns: Sequence[Hashable]) -> Listing:
         """The worst assessed rows, suspect or not, with at least these of the columns read."""
         if most is not None and most <= len(self.tally.worst):
             return self.tally.worst.take(slice(most))
-        grader, ids = self.grader, self.table.layout.ids
+        grader, ids = self.grader, self.sample.layout.ids
 
-        def of_chunk(chunk: pd.DataFrame, scores: ChunkScores) -> Listing:
-            rows = grader.worst(chunk, grader.grade(chunk, scores), most)
+        def of_chunk(chunk: pd.DataFrame, scores: RowScores) -> Listing:
+            rows = grader.worst(chunk, grader.graded(chunk, scores), most)
             return replace(rows, cells=rows.cells[list(columns)])
 
         def merged(a: Listing, b: Listing) -> Listing:
             return a + b if most is None else (a + b).worst(most, ids)
 
-        found = self.table.source.fold(of_chunk, merged, self.model.score)
+        found = self.sample.source.fold(of_chunk, merged, self.model.score)
         assert found is not None
         return found.worst(most, ids)
 
     def rows(self) -> pd.DataFrame:
-        grader = self.grader
-
-        def of_chunk(chunk: pd.DataFrame, scores: ChunkScores) -> list[pd.DataFrame]:
-            return [grader.frame(chunk, grader.grade(chunk, scores).grades)]
-
-        return pd.concat(self.table.source.fold(of_chunk, add, self.model.score) or [])
+        frame = self.grader.frame
+        return pd.concat(
+            self.sample.source.fold(lambda *chunk: [frame(*chunk)], add, self.model.score) or []
+        )
 
     @property
     def columns(self) -> list[Column]:
         """A reference may use a column that is constant in a small batch."""
-        columns = self.table.columns_without(self.model.left_out)
+        columns = self.sample.columns_without(self.model.left_out)
         used = self.model.inputs.encoder.blocks
         return [replace(c, reason=None) if c.name in used else c for c in columns]
 
     @property
     def findings(self) -> list[Finding]:
         own = [*self._on_unassessed_rows(), *self._on_the_list()]
-        return list(dict.fromkeys([*self.table.findings, *self.model.findings, *own]))
+        return list(dict.fromkeys([*self.sample.findings, *self.model.findings, *own]))
 
     @property
     def _n_judgeable(self) -> int:
         """A table's own fit drops a class that has no feature values. Its rows count as blank ones."""
-        judge, census = self.model.judge, self.table.census
-        return (self.table.kind if isinstance(judge, Fit) else judge).n_judgeable(census)
+        judge, census = self.model.judge, self.sample.census
+        return (
+            judge if self.model.reference_key or not self.model.noise_rate else self.sample.kind
+        ).n_judgeable(census)
 
     def _on_unassessed_rows(self) -> Iterator[Finding]:
-        n_novel, unreadable = self.counts.n_novel, self.tally.unreadable
+        n_novel, unreadable = self.tally.n_novel, self.tally.unreadable
         if unreadable.n_images:
             yield unreadable.finding
         if (n_blank := self._n_judgeable - self.n_assessed - n_novel - unreadable.n_images) > 0:
@@ -107,12 +108,12 @@ class Assessment:
     def _on_the_list(self) -> Iterator[Finding]:
         if self._most_listed and self.n_suspects > self._most_listed:
             yield Finding("list_cut", f"Only the worst {self._most_listed:,} suspects are listed.")
-        if not self.table.names_rows:
+        if not self.sample.names_rows:
             if self.n_suspects:
                 message = f"Rows of this source have no position. Give {option('id_columns')} to name the suspects."
                 yield Finding("no_ids", message)
         elif (
-            pd.DataFrame(id_texts(self.tally.worst.suspects.cells, self.table.layout.ids))
+            pd.DataFrame(id_texts(self.tally.worst.suspects.cells, self.sample.layout.ids))
             .duplicated()
             .any()
         ):
@@ -125,12 +126,12 @@ class Assessment:
     @property
     def unjudged_share(self) -> float:
         """Of the rows that have a label, the share that was not assessed."""
-        return 1 - self.n_assessed / self.table.census.n_labelled
+        return 1 - self.n_assessed / self.sample.census.n_labelled
 
     @cached_property
     def _by_scores(self) -> NoiseRate:
         """The mean score of all rows, with the interval that the fitted rows gave."""
-        fitted, learnt, counts = self.model.noise_rate, self.grader.learnt, self.counts
+        fitted, learnt, counts = self.model.noise_rate, self.grader.learnt, self.tally
         assert fitted is not None
         rate = moved_to(fitted, counts.score / self.n_assessed)
         if learnt is None:
@@ -157,7 +158,7 @@ class Assessment:
     def _by_people(self) -> NoiseRate:
         if self.grader.counts_ambiguous and not self._adds_peoples_errors:
             return self._by_scores
-        return with_peoples_errors(self._by_chance, self.counts.peoples_score / self.n_assessed)
+        return with_peoples_errors(self._by_chance, self.tally.peoples_score / self.n_assessed)
 
     @property
     def likeliest(self) -> NoiseRate:
@@ -166,7 +167,7 @@ class Assessment:
 
     def _readings_of(self, by_chance: NoiseRate, by_people: NoiseRate) -> list[Reading]:
         """The readings of the table, or of a part of it, that the user has not ruled out."""
-        labelled_by, model = self.grader.labelled_by, self.model
+        labelled_by, model = self.labelled_by, self.model
         if model.weighs_ambiguity:
             return readings_of_labellers(by_chance, by_people, labelled_by, model.reads_media)
         return readings_of_labellers(by_chance, by_chance, "records", reads_media=False)
@@ -174,8 +175,8 @@ class Assessment:
     @cached_property
     def readings(self) -> list[Reading]:
         """Of the assessed rows. None can undo what a reviewer decided."""
-        least = self.counts.n_rejected / self.n_assessed
-        most = 1 - self.counts.n_confirmed / self.n_assessed
+        least = self.tally.n_rejected / self.n_assessed
+        most = 1 - self.tally.n_confirmed / self.n_assessed
         readings = [*self._readings_of(self._by_chance, self._by_people), *self._other_readings]
         return [
             replace(
@@ -186,13 +187,13 @@ class Assessment:
 
     @property
     def _other_readings(self) -> list[Reading]:
-        return still_open(self.model.readings, self.grader.labelled_by)
+        return still_open(self.model.readings, self.labelled_by)
 
     @cached_property
     def noise_rate(self) -> NoiseRate:
         low, high = interval_of(self.readings, self.unjudged_share)
         rate = replace(self.likeliest, low=low, high=high)
-        return rate.with_support(self.counts.support / self.n_assessed)
+        return rate.with_support(self.tally.support / self.n_assessed)
 
     @cached_property
     def _for_parts(self) -> NoiseRate:
@@ -200,32 +201,35 @@ class Assessment:
         low = min([self._by_chance.low, *(each.low for each in self._other_readings)])
         return replace(self._by_chance, low=low)
 
-    def _line(self, by_chance: NoiseRate, part: _Part) -> tuple[float, ...]:
-        """A class's or segment's line in `_RATE_COLUMNS`."""
-        by_people = with_peoples_errors(by_chance, part.peoples)
+    def _line(
+        self,
+        by_chance: NoiseRate,
+        peoples: float,
+        n_rows: int,
+        n_suspects: int,
+        support: float,
+        unjudged: float,
+    ) -> tuple[float, ...]:
+        """A class's or segment's line in `_RATE_COLUMNS`. `peoples` is its rate if ambiguous rows hold errors."""
+        by_people = with_peoples_errors(by_chance, peoples)
         # Any errors that another reading of the table finds may lie in this part.
         others = [replace(each, low=1.0) for each in self._other_readings]
-        low, high = interval_of([*self._readings_of(by_chance, by_people), *others], part.unjudged)
+        low, high = interval_of([*self._readings_of(by_chance, by_people), *others], unjudged)
         estimate = (by_people if self._adds_peoples_errors else by_chance).estimate
-        rate = NoiseRate(estimate, low, high, True).with_support(part.support / part.rows)
-        return part.rows, part.suspects, estimate, low, high, rate.ceiling
+        rate = NoiseRate(estimate, low, high, True).with_support(support / n_rows)
+        return int(n_rows), int(n_suspects), estimate, low, high, rate.ceiling
 
     @cached_property
     def class_rates(self) -> pd.DataFrame:
         """Among the rows given each label, the share that is wrong; for a tag, among all rows."""
-        parts, lines = self.counts.parts, []
-        present = np.zeros(0, int) if parts is None else np.flatnonzero(parts.rows)
-        names = self.model.judge.parts[present]
-        for code, name in zip(present, names, strict=True):
-            assert parts is not None
-            n_rows, n_suspects = int(parts.rows[code]), int(parts.suspects[code])
-            sums = parts.chance_scores[code], parts.squared_scores[code]
-            rate = part_rate(n_rows, *sums, self._for_parts, len(present))
+        sums, lines = np.zeros((0, 1)) if self.tally.parts is None else self.tally.parts, []
+        names, sums = self.model.judge.parts[sums[:, 0] > 0], sums[sums[:, 0] > 0]
+        for name, (n_rows, n_suspects, total, squares, peoples, support) in zip(
+            names, sums, strict=True
+        ):
+            rate = part_rate(n_rows, total, squares, self._for_parts, len(names))
             unjudged = self.unassessed_by_class.get(spell(name), 0.0)
-            peoples = parts.peoples_scores[code] / n_rows
-            lines.append(
-                self._line(rate, _Part(n_rows, n_suspects, parts.support[code], peoples, unjudged))
-            )
+            lines.append(self._line(rate, peoples / n_rows, n_rows, n_suspects, support, unjudged))
         return pd.DataFrame(lines, pd.Index(names, dtype=object, name="label"), _RATE_COLUMNS)
 
     @cached_property
@@ -237,15 +241,16 @@ class Assessment:
                 rate = segment_rate(counts.rows_by_ratio, self._for_parts, len(segments))
                 peoples = min(1.0, rate.estimate + counts.peoples_extra / n_rows)
                 unjudged = 1 - n_rows / counts.labelled
-                part = _Part(n_rows, counts.suspects, counts.support, peoples, unjudged)
-                lines[name] = self._line(rate, part)
+                lines[name] = self._line(
+                    rate, peoples, n_rows, counts.suspects, counts.support, unjudged
+                )
         index = pd.Index(list(lines), dtype=object, name="segment")
         return pd.DataFrame(lines.values(), index, _RATE_COLUMNS)
 
     @cached_property
     def unassessed_by_class(self) -> dict[str, float]:
-        assert self.counts.parts is not None
-        return self.model.judge.unassessed_by_part(self.table.census, self.counts.parts)
+        assert self.tally.parts is not None
+        return self.model.judge.unassessed_by_part(self.sample.census, self.tally.parts[:, 0])
 
     @property
     def unassessed_by_segment(self) -> dict[str, float]:
@@ -255,7 +260,7 @@ class Assessment:
     @cached_property
     def confusions(self) -> pd.DataFrame:
         """Pairs of given and likely class, by the number of rows expected to be so mislabelled."""
-        expected, values = self.counts.confusions, self.model.judge.parts
+        expected, values = self.tally.confusions, self.model.judge.parts
         expected = np.zeros((0, 0)) if expected is None else expected
         given, likely = np.nonzero(expected >= _LEAST_CONFUSED_ROWS)
         pairs = {
@@ -266,3 +271,71 @@ class Assessment:
         return pd.DataFrame(pairs).sort_values(
             "rows", ascending=False, kind="stable", ignore_index=True
         )
+
+
+# The readings that depend on who made the labels.
+#
+# Recorded facts differ by chance, so an ambiguous row is no error. People err most on ambiguous rows.
+# A model or a rule makes the same error on all rows that look alike, and the features learn it.
+
+_SURE_SHARE = 0.3
+"""Careful people make about this share of the usual number of errors on ambiguous rows."""
+_CARELESS_SHARE = 1.0
+"""On texts and images, which are often labelled in haste, people may make this much more than usual."""
+_IF = {
+    "records": "the labels are recorded facts, such as churn or a price",
+    "people": "people made the labels",
+}
+
+
+def step_to_say(labeller: str) -> str:
+    return f"If {_IF[labeller]}, add {setting('labelled_by', labeller)}."
+
+
+def with_peoples_errors(rate: NoiseRate, peoples: float) -> NoiseRate:
+    """`rate`, where it takes ambiguous rows as chance. `peoples` is the estimate if they hold errors."""
+    extra = max(peoples - rate.estimate, 0.0)
+    low, high = rate.low + _SURE_SHARE * extra, min(1.0, rate.high + extra)
+    return NoiseRate(rate.estimate + extra, low, high, rate.known)
+
+
+def readings_of_labellers(
+    by_chance: NoiseRate, by_people: NoiseRate, labelled_by: str | None, reads_media: bool
+) -> list[Reading]:
+    """Those that `labelled_by` leaves open, for a table that is judged by its own features."""
+    why = "The rows are too few, or the features too weak, to part wrong labels from chance."
+    chance = Reading.of(by_chance, CHANCE, why)
+    why = f"If the ambiguous rows hold errors, about {percent(by_people.estimate)} are wrong."
+    people = Reading.of(by_people, AMBIGUOUS_ROWS, why)
+    learnt = Reading(
+        code="learnt_errors",
+        why="A model or a rule errs alike on rows that look alike, and the features learn such errors.",
+        low=by_people.estimate,
+        high=1.0,
+    )
+    if reads_media:
+        extra = by_people.estimate - by_chance.estimate
+        people = replace(people, high=min(1.0, people.high + _CARELESS_SHARE * extra))
+    if labelled_by is not None:
+        return {"records": [chance], "people": [people], "model": [people, learnt]}[labelled_by]
+
+    as_records, as_people = step_to_say("records"), step_to_say("people")
+    why = "Texts and images are often labelled by a model or a rule, and the features learn its errors."
+    return [
+        replace(chance, ruled_out_by=(as_people,)),
+        replace(people, ruled_out_by=(as_records,)),
+        *[replace(learnt, why=why, ruled_out_by=(as_people,))] * reads_media,
+    ]
+
+
+def still_open(readings: Sequence[Reading], labelled_by: str | None) -> list[Reading]:
+    """A fit's other readings, but for those that `labelled_by` rules out."""
+    if labelled_by == "records":
+        return [each for each in readings if each.code != AMBIGUOUS_ROWS]
+    steps = () if labelled_by else (step_to_say("records"),)
+    return [
+        replace(each, ruled_out_by=(*each.ruled_out_by, *steps))
+        if each.code == AMBIGUOUS_ROWS
+        else each
+        for each in readings
+    ]

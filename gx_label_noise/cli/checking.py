@@ -1,5 +1,6 @@
 """The commands that give a verdict: `check`, by the features, a reference, a spot check or a suite; and `votes`."""
 
+import inspect
 import json
 import os
 from contextlib import suppress
@@ -9,10 +10,9 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from gx_label_noise.audit.audit import Audit
-from gx_label_noise.audit.examination import Examination
+from gx_label_noise.audit.audit import Audit, open_audit
 from gx_label_noise.audit.model_file import is_model_file
-from gx_label_noise.audit.opening import open_table
+from gx_label_noise.audit.sample import listed
 from gx_label_noise.cli.outputs import Outputs, Run
 from gx_label_noise.cli.reading import Input, file_options, typed_flags
 from gx_label_noise.data.file_options import FileOptions
@@ -22,13 +22,12 @@ from gx_label_noise.data.label_studio import ANNOTATOR, ITEM, StudioExport
 from gx_label_noise.data.output import Output
 from gx_label_noise.data.places import is_url, read_bytes
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.kinds.registry import kind_for
+from gx_label_noise.kinds.opening import kind_for
 from gx_label_noise.naming import option, parts_of, table_words
 from gx_label_noise.options import Limits, Options, VoteOptions
 from gx_label_noise.results.result import Check
-from gx_label_noise.review.api import judge_spot_check
 from gx_label_noise.review.files import ITEMS, write_sheet
-from gx_label_noise.review.listing import listed
+from gx_label_noise.review.spot_check import judge_spot_check
 from gx_label_noise.votes.crowd import audit_votes
 
 _SET_BY_FLAGS = ("data_name", "show_columns", "n_jobs", "batch_date")
@@ -73,18 +72,17 @@ def _files_named_in(suite: str | None) -> list[str]:
     return []
 
 
-def _examine(table: Input, label: str, given: dict[str, Any]) -> Examination:
+def _examine(table: Input, label: str, given: dict[str, Any]) -> Audit:
     options = {name: value for name, value in given.items() if name in Options.__annotations__}
     source, reference = table.read(label, options), options["reference"]
     if reference and not is_model_file(reference):
         options["reference"] = table.another(reference).read(label, options)
-    return open_table(source, Options(label, **options))
+    return open_audit(source, Options(label, **options))
 
 
 def _by_audit(table: Input, label: str, given: dict[str, Any], top: int | None) -> Run:
     limits = Limits(given["max_noise_rate"], given["bound"])
-    examination = _examine(table, label, given)
-    audit = Audit(examination)
+    audit = _examine(table, label, given)
     verdict = audit.verdict(limits.max_noise_rate, limits.bound)
     try:
         result = audit.result
@@ -93,28 +91,19 @@ def _by_audit(table: Input, label: str, given: dict[str, Any], top: int | None) 
         raise
     worst_rows = None
     if top:
-        rows = examination.scored.queue(top, examination.table.layout.listed)
-        worst_rows = listed(rows, examination.table, suggesting="alternative_label")
-    return Run([Check(replace(result, verdict=verdict, worst_rows=worst_rows))], examination)
+        rows = audit.scored.queue(top, audit.sample.layout.listed)
+        worst_rows = listed(rows, audit.sample, suggesting="alternative_label")
+    return Run([Check(replace(result, verdict=verdict, worst_rows=worst_rows), audit=audit)])
 
 
 def _by_spot_check(table: Input, label: str, given: dict[str, Any], outputs: Outputs) -> Run:
     """The table is audited only for its suspects, whose scores the spot check recalibrates."""
-    names = (
-        "by",
-        "task",
-        "tag_separator",
-        "id_columns",
-        "max_unassessed",
-        "data_name",
-        "max_noise_rate",
-        "confidence",
-    )
+    names = list(inspect.signature(judge_spot_check).parameters)[3:]
     source, path = table.read(label, given, features=False), given["spot_check"]
     proof = judge_spot_check(source, label, path, **{name: given[name] for name in names})
     learning = {**given, "review": given["review"] or path}
     return Run(
-        [Check(proof.result)], _examine(table, label, learning) if outputs.suspects else None
+        [Check(proof.result, audit=_examine(table, label, learning) if outputs.suspects else None)]
     )
 
 
@@ -128,8 +117,7 @@ def _by_suite(table: Input, path: str, given: dict[str, Any]) -> Run:
             f"The suite sets limits and options, so {option(typed[0])} would not count. Put it there."
         )
     suite = SuiteFile(path)
-    found = suite.run(table.read, {name: given[name] for name in _SET_BY_FLAGS})
-    return Run(found.checks, found.examination, suite.notes)
+    return Run(suite.run(table.read, {name: given[name] for name in _SET_BY_FLAGS}), suite.notes)
 
 
 _TASKS = {"nominal": "class", "ordinal": "number", "interval": "number", "tags": "tags"}
@@ -157,8 +145,8 @@ def votes(file: str, label: str, output: str | None, **given: Any) -> int:
                 given["features"], layout, Wanted(item or "row", (), lambda n: n != item)
             )
         named = [*parts_of(label), *filter(None, [item, given["annotator_column"]])]
-        format = kind_for(_TASKS[scale], given["tag_separator"]).format
-        source = source_in(opened, table.layout, Wanted(label, named, kind=format))
+        kind = kind_for(_TASKS[scale], given["tag_separator"])
+        source = source_in(opened, table.layout, Wanted(label, named, kind=kind))
         crowd = audit_votes(source, label, **given)
         verdict = crowd.verdict(**limits)
         if output:

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import click
 
-from gx_label_noise.audit.examination import Examination
-from gx_label_noise.audit.export import export_suspects
-from gx_label_noise.audit.reporting import report_on
+from gx_label_noise.audit.audit import report_on
+from gx_label_noise.audit.neighbourhoods import export_suspects
+from gx_label_noise.data.layout import find_column
 from gx_label_noise.data.output import JUNIT, MARKDOWN, REPORT, Output, OutputKind, require_outside
 from gx_label_noise.data.places import has_content, is_within
-from gx_label_noise.declaring import as_day
+from gx_label_noise.declaring import as_day, as_names
 from gx_label_noise.errors import LabelAuditError, explained
 from gx_label_noise.history.runs import add_run
 from gx_label_noise.naming import without_secrets
@@ -31,26 +31,21 @@ def say(content: str, *, err: bool = False) -> None:
 
 
 class Run(NamedTuple):
-    """Its checks, and the examination that the report and the suspects are drawn from, if any."""
+    """The report and the suspects are drawn from the audit of its first check, if that has one."""
 
     checks: Sequence[Check]
-    examination: Examination | None = None
     notes: Sequence[str] = ()
 
     def dated(self, day: str | None) -> "Run":
         return self._replace(checks=[c._replace(result=c.result.dated(day)) for c in self.checks])
 
 
-class _Summary(NamedTuple):
-    kind: OutputKind
-    text: Callable[[Run], str]
-
-
-_SUMMARIES = {
-    "report": _Summary(REPORT, lambda run: report_on(run.checks, run.examination, run.notes)),
-    "junit": _Summary(JUNIT, lambda run: text.junit(run.checks)),
-    "markdown": _Summary(MARKDOWN, lambda run: text.markdown(run.checks)),
+_SUMMARIES: dict[str, tuple[OutputKind, Callable[[Run], str]]] = {
+    "report": (REPORT, lambda run: report_on(run.checks, run.notes)),
+    "junit": (JUNIT, lambda run: text.junit(run.checks)),
+    "markdown": (MARKDOWN, lambda run: text.markdown(run.checks)),
 }
+"""For each flag: the kind of file, and what writes its text."""
 
 
 class Outputs(NamedTuple):
@@ -74,7 +69,7 @@ class Outputs(NamedTuple):
         path, inputs = getattr(self, name), [*self.inputs, self.history]
         if name == "suspects":
             return review_output(path, inputs)
-        return Output(path, _SUMMARIES[name].kind, inputs)
+        return Output(path, _SUMMARIES[name][0], inputs)
 
     @property
     def summaries(self) -> list[str]:
@@ -139,14 +134,16 @@ class Outputs(NamedTuple):
                 self.output(name).discard()
 
     def summarise(self, name: str, run: Run) -> None:
-        self.output(name).write_text(_SUMMARIES[name].text(run))
+        self.output(name).write_text(_SUMMARIES[name][1](run))
 
     def list_suspects(self, run: Run) -> None:
-        if self.suspects and run.examination:
-            shown = run.examination.options.show_columns
-            export_suspects(
-                run.examination, run.examination.columns_named(shown), self.suspects, self.top
-            )
+        if self.suspects and (audit := run.checks[0].audit):
+            shown = [
+                find_column(name, audit.sample.layout.read, "shown")
+                for name in as_names(audit.options.show_columns)
+            ]
+            shown += [] if audit.by in (None, *shown) else [audit.by]
+            export_suspects(audit.scored, audit.options, shown, self.suspects, self.top)
         elif self.suspects:
             clear_review(self.output("suspects"))
 

@@ -1,4 +1,4 @@
-"""The label column: whether it holds classes, and which of them can be judged."""
+"""The label column: whether it holds classes, which of them can be judged, and how they may be misspelt."""
 
 import re
 import unicodedata
@@ -260,3 +260,35 @@ def spelling_groups(values: Iterable[Any]) -> list[list[Any]]:
     for value in sorted(values, key=_sort_key):
         groups[_bare(class_key(value))].append(value)
     return [group for group in groups.values() if len(group) > 1]
+
+
+_TYPED_NUMBER = re.compile(r"[+-]?\d{1,30}([.,]\d{1,30})?")
+
+
+def may_be_rewritten(text: str) -> bool:
+    return bool(_TYPED_NUMBER.fullmatch(text) or "\ufffd" in text or text in ("TRUE", "FALSE"))
+
+
+def as_resaved(text: str) -> str:
+    """Equal for texts that saving could turn into each other."""
+    text = text.strip()
+    if _TYPED_NUMBER.fullmatch(text):
+        return str(Fraction(text.replace(",", ".")))
+    if text.lower() in ("true", "false"):
+        return text.lower()
+    return text.encode("ascii", "replace").decode()
+
+
+def restored_texts(texts: Array, originals: Iterable[str]) -> Array:
+    """Each text that is no original becomes the only original that it could have come from."""
+    known, candidates = set(originals), defaultdict(list)
+    for original in known:
+        candidates[as_resaved(original)].append(original)
+
+    def restored(text: str) -> str:
+        if text in known or not (text.isascii() or "\ufffd" in text):
+            return text
+        found = candidates.get(as_resaved(text), ())
+        return found[0] if len(found) == 1 else text
+
+    return np.array(list(map(restored, texts)), object)

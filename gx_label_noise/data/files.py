@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,6 @@ from gx_label_noise.data.file_options import FileOptions, format_of
 from gx_label_noise.data.image_folder import ImageFolder
 from gx_label_noise.data.json_rows import JsonFile
 from gx_label_noise.data.label_studio import StudioExport, is_studio_export, tasks_in_storage
-from gx_label_noise.data.labels import LabelFormat
 from gx_label_noise.data.layout import require_narrow
 from gx_label_noise.data.parquet import DeltaTable, ParquetFile, SavedDataset
 from gx_label_noise.data.places import (
@@ -41,9 +40,12 @@ from gx_label_noise.data.source import FrameSource, Source
 from gx_label_noise.data.values import as_text
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.findings import Finding
 from gx_label_noise.naming import on_reading, parts_of, source_columns
-from gx_label_noise.results.findings import Finding
 from gx_label_noise.wording import count_of, folded, spell
+
+if TYPE_CHECKING:
+    from gx_label_noise.kinds.base import Kind
 
 IN_MEMORY_CELLS = 20_000_000
 """Larger Parquet tables are read in batches."""
@@ -64,7 +66,7 @@ class Wanted(NamedTuple):
     label: str
     named: Collection[str] = ()
     is_parsed: Callable[[str], bool] = lambda _: False
-    kind: LabelFormat | None = None
+    kind: "Kind | None" = None
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from gx_label_noise.data.file_options import FileOptions
 from gx_label_noise.data.json_rows import JsonFile
 from gx_label_noise.data.places import contents
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.results.findings import Finding
+from gx_label_noise.findings import Finding
 from gx_label_noise.wording import count_of, name_some, spell
 
 _SPLITS = {"train", "training", "validation", "valid", "val", "dev", "test", "testing", "eval"}

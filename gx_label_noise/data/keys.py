@@ -1,8 +1,6 @@
 """What tells rows apart: their ids, and 64-bit keys that are equal for equal values on any engine."""
 
-import re
 from collections.abc import Hashable, Iterable, Sequence
-from datetime import date
 from functools import reduce
 from textwrap import wrap
 
@@ -10,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from gx_label_noise.data.values import (
-    FAR_SECONDS,
     ISO_DATE,
     NUMBERS,
     as_numbers,
@@ -86,22 +83,6 @@ def seeded(keys: Array, seed: int) -> Array:
 def hash_rows(rows: pd.DataFrame, columns: Iterable[Hashable], seed: int = 0) -> Array:
     """A 64-bit key per row, from its values in `columns`."""
     return seeded(hash_cells(rows, columns), seed)
-
-
-def without_far_dates(rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows as they were hashed under pandas 2 in format 1. The same object, if that is no different."""
-    blanked = rows
-    for name, column in rows.items():
-        if column.dtype.kind == "O" or isinstance(column.dtype, pd.StringDtype):
-            codes, values = levels(column)
-            is_date = [
-                isinstance(v, date) or bool(re.fullmatch(ISO_DATE, spell(v))) for v in values
-            ]
-            dates = pd.Series(values, dtype=object).where(is_date)
-            if (is_far := np.append(np.abs(as_seconds(dates)) > FAR_SECONDS, False)[codes]).any():
-                blanked = blanked.copy()
-                blanked[name] = column.mask(is_far)
-    return blanked
 
 
 def index_headings(index: pd.Index) -> list[str]:

@@ -14,7 +14,7 @@ from gx_label_noise.data.data_file import DataFile, Edits, Provenance, files_und
 from gx_label_noise.data.keys import heading
 from gx_label_noise.data.values import as_json
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.results.findings import Finding
+from gx_label_noise.findings import Finding
 from gx_label_noise.wording import SEQUENCES, count_of, name_some, spell
 
 Task = dict[str, Any]

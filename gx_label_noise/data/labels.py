@@ -1,11 +1,9 @@
-"""How a label column is read, counted, compared and spelled. Each kind of label has its own format."""
+"""A label column: the census of its rows, its numbers, and what is worth noting about its classes."""
 
 import re
-from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Hashable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,15 +11,18 @@ import pandas as pd
 from gx_label_noise.data.classes import (
     MIN_CLASS_ROWS,
     Classes,
+    by_class,
     class_key,
     for_numbers,
+    judged_classes,
     require_few,
     spelling_groups,
 )
-from gx_label_noise.data.keys import hash_text
-from gx_label_noise.detectors.arrays import Array, mix
-from gx_label_noise.naming import how_to_blank
-from gx_label_noise.results.findings import Finding
+from gx_label_noise.data.values import as_numbers, as_text, kind_of, plain
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.findings import Finding
+from gx_label_noise.naming import how_to_blank, setting
 from gx_label_noise.wording import agreeing, name_some, not_assessed
 
 _MISSING_MARKER = re.compile(
@@ -42,94 +43,6 @@ class Census(NamedTuple):
         require_few(self.label, counts)
         n_labelled = self.n_labelled + other.n_labelled
         return Census(self.label, self.n_rows + other.n_rows, n_labelled, counts)
-
-
-@dataclass(frozen=True)
-class LabelFormat(ABC):
-    """The defaults suit labels that are sampled as one pool, and not class by class.
-
-    Attributes:
-        task: The value of the option `task`.
-        noun: What messages call one label's value.
-        parses_numbers: Whether a file's cells are read as numbers, with their decimal mark.
-        unwraps_lists: Whether a file's list of one value stands for that value.
-        suggests_estimates: Whether a suggested label is an estimate, and so seldom exactly right.
-    """
-
-    task: ClassVar[str]
-    noun: ClassVar[str] = "label"
-    parses_numbers: ClassVar[bool] = False
-    unwraps_lists: ClassVar[bool] = False
-    suggests_estimates: ClassVar[bool] = False
-
-    @abstractmethod
-    def texts(self, labels: pd.Series) -> Array:
-        """Each label as a review spells it, or "" if it is missing. Labels of another kind are refused."""
-
-    @abstractmethod
-    def canonical(self, typed: Array, classes: Sequence[Any]) -> Array:
-        """What a reviewer typed, as `texts` would spell it. `classes` are the table's, if it has any."""
-
-    @abstractmethod
-    def corrections(
-        self, texts: Sequence[str], labels: pd.Series, allowed: Sequence[str]
-    ) -> dict[str, Any]:
-        """The value that each text stands for among such `labels`, without those that are not valid.
-
-        `allowed` are further labels that were suggested, or that a reference has.
-        """
-
-    @abstractmethod
-    def valid(self, labels: pd.Series) -> str:
-        """A sentence on what a correction may be."""
-
-    @abstractmethod
-    def suggestions(self, values: pd.Series, labels: pd.Series) -> pd.Series:
-        """Suggested values, in the type that suits these labels."""
-
-    @abstractmethod
-    def spark_suggestion(self, text: str, suggests: str, label: str, label_type: str) -> str:
-        """Spark SQL for the suggested label, from SQL for its text, for whether it has one, and for the label."""
-
-    def parsed(self, labels: pd.Series) -> pd.Series:
-        """The labels as a result lists them."""
-        return self.suggestions(labels.astype(object), labels).set_axis(labels.index)
-
-    def keys(self, labels: pd.Series) -> Array:
-        """Texts that are equal for labels that mean the same."""
-        return self.texts(labels)
-
-    def former_keys(self, labels: pd.Series) -> Array:
-        """`keys` as the first format of spot checks spelled them."""
-        return self.keys(labels)
-
-    def hashes(self, labels: pd.Series) -> Array:
-        return hash_text(self.keys(labels))
-
-    def is_present(self, labels: pd.Series) -> Array:
-        return np.asarray(self.texts(labels) != "")
-
-    def census(self, labels: pd.Series) -> Census:
-        return Census(labels.name, len(labels), int(self.is_present(labels).sum()), Counter())
-
-    def require_kind(self, census: Census) -> None:  # noqa: B027
-        """Refuse labels that only a whole table's counts show to be of another kind."""
-
-    def strata(self, labels: pd.Series, census: Census) -> Array:
-        """The part of the sample that each row belongs to, from 0. It is -1 for a missing label."""
-        return self.is_present(labels) - 1
-
-    def stratum_sizes(self, census: Census) -> Array:
-        return np.array([census.n_labelled])
-
-    def sample_keys(self, content: Array, hashes: Array) -> Array:
-        """Within a stratum, rows with one key are merged. So rows with different labels need different keys."""
-        return mix(content, hashes)
-
-    def chance_rate(self, census: Census, sampled: pd.Series) -> float:
-        """The share of labels that would be wrong if they were shuffled."""
-        shares = pd.Series(self.keys(sampled)).value_counts(normalize=True).to_numpy()
-        return float(max(0, 1 - shares @ shares))
 
 
 def label_findings(census: Census) -> list[Finding]:
@@ -183,3 +96,29 @@ def small_class_findings(counts: Counter[Any]) -> list[Finding]:
         f"{agreeing(len(small), 'That class is', 'Those classes are')} {name_some(small.tolist(), 25)}."
     )
     return [Finding("small_classes", message)]
+
+
+def classes_of(census: Census) -> Classes:
+    """The classes that have enough rows to be judged."""
+    return judged_classes(census.label, by_class(census.class_counts))
+
+
+def numbers_in(labels: pd.Series) -> Array:
+    """float64, with NaN for a missing label. Anything else that is no finite number is refused."""
+    column = plain(labels)
+    kind = kind_of(column)
+    numbers = (
+        np.full(len(column), np.nan) if kind in ("vector", "date", "bool") else as_numbers(column)
+    )
+    unread = np.flatnonzero(~np.isfinite(numbers))
+    odd = [text for text in as_text(column.iloc[unread]) if text]
+    if not odd:
+        return numbers
+    if np.isinf(numbers).any():
+        fix = "an infinite number. Correct it, or make it missing."
+    else:
+        fix = (
+            f"{name_some(list(dict.fromkeys(odd)), 3)}, which is no number. Correct it or make it missing; for "
+            f"classes give {setting('task', 'class')}, and for lists {setting('task', 'tags')}."
+        )
+    raise LabelAuditError(f"The label {labels.name!r} holds {fix}", "not_numbers")

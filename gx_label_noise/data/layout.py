@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import TYPE_CHECKING
 
-from gx_label_noise.data.labels import LabelFormat
 from gx_label_noise.data.source import Source
 from gx_label_noise.declaring import Names, as_names
 from gx_label_noise.detectors.arrays import Array
@@ -13,6 +13,9 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import option
 from gx_label_noise.options import Options
 from gx_label_noise.wording import count_of, name_some, spell
+
+if TYPE_CHECKING:
+    from gx_label_noise.kinds.base import Kind
 
 MAX_COLUMNS = 10_000
 
@@ -29,7 +32,7 @@ class Layout:
     """
 
     label: Hashable
-    format: LabelFormat
+    kind: "Kind"
     candidates: tuple[Hashable, ...]
     ids: tuple[Hashable, ...]
     group: Hashable | None
@@ -80,7 +83,7 @@ def require_narrow(n_features: int) -> None:
         )
 
 
-def plan_layout(source: Source, options: Options, format: LabelFormat) -> Layout:
+def plan_layout(source: Source, options: Options, kind: "Kind") -> Layout:
     """Resolve and check every column name before any row is read."""
     known = [*source.columns, *source.index_names]
     present = set(known)
@@ -128,7 +131,7 @@ def plan_layout(source: Source, options: Options, format: LabelFormat) -> Layout
     require_narrow(len(candidates))
     return Layout(
         label=label,
-        format=format,
+        kind=kind,
         candidates=tuple(candidates),
         ids=ids,
         group=group[0] if group else None,

@@ -30,7 +30,7 @@ _OFTEN_REPEATED = 1.1
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class Drawn:
     """Distinct labelled rows in key order, and counts over the whole table.
 
     Attributes:
@@ -50,7 +50,7 @@ class Sample:
     def is_whole(self) -> bool:
         return int(self.copies.sum()) == self.census.n_labelled
 
-    def take(self, chosen: Array) -> "Sample":
+    def take(self, chosen: Array) -> "Drawn":
         rows = self.rows.iloc[chosen]
         return replace(self, rows=rows, keys=self.keys[chosen], copies=self.copies[chosen])
 
@@ -82,7 +82,7 @@ def _cap(sizes: Array, total: int) -> float:
     return float(max(1, caps[first_that_binds]))
 
 
-def draw_sample(source: Source, layout: Layout, size: int, seed: int) -> Sample:
+def draw_sample(source: Source, layout: Layout, size: int, seed: int) -> Drawn:
     """About `size` distinct rows: each stratum in proportion, but with at least `CLASS_FLOOR`."""
     size = min(size, _MAX_CELLS // max(1, len(layout.content)))
     pool = source.fold(partial(_of_chunk, layout, size, seed), partial(_merged, layout, size))
@@ -96,12 +96,12 @@ def draw_sample(source: Source, layout: Layout, size: int, seed: int) -> Sample:
         )
     if pool.is_whole and len(np.unique(pool.keys)) <= size:
         return pool
-    strata = layout.format.strata(pool.rows[layout.label], pool.census)
-    quotas = _quotas(pool, layout.format.stratum_sizes(pool.census), strata, size)
+    strata = layout.kind.strata(pool.rows[layout.label], pool.census)
+    quotas = _quotas(pool, layout.kind.stratum_sizes(pool.census), strata, size)
     return pool.take(np.flatnonzero(_rank_in_stratum(strata) < quotas[strata]))
 
 
-def _quotas(pool: Sample, sizes: Array, strata: Array, size: int) -> Array:
+def _quotas(pool: Drawn, sizes: Array, strata: Array, size: int) -> Array:
     """How many distinct rows each stratum gets."""
     if pool.copies.mean() > _OFTEN_REPEATED:
         # One cut-off for all classes keeps a content's labels together.
@@ -113,12 +113,12 @@ def _quotas(pool: Sample, sizes: Array, strata: Array, size: int) -> Array:
     return np.asarray(np.maximum(quotas, floor))
 
 
-def _of_chunk(layout: Layout, size: int, seed: int, chunk: pd.DataFrame, _: None) -> Sample:
-    census = layout.format.census(chunk[layout.label])
-    content, labels = hash_cells(chunk, layout.content), layout.format.hashes(chunk[layout.label])
-    whole = Sample(
+def _of_chunk(layout: Layout, size: int, seed: int, chunk: pd.DataFrame, _: None) -> Drawn:
+    census = layout.kind.census(chunk[layout.label])
+    content, labels = hash_cells(chunk, layout.content), layout.kind.hashes(chunk[layout.label])
+    whole = Drawn(
         rows=chunk,
-        keys=seeded(layout.format.sample_keys(content, labels), seed),
+        keys=seeded(layout.kind.sample_keys(content, labels), seed),
         copies=np.ones(len(chunk), np.int64),
         census=census,
         fingerprint=int(mix(content, labels).sum()),
@@ -127,8 +127,8 @@ def _of_chunk(layout: Layout, size: int, seed: int, chunk: pd.DataFrame, _: None
     return _pruned(whole, layout, size)
 
 
-def _merged(layout: Layout, size: int, a: Sample, b: Sample) -> Sample:
-    both = Sample(
+def _merged(layout: Layout, size: int, a: Drawn, b: Drawn) -> Drawn:
+    both = Drawn(
         rows=stack([a.rows, b.rows]),
         keys=np.r_[a.keys, b.keys],
         copies=np.r_[a.copies, b.copies],
@@ -139,9 +139,9 @@ def _merged(layout: Layout, size: int, a: Sample, b: Sample) -> Sample:
     return _pruned(both, layout, size)
 
 
-def _pruned(sample: Sample, layout: Layout, size: int) -> Sample:
+def _pruned(sample: Drawn, layout: Layout, size: int) -> Drawn:
     """Merge equal rows, and keep those that the final sample could want."""
-    strata = layout.format.strata(sample.rows[layout.label], sample.census)
+    strata = layout.kind.strata(sample.rows[layout.label], sample.census)
     labelled = np.flatnonzero(strata >= 0)
     order = labelled[np.lexsort((strata[labelled], sample.keys[labelled]))]
     keys, strata = sample.keys[order], strata[order]

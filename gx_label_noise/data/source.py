@@ -22,6 +22,7 @@ from gx_label_noise.data.values import stack
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.parallel import blocks
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.naming import option
 from gx_label_noise.progress import tracked
 from gx_label_noise.wording import BYTES, SEQUENCES
 
@@ -278,3 +279,9 @@ def columns_of(
     if not np.isin(wanted, found.index).all():
         found = found.astype(object)  # so that blanks do not make floats of whole numbers
     return found.reindex(wanted).set_axis(rows.index)
+
+
+def no_position(purpose: str) -> LabelAuditError:
+    return LabelAuditError(
+        f"Rows of this source have no position, so {purpose} needs {option('id_columns')}."
+    )

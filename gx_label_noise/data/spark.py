@@ -14,9 +14,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from gx_label_noise.audit.grading import Grader
-from gx_label_noise.choices import STATUSES
 from gx_label_noise.data.arrow import as_chunks
+from gx_label_noise.data.layout import Layout
 from gx_label_noise.data.source import Annotator, Clashes, Part, Source
 from gx_label_noise.detectors.parallel import single_threaded
 from gx_label_noise.errors import LabelAuditError
@@ -139,15 +138,17 @@ class SparkSource(Source):
             found.unpersist()
         return Clashes(n_keys, n_rows or 0, np.array([row["key"] for row in listed], np.int64))
 
-    def graded(self, grader: Grader, prefix: str) -> DataFrame:
+    def graded(
+        self, layout: Layout, grades_of: Callable[..., pd.DataFrame], prefix: str
+    ) -> DataFrame:
         """The whole DataFrame with three more columns. Its own never pass through Python."""
         names = [prefix + name for name in ("suggested_label", "score", "status")]
         present = {name.lower() for name in self.frame.columns}
         if taken := [name for name in names if name.lower() in present]:
             raise LabelAuditError(f"The table already has a column {taken[0]!r}. Give a prefix.")
-        label, work = grader.layout.label, f"_{prefix}grades"
+        label, work = layout.label, f"_{prefix}grades"
         score, status = (_column(work)[part] for part in ("score", "status"))
-        suggestion = grader.layout.format.spark_suggestion(
+        suggestion = layout.kind.spark_suggestion(
             text=f"{_quoted(work)}.suggestion",
             suggests=f"{_quoted(work)}.suggests",
             label=_quoted(label),
@@ -156,26 +157,29 @@ class SparkSource(Source):
         values = [
             F.expr(suggestion),
             F.when(~F.isnan(score), score),
-            F.get(F.array(*map(F.lit, STATUSES)), status),
+            status,
         ]
         # pandas would round a large id beside a null.
         read = [
-            c.cast("string") if n in grader.layout.ids else c
+            c.cast("string") if n in layout.ids else c
             for n, c in zip(self.columns, self._read(_for_pandas), strict=True)
         ]
-        graded = self.frame.withColumn(work, _grading(grader, self.columns)(*read))
+        graded = self.frame.withColumn(work, _grading(layout, grades_of, self.columns)(*read))
         return graded.withColumns(dict(zip(names, values, strict=True))).drop(work)
 
 
-def _grading(grader: Grader, names: Sequence[Hashable]) -> Any:
+def _grading(
+    layout: Layout, grades_of: Callable[..., pd.DataFrame], names: Sequence[Hashable]
+) -> Any:
     def grade(*columns: pd.Series) -> pd.DataFrame:
         with single_threaded():
-            rows = pd.concat(columns, axis=1).set_axis(list(names), axis=1)
-            grades = grader.grades_of(rows)
-        texts = pd.Series(grader.layout.format.texts(grader.frame(rows, grades)["suggested_label"]))
-        figures = {"score": grades.score, "status": grades.status.astype(np.int32)}
-        return pd.DataFrame(
-            {**figures, "suggestion": texts.where(texts != ""), "suggests": grades.suggests}
+            grades = grades_of(pd.concat(columns, axis=1).set_axis(list(names), axis=1))
+        given, suggested = (
+            layout.kind.texts(grades[name]) for name in ("label", "suggested_label")
+        )
+        suggestion = pd.Series(suggested, grades.index).where(suggested != "")
+        return grades[["score", "status"]].assign(
+            suggestion=suggestion, suggests=suggested != given
         )
 
-    return F.pandas_udf(grade, "score double, status int, suggestion string, suggests boolean")  # type: ignore[call-overload]
+    return F.pandas_udf(grade, "score double, status string, suggestion string, suggests boolean")  # type: ignore[call-overload]

@@ -129,3 +129,9 @@ def look_up(sorted_keys: Array, keys: Array) -> Array:
 def count_table(rows: Array, columns: Array, shape: tuple[int, int]) -> Array:
     """How often each pair occurs, for a table that is small enough to be dense."""
     return np.bincount(rows * shape[1] + columns, minlength=shape[0] * shape[1]).reshape(shape)
+
+
+def differ_by_chance(codes: Array) -> float:
+    """The chance that two rows, taken at random, have different labels."""
+    shares = np.bincount(codes) / len(codes)
+    return float(1 - shares @ shares)

@@ -1,16 +1,18 @@
 """What every detector shares: its inputs, its fitted attributes and the three groups."""
 
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from gx_label_noise.choices import DOUBTFUL, STATUSES, SUSPECT, TRUSTED
 from gx_label_noise.detectors.arrays import Array, as_matrix, encode_labels
+from gx_label_noise.detectors.rates import NoiseRate
 from gx_label_noise.errors import LabelAuditError
 
 DEFAULT_THRESHOLD = 0.5
@@ -19,46 +21,78 @@ _VOUCHED_FROM = 2 / 3
 """The features vouch for a label if they give it odds of two to one."""
 
 
-def statuses(
-    score: Array, firm_score: Array, support: Array, threshold: float, doubtful_above: float
-) -> Array:
-    """Each row's position in `STATUSES`. A row that the features do not vouch for is doubtful."""
-    doubtful = (score > min(threshold, doubtful_above)) | (support.round(9) < _VOUCHED_FROM)
-    return np.select([firm_score > threshold, doubtful], [SUSPECT, DOUBTFUL], TRUSTED)
-
-
-class Evidence(NamedTuple):
-    """A method's view of each row, before any threshold is applied.
+class RowScores(NamedTuple):
+    """What a method says of some rows, before any threshold is applied. Arrays have one entry a row.
 
     Attributes:
         score: From 0 to 1; higher is more suspect.
         firm_score: The part of the score that meets the method's further demands on a suspect.
+        alternative, keeps_label: The best other label, and whether the row's own is at least as good.
+        support: From 0 to 1, how well the features alone vouch for the label.
+        log_ratio: The log likelihood ratio of a wrong label to a right one.
         cleared: Rows that are trusted whatever their score.
-        alternative: The code of the best class other than the row's own.
-        keeps_label: Whether the row's own class is at least as good as that one.
-        support: The probability that the features alone give the label. It is 1 for a method that
-            has no such probability.
+        details: Further columns that say what is wrong.
+        part: Each row's class; or for tags (rows, tags), each tag's share of the row's doubt.
+        doubt, sureness: From 0 to 1, by a reference that has not adapted to the batch: how far it prefers
+            another label, and how sure it is before it sees this one.
+        plain_score: The method's own score, where people's usual errors have been added to `score`.
+        assessed, n_novel: In an audit: which of a chunk's rows these are, and how many others were novel.
     """
 
     score: Array
     firm_score: Array
-    cleared: Array
     alternative: Array
     keeps_label: Array
     support: Array
+    log_ratio: Array
+    cleared: Array | bool = False
+    details: Mapping[str, Array] = {}
+    part: Any = None
+    doubt: Array | None = None
+    sureness: Array | None = None
+    plain_score: Array | None = None
+    assessed: Any = None
+    n_novel: int = 0
+
+    @classmethod
+    def of(cls, score: Array, firm_score: Array, other: tuple[Array, Array]) -> "RowScores":
+        """For a method that has no probabilities. `other` is what `best_other` gives."""
+        return cls(score, firm_score, *other, np.ones(len(score)), np.zeros(len(score)))
+
+    @classmethod
+    def of_log_odds(cls, log_odds: Array, support: Array, alternative: Array) -> "RowScores":
+        """From the log odds that each label is wrong. `under` then brings in the table's rate."""
+        score = special.expit(log_odds)
+        return cls(score, score, alternative, np.ones(len(score), bool), support, log_odds)
+
+    def under(self, rate: NoiseRate) -> "RowScores":
+        """With the prior taken out of `log_ratio`. No row is suspect unless the rate is known."""
+        prior = special.logit(np.clip(rate.estimate, 1e-4, 0.9))
+        return self._replace(firm_score=self.score * rate.known, log_ratio=self.log_ratio - prior)
+
+    @property
+    def chance_score(self) -> Array:
+        """`score`, before any errors on ambiguous rows were added to it."""
+        return self.score if self.plain_score is None else self.plain_score
+
+    def take(self, chosen: Array) -> "RowScores":
+        fields: Any = (each[chosen] if isinstance(each, np.ndarray) else each for each in self)
+        return RowScores(*fields)
 
     def status(self, threshold: float, doubtful_above: float = DOUBTFUL_ABOVE) -> Array:
-        """Each row's position in `STATUSES`."""
-        status = statuses(self.score, self.firm_score, self.support, threshold, doubtful_above)
-        return np.where(self.cleared & (status == DOUBTFUL), TRUSTED, status)
+        """Each row's position in `STATUSES`. A row that the features do not vouch for is doubtful."""
+        is_unvouched = self.support.round(9) < _VOUCHED_FROM
+        is_doubtful = (self.score > min(threshold, doubtful_above)) | is_unvouched
+        choices = [self.firm_score > threshold, is_doubtful & ~np.asarray(self.cleared)]
+        return np.select(choices, [SUSPECT, DOUBTFUL], TRUSTED)
 
-    def suggestion(self, codes: Array, status: Array) -> Array:
-        """The best class; for a suspect, the best other class."""
-        return np.where(self.keeps_label & (status != SUSPECT), codes, self.alternative)
+    def suggestion(self, labels: Array, status: Array) -> Array:
+        """The best label; for a suspect, the best other one."""
+        return np.where(self.keeps_label & (status != SUSPECT), labels, self.alternative)
 
 
 def best_other(support: Array, codes: Array, order: Array | None = None) -> tuple[Array, Array]:
-    """`Evidence.alternative` and `keeps_label`, from (rows, classes) support. `order` settles ties."""
+    """`RowScores.alternative` and `keeps_label`, from (rows, classes) support. `order` settles ties."""
     order = np.arange(support.shape[1]) if order is None else order
     rows = np.arange(len(codes))
     others = np.round(support, 9)
@@ -103,7 +137,7 @@ class Detector(BaseEstimator):
         return matrix, codes
 
     def _conclude(
-        self, evidence: Evidence, codes: Array, threshold: float, doubtful: float = DOUBTFUL_ABOVE
+        self, evidence: RowScores, codes: Array, threshold: float, doubtful: float = DOUBTFUL_ABOVE
     ) -> None:
         status = evidence.status(threshold, doubtful)
         self.evidence_ = evidence

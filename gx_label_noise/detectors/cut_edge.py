@@ -13,7 +13,7 @@ from gx_label_noise.detectors.base import (
     DEFAULT_THRESHOLD,
     DOUBTFUL_ABOVE,
     Detector,
-    Evidence,
+    RowScores,
     best_other,
 )
 from gx_label_noise.detectors.graphs.build import resolve_graph
@@ -103,7 +103,7 @@ class CutEdgeDetector(Detector):
         support = neighbour_votes(graph, weights, codes, firm <= self.theta2) + 1e-6 * votes
         alternative = best_other(support, codes, class_order(codes, graph.point_of))
         self._conclude(
-            Evidence(score, firm, cut == 0, *alternative, np.ones(len(codes))),
+            RowScores.of(score, firm, alternative)._replace(cleared=cut == 0),
             codes,
             self.theta2,
             self.theta1,
@@ -202,10 +202,7 @@ class RelaxationDetector(Detector):
         self.profiles_ = self._relax(graph, codes)
         score = np.round(np.clip(1 - self.profiles_[np.arange(len(codes)), codes], 0, 1), 9)
         alternative = best_other(self.profiles_, codes, class_order(codes, graph.point_of))
-        evidence = Evidence(
-            score, score, np.zeros(len(codes), bool), *alternative, np.ones(len(codes))
-        )
-        self._conclude(evidence, codes, self.threshold)
+        self._conclude(RowScores.of(score, score, alternative), codes, self.threshold)
         return self
 
     def _relax(self, graph: Graph, codes: Array) -> Array:

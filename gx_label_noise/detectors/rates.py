@@ -29,6 +29,11 @@ _OVERLAP_ERROR = 0.04
 _MOST_SHIFT = 40.0
 """In log odds. A larger shift would change no probability that a float can hold."""
 
+_PEOPLES_MOST = 0.7
+"""People are wrong about this often on the rows whose label the features reject outright."""
+_PEOPLES_POWER = 2
+"""Their errors fall off as this power of the features' doubt, since a model doubts more than people do."""
+
 
 @dataclass(frozen=True)
 class NoiseRate:
@@ -178,6 +183,11 @@ def shift_to_mean(log_odds: Array, mean: float) -> float:
     if excess(_MOST_SHIFT) <= 0:
         return _MOST_SHIFT
     return float(optimize.brentq(excess, -_MOST_SHIFT, _MOST_SHIFT, xtol=1e-13))
+
+
+def peoples_chance(score: Array, support: Array) -> Array:
+    """The chance that each label is wrong, if ambiguous rows hold as many errors as people usually make."""
+    return np.maximum(score, _PEOPLES_MOST * (1 - support) ** _PEOPLES_POWER)
 
 
 class Posterior(NamedTuple):

@@ -13,14 +13,13 @@ from great_expectations.checkpoint import ValidationAction
 from great_expectations.compatibility import pydantic
 from great_expectations.data_context.types.resource_identifiers import ValidationResultIdentifier
 
-from gx_label_noise.audit.export import export_suspects
-from gx_label_noise.audit.reporting import report_on
-from gx_label_noise.audit.sample import Table
+from gx_label_noise.audit.audit import report_on
+from gx_label_noise.audit.neighbourhoods import export_suspects
+from gx_label_noise.audit.sample import Sample
 from gx_label_noise.data.output import Output, make_folder
 from gx_label_noise.data.places import Place, inside, is_url
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.expectations.alerts import ACTION_ERROR, REPORTS, by_column, check_of
-from gx_label_noise.expectations.base import Examined
 from gx_label_noise.expectations.compat import (
     attachment_of,
     run_actions_after,
@@ -122,28 +121,28 @@ class WriteLabelReportAction(ValidationAction):
             return served._replace(path=f"{served.path.rstrip('/')}/{run_and_name}").geturl()
         return without_secrets(report) if is_url(report) else Path(report).absolute().as_uri()
 
-    def _write(self, stem: str, checks: list[Check], checked: Examined | None) -> list[str]:
+    def _write(self, stem: str, checks: list[Check], checked: Check | None) -> list[str]:
         report, suspects = f"{stem}.html", f"{stem}-suspects.{self.suspects_format}"
         if checked is None:
-            Output(report, None).write_text(report_on(checks, None))
+            Output(report, None).write_text(
+                report_on([check._replace(audit=None) for check in checks])
+            )
             return [report]
-        examination = checked.examination
-        shown, notes = self._columns_to_show(examination.table)
-        Output(report, None).write_text(
-            report_on(checks, examination, notes, Check(checked.result))
-        )
+        audit = checked.audit
+        shown, notes = self._columns_to_show(audit.sample)
+        Output(report, None).write_text(report_on(checks, notes, checked))
         try:
-            export_suspects(examination, shown, suspects)
+            export_suspects(audit.scored, audit.options, shown, suspects)
         except LabelAuditError:
             if checked.result.scores:
                 raise
             return [report]  # it says why rows cannot be scored
         return [report, suspects]
 
-    def _columns_to_show(self, table: Table) -> tuple[list[Hashable], list[str]]:
+    def _columns_to_show(self, sample: Sample) -> tuple[list[Hashable], list[str]]:
         """Those that can be had, and a note on any that cannot."""
-        fetched = table.origin.columns if table.layout.ids else ()
-        at_hand = {str(name): name for name in (*table.layout.listed, *fetched)}
+        fetched = sample.origin.columns if sample.layout.ids else ()
+        at_hand = {str(name): name for name in (*sample.layout.listed, *fetched)}
         shown = [at_hand[name] for name in self.show_columns if name in at_hand]
         if absent := [name for name in self.show_columns if name not in at_hand]:
             note = (
@@ -171,24 +170,24 @@ def _require_label_checks(checkpoint_result: Any) -> None:
         raise LabelAuditError(message, "dropped_expectations")
 
 
-def _one_for_each_list(results: list[Any]) -> Sequence[Examined | None]:
+def _one_for_each_list(results: list[Any]) -> Sequence[Check | None]:
     """A check for each distinct list of suspects; one with segments is preferred."""
-    everything = [found for found in map(attachment_of, results) if isinstance(found, Examined)]
+    everything = [found for found in map(attachment_of, results) if found and found.audit]
     scored = [checked for checked in everything if checked.result.scores]
     chosen = {}
-    for checked in sorted(scored, key=lambda checked: checked.examination.by is not None):
-        found, ids = checked.examination.scored, checked.examination.table.layout.ids
+    for checked in sorted(scored, key=lambda checked: checked.audit.by is not None):
+        found, ids = checked.audit.scored, checked.audit.sample.layout.ids
         chosen[_suffix(checked), ids, found.n_assessed, found.suspects.keys.tobytes()] = checked
     return list(chosen.values()) or [c for c in everything if c.result.separability][:1]
 
 
-def _suffix(checked: Examined | None) -> str:
+def _suffix(checked: Check | None) -> str:
     """Tells a list of suspects from the default method's."""
     if checked is None:
         return ""
     if checked.verdict.basis == "reference":
         return "-reference"
-    method = checked.examination.options.method
+    method = checked.audit.options.method
     return "" if method == Options.method else f"-{method}"
 
 

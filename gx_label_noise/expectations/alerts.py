@@ -173,7 +173,7 @@ def check_of(result: Any) -> Check:
     kind, checked = expectation_class(result), attachment_of(result)
     demand = kind.demand(kind.given_in(result.expectation_config))
     if checked is not None:
-        return Check(checked.result, demand)
+        return checked._replace(demand=demand)
     given, message = result.expectation_config.kwargs, error_message(result.exception_info) or ""
     check = Check.not_run(str(given["column"]), given.get("batch_id"), "raised", message, demand)
     with suppress(LabelAuditError):  # the date may be what was wrong

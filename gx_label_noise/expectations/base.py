@@ -3,20 +3,19 @@
 import json
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 from great_expectations.compatibility import pydantic
+from great_expectations.render.renderer.renderer import renderer
 
 from gx_label_noise.audit.audit import Audit
-from gx_label_noise.audit.examination import Examination
-from gx_label_noise.audit.opening import examine
-from gx_label_noise.audit.rule import name_of_bound, sections_for
+from gx_label_noise.audit.rule import decide, name_of_bound, sections_for
 from gx_label_noise.audit.summary import result_of
 from gx_label_noise.choices import BOUNDS
 from gx_label_noise.declaring import declared
 from gx_label_noise.errors import require_choice, require_share
 from gx_label_noise.expectations import data_docs
-from gx_label_noise.expectations.compat import ADDRESSES, PluginExpectation, Validated
+from gx_label_noise.expectations.compat import ADDRESSES, PluginExpectation, stored_result
 from gx_label_noise.expectations.fields import (
     DeclaresOptions,
     Parameter,
@@ -29,23 +28,7 @@ from gx_label_noise.expectations.result_shape import ResultShape, aggregate
 from gx_label_noise.naming import without_secrets
 from gx_label_noise.options import Limits, Options
 from gx_label_noise.report import charts
-from gx_label_noise.results.result import AuditResult, Json
-from gx_label_noise.results.verdict import Verdict
-
-
-class Checked(NamedTuple):
-    """An expectation's verdict and what it rests on, for the checkpoint action."""
-
-    result: AuditResult
-    verdict: Verdict
-
-
-class Examined(NamedTuple):
-    """The same, with the examination that more can be drawn from."""
-
-    result: AuditResult
-    verdict: Verdict
-    examination: Examination
+from gx_label_noise.results.result import AuditResult, Check, Json
 
 
 def _options(values: Json) -> Options:
@@ -108,23 +91,41 @@ class LabelExpectation(PluginExpectation, ABC, metaclass=DeclaresOptions):
         return without_secrets(cls._sentence(given)) + data_docs.condition(given["row_condition"])
 
     @classmethod
-    def render_demand(cls, given: Json) -> list[Any]:
-        return [data_docs.text(cls.demand(given))]
+    @renderer(renderer_type="renderer.prescriptive")
+    def _prescriptive_renderer(
+        cls, configuration: Any = None, result: Any = None, *_: Any, **__: Any
+    ) -> list[Any]:
+        return [
+            data_docs.text(cls.demand(cls.given_in(configuration or result.expectation_config)))
+        ]
 
     @classmethod
-    def render_observed(cls, details: Json) -> str:
-        result = AuditResult.from_dict(details)
-        is_undecided = result.verdict is not None and result.verdict.state == "undecided"
-        return data_docs.escape("Undecided. " * is_undecided + cls._observed(result))
+    @renderer(renderer_type="renderer.diagnostic.observed_value")
+    def _diagnostic_observed_value_renderer(
+        cls, configuration: Any = None, result: Any = None, *_: Any, **__: Any
+    ) -> str:
+        if (stored := stored_result(result)) is None:
+            return "--"
+        is_undecided = stored.verdict is not None and stored.verdict.state == "undecided"
+        return data_docs.escape("Undecided. " * is_undecided + cls._observed(stored))
 
     @classmethod
-    def render_evidence(cls, details: Json, given: Json) -> list[Any]:
-        result = AuditResult.from_dict(details)
-        return data_docs.evidence(result, cls._charts(result, given))
+    @renderer(renderer_type="renderer.diagnostic.unexpected_statement")
+    def _diagnostic_unexpected_statement_renderer(
+        cls, configuration: Any = None, result: Any = None, *_: Any, **__: Any
+    ) -> list[Any]:
+        return data_docs.error(result.exception_info or {})
 
     @classmethod
-    def render_error(cls, exception_info: Json) -> list[Any]:
-        return data_docs.error(exception_info)
+    @renderer(renderer_type="renderer.diagnostic.unexpected_table")
+    def _diagnostic_unexpected_table_renderer(
+        cls, configuration: Any = None, result: Any = None, *_: Any, **__: Any
+    ) -> list[Any] | None:
+        if (stored := stored_result(result)) is None:
+            return None
+        return data_docs.evidence(
+            stored, cls._charts(stored, cls.given_in(result.expectation_config))
+        )
 
 
 class AuditExpectation(LabelExpectation, ABC, options=("table", "batch_date")):
@@ -137,22 +138,22 @@ class AuditExpectation(LabelExpectation, ABC, options=("table", "batch_date")):
         given = {name: getattr(self, own) for own, name in self.limits.items()}
         return {"max_noise_rate": None, **given}
 
-    def check(self, batch: LabelBatch, result_format: Json) -> Validated:
+    def check(self, batch: LabelBatch, result_format: Json) -> tuple[Json, Check]:
         shape = ResultShape(result_format)
         settings: Json = {"show_columns": shape.index_columns, "data_name": self.batch_id}
         options = replace(self._audit_options(batch), **settings | batch.overrides)
-        checked = self._judged(examine(batch.table(options), options))
-        return Validated(checked.verdict.passed, self._report(checked, shape), checked)
+        audit = Audit(batch.source, options, batch.samples)
+        checked = Check(self._judged(audit), audit=audit)
+        return self._report(checked, shape), checked
 
-    def _judged(self, examination: Examination) -> Examined:
-        limits = self._verdict_limits()
-        verdict = Audit(examination).verdict(**limits)
-        verdict.require_checked()
-        result = replace(result_of(examination, sections_for(Limits(**limits))), verdict=verdict)
-        return Examined(result, verdict, examination)
+    def _judged(self, audit: Audit) -> AuditResult:
+        limits = Limits(**self._verdict_limits())
+        result = result_of(audit, sections_for(limits))
+        (verdict := decide(result, limits)).require_checked()
+        return replace(result, verdict=verdict)
 
     @abstractmethod
-    def _report(self, checked: Examined, shape: ResultShape) -> Json:
+    def _report(self, checked: Check, shape: ResultShape) -> Json:
         """GX's `result`: the observed value, the details, and any unexpected rows."""
 
 
@@ -179,10 +180,10 @@ class RateExpectation(AuditExpectation, ABC, options=("scores", "segments")):
             "" if bound == Limits.bound else f", by {data_docs.shown(bound, name_of_bound)}"
         )
 
-    def _report(self, checked: Examined, shape: ResultShape) -> Json:
-        rates, examination = checked.result.rates, checked.examination
+    def _report(self, checked: Check, shape: ResultShape) -> Json:
+        rates, audit = checked.result.rates, checked.audit
         assert rates
-        worst_rows = shape.worst_rows(examination.rated.suspects, examination.table)
+        worst_rows = shape.worst_rows(audit.rated.suspects, audit.table)
         observed = max((part.estimate for part in rates.parts), default=rates.noise_rate.estimate)
         return aggregate(observed, replace(checked.result, worst_rows=worst_rows))
 

@@ -9,7 +9,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from great_expectations.core import ExpectationValidationResult
 from great_expectations.core.config_substitutor import _ConfigurationSubstitutor
@@ -24,28 +24,19 @@ from great_expectations.expectations.registry import (
     list_registered_expectation_implementations,
 )
 from great_expectations.render.renderer.column_section_renderer import ColumnSectionRenderer
-from great_expectations.render.renderer.renderer import renderer
 from great_expectations.validator.exception_info import ExceptionInfo
 from great_expectations.validator.metric_configuration import MetricConfiguration
 
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import has_a_secret, without_secrets
 from gx_label_noise.report import words
-from gx_label_noise.results.result import AuditResult, Json
+from gx_label_noise.results.result import AuditResult, Check, Json
 from gx_label_noise.wording import label_text
 
 METRIC = "column.label_batch"
 ADDRESSES = ("reference", "review", "spot_check", "history", "features")
 """The fields that may hold a URL."""
 _ATTRIBUTE = "label_audit"
-
-
-class Validated(NamedTuple):
-    """What an expectation found. `attachment` is for checkpoint actions, and is never saved."""
-
-    success: bool
-    result: Json
-    attachment: Any
 
 
 @dataclass(frozen=True)
@@ -61,6 +52,12 @@ class _Unsaved:
 
 def attachment_of(result: ExpectationValidationResult) -> Any:
     return getattr(result, _ATTRIBUTE, _Unsaved(None)).value
+
+
+def stored_result(result: Any) -> AuditResult | None:
+    """What one of our expectations put in GX's result, unless it could not check."""
+    details = (result.result or {}).get("details")
+    return AuditResult.from_dict(details) if details else None
 
 
 def expectation_class(result: Any) -> Any:
@@ -135,30 +132,15 @@ def stored_types(suite: Any) -> list[str]:
 
 
 class PluginExpectation(ColumnAggregateExpectation, ABC):
-    """Turns GX's hooks into the methods below. `given` is a configuration's fields, defaults too."""
+    """Turns GX's private hooks into `check`."""
 
     @abstractmethod
-    def check(self, batch: Any, result_format: Json) -> Validated:
-        """`batch` is the value of `METRIC`."""
-
-    @classmethod
-    @abstractmethod
-    def render_demand(cls, given: Json) -> list[Any]: ...
-
-    @classmethod
-    @abstractmethod
-    def render_observed(cls, details: Json) -> str: ...
-
-    @classmethod
-    @abstractmethod
-    def render_evidence(cls, details: Json, given: Json) -> list[Any]: ...
-
-    @classmethod
-    @abstractmethod
-    def render_error(cls, exception_info: Json) -> list[Any]: ...
+    def check(self, batch: Any, result_format: Json) -> tuple[Json, Check]:
+        """GX's `result`, and the check, which is for checkpoint actions alone. `batch` is the value of `METRIC`."""
 
     @classmethod
     def given_in(cls, configuration: Any) -> Json:
+        """A configuration's fields, defaults too."""
         defaults = {name: field.default for name, field in cls.__fields__.items()}
         return {**defaults, **configuration.kwargs}
 
@@ -190,7 +172,8 @@ class PluginExpectation(ColumnAggregateExpectation, ABC):
             cache.pop(key, None)
         try:
             filled_in = self.filled_in(metrics[METRIC].context)
-            return filled_in.check(metrics[METRIC], result_format)._asdict()
+            result, checked = filled_in.check(metrics[METRIC], result_format)
+            return {"success": checked.verdict.passed, "result": result, "attachment": checked}
         except LabelAuditError as error:
             if not (runtime_configuration or {}).get("catch_exceptions", True):
                 raise
@@ -209,36 +192,6 @@ class PluginExpectation(ColumnAggregateExpectation, ABC):
         setattr(result, _ATTRIBUTE, attachment)
         return result
 
-    @classmethod
-    @renderer(renderer_type="renderer.prescriptive")
-    def _prescriptive_renderer(
-        cls, configuration: Any = None, result: Any = None, *_: Any, **__: Any
-    ) -> list[Any]:
-        return cls.render_demand(cls.given_in(configuration or result.expectation_config))
-
-    @classmethod
-    @renderer(renderer_type="renderer.diagnostic.observed_value")
-    def _diagnostic_observed_value_renderer(
-        cls, configuration: Any = None, result: Any = None, *_: Any, **__: Any
-    ) -> str:
-        details = (result.result or {}).get("details")
-        return cls.render_observed(details) if details else "--"
-
-    @classmethod
-    @renderer(renderer_type="renderer.diagnostic.unexpected_statement")
-    def _diagnostic_unexpected_statement_renderer(
-        cls, configuration: Any = None, result: Any = None, *_: Any, **__: Any
-    ) -> list[Any]:
-        return cls.render_error(result.exception_info or {})
-
-    @classmethod
-    @renderer(renderer_type="renderer.diagnostic.unexpected_table")
-    def _diagnostic_unexpected_table_renderer(
-        cls, configuration: Any = None, result: Any = None, *_: Any, **__: Any
-    ) -> list[Any] | None:
-        details, given = (result.result or {}).get("details"), result.expectation_config
-        return cls.render_evidence(details, cls.given_in(given)) if details else None
-
 
 _KEPT_KEYS = ("observed_value", "unexpected_count")
 _MOST_FINDINGS = 3
@@ -252,9 +205,9 @@ class LabelResult(ExpectationValidationResult):
             described["exception_info"] = {
                 k: v for k, v in info.items() if k != "exception_traceback"
             }
-        if "details" in (whole := described["result"] or {}):
-            kept = {key: whole[key] for key in _KEPT_KEYS if key in whole}
-            described["result"] = kept | _summary(AuditResult.from_dict(whole["details"]))
+        if stored := stored_result(self):
+            kept = {key: value for key, value in described["result"].items() if key in _KEPT_KEYS}
+            described["result"] = kept | _summary(stored)
         return described
 
 

@@ -98,14 +98,8 @@ def saveable(name: str, value: Any) -> Any:
 
 def require_no_secret(name: str, value: Any) -> None:
     """GX stores every field as it is given, and repeats it in its results."""
-    if any(has_a_secret(text) for text in texts_in(value)):
+    if any(has_a_secret(str(each)) for each in (value if isinstance(value, list) else [value])):
         raise LabelAuditError(
             f"{name} holds a password or a signature, which GX would store. Write a variable in its "
             "place, as in ${LABELS_URL}, and set that in the environment or in GX's config_variables.yml."
         )
-
-
-def texts_in(value: Any) -> list[str]:
-    return [
-        each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)
-    ]

@@ -5,7 +5,6 @@ error raised from an expectation is reported once and flat.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -20,15 +19,10 @@ from great_expectations.execution_engine import (
 )
 from great_expectations.expectations.metrics.metric_provider import MetricProvider, metric_value
 
-from gx_label_noise.audit.sample import Table
-from gx_label_noise.data.shaped import shaped_for
+from gx_label_noise.audit.sample import Samples
 from gx_label_noise.data.source import FrameSource, Source
-from gx_label_noise.declaring import as_names
-from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.expectations.compat import METRIC, running_context
 from gx_label_noise.kinds.opening import any_source
-from gx_label_noise.kinds.registry import layout_for
-from gx_label_noise.options import Options
 from gx_label_noise.results.result import Json
 
 _PATH_ARGUMENTS = ("path", "filepath_or_buffer", "path_or_buf", "io")
@@ -65,7 +59,7 @@ def _(definition: BatchDefinition) -> Source:
 
 
 class LabelBatch:
-    """A batch's rows, and the tables read from them during one validation.
+    """A batch's rows, and the samples taken from them during one validation.
 
     Args:
         context: Gives the GX context that is running, if there is one.
@@ -80,7 +74,7 @@ class LabelBatch:
     ) -> None:
         self._read, self.context = read, context
         self.overrides = {name: v for name, v in (overrides or {}).items() if v is not None}
-        self._tables: dict[str, Table | LabelAuditError] = {}
+        self.samples = Samples(are_shared=True)
 
     @classmethod
     def on(cls, engine: ExecutionEngine, domain: Json) -> "LabelBatch":
@@ -93,55 +87,19 @@ class LabelBatch:
     def source(self) -> Source:
         return self._read()
 
-    def table(self, options: Options) -> Table:
-        """Checks that read the same data in the same way share one."""
-        source = shaped_for(self.source, options)
-        if source.in_memory:
-            # In memory every column is at hand, so checks that differ only in `by` can share.
-            shown = [*as_names(options.show_columns), *source.columns]
-            options = replace(options, show_columns=shown)
-        layout = replace(layout_for(source, options), set_aside={})
-        key = repr(
-            (
-                layout,
-                options.max_fit_rows,
-                options.random_state,
-                options.n_jobs,
-                options.text_encoder,
-                options.image_encoder,
-                options.real_values,
-                options.reference is None,
-            )
-        )
-        if key not in self._tables:
-            try:
-                self._tables[key] = Table(source, options)
-            except LabelAuditError as error:
-                self._tables[key] = error
-        table = self._tables[key]
-        if isinstance(table, LabelAuditError):
-            raise table
-        return table
-
 
 class LabelBatchMetric(MetricProvider):
     metric_name = METRIC
     domain_keys = ("batch_id", "column", "row_condition", "condition_parser")
 
     @metric_value(engine=PandasExecutionEngine)
-    def _pandas(
-        cls, execution_engine: ExecutionEngine, metric_domain_kwargs: Any, **_: Any
-    ) -> LabelBatch:
-        return LabelBatch.on(execution_engine, metric_domain_kwargs)
+    def _pandas(cls, **given: Any) -> LabelBatch:
+        return LabelBatch.on(given["execution_engine"], given["metric_domain_kwargs"])
 
     @metric_value(engine=SqlAlchemyExecutionEngine)
-    def _sql(
-        cls, execution_engine: ExecutionEngine, metric_domain_kwargs: Any, **_: Any
-    ) -> LabelBatch:
-        return LabelBatch.on(execution_engine, metric_domain_kwargs)
+    def _sql(cls, **given: Any) -> LabelBatch:
+        return LabelBatch.on(given["execution_engine"], given["metric_domain_kwargs"])
 
     @metric_value(engine=SparkDFExecutionEngine)
-    def _spark(
-        cls, execution_engine: ExecutionEngine, metric_domain_kwargs: Any, **_: Any
-    ) -> LabelBatch:
-        return LabelBatch.on(execution_engine, metric_domain_kwargs)
+    def _spark(cls, **given: Any) -> LabelBatch:
+        return LabelBatch.on(given["execution_engine"], given["metric_domain_kwargs"])

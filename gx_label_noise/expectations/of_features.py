@@ -6,18 +6,19 @@ from typing import Any, ClassVar
 
 from great_expectations.compatibility import pydantic
 
+from gx_label_noise.audit.conflicts import conflicts_in
 from gx_label_noise.audit.graphs import most_cut_rows
 from gx_label_noise.audit.rule import outside_the_limit
 from gx_label_noise.choices import METRICS, TESTS
 from gx_label_noise.errors import require_choice
-from gx_label_noise.expectations.base import AuditExpectation, Examined, RateExpectation
+from gx_label_noise.expectations.base import AuditExpectation, RateExpectation
 from gx_label_noise.expectations.data_docs import shown
 from gx_label_noise.expectations.fields import Parameter, Share, Whole, is_parameter
 from gx_label_noise.expectations.metric import LabelBatch
-from gx_label_noise.expectations.result_shape import ResultShape, Unexpected, aggregate
+from gx_label_noise.expectations.result_shape import ResultShape, aggregate
 from gx_label_noise.options import Options
 from gx_label_noise.report import charts, words
-from gx_label_noise.results.result import AuditResult, Json
+from gx_label_noise.results.result import AuditResult, Check, Json
 from gx_label_noise.results.sections import Conflict, ConflictingRow, ListedRow
 from gx_label_noise.wording import count_of, percent
 
@@ -93,11 +94,12 @@ class ExpectColumnLabelsToNotBeSuspicious(AuditExpectation, options=("scores", "
 
     limits: ClassVar[dict[str, str]] = {"mostly": "mostly_unsuspected"}
 
-    def _report(self, checked: Examined, shape: ResultShape) -> Json:
-        found, table = checked.examination.scored, checked.examination.table
-        result = replace(checked.result, worst_rows=shape.worst_rows(found.suspects, table))
-        unexpected = Unexpected(found.n_suspects, found.suspects, found.tally.worst.suspects)
-        return shape.by_row(unexpected, table, result)
+    def _report(self, checked: Check, shape: ResultShape) -> Json:
+        found, sample = checked.audit.scored, checked.audit.sample
+        result = replace(checked.result, worst_rows=shape.worst_rows(found.suspects, sample))
+        return shape.by_row(
+            found.n_suspects, found.suspects, found.tally.worst.suspects, sample, result
+        )
 
     @classmethod
     def _sentence(cls, given: Json) -> str:
@@ -141,14 +143,17 @@ class ExpectColumnLabelsToNotConflict(AuditExpectation, options=("conflicts",)):
 
     limits: ClassVar[dict[str, str]] = {"mostly": "mostly_unconflicted"}
 
-    def _report(self, checked: Examined, shape: ResultShape) -> Json:
-        found, table = checked.examination.conflicts, checked.examination.table
+    def _report(self, checked: Check, shape: ResultShape) -> Json:
+        found, sample = (
+            conflicts_in(checked.audit.sample, checked.audit.options),
+            checked.audit.sample,
+        )
         few = shape.partial_count
         chosen = found.first_rows(
             *((None, None) if shape.is_complete else (few, _ROWS_SHOWN * few))
         )
         chosen = chosen[:0] if shape.excludes_values else chosen
-        named = shape.named_rows(found.rows.take(chosen), table)
+        named = shape.named_rows(found.rows.take(chosen), sample)
         by_conflict: dict[int, list[ListedRow]] = {}
         for row, number in zip(named, found.number[chosen].tolist(), strict=True):
             by_conflict.setdefault(number, []).append(row)
@@ -166,7 +171,7 @@ class ExpectColumnLabelsToNotConflict(AuditExpectation, options=("conflicts",)):
             conflicts=replace(checked.result.conflicts, conflicts=conflicts),
             worst_rows=tuple(worst_rows[:few]),
         )
-        return shape.by_row(Unexpected(found.n_rows, found.rows, found.rows), table, result)
+        return shape.by_row(found.n_rows, found.rows, found.rows, sample, result)
 
     @classmethod
     def _sentence(cls, given: Json) -> str:
@@ -226,14 +231,14 @@ class ExpectColumnLabelsToBeSeparable(AuditExpectation, options=("graph",)):
         params = {name: value for name, value in self if name in _PASSED_ON and value is not None}
         return replace(super()._audit_options(batch), separability_params=params)
 
-    def _report(self, checked: Examined, shape: ResultShape) -> Json:
-        examination = checked.examination
+    def _report(self, checked: Check, shape: ResultShape) -> Json:
+        audit = checked.audit
         worst_rows: tuple[ListedRow, ...] = ()
         if not checked.verdict.passed:
-            rows = most_cut_rows(examination.table, examination.options)
-            worst_rows = shape.worst_rows(rows, examination.table)
+            rows = most_cut_rows(audit.sample, audit.options)
+            worst_rows = shape.worst_rows(rows, audit.sample)
         result = replace(checked.result, worst_rows=worst_rows)
-        return aggregate(examination.separability.cut_edge_weight, result)
+        return aggregate(audit.separability.cut_edge_weight, result)
 
     @classmethod
     def _sentence(cls, given: Json) -> str:

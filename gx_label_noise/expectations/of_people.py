@@ -5,8 +5,8 @@ from typing import ClassVar
 
 from great_expectations.compatibility import pydantic
 
-from gx_label_noise.expectations.base import Checked, LabelExpectation
-from gx_label_noise.expectations.compat import Validated
+from gx_label_noise.declaring import declared
+from gx_label_noise.expectations.base import LabelExpectation
 from gx_label_noise.expectations.data_docs import shown
 from gx_label_noise.expectations.fields import Name, Parameter, Share, is_parameter
 from gx_label_noise.expectations.metric import LabelBatch
@@ -14,14 +14,16 @@ from gx_label_noise.expectations.result_shape import ResultShape, aggregate
 from gx_label_noise.history.runs import add_run
 from gx_label_noise.options import SpotCheckOptions, VoteOptions
 from gx_label_noise.report import charts, words
-from gx_label_noise.results.result import AuditResult, Json
-from gx_label_noise.review.api import judge_spot_check
+from gx_label_noise.results.result import AuditResult, Check, Json
+from gx_label_noise.review.spot_check import judge_spot_check
 from gx_label_noise.votes.crowd import audit_votes
+
+_OF_A_SPOT_CHECK = ("id_columns", "max_unassessed", "task", "tag_separator", "by")
+_OF_VOTES = [option.name for option, how in declared(VoteOptions) if how.topic == "table"]
 
 
 class ExpectColumnLabelsToPassSpotCheck(
-    LabelExpectation,
-    options=("id_columns", "max_unassessed", "task", "tag_separator", "by", "batch_date"),
+    LabelExpectation, options=(*_OF_A_SPOT_CHECK, "batch_date")
 ):
     """Expect a person's review of random rows to prove that few enough labels are wrong.
 
@@ -48,27 +50,21 @@ class ExpectColumnLabelsToPassSpotCheck(
             SpotCheckOptions(confidence=value)
         return value
 
-    def check(self, batch: LabelBatch, result_format: Json) -> Validated:
+    def check(self, batch: LabelBatch, result_format: Json) -> tuple[Json, Check]:
         given = dict(self)
+        options = {name: given[name] for name in (*_OF_A_SPOT_CHECK, "confidence")}
+        options["data_name"] = batch.overrides.get("data_name", self.batch_id)
         proof = judge_spot_check(
             batch.source,
             given["column"],
             given["spot_check"],
-            id_columns=given["id_columns"],
-            by=given["by"],
-            task=given["task"],
-            tag_separator=given["tag_separator"],
             max_noise_rate=given["max_value"],
-            confidence=given["confidence"],
-            max_unassessed=given["max_unassessed"],
-            data_name=batch.overrides.get("data_name", self.batch_id),
+            **options,
         )
         result = proof.result.dated(batch.overrides.get("batch_date", given["batch_date"]))
         if given["history"] is not None:
             add_run(given["history"], result)
-        return Validated(
-            proof.verdict.passed, aggregate(proof.estimate, result), Checked(result, proof.verdict)
-        )
+        return aggregate(proof.estimate, result), Check(result)
 
     @classmethod
     def _sentence(cls, given: Json) -> str:
@@ -90,19 +86,7 @@ class ExpectColumnLabelsToPassSpotCheck(
         return {"What the spot check proves, beside the limit": chart.uri}
 
 
-_SHARED = (
-    "task",
-    "tag_separator",
-    "exclude_columns",
-    "text_encoder",
-    "image_encoder",
-    "max_unassessed",
-    "random_state",
-    "n_jobs",
-)
-
-
-class ExpectColumnVotesToAgree(LabelExpectation, options=_SHARED):
+class ExpectColumnVotesToAgree(LabelExpectation, options=_OF_VOTES):
     """Expect annotators to agree, in a table with one row for each vote.
 
     The observed value is Krippendorff's alpha.
@@ -134,11 +118,11 @@ class ExpectColumnVotesToAgree(LabelExpectation, options=_SHARED):
             VoteOptions(values["column"], **given)
         return values
 
-    def check(self, batch: LabelBatch, result_format: Json) -> Validated:
+    def check(self, batch: LabelBatch, result_format: Json) -> tuple[Json, Check]:
         given, shape = dict(self), ResultShape(result_format)
         options = {
             name: given[name]
-            for name in (*_SHARED, "item_column", "annotator_column", "level", "features")
+            for name in (*_OF_VOTES, "item_column", "annotator_column", "level", "features")
         }
         data_name = batch.overrides.get("data_name", self.batch_id)
         crowd = audit_votes(batch.source, given["column"], data_name=data_name, **options)
@@ -148,9 +132,7 @@ class ExpectColumnVotesToAgree(LabelExpectation, options=_SHARED):
             : 0 if shape.excludes_values else shape.partial_count
         ]
         result = replace(crowd.result, verdict=verdict, worst_rows=listed)
-        return Validated(
-            verdict.passed, aggregate(crowd.agreement, result), Checked(result, verdict)
-        )
+        return aggregate(crowd.agreement, result), Check(result)
 
     @classmethod
     def _sentence(cls, given: Json) -> str:

@@ -7,11 +7,11 @@ from typing import Any, ClassVar
 from great_expectations.compatibility import pydantic
 from great_expectations.core.batch_definition import BatchDefinition
 
-from gx_label_noise.audit.examination import Examination
+from gx_label_noise.audit.audit import Audit
 from gx_label_noise.audit.summary import result_of
 from gx_label_noise.data.source import Source
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.expectations.base import AuditExpectation, Examined, RateExpectation
+from gx_label_noise.expectations.base import AuditExpectation, RateExpectation
 from gx_label_noise.expectations.data_docs import shown
 from gx_label_noise.expectations.fields import Parameter, Share, is_parameter
 from gx_label_noise.expectations.metric import LabelBatch, batch_source
@@ -20,7 +20,7 @@ from gx_label_noise.history.alarms import rise_in
 from gx_label_noise.history.runs import add_run, kept_runs
 from gx_label_noise.options import Options
 from gx_label_noise.report import charts, words
-from gx_label_noise.results.result import AuditResult, Json
+from gx_label_noise.results.result import AuditResult, Check, Json
 from gx_label_noise.wording import count_of
 
 _NAMES = ("data_source", "asset", "batch_definition")
@@ -123,8 +123,8 @@ class ExpectColumnLabelNoiseToNotRise(ReferenceExpectation, options=("segments",
 
     limits: ClassVar[dict[str, str]] = {}
 
-    def _judged(self, examination: Examination) -> Examined:
-        result, history = result_of(examination, {"rates"}), str(self.history)
+    def _judged(self, audit: Audit) -> AuditResult:
+        result, history = result_of(audit, {"rates"}), str(self.history)
         rise = rise_in(result, [*kept_runs(history, missing_ok=True), result])
         record = replace(result.record, findings=(*result.record.findings, *rise.findings))
         assert result.doubt
@@ -132,12 +132,12 @@ class ExpectColumnLabelNoiseToNotRise(ReferenceExpectation, options=("segments",
         result = replace(result, record=record, doubt=doubt, verdict=rise.verdict)
         add_run(history, result)
         rise.verdict.require_checked()
-        return Examined(result, rise.verdict, examination)
+        return result
 
-    def _report(self, checked: Examined, shape: ResultShape) -> Json:
-        result, examination = checked.result, checked.examination
+    def _report(self, checked: Check, shape: ResultShape) -> Json:
+        result, audit = checked.result, checked.audit
         assert result.doubt
-        worst_rows = shape.worst_rows(examination.rated.suspects, examination.table)
+        worst_rows = shape.worst_rows(audit.rated.suspects, audit.table)
         return aggregate(result.doubt.level or 0, replace(result, worst_rows=worst_rows))
 
     @classmethod

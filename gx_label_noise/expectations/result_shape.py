@@ -1,33 +1,20 @@
 """An expectation's result, in the shapes that GX's result formats promise."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
-from gx_label_noise.audit.sample import Table
+from gx_label_noise.audit.sample import Sample, listed
 from gx_label_noise.data.layout import find_column
 from gx_label_noise.data.values import plain_value, records
 from gx_label_noise.expectations.compat import map_output
 from gx_label_noise.results.result import AuditResult, Json
 from gx_label_noise.results.sections import ListedRow
-from gx_label_noise.review.listing import Listing, listed
+from gx_label_noise.review.listing import Listing
 
 
 def aggregate(observed: float, result: AuditResult) -> Json:
     """The observed value is null before a spot check's first review."""
     return {"observed_value": plain_value(float(observed)), "details": result.to_dict()}
-
-
-class Unexpected(NamedTuple):
-    """The rows that count against `mostly`.
-
-    Attributes:
-        rows: Worst first. There may be fewer than `n_rows`.
-        whole_rows: The first of them, with every column that was read.
-    """
-
-    n_rows: int
-    rows: Listing
-    whole_rows: Listing
 
 
 @dataclass(frozen=True)
@@ -53,23 +40,33 @@ class ResultShape:
     def index_columns(self) -> list[str]:
         return list(self.settings.get("unexpected_index_column_names") or [])
 
-    def _ids(self, table: Table) -> list[Any]:
-        read = table.layout.read
+    def _ids(self, sample: Sample) -> list[Any]:
+        read = sample.layout.read
         names = [find_column(name, read, "an index column") for name in self.index_columns]
-        return names or list(table.layout.ids)
+        return names or list(sample.layout.ids)
 
-    def named_rows(self, rows: Listing, table: Table) -> tuple[ListedRow, ...]:
-        return listed(rows, table, self._ids(table))
+    def named_rows(self, rows: Listing, sample: Sample) -> tuple[ListedRow, ...]:
+        return listed(rows, sample, self._ids(sample))
 
-    def worst_rows(self, rows: Listing, table: Table) -> tuple[ListedRow, ...]:
+    def worst_rows(self, rows: Listing, sample: Sample) -> tuple[ListedRow, ...]:
         """The first few rows, for `details` and Data Docs."""
         if self.excludes_values:
             return ()
-        return self.named_rows(rows.take(slice(self.partial_count)), table)
+        return self.named_rows(rows.take(slice(self.partial_count)), sample)
 
-    def by_row(self, unexpected: Unexpected, table: Table, result: AuditResult) -> Json:
-        """The result of a check with `mostly`, with GX's usual `unexpected_*` keys."""
-        record, rows, ids = result.record, unexpected.rows, self._ids(table)
+    def by_row(
+        self,
+        n_unexpected: int,
+        rows: Listing,
+        whole_rows: Listing,
+        sample: Sample,
+        result: AuditResult,
+    ) -> Json:
+        """The result of a check with `mostly`, with GX's usual `unexpected_*` keys.
+
+        `rows` are the worst of those that count against it, and `whole_rows` the first, with every column.
+        """
+        record, ids = result.record, self._ids(sample)
         labels = [plain_value(label) for label in rows.grades["label"].astype(object)]
         if not self.is_complete:
             rows = rows.take(slice(self.partial_count))
@@ -80,7 +77,7 @@ class ResultShape:
         elif ids:
             named = zip(records(rows.cells[ids]), labels, strict=False)
             index = [{**name, record.label: label} for name, label in named]
-        elif table.source.has_index:
+        elif sample.source.has_index:
             index = rows.cells.index.tolist()
         with_rows = self.settings["include_unexpected_rows"]
         usual = map_output(
@@ -88,10 +85,10 @@ class ResultShape:
             success=bool(result.verdict),
             element_count=record.n_rows,
             nonnull_count=record.n_assessed,
-            unexpected_count=unexpected.n_rows,
+            unexpected_count=n_unexpected,
             unexpected_list=labels,
             unexpected_index_list=index,
             unexpected_index_column_names=[str(name) for name in ids] or None,
-            unexpected_rows=unexpected.whole_rows.cells if with_rows else None,
+            unexpected_rows=whole_rows.cells if with_rows else None,
         )
-        return usual | aggregate(unexpected.n_rows / record.n_assessed, result)
+        return usual | aggregate(n_unexpected / record.n_assessed, result)

@@ -11,19 +11,16 @@ import great_expectations as gx
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.audit.audit import Audit
-from gx_label_noise.audit.examination import Examination
-from gx_label_noise.audit.graphs import weight_of_batches, weight_with_errors
-from gx_label_noise.audit.opening import open_table
+from gx_label_noise.audit.audit import Audit, open_audit
+from gx_label_noise.audit.graphs import has_a_graph, weight_of_batches, weight_with_errors
 from gx_label_noise.declaring import as_names, declared
 from gx_label_noise.errors import LabelAuditError, require_parameters, require_whole
 from gx_label_noise.expectations.of_features import (
     ExpectColumnLabelNoiseRateToBeBetween,
     ExpectColumnLabelsToBeSeparable,
 )
-from gx_label_noise.kinds.judging import Fit
+from gx_label_noise.findings import noisy_reference_findings
 from gx_label_noise.options import Options
-from gx_label_noise.results.findings import noisy_reference_findings
 
 _ADDED_NOISE = (0.02, 0.05, 0.1, 0.2)
 """The shares of labels that are made wrong, to show what the limits would catch."""
@@ -56,27 +53,27 @@ class Suggestion:
     """
 
     def __init__(
-        self, examination: Examination, name: str, batch_size: int | None, options: dict[str, Any]
+        self, audit: Audit, name: str, batch_size: int | None, options: dict[str, Any]
     ) -> None:
-        audit, table = Audit(examination), examination.table
+        sample = audit.sample
         audit.verdict(bound="estimate").require_checked()
-        self._examination, self.noise_rate = examination, audit.noise_rate
-        self.batch_size = batch_size or table.census.n_rows
-        shared = {"column": str(table.layout.label), **options}
+        self._audit, self.noise_rate = audit, audit.noise_rate
+        self.batch_size = batch_size or sample.census.n_rows
+        shared = {"column": str(sample.layout.label), **options}
         checks: list[Any] = []
 
         self.cut_edge_weight: float | None = None
         self.max_cut_edge_weight: float | None = None
-        if examination.has_a_graph:
+        if has_a_graph(sample, audit.options):
             self.cut_edge_weight = audit.separability.cut_edge_weight
-            weight, spread = weight_of_batches(table, self.cut_edge_weight, self.batch_size)
+            weight, spread = weight_of_batches(sample, self.cut_edge_weight, self.batch_size)
             margin = max(_DEVIATIONS * spread, _LEAST_WEIGHT_MARGIN)
             self.max_cut_edge_weight = _rounded_up(weight + margin)
             separable = {**shared, "max_cut_edge_weight": self.max_cut_edge_weight}
             checks.append(ExpectColumnLabelsToBeSeparable(**separable))
 
-        rate = examination.rated.likeliest.high
-        if self.batch_size < len(table.training) / 2:
+        rate = audit.rated.likeliest.high
+        if self.batch_size < len(sample.training) / 2:
             rate = max(rate, self._rate_of_batches())
         self.max_noise_rate = _rounded_up(rate + _RATE_MARGIN)
         noise = {**shared, "max_value": self.max_noise_rate, "bound": "estimate"}
@@ -85,23 +82,23 @@ class Suggestion:
 
     def _rate_of_batches(self) -> float:
         """How high the estimate of a small batch may be: the mean high end of a few audits."""
-        table, options = self._examination.table, self._examination.options
-        rows, layout = table.training.rows, table.layout
-        unused = [c.name for c in self._examination.rated.columns if c.reason and c.name in rows]
+        sample, options = self._audit.sample, self._audit.options
+        rows, layout = sample.training.rows, sample.layout
+        unused = [c.name for c in self._audit.rated.columns if c.reason and c.name in rows]
         options = replace(options, feature_columns=layout.candidates, exclude_columns=unused)
         highs = []
         for seed in range(_AUDITED_BATCHES if self.batch_size <= 1000 else 1):
-            batch = rows.sample(self.batch_size, random_state=table.random_state + seed)
+            batch = rows.sample(self.batch_size, random_state=sample.options.random_state + seed)
             try:
-                examination = open_table(batch, options)
-                Audit(examination).verdict(bound="estimate").require_checked()
+                audit = open_audit(batch, options)
+                audit.verdict(bound="estimate").require_checked()
             except LabelAuditError as error:
                 raise LabelAuditError(
                     f"A batch of {self.batch_size:,} rows cannot be checked by itself: {error} "
                     "Judge such batches by a saved reference.",
                     error.code,
                 ) from error
-            highs.append(examination.rated.likeliest.high)
+            highs.append(audit.rated.likeliest.high)
         return float(np.mean(highs))
 
     @cached_property
@@ -110,16 +107,14 @@ class Suggestion:
 
         The model and the graph are not fitted again, so a real audit's estimate varies more.
         """
-        table, options = self._examination.table, self._examination.options
-        model, rows, trials = self._examination.rated.model, table.training.rows, []
-        assert isinstance(model.judge, Fit)
-        features = model.inputs.features(rows, model.inputs.encoder.encode(rows)[0])
+        sample, options = self._audit.sample, self._audit.options
+        fit, trials = sample.fit_without(self._audit.rated.model.left_out), []
         for share, trial in product(_ADDED_NOISE, range(_TRIALS)):
             seed, figures = options.random_state + trial, {"added_noise": share}
-            rate = model.judge.rate_with_errors(features, table.training.labels, share, seed)
+            rate = fit.rate_with_errors(share, seed)
             caught = rate > self.max_noise_rate
             if self.max_cut_edge_weight is not None:
-                figures["cut_edge_weight"] = weight_with_errors(table, options.graph, share, seed)
+                figures["cut_edge_weight"] = weight_with_errors(sample, options.graph, share, seed)
                 caught |= figures["cut_edge_weight"] > self.max_cut_edge_weight
             trials.append({**figures, "noise_rate": rate, "trials": 1, "caught": caught})
 
@@ -127,7 +122,7 @@ class Suggestion:
         return by_share.mean().assign(**by_share[["trials", "caught"]].sum())
 
     def __str__(self) -> str:
-        findings = self._examination.scored.findings + noisy_reference_findings(self.noise_rate.low)
+        findings = self._audit.scored.findings + noisy_reference_findings(self.noise_rate.low)
         lines = [
             f"Noise rate: {self.noise_rate.estimate:.1%} in this table, limit {self.max_noise_rate:.1%}."
         ]
@@ -167,11 +162,11 @@ def suggest_suite(
     require_parameters("suggest_suite", options, _OPTIONS)
     if batch_size is not None:
         require_whole("batch_size", batch_size, 20)
-    examination = open_table(frame, Options(label, **options))
+    audit = open_audit(frame, Options(label, **options))
     saved = {
         k: list(as_names(v)) if k.endswith(("_columns", "_values")) else v
         for k, v in options.items()
         if v is not None
     }
     saved.pop("n_jobs", None)  # belongs to a machine, not to a suite
-    return Suggestion(examination, name, batch_size, saved)
+    return Suggestion(audit, name, batch_size, saved)

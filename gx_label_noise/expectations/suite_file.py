@@ -4,45 +4,28 @@ import json
 from collections.abc import Callable
 from functools import partial
 from io import StringIO
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import uuid4
 
 import pandas as pd
-from great_expectations.exceptions import GreatExpectationsError
 from great_expectations.execution_engine import PandasExecutionEngine
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
-from gx_label_noise.audit.examination import Examination
 from gx_label_noise.data.places import read_bytes
 from gx_label_noise.data.source import FrameSource, Source
+from gx_label_noise.declaring import declared
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.expectations.base import Examined, LabelExpectation
+from gx_label_noise.expectations.base import LabelExpectation
 from gx_label_noise.expectations.compat import summary_format
 from gx_label_noise.expectations.fields import is_parameter
 from gx_label_noise.expectations.metric import LabelBatch
+from gx_label_noise.options import Options
 from gx_label_noise.results.result import AuditResult, Check, Json
 from gx_label_noise.wording import count_of
 
 Reader = Callable[[str, Json], Source]
 """Reads the table for a label column and an expectation's fields."""
-_READ_BY = (
-    "feature_columns",
-    "exclude_columns",
-    "id_columns",
-    "group_column",
-    "roles",
-    "by",
-    "task",
-    "tag_separator",
-    "probability_columns",
-)
-
-
-class SuiteRun(NamedTuple):
-    """The first check is the one that `examination` belongs to."""
-
-    checks: list[Check]
-    examination: Examination | None
+_READ_BY = [option.name for option, _ in declared(Options, "table", "by", "probability_columns")]
 
 
 class SuiteFile:
@@ -54,14 +37,7 @@ class SuiteFile:
             loaded = [
                 _loaded(each, saved.get("suite_parameters") or {}) for each in saved["expectations"]
             ]
-        except (
-            OSError,
-            ValueError,
-            KeyError,
-            TypeError,
-            AttributeError,
-            GreatExpectationsError,
-        ) as error:
+        except Exception as error:  # of a dozen kinds, from GX and from JSON that is no suite
             raise LabelAuditError(f"{path} cannot be loaded as a GX suite: {error}") from error
         self.expectations = [each for each in loaded if isinstance(each, LabelExpectation)]
         if not self.expectations:
@@ -73,10 +49,10 @@ class SuiteFile:
             f"Not run: {count_of(n_others, 'expectation')} that GX itself provides."
         ] * bool(n_others)
 
-    def run(self, read: Reader, overrides: Json) -> SuiteRun:
-        """`overrides` are options of the audit that no expectation has a field for."""
+    def run(self, read: Reader, overrides: Json) -> list[Check]:
+        """`overrides` are options of the audit. The first check is the one whose audit a report draws."""
         batches: dict[str, LabelBatch] = {}
-        checks, examined = [], []
+        checks = []
         for expectation in self.expectations:
             given = expectation.given_in(expectation.configuration)
             key = repr([given.get(name) for name in ("column", "row_condition", *_READ_BY)])
@@ -84,18 +60,19 @@ class SuiteFile:
             batch = batches.setdefault(key, LabelBatch(rows, overrides=overrides))
             demand = expectation.demand(given)
             try:
-                found = expectation.filled_in(batch.context).check(batch, summary_format())
+                result, checked = expectation.filled_in(batch.context).check(
+                    batch, summary_format()
+                )
             except LabelAuditError as error:
                 about = str(given["column"]), overrides["data_name"]
                 checks.append(Check.not_run(*about, error.code, str(error), demand))
                 continue
-            checks.append(Check(AuditResult.from_dict(found.result["details"]), demand))
-            if isinstance(found.attachment, Examined) and found.attachment.result.scores:
-                examined.append((checks[-1], found.attachment.examination))
-        if not examined:
-            return SuiteRun(checks, None)
-        leading, examination = min(examined, key=lambda pair: pair[0].verdict.passed)
-        return SuiteRun(sorted(checks, key=lambda check: check is not leading), examination)
+            audit = checked.audit if checked.result.scores else None
+            checks.append(Check(AuditResult.from_dict(result["details"]), demand, audit))
+        leading = min(
+            checks, key=lambda check: (check.audit is None, check.audit and check.verdict.passed)
+        )
+        return sorted(checks, key=lambda check: check is not leading)
 
 
 def _loaded(saved: Json, parameters: Json) -> Any:

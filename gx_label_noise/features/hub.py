@@ -2,7 +2,6 @@
 
 import hashlib
 import inspect
-import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,10 +15,10 @@ from PIL import Image
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError, import_extra
 from gx_label_noise.naming import option
+from gx_label_noise.old_formats import pooled_as_in_format_1
 
 Embed = Callable[[Sequence[Any]], Array]
 _MODEL_FILES = (".json", ".safetensors", ".bin", ".txt", ".model")
-_FORMAT_1_TOKENS = 128
 _REPEATS_WITHIN = 1e-3
 """For vectors of length 1. The cache keeps about three digits."""
 _LEAST_SIDE = 4
@@ -139,17 +138,12 @@ def _quieten(family: Family) -> None:
 
 @lru_cache(maxsize=1)
 def text_model(name: str, revision: str, as_in_format_1: bool) -> Embed:
-    """Saved models of format 1 pooled the first tokens, and used no further module or prompt."""
     library = TEXT.library("sentence_transformers")
     _quieten(TEXT)
     with _loading(TEXT, name):
         model = library.SentenceTransformer(without_revision(name), **_arguments(name, revision))
         if as_in_format_1:
-            settings = json.loads(_file_of(TEXT, name, "1_Pooling/config.json").read_text("utf-8"))
-            mode = "cls" if settings.get("pooling_mode_cls_token") else "mean"
-            pooling = type(model[1])(model[0].auto_model.config.hidden_size, mode)
-            model = library.SentenceTransformer(modules=[model[0], pooling])
-            model.max_seq_length = _FORMAT_1_TOKENS
+            model = pooled_as_in_format_1(model, _file_of(TEXT, name, "1_Pooling/config.json"))
         model.float()
 
         def embed(texts: Sequence[Any]) -> Array:

@@ -1,16 +1,17 @@
 """The rows that a model is fitted on, and what it takes from any rows besides their labels."""
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 from scipy import special, stats
 
+from gx_label_noise.data.classes import Classes
 from gx_label_noise.data.keys import hash_text
-from gx_label_noise.data.labels import Census
+from gx_label_noise.data.labels import Census, classes_of
 from gx_label_noise.data.layout import Layout
 from gx_label_noise.data.values import as_numbers, as_text, levels, plain
 from gx_label_noise.detectors.arrays import Array, as_matrix
@@ -21,7 +22,7 @@ from gx_label_noise.features.roles import Column
 _MOST_LEVELS = 200
 """A column with more values than this has too few rows for each to be searched value by value."""
 
-Training = TypeVar("Training", bound="TrainingRows")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,18 +74,19 @@ class TrainingRows:
     census: Census
     is_whole: bool
     groups: Array | None = None
+    _computed: dict[Any, Any] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def without(self: Training, names: Collection[Hashable]) -> Training:
+    def without(self, names: Collection[Hashable]) -> "TrainingRows":
         kept = [column for column in self.features if column.name not in names]
         probabilities = () if set(self.probabilities) <= set(names) else self.probabilities
         if len(kept) == len(self.features) and len(probabilities) == len(self.probabilities):
             return self
         return replace(self, features=kept, probabilities=probabilities)
 
-    def first(self: Training, n_rows: int | None) -> Training:
+    def first(self, n_rows: int | None) -> "TrainingRows":
         """The rows are in the order of their keys, so these are a random sample."""
         if n_rows is None or n_rows >= len(self):
             return self
@@ -93,6 +95,24 @@ class TrainingRows:
     @property
     def labels(self) -> pd.Series:
         return self.rows[self.layout.label]
+
+    @cached_property
+    def codes(self) -> Array:
+        """A number for each label, from 0. Equal labels have equal numbers."""
+        return pd.factorize(self.layout.kind.keys(self.labels), sort=True)[0]
+
+    @cached_property
+    def classes(self) -> Classes:
+        """The classes that have enough rows to be judged, and a feature value in some of them."""
+        judged = classes_of(self.census)
+        return Classes(judged.values[np.unique(judged.codes(self.labels))])
+
+    def once(self, compute: Callable[["TrainingRows"], Result]) -> Result:
+        """`compute(self)`, remembered for the other searches of these rows."""
+        if compute not in self._computed:
+            self._computed[compute] = compute(self)
+        result: Result = self._computed[compute]
+        return result
 
     @cached_property
     def spans(self) -> Mapping[Hashable, slice]:

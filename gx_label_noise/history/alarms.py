@@ -8,23 +8,23 @@ import numpy as np
 from scipy import special
 
 from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.findings import Finding
 from gx_label_noise.history.runs import last_of_each
-from gx_label_noise.results.findings import Finding
 from gx_label_noise.results.result import AuditResult
-from gx_label_noise.results.verdict import Reason, Verdict, overall
+from gx_label_noise.results.verdict import Reason, Verdict
 from gx_label_noise.wording import count_of, name_some
 
 Segment = str | None
 """None stands for all of a batch's rows."""
 
 
-State = Literal["baseline", "calm", "alarm", "drift"]
+AlarmState = Literal["baseline", "calm", "alarm", "drift"]
 
 
 class Step(NamedTuple):
     """One batch. `since` is the place of the batch where a rise began, and `level` is 1 at an alarm."""
 
-    state: State
+    state: AlarmState
     since: int
     level: float = 0.0
 
@@ -164,10 +164,9 @@ def rise_in(batch: AuditResult, runs: Sequence[AuditResult]) -> Rise:
     reasons = [Reason("rise", "failed", str(alarm)) for alarm in alarms]
     reasons += [Reason(n.kind, "unchecked", n.message) for n in notes if n.kind == "short_history"]
     reasons = reasons or [Reason("rise", "passed", "The features show no rise in wrong labels.")]
-    verdict = Verdict(
-        outcome=overall(reason.outcome for reason in reasons),
+    verdict = Verdict.of(
+        reasons,
         basis="reference",
-        reasons=tuple(reasons),
         by=batch.rates.by if batch.rates else None,
         failing=tuple(alarm.segment for alarm in alarms if alarm.segment is not None),
     )

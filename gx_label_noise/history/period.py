@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -10,7 +10,10 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, special
 
+from gx_label_noise.declaring import as_day
 from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.findings import Finding
 from gx_label_noise.history.alarms import (
     Alarm,
     alarms_in,
@@ -18,9 +21,17 @@ from gx_label_noise.history.alarms import (
     watched_by_features,
     watched_by_reviews,
 )
-from gx_label_noise.history.runs import last_of_each, outdated_spot_checks
+from gx_label_noise.history.runs import (
+    kept_runs,
+    last_of_each,
+    outdated_spot_checks,
+    spelling_in,
+    with_known_dates,
+    within,
+)
+from gx_label_noise.naming import option
+from gx_label_noise.options import Day, Limits, Path, SpotCheckOptions
 from gx_label_noise.report.text import printable, table_lines
-from gx_label_noise.results.findings import Finding
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.sections import ReviewedPart, Reviews
 from gx_label_noise.results.verdict import Reason, Verdict, against_limit
@@ -153,6 +164,62 @@ class Period:
         return " ".join([lead, self.verdict.explanation, *self.alarm_sentences])
 
 
+def judge_history(
+    folder: Path,
+    *,
+    max_noise_rate: float | None = Limits.max_noise_rate,
+    since: Day | None = None,
+    until: Day | None = None,
+    confidence: float = SpotCheckOptions.confidence,
+    label: Hashable | None = None,
+) -> Period:
+    """Whether the spot checks in a history prove a limit for a period, and which alarms were raised.
+
+    It may be asked after every batch: the risk of a wrong outcome stays under 1 - `confidence`.
+
+    Args:
+        folder: The history, as a path or a URL.
+        max_noise_rate, confidence: The limit, and how sure a pass or a failure is.
+        since, until: The period's first and last day; by default, those of the history.
+        label: The label column, if the history holds several.
+
+    Returns:
+        The outcome for all rows of the reviewed batches, with the bounds, segments, gaps and alarms.
+
+    Raises:
+        LabelAuditError: The history has no run in the period.
+
+    >>> from gx_label_noise import draw_spot_check, judge_spot_check
+    >>> pets, folder = pd.DataFrame({"label": ["cat", "dog"] * 500}), getfixture("tmp_path")
+    >>> draw_spot_check(pets, "label", folder / "spot.csv", rows=150)
+    >>> reviewed = pd.read_csv(folder / "spot.csv").assign(decision="keep")
+    >>> judge_spot_check(pets, "label", reviewed).to_history(folder)
+    >>> judge_history(folder).outcome
+    'passed'
+    """
+    limit, settings = Limits(max_noise_rate).max_noise_rate, SpotCheckOptions(confidence=confidence)
+    assert limit is not None
+    runs = kept_runs(folder)
+    label = None if label is None else spelling_in(runs, label)
+    labels = sorted({run.record.label for run in runs} - {""})
+    if len(labels) > 1 if label is None else str(label) not in labels:
+        raise LabelAuditError(
+            f"The history {folder} holds runs of {name_some(labels)}. Give one of them as {option('label')}."
+        )
+    chosen = labels if label is None else [str(label)]
+    runs = list(with_known_dates([run for run in runs if run.record.label in chosen]))
+    days = [run.record.day for run in within(runs, since, until)]
+    if not days:
+        raise LabelAuditError(
+            f"The history {folder} holds no run in that period. Check the dates, "
+            f"and each run's {option('batch_date')}.",
+            "no_rows",
+        )
+    first = min(days) if since is None else as_day("since", since)
+    last = max(days) if until is None else as_day("until", until)
+    return Period.of(runs, first, last, limit, settings.confidence)
+
+
 def _gaps(runs: Sequence[AuditResult], reviewed: Sequence[AuditResult]) -> Iterator[Gap]:
     """A spot check is of a batch with its date and name, or of that day's only batch."""
     with_reviews = Counter((run.record.day, run.record.data_name) for run in reviewed)
@@ -211,13 +278,7 @@ def _verdict(
             f"Not covered: {count_of(len(gaps), 'batch')} or part of one, on {name_some(days)}."
         )
     reason = Reason.of(whole.outcome, "period", " ".join(sentences))
-    return Verdict(
-        outcome=reason.outcome,
-        basis="spot_check",
-        reasons=(reason,),
-        max_noise_rate=limit,
-        failing=failing,
-    )
+    return Verdict.of([reason], basis="spot_check", max_noise_rate=limit, failing=failing)
 
 
 def _on_reviewers(reviewed: Sequence[AuditResult]) -> Iterator[Finding]:

@@ -5,13 +5,18 @@ import secrets
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime, timezone
+from datetime import date, datetime, timezone
 from os import PathLike
+from typing import Any
+
+import pandas as pd
 
 from gx_label_noise.data.keys import share_kept
 from gx_label_noise.data.output import Output, make_folder
 from gx_label_noise.data.places import Place, inside, is_folder, read_files
+from gx_label_noise.declaring import as_day
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.options import Day, Path
 from gx_label_noise.report import words
 from gx_label_noise.report.text import printable, table_lines
 from gx_label_noise.results.result import AuditResult
@@ -20,6 +25,14 @@ from gx_label_noise.results.verdict import Verdict
 from gx_label_noise.wording import count_of, folded, percent
 
 _KEPT_ROWS = 100
+
+
+_FIGURES = ("estimate", "low", "high", "ceiling")
+_COLUMNS = (
+    *("created", "data_name", "label", "outcome", "basis", *_FIGURES, "max_noise_rate", "failing"),
+    *("n_rows", "n_suspects", "classes", "segments", "fingerprint", "explanation", "result"),
+    *("agreement", "batch_date", "state"),
+)
 
 
 def add_run(folder: Place, result: AuditResult) -> None:
@@ -180,3 +193,46 @@ def runs_as_text(runs: Sequence[AuditResult], most: int = 30) -> str:
     lines = table_lines(["date", "data", "outcome", "wrong", "interval", "cause"], rows)[1:]
     earlier = [f"  ... {count_of(len(runs) - most, 'earlier run')}"] if len(runs) > most else []
     return printable("\n".join([*earlier, *(line.rstrip() for line in lines)]))
+
+
+def read_history(folder: Path) -> pd.DataFrame:
+    """One row for each run that was kept in `folder`, by its batch's date.
+
+    Args:
+        folder: The history, as a path or a URL.
+
+    Returns:
+        A table of runs. `classes` and `segments` map each part to its estimate, and `result` is the whole
+        `AuditResult`. `state` is `outcome`, with "undecided" apart from "unchecked". A run that could not
+        check has no rate. For votes, the rate is that of the consensus labels.
+
+    >>> from sklearn.datasets import load_iris
+    >>> from gx_label_noise import audit_labels
+    >>> folder = getfixture("tmp_path")
+    >>> audit_labels(load_iris(as_frame=True).frame, "target").to_history(folder, batch_date="2026-03-07")
+    >>> read_history(folder)[["batch_date", "state"]].to_numpy().tolist()
+    [['2026-03-07', 'passed']]
+    """
+    runs = pd.DataFrame(list(map(_row, runs_in(folder))), columns=_COLUMNS)
+    runs = runs.astype(dict.fromkeys([*_FIGURES, "max_noise_rate", "agreement"], float))
+    return runs.assign(created=pd.to_datetime(runs["created"], utc=True))
+
+
+def within(runs: Sequence[AuditResult], since: Day | None, until: Day | None) -> list[AuditResult]:
+    first, last = as_day("since", since or date.min), as_day("until", until or date.max)
+    return [run for run in runs if first <= run.record.day <= last]
+
+
+def _row(run: AuditResult) -> dict[str, Any]:
+    verdict = run.verdict
+    row = {**vars(run.record), **{name: getattr(run.rate, name, None) for name in _FIGURES}}
+    if verdict is not None:
+        row |= {
+            name: getattr(verdict, name)
+            for name in ("outcome", "state", "max_noise_rate", "failing", "explanation")
+        }
+    for name in ("classes", "segments"):
+        row[name] = {part.name: part.estimate for part in getattr(run.rates, name, ())}
+    row["batch_date"] = run.record.day
+    row["agreement"] = run.votes and run.votes.agreement
+    return {**row, "n_suspects": run.scores and run.scores.statuses.suspect, "result": run}

@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from gx_label_noise.history.period import Period, segment_lines
 from gx_label_noise.report import plotting
-from gx_label_noise.report.templating import environment
+from gx_label_noise.report.page import environment
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.sections import PartRate
 from gx_label_noise.wording import shortened

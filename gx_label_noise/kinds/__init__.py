@@ -1,1 +1,1 @@
-"""The kinds of label. Each folder says how its labels are read, fitted, judged, saved and drawn."""
+"""The kinds of label. Each has an adapter, which reads and shows its labels, and a judge."""

@@ -1,21 +1,26 @@
-"""`Kind`: all that the engine needs from one kind of label."""
+"""`Kind`: the one adapter between a kind of label and the rest of the package."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from gx_label_noise.data.labels import Census, LabelFormat
-from gx_label_noise.data.layout import Layout
-from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.data.keys import hash_text
+from gx_label_noise.data.labels import Census
+from gx_label_noise.data.source import Source
+from gx_label_noise.detectors.arrays import Array, mix
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.training import TrainingRows
-from gx_label_noise.kinds.judging import Fit
-from gx_label_noise.kinds.suspicion import QuickGuess, Suspicion
+from gx_label_noise.findings import Finding
+from gx_label_noise.kinds.guess import QuickGuess, Suspicion
+from gx_label_noise.kinds.judge import Fit
 from gx_label_noise.naming import option
-from gx_label_noise.results.findings import Finding
+from gx_label_noise.results.sections import MappedRow
 
 LEAST_ROWS = 30
 """With fewer rows, a table of numbers or tags cannot show what its own right labels look like."""
@@ -30,15 +35,140 @@ class Settings(NamedTuple):
     real_values: tuple[float, ...] = ()
 
 
+class Entry(NamedTuple):
+    """How a reviewer types a correction.
+
+    Attributes:
+        hint: Shown when what was typed is not valid.
+        pattern: A JavaScript regular expression for a valid number. Without one, a class must match.
+        tags: The tags to pick from, in place of typing.
+    """
+
+    placeholder: str
+    hint: str
+    pattern: str | None = None
+    tags: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class Kind(ABC):
-    """The defaults suit labels that are not classes."""
+    """How one kind of label is read, fitted and corrected. The defaults suit all kinds but classes.
 
-    format: LabelFormat
+    Attributes:
+        task: The value of the option `task`.
+        noun: What messages call one label's value.
+        parses_numbers: Whether a file's cells are read as numbers, with their decimal mark.
+        unwraps_lists: Whether a file's list of one value stands for that value.
+        suggests_estimates: Whether a suggested label is an estimate, and so seldom exactly right.
+        studio_control: The type of Label Studio's control for it.
+    """
+
+    task: ClassVar[str]
+    noun: ClassVar[str] = "label"
+    parses_numbers: ClassVar[bool] = False
+    unwraps_lists: ClassVar[bool] = False
+    suggests_estimates: ClassVar[bool] = False
+    studio_control: ClassVar[str] = "choices"
+
+    # Reading and spelling
+
+    @abstractmethod
+    def texts(self, labels: pd.Series) -> Array:
+        """Each label as a review spells it, or "" if it is missing. Labels of another kind are refused."""
+
+    @abstractmethod
+    def canonical(self, typed: Array, classes: Sequence[Any]) -> Array:
+        """What a reviewer typed, as `texts` would spell it. `classes` are the table's, if it has any."""
+
+    @abstractmethod
+    def corrections(
+        self, texts: Sequence[str], labels: pd.Series, allowed: Sequence[str]
+    ) -> dict[str, Any]:
+        """The value that each text stands for among such `labels`, without those that are not valid.
+
+        `allowed` are further labels that were suggested, or that a reference has.
+        """
+
+    @abstractmethod
+    def valid(self, labels: pd.Series) -> str:
+        """A sentence on what a correction may be."""
+
+    @abstractmethod
+    def suggestions(self, values: pd.Series, labels: pd.Series) -> pd.Series:
+        """Suggested values, in the type that suits these labels."""
+
+    @abstractmethod
+    def spark_suggestion(self, text: str, suggests: str, label: str, label_type: str) -> str:
+        """Spark SQL for the suggested label, from SQL for its text, for whether it has one, and for the label."""
+
+    def parsed(self, labels: pd.Series) -> pd.Series:
+        """The labels as a result lists them."""
+        return self.suggestions(labels.astype(object), labels).set_axis(labels.index)
+
+    def keys(self, labels: pd.Series) -> Array:
+        """Texts that are equal for labels that mean the same."""
+        return self.texts(labels)
+
+    def hashes(self, labels: pd.Series) -> Array:
+        return hash_text(self.keys(labels))
+
+    def is_present(self, labels: pd.Series) -> Array:
+        return np.asarray(self.texts(labels) != "")
+
+    def census(self, labels: pd.Series) -> Census:
+        return Census(labels.name, len(labels), int(self.is_present(labels).sum()), Counter())
+
+    def require_kind(self, census: Census) -> None:  # noqa: B027
+        """Refuse labels that only a whole table's counts show to be of another kind."""
+
+    def strata(self, labels: pd.Series, census: Census) -> Array:
+        """The part of the sample that each row belongs to, from 0. It is -1 for a missing label."""
+        return self.is_present(labels) - 1
+
+    def stratum_sizes(self, census: Census) -> Array:
+        return np.array([census.n_labelled])
+
+    def sample_keys(self, content: Array, hashes: Array) -> Array:
+        """Within a stratum, rows with one key are merged. So rows with different labels need different keys."""
+        return mix(content, hashes)
+
+    def chance_rate(self, census: Census, sampled: pd.Series) -> float:
+        """The share of labels that would be wrong if they were shuffled."""
+        shares = pd.Series(self.keys(sampled)).value_counts(normalize=True).to_numpy()
+        return float(max(0, 1 - shares @ shares))
+
+    # Screening, fitting and showing
+
+    @staticmethod
+    @abstractmethod
+    def fit(training: TrainingRows, settings: Settings) -> Fit: ...
+
+    @abstractmethod
+    def quick_guess(self, training: TrainingRows) -> QuickGuess: ...
+
+    @abstractmethod
+    def find_copies(self, training: TrainingRows) -> list[Hashable]:
+        """The columns that are the label under another name."""
+
+    def find_near_copies(self, training: TrainingRows) -> list[Hashable]:
+        """The columns that each predict the label almost perfectly."""
+        return []
+
+    def find_leaks(self, training: TrainingRows) -> Iterable[Suspicion]:
+        """Columns that may have been computed from the label, the likeliest first."""
+        return islice(training.once(self.quick_guess).leaks(), 2)
+
+    @abstractmethod
+    def entry(self, source: Source, label: Hashable) -> Entry:
+        """It takes only corrections that this table's column can hold."""
+
+    def overview(self, graded: pd.DataFrame, matrix: Array) -> dict[str, tuple[MappedRow, ...]]:
+        """Fields of `Neighbourhoods` that place some graded rows on a chart. `matrix` is their features."""
+        return {}
 
     def judged_strata(self, labels: pd.Series, census: Census) -> Array:
-        """Like `LabelFormat.strata`, but -1 also where a table cannot judge the label by itself."""
-        return self.format.strata(labels, census)
+        """Like `Kind.strata`, but -1 also where a table cannot judge the label by itself."""
+        return self.strata(labels, census)
 
     def n_judgeable(self, census: Census) -> int:
         """How many of a table's rows have a label that it can judge by itself."""
@@ -56,35 +186,6 @@ class Kind(ABC):
         """Refuse a check that has no meaning without classes."""
         raise LabelAuditError(
             f"{purpose} needs one class per row, and makes no sense for {option('task')} "
-            f"{self.format.task!r}. Use the noise rate, the suspects or a spot check.",
+            f"{self.task!r}. Use the noise rate, the suspects or a spot check.",
             "not_for_task",
         )
-
-    def probability_columns(self, layout: Layout, labels: pd.Series) -> list[Hashable]:
-        """The columns of the user's probabilities, in the order of the classes among `labels`."""
-        return []
-
-    def training_rows(self, training: TrainingRows) -> TrainingRows:
-        """The same rows, in the form that this kind's other methods take."""
-        return training
-
-    @abstractmethod
-    def copies(self, training: TrainingRows) -> list[Hashable]:
-        """The columns that are the label under another name."""
-
-    def near_copies(self, training: TrainingRows) -> list[Hashable]:
-        """The columns that each predict the label almost perfectly."""
-        return []
-
-    @abstractmethod
-    def quick_guess(self, training: TrainingRows) -> QuickGuess: ...
-
-    @abstractmethod
-    def leak_suspicions(self, training: TrainingRows) -> Iterable[Suspicion]:
-        """Columns that may have been computed from the label, the likeliest first."""
-
-    def probability_suspicions(self, training: TrainingRows) -> Iterable[Suspicion]:
-        return ()
-
-    @abstractmethod
-    def fit(self, training: TrainingRows, settings: Settings) -> Fit: ...

@@ -1,4 +1,4 @@
-"""From whatever table a user gives to a source of rows."""
+"""From whatever table a user gives, and the option `task`, to a source of rows and its kind of label."""
 
 from functools import singledispatch
 from os import PathLike
@@ -7,8 +7,12 @@ from typing import Any
 from gx_label_noise.data.arrow import source_of
 from gx_label_noise.data.file_options import FileOptions
 from gx_label_noise.data.files import Wanted, read_table
+from gx_label_noise.data.layout import Layout, plan_layout
 from gx_label_noise.data.source import Source
-from gx_label_noise.kinds.registry import kind_for
+from gx_label_noise.kinds.base import Kind
+from gx_label_noise.kinds.classes import ClassKind
+from gx_label_noise.kinds.numbers import NumberKind
+from gx_label_noise.kinds.tags import TagKind
 from gx_label_noise.naming import parts_of
 from gx_label_noise.options import Options
 
@@ -57,7 +61,7 @@ def wanted_for(label: str, given: dict[str, Any], *, features: bool = True) -> W
         label,
         named,
         is_parsed,
-        kind_for(given.get("task", Options.task), given.get("tag_separator")).format,
+        kind_for(given.get("task", Options.task), given.get("tag_separator")),
     )
 
 
@@ -67,3 +71,12 @@ def as_given(table: Any, options: Options, *, features: bool = True) -> Source:
         wanted = wanted_for(str(options.label), vars(options), features=features)
         return read_table(table, FileOptions(), wanted)
     return any_source(table)
+
+
+def kind_for(task: str, tag_separator: str | None = None) -> Kind:
+    kinds = ClassKind(), NumberKind(), TagKind(tag_separator)
+    return next(kind for kind in kinds if kind.task == task)
+
+
+def layout_for(source: Source, options: Options) -> Layout:
+    return plan_layout(source, options, kind_for(options.task, options.tag_separator))

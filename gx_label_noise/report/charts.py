@@ -4,17 +4,18 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from gx_label_noise.kinds.presentation import presentation_of
 from gx_label_noise.options import Limits
 from gx_label_noise.report.plotting import ALARM, CALM, INK, PALE, TONES, Chart, chart, new_axes
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.sections import (
     Confusion,
     CutEdges,
+    MappedRow,
     PartRate,
     Rate,
     Rates,
@@ -175,8 +176,10 @@ def of_result(
 ) -> dict[str, Chart]:
     """The charts that a result has the figures for, by name."""
     drawers: dict[str, Callable[[], Chart]] = {}
-    if result.neighbourhoods:
-        drawers |= presentation_of(result.record.task).charts(result.neighbourhoods)
+    if (shown := result.neighbourhoods) and shown.map:
+        drawers["map"] = partial(row_map, shown.map)
+    if shown and shown.given_and_expected:
+        drawers["expected"] = partial(given_and_expected, shown.given_and_expected)
     if result.scores:
         drawers["scores"] = partial(scores, result.scores.score_histogram, result.scores.threshold)
     if result.separability:
@@ -198,3 +201,72 @@ def _in_percent(axes: Axes) -> None:
     """With few ticks, since long names leave the bars little room."""
     axes.locator_params("x", nbins=5)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
+
+
+@chart
+def row_map(rows: Sequence[MappedRow]) -> Axes:
+    """Rows in two dimensions, coloured by given label, with suspects ringed."""
+    places = np.array([(row.x, row.y) for row in rows])
+    labels = np.array([row.label for row in rows], object)
+    suspect = np.array([row.suspect for row in rows])
+    axes = new_axes(4.6, 7.6)
+    names, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    coloured = np.sort(np.argsort(-counts, kind="stable")[:18])
+    palette = matplotlib.colormaps["tab20"](np.r_[0:14:2, 16:20:2, 1:14:2, 17:20:2])
+    style: dict[str, Any] = {
+        "s": 16 if len(places) < 800 else 8,
+        "linewidths": 0,
+        "rasterized": True,
+    }
+    handles = [
+        axes.scatter(*places[codes == code].T, color=colour, **style)
+        for code, colour in zip(coloured, palette, strict=False)
+    ]
+    titles = shortened([names[code] for code in coloured], 20)
+    if len(names) > len(coloured):
+        handles.append(
+            axes.scatter(*places[~np.isin(codes, coloured)].T, color=PALE, zorder=0, **style)
+        )
+        titles.append(f"{len(names) - len(coloured):,} other classes")
+    handles.append(
+        axes.scatter(
+            places[suspect, 0],
+            places[suspect, 1],
+            s=46,
+            facecolors="none",
+            edgecolors=INK,
+            linewidths=0.7,
+            rasterized=True,
+        )
+    )
+    axes.legend(
+        handles,
+        [f" {title}" for title in (*titles, "Suspect")],
+        loc="center left",
+        bbox_to_anchor=(1, 0.5),
+        frameon=False,
+        markerscale=1.4,
+    )
+    axes.set_axis_off()
+    return axes
+
+
+@chart
+def given_and_expected(rows: Sequence[MappedRow]) -> Axes:
+    """The scale of labels turns logarithmic if some lie far beyond every expected value."""
+    axes, (expected, given) = new_axes(4), np.array([(row.x, row.y) for row in rows]).T
+    axes.scatter(
+        expected,
+        given,
+        s=9,
+        linewidths=0,
+        c=[ALARM if row.suspect else CALM for row in rows],
+        rasterized=True,
+    )
+    line = np.linspace(expected.min(), expected.max(), 100)
+    axes.plot(line, line, color=INK, linewidth=0.8)
+    if np.abs(given).max() > 5 * np.abs(expected).max() > 0:
+        axes.set_yscale("symlog", linthresh=np.abs(expected).max() / 20)
+        axes.yaxis.set_major_formatter(lambda value, _: f"{value:g}")
+    axes.set(xlabel="Expected value", ylabel="Given label")
+    return axes

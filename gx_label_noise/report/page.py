@@ -1,13 +1,44 @@
-"""The HTML report: one file that needs no network."""
+"""The HTML report, one file that needs no network; and the templates of every page, in which all text is escaped."""
 
 from collections.abc import Sequence
 
-from gx_label_noise.kinds.presentation import presentation_of
+import jinja2
+
+from gx_label_noise.naming import without_secrets
 from gx_label_noise.report import charts, words
-from gx_label_noise.report.templating import environment
 from gx_label_noise.results.result import AuditResult, Check, by_label
 from gx_label_noise.results.verdict import overall
-from gx_label_noise.wording import shortened
+from gx_label_noise.wording import (
+    count_of,
+    cut_short,
+    exact_percent,
+    label_text,
+    percent,
+    score_text,
+    shortened,
+    spell,
+)
+
+environment = jinja2.Environment(
+    loader=jinja2.PackageLoader("gx_label_noise.report"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+environment.globals.update(words=words)
+environment.filters.update(
+    percent=percent,
+    exact_percent=exact_percent,
+    count="{:,.0f}".format,
+    count_of=count_of,
+    tags=lambda label: list(map(spell, label)) if isinstance(label, tuple) else [],
+    score=score_text,
+    label=label_text,
+    short=cut_short,
+    without_secrets=without_secrets,
+)
+
 
 MAX_BYTES = 4_500_000
 _MOST_LINES = 300
@@ -29,7 +60,7 @@ def render(
         "checks": checks,
         "notes": notes,
         "record": record,
-        "kind": presentation_of(record.task),
+        "kind": words.KINDS[record.task],
         "result": result,
         "images": _images(result, checks),
         "most": _MOST_LINES,

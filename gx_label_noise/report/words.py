@@ -1,5 +1,6 @@
 """The sentences that the terminal, the report and Data Docs share."""
 
+import html
 from datetime import datetime
 
 from gx_label_noise.choices import METHODS
@@ -24,6 +25,21 @@ STATES = {
     "undecided": "Undecided",
     "unchecked": "Could not check",
 }
+
+KINDS = {
+    "class": {
+        "rates_title": "Wrong labels by class",
+        "rates_note": "Of the rows given each label, the share that is wrong.",
+        "marks_other_labels": True,
+    },
+    "number": {"rates_title": "Wrong labels", "rates_note": "", "marks_other_labels": False},
+    "tags": {
+        "rates_title": "Wrong labels by tag",
+        "rates_note": "Of all rows, the share in which each tag is missing or extra.",
+        "marks_other_labels": False,
+    },
+}
+"""For each task: the words around its chart of rates, and whether a neighbour with another label stands out."""
 
 
 def interval(rate: Rate | Annotator) -> str:
@@ -191,3 +207,9 @@ def left_out(record: Record, most: int = 12) -> list[str]:
         + f" ({reason})."
         for reason, names in by_reason.items()
     ]
+
+
+def framed(page: str) -> str:
+    """For a notebook: in a frame of its own, so that their styles stay apart."""
+    style = "width:100%;height:760px;border:0"
+    return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(page)}"></iframe>'

@@ -15,6 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from gx_label_noise.declaring import as_day
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.old_formats import migrated_verdict
 from gx_label_noise.results.sections import (
     ConflictingRow,
     Conflicts,
@@ -115,8 +116,8 @@ class AuditResult:
             raise LabelAuditError("This result is in a later format. Upgrade gx-label-noise.")
         nested = dict(stored)
         nested |= {name: stored if key in stored else None for name, key in _INLINE.items()}
-        if verdict := stored.get("verdict"):  # the first release stored only `passed`
-            nested["verdict"] = {"outcome": "passed" if verdict["passed"] else "failed", **verdict}
+        if verdict := stored.get("verdict"):
+            nested["verdict"] = migrated_verdict(verdict)
         try:
             return _adapter().validate_python(nested)
         except ValidationError as error:
@@ -149,10 +150,16 @@ def json_schema() -> Json:
 
 
 class Check(NamedTuple):
-    """A result with its verdict. `demand` is what its expectation asked, if it came from one."""
+    """A result with its verdict.
+
+    Attributes:
+        demand: What its expectation asked, if it came from one.
+        audit: The `Audit` that it came from, if any. A report and a list of suspects draw more from that.
+    """
 
     result: AuditResult
     demand: str | None = None
+    audit: Any = None
 
     @property
     def verdict(self) -> Verdict:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import computed_field
 
@@ -64,6 +64,10 @@ class Reason:
             return cls("undecided", "unchecked", message)
         return cls(code, state, message)
 
+    @classmethod
+    def on_limit(cls, code: str, is_kept: bool, message: str) -> "Reason":
+        return cls(code, "passed" if is_kept else "failed", message)
+
     @property
     def state(self) -> State:
         return "undecided" if self.code == "undecided" else self.outcome
@@ -92,6 +96,12 @@ class Verdict:
     max_annotator_error: Share | None = None
     min_agreement: Share | None = None
     labelled_by: str | None = None
+
+    @classmethod
+    def of(cls, reasons: Iterable[Reason], **asked: Any) -> "Verdict":
+        """The worst reason is the outcome."""
+        reasons = tuple(reasons)
+        return cls(outcome=overall(reason.outcome for reason in reasons), reasons=reasons, **asked)
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -8,17 +8,19 @@ each column: a digest of its name, one of the cell, and for a number its rank am
 """
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from operator import add
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from gx_label_noise.data.classes import as_resaved, may_be_rewritten, restored_texts
 from gx_label_noise.data.images import UnreadableImage, content_of, digest_of, holds_images
-from gx_label_noise.data.keys import hash_cells, hash_text
+from gx_label_noise.data.keys import hash_cells, hash_text, id_texts
 from gx_label_noise.data.layout import Layout
 from gx_label_noise.data.source import Source, columns_of
 from gx_label_noise.data.values import (
@@ -29,11 +31,12 @@ from gx_label_noise.data.values import (
     as_text,
     kind_of,
     plain,
-    stack,
 )
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.review.decisions import Decisions
-from gx_label_noise.wording import BYTES
+from gx_label_noise.naming import option
+from gx_label_noise.old_formats import require_in_place, require_unmoved
+from gx_label_noise.review.decisions import BY_PLACE, Decisions
+from gx_label_noise.wording import BYTES, name_some
 
 _PART = re.compile(r"k([0-9a-f]{8})([0-9a-f]{4})([0-9a-f]{2}|tt|nn|ii)")
 """It starts with a letter, so that no spreadsheet takes it for a number. sheet.js reads it too."""
@@ -87,7 +90,7 @@ def changed_columns(
     names = [name for name in origin.columns if _tag(name) in tags and name != layout.label]
     if not names:
         return {}
-    rows = reviewed_rows(decisions, read, layout)
+    rows = decisions.rows_in(read, layout)
     if rows.empty:
         return {}
     lines, changed = decisions.lines_of(rows, layout), {}
@@ -98,14 +101,6 @@ def changed_columns(
         ).any():
             changed[name] = np.isin(np.arange(len(decisions)), lines[differs])
     return changed
-
-
-def reviewed_rows(decisions: Decisions, read: Source, layout: Layout) -> pd.DataFrame:
-    """Those that a line names, without any whose id is repeated."""
-    named = read.select(list(dict.fromkeys([layout.label, *layout.ids])))
-    found = named.fold(lambda chunk, _: [chunk[decisions.lines_of(chunk, layout) >= 0]], add)
-    rows = stack(found or [pd.DataFrame(columns=named.columns)])
-    return rows[~pd.Index(decisions.lines_of(rows, layout)).duplicated(keep=False)]
 
 
 def _differing(now: "_Cells", digests: Array, ranks: Array) -> Array:
@@ -192,3 +187,74 @@ def _tag(name: Hashable) -> str:
 
 def _digests(texts: Array) -> Array:
     return np.array([f"{key:016x}"[:4] for key in hash_text(texts).tolist()], object)
+
+
+def as_reviewed(
+    decisions: Decisions, origin: Source, read: Source, layout: Layout, *, leave_out: bool
+) -> Decisions:
+    """Refuse decisions on rows that hold other content now, or else `leave_out` those decisions."""
+    require_in_place(decisions, origin, layout)
+    require_unmoved(decisions, origin, layout)
+    changed = changed_columns(decisions, origin, read, layout)
+    if not changed:
+        return decisions
+    is_other = np.any(list(changed.values()), axis=0) & (decisions.decision != "")
+    if leave_out:
+        return decisions.without(is_other)
+    if decisions.draw is not None:
+        fix = f"Use the table that was drawn from, or have those rows reviewed again with {option('extend')}."
+    else:
+        fix = "Use the table that was reviewed, or delete those lines."
+    by_place = f" If the rows were sorted, give {option('id_columns')} next time. {BY_PLACE}"
+    decisions.refuse(
+        is_other,
+        f"is of other rows than the table has now: {name_some(list(changed))} has changed or moved, for",
+        fix + by_place * (not layout.ids),
+    )
+    return decisions
+
+
+def restored(
+    decisions: Decisions, source: Source, layout: Layout, classes: Iterable[Any]
+) -> Decisions:
+    """With ids and labels spelled as the table spells them: 007 for 7, and true for TRUE."""
+    known = list(classes)
+    texts: tuple[Array, ...] = decisions.seen, decisions.suggested, decisions.chosen
+    name_of = source.names_of_codes(layout.label)
+    if name_of and set(decisions.seen).isdisjoint(name_of.values()):  # it was written with codes
+        texts = tuple(np.array([name_of.get(t, t) for t in each], object) for each in texts)
+    seen, suggested, chosen = (layout.kind.canonical(typed, known) for typed in texts)
+    kept = (decisions.decision == "relabel") & (seen == chosen)
+    return replace(
+        decisions,
+        is_by_place=not layout.ids,
+        ids=_restored_ids(decisions, source, layout.ids),
+        seen=seen,
+        suggested=suggested,
+        chosen=chosen,
+        decision=np.where(kept, "keep", decisions.decision),
+    )
+
+
+def _restored_ids(decisions: Decisions, source: Source, ids: Sequence[Hashable]) -> pd.MultiIndex:
+    parts = [
+        decisions.ids.get_level_values(at).to_numpy(object) for at in range(decisions.ids.nlevels)
+    ]
+    at_risk = any(may_be_rewritten(text) for part in parts for text in part)
+    if not ids or not at_risk:
+        return decisions.ids
+    wanted = {as_resaved(text) for part in parts for text in part}
+
+    def of_chunk(chunk: pd.DataFrame, _: None) -> list[tuple[int, str]]:
+        textual = [(at, name) for at, name in enumerate(ids) if chunk[name].dtype.kind not in "iu"]
+        return [
+            (at, text)
+            for at, name in textual
+            for text in set(id_texts(chunk, [name])[str(name)])
+            if as_resaved(text) in wanted
+        ]
+
+    found = source.fold(of_chunk, add) or []
+    originals = ([text for level, text in found if level == at] for at in range(len(parts)))
+    restored_ids = pd.MultiIndex.from_arrays(list(map(restored_texts, parts, originals)))
+    return decisions.ids if restored_ids.has_duplicates else restored_ids

@@ -3,26 +3,58 @@
 import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.audit.opening import decisions_on
 from gx_label_noise.data.arrow import collected, corrected_like, does_not_fit, source_of
 from gx_label_noise.data.layout import find_column
 from gx_label_noise.data.shaped import shaped_for
 from gx_label_noise.data.source import Source, whole
-from gx_label_noise.declaring import Names
-from gx_label_noise.kinds.opening import as_given
-from gx_label_noise.kinds.registry import layout_for
+from gx_label_noise.declaring import accepts, declared
+from gx_label_noise.kinds.opening import as_given, layout_for
 from gx_label_noise.options import Options, Paths
-from gx_label_noise.review.decisions import Corrections
+from gx_label_noise.review.decisions import KEEP_THE_LABEL
+from gx_label_noise.review.files import decisions_on
+from gx_label_noise.wording import count_of
+
+
+class Corrections(NamedTuple):
+    """New labels and rows to drop, by position, and how many lines could say nothing.
+
+    Attributes:
+        index: The index of the rows at each position.
+        cells: `labels` as the table's own columns hold them.
+        n_changed: How many decisions were left out, since their rows hold other content now.
+        has_checks: Whether the review could show that.
+        n_stale: How many undecided lines have another label than their row.
+        n_estimated: How many of the new labels are a quantity's expected value.
+    """
+
+    label: Hashable
+    index: pd.Index
+    labels: dict[int, Any]
+    dropped: list[int]
+    n_unsure: int
+    n_undecided: int
+    n_changed: int
+    has_checks: bool
+    n_stale: int
+    n_unknown: int
+    n_estimated: int
+    cells: Mapping[Hashable, Mapping[int, Any]]
+
+    @property
+    def on_stale_lines(self) -> str:
+        return (
+            f"The review has {count_of(self.n_stale, 'line')} with no decision, and with another label "
+            f"than the table's. Nothing was changed there. {KEEP_THE_LABEL}"
+        )
 
 
 def corrections_of(source: Source, options: Options) -> Corrections:
     """What `options.review` does to each row. Only the ids and labels are held."""
-    assert options.review is not None
     source = shaped_for(source, options)
     layout = layout_for(source, options)
     rows, more = whole(source, layout.read), list(source.names_of_codes(layout.label).values())
@@ -31,63 +63,97 @@ def corrections_of(source: Source, options: Options) -> Corrections:
             as_given(options.reference, options, features=False), replace(options, id_columns=None)
         )
         label = find_column(layout.label, reference.columns, "the reference's label")
-        more = more or sorted(set(layout.format.texts(whole(reference, [label])[label])))
-    known = [*layout.format.census(rows[layout.label]).class_counts, *more]
-    decisions = decisions_on(
-        options.review,
-        source,
-        source.select(layout.read),
-        layout,
-        known,
-        allow_unknown=options.allow_unknown_ids,
+        more = more or sorted(set(layout.kind.texts(whole(reference, [label])[label])))
+    known = [*layout.kind.census(rows[layout.label]).class_counts, *more]
+    decisions = decisions_on(options, source, source.select(layout.read), layout, known)
+
+    # Corrections may name the table's labels, those of a reference, or any suggested one.
+    wanted = sorted(set(decisions.corrections) - {""})
+    allowed = sorted({*more, *decisions.suggested} - {""})
+    value_of = layout.kind.corrections(wanted, rows[layout.label], allowed)
+    if unknown := [text for text in wanted if text not in value_of]:
+        decisions.refuse_label(
+            f"unknown {layout.kind.noun}", unknown, layout.kind.valid(rows[layout.label])
+        )
+    decisions.refuse(
+        (decisions.decision == "relabel") & (decisions.chosen == ""),
+        "gives no corrected_label for",
+        "Fill it in, or write drop.",
     )
-    found = decisions.corrected(rows, layout, more, allow_unknown=options.allow_unknown_ids)
-    return found._replace(cells=source.written_back(found.label, found.labels))
+    matches = decisions.match(rows, layout)
+    rows_per_line = decisions.rows_per_line(matches)
+    decisions.require_matched(rows_per_line, allow_unknown=options.allow_unknown_ids)
+
+    labels = rows[layout.label]
+    is_named_once = np.append(rows_per_line == 1, False)[matches.line]
+    open_rows = np.flatnonzero(is_named_once & ~matches.settled)
+    lines = matches.line[open_rows]
+    differing = lines[layout.kind.texts(labels.iloc[open_rows]) != decisions.seen[lines]]
+    is_stale, is_decided = np.isin(np.arange(len(decisions)), differing), decisions.decision != ""
+    decisions.refuse(
+        # An undecided line holds up no decision. Where there is none, the labels were likely typed over.
+        is_stale & (is_decided | ~is_decided.any()),
+        "and the table give different labels for",
+        f"{KEEP_THE_LABEL} If the table has changed since, delete those lines.",
+    )
+    relabelled = zip(open_rows.tolist(), decisions.chosen[lines], strict=True)
+    as_suggested = (decisions.corrections != "") & (decisions.corrections == decisions.suggested)
+    new = {place: value_of[text] for place, text in relabelled if text}
+    return Corrections(
+        layout.label,
+        rows.index,
+        labels=new,
+        cells=source.written_back(layout.label, new),
+        dropped=np.flatnonzero(
+            np.append(decisions.decision == "drop", False)[matches.line]
+        ).tolist(),
+        n_unsure=int(np.isin(decisions.decision, ["unsure", "disputed"]).sum()),
+        n_undecided=max(0, int(np.sum(decisions.decision == "")) - decisions.n_left_out),
+        n_changed=decisions.n_left_out,
+        has_checks=bool(np.any((decisions.content_check != "") | (decisions.row_check != ""))),
+        n_stale=int(is_stale.sum()),
+        n_unknown=int(np.sum(rows_per_line == 0)),
+        n_estimated=int(np.sum(as_suggested[lines])) if layout.kind.suggests_estimates else 0,
+    )
 
 
-def apply_review(
-    frame: Any,
-    label: Hashable,
-    review: Paths,
-    *,
-    id_columns: Names = None,
-    allow_unknown_ids: bool = Options.allow_unknown_ids,
-    reference: Any = None,
-    task: str = Options.task,
-    tag_separator: str | None = None,
-) -> Any:
-    """A copy of `frame`, of the same kind, with the decisions of a review or spot check carried out.
+@accepts(
+    *declared(Options, "id_columns", "allow_unknown_ids", "reference", "task", "tag_separator")
+)
+def apply_review(frame: Any, label: Hashable, review: Paths, **options: Any) -> Any:
+    """Carry out the decisions of a review or a spot check, on a copy.
 
-    A correction may name a class of the table, one that was suggested, or one of the table `reference`.
+    Args:
+        frame, label: The table that was reviewed, and its column of labels.
+        review: The reviewed file or table, or several. A correction may name a class of the table, one
+            that was suggested, or one of the table `reference`.
+
+    Returns:
+        A table of the same kind as `frame`, with rows relabelled or dropped.
 
     Raises:
         LabelAuditError: The review has unknown or repeated ids, or names an unknown class.
+
+    >>> pets = pd.DataFrame({"id": [1, 2, 3], "kind": ["cat", "dog", "dog"]})
+    >>> review = pd.DataFrame({"id": [2], "label": ["dog"], "decision": "relabel", "corrected_label": "cat"})
+    >>> apply_review(pets, "kind", review, id_columns="id")["kind"].tolist()
+    ['cat', 'cat', 'dog']
     """
-    options = Options(
-        label,
-        (),
-        id_columns=id_columns,
-        review=review,
-        allow_unknown_ids=allow_unknown_ids,
-        reference=reference,
-        task=task,
-        tag_separator=tag_separator,
-    )
     rows = frame if isinstance(frame, pd.DataFrame) else collected(frame)
-    found = corrections_of(source_of(rows), options)
-    if found.n_stale:
-        warnings.warn(found.on_stale_lines, stacklevel=2)
+    corrections = corrections_of(source_of(rows), Options(label, (), review=review, **options))
+    if corrections.n_stale:
+        warnings.warn(corrections.on_stale_lines, stacklevel=2)
     if isinstance(frame, pd.DataFrame):
-        return _corrected_frame(frame, found)
-    return corrected_like(frame, rows, found.cells, found.dropped)
+        return _corrected_frame(frame, corrections)
+    return corrected_like(frame, rows, corrections.cells, corrections.dropped)
 
 
-def _corrected_frame(frame: pd.DataFrame, found: Corrections) -> pd.DataFrame:
+def _corrected_frame(frame: pd.DataFrame, corrections: Corrections) -> pd.DataFrame:
     corrected = frame.copy()
-    for name, cells in found.cells.items():
+    for name, cells in corrections.cells.items():
         if cells:
             corrected[name] = _with_cells(frame[name].copy(), cells).array
-    return corrected.iloc[np.delete(np.arange(len(frame)), found.dropped)].copy()
+    return corrected.iloc[np.delete(np.arange(len(frame)), corrections.dropped)].copy()
 
 
 def _with_cells(column: pd.Series, cells: Mapping[int, Any]) -> pd.Series:

@@ -1,8 +1,9 @@
 """What reviewers said of some rows, how several opinions are settled, and what that means for a table."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +12,12 @@ from scipy import stats
 
 from gx_label_noise.data.keys import id_texts
 from gx_label_noise.data.layout import Layout
+from gx_label_noise.data.source import Source
+from gx_label_noise.data.values import stack
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.findings import Finding
 from gx_label_noise.naming import option
-from gx_label_noise.results.findings import Finding
 from gx_label_noise.wording import count_of, name_some, spell
 
 DECISIONS = ("keep", "relabel", "drop", "unsure")
@@ -34,39 +37,6 @@ LINE_FIELDS = (
     "drawn_by",
 )
 """The fields of `Decisions` that every line has."""
-
-
-class Corrections(NamedTuple):
-    """New labels and rows to drop, by position, and how many lines could say nothing.
-
-    Attributes:
-        index: The index of the rows at each position.
-        cells: `labels` as the table's own columns hold them.
-        n_changed: How many decisions were left out, since their rows hold other content now.
-        has_checks: Whether the review could show that.
-        n_stale: How many undecided lines have another label than their row.
-        n_estimated: How many of the new labels are a quantity's expected value.
-    """
-
-    label: Hashable
-    index: pd.Index
-    labels: dict[int, Any]
-    dropped: list[int]
-    n_unsure: int
-    n_undecided: int
-    n_changed: int
-    has_checks: bool
-    n_stale: int
-    n_unknown: int
-    n_estimated: int
-    cells: Mapping[Hashable, Mapping[int, Any]] = {}
-
-    @property
-    def on_stale_lines(self) -> str:
-        return (
-            f"The review has {count_of(self.n_stale, 'line')} with no decision, and with another label "
-            f"than the table's. Nothing was changed there. {KEEP_THE_LABEL}"
-        )
 
 
 class Matches(NamedTuple):
@@ -150,18 +120,19 @@ class Decisions:
         """How many of the rows that the reviewer dropped are gone."""
         return int(np.sum((self.decision == "drop") & (self.rows_per_line(matches) == 0)))
 
-    def refuse(self, faulty: Array, fault: str, fix: str) -> None:
-        """Raise if any line is `faulty`, naming a few."""
+    def refuse(self, faulty: Array, fault: str, fix: str, *, by_place: bool = False) -> None:
+        """Raise if any line is `faulty`, naming a few. `by_place` adds how rows without ids are named."""
         if faulty.any():
             named = name_some(["/".join(parts) for parts in self.ids[faulty]])
+            fix += f" {BY_PLACE}" * by_place
             raise LabelAuditError(f"The review {self.name} {fault} {named}. {fix}", "bad_review")
 
     def require_classes(self, classes: Iterable[Any]) -> None:
         known = sorted(set(map(spell, classes)))
         if unknown := sorted(set(self.corrections) - {"", *known}):
-            self._refuse_label("unknown class", unknown, f"The classes are {name_some(known, 20)}.")
+            self.refuse_label("unknown class", unknown, f"The classes are {name_some(known, 20)}.")
 
-    def _refuse_label(self, fault: str, labels: list[str], valid: str) -> None:
+    def refuse_label(self, fault: str, labels: list[str], valid: str) -> None:
         message = f"The review {self.name} names the {fault} {name_some(labels)}. {valid}"
         raise LabelAuditError(message, "bad_review")
 
@@ -184,70 +155,22 @@ class Decisions:
         ids = pd.MultiIndex.from_arrays(list(id_texts(rows, layout.ids).values()))
         return np.asarray(self.ids.get_indexer(ids))
 
+    def rows_in(self, read: Source, layout: Layout) -> pd.DataFrame:
+        """Those that a line names, without any whose id is repeated."""
+        named = read.select(list(dict.fromkeys([layout.label, *layout.ids])))
+        found = named.fold(lambda chunk, _: [chunk[self.lines_of(chunk, layout) >= 0]], add)
+        rows = stack(found or [pd.DataFrame(columns=named.columns)])
+        return rows[~pd.Index(self.lines_of(rows, layout)).duplicated(keep=False)]
+
     def match(self, rows: pd.DataFrame, layout: Layout) -> Matches:
         line = self.lines_of(rows, layout)
         seen, chosen = (np.append(labels, "")[line] for labels in (self.seen, self.chosen))
-        labels = layout.format.texts(rows[layout.label])
+        labels = layout.kind.texts(rows[layout.label])
         settled = (chosen != "") & (labels == chosen)
         return Matches(line, settled, np.append(self.rejects, False)[line] & (labels == seen))
 
     def rows_per_line(self, matches: Matches) -> Array:
         return np.bincount(matches.line[matches.line >= 0], minlength=len(self))
-
-    def corrected(
-        self,
-        rows: pd.DataFrame,
-        layout: Layout,
-        more: Sequence[str],
-        *,
-        allow_unknown: bool,
-    ) -> Corrections:
-        """Corrections may name the table's labels, `more` of a reference, or any suggested one."""
-        wanted = sorted(set(self.corrections) - {""})
-        allowed = sorted({*more, *self.suggested} - {""})
-        value_of = layout.format.corrections(wanted, rows[layout.label], allowed)
-        if unknown := [text for text in wanted if text not in value_of]:
-            self._refuse_label(
-                f"unknown {layout.format.noun}", unknown, layout.format.valid(rows[layout.label])
-            )
-        self.refuse(
-            (self.decision == "relabel") & (self.chosen == ""),
-            "gives no corrected_label for",
-            "Fill it in, or write drop.",
-        )
-        matches = self.match(rows, layout)
-        rows_per_line = self.rows_per_line(matches)
-        self.require_matched(rows_per_line, allow_unknown=allow_unknown)
-
-        labels = rows[layout.label]
-        is_named_once = np.append(rows_per_line == 1, False)[matches.line]
-        open_rows = np.flatnonzero(is_named_once & ~matches.settled)
-        lines = matches.line[open_rows]
-        differing = lines[layout.format.texts(labels.iloc[open_rows]) != self.seen[lines]]
-        is_stale, is_decided = np.isin(np.arange(len(self)), differing), self.decision != ""
-        self.refuse(
-            # An undecided line holds up no decision. Where there is none, the labels were likely typed over.
-            is_stale & (is_decided | ~is_decided.any()),
-            "and the table give different labels for",
-            f"{KEEP_THE_LABEL} If the table has changed since, delete those lines.",
-        )
-        relabelled = zip(open_rows.tolist(), self.chosen[lines], strict=True)
-        as_suggested = (self.corrections != "") & (self.corrections == self.suggested)
-        return Corrections(
-            layout.label,
-            rows.index,
-            labels={place: value_of[text] for place, text in relabelled if text},
-            dropped=np.flatnonzero(
-                np.append(self.decision == "drop", False)[matches.line]
-            ).tolist(),
-            n_unsure=int(np.isin(self.decision, ["unsure", "disputed"]).sum()),
-            n_undecided=max(0, int(np.sum(self.decision == "")) - self.n_left_out),
-            n_changed=self.n_left_out,
-            has_checks=bool(np.any((self.content_check != "") | (self.row_check != ""))),
-            n_stale=int(is_stale.sum()),
-            n_unknown=int(np.sum(rows_per_line == 0)),
-            n_estimated=int(np.sum(as_suggested[lines])) if layout.format.suggests_estimates else 0,
-        )
 
 
 PANEL = "(several reviewers)"

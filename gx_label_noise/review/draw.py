@@ -4,6 +4,7 @@ It follows from a fingerprint of every id and label, and from nothing else. So t
 try again with, and any correction gives a fresh draw. It is part of the spot-check format.
 """
 
+import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Hashable
@@ -18,22 +19,30 @@ from gx_label_noise.data.keys import (
     hash_cells,
     hash_text,
     id_keys,
+    id_texts,
     lowest_keys,
     sketch_text,
 )
 from gx_label_noise.data.labels import Census
 from gx_label_noise.data.layout import Layout
-from gx_label_noise.data.source import Source, columns_of
+from gx_label_noise.data.source import Source, columns_of, no_position
 from gx_label_noise.data.values import as_text, plain, stack
 from gx_label_noise.declaring import as_names
 from gx_label_noise.detectors.arrays import Array, mix
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import option
-from gx_label_noise.wording import count_of
+from gx_label_noise.review.decisions import BY_PLACE, KEEP_THE_LABEL, Decisions
+from gx_label_noise.wording import count_of, name_some
 
 _ALL = ""
 """The one segment of a draw that has none."""
 Keys = Callable[[pd.Series], Array]
+
+
+_LONG_NUMBER = re.compile(r"\d{15,}|\d([.,]\d+)?[eE]\+?\d\d")
+"""An id that a spreadsheet may have rounded: it keeps 15 digits, and shows fewer with an exponent."""
+_SHOWN_PRECISION = 5e-3
+"""A spreadsheet may save as few as three digits of such a number."""
 
 
 class _Drawn(NamedTuple):
@@ -58,16 +67,13 @@ class Draw:
         layout: Layout,
         max_unassessed: float,
         by: Hashable | None = None,
-        *,
-        formerly: bool = False,
+        keys: Keys | None = None,
     ) -> None:
-        """`formerly` gives the draw of the first format, which differs only for some numbers."""
+        """`keys` spell the labels, if not as their kind does."""
         if not (layout.ids or source.has_index):
-            raise LabelAuditError(
-                f"Rows of this source have no position, so a spot check needs {option('id_columns')}."
-            )
+            raise no_position("a spot check")
         self.origin, self.layout, self.by = source, layout, by
-        self._keys = layout.format.former_keys if formerly else layout.format.keys
+        self._keys = keys or layout.kind.keys
         self.source = source.select(
             as_names([layout.label, *layout.ids, *([] if by is None else [by])])
         )
@@ -176,7 +182,7 @@ def _counts_of(
 ) -> _Counts:
     rows, row_keys = _labelled(layout, keys, chunk)
     sizes = Counter({_ALL: len(rows)} if by is None else _segments(rows, by))
-    return _Counts(layout.format.census(chunk[layout.label]), int(row_keys.sum()), sizes)
+    return _Counts(layout.kind.census(chunk[layout.label]), int(row_keys.sum()), sizes)
 
 
 def _added(a: _Counts, b: _Counts) -> _Counts:
@@ -188,3 +194,83 @@ def _each_its_own(layout: Layout, chunk: pd.DataFrame) -> pd.DataFrame:
     """With a label that no other row has, any two rows with one id clash."""
     own = np.random.default_rng().integers(2**63, size=len(chunk))
     return pd.DataFrame({"key": id_keys(chunk, layout.ids).view(np.int64), "label": own})
+
+
+def places_in(draw: Draw, decisions: Decisions) -> Array:
+    """Each line's place in the draw, from 0. A file that is not this draw's is refused."""
+    if decisions.draw is None:
+        raise LabelAuditError(
+            f"{decisions.name} has no column 'draw', so it is no spot check: chosen rows prove "
+            f"nothing about a rate. Draw one, or give this file as {option('review')}.",
+            "bad_review",
+        )
+    drawn_by = set(decisions.drawn_by) - {""}
+    if len(decisions) and drawn_by != ({str(draw.by)} if draw.by is not None else set()):
+        fix = (
+            f"Give {name_some(sorted(drawn_by))} as"
+            if drawn_by
+            else "It has no segments, so leave out"
+        )
+        raise LabelAuditError(
+            f"The spot check {decisions.name} was drawn in another way. {fix} {option('by')}.",
+            "bad_review",
+        )
+    numbers = pd.to_numeric(pd.Series(decisions.draw), errors="coerce")
+    decisions.refuse(
+        ((numbers % 1 != 0) | (numbers < 1) | numbers.duplicated(keep=False)).to_numpy(),
+        "has a number under draw that is missing or repeated, for",
+        "Keep that column as it was drawn.",
+    )
+    places = numbers.to_numpy(float).clip(max=draw.n_labelled + 1).astype(np.int64) - 1
+    rows = draw.first(int(places.max(initial=0)) + 1)
+    ids = pd.MultiIndex.from_arrays(list(id_texts(rows, draw.layout.ids).values()))
+    misplaced = ids.get_indexer(decisions.ids) != places
+    if misplaced.sum() > len(places) / 2:
+        raise LabelAuditError(
+            f"The spot check {decisions.name} was drawn from other labels or ids than this table "
+            "has. Any change to them, corrections included, needs a fresh draw."
+            + f" {BY_PLACE}"
+            * (not draw.layout.ids),
+            "other_draw",
+        )
+    decisions.refuse(
+        misplaced,
+        "has lines that were not drawn under that number:",
+        "Keep draw and the ids as they were drawn.",
+    )
+    seen = draw.layout.kind.keys(pd.Series(decisions.seen, dtype=object))
+    decisions.refuse(
+        draw.layout.kind.keys(rows[draw.layout.label])[places] != seen,
+        "has a label that was typed over, for",
+        KEEP_THE_LABEL,
+    )
+    return np.asarray(places)
+
+
+def unrounded_ids(draw: Draw, numbers: Array, ids: list[Array]) -> list[Array]:
+    """Long ids that a spreadsheet rounded become those that were drawn under their numbers."""
+    is_long = [
+        np.array([bool(_LONG_NUMBER.fullmatch(text)) for text in part], bool) for part in ids
+    ]
+    places = pd.to_numeric(pd.Series(numbers), errors="coerce").to_numpy(float) - 1
+    if not np.any(is_long) or not np.all(
+        (places % 1 == 0) & (places >= 0) & (places < draw.n_labelled)
+    ):
+        return ids
+    drawn = id_texts(draw.first(int(places.max()) + 1).iloc[places.astype(int)], draw.layout.ids)
+    restored = []
+    for texts, originals, long in zip(ids, drawn.values(), is_long, strict=True):
+        seen, real = (
+            pd.to_numeric(pd.Series(t).str.replace(",", "."), errors="coerce")
+            for t in (texts, originals)
+        )
+        restored.append(
+            np.where(long & np.isclose(seen, real, _SHOWN_PRECISION, 0), originals, texts)
+        )
+    return restored
+
+
+def planned_in(decisions: Decisions) -> int | None:
+    """The reviews for each segment that were planned when the rows were first drawn."""
+    planned = pd.to_numeric(pd.Series(decisions.planned), errors="coerce").dropna()
+    return int(planned.min()) if len(planned) else None

@@ -1,44 +1,65 @@
-"""Writing the rows of a spot check, with no score or suggestion."""
+"""`draw_spot_check`: writing the rows of a spot check, with no score or suggestion."""
 
 from collections.abc import Hashable
 from datetime import datetime, timezone
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.audit.export import saved_sheet
 from gx_label_noise.data.images import MAX_PAGE_BYTES, MAX_PICTURED_ROWS, Gallery
-from gx_label_noise.data.keys import row_names
 from gx_label_noise.data.source import Source, columns_of
-from gx_label_noise.data.values import as_shown
+from gx_label_noise.declaring import accepts, declared, picked
 from gx_label_noise.detectors.arrays import Array, mix
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.kinds.presentation import presentation_of
+from gx_label_noise.kinds.opening import as_given
 from gx_label_noise.naming import option
 from gx_label_noise.options import MAX_SPOT_CHECK_ROWS, Limits, Options, Path, SpotCheckOptions
-from gx_label_noise.review.content import checked_columns, content_checks
 from gx_label_noise.review.decisions import PANEL, Panel
-from gx_label_noise.review.draw import Draw
+from gx_label_noise.review.draw import Draw, places_in, planned_in
 from gx_label_noise.review.files import is_page, review_output, write_review
-from gx_label_noise.review.page import PageRow, ReviewPage, Stopping
+from gx_label_noise.review.page import write_page
 from gx_label_noise.review.sequential import SequentialTest
 from gx_label_noise.review.sheet import DRAW, spot_check_sheet, with_checks
-from gx_label_noise.review.spot_check import places_in, planned_in
+from gx_label_noise.review.spot_check import draw_from, reviewed_draw
 
 _PROBED_ROWS = 20
 """Enough to tell images from the names of files that are elsewhere."""
 
 
-def export_draw(
-    draw: Draw,
-    source: Source,
-    options: Options,
-    settings: SpotCheckOptions,
-    limits: Limits,
-    earlier: Panel | None,
-    path: Path,
-) -> None:
-    """The first rows of a draw, with any `earlier` decisions; or the rows that need another opinion."""
+@accepts(
+    *declared(Options, "id_columns", "task", "tag_separator", "by", "max_unassessed", "data_name"),
+    *declared(Options, "show_columns", "exclude_columns"),
+    *declared(Limits, "max_noise_rate"),
+    *declared(SpotCheckOptions),
+)
+def draw_spot_check(frame: Any, label: Hashable, path: Path, **given: Any) -> None:
+    """Write random rows for a person to review in order, until the limit is proved or disproved.
+
+    Args:
+        frame: Any table that `audit_labels` takes, a Spark DataFrame, or a GX batch or batch definition.
+            The reviewer sees its `show_columns`, or else all but its `exclude_columns`.
+        label: Its column of labels.
+        path: The .html, .csv or .xlsx file to write. Give the reviewed file to `judge_spot_check`.
+
+    >>> path = getfixture("tmp_path") / "spot.csv"
+    >>> draw_spot_check(pd.DataFrame({"label": ["cat", "dog"] * 500}), "label", path, rows=80)
+    >>> len(pd.read_csv(path))
+    80
+    """
+    settings, limits = picked(SpotCheckOptions, given), picked(Limits, given)
+    options, paths = (
+        picked(Options, given, label, ()),
+        settings.second_opinion if settings.extend is None else settings.extend,
+    )
+    source = as_given(frame, options, features=False)
+    if paths is None:
+        draw, earlier = draw_from(source, options), None
+    else:
+        draw, earlier = reviewed_draw(
+            source, options, paths, is_extended=settings.extend is not None
+        )
+    source = draw.origin
     output = review_output(path, [source.place], is_spot_check=True)
     output.require_free()
     layout, is_second = draw.layout, settings.second_opinion is not None
@@ -48,7 +69,7 @@ def export_draw(
     content = columns_of(rows, layout.ids, source, columns)
     sheet = spot_check_sheet(rows, layout, content.iloc[:, :0] if is_page(path) else content)
     sheet[DRAW] = places + 1
-    sheet = with_checks(sheet, content_checks(rows, layout.ids, source, checked_columns(content)))
+    sheet = with_checks(sheet, rows, layout.ids, source, content)
     # An extension was decided on after seeing reviews, so a period counts only the first plan.
     sheet["planned_reviews"] = (earlier and planned_in(earlier.settled)) or (
         "" if is_second else settings.rows
@@ -68,26 +89,20 @@ def export_draw(
         boundaries = SequentialTest(draw.n_labelled, settings.confidence).boundaries(
             limit, len(rows)
         )
-        stopping = Stopping(limit, settings.confidence, boundaries)
-    names, labels = row_names(rows, layout.ids), layout.format.texts(rows[layout.label])
-    pictures = _pictures(pd.concat([rows[list(layout.ids)], content], axis=1), source)
-    page = ReviewPage(
-        label=str(layout.label),
+        stopping = {"limit": limit, "confidence": settings.confidence, "boundaries": boundaries}
+    rows = pd.concat([rows[list(layout.ids)], content], axis=1)
+    write_page(
+        *(output, sheet, rows, layout.ids, columns, _gallery_of(rows, source)),
+        label=layout.label,
         data_name=options.data_name,
-        columns=list(map(str, columns)),
-        rows=[
-            PageRow(*row) for row in zip(names, labels, as_shown(content), pictures, strict=True)
-        ],
-        sheet=saved_sheet(sheet, draw.census.class_counts),
-        entry=presentation_of(layout.format.task).entry_for(draw.source, layout),
+        classes=draw.census.class_counts,
+        entry=layout.kind.entry(draw.source, layout.label),
         scope=f"{draw.fingerprint:016x} {draw.by} {settings.second_opinion}",
-        is_spot_check=True,
         stopping=stopping,
     )
-    output.write_text(page.render(path))
 
 
-def _pictures(rows: pd.DataFrame, source: Source) -> list[tuple[str, ...]]:
+def _gallery_of(rows: pd.DataFrame, source: Source) -> Gallery:
     images = Gallery.of(rows, source.folder)
     first_rows = images.within(MAX_PAGE_BYTES, 1).small(rows[:_PROBED_ROWS], 1)
     if len(rows) > MAX_PICTURED_ROWS and any(first_rows):
@@ -96,7 +111,7 @@ def _pictures(rows: pd.DataFrame, source: Source) -> list[tuple[str, ...]]:
             f"Lower {option('rows')}.",
             "too_large",
         )
-    return images.within(MAX_PAGE_BYTES, len(rows)).large(rows)
+    return images
 
 
 def _places(draw: Draw, settings: SpotCheckOptions, earlier: Panel | None) -> Array:

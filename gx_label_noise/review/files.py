@@ -14,20 +14,28 @@ import pandas as pd
 
 from gx_label_noise.data.file_options import FileOptions
 from gx_label_noise.data.files import Wanted, open_file, table_in
+from gx_label_noise.data.images import without_image_bytes
 from gx_label_noise.data.keys import id_values
-from gx_label_noise.data.label_studio import REVIEW_KEY, Control, Task, annotator_of, finished
+from gx_label_noise.data.label_studio import ITEM, REVIEW_KEY, Control, Task, annotator_of, finished
+from gx_label_noise.data.layout import Layout, for_reviewers
 from gx_label_noise.data.output import NO_ROWS, REVIEW_PAGE, SPOT_CHECK_PAGE, Output, OutputKind
-from gx_label_noise.data.places import Place, has_content, is_file, name_of, read_bytes
+from gx_label_noise.data.places import Place, has_content, identity_of, is_file, name_of, read_bytes
+from gx_label_noise.data.source import Source, columns_of, no_position
 from gx_label_noise.data.values import as_json, records
+from gx_label_noise.declaring import as_paths
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.naming import without_secrets
-from gx_label_noise.review.decisions import DECISIONS, Decisions
+from gx_label_noise.options import Options, Paths
+from gx_label_noise.review.content import as_reviewed, restored
+from gx_label_noise.review.decisions import DECISIONS, Decisions, Panel
+from gx_label_noise.review.listing import Listing
 from gx_label_noise.review.sheet import (
     HEADINGS,
     OF_A_DRAW,
     ROW_CHECK,
     RestoreIds,
     decisions_in,
+    id_headings,
     is_a_spot_check,
     typed_over,
     with_our_headings,
@@ -223,7 +231,7 @@ def write_sheet(sheet: pd.DataFrame, output: Output) -> None:
         if is_for_label_studio(path):
             scratch.write_text("[]")
         elif _suffix(path) == ".xlsx":
-            from gx_label_noise.review.sheet_workbook import write_workbook  # slow to import
+            from gx_label_noise.data.workbook import write_workbook  # slow to import
 
             write_workbook(sheet, scratch, choices={"decision": DECISIONS})
         elif _suffix(path) == ".parquet":
@@ -297,3 +305,55 @@ def _answer(label: Any, kind: str) -> str:
         return json.dumps(sorted(label), ensure_ascii=False)
     chosen = label if isinstance(label, list) else [label] * (label is not None)
     return spell(chosen[0]) if len(chosen) == 1 else ""
+
+
+def reviews_of(
+    paths: Paths,
+    origin: Source,
+    read: Source,
+    layout: Layout,
+    classes: Iterable[Any],
+    restore: RestoreIds | None = None,
+) -> list[Decisions]:
+    """Reviews of the table `origin`, of which `read` has at least the ids. Their content is not yet checked."""
+    if not (layout.ids or origin.has_index):
+        raise no_position("a review")
+    reviews, headings = [], id_headings(layout.ids, origin.index_headings)
+    for path in {identity_of(path): path for path in as_paths("review", paths)}.values():
+        reviews.append(restored(read_decisions(path, headings, restore), read, layout, classes))
+    return reviews
+
+
+def decisions_on(
+    options: Options, origin: Source, read: Source, layout: Layout, classes: Iterable[Any]
+) -> Decisions:
+    """What `options.review` says. A review that covers other batches too may use this one's ids for their rows."""
+    assert options.review is not None
+    reviews = reviews_of(options.review, origin, read, layout, classes)
+    leave_out = options.allow_unknown_ids
+    return Panel.of(
+        [as_reviewed(each, origin, read, layout, leave_out=leave_out) for each in reviews]
+    ).settled
+
+
+def write_tasks(
+    rows: Listing, sheet: pd.DataFrame, origin: Source, layout: Layout, output: Output
+) -> None:
+    """For a table that did not come from Label Studio, the control is named like the label column."""
+    export = origin.provenance and origin.provenance.export
+    names = [ITEM] if export else [*layout.ids, *layout.for_reviewers(origin.columns)]
+    cells = columns_of(rows.cells, layout.ids, origin.as_written, names)
+    control = (
+        export.control if export else Control(str(layout.label), "", layout.kind.studio_control)
+    )
+    if export:
+        data = [export.data[each] for each in cells[ITEM]]
+        data = [
+            {key: each[key] for key in for_reviewers(each, layout.excluded, layout.carried)}
+            for each in data
+        ]
+    else:
+        data = list(map(as_json, without_image_bytes(cells, names).to_dict("records")))
+    suggestions = list(map(as_json, rows.grades["alternative_label"]))
+    tasks = as_tasks(sheet, data, suggestions, control, layout.kind.task)
+    output.write_text(json.dumps(tasks, ensure_ascii=False, indent=1))

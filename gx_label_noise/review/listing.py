@@ -2,21 +2,32 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.audit.sample import Table
 from gx_label_noise.choices import STATUSES, SUSPECT
-from gx_label_noise.data.keys import heading, id_values
+from gx_label_noise.data.keys import heading
 from gx_label_noise.data.source import Source, columns_of
-from gx_label_noise.data.values import as_text, records, stack
+from gx_label_noise.data.values import as_text, stack
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.results.sections import ListedRow
+from gx_label_noise.kinds.base import Kind
 
 GRADE_COLUMNS = ("label", "suggested_label", "score", "status")
 QUEUE_COLUMNS = ("label", "suggested_label", "alternative_label", "score", "status")
+
+
+def grades_frame(
+    labels: pd.Series, kind: Kind, suggested: Array, score: Array, status: Array
+) -> pd.DataFrame:
+    """`GRADE_COLUMNS`, in the labels' own index. `status` holds positions in `STATUSES`."""
+    columns = {
+        "label": labels.array,
+        "suggested_label": kind.suggestions(pd.Series(suggested, dtype=object), labels).array,
+        "score": score,
+        "status": np.array(STATUSES, object)[status],
+    }
+    return pd.DataFrame(columns).set_axis(labels.index)
 
 
 def priority(score: Array, suspect: Array) -> Array:
@@ -78,26 +89,3 @@ class Listing:
         for name in columns:
             frame[heading(name, [*own, *self.details])] = self.cells[name].array
         return frame
-
-
-def listed(
-    rows: Listing,
-    table: Table,
-    ids: Sequence[Hashable] | None = None,
-    suggesting: str = "suggested_label",
-) -> tuple[ListedRow, ...]:
-    """The rows as a result holds them, named by `ids` or else as the table names them."""
-    ids = table.layout.ids if ids is None else ids
-    names: list[dict[str, Any]] = [{}] * len(rows)
-    if ids or table.names_rows:
-        columns = {name: values.array for name, values in id_values(rows.cells, ids).items()}
-        names = records(pd.DataFrame(columns))
-    labels = table.layout.format.parsed(rows.grades["label"])
-    grades = records(rows.grades[["label", suggesting, "score"]].assign(label=labels.array))
-    details = records(rows.grades[rows.details]) or [{}] * len(rows)
-    return tuple(
-        ListedRow(
-            name, *grade.values(), details={k: v for k, v in more.items() if v not in (None, ())}
-        )
-        for name, grade, more in zip(names, grades, details, strict=True)
-    )

@@ -2,117 +2,103 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from datetime import datetime, timezone
-from os import PathLike
-from pathlib import PurePath
-from typing import Any, NamedTuple
+from itertools import zip_longest
+from typing import Any
 
-from gx_label_noise.kinds.presentation import Entry
-from gx_label_noise.naming import without_secrets
-from gx_label_noise.report import words
-from gx_label_noise.results.sections import Neighbour, RowInContext
-from gx_label_noise.wording import score_text
+import pandas as pd
 
+from gx_label_noise.data.classes import Classes
+from gx_label_noise.data.images import MAX_PAGE_BYTES, Gallery
+from gx_label_noise.data.keys import row_names
+from gx_label_noise.data.output import Output
+from gx_label_noise.data.places import name_of
+from gx_label_noise.data.values import as_shown
+from gx_label_noise.kinds.base import Entry
+from gx_label_noise.results.sections import Neighbour
+from gx_label_noise.review.files import guarded
+from gx_label_noise.review.sheet import WORDS, is_a_spot_check
+from gx_label_noise.wording import score_text, spell
 
-class PageRow(NamedTuple):
-    """A row to decide on. A spot check's has no suggestion, score or neighbours."""
-
-    name: str
-    label: str
-    cells: Sequence[str]
-    pictures: Sequence[str] = ()
-    suggested: str | None = None
-    score: str | None = None
-    neighbours: Sequence[Neighbour] = ()
-
-    @classmethod
-    def in_context(cls, found: RowInContext, label: str, suggested: str) -> "PageRow":
-        score = "; ".join(filter(None, [score_text(found.row.score), words.details(found.row)]))
-        return cls(
-            found.row.name, label, found.cells, found.pictures, suggested, score, found.neighbours
-        )
+MAX_PAGE_ROWS = 5000
+"""A browser keeps the decisions on this many rows, and stays quick."""
 
 
-class SavedSheet(NamedTuple):
-    """What the page fills in and saves. Its cells cannot run as formulas.
+def write_page(
+    output: Output,
+    sheet: pd.DataFrame,
+    rows: pd.DataFrame,
+    ids: Sequence[Hashable],
+    columns: Sequence[Hashable],
+    gallery: Gallery,
+    *,
+    label: Hashable,
+    data_name: str | None,
+    classes: Iterable[Any],
+    entry: Entry,
+    neighbours: Sequence[Sequence[Neighbour]] = (),
+    details: Sequence[str] = (),
+    n_left_out: int = 0,
+    scope: str = "",
+    stopping: Mapping[str, Any] | None = None,
+) -> None:
+    """A page that fills in `sheet`, and saves it as CSV under the page's own name.
 
-    Attributes:
-        classes, class_cells: The classes as they are shown, and as they are saved. Without any,
-            a correction is typed.
-        words: What a file that is loaded may say, and the decision that each stands for.
-    """
-
-    header: list[str]
-    lines: list[list[str]]
-    classes: list[str]
-    class_cells: list[str]
-    words: dict[str, str]
-
-
-class Stopping(NamedTuple):
-    """When a spot check has seen enough. See `SequentialTest.boundaries`."""
-
-    limit: float
-    confidence: float
-    boundaries: list[tuple[int, int]]
-
-
-@dataclass(frozen=True, kw_only=True)
-class ReviewPage:
-    """A review of suspects, or a spot check.
-
-    Attributes:
-        scope: Names the draw. A browser keeps decisions for one scope and one file.
-        stopping: For a spot check that may end early.
+    Args:
+        rows, ids, columns: For each line of the sheet: its row, what names it, and the cells to show.
+        classes, entry: The classes to pick from. Without any, a correction is typed.
+        neighbours, details: For each line, the nearest rows, and what is wrong besides the score.
         n_left_out: Rows that were asked for, and that a page has no room for.
+        scope: Names the draw. A browser keeps decisions for one scope and one file.
+        stopping: For a spot check that may end early: its limit, its confidence and its boundaries.
     """
+    from gx_label_noise.report.page import environment  # slow to import
 
-    label: str
-    data_name: str | None
-    columns: list[str]
-    rows: list[PageRow]
-    sheet: SavedSheet
-    entry: Entry
-    scope: str = ""
-    is_spot_check: bool = False
-    n_left_out: int = 0
-    stopping: Stopping | None = None
-
-    def render(self, path: str | PathLike[str]) -> str:
-        """The page saves its decisions under the name of `path`, as CSV."""
-        from gx_label_noise.report.templating import environment  # slow to import
-
-        created = datetime.now(timezone.utc).isoformat(timespec="milliseconds")
-        others = list(dict.fromkeys(other for row in self.rows for other in row.neighbours))
-        place_of = {other: place for place, other in enumerate(others)}
-        rows = [
-            {
-                **row._asdict(),
-                "key": self._key(row),
-                "neighbours": [place_of[n] for n in row.neighbours],
-            }
-            for row in self.rows
-        ]
-        data: dict[str, Any] = {
-            "key": _digest([self.is_spot_check, self.label, self.scope]),
-            "isSpotCheck": self.is_spot_check,
-            "created": created,
-            "fileName": f"{PurePath(without_secrets(str(path))).stem}.csv",
-            "columns": self.columns,
-            "rows": rows,
-            "neighbours": [vars(other) for other in others],
-            "entry": self.entry._asdict(),
-            "sheet": self.sheet._asdict(),
-            "boundaries": self.stopping.boundaries if self.stopping else None,
-        }
-        template = environment.get_template("review.html")
-        return template.render(page=self, data=data, created=created)
-
-    def _key(self, row: PageRow) -> str:
-        """The browser keeps a decision under this and the row's content check, so it outlives the page."""
-        return _digest([row.name, row.label])
+    is_spot_check, names = is_a_spot_check(sheet), row_names(rows, ids)
+    others = list(dict.fromkeys(other for around in neighbours for other in around))
+    place_of = {other: place for place, other in enumerate(others)}
+    lines = {
+        "name": names,
+        "label": sheet["label"],
+        # The browser keeps a decision under this and the row's content check, so it outlives the page.
+        "key": [_digest([*pair]) for pair in zip(names, sheet["label"], strict=True)],
+        "cells": as_shown(rows[list(columns)]),
+        "pictures": gallery.within(MAX_PAGE_BYTES, len(rows)).large(rows),
+        "suggested": sheet.get("suggested_label", ()),
+        "score": [
+            "; ".join(filter(None, [score_text(score), more]))
+            for score, more in zip_longest(() if is_spot_check else sheet["score"], details)
+        ],
+        "neighbours": [[place_of[n] for n in around] for around in neighbours or [()] * len(rows)],
+    }
+    class_names, safe = [spell(value) for value in Classes(classes).values], guarded(sheet)
+    created = datetime.now(timezone.utc).isoformat(timespec="milliseconds")
+    data = {
+        "key": _digest([is_spot_check, str(label), scope]),
+        "isSpotCheck": is_spot_check,
+        "created": created,
+        "fileName": f"{name_of(output.path).stem}.csv",
+        "columns": list(map(str, columns)),
+        "rows": [dict(zip(lines, line, strict=True)) for line in zip_longest(*lines.values())],
+        "neighbours": [vars(other) for other in others],
+        "entry": entry._asdict(),
+        "sheet": {
+            "header": list(safe.columns),
+            "lines": safe.astype(str).to_numpy().tolist(),
+            "classes": class_names,
+            "class_cells": guarded(pd.DataFrame({"class": class_names}))["class"].tolist(),
+            "words": WORDS,
+        },
+        "boundaries": stopping and stopping["boundaries"],
+    }
+    about = {
+        "label": str(label),
+        "data_name": data_name,
+        "n_left_out": n_left_out,
+        "stopping": stopping,
+    }
+    output.write_text(environment.get_template("review.html").render(about, data=data))
 
 
 def _digest(parts: list[Any]) -> str:

@@ -12,16 +12,17 @@ stands until decisions speak against it. docs/noise-model.md has the rest.
 
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.base import DEFAULT_THRESHOLD
+from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, RowScores
 from gx_label_noise.detectors.rates import (
     Z_90,
     NoiseRate,
+    peoples_chance,
     shift_to_mean,
     weighted_quantiles,
     widened,
@@ -35,10 +36,6 @@ _LEVEL = {level: np.exp(-((level + 1) ** 2) / 3) for level in np.linspace(-5, 2,
 """Centred where people err on about a quarter of the rows that the features leave open."""
 _SLOPE = {0.3: 0.04, 0.6: 0.16, 1.0: 0.35, 1.6: 0.3, 2.5: 0.15}
 """Centred on 1, at which the odds of an error follow the features' own doubt."""
-_PEOPLES_MOST = 0.7
-"""People are wrong about this often on the rows whose label the features reject outright."""
-_PEOPLES_POWER = 2
-"""Their errors fall off as this power of the features' doubt, since a model doubts more than people do."""
 _PEOPLES_LEVEL = {level: np.exp(-(level**2) / 2) for level in np.linspace(-4, 4, 33)}
 """Added to the log odds of that curve. One group of people can be three times as careful as another."""
 _FLOOR = dict.fromkeys(special.logit(np.linspace(0.12, 0.9, 16) ** 2), 1.0)
@@ -60,14 +57,6 @@ _CELLS_PER_LOG_ODDS = 2
 _LEAST_THRESHOLD = 0.25
 """The score from which a row is doubtful. No suspect may be less likely wrong than that."""
 _TINY = 1e-6
-
-
-class Scored(NamedTuple):
-    """Some rows, as the model judged them. A stratum, such as a class, may have its own error rate."""
-
-    score: Array
-    support: Array
-    strata: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,9 +83,9 @@ class Recalibration:
     @classmethod
     def fit(
         cls,
-        reviewed: Scored,
+        reviewed: RowScores,
         wrong: Array,
-        rest: Scored,
+        rest: RowScores,
         *,
         n_rest: int,
         n_corrected: int,
@@ -132,9 +121,9 @@ class Recalibration:
         steps = (np.arange(_KEPT_CURVES) + 0.5) / _KEPT_CURVES
         kept = curves[order[np.searchsorted(np.cumsum(weights[order]), steps)]]
         offsets = _stratum_offsets(
-            _mean_chance(kept, reviewed), wrong, reviewed.strata, say, n_strata
+            _mean_chance(kept, reviewed), wrong, _strata(reviewed), say, n_strata
         )
-        log_odds = _logit(_mean_chance(kept, rest)) + offsets[rest.strata]
+        log_odds = _logit(_mean_chance(kept, rest)) + offsets[_strata(rest)]
         centring = shift_to_mean(log_odds, median)
         scores = special.expit(log_odds + centring)
         threshold = best_threshold(scores) if found_hidden else DEFAULT_THRESHOLD
@@ -142,27 +131,27 @@ class Recalibration:
             restoring, kept, offsets + centring, rate, threshold, bool(found_hidden), by_people
         )
 
-    def applied(self, rows: Scored) -> Array:
-        """The rows' new scores."""
-        restored = _prepared(rows, self.restoring, self.by_people)
-        return _shifted(_mean_chance(self.curves, restored), self.offsets[rows.strata])
+    def applied(self, rows: RowScores) -> RowScores:
+        """The same rows, with their new scores."""
 
-    def log_ratio(self, score: Array) -> Array:
-        """From new scores to log likelihood ratios of wrong to right."""
-        return _logit(score) - _logit(self.rate.estimate)
+        def recalibrated(score: Array) -> Array:
+            restored = _prepared(rows._replace(score=score), self.restoring, self.by_people)
+            return _shifted(_mean_chance(self.curves, restored), self.offsets[_strata(rows)])
 
-
-def peoples_chance(score: Array, support: Array) -> Array:
-    """The chance that each label is wrong, if ambiguous rows hold as many errors as people usually make."""
-    return np.maximum(score, _PEOPLES_MOST * (1 - support) ** _PEOPLES_POWER)
+        score, firm_score = recalibrated(rows.score), recalibrated(rows.firm_score)
+        log_ratio = _logit(score) - _logit(self.rate.estimate)
+        return rows._replace(score=score, firm_score=firm_score, log_ratio=log_ratio)
 
 
-def _prepared(rows: Scored, restoring: float, by_people: bool) -> Scored:
+def _strata(rows: RowScores) -> Array:
+    """Each class may have its own error rate. Rows that belong to no one part share a stratum."""
+    return np.asarray(rows.part if np.ndim(rows.part) == 1 else np.zeros(len(rows.score), int))
+
+
+def _prepared(rows: RowScores, restoring: float, by_people: bool) -> RowScores:
     """For people's labels, the support becomes their usual chance of being right on such a row."""
-    usual = 1 - peoples_chance(np.zeros(1), rows.support)
-    return Scored(
-        _shifted(rows.score, restoring), usual if by_people else rows.support, rows.strata
-    )
+    support = 1 - peoples_chance(np.zeros(1), rows.support) if by_people else rows.support
+    return rows._replace(score=_shifted(rows.score, restoring), support=support)
 
 
 def _grid(suspicion: float, by_people: bool) -> tuple[Array, Array]:
@@ -182,7 +171,7 @@ def _grid(suspicion: float, by_people: bool) -> tuple[Array, Array]:
     return np.array(curves), np.log(weights).sum(axis=1)
 
 
-def _say_of(reviewed: Scored, rest: Scored) -> Array:
+def _say_of(reviewed: RowScores, rest: RowScores) -> Array:
     """Each reviewed row's weight. Suspects count no further than their share of a random review."""
     suspect = reviewed.score > DEFAULT_THRESHOLD
     share = float(np.mean(rest.score > DEFAULT_THRESHOLD))
@@ -190,7 +179,7 @@ def _say_of(reviewed: Scored, rest: Scored) -> Array:
     return np.where(suspect, min(1.0, fair / max(suspect.sum(), 1)), 1.0)
 
 
-def _log_likelihood(curves: Array, reviewed: Scored, wrong: Array, say: Array) -> Array:
+def _log_likelihood(curves: Array, reviewed: RowScores, wrong: Array, say: Array) -> Array:
     chances, cell = _chances_by_cell(curves, reviewed)
     chances = np.clip(chances, _TINY, 1 - _TINY)
     n_wrong, n_right = np.bincount(cell, say * wrong), np.bincount(cell, say * ~wrong)
@@ -214,11 +203,11 @@ def _chances(curves: Array, score: Array, support: Array) -> Array:
     return np.asarray(special.expit(np.logaddexp(either, _SHARPNESS * floor) / _SHARPNESS))
 
 
-def _mean_chance(curves: Array, rows: Scored) -> Array:
+def _mean_chance(curves: Array, rows: RowScores) -> Array:
     return np.asarray(_chances(curves, rows.score, rows.support).mean(axis=0))
 
 
-def _chances_by_cell(curves: Array, rows: Scored) -> tuple[Array, Array]:
+def _chances_by_cell(curves: Array, rows: RowScores) -> tuple[Array, Array]:
     """(curves, cells) the same for groups of like rows, and each row's cell."""
     log_odds = np.clip(_logit(np.c_[rows.score, rows.support]), -8, 8)
     cell = np.unique(np.round(log_odds * _CELLS_PER_LOG_ODDS), axis=0, return_inverse=True)[1]

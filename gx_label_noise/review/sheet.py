@@ -8,11 +8,14 @@ import pandas as pd
 from gx_label_noise.data.files import names_in
 from gx_label_noise.data.images import without_image_bytes
 from gx_label_noise.data.keys import heading, id_texts
-from gx_label_noise.data.labels import LabelFormat
 from gx_label_noise.data.layout import Layout
+from gx_label_noise.data.source import Source
 from gx_label_noise.data.values import as_shown
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.kinds.base import Kind
+from gx_label_noise.old_formats import says_correct_for_relabel
+from gx_label_noise.review.content import checked_columns, content_checks
 from gx_label_noise.review.decisions import DECISIONS, KEEP_THE_LABEL, Decisions
 from gx_label_noise.review.listing import Listing
 from gx_label_noise.wording import label_text, name_some, score_digits
@@ -48,12 +51,12 @@ def review_sheet(
     rows: Listing,
     ids: Sequence[Hashable],
     shown: Sequence[Hashable],
-    format: LabelFormat,
+    kind: Kind,
     *,
     named: bool,
 ) -> pd.DataFrame:
     """The rows as text, with empty cells for the reviewer, then any columns shown for context."""
-    given, suggested = (format.texts(rows.grades[name]) for name in ("label", "alternative_label"))
+    given, suggested = (kind.texts(rows.grades[name]) for name in ("label", "alternative_label"))
     own = {
         "label": given,
         "suggested_label": np.where(suggested == given, "", suggested),
@@ -74,7 +77,7 @@ def spot_check_sheet(rows: pd.DataFrame, layout: Layout, content: pd.DataFrame) 
     own = {
         DRAW: np.arange(1, len(rows) + 1),
         **{heading(n, taken): texts for n, texts in id_texts(rows, layout.ids).items()},
-        "label": layout.format.texts(rows[layout.label]),
+        "label": layout.kind.texts(rows[layout.label]),
         "decision": "",
         "corrected_label": "",
     }
@@ -85,10 +88,18 @@ def spot_check_sheet(rows: pd.DataFrame, layout: Layout, content: pd.DataFrame) 
     return pd.concat([pd.DataFrame(own), shown], axis=1).assign(review_format=REVIEW_VERSION)
 
 
-def with_checks(sheet: pd.DataFrame, checks: list[str]) -> pd.DataFrame:
+def with_checks(
+    sheet: pd.DataFrame,
+    rows: pd.DataFrame,
+    ids: Sequence[Hashable],
+    source: Source,
+    seen: pd.DataFrame,
+) -> pd.DataFrame:
+    """With a check of each of the sheet's `rows`, on some of the columns that its reviewer has `seen`."""
     sheet = sheet.rename(
         columns={name: heading(name, [name]) for name in (ROW_CHECK, CONTENT_CHECK)}
     )
+    checks = content_checks(rows, ids, source, checked_columns(seen))
     sheet.insert(list(sheet.columns).index("review_format") + 1, CONTENT_CHECK, checks)
     return sheet
 
@@ -185,10 +196,9 @@ def decisions_in(
         "relabels to the same label, for",
         "Write keep, or another class under corrected_label.",
     )
-    # The first format's words were confirm and correct. Where a file of it uses both, their sense is plain.
-    is_first_format = (written == "confirm").any() and (cells[CONTENT_CHECK] == "").all()
+    is_plain = says_correct_for_relabel(written, cells[CONTENT_CHECK])
     found.refuse(
-        (written == "correct").to_numpy(bool) & (typed == "") & (not is_first_format),
+        (written == "correct").to_numpy(bool) & (typed == "") & (not is_plain),
         'says "correct", which can be read in two ways, for',
         "Write keep if the label is correct, or relabel to correct it.",
     )

@@ -14,7 +14,7 @@ from gx_label_noise.data.classes import (
     unlike_classes,
 )
 from gx_label_noise.data.keys import heading, row_names
-from gx_label_noise.data.labels import Census, label_findings
+from gx_label_noise.data.labels import Census, label_findings, numbers_in
 from gx_label_noise.data.layout import find_column
 from gx_label_noise.data.shaped import with_fields
 from gx_label_noise.data.shapes import as_object
@@ -22,11 +22,10 @@ from gx_label_noise.data.source import Source, whole
 from gx_label_noise.data.values import as_text, levels, plain
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.kinds.numbers.format import numbers_in
-from gx_label_noise.kinds.tags.format import TagFormat
+from gx_label_noise.findings import Finding
+from gx_label_noise.kinds.tags import TagKind
 from gx_label_noise.naming import option, parts_of, setting
 from gx_label_noise.options import VoteOptions
-from gx_label_noise.results.findings import Finding
 from gx_label_noise.votes.agreement import Votes
 from gx_label_noise.wording import SEQUENCES, count_of
 
@@ -173,7 +172,7 @@ def _coded_labels(
             )
         codes, values = Classes(counts).codes(labels), Classes(counts).values
     elif scale == "tags":
-        codes, values = _coded(pd.Series(TagFormat(options.tag_separator).texts(labels)))
+        codes, values = _coded(pd.Series(TagKind(options.tag_separator).texts(labels)))
     else:
         codes, values = _coded(pd.Series(_on_the_scale(labels, scale)))
     if not len(values):

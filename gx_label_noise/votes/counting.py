@@ -2,29 +2,30 @@
 
 import json
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from gx_label_noise.audit.sample import Table
-from gx_label_noise.audit.steps import model_of
+from gx_label_noise.audit.model import fit_consensus
+from gx_label_noise.audit.sample import Sample
+from gx_label_noise.audit.screening import screen_columns
 from gx_label_noise.data.keys import heading
-from gx_label_noise.data.labels import LabelFormat
 from gx_label_noise.data.layout import find_column
 from gx_label_noise.data.source import FrameSource, Source, whole
 from gx_label_noise.data.values import as_numbers, as_text, plain
 from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.base import DEFAULT_THRESHOLD
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.kinds.classes.fit import ClassFit
-from gx_label_noise.kinds.classes.format import ClassFormat
-from gx_label_noise.kinds.numbers.format import NumberFormat
-from gx_label_noise.kinds.tags.format import TagFormat
+from gx_label_noise.findings import Finding
+from gx_label_noise.kinds.base import Kind
+from gx_label_noise.kinds.class_judge import ClassJudge
+from gx_label_noise.kinds.classes import ClassKind
+from gx_label_noise.kinds.numbers import NumberKind
+from gx_label_noise.kinds.tags import TagKind
 from gx_label_noise.naming import option, setting
 from gx_label_noise.options import Options, VoteOptions
-from gx_label_noise.results.findings import Finding
 from gx_label_noise.votes.agreement import (
     Agreement,
     agree,
@@ -36,7 +37,7 @@ from gx_label_noise.votes.agreement import (
     masi_distances,
     ordinal_positions,
 )
-from gx_label_noise.votes.ballots import MAX_VOTES, Ballots, ballots_in
+from gx_label_noise.votes.ballots import MAX_VOTES, Ballots
 from gx_label_noise.wording import count_of, name_some, spell
 
 _MOST_LISTS = 5000
@@ -51,41 +52,23 @@ NEEDS_A_VOTE = 0.3
 """Above this chance of a wrong consensus, one more vote often changes it."""
 
 
-@dataclass(frozen=True, eq=False)
-class CountedVotes:
-    """See `Crowd`. A reviewer of the items picks from `choices` or from `tags`, or else types."""
-
-    items: pd.DataFrame
-    annotators: pd.DataFrame
-    agreement: float
-    agreement_error: float
-    scale: str
-    consensus_errors: tuple[float, float]
-    format: LabelFormat
-    choices: Sequence[Any]
-    tags: tuple[str, ...]
-    n_rows: int
-    n_votes: int
-    findings: list[Finding]
-
-
-class _Consensus(NamedTuple):
+class VoteConsensus(NamedTuple):
     """What one scale makes of the votes. The labels of `agreed` are the user's own values.
 
-    `alpha_among` gives Krippendorff's alpha among the items that an array marks.
+    `alpha_among` gives Krippendorff's alpha among the items that an array marks. A reviewer of the
+    items picks from `choices` or from `tags`, or else types.
     """
 
     agreed: Agreement
     alpha_among: Callable[[Array], float]
-    format: LabelFormat
+    kind: Kind
     is_tied: Array | bool = False
     choices: Sequence[Any] = ()
     tags: tuple[str, ...] = ()
     findings: Sequence[Finding] = ()
 
 
-def count_votes(source: Source, options: VoteOptions, features: Source | None) -> CountedVotes:
-    ballots = ballots_in(source, options)
+def consensus_of(ballots: Ballots, options: VoteOptions, features: Source | None) -> VoteConsensus:
     votes = ballots.votes
     if len(np.unique(votes.label[np.bincount(votes.item)[votes.item] > 1])) < 2:
         raise LabelAuditError(
@@ -93,34 +76,14 @@ def count_votes(source: Source, options: VoteOptions, features: Source | None) -
             "for each item, check the labels by their features or by a spot check.",
             "cannot_tell",
         )
-    findings = list(ballots.findings)
     if ballots.scale == "nominal":
-        consensus = _of_classes(ballots, options, features)
-    else:
-        consensus = _of_tags(ballots) if ballots.scale == "tags" else _of_numbers(ballots)
-        message = (
-            "The features are shown in a review, but help the consensus only of nominal votes."
-        )
-        findings += [Finding("unused_option", message)] * (features is not None)
-    items, annotators = _items(ballots, consensus), _annotators(ballots, consensus.agreed)
-    is_shared = np.bincount(votes.item) > 1
-    return CountedVotes(
-        items=items,
-        annotators=annotators,
-        agreement=consensus.alpha_among(is_shared),
-        agreement_error=_sampling_error(consensus.alpha_among, is_shared),
-        scale=ballots.scale,
-        consensus_errors=(consensus.agreed.least_wrong, consensus.agreed.most_wrong),
-        format=consensus.format,
-        choices=consensus.choices,
-        tags=consensus.tags,
-        n_rows=ballots.n_rows,
-        n_votes=len(votes.item),
-        findings=[*findings, *consensus.findings, *_on_few_votes(items, annotators)],
-    )
+        return _of_classes(ballots, options, features)
+    consensus = _of_tags(ballots) if ballots.scale == "tags" else _of_numbers(ballots)
+    message = "The features are shown in a review, but help the consensus only of nominal votes."
+    return consensus._replace(findings=[Finding("unused_option", message)] * (features is not None))
 
 
-def _sampling_error(alpha_among: Callable[[Array], float], is_shared: Array) -> float:
+def sampling_error(alpha_among: Callable[[Array], float], is_shared: Array) -> float:
     """Half the 90% interval of alpha, by the jackknife. It is 0 if every item has several votes."""
     if is_shared.all():
         return 0.0
@@ -131,7 +94,7 @@ def _sampling_error(alpha_among: Callable[[Array], float], is_shared: Array) -> 
     return float(special.stdtrit(_JACKKNIFE_PARTS - 1, 0.95) * np.sqrt(variance))
 
 
-def _of_classes(ballots: Ballots, options: VoteOptions, features: Source | None) -> _Consensus:
+def _of_classes(ballots: Ballots, options: VoteOptions, features: Source | None) -> VoteConsensus:
     values, counts = ballots.values, ballots.votes.counts
     agreed = agree(ballots.votes)
     findings = list(_on_another_scale(ballots, krippendorff_alpha(counts)))
@@ -140,10 +103,10 @@ def _of_classes(ballots: Ballots, options: VoteOptions, features: Source | None)
         agreed, findings = agree(ballots.votes, chances), findings + more
     agreed = agreed._replace(label=values[agreed.label], runner_up=values[agreed.runner_up])
     next_most, most = np.sort(counts, axis=1)[:, -2:].T
-    return _Consensus(
+    return VoteConsensus(
         agreed,
         lambda items: krippendorff_alpha(counts[items]),
-        ClassFormat(),
+        ClassKind(),
         most == next_most,
         list(values),
         (),
@@ -172,19 +135,19 @@ def _on_another_scale(ballots: Ballots, alpha: float) -> Iterator[Finding]:
             yield Finding("spellings", message)
 
 
-def _of_numbers(ballots: Ballots) -> _Consensus:
+def _of_numbers(ballots: Ballots) -> VoteConsensus:
     item, values = ballots.votes.item, ballots.values.astype(float)[ballots.votes.label]
     is_ordinal = ballots.scale == "ordinal"
     positions = ordinal_positions(item, values) if is_ordinal else values
     agreed = agree_on_numbers(item, values, positions, is_ordinal=is_ordinal)
-    return _Consensus(
+    return VoteConsensus(
         agreed,
         lambda items: interval_alpha(item[items[item]], positions[items[item]]),
-        NumberFormat(),
+        NumberKind(),
     )
 
 
-def _of_tags(ballots: Ballots) -> _Consensus:
+def _of_tags(ballots: Ballots) -> VoteConsensus:
     if len(ballots.values) > _MOST_LISTS:
         raise LabelAuditError(
             f"The votes hold {len(ballots.values):,} different lists, and the limit is {_MOST_LISTS:,}. "
@@ -200,10 +163,10 @@ def _of_tags(ballots: Ballots) -> _Consensus:
     )
     counts, distances = votes.counts, masi_distances(marks)
     agreed = agreed._replace(label=label, runner_up=runner_up)
-    return _Consensus(
+    return VoteConsensus(
         agreed,
         lambda items: krippendorff_alpha(counts[items], distances),
-        TagFormat(),
+        TagKind(),
         tags=tuple(tags),
     )
 
@@ -232,25 +195,26 @@ def _from_features(
         for key in ("exclude_columns", "text_encoder", "image_encoder", "random_state", "n_jobs")
     }
     as_table = Options(label, id_columns=[name], **shared)
-    model = model_of(Table(FrameSource(rows, folder=source.folder), as_table), as_table, None)
-    fit, (matrix, filled) = model.judge, model.inputs.encoder.encode(rows)
-    assert isinstance(fit, ClassFit)
-    codes = fit.classes.codes(rows[label])
+    sample = Sample(FrameSource(rows, folder=source.folder), as_table)
+    model, fit = fit_consensus(sample, screen_columns(sample), sample.settings, DEFAULT_THRESHOLD)
+    assert isinstance(fit.judge, ClassJudge)
+    classes, (matrix, filled) = fit.judge.classes, model.inputs.encoder.encode(rows)
+    codes = classes.codes(rows[label])
     judged = filled & (codes >= 0) & fit.noise_rate.known
     chances = np.full((len(ballots.items), len(ballots.values)), np.nan)
     findings = [finding for finding in model.findings if finding.kind == "leak"]
     if judged.any():
-        held_out = fit.detector.held_out(
+        held_out = fit.judge.held_out(
             model.inputs.features(rows[judged], matrix[judged]), codes[judged]
         )
-        chances[np.ix_(place[place >= 0][judged], fit.classes.values.astype(int))] = held_out
+        chances[np.ix_(place[place >= 0][judged], classes.values.astype(int))] = held_out
     if n_without := len(chances) - int(judged.sum()):
         message = f"The features say nothing of {count_of(n_without, 'item')}, so only the votes count there."
         findings.append(Finding("no_features", message))
     return chances, findings
 
 
-def _items(ballots: Ballots, consensus: _Consensus) -> pd.DataFrame:
+def item_table(ballots: Ballots, consensus: VoteConsensus) -> pd.DataFrame:
     agreed, n_votes = consensus.agreed, np.bincount(ballots.votes.item)
     columns = {
         "label": agreed.label,
@@ -262,7 +226,7 @@ def _items(ballots: Ballots, consensus: _Consensus) -> pd.DataFrame:
     return pd.DataFrame(columns, ballots.items).infer_objects()
 
 
-def _annotators(ballots: Ballots, found: Agreement) -> pd.DataFrame:
+def annotator_table(ballots: Ballots, found: Agreement) -> pd.DataFrame:
     """The interval is Clopper and Pearson's, over the votes on items that someone else voted on too."""
     votes = ballots.votes
     n, wrong = annotator_errors(votes, found.vote_errors)
@@ -276,7 +240,7 @@ def _annotators(ballots: Ballots, found: Agreement) -> pd.DataFrame:
     return pd.DataFrame(columns, ballots.annotators)
 
 
-def _on_few_votes(items: pd.DataFrame, annotators: pd.DataFrame) -> list[Finding]:
+def on_few_votes(items: pd.DataFrame, annotators: pd.DataFrame) -> list[Finding]:
     findings = []
     if n_single := int((items["n_votes"] == 1).sum()):
         message = f"The agreement and the error rates leave out {count_of(n_single, 'item')} with only one vote."

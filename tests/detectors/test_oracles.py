@@ -16,7 +16,7 @@ from gx_label_noise.detectors.numbers.mixture import Mixture, Scale
 from gx_label_noise.detectors.numbers.regression import Expected
 from gx_label_noise.detectors.tags.lists import ListLikelihood
 from gx_label_noise.detectors.tags.weights import TagLikelihood
-from gx_label_noise.kinds.classes.discriminant import Discriminant
+from gx_label_noise.kinds.guess import Discriminant
 from tests.support import blobs
 
 

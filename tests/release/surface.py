@@ -12,7 +12,7 @@ from sklearn.datasets import load_iris
 import gx_label_noise
 from gx_label_noise import detectors, expectations
 from gx_label_noise.cli.commands import commands
-from gx_label_noise.results.findings import Finding
+from gx_label_noise.findings import Finding
 from gx_label_noise.results.verdict import Reason
 
 PINNED = Path(__file__).with_name("surface.txt")

@@ -11,7 +11,7 @@ import pytest
 
 import gx_label_noise.expectations as gxl
 from gx_label_noise import AuditResult, LabelAuditError, audit_labels
-from gx_label_noise.audit.opening import open_table
+from gx_label_noise.audit.audit import open_audit
 from gx_label_noise.audit.rule import decide
 from gx_label_noise.audit.summary import DRAWN, result_of
 from gx_label_noise.cli.commands import commands
@@ -76,7 +76,7 @@ def test_a_stored_result_gives_the_same_verdict_and_text(audit):
 
 
 def test_the_page_is_drawn_from_a_stored_result_alone():
-    result = result_of(open_table(FRAME[:100], Options("label")), DRAWN)
+    result = result_of(open_audit(FRAME[:100], Options("label")), DRAWN)
     opened = AuditResult.from_dict(json.loads(json.dumps(result.to_dict())))
     checks = [Check(dataclasses.replace(result, verdict=decide(result, Limits())))]
     assert page.render(checks, opened) == page.render(checks, result)
@@ -84,7 +84,7 @@ def test_the_page_is_drawn_from_a_stored_result_alone():
 
 def test_the_fingerprint_follows_the_data_and_not_its_order_or_the_seed():
     def fingerprint(frame, **options):
-        examination = open_table(frame, Options("label", **options))
+        examination = open_audit(frame, Options("label", **options))
         return result_of(examination, ["conflicts"]).record.fingerprint
 
     assert fingerprint(FRAME) == fingerprint(FRAME[::-1], random_state=1)

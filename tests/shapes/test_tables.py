@@ -17,7 +17,7 @@ from gx_label_noise import (
     fit_reference,
     judge_spot_check,
 )
-from gx_label_noise.kinds.tags.format import TagFormat
+from gx_label_noise.kinds.tags import TagKind
 from tests.gate import validate
 from tests.support import table
 
@@ -62,13 +62,13 @@ def corrected_file(cli, name, *flags):
     ],
 )
 def test_every_way_to_write_a_list_of_tags(cell, tags):
-    assert list(TagFormat("|").tags_in(pd.Series([cell], dtype=object))[0]) == tags
+    assert list(TagKind("|").tags_in(pd.Series([cell], dtype=object))[0]) == tags
 
 
 @pytest.mark.parametrize("cell", ["[0 1 0 ... 0 0 1]", [1, 1], {"a": 0.4, "b": 0.7}])
 def test_a_list_that_reads_two_ways_is_refused(cell):
     with pytest.raises(LabelAuditError):
-        TagFormat("|").tags_in(pd.Series([cell], dtype=object))
+        TagKind("|").tags_in(pd.Series([cell], dtype=object))
 
 
 @pytest.mark.parametrize("spelled", [(0, 1), ("no", "yes"), ("", "x")])

@@ -17,7 +17,7 @@ from scipy import sparse
 
 import gx_label_noise.expectations as gxl
 from gx_label_noise import LabelAuditError, audit_labels
-from gx_label_noise.audit.sample import Table
+from gx_label_noise.audit.sample import Sample
 from gx_label_noise.choices import METHODS
 from gx_label_noise.data.source import FrameSource
 from gx_label_noise.detectors import corrupt_labels
@@ -392,7 +392,7 @@ def test_a_sample_is_stratified_independent_of_order_and_scores_every_row():
     np.testing.assert_allclose(first.rows["score"], second.rows["score"][::-1], atol=1e-9)
     assert f1(suspect(first), wrong) > 0.9
     assert first.to_dict()["sampled"]
-    sample = Table(FrameSource(frame), Options("label", max_fit_rows=600)).sample
+    sample = Sample(FrameSource(frame), Options("label", max_fit_rows=600))
     sampled, sizes = sample.rows["label"].value_counts(), frame["label"].value_counts()
     assert sampled.to_dict() == {
         "cat": round(sizes["cat"] / 10),

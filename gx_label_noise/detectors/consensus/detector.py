@@ -11,7 +11,7 @@ from scipy import sparse, special
 from sklearn.utils.validation import check_is_fitted
 
 from gx_label_noise.detectors.arrays import Array, as_labels, class_order, distinct_rows
-from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, Detector, Evidence
+from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, Detector, RowScores
 from gx_label_noise.detectors.consensus.ensemble import Ensemble
 from gx_label_noise.detectors.consensus.mapping import find_shift
 from gx_label_noise.detectors.consensus.noise_model import NoiseModel, Stacker
@@ -158,17 +158,10 @@ class Consensus:
         """(rows, classes) Q, with neither a row nor its unit allowed to vouch for it."""
         return self._held_out_by_rank(features, codes)[:, self.canonical.rank_of_code]
 
-    def judge(self, features: Features, codes: Array) -> tuple[Evidence, Array, Array]:
-        """The evidence on each row, its log likelihood ratio of wrong to right, and its likeliest class."""
-        probabilities = self._held_out_by_rank(features, codes)
-        code_of_rank = self.canonical.code_of_rank
-        evidence, log_ratio = self.noise.judge(probabilities, self.canonical.rank_of_code[codes])
-        likeliest = code_of_rank[probabilities.round(9).argmax(axis=1)]
-        return (
-            evidence._replace(alternative=code_of_rank[evidence.alternative]),
-            log_ratio,
-            likeliest,
-        )
+    def judge(self, features: Features, codes: Array) -> RowScores:
+        ranks = self.canonical.rank_of_code[codes]
+        scores = self.noise.judge(self._held_out_by_rank(features, codes), ranks)
+        return scores._replace(alternative=self.canonical.code_of_rank[scores.alternative])
 
     def _held_out_by_rank(self, features: Features, codes: Array) -> Array:
         rows, ranks = self.canonical.rows(features), self.canonical.rank_of_code[codes]
@@ -258,7 +251,7 @@ class ConsensusDetector(Detector):
             random_state=self.random_state,
             n_jobs=self.n_jobs,
         )
-        self._conclude(self._model.judge(features, codes)[0], codes, self.threshold)
+        self._conclude(self._model.judge(features, codes), codes, self.threshold)
         rate = moved_to(self._model.noise_rate, self.scores_.mean())
         self.noise_rate_ = rate.with_support(self.evidence_.support.mean())
         sums = (np.bincount(codes, self.scores_**power) for power in range(3))
@@ -286,5 +279,4 @@ class ConsensusDetector(Detector):
         codes = pd.Index(self.classes_).get_indexer(pd.Index(labels))
         if (codes < 0).any():
             raise LabelAuditError(f"The class {labels[codes < 0][0]!r} was not among those fitted.")
-        evidence, *_ = self._model.judge(Features(matrix, groups, probabilities, words), codes)
-        return evidence.score
+        return self._model.judge(Features(matrix, groups, probabilities, words), codes).score

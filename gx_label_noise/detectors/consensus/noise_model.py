@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from gx_label_noise.detectors.arrays import Array, count_matrix
-from gx_label_noise.detectors.base import Evidence, best_other
+from gx_label_noise.detectors.base import RowScores, best_other
 from gx_label_noise.detectors.consensus.likelihood import (
     Likelihood,
     Optimum,
@@ -134,21 +134,18 @@ class NoiseModel:
             firm_shift=shift_to_mean(log_odds, cautious),
         )
 
-    def judge(self, probabilities: Array, codes: Array) -> tuple[Evidence, Array]:
-        """The evidence on each row, and its log likelihood ratio of wrong to right."""
+    def judge(self, probabilities: Array, codes: Array) -> RowScores:
+        """From each row's Q and its label."""
         own = np.arange(len(self.transition))
-        found = posterior(probabilities, self.transition, codes, own)
-        log_belief = np.log(found.true_class + 1e-300) + self.shift * (own != codes[:, None])
-        alternative, keeps_label = best_other(log_belief, codes)
-        evidence = Evidence(
-            score=special.expit(found.log_odds + self.shift),
-            firm_score=special.expit(found.log_odds + self.firm_shift),
-            cleared=np.zeros(len(codes), bool),
-            alternative=alternative,
-            keeps_label=keeps_label,
+        log_odds, log_ratio, true_class = posterior(probabilities, self.transition, codes, own)
+        log_belief = np.log(true_class + 1e-300) + self.shift * (own != codes[:, None])
+        return RowScores(
+            special.expit(log_odds + self.shift),
+            special.expit(log_odds + self.firm_shift),
+            *best_other(log_belief, codes),
             support=probabilities[np.arange(len(codes)), codes],
+            log_ratio=log_ratio,
         )
-        return evidence, found.log_ratio
 
 
 def _standardise(predictions: list[Array]) -> tuple[Array, list[Array], Array]:
@@ -301,13 +298,11 @@ class Transfer:
         adjusted = (probabilities + _SOFTENING * self.shares) * self.reweigh
         return np.asarray(adjusted / adjusted.sum(axis=1, keepdims=True))
 
-    def judge(self, probabilities: Array, codes: Array) -> tuple[Evidence, Array]:
-        """The evidence on each row, and its log likelihood ratio of wrong to right."""
+    def judge(self, probabilities: Array, codes: Array) -> RowScores:
         adjusted = self._adjusted(probabilities)
         log_odds, log_ratio, true = posterior(adjusted, self.transition, codes, self.own)
         belief = np.full((len(codes), self.transition.shape[1]), -1e9)
         belief[:, self.own] = np.log(true + 1e-300)
         score = special.expit(log_odds)
         support = (adjusted * (self.own == codes[:, None])).sum(axis=1)
-        cleared = np.zeros(len(codes), bool)
-        return Evidence(score, score, cleared, *best_other(belief, codes), support), log_ratio
+        return RowScores(score, score, *best_other(belief, codes), support, log_ratio)

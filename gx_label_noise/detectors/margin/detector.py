@@ -11,7 +11,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from gx_label_noise.detectors.arrays import Array, class_order, distinct_rows
-from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, Detector, Evidence, best_other
+from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, Detector, RowScores, best_other
 from gx_label_noise.detectors.margin import (
     heuristic,
     least_squares,
@@ -121,9 +121,7 @@ class MarginDetector(ClassifierMixin, Detector):
         decisions = matrix @ self.coef_.T + self.intercept_
         score = special.expit(-heuristic.class_margins(decisions, codes))
         others = best_other(heuristic.class_support(decisions), codes, class_at)
-        evidence = Evidence(
-            score, flagged * 1.0, np.zeros(len(codes), bool), *others, np.ones(len(codes))
-        )
+        evidence = RowScores.of(score, flagged * 1.0, others)
         self._conclude(evidence, codes, DEFAULT_THRESHOLD)
         self.evidence_ = evidence._replace(firm_score=flagged * score)
         return self

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import special, stats
 
 from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.base import RowScores
 from gx_label_noise.detectors.learners.held_out import HeldOut, arrange
 from gx_label_noise.detectors.learners.rows import Features, Rows, TrainingSet
 from gx_label_noise.detectors.numbers import errors
@@ -48,41 +49,25 @@ _LEAST_CHANGE = 0.003
 """A further pass is not worth its time unless the weights moved by this much on average."""
 
 
-class NumberEvidence(NamedTuple):
-    """What a mixture says of each label.
+def score_numbers(
+    mixture: Mixture, values: Array, expected: Expected, most_unrelated: float
+) -> RowScores:
+    """The alternative is the expected value. A detail gives any factor that a label seems multiplied by."""
+    log_odds, surprise = mixture.log_odds(values, expected), mixture.surprise(values, expected)
+    densities = replace(mixture, counts_hidden=True).log_densities(values, expected)
+    at_worst = special.logit(most_unrelated) + densities[SWAPPED] - densities[0]
+    support = special.expit(-np.logaddexp(log_odds, at_worst))
+    support = np.minimum(support, 1 / (1 + (surprise / VISIBLE_SPREADS) ** 4))
 
-    Attributes:
-        support: From 0 to 1, how well the features alone vouch for it.
-        expected, spread: Its expected value, and the least error that would show, in its own units.
-        factor: What it seems to have been multiplied by, or NaN.
-    """
+    likeliest = mixture.scale.back(expected.value)
+    for value, chances in zip(mixture.repeated, expected.repeats.T, strict=True):
+        likeliest[chances > 0.5] = value
 
-    log_odds: Array
-    support: Array
-    expected: Array
-    spread: Array
-    factor: Array
-
-    @classmethod
-    def of(
-        cls, mixture: Mixture, values: Array, expected: Expected, most_unrelated: float
-    ) -> "NumberEvidence":
-        log_odds, surprise = mixture.log_odds(values, expected), mixture.surprise(values, expected)
-        densities = replace(mixture, counts_hidden=True).log_densities(values, expected)
-        at_worst = special.logit(most_unrelated) + densities[SWAPPED] - densities[0]
-        support = special.expit(-np.logaddexp(log_odds, at_worst))
-        support = np.minimum(support, 1 / (1 + (surprise / VISIBLE_SPREADS) ** 4))
-
-        reach, back = VISIBLE_SPREADS * mixture.spread(expected), mixture.scale.back
-        spread = (back(expected.value + reach) - back(expected.value - reach)) / 2
-        likeliest = back(expected.value)
-        for value, chances in zip(mixture.repeated, expected.repeats.T, strict=True):
-            likeliest[chances > 0.5] = value
-
-        factor = np.full(len(values), np.nan)
-        far = ((surprise > VISIBLE_SPREADS) | (log_odds > 0)) & ~np.isin(values, mixture.defaults)
-        factor[far] = factor_of_each(mixture, values[far], expected.take(far))
-        return cls(log_odds, support, likeliest, spread, factor)
+    factor = np.full(len(values), np.nan)
+    far = ((surprise > VISIBLE_SPREADS) | (log_odds > 0)) & ~np.isin(values, mixture.defaults)
+    factor[far] = factor_of_each(mixture, values[far], expected.take(far))
+    scores = RowScores.of_log_odds(log_odds, support, likeliest)
+    return scores._replace(details={"unit_factor": factor})
 
 
 @saved("number predictor", "magnitude", "regression", "repeats", "mixture")

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import special
 
 from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.base import RowScores
 from gx_label_noise.detectors.consensus.mapping import find_shift
 from gx_label_noise.detectors.learners.forest import RegressionForest, Smoothers
 from gx_label_noise.detectors.learners.held_out import Arranged, HeldOut, arrange
@@ -76,21 +77,6 @@ class Smoothed(NamedTuple):
         return Smoothed(self.predictions[chosen], self.folds[chosen])
 
 
-class TagEvidence(NamedTuple):
-    """What the model says of each list.
-
-    Attributes:
-        support: From 0 to 1, how well the features vouch for it.
-        by_tag: (rows, tags) each tag's share of the doubt.
-        switch: (rows, tags) the tags to add or to remove.
-    """
-
-    log_odds: Array
-    support: Array
-    by_tag: Array
-    switch: Array
-
-
 @saved("tag errors", "company", "weights", "lists")
 @dataclass(frozen=True, eq=False)
 class TagErrors:
@@ -116,12 +102,14 @@ class TagErrors:
         lists = replace(self.lists.without_errors(), unrelated=special.logit(each))
         return TagErrors(self.company, weights, lists)
 
-    def judge(self, tags: Array, smoothed: Smoothed) -> TagEvidence:
+    def judge(self, tags: Array, smoothed: Smoothed) -> RowScores:
+        """The alternative is (rows, tags), and marks the tags to add or to remove."""
         with one_blas_thread():
             parts = [
                 self._of_block(tags[b], smoothed.take(b)) for b in blocks(len(tags), _BLOCK_ROWS)
             ]
-        return TagEvidence(*map(np.concatenate, zip(*parts, strict=True)))
+        log_odds, support, by_tag, switch = map(np.concatenate, zip(*parts, strict=True))
+        return RowScores.of_log_odds(log_odds, support, switch)._replace(part=by_tag)
 
     def doubt(self, tags: Array, smoothed: Smoothed) -> tuple[Array, Array]:
         """For `detectors/rises.py`: each row's most doubtful tag, and the sureness of its least sure one."""
@@ -135,7 +123,7 @@ class TagErrors:
         right, wrong = self.weights.right_and_wrong(self.weights.chances(clues), tags.T)
         return np.asarray((wrong / (right + 1e-300) + 1e-300).T)
 
-    def _of_block(self, tags: Array, smoothed: Smoothed) -> TagEvidence:
+    def _of_block(self, tags: Array, smoothed: Smoothed) -> tuple[Array, ...]:
         clues = self.company.clues(tags, *smoothed)
         odds = self._odds(tags, clues)
         switch = np.arange(tags.shape[1]) == odds.argmax(axis=1)[:, None]
@@ -160,7 +148,7 @@ class TagErrors:
         switch[whole] = differs[whole]
         by_tag[whole] = differs[whole] / differs[whole].sum(axis=1, keepdims=True)
         support = np.where(tags, expected, 1 - expected).min(axis=1)
-        return TagEvidence(np.maximum(log_odds, of_list), support, by_tag, switch)
+        return np.maximum(log_odds, of_list), support, by_tag, switch
 
 
 @saved("tag predictor", "magnitude", "smoothers", "errors")
@@ -268,7 +256,7 @@ class _Learnt(NamedTuple):
             # Whole lists that are wrong make every tag look faulty, and the list model counts them better.
             own = OwnRates(weights, *np.zeros((2, tags.shape[1]), bool))
         errors = TagErrors(company, own.weights, lists)
-        scores = special.expit(errors.judge(seen, smoothed).log_odds)
+        scores = errors.judge(seen, smoothed).score
         # Groups that the features settle cannot overlap, so their exceptions are surely no overlap.
         sureness = (
             np.inf if own.settled.mean() > 0.5 or own.faulty.any() else max(sureness, list_sureness)
@@ -375,7 +363,7 @@ class TagTransfer:
         if unrelated and not 0 < faulty.mean() <= 0.5:
             lists = replace(lists, unrelated=special.logit(unrelated))
         errors = TagErrors(trusted.company, weights, lists)
-        scores = special.expit(errors.judge(tags, smoothed).log_odds)
+        scores = errors.judge(tags, smoothed).score
         return cls(errors, faulty, drifted, rate_of_batch(scores, MODEL_ERROR))
 
 

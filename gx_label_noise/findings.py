@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gx_label_noise.detectors.rates import NoiseRate
 from gx_label_noise.wording import not_assessed, percent
@@ -80,6 +80,11 @@ class Reading:
     unverified: float = 0.0
     ruled_out_by: tuple[str, ...] = ()
     confirmed_by: str | None = None
+
+    @classmethod
+    def of(cls, rate: NoiseRate, code: str, why: str, **steps: Any) -> "Reading":
+        """The reading under which the rate is this one."""
+        return cls(code=code, why=why, low=rate.low, high=rate.high, **steps)
 
 
 def unchecked_rows(code: str, why: str, rate: NoiseRate, share: float) -> Reading:

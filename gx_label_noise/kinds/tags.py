@@ -1,4 +1,4 @@
-"""How tags are read and spelled. An empty list is a label; only a null is missing."""
+"""Any number of tags for each row: how they are read, spelled and shown. An empty list is a label."""
 
 import ast
 import json
@@ -7,16 +7,21 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from operator import or_
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.data.labels import LabelFormat
 from gx_label_noise.data.shapes import require_one_label
+from gx_label_noise.data.source import Source
 from gx_label_noise.data.values import NUMBERS
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.features.training import TrainingRows
+from gx_label_noise.kinds.base import Entry, Kind
+from gx_label_noise.kinds.guess import LinearGuess, QuickGuess
+from gx_label_noise.kinds.tag_judge import Vocabulary, cells_in, fit_tags
 from gx_label_noise.naming import option, setting
 from gx_label_noise.wording import SEQUENCES, name_some, spell
 
@@ -25,6 +30,12 @@ _LONGEST_TEXT = 100_000
 _EXAMPLES = 200
 _ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|:|[^\s,:]+""")
 _NUMPY_SCALAR = re.compile(r"""np\.\w+\(('[^']*'|"[^"]*"|[^)]*)\)""")
+
+
+_ROWS_PER_LEVEL = 10
+"""A column with fewer rows for each value settles a tag by chance."""
+_LEAST_TAGGED_ROWS = 20
+"""A tag that fewer rows have, or lack, is settled by chance."""
 
 
 def _listed(text: str) -> Any:
@@ -98,7 +109,7 @@ def _written(tags: Iterable[Any]) -> str:
 
 
 @dataclass(frozen=True)
-class TagFormat(LabelFormat):
+class TagKind(Kind):
     """Cells are lists, multi-hot lists or objects of marks; those as text; or text that `separator` splits."""
 
     separator: str | None = None
@@ -222,8 +233,30 @@ class TagFormat(LabelFormat):
             f"{self.separator or '|'!r}, or write [] for none."
         )
 
+    fit = staticmethod(fit_tags)
 
-def cells_in(labels: pd.Series, format: LabelFormat) -> list[dict[str, Any]]:
-    """For rows that have a label: their tags, by their text."""
-    assert isinstance(format, TagFormat)
-    return [tags or {} for tags in format.tags_in(labels)]
+    def quick_guess(self, training: TrainingRows) -> QuickGuess:
+        return LinearGuess(training, self._matrix(training) * 1.0)
+
+    def find_copies(self, training: TrainingRows) -> list[Hashable]:
+        """Columns of a few values that settle some tag in every row, or the number of tags."""
+        given = self._matrix(training)
+        is_common = np.minimum(given.sum(axis=0), (~given).sum(axis=0)) >= _LEAST_TAGGED_ROWS
+        n_tags = pd.Series(map(len, cells_in(training.labels, self)))
+        settled = pd.DataFrame(given[:, is_common])
+        if len(n_tags) - n_tags.value_counts().max() >= _LEAST_TAGGED_ROWS:
+            settled["n_tags"] = n_tags
+        return [
+            name
+            for name, (cell, names) in training.levels.items()
+            if len(names) <= len(cell) / _ROWS_PER_LEVEL
+            and (settled.groupby(cell).nunique() == 1).all().any()
+        ]
+
+    def _matrix(self, training: TrainingRows) -> Array:
+        cells = cells_in(training.labels, self)
+        return Vocabulary.of(training.layout.label, cells).matrix(cells)
+
+    def entry(self, source: Source, label: Hashable) -> Entry:
+        tags = source.select([label]).fold(lambda chunk, _: set(self._known(chunk[label])), or_)
+        return Entry("", "", tags=tuple(sorted(tags or ())))

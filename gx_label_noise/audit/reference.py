@@ -1,0 +1,212 @@
+"""From the option `reference`, a table or a saved model, to what can judge a batch. And `fit_reference`."""
+
+from collections.abc import Hashable
+from contextlib import suppress
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+from gx_label_noise.audit.model_file import MODEL, is_model_file, read_model, write_model
+from gx_label_noise.audit.sample import Sample
+from gx_label_noise.audit.trusted import Trusted
+from gx_label_noise.data.arrow import source_of
+from gx_label_noise.data.file_options import FileOptions
+from gx_label_noise.data.files import Wanted, read_table
+from gx_label_noise.data.output import Output
+from gx_label_noise.data.shaped import shaped_for
+from gx_label_noise.data.source import Source
+from gx_label_noise.data.values import kind_of, plain
+from gx_label_noise.declaring import accepts, declared
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.features.hub import without_revision
+from gx_label_noise.findings import Finding
+from gx_label_noise.kinds.base import Settings
+from gx_label_noise.kinds.opening import as_given
+from gx_label_noise.naming import option, setting
+from gx_label_noise.options import Options, Path
+from gx_label_noise.wording import count_of, name_some
+
+_TOLERATED_LOSS_RATIO = 1.15
+"""Without a lost column, the loss may grow by this factor. Two fits differ by almost as much."""
+_TOLERATED_EXTRA_LOSS = 0.01
+"""It may also grow by this much, since the ratio of two tiny losses means nothing."""
+
+
+class FittedReference:
+    """A trusted table's model. Give it, or the path that it was saved to, as `reference`."""
+
+    def __init__(self, trusted: Trusted, origin: Path | None = None) -> None:
+        self.trusted, self._origin = trusted, origin
+
+    @classmethod
+    def load(cls, path: Path) -> "FittedReference":
+        return cls(read_model(path))
+
+    def save(self, path: Path) -> None:
+        """The file holds the training rows in encoded form; see docs/formats.md."""
+        write_model(self.trusted, Output(path, MODEL, [self._origin]))
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Notes on the trusted table."""
+        return list(self.trusted.findings)
+
+    def __repr__(self) -> str:
+        trusted = self.trusted
+        sizes = (
+            count_of(trusted.n_fitted, "row"),
+            count_of(len(trusted.recognised), "column"),
+            *trusted.knowledge.sizes,
+        )
+        return f"A model of {trusted.label!r}, from {', '.join(sizes)}"
+
+
+@accepts(*declared(Options, "table"))
+def fit_reference(frame: Any, label: Hashable, **options: Any) -> FittedReference:
+    """Learn from a table whose labels are trusted, to judge many batches.
+
+    Args:
+        frame: Any table that `audit_labels` takes, a Spark DataFrame, or a GX batch. Exclude any
+            column that a batch will give as `by`.
+        label: Its column of labels.
+
+    Returns:
+        The model. Give it as `reference`, or `save` it and give its path.
+
+    >>> from sklearn.datasets import load_iris
+    >>> fit_reference(load_iris(as_frame=True).frame, "target")
+    A model of 'target', from 150 rows, 4 columns, 3 classes
+    """
+    given = Options(label, **options)
+    sample = Sample(shaped_for(as_given(frame, given), given), given)
+    return FittedReference(Trusted.fit(sample, sample.settings), sample.origin.place)
+
+
+def trusted_for(batch: Sample, options: Options, settings: Settings) -> Trusted:
+    """A table is fitted without the columns that the batch has lost, unless it needs them."""
+    given = _opened(batch, options)
+    _require_known_features(batch, set(map(str, given.columns)))
+    if isinstance(given, Trusted):
+        _require_same_choices(batch, given)
+        if lost := given.lost_in(batch):
+            raise _lost(lost, f"fit the model again with it in {option('exclude_columns')}")
+        return given
+    features = _features(batch, given)
+    try:
+        trusted = Trusted.fit(_sample_of(given, features, batch, options), settings)
+    except LabelAuditError as error:
+        raise LabelAuditError(f"In the reference: {error}", error.code) from error
+    if not (lost := trusted.lost_in(batch)):
+        return trusted
+    with suppress(LabelAuditError):  # no other column may be left
+        others = [name for name in features if str(name) not in lost]
+        rest = Trusted.fit(_sample_of(given, others, batch, options), settings)
+        if rest.loss <= _TOLERATED_LOSS_RATIO * trusted.loss + _TOLERATED_EXTRA_LOSS:
+            note = Finding(
+                "lost_columns", f"{_what_is_lost(lost)}. The other columns judge it as well."
+            )
+            left_out = rest.left_out | dict.fromkeys(lost, "unlike in the batch")
+            return replace(rest, left_out=left_out, findings=[*rest.findings, note])
+    raise _lost(lost, f"list it in {option('exclude_columns')} to judge without it")
+
+
+def _opened(batch: Sample, options: Options) -> Source | Trusted:
+    given = options.reference
+    if isinstance(given, FittedReference):
+        return given.trusted
+    if isinstance(given, str | PathLike) and is_model_file(given):
+        return read_model(given)
+    source = _read_like(given, batch) if isinstance(given, str | PathLike) else source_of(given)
+    # A batch that has only codes is compared with the reference's codes.
+    classes = batch.census.class_counts
+    has_codes = bool(classes) and all(str(each).isdecimal() for each in classes)
+    return shaped_for(source, options, class_names=not has_codes)
+
+
+def _read_like(path: Path, sample: Sample) -> Source:
+    """A reference file, parsed but for the columns that `table` holds as text."""
+    rows = sample.rows
+    as_text = {
+        str(c.name)
+        for c in sample.columns
+        if c.name in rows
+        and c.role not in ("number", "date")
+        and kind_of(plain(rows[c.name])) == "string"
+    }
+    as_text |= set(map(str, sample.layout.set_aside)) - set(
+        map(str, sample.layout.probabilities.values())
+    )
+    wanted = Wanted(
+        str(sample.layout.label),
+        list(map(str, sample.layout.read)),
+        lambda name: name not in as_text,
+        sample.layout.kind,
+    )
+    return read_table(path, FileOptions(), wanted)
+
+
+def _what_is_lost(names: list[str]) -> str:
+    return f"The batch lacks {name_some(names)}, or holds blanks, one value or another type there"
+
+
+def _lost(names: list[str], otherwise: str) -> LabelAuditError:
+    message = (
+        f"{_what_is_lost(names)}, and the reference judges by that. Restore it, or {otherwise}."
+    )
+    return LabelAuditError(message, "lost_columns")
+
+
+def _require_known_features(batch: Sample, known: set[str]) -> None:
+    if absent := [column.name for column in batch.features if str(column.name) not in known]:
+        raise LabelAuditError(
+            f"The reference has no column {name_some(absent)}. Add it there, or list it in "
+            f"{option('exclude_columns')}."
+        )
+
+
+def _require_same_choices(batch: Sample, model: Trusted) -> None:
+    if batch.layout.kind.task != model.task:
+        raise LabelAuditError(
+            f"The saved model was fitted with {setting('task', model.task)}. Give the same."
+        )
+    aside = set(map(str, batch.layout.set_aside)) - set(map(str, batch.layout.carried))
+    if used := sorted(aside & set(model.recognised)):
+        raise LabelAuditError(
+            f"The saved model uses {name_some(used)} as a feature, which this check sets aside. Fit "
+            "it again with the same options."
+        )
+    for name in ("text_encoder", "image_encoder"):  # so that a file alone never starts a download
+        given, fitted = getattr(batch, name), getattr(model, name)
+        if without_revision(given or "") != without_revision(fitted or ""):
+            how = f"with {setting(name, fitted)}" if fitted else f"without {option(name)}"
+            raise LabelAuditError(f"The saved model was fitted {how}. Give the same.")
+    if batch.layout.probabilities:
+        raise LabelAuditError(
+            f"A saved model cannot use {option('probability_columns')}. Give the table."
+        )
+
+
+def _features(batch: Sample, source: Source) -> list[Hashable]:
+    """The reference's columns, but for those that the options set aside."""
+    layout = batch.layout
+    if layout.named_features:
+        return [name for name in source.columns if str(name) in set(map(str, layout.candidates))]
+    aside = set(map(str, [layout.label, *layout.set_aside]))
+    return [name for name in source.columns if str(name) not in aside]
+
+
+def _sample_of(source: Source, features: list[Hashable], batch: Sample, options: Options) -> Sample:
+    """The reference, read as the batch was."""
+    layout, names = batch.layout, set(map(str, source.columns))
+    own = replace(
+        options,
+        feature_columns=features if layout.named_features else None,
+        exclude_columns=[name for name in source.columns if name not in features],
+        group_column=layout.group if str(layout.group) in names else None,
+        roles={name: role for name, role in layout.roles.items() if str(name) in names},
+        id_columns=None,
+        by=None,
+        show_columns=None,
+        reference=None,
+    )
+    return Sample(source, own)

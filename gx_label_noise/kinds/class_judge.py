@@ -1,0 +1,348 @@
+"""Judging classes: by a table's own rows, or by a trusted table's.
+
+Against a trusted table, drift is kept apart from noise: classes that it lacks are not assessed, and
+the classes' shares are estimated afresh.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+
+from gx_label_noise.data.classes import (
+    Classes,
+    by_class,
+    class_key,
+    confuses_neighbours,
+    label_keys,
+    typed_like,
+)
+from gx_label_noise.data.labels import Census, quantity_finding
+from gx_label_noise.data.values import plain_value
+from gx_label_noise.detectors.arrays import Array, differ_by_chance
+from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, RowScores
+from gx_label_noise.detectors.cleaning import corrupt_labels
+from gx_label_noise.detectors.consensus.detector import Consensus, Predictor
+from gx_label_noise.detectors.consensus.noise_model import Transfer
+from gx_label_noise.detectors.learners.rows import Features
+from gx_label_noise.detectors.rates import (
+    BY_CHANCE,
+    Z_90,
+    Baseline,
+    Misfit,
+    moved_to,
+    peoples_chance,
+)
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.features.training import TrainingRows
+from gx_label_noise.findings import Finding, Reading
+from gx_label_noise.kinds.base import Kind, Settings
+from gx_label_noise.kinds.class_readings import (
+    read_absorbed_classes,
+    read_sole_predictors,
+    read_split_classes,
+)
+from gx_label_noise.kinds.judge import Batch, Fit, Judge, Knowledge, findings_from
+from gx_label_noise.saving import saved
+from gx_label_noise.wording import count_of, name_some, not_assessed, spell
+
+_LOST_SHARE = 0.4
+"""If more of a class is contradicted, the features cannot tell it apart, and its labels are not to blame."""
+_MIX_BY_CHANCE = 0.02
+"""The share of batches like the reference in which some class may seem too common."""
+_MIX_VARIANCE = 1.5
+"""The reference's own shares are a sample too, and add about half of a batch's variance."""
+_CHANGED_MIX = 0.1
+"""The share of rows that must have moved between classes before a change of mix is worth a finding."""
+
+
+def n_rows_in(classes: Classes, census: Census) -> int:
+    counts = census.class_counts
+    known = classes.codes(pd.Series(list(counts), dtype=object)) >= 0
+    return int(np.sum(list(counts.values()), where=known))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ClassJudge(Judge):
+    """`held_out` gives the class probabilities of rows, if it was fitted on a table's own."""
+
+    classes: Classes
+    held_out: Any = None
+
+    @classmethod
+    def of(
+        cls, classes: Classes, score_codes: Callable[..., RowScores], **fields: Any
+    ) -> "ClassJudge":
+        """`score_codes` takes each label as its position among the classes, and gives alternatives so."""
+        score = partial(_score_labels, classes, score_codes)
+        return cls(classes=classes, parts=classes.values, score=score, **fields)
+
+    def can_judge(self, labels: pd.Series) -> Array:
+        return self.classes.codes(labels) >= 0
+
+    def n_judgeable(self, census: Census) -> int:
+        return n_rows_in(self.classes, census)
+
+    def corrected(self, alternative: Array, chosen: Array) -> Array:
+        codes = self.classes.codes(pd.Series(chosen, dtype=object))
+        return np.where(codes >= 0, self.classes.values[codes], alternative)
+
+    @property
+    def choices(self) -> list[object]:
+        return list(self.classes.values)
+
+    def count_parts(self, scores: RowScores, suspect: Array) -> Array:
+        by_chance, by_people = scores.chance_score, peoples_chance(scores.score, scores.support)
+        weights = None, suspect, by_chance, by_chance**2, by_people, scores.support
+        return np.column_stack(
+            [np.bincount(scores.part, each, len(self.parts)) for each in weights]
+        )
+
+    def count_confusions(self, scores: RowScores) -> Array:
+        size, likely = (
+            len(self.parts),
+            self.classes.codes(pd.Series(scores.alternative, dtype=object)),
+        )
+        return np.bincount(scores.part * size + likely, scores.score, size**2).reshape(size, size)
+
+    def unassessed_by_part(self, census: Census, n_assessed: Array) -> dict[str, float]:
+        sizes = by_class(census.class_counts)
+        assessed = np.append(n_assessed, 0)[
+            self.classes.codes(pd.Series(list(sizes), dtype=object))
+        ]
+        return {spell(value): 1 - assessed[at] / n for at, (value, n) in enumerate(sizes.items())}
+
+
+def _score_labels(
+    classes: Classes, score_codes: Callable[..., RowScores], features: Features, labels: pd.Series
+) -> RowScores:
+    codes = classes.codes(labels)
+    scores = score_codes(features, codes)
+    return scores._replace(alternative=classes.values[scores.alternative], part=codes)
+
+
+def fit_classes(training: TrainingRows, settings: Settings) -> Fit:
+    """The consensus method, on a table's own rows."""
+    classes, features = training.classes, training.for_detector()
+    codes = classes.codes(training.labels)
+    detector = Consensus.fit(
+        features,
+        codes,
+        classifier=settings.classifier,
+        random_state=settings.random_state,
+        n_jobs=settings.n_jobs,
+    )
+    scores, chances = detector.judge(features, codes), detector.held_out(features, codes)
+    rate, disagrees = moved_to(detector.noise_rate, scores.score.mean()), scores.log_ratio > 0
+    by_size = detector.canonical.code_of_rank  # which settles ties
+    likeliest = by_size[chances[:, by_size].round(9).argmax(axis=1)]
+    noted = [
+        *read_split_classes(classes, codes, likeliest, rate),
+        *read_sole_predictors(training, disagrees, rate),
+    ]
+    label_chances = (chances * detector.transition.T[codes]).sum(axis=1)
+    absorbed = read_absorbed_classes(classes, codes, label_chances, rate)
+    findings = findings_from(noted)
+    if confuses_neighbours(classes, codes, likeliest):
+        findings.append(quantity_finding(training.layout.label))
+
+    judged = classes.values.tolist()
+    knowledge = ClassKnowledge(
+        classes=list(map(plain_value, judged)),
+        rare_classes=[
+            plain_value(c) for c in by_class(training.census.class_counts) if c not in judged
+        ],
+        predictor=detector.predictor,
+        contradicted=float(disagrees.mean()),
+        transition=detector.transition,
+    )
+
+    def rate_with_errors(share: float, seed: int) -> float:
+        flipped, own = corrupt_labels(codes, share, random_state=seed), np.arange(len(classes))
+        shares = detector.predictor.class_shares
+        return Transfer(chances, shares, own, flipped, len(own)).noise_rate.estimate
+
+    is_lost = np.bincount(codes, disagrees) > _LOST_SHARE * np.bincount(codes)
+    judge = ClassJudge.of(
+        classes,
+        detector.judge,
+        held_out=detector.held_out,
+        kind=training.layout.kind,
+        noise_rate=rate,
+        readings=[*noted, *absorbed],
+        findings=findings,
+    )
+    return Fit(
+        judge=judge,
+        knowledge=knowledge,
+        losses=disagrees * 1.0,
+        blind_loss=differ_by_chance(codes),
+        blamed=(scores.score > DEFAULT_THRESHOLD) & ~is_lost[codes],
+        n_copies=detector.fitted.n_copies,
+        baseline=partial(knowledge.baseline, chances, codes),
+        rate_with_errors=rate_with_errors,
+    )
+
+
+@saved("class knowledge", "classes", "rare_classes", "predictor", "contradicted", "transition")
+@dataclass(frozen=True, eq=False)
+class ClassKnowledge(Knowledge):
+    """What a trusted table's classes look like.
+
+    Attributes:
+        classes, rare_classes: The classes that it can predict, and those with too few rows for that.
+        contradicted: The share of its own labels that the features speak against.
+        transition: The chance that a row which looks like each class has each label there. A model that
+            was saved before format 3 has none.
+    """
+
+    classes: list[Any]
+    rare_classes: list[Any]
+    predictor: Predictor
+    contradicted: float
+    transition: Array | None
+
+    @property
+    def sizes(self) -> list[str]:
+        return [count_of(len(self.classes), "class")]
+
+    def label_chances(self, probabilities: Array) -> Array:
+        """Trusted labels are right, so what its own fit took for noise is overlap."""
+        return probabilities if self.transition is None else probabilities @ self.transition
+
+    @property
+    def shares(self) -> Array:
+        return self.label_chances(self.predictor.class_shares)
+
+    def misfit(self, chances: Array, codes: Array) -> Misfit:
+        """A wrong label is any other class, in proportion to the classes' shares. `codes` are its own."""
+        shares, own = self.shares, chances[np.arange(len(codes)), codes]
+        if_wrong = shares[codes] * (chances @ (1 / (1 - shares)) - own / (1 - shares[codes]))
+        return Misfit.of(np.log(if_wrong.clip(1e-12) / own.clip(1e-12)), own)
+
+    def baseline(self, probabilities: Array, codes: Array) -> Baseline:
+        """From the trusted rows' held-out probabilities, and their labels."""
+        chances = self.label_chances(probabilities)
+        # Each row's wrong label is the first of the other classes to finish an exponential race.
+        times = np.random.default_rng(0).exponential(size=chances.shape) / self.shares
+        times[np.arange(len(codes)), codes] = np.inf
+        return Baseline.of(self.misfit(chances, codes), self.misfit(chances, times.argmin(axis=1)))
+
+    def with_names(self, name_of: Mapping[str, str]) -> "ClassKnowledge":
+        if not set(map(class_key, self.classes)).isdisjoint(name_of.values()):
+            return self
+        classes, rare = (
+            [name_of.get(class_key(value), value) for value in values]
+            for values in (self.classes, self.rare_classes)
+        )
+        return replace(self, classes=classes, rare_classes=rare)
+
+    def can_judge(self, labels: pd.Series, kind: Kind, census: Census) -> Array:
+        return Classes(self._in_values_of(census)).codes(labels) >= 0
+
+    def judge_for(self, batch: Batch) -> tuple[Judge, Array, Misfit]:
+        values = self._in_values_of(batch.census)
+        classes = Classes(values)
+        own, codes = classes.codes(pd.Series(values, dtype=object)), classes.codes(batch.labels)
+        chances = self.label_chances(
+            self.predictor.class_probabilities(batch.features, batch.n_jobs)
+        )
+        transfer, given = (
+            Transfer(chances, self.shares, own, codes, len(classes)),
+            np.argsort(own)[codes],
+        )
+        on_unknown, readings = self._unknown_classes(batch)
+        judge = ClassJudge.of(
+            classes,
+            partial(self._score, transfer, batch.n_jobs),
+            kind=batch.kind,
+            noise_rate=transfer.noise_rate,
+            readings=(*readings, *self._unexpected_mix(chances, given)),
+            findings=(*on_unknown, *self._changed_mix(transfer, len(batch.labels))),
+        )
+        return judge, transfer.judge(chances, codes).score, self.misfit(chances, given)
+
+    def _score(
+        self, transfer: Transfer, n_jobs: int | None, features: Features, codes: Array
+    ) -> RowScores:
+        probabilities = self.predictor.class_probabilities(features, n_jobs)
+        sureness = probabilities.max(axis=1)
+        doubt = sureness - (probabilities * (transfer.own == codes[:, None])).sum(axis=1)
+        scores = transfer.judge(self.label_chances(probabilities), codes)
+        return scores._replace(doubt=doubt, sureness=sureness)
+
+    def _in_values_of(self, census: Census) -> list[Any]:
+        """The classes as a batch's own values. They match by text, since a file's "1" is a table's 1."""
+        own = list(by_class(census.class_counts))
+        value_of = {class_key(value): value for value in own}
+        keys = list(map(class_key, self.classes))
+        if not value_of.keys() & set(keys):
+            raise LabelAuditError(
+                f"The reference's classes ({name_some(self.classes)}) are not the batch's "
+                f"({name_some(own)}). Spell them alike, or add those to the reference.",
+                "unassessed",
+            )
+        return [value_of.get(key, typed_like(own, key)) for key in keys]
+
+    def _unknown_classes(self, batch: Batch) -> tuple[list[Finding], list[Reading]]:
+        """The findings on classes that cannot be judged, and the reading that some are wrong labels."""
+        known, rare = (set(map(class_key, values)) for values in (self.classes, self.rare_classes))
+        counts = {class_key(value): n for value, n in by_class(batch.census.class_counts).items()}
+        findings, labels = [], label_keys(batch.every_label)
+        if too_few := sorted(counts.keys() & rare):
+            message = f"The reference has too few rows to judge the class {name_some(too_few)}."
+            findings.append(Finding("small_classes", message))
+
+        new = sorted(counts.keys() - known - rare)
+        alike = [c for c in new if c in labels and np.median(batch.remoteness[labels == c]) <= 0]
+        if new:
+            message = (
+                not_assessed(
+                    sum(counts[name] for name in new), "row", f"of the new class {name_some(new)}"
+                )
+                + " The reference lacks it. If it is real, add it there."
+            )
+            if alike:
+                message += (
+                    f" The rows of {name_some(alike)} look like the reference's own, so it may be a "
+                    "wrong or renamed label."
+                )
+            findings.append(Finding("unknown_classes", message))
+        if not alike:
+            return findings, []
+        # Those rows are not judged, so the interval spans them already.
+        share = sum(counts[name] for name in alike) / sum(counts.values())
+        return findings, [
+            Reading(code="unknown_classes", why=message, low=0, high=0, unverified=share)
+        ]
+
+    def _unexpected_mix(self, chances: Array, codes: Array) -> Iterator[Reading]:
+        """Labels that moved to a common class fit well one by one. Only their number shows it."""
+        excess = np.bincount(codes, minlength=len(self.classes)) - chances.sum(axis=0)
+        error = np.sqrt((chances * (1 - chances)).sum(axis=0) * _MIX_VARIANCE + 1)
+        is_too_common = excess > -special.ndtri(_MIX_BY_CHANCE / len(excess)) * error
+        if is_too_common.any():
+            why = (
+                f"More rows have the label {name_some(list(compress(self.classes, is_too_common)))} than the "
+                "reference expects of them. That is a change of mix, or a default."
+            )
+            share = float((excess + Z_90 * error)[is_too_common].sum() / len(codes))
+            yield Reading(code="class_mix", why=why, low=0, high=share)
+
+    def _changed_mix(self, transfer: Transfer, n_rows: int) -> Iterator[Finding]:
+        """By the classes that the rows really have, so that wrong labels do not look like it."""
+        before, now = self.shares, transfer.true_shares
+        statistic = n_rows * ((now - before) ** 2 / before).sum() * (1 - self.contradicted) ** 2
+        moved = np.abs(now - before).sum() / 2
+        if moved > _CHANGED_MIX and stats.chi2.sf(statistic, len(now) - 1) < BY_CHANCE:
+            most = int(np.argmax(now - before))
+            message = (
+                f"The mix of classes has changed: {name_some([self.classes[most]])} seems to be {now[most]:.0%} of "
+                f"the rows, and {before[most]:.0%} of the reference's. That is not counted as wrong labels."
+            )
+            yield Finding("class_mix", message)

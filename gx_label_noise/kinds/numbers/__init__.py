@@ -1,1 +1,0 @@
-"""A quantity for each row."""

@@ -1,0 +1,219 @@
+"""Reading what earlier releases stored. Nothing else in the package knows an old format.
+
+A result needs no more than this, since each field that was added to it has a default.
+"""
+
+import json
+import re
+from collections.abc import Hashable, Mapping, Sequence
+from datetime import date
+from operator import add, or_
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from gx_label_noise.data.keys import hash_cells, hash_text
+from gx_label_noise.data.labels import numbers_in
+from gx_label_noise.data.layout import Layout
+from gx_label_noise.data.source import Source, columns_of
+from gx_label_noise.data.values import FAR_SECONDS, ISO_DATE, as_seconds, as_text, levels, plain
+from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.naming import option
+from gx_label_noise.wording import name_some, spell
+
+if TYPE_CHECKING:
+    from gx_label_noise.kinds.base import Kind
+    from gx_label_noise.review.decisions import Decisions
+
+_FORMAT_1_TOKENS = 128
+_LEAST_MOVED = 0.2
+"""The share of the checked rows that must have changed. A few edited cells are no accident."""
+_FOUND_ELSEWHERE = 0.8
+"""The share of the changed values that must still be in their column."""
+
+# Results
+
+
+def migrated_verdict(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """The first release stored only `passed`."""
+    return {"outcome": "passed" if stored["passed"] else "failed", **stored}
+
+
+# Saved models
+
+
+def migrated_model(header: Any) -> Any:
+    """The model's tree in today's format."""
+    tree = header["model"]
+    for migrate in (_from_format_1, _from_format_2)[header["format_version"] - 1 :]:
+        tree = {"kind": "trusted", "fields": migrate(tree["fields"])}
+    return tree
+
+
+def _from_format_1(fields: Any) -> Any:
+    """It held classes only, with their fields at the top."""
+    knowledge = {"kind": "class knowledge", "fields": fields}
+    added = {"task": "class", "image_encoder": None, "knowledge": knowledge}
+    return fields | added | dict.fromkeys(["loss", "own_rate"], fields["contradicted"])
+
+
+def _from_format_2(fields: Any) -> Any:
+    """It did not record how its own labels differ from what it predicts."""
+    knowledge = fields["knowledge"]
+    knowledge = knowledge | {"fields": knowledge["fields"] | {"transition": None}}
+    return fields | {"baseline": None, "knowledge": knowledge}
+
+
+def migrated_part(tree: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 kept only a text encoder's name, and format 2 no scale for images."""
+    if "sentences" in tree:
+        return {"kind": "sentences", "fields": {"name": tree["sentences"], "revision": None}}
+    return (
+        tree | {"fields": {"scale": None} | tree["fields"]}
+        if tree.get("kind") == "pictures"
+        else tree
+    )
+
+
+def pooled_as_in_format_1(model: Any, pooling_file: Path) -> Any:
+    """A sentence model that pools the first tokens, and uses no further module or prompt."""
+    mode = (
+        "cls"
+        if json.loads(pooling_file.read_text("utf-8")).get("pooling_mode_cls_token")
+        else "mean"
+    )
+    pooled = type(model)(
+        modules=[model[0], type(model[1])(model[0].auto_model.config.hidden_size, mode)]
+    )
+    pooled.max_seq_length = _FORMAT_1_TOKENS
+    return pooled
+
+
+# Reviews and spot checks
+
+
+def label_keys_in_format_1(kind: "Kind", labels: pd.Series) -> Array:
+    """Its spot checks spelled a widened float32 with all its digits."""
+    if not kind.parses_numbers:
+        return kind.keys(labels)
+    return np.array(
+        ["" if np.isnan(n) else spell(float(f"{n:.15g}")) for n in numbers_in(labels)], object
+    )
+
+
+def says_correct_for_relabel(words: pd.Series, content_checks: Array) -> bool:
+    """The first format's words were confirm and correct. Where a file of it uses both, their sense is plain."""
+    return bool((words == "confirm").any() and (content_checks == "").all())
+
+
+def require_in_place(decisions: "Decisions", source: Source, layout: Layout) -> None:
+    """By `row_check`, refuse lines whose rows have moved. A file's rows must also be unchanged.
+
+    A program may well add or scale columns between a review and its use.
+    """
+    names = [name for name in source.as_written.columns if name != layout.label]
+    checked = np.array([bool(re.fullmatch("r[0-9a-f]{16}", c)) for c in decisions.row_check], bool)
+    checked &= (decisions.decision != "") | (decisions.draw is not None)
+    if layout.ids or not names or not checked.any():
+        return
+    keys = np.array([int(c[1:], 16) for c in decisions.row_check[checked]], np.uint64)
+
+    def of_chunk(chunk: pd.DataFrame, _: None) -> list[tuple[int, str]]:
+        found = hash_cells(chunk, names)
+        if (formerly := _without_far_dates(chunk)) is not chunk:
+            found = np.where(np.isin(found, keys), found, hash_cells(formerly, names))
+        here = np.isin(found, keys)
+        return list(
+            zip(decisions.lines_of(chunk[here], layout), map(_spelled, found[here]), strict=True)
+        )
+
+    present = set(source.as_written.select(names).fold(of_chunk, add) or ())
+    in_place = np.array([pair in present for pair in enumerate(decisions.row_check)])
+    elsewhere = np.isin(decisions.row_check, [check for _, check in present])
+    # A folder's images and an export's tasks have names of their own.
+    is_numbered_file = source.is_a_file and not source.index_names
+    decisions.refuse(
+        checked & ~in_place & (elsewhere | is_numbered_file),
+        "names rows by their place, and the table has been sorted or changed since, at",
+        f"Use the table as it was exported, and give {option('id_columns')} next time.",
+        by_place=True,
+    )
+
+
+def _spelled(key: int) -> str:
+    """It starts with a letter, so that no spreadsheet takes it for a number."""
+    return f"r{key:016x}"
+
+
+def _without_far_dates(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows as they were hashed under pandas 2 in format 1. The same object, if that is no different."""
+    blanked = rows
+    for name, column in rows.items():
+        if column.dtype.kind == "O" or isinstance(column.dtype, pd.StringDtype):
+            codes, values = levels(column)
+            is_date = [
+                isinstance(v, date) or bool(re.fullmatch(ISO_DATE, spell(v))) for v in values
+            ]
+            dates = pd.Series(values, dtype=object).where(is_date)
+            if (is_far := np.append(np.abs(as_seconds(dates)) > FAR_SECONDS, False)[codes]).any():
+                blanked = blanked.copy()
+                blanked[name] = column.mask(is_far)
+    return blanked
+
+
+def require_unmoved(decisions: "Decisions", source: Source, layout: Layout) -> None:
+    """By a `content_check` of "c" parts, refuse a spot check whose values are now in other rows."""
+    is_checked = np.array([check.startswith("c") for check in decisions.content_check], bool)
+    if not is_checked.any():
+        return
+    rows, name, ids = decisions.rows_in(source, layout), decisions.name, layout.ids
+    rows = rows[is_checked[decisions.lines_of(rows, layout)]]
+    checks = decisions.content_check[decisions.lines_of(rows, layout)]
+    then = pd.DataFrame(
+        [
+            {check[at + 1 : at + 5]: check[at + 5 : at + 13] for at in range(0, len(check), 13)}
+            for check in checks
+        ]
+    )
+    tags = pd.Series(_tags(source.columns), list(source.columns))
+    # These tags are short, and one that two columns share says nothing of either.
+    tag_of = tags[tags.isin(list(then)) & ~tags.duplicated(keep=False)].to_dict()
+    if not tag_of:
+        return
+    now, moved = columns_of(rows, ids, source, list(tag_of)), []
+    for column, tag in tag_of.items():
+        lost = then[tag][then[tag].to_numpy() != _of_cells(now[column])]
+        if (
+            len(lost) >= _LEAST_MOVED * len(rows)
+            and _share_found(lost, column, source) >= _FOUND_ELSEWHERE
+        ):
+            moved.append(column)
+    if moved:
+        raise LabelAuditError(
+            f"The values of {name_some(moved)} have moved to other rows since the spot check {name} was "
+            "drawn, so the reviewer saw other rows than these. Check the join or the sort that moved them.",
+            "other_draw",
+        )
+
+
+def _share_found(digests: pd.Series, column: Hashable, source: Source) -> float:
+    wanted = set(digests)
+    found = source.select([column]).fold(
+        lambda chunk, _: wanted & set(_of_cells(chunk[column])), or_
+    )
+    return float(digests.isin(found or ()).mean())
+
+
+def _digests(texts: Array, digits: int = 8) -> list[str]:
+    return [f"{key:016x}"[:digits] for key in hash_text(texts).tolist()]
+
+
+def _of_cells(values: pd.Series) -> list[str]:
+    return _digests(as_text(plain(values)))
+
+
+def _tags(names: Sequence[Hashable]) -> list[str]:
+    return _digests(np.array(list(map(str, names)), object), 4)
