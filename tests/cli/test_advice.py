@@ -1,6 +1,6 @@
 """Each message that names a flag is followed, and the run then gets further.
 
-The steps of an undecided verdict are followed in tests/verdicts/test_readings.py.
+The steps of an undecided verdict are followed in tests/audit/test_readings.py.
 """
 
 import json

@@ -13,7 +13,7 @@ from gx_label_noise import (
     draw_spot_check,
     judge_spot_check,
 )
-from tests.images.shapes import write_folder
+from tests.features.shapes import write_folder
 from tests.review.reviewer import TEXT, labelled
 from tests.support import table
 

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from gx_label_noise import apply_review, audit_labels
-from tests.images.shapes import drawn
+from tests.features.shapes import drawn
 from tests.support import table
 
 FOLDER = Path(__file__).parent / "label_studio"

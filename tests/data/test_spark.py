@@ -6,8 +6,7 @@ from great_expectations.expectations.row_conditions import Column
 
 import gx_label_noise.expectations as gxl
 from gx_label_noise import LabelAuditError, audit_labels, score_spark_frame
-from tests.gate import context_at, reason
-from tests.sources.engines import (
+from tests.data.engines import (
     assert_action_shows_columns,
     assert_same,
     assert_same_for_other_kinds,
@@ -16,6 +15,7 @@ from tests.sources.engines import (
     checks,
     other_kinds,
 )
+from tests.gate import context_at, reason
 from tests.support import blobs
 
 pytestmark = pytest.mark.xdist_group("spark")

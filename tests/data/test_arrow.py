@@ -9,7 +9,7 @@ import pytest
 
 from gx_label_noise import apply_review, audit_labels, draw_spot_check
 from gx_label_noise.data.arrow import as_chunks
-from tests.sources.engines import ID, LABEL, awkward_table
+from tests.data.engines import ID, LABEL, awkward_table
 
 pytestmark = pytest.mark.xdist_group("arrow")
 FRAME = awkward_table()[600:].reset_index(drop=True)

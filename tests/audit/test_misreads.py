@@ -10,9 +10,9 @@ import pytest
 import gx_label_noise.expectations as gxl
 from gx_label_noise import LabelAuditError, audit_labels
 from gx_label_noise.features.roles import MAX_TEXT_LENGTH
+from tests.audit.results import notes
 from tests.gate import validate
 from tests.support import table
-from tests.tables.results import notes
 
 FRAME = table(200, noise=0.08)[0].drop(columns="id")
 SCRIPTS = {

@@ -7,8 +7,7 @@ from great_expectations.expectations.row_conditions import Column
 
 import gx_label_noise.expectations as gxl
 from benchmarks import servers
-from tests.gate import context_at, reason, validate
-from tests.sources.engines import (
+from tests.data.engines import (
     ID,
     LABEL,
     assert_action_shows_columns,
@@ -19,6 +18,7 @@ from tests.sources.engines import (
     checks,
     other_kinds,
 )
+from tests.gate import context_at, reason, validate
 from tests.support import missing, table
 
 pytestmark = pytest.mark.xdist_group("sql")

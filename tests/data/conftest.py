@@ -1,7 +1,7 @@
 import pytest
 
+from tests.data.engines import awkward_table, checks
 from tests.gate import validate
-from tests.sources.engines import awkward_table, checks
 
 
 @pytest.fixture(scope="session")

@@ -22,9 +22,9 @@ from gx_label_noise.choices import METHODS
 from gx_label_noise.data.source import FrameSource
 from gx_label_noise.detectors import corrupt_labels
 from gx_label_noise.options import Options
+from tests.audit.results import columns, notes
 from tests.gate import context_at, frame_definition, reason, validate
 from tests.support import ROOT, blobs, f1, table
-from tests.tables.results import columns, notes
 
 FRAME, WRONG = table(400, noise=0.08)
 FRAME = FRAME.drop(columns="id")

@@ -16,7 +16,7 @@ import gx_label_noise.expectations as gxl
 from gx_label_noise import LabelAuditError, audit_labels, fit_reference, score_spark_frame
 from gx_label_noise.features import hub
 from gx_label_noise.features.pretrained import Pictures, Sentences
-from tests.images.shapes import drawn, encoded, write_folder
+from tests.features.shapes import drawn, encoded, write_folder
 from tests.support import ROOT, missing
 
 pytestmark = pytest.mark.xdist_group("spark")  # so that one worker loads PyTorch

@@ -15,7 +15,7 @@ from gx_label_noise import audit_labels, draw_spot_check, judge_spot_check
 from gx_label_noise.data import images
 from gx_label_noise.data.file_options import FileOptions
 from gx_label_noise.data.files import Wanted, read_table
-from tests.images.shapes import drawn, encoded, write_folder
+from tests.features.shapes import drawn, encoded, write_folder
 from tests.support import table
 
 GREY = np.arange(0, 256, 4, dtype=np.uint8).reshape(8, 8)
