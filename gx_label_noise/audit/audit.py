@@ -326,7 +326,8 @@ def score_spark_frame(frame: Any, label: str, *, prefix: str = "", **options: An
         The DataFrame with the columns suggested_label, score and status, computed when it is used.
 
     >>> from sklearn.datasets import load_iris
-    >>> iris = getfixture("spark").createDataFrame(load_iris(as_frame=True).frame)
+    >>> from pyspark.sql import SparkSession
+    >>> iris = SparkSession.builder.getOrCreate().createDataFrame(load_iris(as_frame=True).frame)
     >>> score_spark_frame(iris, "target").columns[-3:]
     ['suggested_label', 'score', 'status']
     """

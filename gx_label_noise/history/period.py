@@ -189,10 +189,11 @@ def judge_history(
     Raises:
         LabelAuditError: The history has no run in the period.
 
+    >>> from tempfile import mkdtemp
     >>> from gx_label_noise import draw_spot_check, judge_spot_check
-    >>> pets, folder = pd.DataFrame({"label": ["cat", "dog"] * 500}), getfixture("tmp_path")
-    >>> draw_spot_check(pets, "label", folder / "spot.csv", rows=150)
-    >>> reviewed = pd.read_csv(folder / "spot.csv").assign(decision="keep")
+    >>> pets, folder = pd.DataFrame({"label": ["cat", "dog"] * 500}), mkdtemp()
+    >>> draw_spot_check(pets, "label", f"{folder}/spot.csv", rows=150)
+    >>> reviewed = pd.read_csv(f"{folder}/spot.csv").assign(decision="keep")
     >>> judge_spot_check(pets, "label", reviewed).to_history(folder)
     >>> judge_history(folder).outcome
     'passed'

@@ -206,9 +206,10 @@ def read_history(folder: Path) -> pd.DataFrame:
         `AuditResult`. `state` is `outcome`, with "undecided" apart from "unchecked". A run that could not
         check has no rate. For votes, the rate is that of the consensus labels.
 
+    >>> from tempfile import mkdtemp
     >>> from sklearn.datasets import load_iris
     >>> from gx_label_noise import audit_labels
-    >>> folder = getfixture("tmp_path")
+    >>> folder = mkdtemp()
     >>> audit_labels(load_iris(as_frame=True).frame, "target").to_history(folder, batch_date="2026-03-07")
     >>> read_history(folder)[["batch_date", "state"]].to_numpy().tolist()
     [['2026-03-07', 'passed']]

@@ -42,7 +42,8 @@ def draw_spot_check(frame: Any, label: Hashable, path: Path, **given: Any) -> No
         label: Its column of labels.
         path: The .html, .csv or .xlsx file to write. Give the reviewed file to `judge_spot_check`.
 
-    >>> path = getfixture("tmp_path") / "spot.csv"
+    >>> from tempfile import mkdtemp
+    >>> path = f"{mkdtemp()}/spot.csv"
     >>> draw_spot_check(pd.DataFrame({"label": ["cat", "dog"] * 500}), "label", path, rows=80)
     >>> len(pd.read_csv(path))
     80

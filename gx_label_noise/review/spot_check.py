@@ -94,8 +94,9 @@ def judge_spot_check(frame: Any, label: Hashable, path: Paths, **given: Any) -> 
     Raises:
         LabelAuditError: The file was drawn from other labels, or its lines were changed.
 
+    >>> from tempfile import mkdtemp
     >>> from gx_label_noise import draw_spot_check
-    >>> pets, path = pd.DataFrame({"label": ["cat", "dog"] * 500}), getfixture("tmp_path") / "spot.csv"
+    >>> pets, path = pd.DataFrame({"label": ["cat", "dog"] * 500}), f"{mkdtemp()}/spot.csv"
     >>> draw_spot_check(pets, "label", path, rows=80)
     >>> judge_spot_check(pets, "label", pd.read_csv(path).assign(decision="keep"))
     <Proof, passed: 0 wrong of 80 reviewed>

@@ -36,10 +36,12 @@ def test_names_are_quoted_only_where_they_need_it_and_queries_get_an_alias(name)
     def quoted(text):
         return QUOTES[name][0] + text + QUOTES[name][1]
 
-    table = sql.as_table(sa.text("SELECT * FROM items"))
+    table = statements.as_table(sa.text("SELECT * FROM items"))
     kept_lower = sa.quoted_name("lower", quote=True)
-    among = sql.is_among("id", ["x'; --", 2])
-    text = sql(sql.some_columns(table, ["label", "Given Name", "order", kept_lower], [among]))
+    among = statements.is_among("id", ["x'; --", 2])
+    text = sql(
+        statements.some_columns(table, ["label", "Given Name", "order", kept_lower], [among])
+    )
     # Bare names are folded by the database itself. BigQuery folds none, and quotes all.
     plain = quoted if name == "bigquery" else str
     assert text.startswith(
@@ -50,4 +52,4 @@ def test_names_are_quoted_only_where_they_need_it_and_queries_get_an_alias(name)
         in text
     )
     assert "--" not in text
-    assert sql(sql.no_rows(table)).endswith(" WHERE 1 = 0")
+    assert sql(statements.no_rows(table)).endswith(" WHERE 1 = 0")

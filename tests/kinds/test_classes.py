@@ -177,11 +177,11 @@ def test_rates_with_different_ceilings_differ():
 def test_a_vocabulary_that_is_cut_among_ties_is_the_same_without_vector_instructions():
     program = """
 import zlib, numpy as np, pandas as pd
-from gx_label_noise.features import encoding
-encoding._MOST_TERMS = 300
+from gx_label_noise.features import blocks
+blocks._MOST_TERMS = 300
 rng = np.random.default_rng(0)
 texts = pd.Series([" ".join(f"w{n}" for n in rng.integers(900, size=12)) for _ in range(300)])
-words = encoding.Text(texts).words(texts)
+words = blocks.Text(texts).words(texts)
 print(words.shape[1], zlib.crc32(np.sort(words.indices).tobytes()), zlib.crc32(words.indptr.tobytes()))
 """
     plain, without = (
@@ -189,3 +189,4 @@ print(words.shape[1], zlib.crc32(np.sort(words.indices).tobytes()), zlib.crc32(w
         for more in ({}, {"NPY_DISABLE_CPU_FEATURES": "X86_V3"})
     )
     assert plain == without
+    assert plain.split()[0] == "300"

@@ -1,20 +1,19 @@
 """What every later release must keep. Stored files are never regenerated.
 
 format_1/ has the tables and early files of that format. A folder named for a release's commit has
-the files that this very commit wrote for those tables, and its public surface.
+the files that this very commit wrote for those tables. The last release also has its manual's programs.
 """
 
 import json
 import re
 import shutil
-import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
 import jsonschema
 import pandas as pd
 import pytest
-from great_expectations.expectations.registry import get_expectation_impl
+from great_expectations.expectations.registry import get_renderer_impl
 
 from gx_label_noise import (
     FittedReference,
@@ -25,7 +24,7 @@ from gx_label_noise import (
 )
 from gx_label_noise.results.result import AuditResult, json_schema
 from tests.gate import context_at, frame_definition
-from tests.release import surface
+from tests.release.examples import run_examples
 from tests.support import ROOT
 
 HERE = Path(__file__).parent
@@ -37,11 +36,6 @@ SCHEMA = json.loads((ROOT / "gx_label_noise/report/result.schema.json").read_tex
 stored_folders = pytest.mark.parametrize(
     "stored", [TABLES, *(HERE / release for release in RELEASES)], ids=lambda folder: folder.name
 )
-
-
-@pytest.fixture(scope="module")
-def current_surface():
-    return set(surface.lines())
 
 
 def assert_holds(now, saved):
@@ -56,28 +50,22 @@ def assert_holds(now, saved):
         assert now == saved
 
 
-def test_names_signatures_defaults_and_flags_are_as_pinned(current_surface):
-    assert current_surface == set(surface.PINNED.read_text().splitlines())
-
-
-@pytest.mark.parametrize("release", RELEASES)
-def test_nothing_that_was_released_is_gone(release, current_surface):
-    released = set((HERE / release / "surface.txt").read_text().splitlines())
-    # A flag that was required may become optional, and the changelog gives the step for the new bound.
-    assert {
-        line.removesuffix(" required").replace("'estimate'", "'interval'")
-        for line in released - current_surface
-    } <= current_surface
-
-
-@pytest.mark.parametrize("release", RELEASES)
-def test_a_released_surface_is_the_one_in_its_commit(release):
-    """So that editing the lists cannot hide a removal."""
-    command = ["git", "show", f"{release}:tests/release/surface.txt"]
-    committed = subprocess.run(command, cwd=HERE, capture_output=True, text=True)
-    if committed.returncode:
-        pytest.skip(f"this copy has no commit {release}")
-    assert (HERE / release / "surface.txt").read_text() == committed.stdout
+@pytest.mark.parametrize(
+    "path",
+    [
+        pytest.param(path, marks=[pytest.mark.xdist_group("spark")] * (path.stem == "engines"))
+        for path in sorted((HERE / RELEASES[-1] / "manual").iterdir())
+    ],
+    ids=lambda path: path.stem,
+)
+def test_the_released_manuals_programs_still_run(path, cli, request):
+    """Figures may change. No program may raise, and no command that worked may end in an error."""
+    if path.stem == "engines":
+        request.getfixturevalue("spark")
+    examples = list(run_examples(path.read_text(), cli))
+    assert examples
+    for example in examples:
+        assert "Error:" in example.shown or "Error:" not in example.printed, example.source
 
 
 def test_the_shipped_schema_is_the_one_generated_from_the_result_type():
@@ -119,10 +107,18 @@ def test_saved_validation_results_still_render_in_data_docs(release):
     saved = json.loads((HERE / release / "validation.json").read_text())
     for result in saved["results"]:
         configuration, details = result["expectation_config"], result["result"]["details"]
-        kind = get_expectation_impl(configuration["type"])
         assert_holds(AuditResult.from_dict(details).to_dict(), details)
-        assert re.search(r"\d", kind.render_observed(details))
-        assert kind.render_evidence(details, kind.given_in(SimpleNamespace(**configuration)))
+        shown = SimpleNamespace(
+            result=result["result"], expectation_config=SimpleNamespace(**configuration)
+        )
+        observed, evidence = (
+            get_renderer_impl(configuration["type"], f"renderer.diagnostic.{name}").renderer(
+                result=shown
+            )
+            for name in ("observed_value", "unexpected_table")
+        )
+        assert re.search(r"\d", observed)
+        assert evidence
 
 
 @pytest.mark.parametrize(

@@ -84,8 +84,8 @@ def test_the_page_is_drawn_from_a_stored_result_alone():
 
 def test_the_fingerprint_follows_the_data_and_not_its_order_or_the_seed():
     def fingerprint(frame, **options):
-        examination = open_audit(frame, Options("label", **options))
-        return result_of(examination, ["conflicts"]).record.fingerprint
+        audit = open_audit(frame, Options("label", **options))
+        return result_of(audit, ["conflicts"]).record.fingerprint
 
     assert fingerprint(FRAME) == fingerprint(FRAME[::-1], random_state=1)
     swapped = FRAME.assign(label=np.roll(FRAME["label"], 1))

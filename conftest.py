@@ -27,6 +27,9 @@ def pytest_collection_modifyitems(items):
 
     Tests that share a server name a group of their own. They are the slowest, and go first.
     """
+    for item in items:
+        if item.name.endswith(".score_spark_frame"):  # its example, which takes the running session
+            item.add_marker(pytest.mark.xdist_group("spark"))
     items.sort(key=lambda item: item.get_closest_marker("xdist_group") is None)
     for item in items:
         if item.get_closest_marker("xdist_group") is None:
@@ -53,6 +56,12 @@ def spark():
     settings["spark.master"] = "local[1]"  # one Python worker, which is still a process of its own
     with servers.spark(**settings) as session:
         yield session
+
+
+@pytest.fixture(autouse=True)
+def _spark_for_an_example(request):
+    if request.node.name.endswith(".score_spark_frame"):
+        request.getfixturevalue("spark")
 
 
 @pytest.fixture(scope="session")
