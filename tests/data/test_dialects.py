@@ -3,6 +3,8 @@
 import pytest
 import sqlalchemy as sa
 
+from gx_label_noise.data import statements
+
 QUOTES = {
     "postgresql": '""',
     "sqlite": '""',
