@@ -200,7 +200,9 @@ def apply(**given: Any) -> int:
     """Write a copy of FILE with a review's rows relabelled or dropped."""
     pass
 
-    return apply(**given)
+    from gx_label_noise.cli import work
+
+    return work.apply(**given)
 
 
 def run(arguments: list[str] | None = None) -> int:

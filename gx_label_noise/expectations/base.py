@@ -183,7 +183,7 @@ class RateExpectation(AuditExpectation, ABC, options=("scores", "segments")):
     def _report(self, checked: Check, shape: ResultShape) -> Json:
         rates, audit = checked.result.rates, checked.audit
         assert rates
-        worst_rows = shape.worst_rows(audit.rated.suspects, audit.table)
+        worst_rows = shape.worst_rows(audit.rated.suspects, audit.sample)
         observed = max((part.estimate for part in rates.parts), default=rates.noise_rate.estimate)
         return aggregate(observed, replace(checked.result, worst_rows=worst_rows))
 

@@ -137,7 +137,7 @@ class ExpectColumnLabelNoiseToNotRise(ReferenceExpectation, options=("segments",
     def _report(self, checked: Check, shape: ResultShape) -> Json:
         result, audit = checked.result, checked.audit
         assert result.doubt
-        worst_rows = shape.worst_rows(audit.rated.suspects, audit.table)
+        worst_rows = shape.worst_rows(audit.rated.suspects, audit.sample)
         return aggregate(result.doubt.level or 0, replace(result, worst_rows=worst_rows))
 
     @classmethod

@@ -104,7 +104,10 @@ def test_small_batches_get_wide_intervals_and_few_false_alarms(model):
     assert judged(LATER[LATER["label"] == "cat"][:30], model).verdict(0.05)
     batches = (LATER[start : start + 50] for start in range(0, 2000, 50))
     assert sum(not judged(batch, model).verdict(0.05, "low") for batch in batches) <= 1
-    widths = [np.ptp(judged(LATER[:size], model).noise_rate[1:3]) for size in (10, 100, 1000)]
+    widths = [
+        rate.high - rate.low
+        for rate in (judged(LATER[:n], model).noise_rate for n in (10, 100, 1000))
+    ]
     assert widths[0] > 3 * widths[1] > 3 * widths[2]
 
 

@@ -109,7 +109,9 @@ def test_labels_and_probabilities_alone_are_checked_unless_in_sample(rng):
     chance = 1 / (1 + np.exp(3 - 6 * truth + rng.normal(size=600)))
     frame = pd.DataFrame({"label": truth ^ (np.arange(600) < 72), "p": chance, "q": 1 - chance})
     options = {"probability_columns": {True: "p", False: "q"}}
-    assert audit_labels(frame, "label", **options).noise_rate[0] == pytest.approx(0.12, abs=0.02)
+    assert audit_labels(frame, "label", **options).noise_rate.estimate == pytest.approx(
+        0.12, abs=0.02
+    )
     seen = frame.assign(p=0.2 + 0.6 * frame["label"], q=0.8 - 0.6 * frame["label"])
     assert audit_labels(seen, "label", **options).verdict(0.05).outcome == "unchecked"
     with pytest.raises(LabelAuditError, match="must be a dict"):

@@ -255,7 +255,7 @@ def test_sigterm_leaves_no_partial_file(tmp_path):
     script = """
 import os, signal, time
 from gx_label_noise.cli import commands
-from gx_label_noise.io.output import Output
+from gx_label_noise.data.output import Output
 
 def stopped_while_writing():
     with Output("copy.csv", None).replacing() as scratch:

@@ -156,7 +156,7 @@ def test_a_spot_check_shows_images_and_no_other_file(tmp_path, monkeypatch):
 
 
 def test_images_shrink_to_the_size_that_a_page_may_have(tmp_path, rng, monkeypatch):
-    monkeypatch.setattr(images, "MAX_PAGE_BYTES", 200_000)
+    monkeypatch.setattr("gx_label_noise.review.page.MAX_PAGE_BYTES", 200_000)
     noise = [Image.fromarray(rng.integers(0, 255, (400, 400, 3), np.uint8)) for _ in range(10)]
     frame = pd.DataFrame({"image": pd.Series(noise, dtype=object), "label": ["a", "b"] * 5})
     draw_spot_check(frame, "label", tmp_path / "spot.html")

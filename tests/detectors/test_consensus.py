@@ -68,7 +68,7 @@ def test_unrelated_features_give_cannot_tell(rows, features):
     found = ConsensusDetector().fit(
         generator.normal(size=(rows, features)), generator.integers(0, 3, rows)
     )
-    assert found.noise_rate_[1:] == (0, 1, False)
+    assert (found.noise_rate_.low, found.noise_rate_.high, found.noise_rate_.known) == (0, 1, False)
     assert np.isfinite([found.noise_rate_.estimate, *found.scores_]).all()
     assert not found.suspect_.any()
 

@@ -195,5 +195,5 @@ print([r.result["observed_value"] for s in run.run_results.values() for r in s.r
 
 
 def test_the_detectors_and_the_audit_load_no_gx():
-    script = "import sys, gx_label_noise.api.audit; sys.exit('great_expectations' in sys.modules)"
+    script = "import sys, gx_label_noise.audit.audit; sys.exit('great_expectations' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

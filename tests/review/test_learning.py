@@ -32,7 +32,6 @@ def audit():
 
 def test_the_ceiling_sees_what_the_estimate_cannot(audit):
     rate = audit.noise_rate
-    assert len(rate) == 4
     assert rate.estimate < 0.05 < WRONG.mean() < rate.ceiling
     assert (audit.rows["status"][WRONG] == "trusted").mean() < 0.1
     assert (audit.class_rates["ceiling"] > 0.1).all()
