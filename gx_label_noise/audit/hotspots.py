@@ -88,8 +88,7 @@ def find_hotspots(training: TrainingRows, guess: QuickGuess, fit: Fit) -> list[S
         without = {column.name, *records}
         partitions = list(partitions_of(training, column))
         spot = hottest(partitions, [guess.contradicts(without), fit.losses > 0.5], n_tests)
-        signs = [has_commonest_label, *guess.signs_of_an_accident(without)]
-        if spot := stronger(spot, hottest(partitions, signs, n_tests, whole=True)):
+        if spot := stronger(spot, hottest(partitions, [has_commonest_label], n_tests, whole=True)):
             tolerance = (
                 LIKELY
                 if column.name in records
@@ -106,13 +105,7 @@ def find_hotspots(training: TrainingRows, guess: QuickGuess, fit: Fit) -> list[S
             raised.append((spot, gap.names, gap.tolerance))
 
     raised.sort(key=lambda each: (-each[2], -round(each[0].strength, 6)))
-    return defaults[:_MOST_TESTS] + [
-        each
-        for each in _merged(raised, records, training)[:_MOST_TESTS]
-        if each.tolerance == LIKELY
-        or each.at_most
-        or guess.may_hide_errors(each.columns, each.rows)  # type: ignore[arg-type]
-    ]
+    return defaults[:_MOST_TESTS] + _merged(raised, records, training)[:_MOST_TESTS]
 
 
 def _is_a_record(training: TrainingRows, column: Column) -> bool:
@@ -138,7 +131,7 @@ def _tolerance(
         _LEANING_MIX if has_a_default else _SAME_MIX
     ):
         return None
-    if is_a_source and not guess.shifts_by_category:
+    if is_a_source and not training.layout.kind.shifts_by_category:
         return POSSIBLE
     if has_a_default:
         return LIKELY
@@ -388,7 +381,7 @@ def _scan(partition: Partition, contradicted: Array, n_tests: int, whole: bool) 
         return None
 
     here, elsewhere = contradicted[rows].mean(), contradicted[~rows].mean()
-    seen = "share one value or one unit" if whole else "disagree with the other features"
+    seen = "share one value" if whole else "disagree with the other features"
     sentence = (
         f"Where {partition.describe(cells)}, {here:.0%} of the labels {seen}; "
         f"elsewhere {elsewhere:.0%} do."

@@ -19,6 +19,7 @@ from gx_label_noise.features.roles import WIDE_ROLES
 from gx_label_noise.features.training import Inputs, TrainingRows
 from gx_label_noise.findings import Finding, Reading
 from gx_label_noise.kinds.base import Settings
+from gx_label_noise.kinds.guess import QuickGuess
 from gx_label_noise.kinds.judge import Fit, Judge
 from gx_label_noise.naming import option
 from gx_label_noise.options import Options
@@ -158,7 +159,7 @@ def _reads_media(sample: Sample, training: TrainingRows) -> bool:
     others = [column.name for column in training.features if column.name not in media]
     if not media or not others:
         return bool(media)
-    guess = training.once(sample.kind.quick_guess)
+    guess = training.once(QuickGuess)
     return guess.loss(without=others) < guess.loss(without=media)
 
 

@@ -20,7 +20,7 @@ from gx_label_noise.detectors.rates import NoiseRate
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.findings import Finding, Reading
 from gx_label_noise.kinds.class_leaks import suspect_probabilities
-from gx_label_noise.kinds.guess import UNLIKELY, Suspicion
+from gx_label_noise.kinds.guess import UNLIKELY, QuickGuess, Suspicion
 from gx_label_noise.kinds.judge import Fit
 from gx_label_noise.naming import option, setting
 from gx_label_noise.wording import agreeing, name_some, percent
@@ -121,7 +121,7 @@ def _suspicions(sample: Sample, screening: Screening) -> Iterator[Suspicion]:
 
     training = training.without(screening.left_out)
     fit = sample.fit_without([*screening.left_out, *sample.training.probabilities])
-    yield from find_hotspots(training, training.once(kind.quick_guess), fit)
+    yield from find_hotspots(training, training.once(QuickGuess), fit)
     if alike := find_alike_rows(training, sample.n_jobs):
         _test_alike_rows(sample, screening, alike)
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
 
 from gx_label_noise.data.classes import Classes
 from gx_label_noise.data.keys import hash_text
@@ -129,13 +128,6 @@ class TrainingRows:
         matrix = as_matrix(self.encoder.select(self.matrix, self.spans))
         features = self.inputs.features(self.rows, matrix)
         return features if self.groups is None else features._replace(groups=self.groups)
-
-    @cached_property
-    def ranked(self) -> Array:
-        """`matrix` as normal scores of its ranks, so that a straight line can follow any rising curve."""
-        return np.asarray(
-            special.ndtri(stats.rankdata(self.matrix.round(9), axis=0) / (len(self) + 1))
-        )
 
     def values(self, name: Hashable) -> pd.Series:
         return plain(self.rows[name])

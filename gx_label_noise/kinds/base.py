@@ -60,6 +60,7 @@ class Kind(ABC):
         parses_numbers: Whether a file's cells are read as numbers, with their decimal mark.
         unwraps_lists: Whether a file's list of one value stands for that value.
         suggests_estimates: Whether a suggested label is an estimate, and so seldom exactly right.
+        shifts_by_category: Whether one real category often moves all its labels, as a brand moves prices.
         studio_control: The type of Label Studio's control for it.
     """
 
@@ -68,6 +69,7 @@ class Kind(ABC):
     parses_numbers: ClassVar[bool] = False
     unwraps_lists: ClassVar[bool] = False
     suggests_estimates: ClassVar[bool] = False
+    shifts_by_category: ClassVar[bool] = False
     studio_control: ClassVar[str] = "choices"
 
     # Reading and spelling
@@ -143,8 +145,9 @@ class Kind(ABC):
     @abstractmethod
     def fit(training: TrainingRows, settings: Settings) -> Fit: ...
 
-    @abstractmethod
-    def quick_guess(self, training: TrainingRows) -> QuickGuess: ...
+    def targets(self, training: TrainingRows) -> Array | None:
+        """(rows, targets) numbers that stand for the labels in a `QuickGuess`. Classes need none."""
+        return None
 
     @abstractmethod
     def find_copies(self, training: TrainingRows) -> list[Hashable]:
@@ -156,7 +159,7 @@ class Kind(ABC):
 
     def find_leaks(self, training: TrainingRows) -> Iterable[Suspicion]:
         """Columns that may have been computed from the label, the likeliest first."""
-        return islice(training.once(self.quick_guess).leaks(), 2)
+        return islice(training.once(QuickGuess).leaks(), 2)
 
     @abstractmethod
     def entry(self, source: Source, label: Hashable) -> Entry:

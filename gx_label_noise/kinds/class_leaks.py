@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, special
+from scipy import special
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -18,7 +18,7 @@ from gx_label_noise.data.values import as_text, kind_of
 from gx_label_noise.detectors.arrays import Array, count_matrix, count_table, differ_by_chance
 from gx_label_noise.features.roles import WIDE_ROLES, Column, beginnings
 from gx_label_noise.features.training import TrainingRows
-from gx_label_noise.kinds.guess import EVEN, LIKELY, POSSIBLE, ClassGuess, Suspicion
+from gx_label_noise.kinds.guess import EVEN, LIKELY, POSSIBLE, QuickGuess, Suspicion
 from gx_label_noise.wording import name_some
 
 _SEARCHED_ROWS = 4000
@@ -83,7 +83,7 @@ def find_class_leaks(training: TrainingRows) -> Iterator[Suspicion]:
 
 
 def _others_contradict(training: TrainingRows, names: list[Hashable]) -> bool:
-    chances = training.once(ClassGuess).probabilities(names)
+    chances = training.once(QuickGuess).chances(names)
     own = chances[np.arange(len(chances)), training.codes]
     return bool(np.mean(own < _CONTRADICTED_ODDS * chances.max(axis=1)) >= _WORTH_A_FIT)
 
@@ -174,14 +174,10 @@ def _guess_from(training: TrainingRows, codes: Array, column: Column) -> tuple[A
     guess = np.full(len(codes), _NOT_TRIED)
     if column.role in WIDE_ROLES:
         # A lone text or embedding is meant to predict the label.
-        if len(training.features) > 1 and span.stop - span.start <= _SEARCHED_ROWS / 2:
-            tried = slice(_SEARCHED_ROWS)
-            # A text's later axes can each fit a pair of rows, which drowns what its first ones say.
-            block = training.matrix[tried, span]
-            guesses = (
-                _linear_guess(part, codes[tried]) for part in (block, block[:, : codes.max() + 2])
-            )
-            guess[tried] = max(guesses, key=lambda found: np.sum(found == codes[tried]))
+        if others := training.spans.keys() - {column.name}:
+            alone = training.first(_SEARCHED_ROWS).without(others)
+            groups = QuickGuess(alone).guessed_groups(())
+            guess[: len(alone)] = np.unique(codes[: len(alone)])[groups]
         return guess, False
     present = ~training.blanks.get(column.name, np.zeros(len(codes), bool))
     if not present.any():
@@ -250,16 +246,6 @@ def _marks_a_class(training: TrainingRows, codes: Array, name: Hashable) -> bool
     return False
 
 
-def _linear_guess(block: Array, codes: Array) -> Array:
-    """Leave-one-out ridge regression."""
-    design = np.column_stack([block / (block.std() or 1), np.ones(len(block))])
-    solved = linalg.solve(design.T @ design + np.eye(design.shape[1]), design.T, assume_a="pos")
-    leverage = np.einsum("ij,ji->i", design, solved)[:, None]
-    target = np.eye(codes.max() + 1)[codes]
-    held_out = (design @ (solved @ target) - leverage * target) / (1 - leverage)
-    return np.asarray(held_out.argmax(axis=1))
-
-
 def _agreement(guess: Array, codes: Array) -> tuple[float, float]:
     """The share of the commonest-class guess's errors that are removed, and the best class's F1."""
     tried = guess >= 0
@@ -281,7 +267,7 @@ def find_joint_leak(training: TrainingRows) -> tuple[list[Hashable], bool]:
     if len(training.codes) < _LEAST_ROWS or len(training.features) < 3:
         return [], False
     narrow = [c.name for c in training.features if c.role not in (*WIDE_ROLES, "date")]
-    ranked = training.once(ClassGuess).by_importance(narrow)
+    ranked = training.once(QuickGuess).by_importance(narrow)
     most_levels = 2 * (training.codes.max() + 1) + 6
     discrete = [
         name

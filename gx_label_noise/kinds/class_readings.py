@@ -12,7 +12,7 @@ from gx_label_noise.detectors.rates import NoiseRate
 from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.findings import AMBIGUOUS_ROWS, Reading, unchecked_rows
 from gx_label_noise.kinds.class_leaks import errors_removed, guess_by_columns
-from gx_label_noise.kinds.guess import ClassGuess
+from gx_label_noise.kinds.guess import QuickGuess
 from gx_label_noise.wording import name_some, percent
 
 _LEAST_NOTED_RATE = 0.005
@@ -89,7 +89,7 @@ def read_sole_predictors(
 
 def _find_sole_predictors(training: TrainingRows, disagrees: Array) -> list[Hashable]:
     """Up to three columns of few values that hold all the signal. `disagrees` is where a fit doubts a label."""
-    codes, guess = training.codes, training.once(ClassGuess)
+    codes, guess = training.codes, training.once(QuickGuess)
     by_model = max(errors_removed(guess.contradicts(()), codes), errors_removed(disagrees, codes))
     candidates = guess.by_importance(training.levels)[:_MOST_TRIED]
 

@@ -28,7 +28,7 @@ from gx_label_noise.findings import Finding
 from gx_label_noise.kinds.base import Entry, Kind
 from gx_label_noise.kinds.class_judge import fit_classes, n_rows_in
 from gx_label_noise.kinds.class_leaks import find_class_leaks, find_giveaways
-from gx_label_noise.kinds.guess import ClassGuess, QuickGuess, Suspicion
+from gx_label_noise.kinds.guess import Suspicion
 from gx_label_noise.results.sections import MappedRow
 from gx_label_noise.wording import name_some, spell
 
@@ -100,9 +100,6 @@ class ClassKind(Kind):
         return values.astype(labels.dtype)
 
     fit = staticmethod(fit_classes)
-
-    def quick_guess(self, training: TrainingRows) -> QuickGuess:
-        return training.once(ClassGuess)
 
     def find_copies(self, training: TrainingRows) -> list[Hashable]:
         return training.once(find_giveaways).copies

@@ -13,9 +13,9 @@ from gx_label_noise.data.labels import numbers_in
 from gx_label_noise.data.source import Source
 from gx_label_noise.data.values import as_numbers
 from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.numbers.start import normal_scores
 from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.kinds.base import Entry, Kind
-from gx_label_noise.kinds.guess import NumberGuess, QuickGuess
 from gx_label_noise.kinds.number_judge import fit_numbers
 from gx_label_noise.results.sections import MappedRow
 from gx_label_noise.wording import spell
@@ -31,6 +31,7 @@ class NumberKind(Kind):
     task = "number"
     parses_numbers = True
     suggests_estimates = True
+    shifts_by_category = True
     studio_control = "number"
 
     def texts(self, labels: pd.Series) -> Array:
@@ -66,8 +67,8 @@ class NumberKind(Kind):
 
     fit = staticmethod(fit_numbers)
 
-    def quick_guess(self, training: TrainingRows) -> QuickGuess:
-        return NumberGuess(training, numbers_in(training.labels))
+    def targets(self, training: TrainingRows) -> Array:
+        return normal_scores(numbers_in(training.labels))[:, None]
 
     def find_copies(self, training: TrainingRows) -> list[Hashable]:
         """Columns that rise and fall exactly with the label, as its logarithm does."""

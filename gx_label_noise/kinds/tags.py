@@ -20,7 +20,6 @@ from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.kinds.base import Entry, Kind
-from gx_label_noise.kinds.guess import LinearGuess, QuickGuess
 from gx_label_noise.kinds.tag_judge import Vocabulary, cells_in, fit_tags
 from gx_label_noise.naming import option, setting
 from gx_label_noise.wording import SEQUENCES, name_some, spell
@@ -235,12 +234,9 @@ class TagKind(Kind):
 
     fit = staticmethod(fit_tags)
 
-    def quick_guess(self, training: TrainingRows) -> QuickGuess:
-        return LinearGuess(training, self._matrix(training) * 1.0)
-
     def find_copies(self, training: TrainingRows) -> list[Hashable]:
         """Columns of a few values that settle some tag in every row, or the number of tags."""
-        given = self._matrix(training)
+        given = self.targets(training)
         is_common = np.minimum(given.sum(axis=0), (~given).sum(axis=0)) >= _LEAST_TAGGED_ROWS
         n_tags = pd.Series(map(len, cells_in(training.labels, self)))
         settled = pd.DataFrame(given[:, is_common])
@@ -253,7 +249,7 @@ class TagKind(Kind):
             and (settled.groupby(cell).nunique() == 1).all().any()
         ]
 
-    def _matrix(self, training: TrainingRows) -> Array:
+    def targets(self, training: TrainingRows) -> Array:
         cells = cells_in(training.labels, self)
         return Vocabulary.of(training.layout.label, cells).matrix(cells)
 

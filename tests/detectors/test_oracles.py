@@ -8,6 +8,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import Ridge
 from sklearn.tree import DecisionTreeClassifier
 
+from gx_label_noise import audit_labels
 from gx_label_noise.detectors.learners.forest import add_votes
 from gx_label_noise.detectors.learners.growing import ENTROPY, GINI, VARIANCE, Columns, Rule, grow
 from gx_label_noise.detectors.learners.ridge import LinearView, Projection
@@ -16,7 +17,7 @@ from gx_label_noise.detectors.numbers.mixture import Mixture, Scale
 from gx_label_noise.detectors.numbers.regression import Expected
 from gx_label_noise.detectors.tags.lists import ListLikelihood
 from gx_label_noise.detectors.tags.weights import TagLikelihood
-from gx_label_noise.kinds.guess import Discriminant
+from gx_label_noise.kinds.guess import QuickGuess
 from tests.support import blobs
 
 
@@ -110,16 +111,14 @@ def test_held_out_ridge_predictions_equal_refitting_without_the_unit(grouped, we
         np.testing.assert_allclose(held_out[~kept], refit.predict(X[~kept]) + mean, atol=1e-9)
 
 
-@pytest.mark.parametrize("left_out", [[], ["a"], ["b", "c"]])
-def test_leaving_columns_out_of_the_discriminant_equals_fitting_without_them(left_out):
-    X, codes, _ = blobs(600, 3, apart=2, features=6, shares=[0.5, 0.3, 0.2])
-    spans = {"a": slice(0, 2), "b": slice(2, 3), "c": slice(3, 4), "d": slice(4, 6)}
-    rest = np.hstack([X[:, span] for name, span in spans.items() if name not in left_out])
-    expected = LinearDiscriminantAnalysis().fit(rest, codes).predict_proba(rest)
-    # Ours has a small ridge, which scikit-learn's lacks.
-    np.testing.assert_allclose(
-        Discriminant(X, codes, spans).probabilities(left_out), expected, atol=0.02
-    )
+@pytest.mark.parametrize("left_out", [[], ["x0"], ["x2", "x3"]])
+def test_leaving_columns_out_of_the_quick_guess_equals_a_discriminant_without_them(left_out):
+    X, codes, _ = blobs(3000, 3, apart=2, features=6, shares=[0.5, 0.3, 0.2])
+    training = audit_labels(pd.DataFrame(X).add_prefix("x").assign(y=codes), "y").sample.training
+    rest = training.rows.drop(columns=["y", *left_out])
+    expected = LinearDiscriminantAnalysis().fit(rest, training.labels).predict_proba(rest)
+    # Ours has a small ridge and holds each row out, which scikit-learn's does not.
+    np.testing.assert_allclose(QuickGuess(training).chances(left_out), expected, atol=0.03)
 
 
 def test_the_tag_gradient_is_the_slope_of_the_loss(rng):
