@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping
 from importlib import import_module
 from numbers import Integral, Real
 from types import ModuleType
-from typing import NamedTuple
 
 from gx_label_noise.naming import option, without_secrets
 
@@ -60,17 +59,13 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
         ) from error
 
 
-class Failure(NamedTuple):
-    code: str
-    message: str
-
-
-def explained(error: Exception) -> Failure:
+def explained(error: Exception) -> LabelAuditError:
+    """Whatever goes wrong, the reason is a message and never a traceback."""
     if isinstance(error, LabelAuditError):
-        return Failure(error.code, str(error))
+        return error
     if isinstance(error, OSError):
-        return Failure("bad_input", without_secrets(str(error)))
+        return LabelAuditError(str(error))
     if isinstance(error, MemoryError):
         advice = "Lower --max-fit-rows, or name fewer features."
-        return Failure("too_large", f"There is not enough memory. {advice}")
-    return Failure("internal_error", without_secrets(f"An internal error occurred: {error!r}"))
+        return LabelAuditError(f"There is not enough memory. {advice}", "too_large")
+    return LabelAuditError(f"An internal error occurred: {error!r}", "internal_error")

@@ -198,6 +198,14 @@ class Options:
                 elif how.kind in DICT_KINDS:
                     object.__setattr__(self, each.name, deepcopy(dict(value)))
 
+    @property
+    def fit_params(self) -> dict[str, Any]:
+        """What the default method's fit takes: the seed and the threads, and any of the user's parameters."""
+        given = self.method_params if self.method == Options.method else None
+        params = {"random_state": self.random_state, "n_jobs": self.n_jobs, **(given or {})}
+        unused = ("threshold", *["classifier"] * (params.get("classifier") is None))
+        return {name: value for name, value in params.items() if name not in unused}
+
 
 @dataclass(frozen=True)
 class Limits:

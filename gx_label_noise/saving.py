@@ -4,19 +4,13 @@ Those names are the format. An attribute may be renamed freely, as long as its n
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 Class = TypeVar("Class", bound=type)
 
 
-class SavedType(NamedTuple):
-    """A class, and for each of its fields in the file, the attribute that holds it."""
-
-    cls: type
-    attributes: dict[str, str]
-
-
-SAVED_TYPES: dict[str, SavedType] = {}
+SAVED_TYPES: dict[str, tuple[type, dict[str, str]]] = {}
+"""By its name in the file: a class, and for each of its fields there, the attribute that holds it."""
 
 
 def saved(type_name: str, *fields: str, **attribute_of_field: str) -> Callable[[Class], Class]:
@@ -27,7 +21,7 @@ def saved(type_name: str, *fields: str, **attribute_of_field: str) -> Callable[[
 
     def register(cls: Class) -> Class:
         attributes = {field: field for field in fields} | attribute_of_field
-        SAVED_TYPES[type_name] = SavedType(cls, attributes)
+        SAVED_TYPES[type_name] = cls, attributes
         return cls
 
     return register

@@ -5,7 +5,6 @@ closeness shows them. The detectors find small families of copies by themselves.
 """
 
 from collections.abc import Hashable, Iterator
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -33,13 +32,8 @@ _NEIGHBOURS = 6
 """Enough to link the rows of a family, and fewer than any family that the detectors miss."""
 
 
-class AlikeRows(NamedTuple):
-    """`groups` numbers each row's group. `columns` are the features that show it, and `step` names it."""
-
-    groups: Array
-    columns: list[Hashable]
-    sentence: str
-    step: str | None = None
+AlikeRows = tuple[Array, list[Hashable], str, str | None]
+"""Each row's group, the features that show it, a sentence on it, and the step by which a user names it."""
 
 
 def find_alike_rows(training: TrainingRows, n_jobs: int | None) -> AlikeRows | None:
@@ -49,9 +43,7 @@ def find_alike_rows(training: TrainingRows, n_jobs: int | None) -> AlikeRows | N
     labels = training.codes
     least = max(_LEAST_GROUPS, _GROUPS_PER_CLASS * len(training.census.class_counts))
     candidates = _groupings(training, labels, n_jobs)
-    return next(
-        (each for each in candidates if _share_their_labels(each.groups, labels, least)), None
-    )
+    return next((each for each in candidates if _share_their_labels(each[0], labels, least)), None)
 
 
 def _groupings(training: TrainingRows, labels: Array, n_jobs: int | None) -> Iterator[AlikeRows]:
@@ -63,7 +55,7 @@ def _groupings(training: TrainingRows, labels: Array, n_jobs: int | None) -> Ite
             sentence = f"Rows with the same {name_some([name])} have the same label."
             step = f"If they belong together, add {setting('group_column', name)}."
             groups = pd.factorize(as_text(values), sort=True)[0]
-            yield AlikeRows(groups, [name] * (name in narrow), sentence, step)
+            yield groups, [name] * (name in narrow), sentence, step
 
     for column in features:
         if is_a_time(training, column):
@@ -72,10 +64,10 @@ def _groupings(training: TrainingRows, labels: Array, n_jobs: int | None) -> Ite
                 f"Rows that follow each other in {name_some([column.name])} have the same label."
             )
             if (runs := _runs(times, labels)) is not None:
-                yield AlikeRows(runs, [column.name], sentence)
+                yield runs, [column.name], sentence, None
 
     sentence = "The rows lie in many tight clusters, each with one label."
-    yield AlikeRows(_clusters(training, n_jobs), [], sentence)
+    yield _clusters(training, n_jobs), [], sentence, None
 
 
 def _share_their_labels(groups: Array, labels: Array, least_groups: int) -> bool:

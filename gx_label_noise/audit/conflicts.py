@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import compress
 from operator import add
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -89,11 +89,11 @@ class ConflictSearch:
 
     @property
     def findings(self) -> list[Finding]:
-        found = [blank_rows_finding(self.n_blank)] if self.n_blank else []
+        members = [blank_rows_finding(self.n_blank)] if self.n_blank else []
         if len(self.rows) < self.n_rows:
             message = f"Only {len(self.rows):,} of the conflicting rows are listed."
-            found.append(Finding("list_cut", message))
-        return found
+            members.append(Finding("list_cut", message))
+        return members
 
     def first_rows(self, conflicts: int | None, each: int | None) -> Array:
         """Positions of at most `each` rows of the first `conflicts` conflicts. None is no limit."""
@@ -142,23 +142,17 @@ def _keyed(
     return keyed[(labels != "") & has_any_value(chunk, features)]
 
 
-class _Picked(NamedTuple):
+def _pick(
+    keyed: Any, wanted: Array, columns: list[Any], chunk: pd.DataFrame, _: None
+) -> tuple[Any, ...]:
     """The keys and labels of the rows in listed conflicts, their cells, and a count of all rows compared."""
-
-    keyed: pd.DataFrame
-    cells: pd.DataFrame
-    n_compared: int
-
-
-def _pick(keyed: Any, wanted: Array, columns: list[Any], chunk: pd.DataFrame, _: None) -> _Picked:
     compared = keyed(chunk.reset_index(drop=True))
-    found = compared[look_up(wanted, compared["key"].to_numpy()) >= 0]
-    return _Picked(found, chunk.iloc[found.index][columns], len(compared))
+    picked = compared[look_up(wanted, compared["key"].to_numpy()) >= 0]
+    return picked, chunk.iloc[picked.index][columns], len(compared)
 
 
-def _joined(most: int | None, a: _Picked, b: _Picked) -> _Picked:
-    keyed, cells = stack([a.keyed, b.keyed]), stack([a.cells, b.cells])
-    return _Picked(keyed.iloc[:most], cells.iloc[:most], a.n_compared + b.n_compared)
+def _joined(most: int | None, a: tuple[Any, ...], b: tuple[Any, ...]) -> tuple[Any, ...]:
+    return stack([a[0], b[0]]).iloc[:most], stack([a[1], b[1]]).iloc[:most], a[2] + b[2]
 
 
 def _find_conflicts(
@@ -170,28 +164,31 @@ def _find_conflicts(
     digested = partial(by_content, names=sample.images, folder=sample.origin.folder)
     keyed = partial(_keyed, layout, features, copies, digested)
     in_memory = sample.source.in_memory
-    clashes = sample.source.clashes(keyed, sample.census.n_rows if in_memory else MAX_CONFLICTS)
+    n_conflicts, n_rows, keys = sample.source.clashes(
+        keyed, sample.census.n_rows if in_memory else MAX_CONFLICTS
+    )
     columns = list(dict.fromkeys([layout.label, *layout.ids, *layout.carried]))
-    pick = partial(_pick, keyed, np.sort(clashes.keys), columns)
+    pick = partial(_pick, keyed, np.sort(keys), columns)
     picked = sample.source.fold(pick, partial(_joined, None if in_memory else MAX_LISTED))
     assert picked is not None
-    found, cells = picked.keyed.reset_index(drop=True), picked.cells
+    members, cells, n_compared = picked
+    members = members.reset_index(drop=True)
 
-    number = pd.Index(clashes.keys).get_indexer(found["key"]) + 1
-    agreeing = found.groupby(["key", "label"])["key"].transform("size")
+    number = pd.Index(keys).get_indexer(members["key"]) + 1
+    agreeing = members.groupby(["key", "label"])["key"].transform("size")
     # Of labels that are as common as each other, the first class wins, or else the lowest hash.
     strata = layout.kind.strata(cells[layout.label], sample.census)
-    ranked = found.iloc[np.lexsort([found["label"], strata, -agreeing])].reset_index(names="row")
-    commonest = ranked.groupby("key")["row"].first()[found["key"]].to_numpy()
-    score = 1 - (agreeing / found.groupby("key")["key"].transform("size")).to_numpy(float)
+    ranked = members.iloc[np.lexsort([members["label"], strata, -agreeing])].reset_index(
+        names="row"
+    )
+    commonest = ranked.groupby("key")["row"].first()[members["key"]].to_numpy()
+    score = 1 - (agreeing / members.groupby("key")["key"].transform("size")).to_numpy(float)
     labels, status = cells[layout.label], np.full(len(score), SUSPECT)
     grades = grades_frame(labels, layout.kind, labels.to_numpy(object)[commonest], score, status)
     order = np.lexsort([*(as_text(cells[name]) for name in reversed(layout.ids)), -score, number])
-    rows = Listing(grades, cells, found["key"].to_numpy()).take(order)
-    n_blank = sample.census.n_labelled - picked.n_compared
-    return ConflictSearch(
-        clashes.n_keys, clashes.n_rows, picked.n_compared, n_blank, rows, number[order]
-    )
+    rows = Listing(grades, cells, members["key"].to_numpy()).take(order)
+    n_blank = sample.census.n_labelled - n_compared
+    return ConflictSearch(n_conflicts, n_rows, n_compared, n_blank, rows, number[order])
 
 
 def _find_copies(sample: Sample, left_out: Collection[Hashable]) -> Copies:

@@ -126,7 +126,7 @@ def most_cut_rows(sample: Sample, options: Options) -> Listing:
 
     suspects = np.flatnonzero(found.suspect_)
     suspects = suspects[np.unique(points.origin[suspects], return_index=True)[1]]
-    drawn = sample.encoded.drawn.take(points.origin[suspects])
+    drawn = sample.judgeable.take(points.origin[suspects])
     proposals = classes_of(sample.census).values[present[found.suggested_labels_[suspects]]]
     labels, status = drawn.rows[sample.layout.label], np.full(len(suspects), SUSPECT)
     frame = grades_frame(labels, sample.kind, proposals, found.scores_[suspects], status)

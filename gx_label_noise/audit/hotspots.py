@@ -6,7 +6,7 @@ than elsewhere. A real feature can do that too, by overriding the others. So eac
 says how much the column looks like one about the record, and not about the thing recorded.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,12 +15,15 @@ from scipy import stats
 
 from gx_label_noise.data.layout import a_stretch, some_values
 from gx_label_noise.data.values import as_numbers, as_seconds, as_text
+from gx_label_noise.declaring import as_names
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.features.roles import WIDE_ROLES, Column, is_named_for_the_record
 from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.kinds.guess import LIKELY, POSSIBLE, UNLIKELY, QuickGuess, Suspicion
 from gx_label_noise.kinds.judge import Fit
 from gx_label_noise.wording import agreeing, name_some, percent, spell
+
+_KIND = "uneven_errors"
 
 _EPOCHS = ((1e9, 2.2e9), (1e12, 2.2e12))
 """Seconds and milliseconds since 1970, from 2001 to 2039."""
@@ -58,20 +61,6 @@ _MOST_TESTS = 3
 """Each test costs a fit."""
 
 
-class Spot(NamedTuple):
-    """`gap` is the share of its labels that are contradicted, less that share elsewhere.
-
-    Attributes:
-        quoted: For a report alone, as it quotes cells.
-    """
-
-    rows: Array
-    gap: float
-    strength: float
-    sentence: str
-    quoted: str | None
-
-
 def find_hotspots(training: TrainingRows, guess: QuickGuess, fit: Fit) -> list[Suspicion]:
     """The likeliest first. `fit` has every column of `training`."""
     records = [column.name for column in training.features if _is_a_record(training, column)]
@@ -80,31 +69,35 @@ def find_hotspots(training: TrainingRows, guess: QuickGuess, fit: Fit) -> list[S
     scanned = {*records, *training.levels, *measurements[:_MOST_MEASUREMENTS]}
     gaps = _gaps(training)
     n_tests, raised = len(scanned) + len(gaps), []
-    labels = training.codes
-    has_commonest_label = labels == np.bincount(labels).argmax()
+    has_commonest_label = training.codes == np.bincount(training.codes).argmax()
 
     for column in (column for column in training.features if column.name in scanned):
         # One record column can stand in for another, so none may help the guess.
         without = {column.name, *records}
-        partitions = list(partitions_of(training, column))
-        spot = hottest(partitions, [guess.contradicts(without), fit.losses > 0.5], n_tests)
-        if spot := stronger(spot, hottest(partitions, [has_commonest_label], n_tests, whole=True)):
+        marks = [guess.contradicts(without), fit.losses > 0.5]
+        if spot := _hottest(
+            list(_partitions_of(training, column)), marks, n_tests, has_commonest_label
+        ):
             tolerance = (
                 LIKELY
                 if column.name in records
                 else _tolerance(training, column, spot, guess, without)
             )
             if tolerance is not None:
-                raised.append((spot, [column.name], tolerance))
+                raised.append(spot._replace(columns=(column.name,), tolerance=tolerance))
     defaults = []
     for gap in gaps:
-        partition = Partition(np.where(gap.rows, 0, -1), lambda _, gap=gap: gap.where)  # type: ignore[misc]
-        if _may_be_a_default(training, gap, guess, labels):
-            defaults.append(gap.as_a_default())
-        elif spot := hottest([partition], [guess.contradicts({*gap.names, *records})], n_tests):
-            raised.append((spot, gap.names, gap.tolerance))
+        where = f"{name_some(gap.columns)} {agreeing(len(gap.columns), 'is', 'are')} {gap.sentence}"
+        partition = Partition(np.where(gap.rows, 0, -1), lambda _, where=where: where)  # type: ignore[misc]
+        if _may_be_a_default(training, gap, guess):
+            sentence = (
+                f"In {percent(gap.rows.mean())} of the rows {where}, and they all have one label."
+            )
+            defaults.append(gap._replace(sentence=sentence, at_most=float(gap.rows.mean())))
+        elif spot := _hottest([partition], [guess.contradicts({*gap.columns, *records})], n_tests):
+            raised.append(spot._replace(columns=gap.columns, tolerance=gap.tolerance))
 
-    raised.sort(key=lambda each: (-each[2], -round(each[0].strength, 6)))
+    raised.sort(key=lambda spot: (-spot.tolerance, -round(spot.strength, 6)))
     return defaults[:_MOST_TESTS] + _merged(raised, records, training)[:_MOST_TESTS]
 
 
@@ -122,7 +115,11 @@ def is_a_time(training: TrainingRows, column: Column) -> bool:
 
 
 def _tolerance(
-    training: TrainingRows, column: Column, spot: Spot, guess: QuickGuess, without: set[Hashable]
+    training: TrainingRows,
+    column: Column,
+    spot: Suspicion,
+    guess: QuickGuess,
+    without: set[Hashable],
 ) -> float | None:
     """By the column's values alone. None if it is plainly about the thing recorded."""
     is_a_source = _has_many_levels(training, column.name)
@@ -143,7 +140,7 @@ def _tolerance(
 def _has_many_levels(training: TrainingRows, name: Hashable) -> bool:
     is_a_category = any(c.name == name and c.role == "category" for c in training.features)
     levels = training.levels.get(name)
-    return is_a_category and levels is not None and len(levels.names) >= _MANY_LEVELS
+    return is_a_category and levels is not None and len(levels[1]) >= _MANY_LEVELS
 
 
 def _have_one_label(training: TrainingRows, rows: Array, least: float = _ONE_LABEL) -> bool:
@@ -161,91 +158,59 @@ def _mix_gap(groups: Array, rows: Array, most_by_chance: float = 1.0) -> float:
 
 
 def _merged(
-    raised: list[tuple[Spot, list[Hashable], float]],
-    records: list[Hashable],
-    training: TrainingRows,
+    raised: list[Suspicion], records: list[Hashable], training: TrainingRows
 ) -> list[Suspicion]:
     """One suspicion for each cause. Of those that look like real features, only the strongest."""
     suspicions: list[Suspicion] = []
-    for spot, names, tolerance in raised:
+    for spot in raised:
         for place, other in enumerate(suspicions):
-            assert other.rows is not None
             if np.sum(spot.rows & other.rows) >= _SAME_SPOT * np.sum(spot.rows | other.rows):
                 suspicions[place] = other._replace(
-                    columns=tuple(dict.fromkeys([*other.columns, *names]))
+                    columns=as_names([*other.columns, *spot.columns])
                 )
                 break
         else:
-            if tolerance > UNLIKELY or all(other.tolerance > UNLIKELY for other in suspicions):
-                suspicion = _suspicion(spot, names, tolerance, names[0] in records)
-                is_a_source = _marks_a_source(training, names[0], spot, records)
-                suspicions.append(suspicion._replace(marks_a_source=is_a_source))
+            if spot.tolerance > UNLIKELY or all(other.tolerance > UNLIKELY for other in suspicions):
+                suspicions.append(_with_doubts(spot, records, training))
     return suspicions
 
 
-def _marks_a_source(
-    training: TrainingRows, name: Hashable, spot: Spot, records: list[Hashable]
-) -> bool:
-    """A time does. Another column may be a real feature that decides the label, but would hardly scramble it."""
-    if any(column.name == name and is_a_time(training, column) for column in training.features):
-        return True
-    may_be_one = name in records or _has_many_levels(training, name)
-    return may_be_one and not _have_one_label(training, spot.rows, _MOSTLY_ONE_LABEL)
-
-
-def _suspicion(spot: Spot, names: list[Hashable], tolerance: float, is_a_record: bool) -> Suspicion:
+def _with_doubts(spot: Suspicion, records: list[Hashable], training: TrainingRows) -> Suspicion:
     """Only a name says for sure that a column has no business predicting the label. A date nearly does."""
-    share, is_glaring = float(spot.rows.mean()), tolerance > UNLIKELY and spot.gap >= _GLARING
-    is_in_doubt = is_named_for_the_record(names[0]) or (is_a_record and is_glaring)
-    return Suspicion(
-        "uneven_errors",
-        tuple(names),
-        spot.sentence,
-        tolerance,
-        spot.rows,
-        spot.gap,
+    name, share = spot.columns[0], float(spot.rows.mean())
+    is_glaring = spot.tolerance > UNLIKELY and spot.gap >= _GLARING
+    is_in_doubt = is_named_for_the_record(name) or (name in records and is_glaring)
+    # A time marks a source. Another column may be a real feature that decides the label, but would hardly scramble it.
+    is_time = any(
+        column.name == name and is_a_time(training, column) for column in training.features
+    )
+    may_be_a_source = name in records or _has_many_levels(training, name)
+    is_scrambled = not _have_one_label(training, spot.rows, _MOSTLY_ONE_LABEL)
+    return spot._replace(
         unverified=share * spot.gap * is_in_doubt,
         at_most=share * (is_glaring or is_in_doubt),
-        quoted=spot.quoted,
+        marks_a_source=is_time or (may_be_a_source and is_scrambled),
     )
 
 
-class _Gap(NamedTuple):
+def _gaps(training: TrainingRows) -> list[Suspicion]:
     """Columns that are blank, or filled in with one value, in the same rows, as those of a failed join are."""
-
-    names: list[Hashable]
-    rows: Array
-    state: str
-    tolerance: float
-
-    @property
-    def where(self) -> str:
-        return f"{name_some(self.names)} {agreeing(len(self.names), 'is', 'are')} {self.state}"
-
-    def as_a_default(self) -> Suspicion:
-        share = float(self.rows.mean())
-        sentence = f"In {percent(share)} of the rows {self.where}, and they all have one label."
-        names = tuple(self.names)
-        return Suspicion("uneven_errors", names, sentence, self.tolerance, self.rows, at_most=share)
-
-
-def _gaps(training: TrainingRows) -> list[_Gap]:
-    alone = [_Gap([name], rows, "blank", LIKELY) for name, rows in training.blanks.items()]
-    gaps: list[_Gap] = []
-    for gap in [*alone, *_filled_in(training)]:
+    blank = [
+        Suspicion(_KIND, (name,), "blank", LIKELY, rows) for name, rows in training.blanks.items()
+    ]
+    gaps: list[Suspicion] = []
+    for gap in [*blank, *_filled_in(training)]:
         for place, other in enumerate(gaps):
-            shared = gap.rows & other.rows
-            if gap.state == other.state and shared.sum() >= _SAME_ROWS * np.sum(
-                gap.rows | other.rows
-            ):
-                gaps[place] = other._replace(names=other.names + gap.names, rows=shared)
+            shared, either = gap.rows & other.rows, gap.rows | other.rows
+            if gap.sentence == other.sentence and shared.sum() >= _SAME_ROWS * either.sum():
+                gaps[place] = other._replace(columns=other.columns + gap.columns, rows=shared)
                 break
         else:
             gaps.append(gap)
     return gaps
 
 
-def _filled_in(training: TrainingRows) -> Iterator[_Gap]:
+def _filled_in(training: TrainingRows) -> Iterator[Suspicion]:
     """Measurements in which many rows have one value and one label, as where blanks were filled with 0."""
     for column in training.features:
         if column.role == "number" and column.name not in training.levels:
@@ -256,20 +221,20 @@ def _filled_in(training: TrainingRows) -> Iterator[_Gap]:
             ):
                 rows = numbers == values[counts.argmax()]
                 if _have_one_label(training, rows, _MOSTLY_ONE_LABEL):
-                    yield _Gap([column.name], rows, "at one value", POSSIBLE)
+                    yield Suspicion(_KIND, (column.name,), "at one value", POSSIBLE, rows)
 
 
-def _may_be_a_default(training: TrainingRows, gap: _Gap, guess: QuickGuess, labels: Array) -> bool:
+def _may_be_a_default(training: TrainingRows, gap: Suspicion, guess: QuickGuess) -> bool:
     """Whether its rows share a label beyond chance, and the other columns are too weak to contradict it."""
     if gap.rows.mean() < _LEAST_FILLED or not _have_one_label(
         training, gap.rows, _MOSTLY_ONE_LABEL
     ):
         return False
-    counts = np.bincount(labels[gap.rows])
-    share = np.mean(labels == counts.argmax())
+    counts = np.bincount(training.codes[gap.rows])
+    share = np.mean(training.codes == counts.argmax())
     if stats.binom.sf(counts.max() - 1, counts.sum(), share) > _BY_CHANCE:
         return False
-    return guess.loss(without=gap.names) > _UNINFORMED * guess.loss(without=list(training.spans))
+    return guess.loss(without=gap.columns) > _UNINFORMED * guess.loss(without=list(training.spans))
 
 
 _BINS = 24
@@ -297,7 +262,7 @@ class Partition(NamedTuple):
     ordered: bool = False
 
 
-def partitions_of(training: TrainingRows, column: Column) -> Iterator[Partition]:
+def _partitions_of(training: TrainingRows, column: Column) -> Iterator[Partition]:
     name, values = column.name, training.values(column.name)
     if name in training.levels:
         yield _by_level(repr(name), *training.levels[name])
@@ -335,23 +300,21 @@ def _by_range(name: Hashable, values: pd.Series) -> Partition:
     return Partition(cell, describe, quote, ordered=True)
 
 
-def hottest(
-    partitions: Iterable[Partition], marks: list[Array], n_tests: int, *, whole: bool = False
-) -> Spot | None:
-    """The strongest spot in any partition, by any of the ways to mark rows.
+def _hottest(
+    partitions: list[Partition], contradicted: list[Array], n_tests: int, alike: Array | None = None
+) -> Suspicion | None:
+    """The strongest spot in any partition, by any of the ways to mark labels that are contradicted.
 
-    The marks are on labels that are contradicted. With `whole` they are on labels that are alike in some
-    way, which means something only if nearly all of a spot has them.
+    Marks on labels that are `alike` mean something only if nearly all of a spot has them.
     """
-    spots = (_scan(each, marked, n_tests, whole) for each in partitions for marked in marks)
-    return stronger(*spots)
-
-
-def stronger(*spots: Spot | None) -> Spot | None:
+    spots = [
+        _scan(each, marks, n_tests, whole=False) for each in partitions for marks in contradicted
+    ]
+    spots += [_scan(each, alike, n_tests, whole=True) for each in partitions if alike is not None]
     return max(filter(None, spots), key=lambda spot: spot.strength, default=None)
 
 
-def _scan(partition: Partition, contradicted: Array, n_tests: int, whole: bool) -> Spot | None:
+def _scan(partition: Partition, contradicted: Array, n_tests: int, whole: bool) -> Suspicion | None:
     """Fisher's exact test on each possible spot."""
     cell, n_rows, total = partition.cell, len(contradicted), contradicted.sum()
     counts = [np.bincount(cell[cell >= 0], marks[cell >= 0]) for marks in (cell >= 0, contradicted)]
@@ -388,4 +351,13 @@ def _scan(partition: Partition, contradicted: Array, n_tests: int, whole: bool) 
     )
     strength = (here - elsewhere) * np.sqrt(rows.sum() * (~rows).sum() / (total * (n_rows - total)))
     quoted = partition.quote and f"Where {partition.describe(cells)}, {partition.quote(cells)}."
-    return Spot(rows, float(here - elsewhere), float(strength), sentence, quoted)
+    return Suspicion(
+        _KIND,
+        (),
+        sentence,
+        UNLIKELY,
+        rows,
+        float(here - elsewhere),
+        quoted=quoted,
+        strength=strength,
+    )

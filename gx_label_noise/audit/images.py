@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from operator import or_
 from pathlib import Path
@@ -24,7 +23,7 @@ from gx_label_noise.findings import Finding
 from gx_label_noise.naming import setting
 from gx_label_noise.wording import name_some, not_assessed
 
-_NAMED = 20
+NAMED_IMAGES = 20
 """The unreadable images that a finding names. `Audit.rows` shows all of them as unassessed."""
 _OUTLINE_SIDE = 12
 """A crop of a twentieth then shifts an image by about half a pixel."""
@@ -40,34 +39,20 @@ def how_to_encode(names: Sequence[Hashable]) -> str:
     )
 
 
-@dataclass(frozen=True)
-class Unreadable:
-    """How many images cannot be read, and the first of them by name, each with its problem."""
+def described_problems(
+    rows: pd.DataFrame, problems: Sequence[tuple[int, Hashable, str]], ids: Sequence[Hashable]
+) -> list[str]:
+    """Each image that cannot be read, by its row's name and in that order."""
+    names = row_names(rows, ids) if problems else []
+    return sorted(f"that of row {names[place]} {problem}" for place, _, problem in problems)
 
-    n_images: int = 0
-    named: tuple[str, ...] = ()
 
-    @classmethod
-    def among(
-        cls,
-        rows: pd.DataFrame,
-        problems: Sequence[tuple[int, Hashable, str]],
-        ids: Sequence[Hashable],
-    ) -> "Unreadable":
-        names = row_names(rows, ids) if problems else []
-        described = [f"that of row {names[place]} {problem}" for place, _, problem in problems]
-        return cls(len(described), tuple(sorted(described)[:_NAMED]))
-
-    def __add__(self, other: "Unreadable") -> "Unreadable":
-        named = sorted(self.named + other.named)[:_NAMED]
-        return Unreadable(self.n_images + other.n_images, tuple(named))
-
-    @property
-    def finding(self) -> Finding:
-        n_more = self.n_images - len(self.named)
-        listed = "; ".join(self.named) + f"; and {n_more:,} more" * bool(n_more)
-        message = f"{not_assessed(self.n_images, 'image', 'that cannot be read')[:-1]}: {listed}."
-        return Finding("unreadable_images", message)
+def on_unreadable_images(n_images: int, named: Sequence[str]) -> Finding:
+    listed = "; ".join(named) + f"; and {n_images - len(named):,} more" * (n_images > len(named))
+    return Finding(
+        "unreadable_images",
+        f"{not_assessed(n_images, 'image', 'that cannot be read')[:-1]}: {listed}.",
+    )
 
 
 def encode_where_they_are(
@@ -94,7 +79,7 @@ def require_some_readable(
     if any(isinstance(each, np.ndarray) for each in results):
         return
     problems = [(at, name, each) for at, each in enumerate(results) if isinstance(each, str)]
-    examples = "; ".join(Unreadable.among(rows, problems, ids).named[:3]) or "every cell is blank"
+    examples = "; ".join(described_problems(rows, problems, ids)[:3]) or "every cell is blank"
     raise LabelAuditError(
         f"No image of column {name!r} can be read: {examples}. A cell holds an image, or the path of a "
         f"file, which starts from {pictures.folder or 'the working folder'} unless it is absolute.",

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,6 @@ from gx_label_noise.errors import LabelAuditError, require_parameters, require_s
 from gx_label_noise.features.roles import WIDE_ROLES
 from gx_label_noise.features.training import Inputs, TrainingRows
 from gx_label_noise.findings import Finding, Reading
-from gx_label_noise.kinds.base import Settings
 from gx_label_noise.kinds.guess import QuickGuess
 from gx_label_noise.kinds.judge import Fit, Judge
 from gx_label_noise.naming import option
@@ -102,19 +100,13 @@ def make_detector(options: Options) -> Detector:
     require_parameters(f"{option('method_params')} for {options.method!r}", given, takes)
     shared = {name: getattr(options, name) for name in _PASSED_ON if name in takes}
     detector.set_params(**{**shared, **given})
+    if options.method == Options.method:
+        require_share("threshold", detector.threshold)
     return detector
 
 
-def settings_of(sample: Sample, detector: Any) -> Settings:
-    """For the default method, whose detector has taken any parameters of the user's."""
-    require_share("threshold", detector.threshold)
-    return Settings(
-        detector.random_state, detector.n_jobs, detector.classifier, sample.settings.real_values
-    )
-
-
 def fit_consensus(
-    sample: Sample, screening: Screening, settings: Settings, threshold: float
+    sample: Sample, screening: Screening, options: Options, threshold: float
 ) -> tuple[LabelModel, Fit]:
     """The default method, on the table's own rows and the columns that passed the screening."""
     if screening.left_out and screening.leaves_nothing(sample):
@@ -124,11 +116,14 @@ def fit_consensus(
             f"or give it a role in {option('roles')} to keep it.",
             "leak",
         )
-    training, is_as_tried = sample.training.without(screening.left_out), settings == sample.settings
+    training, is_as_tried = (
+        sample.training.without(screening.left_out),
+        options.fit_params == sample.options.fit_params,
+    )
     fit = (
         sample.fit_without(screening.left_out)
         if is_as_tried
-        else sample.kind.fit(training, settings)
+        else sample.kind.fit(training, options)
     )
     model = LabelModel(
         label=sample.layout.label,
@@ -137,9 +132,7 @@ def fit_consensus(
         left_out=screening.left_out,
         threshold=threshold,
         n_fitted=len(training),
-        sampled=bool(
-            not sample.drawn.is_whole or len(training) < sample.encoded.drawn.copies.sum()
-        ),
+        sampled=bool(not sample.drawn.is_whole or len(training) < sample.judgeable.copies.sum()),
         noise_rate=fit.noise_rate,
         readings=(*screening.readings, *fit.judge.readings),
         reads_media=_reads_media(sample, training),

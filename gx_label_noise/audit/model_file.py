@@ -83,8 +83,8 @@ def _written(value: Any, numbers: bytearray) -> Any:
             "terms": value.get_feature_names_out().tolist(),
             "idf": _written(value.idf_, numbers),
         }
-    name = next(name for name, saved in SAVED_TYPES.items() if saved.cls is type(value))
-    attributes = SAVED_TYPES[name].attributes.items()
+    name = next(name for name, (cls, _) in SAVED_TYPES.items() if cls is type(value))
+    attributes = SAVED_TYPES[name][1].items()
     fields = {
         field: _written(getattr(value, attribute), numbers) for field, attribute in attributes
     }
@@ -94,9 +94,9 @@ def _written(value: Any, numbers: bytearray) -> Any:
 def read_model(path: str | PathLike[str]) -> Trusted:
     if not is_file(path):
         raise LabelAuditError(f"The saved model {path} does not exist.", "bad_model")
-    copy = local(path)
+    copy, _scratch = local(path)
     try:
-        with zipfile.ZipFile(copy.path) as archive:
+        with zipfile.ZipFile(copy) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_MODEL_BYTES:
                 raise ValueError(f"it unpacks to more than {MAX_MODEL_BYTES >> 30} GB")
             header = json.loads(archive.read("model.json"))

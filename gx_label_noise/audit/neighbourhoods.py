@@ -2,12 +2,11 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.audit.sample import listed
+from gx_label_noise.audit.sample import Sample, listed
 from gx_label_noise.audit.totals import Totals
 from gx_label_noise.data.images import MAX_PAGE_BYTES, MAX_PICTURED_ROWS, Gallery
 from gx_label_noise.data.keys import hash_text, row_names
@@ -51,25 +50,10 @@ _PAGE_CELLS = 600_000
 """Of the rows to review. Their neighbours' cells come on top."""
 
 
-class _Placed(NamedTuple):
-    """Rows in the space that the method used. Rows with one key are copies.
-
-    Attributes:
-        is_placed: False for a row with no feature value, or with an image that cannot be read.
-    """
-
-    matrix: Array
-    labels: Array
-    keys: Array
-    is_placed: Array
-
-    @classmethod
-    def of(cls, rows: pd.DataFrame, totals: Totals) -> "_Placed":
-        layout = totals.sample.layout
-        encoder, labels = totals.model.inputs.encoder, layout.kind.texts(rows[layout.label])
-        no_rows = np.empty((0, encoder.width)), np.empty(0, bool)
-        matrix, is_placed = encoder.encode(rows) if len(rows) else no_rows
-        return cls(matrix, labels, mix(totals.sample.keys_of(rows), hash_text(labels)), is_placed)
+def _content_keys(sample: Sample, rows: pd.DataFrame) -> Array:
+    """Equal for rows that are copies, label and all."""
+    labels = sample.kind.texts(rows[sample.layout.label])
+    return mix(sample.keys_of(rows), hash_text(labels)).view(np.int64)
 
 
 def neighbourhoods(totals: Totals, by: Hashable | None) -> Neighbourhoods:
@@ -123,20 +107,19 @@ def _neighbours_of(
     if not len(rows):
         return []
     sample = totals.sample
-    own, sampled = _Placed.of(rows.cells, totals), _Placed.of(sample.rows, totals)
-    placed = np.flatnonzero(sampled.is_placed)
-    copies = own.keys.view(np.int64), sampled.keys[placed].view(np.int64)
-    near = nearest(
-        own.matrix, sampled.matrix[placed], _NEIGHBOURS, groups=copies, n_jobs=sample.n_jobs
-    ).rows
+    encode = totals.model.inputs.encoder.encode
+    matrix, is_placed = encode(sample.rows)  # a row with no readable value has no place
+    placed = np.flatnonzero(is_placed)
+    copies = _content_keys(sample, rows.cells), _content_keys(sample, sample.rows)[placed]
+    own = encode(rows.cells)[0]
+    near = nearest(own, matrix[placed], _NEIGHBOURS, groups=copies, n_jobs=sample.n_jobs).rows
     near = np.where(near >= 0, placed[near], -1)
     places = np.unique(near[near >= 0])
     others = sample.rows.iloc[places]
     names = row_names(others, sample.layout.ids) if sample.names_rows else [""] * len(others)
+    labels = sample.kind.texts(others[sample.layout.label])
     cells, pictures = as_shown(others.reindex(columns=columns)), gallery.small(others, _NEIGHBOURS)
-    neighbour_at = dict(
-        zip(places, map(Neighbour, names, sampled.labels[places], cells, pictures), strict=True)
-    )
+    neighbour_at = dict(zip(places, map(Neighbour, names, labels, cells, pictures), strict=True))
     return [tuple(neighbour_at[at] for at in around if at >= 0) for around in near]
 
 
@@ -145,10 +128,9 @@ def _overview(totals: Totals) -> dict[str, tuple[MappedRow, ...]]:
     sample, grader = totals.sample, totals.grader
     sampled, worst = sample.rows.iloc[:_CHARTED_ROWS], totals.tally.worst.suspects.cells
     n_wanted = max(0, _CHARTED_SUSPECTS - np.sum(grader.frame(sampled)["status"] == "suspect"))
-    is_new = ~np.isin(_Placed.of(worst, totals).keys, _Placed.of(sampled, totals).keys)
+    is_new = ~np.isin(_content_keys(sample, worst), _content_keys(sample, sampled))
     rows = stack([sampled, worst[is_new][:n_wanted]])
-    graded, matrix = grader.frame(rows), _Placed.of(rows, totals).matrix
-    return sample.kind.overview(graded, matrix)
+    return sample.kind.overview(grader.frame(rows), totals.model.inputs.encoder.encode(rows)[0])
 
 
 def export_suspects(

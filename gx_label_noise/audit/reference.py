@@ -20,7 +20,6 @@ from gx_label_noise.declaring import accepts, declared
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.hub import without_revision
 from gx_label_noise.findings import Finding
-from gx_label_noise.kinds.base import Settings
 from gx_label_noise.kinds.opening import as_given
 from gx_label_noise.naming import option, setting
 from gx_label_noise.options import Options, Path
@@ -79,10 +78,10 @@ def fit_reference(frame: Any, label: Hashable, **options: Any) -> FittedReferenc
     """
     given = Options(label, **options)
     sample = Sample(shaped_for(as_given(frame, given), given), given)
-    return FittedReference(Trusted.fit(sample, sample.settings), sample.origin.place)
+    return FittedReference(Trusted.fit(sample, given), sample.origin.place)
 
 
-def trusted_for(batch: Sample, options: Options, settings: Settings) -> Trusted:
+def trusted_for(batch: Sample, options: Options) -> Trusted:
     """A table is fitted without the columns that the batch has lost, unless it needs them."""
     given = _opened(batch, options)
     _require_known_features(batch, set(map(str, given.columns)))
@@ -93,14 +92,14 @@ def trusted_for(batch: Sample, options: Options, settings: Settings) -> Trusted:
         return given
     features = _features(batch, given)
     try:
-        trusted = Trusted.fit(_sample_of(given, features, batch, options), settings)
+        trusted = Trusted.fit(_sample_of(given, features, batch, options), options)
     except LabelAuditError as error:
         raise LabelAuditError(f"In the reference: {error}", error.code) from error
     if not (lost := trusted.lost_in(batch)):
         return trusted
     with suppress(LabelAuditError):  # no other column may be left
         others = [name for name in features if str(name) not in lost]
-        rest = Trusted.fit(_sample_of(given, others, batch, options), settings)
+        rest = Trusted.fit(_sample_of(given, others, batch, options), options)
         if rest.loss <= _TOLERATED_LOSS_RATIO * trusted.loss + _TOLERATED_EXTRA_LOSS:
             note = Finding(
                 "lost_columns", f"{_what_is_lost(lost)}. The other columns judge it as well."

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, S
 from dataclasses import replace
 from functools import cached_property, partial
 from os import fspath
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,6 @@ from gx_label_noise.features.pretrained import Pictures, Sentences
 from gx_label_noise.features.roles import Column, decide_role
 from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.findings import UNASSESSED_KINDS, Finding, messages
-from gx_label_noise.kinds.base import Settings
 from gx_label_noise.kinds.judge import Fit
 from gx_label_noise.kinds.opening import kind_for, layout_for
 from gx_label_noise.naming import option
@@ -42,14 +41,6 @@ _SHAPING_A_SAMPLE = (
     *("text_encoder", "image_encoder", "real_values"),
 )
 """The options that a sample depends on, besides its layout."""
-
-
-class Encoded(NamedTuple):
-    """The sample's rows that can be judged, their matrix and their strata."""
-
-    drawn: Drawn
-    matrix: Array
-    strata: Array
 
 
 def _is_among(keys: Array, layout: Layout, seed: int, rows: pd.DataFrame) -> Array:
@@ -76,12 +67,9 @@ class Sample:
     """
 
     def __init__(self, source: Source, options: Options) -> None:
-        self.options, self.n_jobs = options, options.n_jobs
+        self.options, self.n_jobs = replace(options, method_params=None), options.n_jobs
         self.text_encoder = fspath(options.text_encoder or "") or None
         self.image_encoder = fspath(options.image_encoder or "") or None
-        self.settings = Settings(
-            options.random_state, options.n_jobs, real_values=tuple(options.real_values or ())
-        )
         self.kind = kind_for(options.task, options.tag_separator)
         self.origin = source
         self._read(options)
@@ -193,7 +181,7 @@ class Sample:
     @property
     def n_graph_rows(self) -> int:
         """The rows that a graph of the whole table would have, as far as the sample shows."""
-        blank = self._judged.copies.sum() - self.encoded.drawn.copies.sum()
+        blank = self._judged.copies.sum() - self.judgeable.copies.sum()
         return self.kind.n_judgeable(self.census) - int(blank)
 
     def _strata(self, drawn: Drawn) -> Array:
@@ -234,7 +222,8 @@ class Sample:
         return Encoder(self._judged.rows.iloc[chosen], self.features, self.sentences, self.pictures)
 
     @cached_property
-    def encoded(self) -> Encoded:
+    def encoded(self) -> tuple[Drawn, Array, Array]:
+        """The drawn rows that can be judged, their matrix and their strata."""
         matrix, filled = self.encoder.encode(self._judged.rows)
         drawn = self._judged.take(np.flatnonzero(filled))
         strata = self._strata(drawn)
@@ -243,7 +232,11 @@ class Sample:
                 f"Only one class of {self.layout.label!r} has any feature values. Add features.",
                 "no_features",
             )
-        return Encoded(drawn, matrix if filled.all() else matrix[filled], strata)
+        return drawn, matrix if filled.all() else matrix[filled], strata
+
+    @property
+    def judgeable(self) -> Drawn:
+        return self.encoded[0]
 
     @cached_property
     def training(self) -> TrainingRows:
@@ -268,9 +261,9 @@ class Sample:
         if not training.features:
             raise LabelAuditError("There is no usable feature.", "no_features")
         if groups is not None:
-            return self.kind.fit(replace(training, groups=groups), self.settings)
+            return self.kind.fit(replace(training, groups=groups), self.options)
         if key not in self._fits:
-            self._fits[key] = self.kind.fit(training, self.settings)
+            self._fits[key] = self.kind.fit(training, self.options)
         return self._fits[key]
 
     def forget_fits(self, but: Collection[Hashable]) -> None:

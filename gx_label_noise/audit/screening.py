@@ -12,9 +12,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gx_label_noise.audit.alike import AlikeRows, find_alike_rows
+from gx_label_noise.audit.alike import find_alike_rows
 from gx_label_noise.audit.hotspots import find_hotspots
 from gx_label_noise.audit.sample import Sample
+from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.parallel import one_blas_thread
 from gx_label_noise.detectors.rates import NoiseRate
 from gx_label_noise.errors import LabelAuditError
@@ -123,7 +124,7 @@ def _suspicions(sample: Sample, screening: Screening) -> Iterator[Suspicion]:
     fit = sample.fit_without([*screening.left_out, *sample.training.probabilities])
     yield from find_hotspots(training, training.once(QuickGuess), fit)
     if alike := find_alike_rows(training, sample.n_jobs):
-        _test_alike_rows(sample, screening, alike)
+        _test_alike_rows(sample, screening, *alike)
 
 
 def _leave_out_copies(sample: Sample, screening: Screening, columns: list[Hashable]) -> None:
@@ -221,14 +222,21 @@ def _leave_in_doubt(
         screening.note(suspicion, f"{reading.why} {to_keep}", reading)
 
 
-def _test_alike_rows(sample: Sample, screening: Screening, alike: AlikeRows) -> None:
+def _test_alike_rows(
+    sample: Sample,
+    screening: Screening,
+    groups: Array,
+    columns: list[Hashable],
+    sentence: str,
+    step: str | None,
+) -> None:
     """A fit in which such rows cannot vouch for each other may show errors that they share."""
     unused, rate = (
         [*screening.left_out, *sample.training.probabilities],
         NoiseRate(1.0, 0.0, 1.0, False),
     )
     with suppress(LabelAuditError):
-        rate = sample.fit_without([*unused, *alike.columns], groups=alike.groups).noise_rate
+        rate = sample.fit_without([*unused, *columns], groups=groups).noise_rate
     if (
         rate.known
         and rate.estimate - sample.fit_without(unused).noise_rate.estimate <= _LEAST_HIDDEN
@@ -237,12 +245,12 @@ def _test_alike_rows(sample: Sample, screening: Screening, alike: AlikeRows) -> 
     wrong = (
         f"about {percent(rate.estimate)} are wrong" if rate.known else "nothing else can judge them"
     )
-    why = f"{alike.sentence} If such rows were labelled as one, {wrong}."
-    to_keep = tuple(_step_to_keep(sample, [name]) for name in alike.columns)
+    why = f"{sentence} If such rows were labelled as one, {wrong}."
+    to_keep = tuple(_step_to_keep(sample, [name]) for name in columns)
     screening.readings.append(
-        Reading.of(rate, "alike_rows", why, ruled_out_by=to_keep, confirmed_by=alike.step)
+        Reading.of(rate, "alike_rows", why, ruled_out_by=to_keep, confirmed_by=step)
     )
-    screening.findings.append(Finding("alike_rows", " ".join(filter(None, [why, alike.step]))))
+    screening.findings.append(Finding("alike_rows", " ".join(filter(None, [why, step]))))
 
 
 def _can_judge(rest: Fit, suspicion: Suspicion) -> bool:

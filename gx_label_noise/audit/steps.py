@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from gx_label_noise.audit.batch import fit_to_batch
 from gx_label_noise.audit.grading import grader_for
 from gx_label_noise.audit.graphs import fit_transductive
-from gx_label_noise.audit.model import LabelModel, fit_consensus, make_detector, settings_of
+from gx_label_noise.audit.model import LabelModel, fit_consensus, make_detector
 from gx_label_noise.audit.reference import trusted_for
 from gx_label_noise.audit.sample import Sample
 from gx_label_noise.audit.screening import Screening, screen_columns
@@ -45,11 +45,9 @@ def fit_model(sample: Sample, screening: Screening | None, options: Options) -> 
         if options.method != Options.method:
             sample.made[key] = fit_transductive(sample, detector)
         elif screening is not None:
-            sample.made[key] = fit_consensus(
-                sample, screening, settings_of(sample, detector), detector.threshold
-            )[0]
+            sample.made[key] = fit_consensus(sample, screening, options, detector.threshold)[0]
         else:
-            trusted = trusted_for(sample, options, settings_of(sample, detector))
+            trusted = trusted_for(sample, options)
             sample.made[key] = fit_to_batch(sample, trusted, detector.threshold)
     model: LabelModel = sample.made[key]
     return model

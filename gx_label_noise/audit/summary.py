@@ -184,7 +184,7 @@ def _rates(audit: "Audit", totals: Totals) -> Rates:
 
 def _doubt(totals: Totals) -> Doubt | None:
     segments = sorted(totals.tally.segments.items())
-    sums = [(None, totals.tally.doubt), *((name, counts.doubt) for name, counts in segments)]
+    sums = [(None, totals.tally.doubt), *((name, counts["doubt"]) for name, counts in segments)]
     parts = tuple(
         DoubtPart(name, tuple(map(tuple, each.round(4).tolist())))
         for name, each in sums

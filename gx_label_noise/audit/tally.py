@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gx_label_noise.audit.grading import Grader
-from gx_label_noise.audit.images import Unreadable
+from gx_label_noise.audit.images import NAMED_IMAGES, described_problems
 from gx_label_noise.audit.sample import Sample
 from gx_label_noise.choices import SUSPECT, UNASSESSED
 from gx_label_noise.data.source import table_changed
@@ -20,6 +20,7 @@ from gx_label_noise.detectors.rates import LOG_RATIOS, peoples_chance, ratio_bin
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.history.alarms import doubt_sums
 from gx_label_noise.naming import option
+from gx_label_noise.results.result import Json
 from gx_label_noise.review.listing import Listing
 
 SCORE_BINS = 20
@@ -43,6 +44,8 @@ class Tally:
         histogram: Rows in each of `SCORE_BINS` equal bins of score.
         rows_per_line: How many rows matched each line of the review.
         doubt: The sums by which a history sees a rise, if a reference judged the rows.
+        segments: For each value of `by`: counts of its rows, and sums over those that were assessed.
+        unreadable, n_unreadable: The first images that cannot be read, each with its problem, and their number.
         suspects: Every suspect, with the columns that name it.
         worst: The worst rows, suspect or not, with every column that was read.
     """
@@ -56,26 +59,14 @@ class Tally:
     histogram: Array
     n_novel: int
     doubt: Array | None
-    segments: dict[str, "SegmentCounts"]
+    segments: dict[str, Json]
     suspects: Listing
     worst: Listing
-    unreadable: Unreadable
+    unreadable: list[str]
+    n_unreadable: int
     n_confirmed: int = 0
     n_rejected: int = 0
     rows_per_line: Array | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class SegmentCounts:
-    """One value of `by`: counts of its rows, and its assessed rows' sums and bins of `LOG_RATIOS`."""
-
-    rows: int
-    labelled: int
-    suspects: int
-    peoples_extra: float
-    support: float
-    rows_by_ratio: Array
-    doubt: Array | None
 
 
 def most_listed(sample: Sample) -> int | None:
@@ -98,6 +89,9 @@ def _of_chunk(grader: Grader, by: Hashable | None, chunk: pd.DataFrame, scores: 
     graded, judge, layout = grader.graded(chunk, scores), grader.model.judge, grader.layout
     status, unassessed = grader.status(graded), chunk[~graded.assessed]
     suspects = grader.listing(chunk, graded, status == SUSPECT)
+    unreadable = described_problems(
+        unassessed, grader.model.inputs.encoder.problems(unassessed), layout.ids
+    )
     tally = Tally(
         statuses=np.append(np.bincount(status, minlength=UNASSESSED), len(unassessed)),
         score=graded.score.sum(),
@@ -111,9 +105,8 @@ def _of_chunk(grader: Grader, by: Hashable | None, chunk: pd.DataFrame, scores: 
         segments={} if by is None else _segments(chunk, by, grader, graded),
         suspects=replace(suspects, cells=suspects.cells[list(layout.listed)]),
         worst=grader.worst(chunk, graded, N_WORST),
-        unreadable=Unreadable.among(
-            unassessed, grader.model.inputs.encoder.problems(unassessed), layout.ids
-        ),
+        unreadable=unreadable[:NAMED_IMAGES],
+        n_unreadable=len(unreadable),
     )
     if grader.decisions is None:
         return tally
@@ -131,14 +124,17 @@ def _merged(ids: Sequence[Hashable], by: Hashable, most: int | None, a: Tally, b
     _require_few(by, len(both.segments))
     is_long = most and len(both.suspects) > 1.5 * most  # so that it is seldom sorted
     suspects = both.suspects.worst(most, ids) if is_long else both.suspects
-    return replace(both, suspects=suspects, worst=both.worst.worst(N_WORST, ids))
+    unreadable = sorted(both.unreadable)[:NAMED_IMAGES]
+    return replace(
+        both, suspects=suspects, worst=both.worst.worst(N_WORST, ids), unreadable=unreadable
+    )
 
 
 def _summed(a: Any, b: Any) -> Any:
     """Counts, added field by field and key by key. A count that is None was not taken."""
     if a is None or b is None:
         return b if a is None else a
-    if isinstance(a, Tally | SegmentCounts):
+    if isinstance(a, Tally):
         return type(a)(**_summed(vars(a), vars(b)))
     return {key: _summed(a.get(key), b.get(key)) for key in a | b} if isinstance(a, dict) else a + b
 
@@ -151,7 +147,7 @@ def _doubt_of(graded: RowScores, rows: Array | slice = slice(None)) -> Array | N
 
 def _segments(
     chunk: pd.DataFrame, by: Hashable, grader: Grader, graded: RowScores
-) -> dict[str, SegmentCounts]:
+) -> dict[str, Json]:
     segment, names = pd.factorize(as_text(plain(chunk[by])))
     _require_few(by, len(names))
     rows, layout = np.bincount(segment), grader.layout
@@ -163,15 +159,15 @@ def _segments(
     extra = peoples_chance(graded.score, graded.support) - graded.chance_score
     extra = np.bincount(segment, extra, len(names))
     return {
-        name: SegmentCounts(
-            int(rows[at]),
-            int(labelled[at]),
-            int(suspects[at]),
-            extra[at],
-            support[at],
-            by_ratio[at],
-            _doubt_of(graded, segment == at),
-        )
+        name: {
+            "rows": rows[at],
+            "labelled": labelled[at],
+            "suspects": suspects[at],
+            "peoples_extra": extra[at],
+            "support": support[at],
+            "rows_by_ratio": by_ratio[at],
+            "doubt": _doubt_of(graded, segment == at),
+        }
         for at, name in enumerate(names)
     }
 

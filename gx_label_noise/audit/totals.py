@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gx_label_noise.audit.grading import Grader
+from gx_label_noise.audit.images import on_unreadable_images
 from gx_label_noise.audit.sample import Sample
 from gx_label_noise.audit.tally import Tally, most_listed
 from gx_label_noise.choices import SUSPECT, UNASSESSED
@@ -96,10 +97,10 @@ class Totals:
         ).n_judgeable(census)
 
     def _on_unassessed_rows(self) -> Iterator[Finding]:
-        n_novel, unreadable = self.tally.n_novel, self.tally.unreadable
-        if unreadable.n_images:
-            yield unreadable.finding
-        if (n_blank := self._n_judgeable - self.n_assessed - n_novel - unreadable.n_images) > 0:
+        n_novel, n_unreadable = self.tally.n_novel, self.tally.n_unreadable
+        if n_unreadable:
+            yield on_unreadable_images(n_unreadable, self.tally.unreadable)
+        if (n_blank := self._n_judgeable - self.n_assessed - n_novel - n_unreadable) > 0:
             yield blank_rows_finding(n_blank)
         if n_novel:
             message = not_assessed(n_novel, "novel row", "unlike any in the reference")
@@ -237,12 +238,12 @@ class Totals:
         """The rate for each value of `by`, as text. Missing values form the segment ""."""
         lines, segments = {}, self.tally.segments
         for name, counts in sorted(segments.items()):
-            if n_rows := int(counts.rows_by_ratio.sum()):
-                rate = segment_rate(counts.rows_by_ratio, self._for_parts, len(segments))
-                peoples = min(1.0, rate.estimate + counts.peoples_extra / n_rows)
-                unjudged = 1 - n_rows / counts.labelled
+            if n_rows := int(counts["rows_by_ratio"].sum()):
+                rate = segment_rate(counts["rows_by_ratio"], self._for_parts, len(segments))
+                peoples = min(1.0, rate.estimate + counts["peoples_extra"] / n_rows)
+                unjudged = 1 - n_rows / counts["labelled"]
                 lines[name] = self._line(
-                    rate, peoples, n_rows, counts.suspects, counts.support, unjudged
+                    rate, peoples, n_rows, counts["suspects"], counts["support"], unjudged
                 )
         index = pd.Index(list(lines), dtype=object, name="segment")
         return pd.DataFrame(lines.values(), index, _RATE_COLUMNS)
@@ -255,7 +256,9 @@ class Totals:
     @property
     def unassessed_by_segment(self) -> dict[str, float]:
         segments = sorted(self.tally.segments.items())
-        return {name: 1 - counts.rows_by_ratio.sum() / counts.rows for name, counts in segments}
+        return {
+            name: 1 - counts["rows_by_ratio"].sum() / counts["rows"] for name, counts in segments
+        }
 
     @cached_property
     def confusions(self) -> pd.DataFrame:

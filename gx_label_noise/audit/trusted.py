@@ -18,8 +18,8 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.encoding import Encoder
 from gx_label_noise.features.training import Inputs
 from gx_label_noise.findings import Finding, noisy_reference_findings
-from gx_label_noise.kinds.base import Settings
 from gx_label_noise.kinds.judge import Knowledge
+from gx_label_noise.options import Options
 from gx_label_noise.saving import saved
 
 _MEASURED_GAPS = 5000
@@ -134,8 +134,8 @@ class Trusted:
     findings: list[Finding]
 
     @classmethod
-    def fit(cls, sample: Sample, settings: Settings) -> "Trusted":
-        model, fit = fit_consensus(sample, screen_columns(sample), settings, DEFAULT_THRESHOLD)
+    def fit(cls, sample: Sample, options: Options) -> "Trusted":
+        model, fit = fit_consensus(sample, screen_columns(sample), options, DEFAULT_THRESHOLD)
         judge, encoder, rows = fit.judge, model.inputs.encoder, sample.rows
         if not judge.noise_rate.known:
             raise LabelAuditError(
@@ -160,7 +160,7 @@ class Trusted:
             image_encoder=sample.image_encoder,
             encoder=encoder.renamed({str(name): str(name) for name in encoder.blocks}),
             knowledge=fit.knowledge,
-            territory=Territory.around(encoder.encode(sample.encoded.drawn.rows)[0], sample.n_jobs),
+            territory=Territory.around(encoder.encode(sample.judgeable.rows)[0], sample.n_jobs),
             loss=float(fit.losses.mean()),
             own_rate=judge.noise_rate.high,
             baseline=fit.baseline(),

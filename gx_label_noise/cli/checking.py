@@ -93,7 +93,7 @@ def _by_audit(table: Input, label: str, given: dict[str, Any], top: int | None) 
     if top:
         rows = audit.scored.queue(top, audit.sample.layout.listed)
         worst_rows = listed(rows, audit.sample, suggesting="alternative_label")
-    return Run([Check(replace(result, verdict=verdict, worst_rows=worst_rows), audit=audit)])
+    return [Check(replace(result, verdict=verdict, worst_rows=worst_rows), audit=audit)]
 
 
 def _by_spot_check(table: Input, label: str, given: dict[str, Any], outputs: Outputs) -> Run:
@@ -102,13 +102,13 @@ def _by_spot_check(table: Input, label: str, given: dict[str, Any], outputs: Out
     source, path = table.read(label, given, features=False), given["spot_check"]
     proof = judge_spot_check(source, label, path, **{name: given[name] for name in names})
     learning = {**given, "review": given["review"] or path}
-    return Run(
-        [Check(proof.result, audit=_examine(table, label, learning) if outputs.suspects else None)]
-    )
+    return [
+        Check(proof.result, audit=_examine(table, label, learning) if outputs.suspects else None)
+    ]
 
 
 def _by_suite(table: Input, path: str, given: dict[str, Any]) -> Run:
-    from gx_label_noise.expectations.suite_file import SuiteFile
+    from gx_label_noise.expectations.suite_file import run_suite
 
     source_of = click.get_current_context().get_parameter_source
     typed = [n for n in given if n not in _SET_BY_FLAGS and source_of(n) != ParameterSource.DEFAULT]
@@ -116,8 +116,7 @@ def _by_suite(table: Input, path: str, given: dict[str, Any]) -> Run:
         raise LabelAuditError(
             f"The suite sets limits and options, so {option(typed[0])} would not count. Put it there."
         )
-    suite = SuiteFile(path)
-    return Run(suite.run(table.read, {name: given[name] for name in _SET_BY_FLAGS}), suite.notes)
+    return run_suite(path, table.read, {name: given[name] for name in _SET_BY_FLAGS})
 
 
 _TASKS = {"nominal": "class", "ordinal": "number", "interval": "number", "tags": "tags"}
@@ -159,6 +158,6 @@ def votes(file: str, label: str, output: str | None, **given: Any) -> int:
             )
         if outputs.suspects:
             crowd.export_suspects(outputs.suspects, top=outputs.top)
-        return Run([Check(replace(crowd.result, verdict=verdict))])
+        return [Check(replace(crowd.result, verdict=verdict))]
 
     return outputs.of_run(label, name, given["batch_date"], work)

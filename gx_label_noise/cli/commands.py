@@ -60,17 +60,11 @@ class Command(click.Command):
         return super().parse_args(context, args)
 
 
-class Commands(click.Group):
-    command_class = Command
-
-
 _COULD_NOT_CHECK = 2
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
-@click.group(
-    cls=Commands, context_settings={"show_default": True, "help_option_names": ["-h", "--help"]}
-)
+@click.group(context_settings={"show_default": True, "help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
 def commands() -> None:
     """Check the labels of a CSV, TSV, Parquet, JSON or Excel file, or of a folder of Parquet files or images.
@@ -79,7 +73,7 @@ def commands() -> None:
     """
 
 
-@commands.command()
+@commands.command(cls=Command)
 @flags.label
 @flags.of_file
 @flags.of(Limits)
@@ -100,7 +94,7 @@ def check(**given: Any) -> int:
     return check(**given)
 
 
-@commands.command()
+@commands.command(cls=Command)
 @flags.label
 @flags.of_file
 @click.option("--output", required=True, metavar="OUT.model", help="The saved model.")
@@ -113,7 +107,7 @@ def fit(**given: Any) -> int:
     return work.fit(**given)
 
 
-@commands.command()
+@commands.command(cls=Command)
 @click.argument("folder")
 @click.option("--max-noise-rate", type=float, help="Prove or disprove this limit for the period.")
 @click.option("--since", metavar="DATE", help="The period's first day.")
@@ -131,7 +125,7 @@ def history(**given: Any) -> int:
     return work.history(**given)
 
 
-@commands.command()
+@commands.command(cls=Command)
 @flags.label
 @flags.of_file
 @flags.of(VoteOptions)
@@ -150,7 +144,7 @@ def votes(**given: Any) -> int:
     return votes(**given)
 
 
-@commands.command("spot-check")
+@commands.command("spot-check", cls=Command)
 @flags.label
 @flags.of_file
 @click.option("--output", required=True, metavar="OUT.html", help="A page, or .csv or .xlsx.")
@@ -170,7 +164,7 @@ def spot_check(**given: Any) -> int:
     return work.spot_check(**given)
 
 
-@commands.command()
+@commands.command(cls=Command)
 @flags.label
 @flags.of_file
 @click.option("--output", metavar="OUT.json", help="Write the suite here, not to standard output.")
@@ -189,7 +183,7 @@ def suggest(**given: Any) -> int:
     return work.suggest(**given)
 
 
-@commands.command()
+@commands.command(cls=Command)
 @flags.label
 @flags.of_file
 @flags.files("--review", "A review or a spot check.", required=True)
@@ -219,7 +213,7 @@ def run(arguments: list[str] | None = None) -> int:
         click.echo("Interrupted.", err=True)
         return 128 + signal.SIGINT
     except Exception as error:
-        reason = explained(error).message
+        reason = str(explained(error))
     finally:
         naming.flags.reset(in_python)
     click.echo(f"Error: {reason}", err=True)

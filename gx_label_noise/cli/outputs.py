@@ -30,20 +30,14 @@ def say(content: str, *, err: bool = False) -> None:
         click.echo(text.printable(content), err=err)
 
 
-class Run(NamedTuple):
-    """The report and the suspects are drawn from the audit of its first check, if that has one."""
-
-    checks: Sequence[Check]
-    notes: Sequence[str] = ()
-
-    def dated(self, day: str | None) -> "Run":
-        return self._replace(checks=[c._replace(result=c.result.dated(day)) for c in self.checks])
+Run = Sequence[Check]
+"""The report and the suspects are drawn from the audit of its first check, if that has one."""
 
 
 _SUMMARIES: dict[str, tuple[OutputKind, Callable[[Run], str]]] = {
-    "report": (REPORT, lambda run: report_on(run.checks, run.notes)),
-    "junit": (JUNIT, lambda run: text.junit(run.checks)),
-    "markdown": (MARKDOWN, lambda run: text.markdown(run.checks)),
+    "report": (REPORT, report_on),
+    "junit": (JUNIT, text.junit),
+    "markdown": (MARKDOWN, text.markdown),
 }
 """For each flag: the kind of file, and what writes its text."""
 
@@ -99,21 +93,21 @@ class Outputs(NamedTuple):
     ) -> int:
         """Do the work, write all that can be written whatever comes of it, and give the exit code."""
         usable, refusals = self._usable()
-        unfinished = Check.not_run(label, data_name, "unfinished", _UNFINISHED)
+        unfinished = Check.not_run(label, data_name, LabelAuditError(_UNFINISHED, "unfinished"))
         for name in usable.summaries:
             if has_content(getattr(usable, name)):  # in case this run is stopped
-                usable.withdraw(name, Run([unfinished]))
+                usable.withdraw(name, [unfinished])
         day = None
         try:
             day = batch_date and as_day("batch_date", batch_date)
             if refusals:
                 raise refusals[0]
-            run = work().dated(day)
+            run = [check.dated(day) for check in work()]
             for name in usable.summaries:
                 usable.summarise(name, run)
             usable.keep(run)
         except Exception as error:
-            run = Run([Check.not_run(label, data_name, *explained(error))]).dated(day)
+            run = [Check.not_run(label, data_name, explained(error)).dated(day)]
             usable.record_failure(run)
         return usable.conclude(run)
 
@@ -137,7 +131,7 @@ class Outputs(NamedTuple):
         self.output(name).write_text(_SUMMARIES[name][1](run))
 
     def list_suspects(self, run: Run) -> None:
-        if self.suspects and (audit := run.checks[0].audit):
+        if self.suspects and (audit := run[0].audit):
             shown = [
                 find_column(name, audit.sample.layout.read, "shown")
                 for name in as_names(audit.options.show_columns)
@@ -148,25 +142,22 @@ class Outputs(NamedTuple):
             clear_review(self.output("suspects"))
 
     def keep(self, run: Run) -> None:
-        for checks in by_label(run.checks).values() if self.history else ():
+        for checks in by_label(run).values() if self.history else ():
             for kept in as_runs(checks):
                 add_run(str(self.history), kept)
 
     def conclude(self, run: Run) -> int:
         """Print the result, and give the exit code."""
-        result = combined(run.checks)
+        result = combined(run)
         assert result.verdict is not None
         is_error = result.verdict.state == "unchecked"
         if self.as_json:
-            each = [{"demand": c.demand, **c.result.to_dict()} for c in run.checks if c.demand]
+            each = [{"demand": c.demand, **c.result.to_dict()} for c in run if c.demand]
             say(json.dumps(result.to_dict() | ({"checks": each} if each else {}), allow_nan=False))
-        elif not is_error or any(check.verdict.state != "unchecked" for check in run.checks):
+        elif not is_error or any(check.verdict.state != "unchecked" for check in run):
             written = filter(None, (getattr(self, name) for name in (*_SUMMARIES, "suspects")))
-            lines = [
-                "\n\n".join(text.render(c, has_list=bool(self.suspects)) for c in run.checks),
-                *(f"Note: {n}" for n in run.notes),
-            ]
-            lines += ["", text.of_suite(run.checks)] if len(run.checks) > 1 else []
+            lines = ["\n\n".join(text.render(c, has_list=bool(self.suspects)) for c in run)]
+            lines += ["", text.of_suite(run)] if len(run) > 1 else []
             say("\n".join([*lines, *(f"Wrote {without_secrets(path)}" for path in written)]))
         if is_error:
             say(f"Error: {result.verdict.explanation}", err=True)

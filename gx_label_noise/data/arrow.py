@@ -13,13 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
-from gx_label_noise.data.source import (
-    FrameSource,
-    Source,
-    SpooledSource,
-    StreamedSource,
-    chunk_rows,
-)
+from gx_label_noise.data.source import FrameSource, Source, StreamedSource, chunk_rows
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.wording import name_some, spell
 
@@ -170,7 +164,7 @@ class DatasetSource(StreamedSource):
         return map(self._prepare, as_chunks(batches, self._first))
 
 
-class LazySource(SpooledSource):
+class LazySource(StreamedSource):
     """A query that is run once. Its rows are numbered as they come, which may differ between runs."""
 
     has_index = True

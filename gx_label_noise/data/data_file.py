@@ -33,18 +33,6 @@ class Edits(NamedTuple):
     dropped: frozenset[Any]
 
 
-class Provenance(NamedTuple):
-    """What stays with a file's rows.
-
-    Attributes:
-        scratch: The temporary copy of a URL, which goes when nothing refers to it.
-        export: For Label Studio's export, its control and its tasks' data.
-    """
-
-    scratch: Any = None
-    export: Any = None
-
-
 class DataFile(ABC):
     """A file that has been read.
 
@@ -52,6 +40,8 @@ class DataFile(ABC):
         cells: Nothing is converted. The index is each row's position below the header, from 1.
         folder: Where the relative paths in its cells start. None is the working folder.
         place: The path or URL that it was read from.
+        export: For Label Studio's export: its control, and each task's data by its id.
+        scratch: The temporary copy of a URL, which goes when nothing refers to it.
         n_titles: How many rows that are not blank stand above the header.
         has_comma_cells: Whether commas separate the cells, and so are unlikely to mark decimals.
     """
@@ -59,7 +49,8 @@ class DataFile(ABC):
     cells: pd.DataFrame
     folder: Path | None = None
     place: str | PathLike[str] | None = None
-    provenance = Provenance()
+    export: Any = None
+    scratch: Any = None
     n_titles = 0
     has_comma_cells = False
 

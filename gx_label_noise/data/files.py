@@ -88,13 +88,13 @@ def open_file(path: str | PathLike[str], options: FileOptions, label: str) -> Da
     """The header is the row that names `label`."""
     if is_url(path) and (options.format or name_of(path).suffix) not in _UNLIMITED:
         require_size(path, size_of(path))
-    copy = local(path)
-    kind = options.format or format_of(copy.path if is_folder(copy.path) else path)
+    copy, scratch = local(path)
+    kind = options.format or format_of(copy if is_folder(copy) else path)
     with _explained("Standard input" if path == "-" else str(path)):
-        file = _opened(copy.path, kind, options, label)
-    file.provenance = file.provenance._replace(scratch=copy.scratch)
+        file = _opened(copy, kind, options, label)
+    file.scratch = scratch
     if path != "-":
-        place = Path(copy.path).absolute()
+        place = Path(copy).absolute()
         file.place = path
         file.folder = place if place.is_dir() else place.parent
     return file
@@ -213,7 +213,8 @@ def read_table(path: str | PathLike[str], options: FileOptions, wanted: Wanted) 
 
 def source_in(file: DataFile, options: FileOptions, wanted: Wanted) -> Source:
     source = _rows_in(file, options, wanted)
-    source.folder, source.place, source.provenance = file.folder, file.place, file.provenance
+    source.folder, source.place = file.folder, file.place
+    source.export, source.scratch = file.export, file.scratch
     if isinstance(file, ParquetFile):
         source.class_names = class_names_in(file.dataset.schema)
     return source

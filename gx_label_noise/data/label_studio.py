@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import pandas as pd
 
-from gx_label_noise.data.data_file import DataFile, Edits, Provenance, files_under
+from gx_label_noise.data.data_file import DataFile, Edits, files_under
 from gx_label_noise.data.keys import heading
 from gx_label_noise.data.values import as_json
 from gx_label_noise.errors import LabelAuditError
@@ -70,13 +70,6 @@ class Control(NamedTuple):
             value = [text.split(_LEVELS) for text in texts] if has_paths else texts
         names = {"from_name": self.from_name, "to_name": self.to_name, "type": self.type}
         return {**names, "value": {self.type: value}}
-
-
-class Export(NamedTuple):
-    """What is needed to send some of its tasks back: the control, and each task's data by its id."""
-
-    control: Control
-    data: Mapping[Any, Task]
 
 
 def control_of(result: Task) -> Control:
@@ -189,9 +182,7 @@ class StudioExport(DataFile):
         )
         self.cells[ANNOTATOR] = self.cells[ANNOTATOR].map(spell, na_action="ignore")
         self._row_of = dict(zip(self.cells.index, self.cells[ITEM], strict=True))
-        self.provenance = Provenance(
-            export=Export(self._control, {t[ITEM]: t["data"] for t in own})
-        )
+        self.export = self._control, {task[ITEM]: task["data"] for task in own}
 
     @property
     def findings(self) -> list[Finding]:

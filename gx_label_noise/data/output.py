@@ -115,9 +115,9 @@ def _has_a_folder(path: Place) -> bool:
 
 
 def _is_of_kind(path: Place, kind: OutputKind) -> bool:
-    copy = places.local(path)
+    copy, _scratch = places.local(path)
     try:
-        return kind.is_untouched(Path(copy.path))
+        return kind.is_untouched(Path(copy))
     except (ValueError, KeyError, TypeError):  # it cannot be read as one
         return False
 

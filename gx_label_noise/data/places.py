@@ -119,22 +119,16 @@ def has_content(place: Place) -> bool:
     return _entry(place).get("size", 0) != 0 if is_url(place) else size_of(place) > 0
 
 
-class Local(NamedTuple):
-    """A path on this machine. If it is a copy, that lasts as long as `scratch` does."""
-
-    path: Place
-    scratch: Any = None
-
-
-def local(place: Place) -> Local:
+def local(place: Place) -> tuple[Place, Any]:
+    """A path on this machine, and for a copy, the object that it lasts as long as."""
     if not is_url(place := as_path(place)):
-        return Local(place)
+        return place, None
     scratch = TemporaryDirectory(prefix="gx-label-noise-")
     copy = Path(scratch.name, name_of(place))
     with _remote(place) as (system, path):
         if not is_folder(place):
             system.get_file(path, str(copy))
-            return Local(copy, scratch)
+            return copy, scratch
         copy.mkdir()
         files = [file for file in system.find(path) if not file.endswith("/")]
         copies = [(copy / PurePosixPath(file).relative_to(path.rstrip("/"))) for file in files]
@@ -144,12 +138,12 @@ def local(place: Place) -> Local:
             each.parent.mkdir(parents=True, exist_ok=True)
         if files:
             system.get(files, list(map(str, copies)))
-    return Local(copy, scratch)
+    return copy, scratch
 
 
 def read_bytes(place: Place) -> bytes:
-    copy = local(place)
-    return Path(copy.path).read_bytes()
+    copy, _scratch = local(place)
+    return Path(copy).read_bytes()
 
 
 def read_files(folder: Place, pattern: str) -> dict[str, bytes]:

@@ -31,7 +31,7 @@ from gx_label_noise.wording import name_some
 _MOST_FIELDS = 10_000
 _SHARED = (
     *("index_names", "has_index", "index_headings", "in_memory", "is_a_file", "is_distributed"),
-    *("notes", "folder", "place", "provenance"),
+    *("notes", "folder", "place", "export", "scratch"),
 )
 
 

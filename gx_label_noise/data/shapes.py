@@ -1,7 +1,6 @@
 """The shapes that a label may have in a table, and those that are refused: tags for each token, boxes and pairs."""
 
 import json
-from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
@@ -28,18 +27,6 @@ def _objects(values: Iterable[Any], like: pd.DataFrame) -> pd.Series:
     return pd.Series(np.fromiter(values, object, len(like)), like.index, object)
 
 
-class Shape(ABC):
-    """How one column is made from those that it `needs`, and how a correction goes back into them."""
-
-    needs: tuple[Hashable, ...]
-
-    @abstractmethod
-    def values(self, rows: pd.DataFrame) -> pd.Series: ...
-
-    @abstractmethod
-    def written_back(self, rows: pd.DataFrame, labels: Mapping[int, Any]) -> Cells: ...
-
-
 def as_object(cell: Any) -> Any:
     """A CSV file or a database holds a nested value as JSON text. A language model may fence its own."""
     if isinstance(cell, str) and (text := _unfenced(cell))[:1] in ("{", "["):
@@ -60,7 +47,7 @@ def fields_in(cell: Any) -> Iterator[tuple[str, ...]]:
 
 
 @dataclass(frozen=True)
-class Field(Shape):
+class Field:
     """A step that is a number picks from a list, and -1 picks its last. A step may lead into JSON text."""
 
     needs: tuple[Hashable]
@@ -120,7 +107,7 @@ def text_key_of(message: Mapping[str, Any]) -> str:
 
 
 @dataclass(frozen=True)
-class OtherMessages(Shape):
+class OtherMessages:
     """What one speaker says in a chat. The last of `steps` is the place of the message that is the label."""
 
     needs: tuple[Hashable]
@@ -164,7 +151,7 @@ def _answers(column: pd.Series) -> Array:
 
 
 @dataclass(frozen=True)
-class YesNoColumns(Shape):
+class YesNoColumns:
     """A blank means no in a row that has only marks and blanks. Any other blank leaves the row unlabelled."""
 
     needs: tuple[Hashable, ...]
@@ -200,7 +187,7 @@ class YesNoColumns(Shape):
 
 
 @dataclass(frozen=True)
-class ClassNames(Shape):
+class ClassNames:
     """Hugging Face stores a class as its place among `names`, and no label as -1."""
 
     needs: tuple[Hashable]
@@ -287,3 +274,7 @@ def _is_a_sequence(tags: Sequence[Any]) -> bool:
     """A list that names a tag again and again has one for each token. A slip may repeat a tag once."""
     is_marks = all(isinstance(tag, NUMBERS) and tag in (0, 1) for tag in tags)
     return not is_marks and len(tags) - len(set(map(spell, tags))) >= _SEQUENCE_REPEATS
+
+
+Shape = Field | OtherMessages | YesNoColumns | ClassNames
+"""Each says how one column is made from those that it `needs`, and how a correction goes back into them."""

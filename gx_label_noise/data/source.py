@@ -11,7 +11,7 @@ from operator import add
 from os import PathLike
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -32,12 +32,8 @@ _IMAGE_CHUNK_ROWS = 500
 """Photographs of 200 kB each then come to 100 MB."""
 
 
-class Clashes(NamedTuple):
-    """Keys that occur under more than one label: how many, their rows, and the keys listed."""
-
-    n_keys: int
-    n_rows: int
-    keys: Array
+Clashes = tuple[int, int, Array]
+"""The keys that occur under more than one label: how many, their rows, and those that are listed."""
 
 
 def table_changed() -> LabelAuditError:
@@ -69,7 +65,7 @@ class Source(ABC):
         folder: Where the relative paths in its cells start. None is the working folder.
         place: The path or URL that it was read from, if any.
         class_names: For each column of codes, the classes that they stand for.
-        provenance: What the reader of its file wants to keep with it.
+        export, scratch: Those of the `DataFile` that it was read from.
         notes: What reading it did that the user should know, each a kind and a message.
     """
 
@@ -79,7 +75,8 @@ class Source(ABC):
     folder: Path | None = None
     place: str | PathLike[str] | None = None
     class_names: Mapping[str, Sequence[str]] = {}
-    provenance: Any = None
+    export: Any = None
+    scratch: Any = None
     index_headings: Sequence[str] = ("row",)
     notes: Sequence[tuple[str, str]] = ()
 
@@ -168,9 +165,17 @@ class StreamedSource(Source):
     def __init__(self) -> None:
         self._annotations: dict[Annotator, Iterable[Any]] = {}
 
-    @abstractmethod
+    def fetch(self) -> Iterable[pd.DataFrame]:
+        """For rows that can be fetched only once, or might differ the next time."""
+        raise NotImplementedError
+
+    @cached_property
+    def _spool(self) -> Spool:
+        return Spool(self.fetch())
+
     def chunks(self) -> Iterable[pd.DataFrame]:
         """The same non-empty chunks in the same order, every time."""
+        return self._spool
 
     def annotations(self, annotate: Annotator) -> Iterable[Any]:
         if annotate not in self._annotations:
@@ -196,21 +201,7 @@ class StreamedSource(Source):
         found = labels.agg(["min", "max", "size"])
         found = found[found["min"] != found["max"]]
         keys, sizes = found.index.to_numpy(np.int64), found["size"].to_numpy()
-        return Clashes(len(keys), int(sizes.sum()), keys[np.lexsort((keys, -sizes))[:most]])
-
-
-class SpooledSource(StreamedSource):
-    """Rows that can be fetched only once, or might differ the next time."""
-
-    @abstractmethod
-    def fetch(self) -> Iterable[pd.DataFrame]: ...
-
-    @cached_property
-    def _spool(self) -> Spool:
-        return Spool(self.fetch())
-
-    def chunks(self) -> Spool:
-        return self._spool
+        return len(keys), int(sizes.sum()), keys[np.lexsort((keys, -sizes))[:most]]
 
 
 class FrameSource(StreamedSource):

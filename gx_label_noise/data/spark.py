@@ -136,7 +136,7 @@ class SparkSource(Source):
             listed = found.orderBy(F.desc("rows"), "key").limit(most).collect()
         finally:
             found.unpersist()
-        return Clashes(n_keys, n_rows or 0, np.array([row["key"] for row in listed], np.int64))
+        return n_keys, n_rows or 0, np.array([row["key"] for row in listed], np.int64)
 
     def graded(
         self, layout: Layout, grades_of: Callable[..., pd.DataFrame], prefix: str

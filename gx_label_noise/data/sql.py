@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 import sqlalchemy as sa
 
-from gx_label_noise.data.source import SpooledSource, chunk_rows
+from gx_label_noise.data.source import StreamedSource, chunk_rows
 from gx_label_noise.data.statements import MOST_VALUES, as_table, is_among, no_rows, some_columns
 from gx_label_noise.data.values import VECTOR_TEXT
 from gx_label_noise.errors import LabelAuditError
@@ -17,7 +17,7 @@ from gx_label_noise.errors import LabelAuditError
 _VECTOR = re.compile(VECTOR_TEXT)
 
 
-class SqlSource(SpooledSource):
+class SqlSource(StreamedSource):
     """Every pass sees one snapshot of the table."""
 
     def __init__(

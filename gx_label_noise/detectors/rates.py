@@ -190,21 +190,9 @@ def peoples_chance(score: Array, support: Array) -> Array:
     return np.maximum(score, _PEOPLES_MOST * (1 - support) ** _PEOPLES_POWER)
 
 
-class Posterior(NamedTuple):
-    """What Bayes' rule says of each row.
-
-    Attributes:
-        log_odds: That its label is wrong.
-        log_ratio: The log likelihood ratio of wrong to right: `log_odds` less the prior's.
-        true_class: (rows, true classes) the probability of each, given the label.
-    """
-
-    log_odds: Array
-    log_ratio: Array
-    true_class: Array
-
-
-def posterior(probabilities: Array, transition: Array, labels: Array, own: Array) -> Posterior:
+def posterior(
+    probabilities: Array, transition: Array, labels: Array, own: Array
+) -> tuple[Array, Array, Array]:
     """Combine each row's class probabilities with its label.
 
     Args:
@@ -212,6 +200,10 @@ def posterior(probabilities: Array, transition: Array, labels: Array, own: Array
         transition: (true classes, labels) T.
         labels: Each row's column of T.
         own: Each true class's own column of T.
+
+    Returns:
+        The log odds that each label is wrong; the same less the prior's, which is the log likelihood
+        ratio; and (rows, true classes) the probability of each class, given the label.
     """
     joint = probabilities * transition.T[labels]
     is_own = own == labels[:, None]
@@ -220,7 +212,7 @@ def posterior(probabilities: Array, transition: Array, labels: Array, own: Array
     prior = np.clip(probabilities @ error_rates, 1e-9, 1 - 1e-9)
     log_odds = np.log(wrong + 1e-300) - np.log(right + 1e-300)
     true_class = joint / (right + wrong + 1e-300)[:, None]
-    return Posterior(log_odds, log_odds - special.logit(prior), true_class)
+    return log_odds, log_odds - special.logit(prior), true_class
 
 
 # The share of wrong labels in a batch, if a trusted table's labels are right by definition.

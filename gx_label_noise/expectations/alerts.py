@@ -8,7 +8,7 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
 from great_expectations.render.renderer import EmailRenderer, MicrosoftTeamsRenderer, SlackRenderer
 
@@ -28,25 +28,8 @@ _MOST_CHARACTERS = 2500
 """Slack takes 3,000 in a block."""
 Block = dict[str, Any]
 
-
-class _Alert(NamedTuple):
-    """What happened in one label column, as plain text, and the address of its report."""
-
-    text: str
-    report: str | None
-
-    @property
-    def has_web_link(self) -> bool:
-        return (self.report or "").startswith(("http://", "https://"))
-
-    @property
-    def with_path(self) -> str:
-        """Chat programs link only to the web."""
-        return (
-            self.text
-            if self.has_web_link or not self.report
-            else f"{self.text}\nThe report is at {self.report}"
-        )
+Alert = tuple[str, str | None]
+"""What happened in one label column, as plain text, and the web address of its report."""
 
 
 def _lines(column: str, checks: list[Check]) -> Iterator[str]:
@@ -63,18 +46,25 @@ def _lines(column: str, checks: list[Check]) -> Iterator[str]:
     yield from list(findings)[:_MOST_FINDINGS]
 
 
-def _alerts(validation: Any) -> list[_Alert]:
+def _alert(text: str, report: str | None) -> Alert:
+    """Chat programs link only to the web, so any other report is named in the text."""
+    if report and not report.startswith(("http://", "https://")):
+        return f"{text}\nThe report is at {report}", None
+    return text, report
+
+
+def _alerts(validation: Any) -> list[Alert]:
     alerts = []
     if error := validation.meta.get(ACTION_ERROR):
-        alerts.append(_Alert(f"Could not write the report: {error}"[:_MOST_CHARACTERS], None))
+        alerts.append(_alert(f"Could not write the report: {error}"[:_MOST_CHARACTERS], None))
     for column, results in by_column(validation.results).items():
         if checks := [check_of(result) for result in results if not result.success]:
             text = "\n".join(dict.fromkeys(_lines(str(column), checks)))[:_MOST_CHARACTERS]
-            alerts.append(_Alert(text, validation.meta.get(REPORTS, {}).get(str(column))))
+            alerts.append(_alert(text, validation.meta.get(REPORTS, {}).get(str(column))))
     return alerts
 
 
-def _all_alerts(checkpoint_result: Any) -> list[_Alert]:
+def _all_alerts(checkpoint_result: Any) -> list[Alert]:
     validations = checkpoint_result.run_results.values()
     return list(dict.fromkeys(alert for each in validations for alert in _alerts(each)))
 
@@ -108,10 +98,10 @@ class LabelSlackRenderer(SlackRenderer):
         self, validation_result: Any, *arguments: Any, **options: Any
     ) -> list[dict[str, Any]]:
         blocks = super().render(validation_result, *arguments, **options)
-        for alert in _alerts(validation_result):
-            blocks.append(_for_slack(alert.with_path))
-            if alert.has_web_link:
-                link = {"type": "mrkdwn", "text": f"<{alert.report}|Open the report>"}
+        for text, url in _alerts(validation_result):
+            blocks.append(_for_slack(text))
+            if url:
+                link = {"type": "mrkdwn", "text": f"<{url}|Open the report>"}
                 blocks.append({"type": "section", "text": link})
         return list(map(_OnAPass, blocks)) if validation_result.success else blocks
 
@@ -131,11 +121,11 @@ class LabelTeamsRenderer(MicrosoftTeamsRenderer):
         card = message["attachments"][0]["content"]
         header, *validations = card["body"]
         blocks = [header]
-        for alert in _all_alerts(checkpoint_result):
-            lines = list(map(_for_teams, alert.with_path.splitlines()))
+        for text, url in _all_alerts(checkpoint_result):
+            lines = list(map(_for_teams, text.splitlines()))
             blocks.append({"type": "Container", "items": lines})
-            if alert.has_web_link:
-                link = {"type": "Action.OpenUrl", "title": "Open the report", "url": alert.report}
+            if url:
+                link = {"type": "Action.OpenUrl", "title": "Open the report", "url": url}
                 blocks.append({"type": "ActionSet", "actions": [link]})
         card["body"] = _within_the_cap([*blocks, *validations], _for_teams)
         return message
@@ -147,10 +137,10 @@ class LabelEmailRenderer(EmailRenderer):
     def render(self, checkpoint_result: Any) -> tuple[str, str]:
         title, body = super().render(checkpoint_result)
         paragraphs: list[str] = []
-        for alert in _all_alerts(checkpoint_result):
-            paragraphs += map(html.escape, alert.with_path.splitlines())
-            if alert.has_web_link:
-                paragraphs.append(f'<a href="{html.escape(str(alert.report))}">Open the report</a>')
+        for text, url in _all_alerts(checkpoint_result):
+            paragraphs += map(html.escape, text.splitlines())
+            if url:
+                paragraphs.append(f'<a href="{html.escape(url)}">Open the report</a>')
         return title, "".join(f"<p>{each}</p>\n" for each in paragraphs) + body
 
 
@@ -175,7 +165,9 @@ def check_of(result: Any) -> Check:
     if checked is not None:
         return checked._replace(demand=demand)
     given, message = result.expectation_config.kwargs, error_message(result.exception_info) or ""
-    check = Check.not_run(str(given["column"]), given.get("batch_id"), "raised", message, demand)
+    check = Check.not_run(
+        str(given["column"]), given.get("batch_id"), LabelAuditError(message, "raised"), demand
+    )
     with suppress(LabelAuditError):  # the date may be what was wrong
-        return Check(check.result.dated(given.get("batch_date")), demand)
+        return check.dated(given.get("batch_date"))
     return check

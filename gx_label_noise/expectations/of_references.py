@@ -16,7 +16,7 @@ from gx_label_noise.expectations.data_docs import shown
 from gx_label_noise.expectations.fields import Parameter, Share, is_parameter
 from gx_label_noise.expectations.metric import LabelBatch, batch_source
 from gx_label_noise.expectations.result_shape import ResultShape, aggregate
-from gx_label_noise.history.alarms import rise_in
+from gx_label_noise.history.alarms import judged_for_a_rise
 from gx_label_noise.history.runs import add_run, kept_runs
 from gx_label_noise.options import Options
 from gx_label_noise.report import charts, words
@@ -125,13 +125,9 @@ class ExpectColumnLabelNoiseToNotRise(ReferenceExpectation, options=("segments",
 
     def _judged(self, audit: Audit) -> AuditResult:
         result, history = result_of(audit, {"rates"}), str(self.history)
-        rise = rise_in(result, [*kept_runs(history, missing_ok=True), result])
-        record = replace(result.record, findings=(*result.record.findings, *rise.findings))
-        assert result.doubt
-        doubt = replace(result.doubt, level=rise.level)
-        result = replace(result, record=record, doubt=doubt, verdict=rise.verdict)
+        result = judged_for_a_rise(result, [*kept_runs(history, missing_ok=True), result])
         add_run(history, result)
-        rise.verdict.require_checked()
+        Check(result).verdict.require_checked()
         return result
 
     def _report(self, checked: Check, shape: ResultShape) -> Json:

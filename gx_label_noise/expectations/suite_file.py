@@ -19,6 +19,7 @@ from gx_label_noise.expectations.base import LabelExpectation
 from gx_label_noise.expectations.compat import summary_format
 from gx_label_noise.expectations.fields import is_parameter
 from gx_label_noise.expectations.metric import LabelBatch
+from gx_label_noise.findings import Finding
 from gx_label_noise.options import Options
 from gx_label_noise.results.result import AuditResult, Check, Json
 from gx_label_noise.wording import count_of
@@ -28,51 +29,48 @@ Reader = Callable[[str, Json], Source]
 _READ_BY = [option.name for option, _ in declared(Options, "table", "by", "probability_columns")]
 
 
-class SuiteFile:
-    """A suite as GX saves it. An expectation that cannot be loaded is an error, and is never dropped."""
-
-    def __init__(self, path: str) -> None:
+def run_suite(path: str, read: Reader, overrides: Json) -> list[Check]:
+    """`overrides` are options of the audit. The first check is the one whose audit a report draws."""
+    expectations, n_others = _label_expectations(path)
+    batches: dict[str, LabelBatch] = {}
+    checks = []
+    for expectation in expectations:
+        given = expectation.given_in(expectation.configuration)
+        key = repr([given.get(name) for name in ("column", "row_condition", *_READ_BY)])
+        batch = batches.setdefault(
+            key, LabelBatch(partial(_rows_for, expectation, read), overrides=overrides)
+        )
+        demand = expectation.demand(given)
         try:
-            saved = json.loads(read_bytes(path))
-            loaded = [
-                _loaded(each, saved.get("suite_parameters") or {}) for each in saved["expectations"]
-            ]
-        except Exception as error:  # of a dozen kinds, from GX and from JSON that is no suite
-            raise LabelAuditError(f"{path} cannot be loaded as a GX suite: {error}") from error
-        self.expectations = [each for each in loaded if isinstance(each, LabelExpectation)]
-        if not self.expectations:
-            raise LabelAuditError(
-                f"The suite {path} holds no label expectation.", "dropped_expectations"
-            )
-        n_others = len(loaded) - len(self.expectations)
-        self.notes = [
-            f"Not run: {count_of(n_others, 'expectation')} that GX itself provides."
-        ] * bool(n_others)
-
-    def run(self, read: Reader, overrides: Json) -> list[Check]:
-        """`overrides` are options of the audit. The first check is the one whose audit a report draws."""
-        batches: dict[str, LabelBatch] = {}
-        checks = []
-        for expectation in self.expectations:
-            given = expectation.given_in(expectation.configuration)
-            key = repr([given.get(name) for name in ("column", "row_condition", *_READ_BY)])
-            rows = partial(_rows_for, expectation, read)
-            batch = batches.setdefault(key, LabelBatch(rows, overrides=overrides))
-            demand = expectation.demand(given)
-            try:
-                result, checked = expectation.filled_in(batch.context).check(
-                    batch, summary_format()
-                )
-            except LabelAuditError as error:
-                about = str(given["column"]), overrides["data_name"]
-                checks.append(Check.not_run(*about, error.code, str(error), demand))
-                continue
+            result, checked = expectation.filled_in(batch.context).check(batch, summary_format())
             audit = checked.audit if checked.result.scores else None
             checks.append(Check(AuditResult.from_dict(result["details"]), demand, audit))
-        leading = min(
-            checks, key=lambda check: (check.audit is None, check.audit and check.verdict.passed)
+        except LabelAuditError as error:
+            checks.append(
+                Check.not_run(str(given["column"]), overrides["data_name"], error, demand)
+            )
+    leading = min(
+        checks, key=lambda check: (check.audit is None, check.audit and check.verdict.passed)
+    )
+    message = f"Not run: {count_of(n_others, 'expectation')} that GX itself provides."
+    noted = leading.result.noting([Finding("not_run", message)] * bool(n_others))
+    return [leading._replace(result=noted), *(check for check in checks if check is not leading)]
+
+
+def _label_expectations(path: str) -> tuple[list[Any], int]:
+    """Those of a saved suite, and the number of its others. One that cannot be loaded is never dropped."""
+    try:
+        saved = json.loads(read_bytes(path))
+        loaded = [
+            _loaded(each, saved.get("suite_parameters") or {}) for each in saved["expectations"]
+        ]
+    except Exception as error:  # of a dozen kinds, from GX and from JSON that is no suite
+        raise LabelAuditError(f"{path} cannot be loaded as a GX suite: {error}") from error
+    if not (ours := [each for each in loaded if isinstance(each, LabelExpectation)]):
+        raise LabelAuditError(
+            f"The suite {path} holds no label expectation.", "dropped_expectations"
         )
-        return sorted(checks, key=lambda check: check is not leading)
+    return ours, len(loaded) - len(ours)
 
 
 def _loaded(saved: Json, parameters: Json) -> Any:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import sqlite3
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -77,7 +77,6 @@ class Pretrained(ABC):
         return f"{self.family.extra} {hub.without_revision(self.name)} {self.revision}"
 
     def _of_batch(self, contents: dict[Hashable, Any]) -> Known:
-        cache = VectorCache(self._cache_name)
         problems: Known = {}
         digests, inputs = {}, {}
         for key, content in contents.items():
@@ -85,7 +84,7 @@ class Pretrained(ABC):
                 digests[key] = self._digest(content)
             except UnreadableImage as problem:
                 problems[key] = str(problem)
-        vectors = cache.read(list(digests.values())) if self.revision else {}
+        vectors = _cached(self._cache_name, digests.values()) if self.revision else {}
         for key, digest in digests.items():
             try:
                 if digest not in vectors:
@@ -96,7 +95,7 @@ class Pretrained(ABC):
             made = self._model()(list(inputs.values())).astype(np.float16)
             vectors |= (new := dict(zip(inputs, made, strict=True)))
             if self.revision:
-                cache.write(new)
+                _keep(self._cache_name, new)
         return {key: vectors[digests[key]] for key in contents if key not in problems} | problems
 
     def require_same_as(self, other: "Pretrained") -> None:
@@ -190,32 +189,31 @@ _WAIT_SECONDS = 30
 """For another run that is writing."""
 
 
-class VectorCache:
+@contextmanager
+def _cache_of(model: str) -> Iterator[sqlite3.Connection]:
+    """Vectors on disk, by content, so that a later run encodes only what is new."""
+    folder = Path(os.environ.get("GX_LABEL_NOISE_CACHE") or user_cache_path("gx-label-noise"))
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    path = folder / f"{hashlib.sha256(model.encode()).hexdigest()[:24]}.sqlite"
+    with closing(sqlite3.connect(path, _WAIT_SECONDS)) as database, database:
+        database.execute("PRAGMA synchronous = OFF")
+        database.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector)")
+        yield database
+
+
+def _cached(model: str, keys: Iterable[bytes]) -> dict[bytes, Array]:
     """A cache that cannot be read or written costs only time, so it is passed over."""
+    with suppress(OSError, sqlite3.Error), _cache_of(model) as database:
+        query = "SELECT key, vector FROM vectors WHERE key = ?"
+        return {
+            k: np.frombuffer(v, np.float16)
+            for key in keys
+            for k, v in database.execute(query, [key])
+        }
+    return {}
 
-    def __init__(self, model: str) -> None:
-        folder = os.environ.get("GX_LABEL_NOISE_CACHE") or user_cache_path("gx-label-noise")
-        self._path = Path(folder, f"{hashlib.sha256(model.encode()).hexdigest()[:24]}.sqlite")
 
-    @contextmanager
-    def _opened(self) -> Iterator[sqlite3.Connection]:
-        self._path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with closing(sqlite3.connect(self._path, _WAIT_SECONDS)) as database, database:
-            database.execute("PRAGMA synchronous = OFF")
-            database.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector)")
-            yield database
-
-    def read(self, keys: Sequence[bytes]) -> dict[bytes, Array]:
-        vectors = {}
-        with suppress(OSError, sqlite3.Error), self._opened() as database:
-            for key in keys:
-                for (stored,) in database.execute(
-                    "SELECT vector FROM vectors WHERE key = ?", [key]
-                ):
-                    vectors[key] = np.frombuffer(stored, np.float16)
-        return vectors
-
-    def write(self, vectors: Mapping[bytes, Array]) -> None:
-        with suppress(OSError, sqlite3.Error), self._opened() as database:
-            lines = ((key, vector.tobytes()) for key, vector in vectors.items())
-            database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", lines)
+def _keep(model: str, vectors: Mapping[bytes, Array]) -> None:
+    with suppress(OSError, sqlite3.Error), _cache_of(model) as database:
+        lines = ((key, vector.tobytes()) for key, vector in vectors.items())
+        database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", lines)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -43,13 +43,6 @@ class Inputs:
 
     def given_probabilities(self, rows: pd.DataFrame) -> Array:
         return np.column_stack([as_numbers(plain(rows[name])) for name in self.probabilities])
-
-
-class Levels(NamedTuple):
-    """A column of few values: each row's position among their sorted texts. A blank is ""."""
-
-    codes: Array
-    names: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,8 +126,8 @@ class TrainingRows:
         return plain(self.rows[name])
 
     @cached_property
-    def levels(self) -> dict[Hashable, Levels]:
-        """The levels of each column that has few values."""
+    def levels(self) -> dict[Hashable, tuple[Array, Array]]:
+        """For each column of few values: each row's position among their sorted texts, and those. A blank is empty."""
         by_column = {}
         for column in self.features:
             values = self.values(column.name)
@@ -144,7 +137,7 @@ class TrainingRows:
                 continue
             codes, names = pd.factorize(as_text(values), sort=True)
             if 1 < len(names) <= min(_MOST_LEVELS, len(codes) / 3):
-                by_column[column.name] = Levels(codes, names)
+                by_column[column.name] = codes, names
         return by_column
 
     @cached_property

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -139,16 +140,8 @@ def notes_on(watched: Sequence[Watched], since: str) -> Iterator[Finding]:
             yield Finding("drift", message)
 
 
-class Rise(NamedTuple):
-    """What the features say of a history's last batch. `level` reaches 1 where an alarm is raised."""
-
-    verdict: Verdict
-    level: float
-    findings: list[Finding]
-
-
-def rise_in(batch: AuditResult, runs: Sequence[AuditResult]) -> Rise:
-    """`runs` are those of a history that holds the batch."""
+def judged_for_a_rise(batch: AuditResult, runs: Sequence[AuditResult]) -> AuditResult:
+    """The batch, with what the features say of it beside the `runs` of a history that holds it."""
     assert batch.doubt
     record, model, day = batch.record, batch.doubt.model, batch.record.day
     own = [
@@ -170,8 +163,10 @@ def rise_in(batch: AuditResult, runs: Sequence[AuditResult]) -> Rise:
         by=batch.rates.by if batch.rates else None,
         failing=tuple(alarm.segment for alarm in alarms if alarm.segment is not None),
     )
-    level = max(each.steps[-1].level for each in watched)
-    return Rise(verdict, level, [note for note in notes if note.kind == "drift"])
+    doubt = replace(batch.doubt, level=max(each.steps[-1].level for each in watched))
+    return replace(batch, doubt=doubt, verdict=verdict).noting(
+        n for n in notes if n.kind == "drift"
+    )
 
 
 # Has the share of wrong labels risen? From the labels' doubt under a fixed model, or from reviews.

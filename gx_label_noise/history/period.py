@@ -321,19 +321,14 @@ _HIGHEST_STAKE = 0.95
 """At 1, a single wrong label would lose everything."""
 
 
-class Bounds(NamedTuple):
-    """Of the rate among the rows of the complete draws. Each end holds with the confidence."""
+def bounds_of(draws: Sequence[Reviews], confidence: float) -> tuple[float, float, float]:
+    """The estimate, low and high end of the rate among the rows of the complete draws.
 
-    estimate: float
-    low: float
-    high: float
-
-
-def bounds_of(draws: Sequence[Reviews], confidence: float) -> Bounds:
-    """`draws` are in the order of time. One that was cut short counts only against a pass."""
+    `draws` are in the order of time. One that was cut short counts only against a pass.
+    """
     complete = [draw for draw in draws if draw.is_complete]
     if not complete:
-        return Bounds(np.nan, 0.0, 1.0)
+        return np.nan, 0.0, 1.0
     first = next(draw for draw in draws if draw.planned)
     per_row = _RATIO ** _STEPS[:, None].astype(float) * first.planned / first.rows
     rows, planned, _, wrong, unsure = np.array(complete, float).T
@@ -345,7 +340,7 @@ def bounds_of(draws: Sequence[Reviews], confidence: float) -> Bounds:
     low = _crossing(lambda rate: enough - against_fewer(rate))
     # Whatever the bets say, the reviewed rows themselves are known.
     least, most = wrong.sum() / rows.sum(), 1 - (planned - wrong - unsure).sum() / rows.sum()
-    return Bounds(estimate, float(max(low, least)), float(min(high, most)))
+    return estimate, float(max(low, least)), float(min(high, most))
 
 
 def _crossing(rising: Callable[[float], float]) -> float:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -23,14 +23,6 @@ _MOST_TICKS = 14
 """More dates would overlap."""
 
 
-class _Grid(NamedTuple):
-    """The rates of some parts, worst part first, with an entry for each run."""
-
-    title: str
-    parts: list[tuple[str, list[PartRate | None]]]
-    n_left_out: int
-
-
 def _limit(run: AuditResult) -> float | None:
     return None if run.verdict is None else run.verdict.max_noise_rate
 
@@ -39,7 +31,8 @@ def _outcome(run: AuditResult) -> str:
     return "unchecked" if run.verdict is None else run.verdict.outcome
 
 
-def _grids(runs: Sequence[AuditResult]) -> list[_Grid]:
+def _grids(runs: Sequence[AuditResult]) -> list[dict[str, Any]]:
+    """For classes and for segments: a chart of each one's rate in each run, worst first."""
     found: dict[str, dict[str, list[PartRate | None]]] = defaultdict(dict)
     for place, run in enumerate(runs):
         if run.rates and run.rates.noise_rate.known:
@@ -53,13 +46,16 @@ def _grids(runs: Sequence[AuditResult]) -> list[_Grid]:
     def worst(item: tuple[str, list[PartRate | None]]) -> tuple[float, float]:
         return max((rate.low, rate.estimate) for rate in item[1] if rate)
 
+    ranked = {
+        title: sorted(parts.items(), key=worst, reverse=True) for title, parts in found.items()
+    }
     return [
-        _Grid(
-            title,
-            sorted(parts.items(), key=worst, reverse=True)[:_MOST_PARTS],
-            max(0, len(parts) - _MOST_PARTS),
-        )
-        for title, parts in found.items()
+        {
+            "title": title,
+            "image": _by_part(parts[:_MOST_PARTS], runs).uri,
+            "n_left_out": len(parts[_MOST_PARTS:]),
+        }
+        for title, parts in ranked.items()
     ]
 
 
@@ -125,9 +121,9 @@ def _agreement(runs: Sequence[AuditResult]) -> Axes:
 
 
 @plotting.chart
-def _by_part(grid: _Grid, runs: Sequence[AuditResult]) -> Axes:
-    axes = plotting.new_axes(1.5 + 0.3 * len(grid.parts), 10)
-    rates = np.array([[rate and rate.estimate for rate in row] for _, row in grid.parts], float)
+def _by_part(parts: list[tuple[str, list[PartRate | None]]], runs: Sequence[AuditResult]) -> Axes:
+    axes = plotting.new_axes(1.5 + 0.3 * len(parts), 10)
+    rates = np.array([[rate and rate.estimate for rate in row] for _, row in parts], float)
     top = max(np.nanmax(rates), 3 * max(_limit(run) or 0.05 for run in runs))
     edges = np.arange(len(runs) + 1) - 0.5, np.arange(len(rates) + 1) - 0.5
     cells = axes.pcolormesh(*edges, rates, cmap="Reds", vmin=0, vmax=top, edgecolors="white")
@@ -138,7 +134,7 @@ def _by_part(grid: _Grid, runs: Sequence[AuditResult]) -> Axes:
             mark = f"{estimate:.0%}" if len(runs) <= 25 else "\u2022"
             ink = "white" if estimate > top / 2 else plotting.INK
             axes.text(place, row, mark, ha="center", va="center", color=ink)
-    axes.set_yticks(range(len(rates)), shortened([name for name, _ in grid.parts]))
+    axes.set_yticks(range(len(rates)), shortened([name for name, _ in parts]))
     axes.invert_yaxis()
     _name_runs(axes, runs)
     return axes
@@ -153,7 +149,6 @@ def render(runs: Sequence[AuditResult], period: Period | None = None) -> str:
         shown = own[-MOST_RUNS:]
         # A day's few reviews say little alone, and the statement adds them up.
         drawn = [run for run in shown if not run.spot_check] or shown
-        grids = [(grid, _by_part(grid, drawn).uri) for grid in _grids(drawn)]
         sections.append(
             {
                 "label": label,
@@ -161,7 +156,7 @@ def render(runs: Sequence[AuditResult], period: Period | None = None) -> str:
                 "n_runs": len(own),
                 "image": _over_time(drawn).uri,
                 "agreement": any(run.votes for run in drawn) and _agreement(drawn).uri,
-                "grids": grids,
+                "grids": _grids(drawn),
             }
         )
     return environment.get_template("trend.html").render(

@@ -20,19 +20,11 @@ from gx_label_noise.findings import Finding
 from gx_label_noise.kinds.guess import QuickGuess, Suspicion
 from gx_label_noise.kinds.judge import Fit
 from gx_label_noise.naming import option
+from gx_label_noise.options import Options
 from gx_label_noise.results.sections import MappedRow
 
 LEAST_ROWS = 30
 """With fewer rows, a table of numbers or tags cannot show what its own right labels look like."""
-
-
-class Settings(NamedTuple):
-    """What a fit takes besides its rows: the options of these names."""
-
-    random_state: int | None
-    n_jobs: int | None
-    classifier: Any = None
-    real_values: tuple[float, ...] = ()
 
 
 class Entry(NamedTuple):
@@ -143,7 +135,7 @@ class Kind(ABC):
 
     @staticmethod
     @abstractmethod
-    def fit(training: TrainingRows, settings: Settings) -> Fit: ...
+    def fit(training: TrainingRows, options: Options) -> Fit: ...
 
     def targets(self, training: TrainingRows) -> Array | None:
         """(rows, targets) numbers that stand for the labels in a `QuickGuess`. Classes need none."""

@@ -41,13 +41,14 @@ from gx_label_noise.detectors.rates import (
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.findings import Finding, Reading
-from gx_label_noise.kinds.base import Kind, Settings
+from gx_label_noise.kinds.base import Kind
 from gx_label_noise.kinds.class_readings import (
     read_absorbed_classes,
     read_sole_predictors,
     read_split_classes,
 )
 from gx_label_noise.kinds.judge import Batch, Fit, Judge, Knowledge, findings_from
+from gx_label_noise.options import Options
 from gx_label_noise.saving import saved
 from gx_label_noise.wording import count_of, name_some, not_assessed, spell
 
@@ -126,17 +127,11 @@ def _score_labels(
     return scores._replace(alternative=classes.values[scores.alternative], part=codes)
 
 
-def fit_classes(training: TrainingRows, settings: Settings) -> Fit:
+def fit_classes(training: TrainingRows, options: Options) -> Fit:
     """The consensus method, on a table's own rows."""
     classes, features = training.classes, training.for_detector()
     codes = classes.codes(training.labels)
-    detector = Consensus.fit(
-        features,
-        codes,
-        classifier=settings.classifier,
-        random_state=settings.random_state,
-        n_jobs=settings.n_jobs,
-    )
+    detector = Consensus.fit(features, codes, **options.fit_params)
     scores, chances = detector.judge(features, codes), detector.held_out(features, codes)
     rate, disagrees = moved_to(detector.noise_rate, scores.score.mean()), scores.log_ratio > 0
     by_size = detector.canonical.code_of_rank  # which settles ties

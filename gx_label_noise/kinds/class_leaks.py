@@ -106,7 +106,7 @@ def suspect_probabilities(training: TrainingRows) -> Suspicion:
 
 def guess_by_columns(training: TrainingRows, names: Iterable[Hashable]) -> Array:
     """Each row's class by the other rows that share its values in these columns of few values."""
-    columns = (training.levels[name].codes for name in names)
+    columns = (training.levels[name][0] for name in names)
     cell = reduce(lambda a, b: pd.factorize(a * (b.max() + 1) + b)[0], columns)
     return guess_by_cell(cell, training.codes)
 
@@ -230,7 +230,7 @@ def _marks_a_class(training: TrainingRows, codes: Array, name: Hashable) -> bool
     if name in training.blanks:
         partitions.append(training.blanks[name] * 1)
     if name in training.levels:
-        partitions.append(training.levels[name].codes)
+        partitions.append(training.levels[name][0])
     sizes = np.bincount(codes)
     for cell in partitions:
         counts = count_table(cell, codes, (cell.max() + 1, len(sizes)))
@@ -272,7 +272,7 @@ def find_joint_leak(training: TrainingRows) -> tuple[list[Hashable], bool]:
     discrete = [
         name
         for name in ranked
-        if name in training.levels and len(training.levels[name].names) <= most_levels
+        if name in training.levels and len(training.levels[name][1]) <= most_levels
     ]
     found = (
         _find_votes(training, discrete)

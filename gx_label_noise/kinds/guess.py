@@ -1,7 +1,7 @@
 """Columns that may be hiding wrong labels, and the quick guess that raises such suspicions."""
 
 from collections.abc import Collection, Hashable, Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -52,18 +52,20 @@ class Suspicion(NamedTuple):
         at_most: The share that may then be wrong, which the interval must hold.
         marks_a_source: Whether the columns say when or by whom those rows were labelled.
         quoted: Those rows by their cells, which only a report may show.
+        strength: Of a hot spot, in standard errors.
     """
 
     kind: str
     columns: tuple[Hashable, ...]
     sentence: str
     tolerance: float
-    rows: Array | None = None
+    rows: Any = None
     gap: float = 0.0
     unverified: float = 0.0
     at_most: float = 0.0
     marks_a_source: bool = False
     quoted: str | None = None
+    strength: float = 0.0
 
 
 class QuickGuess:

@@ -20,20 +20,20 @@ from gx_label_noise.detectors.numbers.detector import (
     NumberNoise,
     NumberPredictor,
     NumberTransfer,
-    Pile,
     score_numbers,
 )
 from gx_label_noise.detectors.numbers.errors import is_power_of_ten
 from gx_label_noise.detectors.numbers.mixture import VISIBLE_SPREADS, Mixture
-from gx_label_noise.detectors.numbers.regression import Expected, repeats_among
+from gx_label_noise.detectors.numbers.regression import Expected, Repeat, repeats_among
 from gx_label_noise.detectors.numbers.start import normal_scores
 from gx_label_noise.detectors.rates import Baseline, Misfit, NoiseRate, moved_to
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.findings import AMBIGUOUS_ROWS, Finding, Reading
-from gx_label_noise.kinds.base import LEAST_ROWS, Settings
+from gx_label_noise.kinds.base import LEAST_ROWS
 from gx_label_noise.kinds.judge import Batch, Fit, Judge, Knowledge, findings_from
 from gx_label_noise.naming import setting
+from gx_label_noise.options import Options
 from gx_label_noise.saving import saved
 from gx_label_noise.wording import agreeing, count_of, percent, spell
 
@@ -53,7 +53,7 @@ _LEAST_UNIT_RATIO = 1.4
 """A common factor of this size may be another unit. The smallest usual one, that of miles, is 1.6."""
 
 
-def fit_numbers(training: TrainingRows, settings: Settings) -> Fit:
+def fit_numbers(training: TrainingRows, options: Options) -> Fit:
     """A regression and a mixture of errors, on a table's own rows."""
     values, features = numbers_in(training.labels), training.for_detector()
     n_values = len(np.unique(values))
@@ -64,18 +64,13 @@ def fit_numbers(training: TrainingRows, settings: Settings) -> Fit:
             f"and any filter on it, give a reference, or for two values give {setting('task', 'class')}.",
             "few_classes",
         )
-    detector = NumberNoise.fit(
-        features,
-        values,
-        real_values=settings.real_values,
-        random_state=settings.random_state,
-        n_jobs=settings.n_jobs,
-    )
+    real_values = options.real_values or ()
+    detector = NumberNoise.fit(features, values, real_values=real_values, **options.fit_params)
     mixture, expected = detector.predictor.mixture, detector.expected(features, values)
     scores = score_numbers(mixture, values, expected, detector.most_unrelated)
     rate, decimals = moved_to(detector.noise_rate, scores.score.mean()), _decimals(values)
     piles = detector.piles if rate.known else []
-    gap = gap_reading(features.matrix, values, rate, settings.real_values)
+    gap = gap_reading(features.matrix, values, rate, real_values)
     judge = Judge(
         kind=training.layout.kind,
         score=partial(_score_own_rows, detector, rate, decimals),
@@ -242,12 +237,12 @@ def _if_real(value: float) -> str:
     return f"If {spell(value)} is a real value, add {setting('real_values', [value])}."
 
 
-def _the_other_way(rate: NoiseRate, pile: Pile) -> NoiseRate:
+def _the_other_way(rate: NoiseRate, pile: Repeat) -> NoiseRate:
     estimate = rate.estimate + (-pile.share if pile.is_counted else pile.share)
     return moved_to(rate, float(np.clip(estimate, 0, 1)))
 
 
-def pile_reading(rate: NoiseRate, pile: Pile) -> Reading:
+def pile_reading(rate: NoiseRate, pile: Repeat) -> Reading:
     """The rate if the guess about a repeated value had gone the other way."""
     other, step = _the_other_way(rate, pile), _if_real(pile.value)
     taken_as = "real" if pile.is_counted else "a default or a cap"
@@ -263,7 +258,7 @@ def pile_reading(rate: NoiseRate, pile: Pile) -> Reading:
     )
 
 
-def pile_finding(rate: NoiseRate, pile: Pile) -> Finding:
+def pile_finding(rate: NoiseRate, pile: Repeat) -> Finding:
     if pile.is_sure:
         seen = (
             f"{percent(pile.share)} of the labels are {spell(pile.value)}, which stands apart from all "

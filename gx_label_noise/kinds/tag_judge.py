@@ -30,9 +30,10 @@ from gx_label_noise.detectors.tags.groups import twins_among
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.findings import Finding, Reading, unchecked_rows
-from gx_label_noise.kinds.base import LEAST_ROWS, Kind, Settings
+from gx_label_noise.kinds.base import LEAST_ROWS, Kind
 from gx_label_noise.kinds.judge import Batch, Fit, Judge, Knowledge, findings_from
 from gx_label_noise.naming import option
+from gx_label_noise.options import Options
 from gx_label_noise.saving import saved
 from gx_label_noise.wording import count_of, name_some
 
@@ -157,15 +158,13 @@ class TagJudge(Judge):
         return np.column_stack([np.full(n_tags, len(shares)), suspects, *sums])
 
 
-def fit_tags(training: TrainingRows, settings: Settings) -> Fit:
+def fit_tags(training: TrainingRows, options: Options) -> Fit:
     """Smoothers and a model of missing and extra tags, on a table's own rows."""
     kind, features = training.layout.kind, training.for_detector()
     cells = cells_in(training.labels, kind)
     vocabulary = Vocabulary.of(training.layout.label, cells)
     given = vocabulary.matrix(cells)
-    detector = TagNoise.fit(
-        features, given, random_state=settings.random_state, n_jobs=settings.n_jobs
-    )
+    detector = TagNoise.fit(features, given, **options.fit_params)
     smoothed, errors = detector.smoothed(features, given), detector.predictor.errors
     chances, scores = smoothed.predictions.mean(axis=-1).clip(0, 1), errors.judge(given, smoothed)
     readings = [

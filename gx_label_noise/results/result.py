@@ -5,7 +5,7 @@ To print the schema, which ships as report/result.schema.json:
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import datetime, timezone
 from functools import cache
@@ -15,6 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from gx_label_noise.declaring import as_day
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.findings import Finding
 from gx_label_noise.old_formats import migrated_verdict
 from gx_label_noise.results.sections import (
     ConflictingRow,
@@ -101,6 +102,11 @@ class AuditResult:
             self, record=replace(self.record, batch_date=as_day("batch_date", batch_date))
         )
 
+    def noting(self, findings: Iterable[Finding]) -> "AuditResult":
+        return replace(
+            self, record=replace(self.record, findings=(*self.record.findings, *findings))
+        )
+
     def to_dict(self) -> Json:
         """Plain JSON values; see docs/formats.md."""
         flat: Json = {}
@@ -170,13 +176,16 @@ class Check(NamedTuple):
         record = replace(self.result.record, data_name=data_name)
         return self._replace(result=replace(self.result, record=record))
 
+    def dated(self, batch_date: object) -> "Check":
+        return self._replace(result=self.result.dated(batch_date))
+
     @classmethod
     def not_run(
-        cls, label: str, data_name: str | None, code: str, message: str, demand: str | None = None
+        cls, label: str, data_name: str | None, error: LabelAuditError, demand: str | None = None
     ) -> "Check":
         """One that gave no result: its record counts no rows."""
-        record = bare_record(label, data_name)
-        return cls(AuditResult(record=record, verdict=unchecked(code, message)), demand)
+        verdict = unchecked(error.code, str(error))
+        return cls(AuditResult(record=bare_record(label, data_name), verdict=verdict), demand)
 
 
 def bare_record(label: str, data_name: str | None) -> Record:

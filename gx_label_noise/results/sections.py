@@ -3,7 +3,6 @@
 A field that was added after format 1 has a default, so that older results open.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, NamedTuple
@@ -125,19 +124,9 @@ class TableRate(Rate):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PartRate(Rate, ABC):
-    """The rate among some of the rows."""
-
+class ClassRate(Rate):
     rows: Count
     suspects: Count
-
-    @property
-    @abstractmethod
-    def name(self) -> str: ...
-
-
-@dataclass(frozen=True, kw_only=True)
-class ClassRate(PartRate):
     label: Value
 
     @property
@@ -146,12 +135,17 @@ class ClassRate(PartRate):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SegmentRate(PartRate):
+class SegmentRate(Rate):
+    rows: Count
+    suspects: Count
     segment: str
 
     @property
     def name(self) -> str:
         return self.segment or "(missing)"
+
+
+PartRate = ClassRate | SegmentRate
 
 
 @dataclass(frozen=True)

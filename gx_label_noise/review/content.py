@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import replace
 from operator import add
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -76,8 +76,8 @@ def content_checks(
     checks = np.full(len(rows), "", object)
     if names and len(rows):
         for name, values in columns_of(rows, ids, source.as_written, names).items():
-            cells = _Cells.of(values, source.folder)
-            checks += f"k{_tag(name)}" + cells.digests + cells.ranks
+            digests, _, ranks = _cells_of(values, source.folder)
+            checks += f"k{_tag(name)}" + digests + ranks
     return list(checks)
 
 
@@ -96,26 +96,22 @@ def changed_columns(
     lines, changed = decisions.lines_of(rows, layout), {}
     for name, values in columns_of(rows, layout.ids, origin.as_written, names).items():
         then = [parts[line].get(_tag(name), ["", ""]) for line in lines]
-        if (
-            differs := _differing(_Cells.of(values, origin.folder), *np.array(then, object).T)
-        ).any():
+        differs = _differing(_cells_of(values, origin.folder), *np.array(then, object).T)
+        if differs.any():
             changed[name] = np.isin(np.arange(len(decisions)), lines[differs])
     return changed
 
 
-def _differing(now: "_Cells", digests: Array, ranks: Array) -> Array:
+def _differing(now: tuple[Array, Array, Array], digests: Array, ranks: Array) -> Array:
     """Which cells are not those that had these digests and ranks."""
-    was_a_number, is_a_number = (
-        ~np.isin(ranks, ["", _TEXT, _BLANK, _IMAGE]),
-        np.isfinite(now.numbers),
-    )
+    new_digests, numbers, new_ranks = now
+    was_a_number, is_a_number = ~np.isin(ranks, ["", _TEXT, _BLANK, _IMAGE]), np.isfinite(numbers)
     # Text that has been parsed or encoded since, or the other way round, cannot be compared.
-    is_retyped = (was_a_number & (now.ranks == _TEXT)) | ((ranks == _TEXT) & is_a_number)
-    is_out_of_reach = (ranks == _IMAGE) & (
-        now.ranks == _TEXT
-    )  # its path leads to no file from here
-    differs = (digests != "") & (now.digests != digests) & ~is_retyped & ~is_out_of_reach
-    if _are_in_order(now.numbers[was_a_number], ranks[was_a_number]):
+    is_retyped = (was_a_number & (new_ranks == _TEXT)) | ((ranks == _TEXT) & is_a_number)
+    # Nor can an image whose path leads to no file from here.
+    is_out_of_reach = (ranks == _IMAGE) & (new_ranks == _TEXT)
+    differs = (digests != "") & (new_digests != digests) & ~is_retyped & ~is_out_of_reach
+    if _are_in_order(numbers[was_a_number], ranks[was_a_number]):
         differs &= ~is_a_number  # rescaled, and perhaps with its blanks filled in
     return np.asarray(differs, bool)
 
@@ -129,43 +125,27 @@ def _are_in_order(numbers: Array, ranks: Array) -> bool:
     return bool(np.all(highest[:-1] <= lowest[1:]) and not is_flattened)
 
 
-class _Cells(NamedTuple):
-    """A column of some rows, in a form that is the same in any file, frame or engine."""
+def _cells_of(values: pd.Series, folder: Path | None) -> tuple[Array, Array, Array]:
+    """A column's digests, numbers and ranks, which are the same in any file, frame or engine."""
+    cells = plain(values)
+    if kind_of(cells) == "vector":
+        cells = cells.map(lambda vector: vector[0] if len(vector) else None, na_action="ignore")
+    texts = pd.Series(list(map(_tidied, as_text(cells))), dtype=object)
+    numbers = as_numbers(texts.where(texts != "")).copy()
+    is_a_date = texts.str.fullmatch(ISO_DATE).to_numpy(bool)
+    numbers[is_a_date] = np.floor(as_seconds(texts[is_a_date]))
+    is_a_number, spelled = np.isfinite(numbers), texts.to_numpy(object, copy=True)
+    spelled[is_a_number] = list(map(_spelled, numbers[is_a_number]))
 
-    digests: Array
-    numbers: Array
-    ranks: Array
-
-    @classmethod
-    def of(cls, values: pd.Series, folder: Path | None) -> "_Cells":
-        """An image counts by its bytes, since tomorrow's files may have today's names."""
-        cells = cls._of_values(plain(values))
-        for place, content in enumerate(map(content_of, values) if holds_images(values) else ()):
-            with suppress(UnreadableImage):
-                if isinstance(content, (str, *BYTES)):
-                    cells.digests[place], cells.ranks[place] = (
-                        digest_of(content, folder).hex()[:4],
-                        _IMAGE,
-                    )
-        return cells
-
-    @classmethod
-    def _of_values(cls, values: pd.Series) -> "_Cells":
-        if kind_of(values) == "vector":
-            values = values.map(
-                lambda vector: vector[0] if len(vector) else None, na_action="ignore"
-            )
-        texts = pd.Series(list(map(_tidied, as_text(values))), dtype=object)
-        numbers = as_numbers(texts.where(texts != "")).copy()
-        is_a_date = texts.str.fullmatch(ISO_DATE).to_numpy(bool)
-        numbers[is_a_date] = np.floor(as_seconds(texts[is_a_date]))
-        is_a_number, spelled = np.isfinite(numbers), texts.to_numpy(object, copy=True)
-        spelled[is_a_number] = list(map(_spelled, numbers[is_a_number]))
-
-        distinct, places = np.unique(numbers[is_a_number], return_inverse=True)
-        ranks = np.where(spelled == "", _BLANK, _TEXT).astype(object)
-        ranks[is_a_number] = [f"{place * _RANKS // len(distinct):02x}" for place in places]
-        return cls(_digests(spelled), numbers, ranks)
+    distinct, places = np.unique(numbers[is_a_number], return_inverse=True)
+    digests, ranks = _digests(spelled), np.where(spelled == "", _BLANK, _TEXT).astype(object)
+    ranks[is_a_number] = [f"{place * _RANKS // len(distinct):02x}" for place in places]
+    # An image counts by its bytes, since tomorrow's files may have today's names.
+    for place, content in enumerate(map(content_of, values) if holds_images(values) else ()):
+        with suppress(UnreadableImage):
+            if isinstance(content, (str, *BYTES)):
+                digests[place], ranks[place] = digest_of(content, folder).hex()[:4], _IMAGE
+    return digests, numbers, ranks
 
 
 def _tidied(text: str) -> str:

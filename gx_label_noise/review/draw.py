@@ -9,7 +9,6 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -38,16 +37,17 @@ _ALL = ""
 """The one segment of a draw that has none."""
 Keys = Callable[[pd.Series], Array]
 
+_Drawn = tuple[pd.DataFrame, Array]
+"""Some rows, and their places in the random order."""
+
+_Counts = tuple[Census, int, Counter[str]]
+"""A census, the sum of the rows' keys as a fingerprint, and the rows of each segment."""
+
 
 _LONG_NUMBER = re.compile(r"\d{15,}|\d([.,]\d+)?[eE]\+?\d\d")
 """An id that a spreadsheet may have rounded: it keeps 15 digits, and shows fewer with an exponent."""
 _SHOWN_PRECISION = 5e-3
 """A spreadsheet may save as few as three digits of such a number."""
-
-
-class _Drawn(NamedTuple):
-    rows: pd.DataFrame
-    places: Array
 
 
 class Draw:
@@ -105,7 +105,7 @@ class Draw:
 
     def _require_distinct_ids(self) -> None:
         """Rows with one id would be drawn together, and so less often than their number calls for."""
-        if n_rows := self.source.clashes(partial(_each_its_own, self.layout), 0).n_rows:
+        if n_rows := self.source.clashes(partial(_each_its_own, self.layout), 0)[1]:
             raise LabelAuditError(
                 f"{count_of(n_rows, 'row')} share an id with another, or have none, so they cannot "
                 f"be drawn fairly. Give {option('id_columns')} that tell the rows apart.",
@@ -142,20 +142,20 @@ class Draw:
             segments = pd.Series(pd.factorize(_segments(rows, by), sort=True)[0][order])
             turn = segments.groupby(segments).cumcount().to_numpy()
             order = order[turn < each][np.lexsort([segments[turn < each], turn[turn < each]])]
-            return _Drawn(rows.iloc[order], places[order])
+            return rows.iloc[order], places[order]
 
         def of_chunk(chunk: pd.DataFrame, _: None) -> _Drawn:
             labelled, keys = _labelled(layout, label_keys, chunk)
             return earliest(labelled, mix(keys, fingerprint))
 
         def merged(a: _Drawn, b: _Drawn) -> _Drawn:
-            return earliest(stack([a.rows, b.rows]), np.r_[a.places, b.places])
+            return earliest(stack([a[0], b[0]]), np.r_[a[1], b[1]])
 
         layout, by, label_keys = self.layout, self.by, self._keys
         fingerprint = np.array([self.fingerprint], np.uint64)
         drawn = self.source.fold(of_chunk, merged)
         assert drawn is not None
-        return drawn.rows[:n_rows]
+        return drawn[0][:n_rows]
 
 
 def _segments(rows: pd.DataFrame, by: Hashable | None) -> Array:
@@ -169,25 +169,16 @@ def _labelled(layout: Layout, keys: Keys, chunk: pd.DataFrame) -> tuple[pd.DataF
     return rows, mix(id_keys(rows, layout.ids), hash_text(labels[labels != ""]))
 
 
-class _Counts(NamedTuple):
-    """The fingerprint is the sum of the rows' keys."""
-
-    census: Census
-    fingerprint: int
-    sizes: Counter[str]
-
-
 def _counts_of(
     layout: Layout, keys: Keys, by: Hashable | None, chunk: pd.DataFrame, _: None
 ) -> _Counts:
     rows, row_keys = _labelled(layout, keys, chunk)
     sizes = Counter({_ALL: len(rows)} if by is None else _segments(rows, by))
-    return _Counts(layout.kind.census(chunk[layout.label]), int(row_keys.sum()), sizes)
+    return layout.kind.census(chunk[layout.label]), int(row_keys.sum()), sizes
 
 
 def _added(a: _Counts, b: _Counts) -> _Counts:
-    fingerprint = (a.fingerprint + b.fingerprint) % 2**64
-    return _Counts(a.census.plus(b.census), fingerprint, a.sizes + b.sizes)
+    return a[0].plus(b[0]), (a[1] + b[1]) % 2**64, a[2] + b[2]
 
 
 def _each_its_own(layout: Layout, chunk: pd.DataFrame) -> pd.DataFrame:

@@ -340,14 +340,12 @@ def write_tasks(
     rows: Listing, sheet: pd.DataFrame, origin: Source, layout: Layout, output: Output
 ) -> None:
     """For a table that did not come from Label Studio, the control is named like the label column."""
-    export = origin.provenance and origin.provenance.export
+    named_like_the_label = Control(str(layout.label), "", layout.kind.studio_control)
+    control, export = origin.export or (named_like_the_label, None)
     names = [ITEM] if export else [*layout.ids, *layout.for_reviewers(origin.columns)]
     cells = columns_of(rows.cells, layout.ids, origin.as_written, names)
-    control = (
-        export.control if export else Control(str(layout.label), "", layout.kind.studio_control)
-    )
     if export:
-        data = [export.data[each] for each in cells[ITEM]]
+        data = [export[each] for each in cells[ITEM]]
         data = [
             {key: each[key] for key in for_reviewers(each, layout.excluded, layout.carried)}
             for each in data

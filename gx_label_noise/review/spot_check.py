@@ -186,9 +186,7 @@ def _result(draw: Draw, panel: Panel, confidence: float, data_name: str | None) 
         n_compared=panel.n_compared,
         n_disputed=panel.n_disputed,
     )
-    record = _record(draw, data_name)
-    record = replace(record, findings=(*record.findings, *panel.findings))
-    return AuditResult(record=record, spot_check=found)
+    return AuditResult(record=_record(draw, data_name), spot_check=found).noting(panel.findings)
 
 
 def _part(

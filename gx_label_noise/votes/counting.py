@@ -196,7 +196,7 @@ def _from_features(
     }
     as_table = Options(label, id_columns=[name], **shared)
     sample = Sample(FrameSource(rows, folder=source.folder), as_table)
-    model, fit = fit_consensus(sample, screen_columns(sample), sample.settings, DEFAULT_THRESHOLD)
+    model, fit = fit_consensus(sample, screen_columns(sample), sample.options, DEFAULT_THRESHOLD)
     assert isinstance(fit.judge, ClassJudge)
     classes, (matrix, filled) = fit.judge.classes, model.inputs.encoder.encode(rows)
     codes = classes.codes(rows[label])

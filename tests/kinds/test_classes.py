@@ -40,7 +40,8 @@ def test_neighbouring_grades_that_overlap_are_no_shift(rng):
     position, centres = rng.uniform(0, 6, 900), np.arange(6) + 0.5
     chances = np.exp(-((position[:, None] - centres) ** 2) / 0.5)
     chances /= chances.sum(axis=1, keepdims=True)
-    assert find_shift(rng.multinomial(1, chances) > 0, chances) is None
+    labels = rng.multinomial(1, chances) > 0
+    assert (find_shift(labels, chances) == labels).all()
 
 
 def test_jittered_copies_in_few_columns_do_not_vouch_for_each_other(rng):

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from gx_label_noise.detectors.arrays import Array, as_labels, class_order, distinct_rows
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, Detector, RowScores
 from gx_label_noise.detectors.consensus.ensemble import Ensemble
-from gx_label_noise.detectors.consensus.mapping import find_shift
+from gx_label_noise.detectors.consensus.mapping import SEEN, find_shift, share_changed
 from gx_label_noise.detectors.consensus.noise_model import NoiseModel, Stacker
 from gx_label_noise.detectors.consensus.views import ClassTrainingSet
 from gx_label_noise.detectors.learners.held_out import HeldOut, arrange
@@ -133,9 +133,11 @@ class Consensus:
                 return ensemble, noise, noise.class_probabilities(held_out)
 
         ensemble, noise, probabilities = learn(None)
-        shift = find_shift(given[:, None] == np.arange(n_classes), probabilities @ noise.transition)
-        if shift and shift.is_missed_by(noise.noise_rate) and shift.restored.any(axis=0).all():
-            ensemble, noise, probabilities = learn(shift.restored.argmax(axis=1))
+        marks = given[:, None] == np.arange(n_classes)
+        restored = find_shift(marks, probabilities @ noise.transition)
+        is_missed = noise.noise_rate.estimate < SEEN * share_changed(marks, restored)
+        if is_missed and restored.any(axis=0).all():
+            ensemble, noise, probabilities = learn(restored.argmax(axis=1))
         shares = probabilities.mean(axis=0)[canonical.rank_of_code]
         predictor = Predictor(canonical, ensemble, noise.class_probabilities, shares)
         return cls(predictor, HeldOut.of(arranged, probabilities), noise, n_jobs)

@@ -6,7 +6,7 @@ fraction of their size, and are fitted in full only if they then add to the para
 
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -45,39 +45,23 @@ _COMPARED_CELLS = 200_000
 """The trial is judged on this many predictions, which fix that share to well under itself."""
 
 
-class _Spaces(NamedTuple):
-    axes: Projection
-    variances: Array
-    relevant: Projection
-
-    @classmethod
-    def of(cls, training: ClassTrainingSet) -> "_Spaces":
-        rows = training.rows
-        with one_blas_thread():
-            return cls(*principal_axes(rows.X), relevant_space(rows.X, training.codes, rows.units))
-
-
-def _flexible_views(training: ClassTrainingSet, spaces: _Spaces, *, small: bool) -> list[View]:
+def _flexible_views(relevant: Projection, whitened: Projection, *, small: bool) -> list[View]:
     """Slowest first, so that the threads finish together."""
     forests = ForestView(searched=True, small=small), ForestView(searched=False, small=small)
     if small:
-        return [
-            *forests,
-            KernelView(spaces.relevant, 0.5, 150),
-            NeighbourView(spaces.relevant, small=True),
-        ]
-    leading = spaces.variances[: width_for(len(training.codes))]
-    whitened = spaces.axes.scaled(1 / np.sqrt(leading + _WHITENING_RIDGE))
-    kernels = KernelView(spaces.relevant, width=0.5), KernelView(whitened, width=1.0)
-    return [*forests, *kernels, NeighbourView(spaces.relevant)]
+        return [*forests, KernelView(relevant, 0.5, 150), NeighbourView(relevant, small=True)]
+    kernels = KernelView(relevant, width=0.5), KernelView(whitened, width=1.0)
+    return [*forests, *kernels, NeighbourView(relevant)]
 
 
-def _other_views(training: ClassTrainingSet, spaces: _Spaces, classifier: Any) -> list[View]:
+def _other_views(
+    training: ClassTrainingSet, axes: Projection, variances: Array, classifier: Any
+) -> list[View]:
     return [
         *([] if classifier is None else [ClassifierView(classifier)]),
         *([] if training.rows.words is None else [WordView()]),
-        LogisticView(spaces.axes, spaces.variances),
-        QuadraticView(spaces.axes, spaces.variances),
+        LogisticView(axes, variances),
+        QuadraticView(axes, variances),
         *([] if training.rows.probabilities is None else [ProbabilityView()]),
     ]
 
@@ -114,19 +98,26 @@ class Ensemble:
         cls, training: ClassTrainingSet, classifier: Any, n_jobs: int | None
     ) -> tuple["Ensemble", list[Array]]:
         """The ensemble, and its predictions for the training rows with each one's unit held out."""
-        spaces, small = _Spaces.of(training), len(training.codes) >= _TRIED_FROM_ROWS
+        rows, small = training.rows, len(training.codes) >= _TRIED_FROM_ROWS
+        with one_blas_thread():
+            (axes, variances), relevant = (
+                principal_axes(rows.X),
+                relevant_space(rows.X, training.codes, rows.units),
+            )
 
         def fitted(views: list[View]) -> list[list[Array]]:
             return run_all(lambda view: view.fit(training), views, n_jobs)
 
-        others = _other_views(training, spaces, classifier)
-        flexible = _flexible_views(training, spaces, small=small)
+        others = _other_views(training, axes, variances, classifier)
+        leading = variances[: width_for(len(training.codes))]
+        whitened = axes.scaled(1 / np.sqrt(leading + _WHITENING_RIDGE))
+        flexible = _flexible_views(relevant, whitened, small=small)
         by_view = fitted([*others, *flexible])
         base, more = (
             list(chain(*part)) for part in (by_view[: len(others)], by_view[len(others) :])
         )
         if small and _adds_to(base, more, training):
-            flexible = _flexible_views(training, spaces, small=False)
+            flexible = _flexible_views(relevant, whitened, small=False)
             more = list(chain(*fitted(flexible)))
         return cls([*others, *flexible]), base + more
 

@@ -5,13 +5,12 @@ and a shifted mapping spreads them evenly through each class. Labels are (rows, 
 (rows, tags) booleans.
 """
 
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 from scipy import optimize
 
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.rates import NoiseRate
 
 _LEAST_PAIRS = 3
 """Fewer pairs may be classes that the features simply confuse."""
@@ -27,46 +26,33 @@ _EVEN = 0.6
 """The surer half of the rows must be shifted at least this often, beside all rows."""
 _MOST_UNEXPLAINED = 0.5
 """Rows that fit neither reading, for each shifted row. Weak features leave far more."""
-_SEEN = 0.8
+SEEN = 0.8
 """A fit that counts this share of the shifted rows has not learnt the shift."""
 _LEAST_KEPT = 0.1
 """A label that would keep fewer of its rows is the twin of another, and no shift."""
 
 
-class Shift(NamedTuple):
-    """`restored` are the labels with the shift undone, and `share` is that of the rows which it changes."""
-
-    restored: Array
-    share: float
-
-    def is_missed_by(self, rate: NoiseRate) -> bool:
-        """Whether a fit on the labels as they are has seen too little of it, and must learn from `restored`."""
-        return rate.estimate < _SEEN * self.share
+_Shift = tuple[Array, Array, Array, Array]
+"""One way in which labels may have been shifted: those that are, those that they become, each row's labels
+if it was shifted, and how much each row looks like each label."""
 
 
-class _Reading(NamedTuple):
-    """One way in which the labels may have been shifted.
-
-    Attributes:
-        source, target: The labels that are shifted, and those that they become.
-        undone: Each row's labels if it was shifted.
-        likeness: How much each row looks like each label.
-    """
-
-    source: Array
-    target: Array
-    undone: Array
-    likeness: Array
+def find_shift(labels: Array, chances: Array) -> Array:
+    """The labels with any shift undone. `chances` are each label's, from held-out predictions of them as they are."""
+    shifts = _each_to_the_next(labels, chances), _all_to_one(labels, chances)
+    undone = (_if_even(shift, labels, chances) for shift in shifts)
+    return max(
+        (each for each in undone if each is not None),
+        key=partial(share_changed, labels),
+        default=labels,
+    )
 
 
-def find_shift(labels: Array, chances: Array) -> Shift | None:
-    """`chances` are each label's, from held-out predictions of the labels as they are."""
-    readings = _each_to_the_next(labels, chances), _all_to_one(labels, chances)
-    shifts = (_if_even(reading, labels, chances) for reading in readings)
-    return max(filter(None, shifts), key=lambda shift: shift.share, default=None)
+def share_changed(labels: Array, restored: Array) -> float:
+    return float(np.mean((restored != labels).any(axis=1)))
 
 
-def _each_to_the_next(labels: Array, chances: Array) -> _Reading:
+def _each_to_the_next(labels: Array, chances: Array) -> _Shift:
     """Each label that is expected and missing is paired with the one that most often stands in for it."""
     counts = (chances**2 * ~labels).T @ ((1 - chances) ** 2 * labels)
     # Two labels that stand in for each other are merely alike.
@@ -79,22 +65,22 @@ def _each_to_the_next(labels: Array, chances: Array) -> _Reading:
     likeness[:, source] += _PULL * chances[:, target]
     undone[:, target] = False
     undone[:, source] |= labels[:, target]
-    return _Reading(source, target, undone, likeness)
+    return source, target, undone, likeness
 
 
-def _all_to_one(labels: Array, chances: Array) -> _Reading:
+def _all_to_one(labels: Array, chances: Array) -> _Shift:
     """The default is the class that is likeliest where it is least expected."""
     default = np.quantile(chances, 0.25, axis=0).argmax()
     is_default = np.arange(labels.shape[1]) == default
     likeness = chances * np.where(is_default, _PULL, 1)
     other = np.where(is_default, -1, chances).argmax(axis=1)[:, None] == np.arange(labels.shape[1])
     undone = np.where(labels[:, [default]], other, labels)
-    return _Reading(np.flatnonzero(~is_default), np.array([default]), undone, likeness)
+    return np.flatnonzero(~is_default), np.array([default]), undone, likeness
 
 
-def _if_even(reading: _Reading, labels: Array, chances: Array) -> Shift | None:
-    """The shift, if it is common, is spread evenly, and leaves little else to explain."""
-    source, target, undone, likeness = reading
+def _if_even(shift: _Shift, labels: Array, chances: Array) -> Array | None:
+    """The labels with the shift undone, if it is common, is spread evenly, and leaves little else to explain."""
+    source, target, undone, likeness = shift
     is_shifted = (likeness * undone).sum(axis=1) > (likeness * labels).sum(axis=1)
     if len(source) < _LEAST_PAIRS or is_shifted.sum() < _LEAST_ROWS:
         return None
@@ -110,5 +96,5 @@ def _if_even(reading: _Reading, labels: Array, chances: Array) -> Shift | None:
     explains = np.sum(fits_neither & exposed) <= _MOST_UNEXPLAINED * is_shifted.sum()
     kept = np.median(restored.sum(axis=0)[target] / labels.sum(axis=0)[target])
     if share >= _LEAST_SHARE and is_even and explains and kept >= _LEAST_KEPT:
-        return Shift(restored, float(is_shifted.mean()))
+        return restored
     return None

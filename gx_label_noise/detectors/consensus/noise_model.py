@@ -109,7 +109,7 @@ class NoiseModel:
             weights = np.full(len(predictions), _NOMINAL_WEIGHT / len(predictions))
             stacker = Stacker(centres, scales, weights, np.log(shares))
             transition = np.eye(len(shares)) * (1 - _NOMINAL_RATE) + _NOMINAL_RATE * shares
-            log_odds = posterior(stacker(predictions), transition, codes, own).log_odds
+            log_odds = posterior(stacker(predictions), transition, codes, own)[0]
             unknown = NoiseRate(float(special.expit(log_odds).mean()), 0.0, 1.0, False)
             return cls(stacker, transition, unknown, shift=0.0, firm_shift=-np.inf)
 
@@ -118,7 +118,7 @@ class NoiseModel:
         bias = best.parameters.bias + np.log(shares)
         stacker = Stacker(centres, scales, best.parameters.weights * blend, bias)
         probabilities = stacker(predictions)
-        log_odds = posterior(probabilities, best.transition, codes, own).log_odds
+        log_odds = posterior(probabilities, best.transition, codes, own)[0]
         cautious = rate.estimate - _CAUTION * (rate.estimate - rate.low)
         interval = allow_for_overlap(rate, probabilities)
         if _may_be_chance(standardised, codes, shares):

@@ -5,7 +5,6 @@ docs/noise-model.md describes the steps.
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy import special, stats
@@ -89,21 +88,6 @@ class NumberPredictor:
             return expected._replace(repeats=self.repeats(rows)) if self.repeats else expected
 
 
-class Pile(NamedTuple):
-    """A repeated value that may be real, or a default or a cap.
-
-    Attributes:
-        share: The share of all rows that are wrong if it is a default.
-        is_counted: Whether the estimate takes it for one.
-        is_sure: Whether it can hardly be real, as -1 among prices cannot.
-    """
-
-    value: float
-    share: float
-    is_counted: bool
-    is_sure: bool
-
-
 @dataclass(frozen=True, eq=False)
 class NumberNoise:
     """It judges any rows, and gives a fitted row the answer that it got when it was held out."""
@@ -112,7 +96,7 @@ class NumberNoise:
     fitted: HeldOut
     noise_rate: NoiseRate
     most_unrelated: float
-    piles: list[Pile]
+    piles: list[Repeat]
 
     @classmethod
     def fit(
@@ -140,7 +124,7 @@ class NumberNoise:
 
         with one_blas_thread():
             regression, expected, mixture = _fit_scattered(training, values, n_jobs)
-            chances, piles = None, list[Pile]()
+            chances, piles = None, list[Repeat]()
             if repeats:
                 in_units = mixture.has_a_cause(values, expected)
                 chances, held_out = RepeatChances.fit(training, has_value, n_jobs)
@@ -218,15 +202,17 @@ def _fit_scattered(
 
 def _pile(
     repeat: Repeat, chances: Array, mixture: Mixture, values: Array, expected: Expected
-) -> Pile:
+) -> Repeat:
     unexplained = errors.unexplained_share(repeat, values, chances)
     if not errors.is_default(repeat, unexplained, mixture, values, expected):
         # The features expect a cap just where it cuts labels off. Zero is where many quantities end.
         may_be_a_cap = repeat.value != 0 and repeat.value in (values.min(), values.max())
         share = repeat.excess if may_be_a_cap else unexplained
-        return Pile(repeat.value, share, is_counted=False, is_sure=False)
+        return repeat._replace(share=share)
     is_sure = repeat.stands_apart and repeat.value != 0
-    return Pile(repeat.value, float(np.mean(values == repeat.value)), True, is_sure)
+    return repeat._replace(
+        share=float(np.mean(values == repeat.value)), is_counted=True, is_sure=is_sure
+    )
 
 
 # The noise in a batch of numbers, given what a trusted table expects of its rows.

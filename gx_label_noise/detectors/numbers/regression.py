@@ -126,11 +126,16 @@ class Repeat(NamedTuple):
     Attributes:
         stands_apart: Whether a wide gap parts it from all other labels, as it does -1 or 999.
         excess: The share of all rows by which it outnumbers what the values beside it suggest.
+        share: The share of all rows that are wrong if it is a default or a cap.
+        is_counted, is_sure: Whether the estimate takes it for one, and whether it can hardly be real.
     """
 
     value: float
     stands_apart: bool
     excess: float
+    share: float = 0.0
+    is_counted: bool = False
+    is_sure: bool = False
 
 
 def repeats_among(values: Array, least_other_rows: int = _LEAST_OTHER_ROWS) -> list[Repeat]:

@@ -5,7 +5,6 @@ first look for the two ways in which that happens: another unit, and values from
 """
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy import special, stats
@@ -42,37 +41,6 @@ _LEAST_UNRELATED = 0.06
 """A smaller share of unrelated values does not mislead the regression."""
 
 
-class Split(NamedTuple):
-    """Two groups of rows, by the logarithms of their residuals.
-
-    Attributes:
-        is_high, smaller: Mark the upper group, and the one with fewer rows.
-        gap, spread: Between the groups' medians, and within the groups.
-    """
-
-    is_high: Array
-    smaller: Array
-    gap: float
-    spread: float
-
-
-def units_apart(residuals: Array, usable: Array, may_be_narrow: bool = False) -> Split | None:
-    """The two groups of the `usable` rows, if they are far enough apart to be in different units."""
-    if usable.sum() < _LEAST_ROWS:
-        return None
-    is_high = usable & (residuals > _best_cut(residuals[usable]))
-    is_low = usable & ~is_high
-    groups = residuals[is_high], residuals[is_low]
-    if min(map(len, groups)) < 3:
-        return None
-    gap = float(np.median(groups[0]) - np.median(groups[1]))
-    spread = 1.48 * np.median(np.concatenate([np.abs(g - np.median(g)) for g in groups]))
-    smaller = min(is_low, is_high, key=np.count_nonzero)
-    is_plain = gap >= max(_SHRUNK * _LEAST_UNIT_GAP, _FIRST_SEPARATION * spread)
-    is_apart = gap >= _SHRUNK * _WIDE_GAP or (is_plain and may_be_narrow)
-    return Split(is_high, smaller, gap, spread) if is_apart else None
-
-
 def in_another_unit(training: TrainingSet, values: Array) -> Array:
     """Marks the smaller of two groups of rows that differ by a known factor, if there are such groups."""
     assert training.weights is not None
@@ -80,19 +48,26 @@ def in_another_unit(training: TrainingSet, values: Array) -> Array:
     if usable.sum() < _LEAST_ROWS:
         return nobody
     logs = np.log(np.abs(np.where(usable, values, 1)))
-    split = Split(nobody, nobody, 0.0, 0.0)
-    may_be_narrow = len(np.unique(values)) >= _LEAST_VALUES
+    is_high, gap, may_be_narrow = nobody, 0.0, len(np.unique(values)) >= _LEAST_VALUES
     for _ in range(_UNIT_ROUNDS):
-        repaired = (logs - split.gap * split.is_high)[:, None]
-        predicted = quick_prediction(replace(training, targets=repaired, weights=usable * 1.0))
-        if (found := units_apart(logs - predicted, usable, may_be_narrow)) is None:
+        repaired = (logs - gap * is_high)[:, None]
+        residuals = logs - quick_prediction(
+            replace(training, targets=repaired, weights=usable * 1.0)
+        )
+        is_high = usable & (residuals > _best_cut(residuals[usable]))
+        groups = residuals[is_high], residuals[usable & ~is_high]
+        if min(map(len, groups)) < 3:
             return nobody
-        split = found
+        gap = float(np.median(groups[0]) - np.median(groups[1]))
+        spread = 1.48 * np.median(np.concatenate([np.abs(g - np.median(g)) for g in groups]))
+        is_plain = gap >= max(_SHRUNK * _LEAST_UNIT_GAP, _FIRST_SEPARATION * spread)
+        if gap < _SHRUNK * _WIDE_GAP and not (is_plain and may_be_narrow):
+            return nobody
 
-    tolerance = _UNIT_TOLERANCE if split.gap >= _WIDE_GAP else _NARROW_TOLERANCE * split.gap
-    is_a_unit = np.abs(np.log(FACTORS) - split.gap).min() < tolerance
-    is_plain = split.gap >= _LEAST_SEPARATION * split.spread
-    return split.smaller if is_a_unit and is_plain else nobody
+    tolerance = _UNIT_TOLERANCE if gap >= _WIDE_GAP else _NARROW_TOLERANCE * gap
+    is_a_unit = np.abs(np.log(FACTORS) - gap).min() < tolerance
+    smaller = min(usable & ~is_high, is_high, key=np.count_nonzero)
+    return smaller if is_a_unit and gap >= _LEAST_SEPARATION * spread else nobody
 
 
 def _best_cut(numbers: Array) -> float:

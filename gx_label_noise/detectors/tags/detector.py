@@ -14,7 +14,7 @@ from scipy import special
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import RowScores
-from gx_label_noise.detectors.consensus.mapping import find_shift
+from gx_label_noise.detectors.consensus.mapping import SEEN, find_shift, share_changed
 from gx_label_noise.detectors.learners.forest import RegressionForest, Smoothers
 from gx_label_noise.detectors.learners.held_out import Arranged, HeldOut, arrange
 from gx_label_noise.detectors.learners.rows import Features, Rows, TrainingSet
@@ -33,7 +33,6 @@ from gx_label_noise.detectors.tags.clues import N_FEATURE_CLUES, Company, list_k
 from gx_label_noise.detectors.tags.groups import by_group
 from gx_label_noise.detectors.tags.lists import ListLikelihood, ListModel
 from gx_label_noise.detectors.tags.weights import (
-    OwnRates,
     Weights,
     level_prior,
     maximum_likelihood,
@@ -53,8 +52,6 @@ _REPLACED = 2.0
 is only missing, or only extra."""
 _MISFIT = 0.01
 """For each row, the log likelihood that wrong lists gain on honest tables, whose odd lists they absorb."""
-_SEEN = 0.8
-"""A fit that counts this share of the rows that a shift or a swap has struck has not learnt them."""
 _CONFIRMED = 0.5
 """Of that share. A real accident is found nearly whole once it has been taught."""
 _FITTED_CELLS = 150_000
@@ -195,13 +192,10 @@ class TagNoise:
         with one_blas_thread():
             fit = _Learnt.of(arranged, tags, tags, seed, n_jobs)
             chances = fit.predictions.mean(axis=-1).clip(0, 1)
-            shift = find_shift(tags, chances)
-            restored = (
-                shift.restored
-                if shift
-                else by_group(tags, chances, partial(fit.again, arranged, seed))
-            )
-            enough = _SEEN * np.mean((restored != tags).any(axis=1))
+            restored = find_shift(tags, chances)
+            if restored is tags:
+                restored = by_group(tags, chances, partial(fit.again, arranged, seed))
+            enough = SEEN * share_changed(tags, restored)
             if fit.rate.estimate < enough:
                 again = _Learnt.of(arranged, tags, restored, seed, n_jobs)
                 # If even a fit that was taught those lists finds few of them wrong, they were a false lead.
@@ -251,19 +245,15 @@ class _Learnt(NamedTuple):
         lists, list_sureness = _list_model(
             clues[:, :_LIST_ROWS, :N_FEATURE_CLUES], seen[:_LIST_ROWS]
         )
-        own = with_own_rates(weights, clues, seen.T)
-        if list_sureness > max(sureness, _PLAIN_Z) and own.faulty.mean() > 0.5:
+        own, settled, faulty = with_own_rates(weights, clues, seen.T)
+        if list_sureness > max(sureness, _PLAIN_Z) and faulty.mean() > 0.5:
             # Whole lists that are wrong make every tag look faulty, and the list model counts them better.
-            own = OwnRates(weights, *np.zeros((2, tags.shape[1]), bool))
-        errors = TagErrors(company, own.weights, lists)
+            own, settled, faulty = weights, np.zeros_like(settled), np.zeros_like(faulty)
+        errors = TagErrors(company, own, lists)
         scores = errors.judge(seen, smoothed).score
         # Groups that the features settle cannot overlap, so their exceptions are surely no overlap.
-        sureness = (
-            np.inf if own.settled.mean() > 0.5 or own.faulty.any() else max(sureness, list_sureness)
-        )
-        return cls(
-            smoothers, predictions, errors, own.faulty, _rate(scores, clues, seen.T, sureness)
-        )
+        sureness = np.inf if settled.mean() > 0.5 or faulty.any() else max(sureness, list_sureness)
+        return cls(smoothers, predictions, errors, faulty, _rate(scores, clues, seen.T, sureness))
 
     def again(self, arranged: Arranged, seed: int, marks: Array) -> Array:
         """Quick held-out predictions of other (rows, tags) marks."""

@@ -4,7 +4,7 @@ Clues are (tags, rows, clues) and tags are (tags, rows) booleans.
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import optimize, special, stats
@@ -153,26 +153,16 @@ _STEP_LOSS = 0.012
 """The log likelihood that a cut may lose for each row, by the few rows that lie near it."""
 
 
-class _Step(NamedTuple):
-    """The cut of a signal that best divides the rows with a tag from those without."""
-
-    cut: float
-    below: float
-    above: float
-    log_likelihood: float
-
-    @classmethod
-    def of(cls, signal: Array, has_tag: Array) -> "_Step":
-        order = np.argsort(signal, kind="stable")
-        n_below = np.arange(1, len(order))
-        tagged_below = np.cumsum(has_tag[order])[:-1]
-        sides = (tagged_below, n_below), (has_tag.sum() - tagged_below, len(order) - n_below)
-        fits = np.add(
-            *(special.xlogy(k, k / n) + special.xlogy(n - k, 1 - k / n) for k, n in sides)
-        )
-        best = int(np.argmax(fits))
-        below, above = ((k[best] + 0.25) / (n[best] + 0.5) for k, n in sides)
-        return cls(signal[order[best : best + 2]].mean(), below, above, fits[best])
+def _best_step(signal: Array, has_tag: Array) -> tuple[float, float, float, float]:
+    """The cut that best parts the rows with a tag from those without, the tag's share below and above, and the fit."""
+    order = np.argsort(signal, kind="stable")
+    n_below = np.arange(1, len(order))
+    tagged_below = np.cumsum(has_tag[order])[:-1]
+    sides = (tagged_below, n_below), (has_tag.sum() - tagged_below, len(order) - n_below)
+    fits = np.add(*(special.xlogy(k, k / n) + special.xlogy(n - k, 1 - k / n) for k, n in sides))
+    best = int(np.argmax(fits))
+    below, above = ((k[best] + 0.25) / (n[best] + 0.5) for k, n in sides)
+    return signal[order[best : best + 2]].mean(), below, above, fits[best]
 
 
 def _divides(has_tag: Array, signal: Array, is_above: Array) -> bool:
@@ -204,24 +194,15 @@ def _fit_of_a_gradient(clues: Array, has_tag: Array) -> float:
     return float(np.log(chances[np.arange(len(clues)), has_tag * 1]).sum())
 
 
-class OwnRates(NamedTuple):
-    """The weights, with rates of their own for the tags that the features settle.
-
-    Attributes:
-        settled, faulty: Mark those tags, and the ones among them that go wrong more often than the rest.
-    """
-
-    weights: Weights
-    settled: Array
-    faulty: Array
-
-
-def with_own_rates(weights: Weights, clues: Array, tags: Array) -> OwnRates:
+def with_own_rates(weights: Weights, clues: Array, tags: Array) -> tuple[Weights, Array, Array]:
     """A tag that the features settle gets rates of its own, since a fault may strike that tag alone.
 
     The features settle it if one cut of their clues explains it as well as the weights do: its rows
     then form two groups with no gradient between, and each one's exceptions are errors. Where the
     groups have a gap, the row's other tags get no say, since two swapped tags explain each other.
+
+    Returns:
+        The weights; marks on those tags; and marks on the ones that go wrong more often than the rest.
     """
     settled, faulty = np.zeros((2, len(tags)), bool)
     slopes, bias, off, on = map(np.copy, (weights.slopes, weights.bias, weights.off, weights.on))
@@ -229,19 +210,19 @@ def with_own_rates(weights: Weights, clues: Array, tags: Array) -> OwnRates:
     allowance = clues.shape[-1] / 2 + _STEP_LOSS * tags.shape[1]
     for tag, has_tag in enumerate(tags):
         signal = clues[tag] @ STRAIGHT_CLUES
-        step = _Step.of(signal, has_tag)
-        is_above = signal > step.cut
+        cut, below, above, log_likelihood = _best_step(signal, has_tag)
+        is_above = signal > cut
         if not _divides(has_tag, signal, is_above):
             continue
         rival = fitted[tag]
         if _gap(signal, is_above) >= _LEAST_GAP:
             rival = min(rival, _fit_of_a_gradient(clues[tag, :, :N_FEATURE_CLUES], has_tag))
-        if step.log_likelihood <= rival - allowance:
+        if log_likelihood <= rival - allowance:
             continue
         usual = off[tag, 0] * is_above.sum() + on[tag, 0] * (~is_above).sum()
         n_exceptions, n_usual = np.sum(has_tag != is_above), usual + _STEP_MISSES * len(signal)
         settled[tag], faulty[tag] = True, stats.poisson.sf(n_exceptions - 1, n_usual) < BY_CHANCE
         steepness = 2 * _STEP_LOG_ODDS / (signal[is_above].mean() - signal[~is_above].mean())
-        slopes[tag], bias[tag] = steepness * STRAIGHT_CLUES, -steepness * step.cut
-        off[tag], on[tag] = 1 - step.above, step.below
-    return OwnRates(Weights(slopes, bias, off, on), settled, faulty)
+        slopes[tag], bias[tag] = steepness * STRAIGHT_CLUES, -steepness * cut
+        off[tag], on[tag] = 1 - above, below
+    return Weights(slopes, bias, off, on), settled, faulty
