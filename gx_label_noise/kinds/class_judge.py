@@ -42,11 +42,7 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.findings import Finding, Reading
 from gx_label_noise.kinds.base import Kind
-from gx_label_noise.kinds.class_readings import (
-    read_absorbed_classes,
-    read_sole_predictors,
-    read_split_classes,
-)
+from gx_label_noise.kinds.class_readings import read_absorbed_classes, read_sole_predictors
 from gx_label_noise.kinds.judge import Batch, Fit, Judge, Knowledge, findings_from
 from gx_label_noise.options import Options
 from gx_label_noise.saving import saved
@@ -136,10 +132,7 @@ def fit_classes(training: TrainingRows, options: Options) -> Fit:
     rate, disagrees = moved_to(detector.noise_rate, scores.score.mean()), scores.log_ratio > 0
     by_size = detector.canonical.code_of_rank  # which settles ties
     likeliest = by_size[chances[:, by_size].round(9).argmax(axis=1)]
-    noted = [
-        *read_split_classes(classes, codes, likeliest, rate),
-        *read_sole_predictors(training, disagrees, rate),
-    ]
+    noted = list(read_sole_predictors(training, disagrees, rate))
     label_chances = (chances * detector.transition.T[codes]).sum(axis=1)
     absorbed = read_absorbed_classes(classes, codes, label_chances, rate)
     findings = findings_from(noted)

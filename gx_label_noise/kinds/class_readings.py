@@ -4,13 +4,12 @@ from collections.abc import Hashable, Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
-import pandas as pd
 
-from gx_label_noise.data.classes import Classes, spelling_groups
+from gx_label_noise.data.classes import Classes
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.rates import NoiseRate
 from gx_label_noise.features.training import TrainingRows
-from gx_label_noise.findings import AMBIGUOUS_ROWS, Reading, unchecked_rows
+from gx_label_noise.findings import AMBIGUOUS_ROWS, Reading
 from gx_label_noise.kinds.class_leaks import errors_removed, guess_by_columns
 from gx_label_noise.kinds.guess import QuickGuess
 from gx_label_noise.wording import name_some, percent
@@ -19,8 +18,6 @@ _LEAST_NOTED_RATE = 0.005
 """Below this rate it does not matter whether the errors may be chance."""
 _CONCENTRATED = 1.5
 """A class has a place of its own if it is this many times commoner around its rows than in the table."""
-_CONFUSED_SHARE = 0.2
-"""Two spellings are one class to the features if this share of the rarer one's rows are confused."""
 _MOST_PREDICTORS = 3
 """More columns than this make enough combinations to vouch for each other."""
 _MOST_TRIED = 8
@@ -29,27 +26,6 @@ _AS_GOOD = 0.9
 """The sole predictors must remove this share of the errors that the whole model removes."""
 _LITTLE = 0.25
 """The other columns may remove at most this share of what the sole predictors do."""
-
-
-def read_split_classes(
-    classes: Classes, codes: Array, likeliest: Array, rate: NoiseRate
-) -> Iterator[Reading]:
-    """Spellings that the features confuse split one class, and its overlap then hides any errors."""
-    split, n_stray = [], 0
-    for spellings in spelling_groups(classes.values):
-        members = classes.codes(pd.Series(spellings, dtype=object))
-        rows = np.isin(codes, members)
-        sizes, guess = np.bincount(codes[rows]), likeliest[rows]
-        n_confused = np.sum(guess != codes[rows], where=np.isin(guess, members))
-        if n_confused > _CONFUSED_SHARE * (sizes.sum() - sizes.max()):
-            split.append(name_some(spellings))
-            n_stray += sizes.sum() - sizes.max()
-    if split:
-        why = (
-            f"The features cannot tell {'; '.join(split[:10])} apart. If they are one class, spell them "
-            "alike: as they are, they hide wrong labels."
-        )
-        yield unchecked_rows("split_classes", why, rate, n_stray / len(codes))
 
 
 def read_absorbed_classes(
