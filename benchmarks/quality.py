@@ -11,7 +11,7 @@ from sklearn.metrics import average_precision_score
 from benchmarks import peer, real_errors
 from benchmarks.datasets import load_cut, quality_names
 from gx_label_noise import audit_labels
-from gx_label_noise.choices import METHODS
+from gx_label_noise.declaring import METHODS
 from gx_label_noise.detectors import corrupt_labels
 
 PEERS = {"cleanlab on features": peer.on_features, "cleanlab, four models": peer.four_models}

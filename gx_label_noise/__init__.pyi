@@ -11,8 +11,8 @@ from .history.runs import read_history as read_history
 from .results.result import AuditResult as AuditResult
 from .results.verdict import Verdict as Verdict
 from .review.corrections import apply_review as apply_review
-from .review.export_draw import draw_spot_check as draw_spot_check
 from .review.spot_check import Proof as Proof
+from .review.spot_check import draw_spot_check as draw_spot_check
 from .review.spot_check import judge_spot_check as judge_spot_check
 from .version import __version__ as __version__
 from .votes.crowd import Crowd as Crowd

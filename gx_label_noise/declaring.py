@@ -1,4 +1,4 @@
-"""How an option is declared and checked, so that every door can take it."""
+"""How an option is declared and checked, so that every door can take it. Nothing heavy is imported here."""
 
 import inspect
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
@@ -9,15 +9,40 @@ from numbers import Integral, Real
 from os import PathLike
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
-from gx_label_noise.choices import ROLES
 from gx_label_noise.errors import (
     LabelAuditError,
+    joined,
+    option,
     require_choice,
     require_parameters,
     require_share,
     require_whole,
 )
-from gx_label_noise.naming import joined, option
+
+GRAPHS = ("rng", "gabriel", "knn", "nearest", "mst", "urquhart", "delaunay")
+METRICS = ("euclidean", "cosine")
+WEIGHTS = ("connection", "distance", "rank")
+TESTS = ("normal", "simulation", "permutation")
+METHODS = ("consensus", "cut_edge", "relaxation", "margin")
+TASKS = ("class", "number", "tags")
+LABELLERS = ("records", "people", "model")
+LEVELS = ("nominal", "ordinal", "interval")
+BOUNDS = ("interval", "estimate", "low", "high", "ceiling")
+ROLES = (
+    "number",
+    "category",
+    "bool",
+    "date",
+    "text",
+    "embedding",
+    "image",
+    "identifier",
+    "constant",
+)
+
+STATUSES = ("trusted", "doubtful", "suspect", "unassessed")
+TRUSTED, DOUBTFUL, SUSPECT, UNASSESSED = range(4)
+
 
 Names = Iterable[Hashable] | str | None
 

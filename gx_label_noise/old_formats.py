@@ -14,14 +14,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from gx_label_noise.data.classes import numbers_in
 from gx_label_noise.data.keys import hash_cells, hash_text
-from gx_label_noise.data.labels import numbers_in
 from gx_label_noise.data.layout import Layout
 from gx_label_noise.data.source import Source, columns_of
 from gx_label_noise.data.values import FAR_SECONDS, ISO_DATE, as_seconds, as_text, levels, plain
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.naming import option
+from gx_label_noise.errors import LabelAuditError, option
 from gx_label_noise.wording import name_some, spell
 
 if TYPE_CHECKING:

@@ -11,9 +11,16 @@ from datetime import date
 from os import PathLike
 from typing import Any
 
-from gx_label_noise.choices import BOUNDS, GRAPHS, LABELLERS, LEVELS, METHODS, ROLES, TASKS, WEIGHTS
 from gx_label_noise.declaring import (
+    BOUNDS,
     DICT_KINDS,
+    GRAPHS,
+    LABELLERS,
+    LEVELS,
+    METHODS,
+    ROLES,
+    TASKS,
+    WEIGHTS,
     Names,
     as_day,
     as_label,
@@ -22,8 +29,7 @@ from gx_label_noise.declaring import (
     declared,
     option_field,
 )
-from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.naming import option, parts_of, setting
+from gx_label_noise.errors import LabelAuditError, option, parts_of, setting
 
 Path = str | PathLike[str]
 Paths = Path | Sequence[Path]

@@ -17,7 +17,7 @@ from benchmarks.datasets import load_standardised
 from benchmarks.output import beside, panels, save, show
 from benchmarks.published import TABLE_4, TABLE_5, TABLE_6, TABLE_7
 from gx_label_noise import LabelAuditError, detectors
-from gx_label_noise.choices import WEIGHTS
+from gx_label_noise.declaring import WEIGHTS
 
 # The paper used R and Weka. The last four are scikit-learn's nearest relatives of its classifiers.
 CLASSIFIERS = {

@@ -13,9 +13,9 @@ from scipy.sparse.csgraph import connected_components
 from gx_label_noise.audit.hotspots import is_a_time
 from gx_label_noise.data.values import as_text, plain
 from gx_label_noise.detectors.arrays import Array, count_matrix, differ_by_chance, distinct_rows
-from gx_label_noise.detectors.lineage.near import index_of, narrowed
-from gx_label_noise.features.training import TrainingRows
-from gx_label_noise.naming import setting
+from gx_label_noise.detectors.lineage import index_of, narrowed
+from gx_label_noise.errors import setting
+from gx_label_noise.features.encoding import TrainingRows
 from gx_label_noise.wording import name_some
 
 _LEAST_GROUPS = 20

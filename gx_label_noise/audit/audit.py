@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from gx_label_noise.audit.conflicts import copies_in
-from gx_label_noise.audit.grading import decisions_for, grader_for
 from gx_label_noise.audit.graphs import separability_of
-from gx_label_noise.audit.model import make_detector
+from gx_label_noise.audit.model import decisions_for, grader_for, make_detector
 from gx_label_noise.audit.neighbourhoods import export_suspects
 from gx_label_noise.audit.reference import FittedReference
 from gx_label_noise.audit.rule import cannot_tell, decide, sections_for
@@ -24,23 +23,22 @@ from gx_label_noise.audit.totals import Totals
 from gx_label_noise.data.arrow import source_of
 from gx_label_noise.data.layout import find_column
 from gx_label_noise.data.output import REPORT, Output
-from gx_label_noise.data.shaped import shaped_for
+from gx_label_noise.data.shapes import shaped_for
 from gx_label_noise.data.source import FrameSource, Source
 from gx_label_noise.declaring import accepts, declared, takes
 from gx_label_noise.detectors.cut_weight import Separability
 from gx_label_noise.detectors.rates import NoiseRate
-from gx_label_noise.errors import LabelAuditError, import_extra, require_choice
+from gx_label_noise.errors import LabelAuditError, import_extra, option, require_choice
 from gx_label_noise.findings import Finding, messages
 from gx_label_noise.history.runs import add_run
 from gx_label_noise.kinds.base import Kind
 from gx_label_noise.kinds.opening import as_given, is_spark_frame
-from gx_label_noise.naming import option
 from gx_label_noise.options import Day, Limits, Options, Path
 from gx_label_noise.report.words import framed
 from gx_label_noise.results.result import AuditResult, Check, Section, bare_record
 from gx_label_noise.results.sections import Basis
 from gx_label_noise.results.verdict import Verdict, unchecked
-from gx_label_noise.review.listing import QUEUE_COLUMNS
+from gx_label_noise.review.sheet import QUEUE_COLUMNS
 from gx_label_noise.wording import name_some
 
 if TYPE_CHECKING:

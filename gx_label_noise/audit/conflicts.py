@@ -17,13 +17,13 @@ from gx_label_noise.audit.images import OUTLINE_WIDTH, by_content, outlines
 from gx_label_noise.audit.sample import Sample
 from gx_label_noise.audit.screening import columns_to_ignore
 from gx_label_noise.audit.tally import MAX_LISTED
-from gx_label_noise.choices import SUSPECT
 from gx_label_noise.data.classes import by_class, require_two_classes
 from gx_label_noise.data.keys import has_any_value, hash_rows, hash_text
 from gx_label_noise.data.layout import Layout
 from gx_label_noise.data.values import as_text, plain_value, stack
+from gx_label_noise.declaring import SUSPECT
 from gx_label_noise.detectors.arrays import MAX_CELLS, Array, look_up
-from gx_label_noise.detectors.lineage.near import copy_groups
+from gx_label_noise.detectors.lineage import copy_groups
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.blocks import vectorizer
 from gx_label_noise.features.encoding import Encoder
@@ -31,7 +31,7 @@ from gx_label_noise.features.roles import beginnings
 from gx_label_noise.findings import Finding, blank_rows_finding
 from gx_label_noise.kinds.base import Kind
 from gx_label_noise.options import Options
-from gx_label_noise.review.listing import Listing, grades_frame
+from gx_label_noise.review.sheet import Listing, grades_frame
 
 MAX_CONFLICTS = 100_000
 """The most conflicts whose rows are brought into one process from a table that is not in memory."""

@@ -13,29 +13,25 @@ import pandas as pd
 from gx_label_noise.audit.model import LabelModel
 from gx_label_noise.audit.sample import Sample
 from gx_label_noise.audit.screening import columns_to_ignore
-from gx_label_noise.choices import SUSPECT
-from gx_label_noise.data.classes import Classes
-from gx_label_noise.data.labels import classes_of
+from gx_label_noise.data.classes import Classes, classes_of
 from gx_label_noise.data.source import table_changed
+from gx_label_noise.declaring import SUSPECT
 from gx_label_noise.detectors.arrays import MAX_CELLS, Array, hash_matrix, look_up, mix
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, DOUBTFUL_ABOVE, Detector, RowScores
 from gx_label_noise.detectors.cleaning import corrupt_labels
 from gx_label_noise.detectors.cut_edge import CutEdgeDetector
 from gx_label_noise.detectors.cut_weight import Separability, separability
-from gx_label_noise.detectors.graphs.build import build_graph
-from gx_label_noise.detectors.graphs.graph import Graph
+from gx_label_noise.detectors.graphs.graph import Graph, build_graph
 from gx_label_noise.detectors.learners.rows import Features
 from gx_label_noise.detectors.parallel import run_all
 from gx_label_noise.detectors.rates import NoiseRate
-from gx_label_noise.errors import LabelAuditError, require_parameters
-from gx_label_noise.features.encoding import Encoder
-from gx_label_noise.features.training import Inputs
+from gx_label_noise.errors import LabelAuditError, option, require_parameters
+from gx_label_noise.features.encoding import Encoder, Inputs
 from gx_label_noise.findings import Finding
 from gx_label_noise.kinds.class_judge import ClassJudge
-from gx_label_noise.naming import option
 from gx_label_noise.options import Options
 from gx_label_noise.progress import tracked
-from gx_label_noise.review.listing import Listing, grades_frame
+from gx_label_noise.review.sheet import Listing, grades_frame
 from gx_label_noise.wording import count_of
 
 MAX_GRAPH_ROWS = 1_000_000

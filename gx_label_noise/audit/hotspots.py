@@ -17,10 +17,10 @@ from gx_label_noise.data.layout import a_stretch, some_values
 from gx_label_noise.data.values import as_numbers, as_seconds, as_text
 from gx_label_noise.declaring import as_names
 from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.features.encoding import TrainingRows
 from gx_label_noise.features.roles import WIDE_ROLES, Column, is_named_for_the_record
-from gx_label_noise.features.training import TrainingRows
+from gx_label_noise.kinds.base import Fit
 from gx_label_noise.kinds.guess import LIKELY, POSSIBLE, UNLIKELY, QuickGuess, Suspicion
-from gx_label_noise.kinds.judge import Fit
 from gx_label_noise.wording import agreeing, name_some, percent, spell
 
 _KIND = "uneven_errors"

@@ -16,11 +16,9 @@ from gx_label_noise.data.images import UnreadableImage, content_of, decoded, dig
 from gx_label_noise.data.keys import row_names
 from gx_label_noise.data.source import Source
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.features.hub import IMAGES
-from gx_label_noise.features.pretrained import Known, Pictures
+from gx_label_noise.errors import LabelAuditError, setting
+from gx_label_noise.features.pretrained import IMAGES, Known, Pictures
 from gx_label_noise.findings import Finding
-from gx_label_noise.naming import setting
 from gx_label_noise.wording import name_some, not_assessed
 
 NAMED_IMAGES = 20

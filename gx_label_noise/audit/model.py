@@ -1,7 +1,9 @@
-"""Step 3, fit: `LabelModel`, which scores any rows in whichever process holds them."""
+"""Step 3, fit: `LabelModel`, which scores any rows, and `Grader`, which adds the user's threshold and review."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
+from operator import add
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,17 +12,25 @@ from scipy import special
 from gx_label_noise import detectors
 from gx_label_noise.audit.sample import Sample
 from gx_label_noise.audit.screening import Screening
+from gx_label_noise.data.keys import hash_rows
+from gx_label_noise.data.layout import Layout
+from gx_label_noise.data.places import identity_of
+from gx_label_noise.data.values import stack
+from gx_label_noise.declaring import SUSPECT, UNASSESSED, as_paths
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import DOUBTFUL_ABOVE, Detector, RowScores
-from gx_label_noise.detectors.rates import NoiseRate
-from gx_label_noise.errors import LabelAuditError, require_parameters, require_share
+from gx_label_noise.detectors.rates import NoiseRate, peoples_chance
+from gx_label_noise.errors import LabelAuditError, option, require_parameters, require_share
+from gx_label_noise.features.encoding import Inputs, TrainingRows
 from gx_label_noise.features.roles import WIDE_ROLES
-from gx_label_noise.features.training import Inputs, TrainingRows
 from gx_label_noise.findings import Finding, Reading
+from gx_label_noise.kinds.base import Fit, Judge
 from gx_label_noise.kinds.guess import QuickGuess
-from gx_label_noise.kinds.judge import Fit, Judge
-from gx_label_noise.naming import option
 from gx_label_noise.options import Options
+from gx_label_noise.review.decisions import Decisions
+from gx_label_noise.review.files import decisions_on
+from gx_label_noise.review.recalibration import Recalibration, best_threshold
+from gx_label_noise.review.sheet import Listing, grades_frame, priority
 from gx_label_noise.wording import name_some
 
 _DETECTORS = {
@@ -163,3 +173,172 @@ def _on_copies(n_copies: int, n_rows: int) -> Iterator[Finding]:
             "made from them. Each is judged with its original, and neither vouches for the other."
         )
         yield Finding("near_copies", message)
+
+
+_SAMPLED_ROWS = 4000
+"""Unreviewed rows that stand for all the others. Their mean score is then good to half a point."""
+
+
+@dataclass(frozen=True, eq=False)
+class Grader:
+    """Turns scores into statuses and suggested labels. It goes to each chunk, wherever that is.
+
+    Attributes:
+        learnt: What the review teaches about the rows that nobody reviewed.
+        counts_ambiguous: Whether scores take ambiguous rows to hold errors.
+    """
+
+    model: LabelModel
+    layout: Layout
+    threshold: float
+    decisions: Decisions | None
+    learnt: Recalibration | None
+    counts_ambiguous: bool
+
+    def graded(self, chunk: pd.DataFrame, scores: RowScores) -> RowScores:
+        """The model's `scores` of a chunk, once people's errors and the review have had their say."""
+        if self.learnt is not None:
+            scores = self.learnt.applied(scores)
+        elif self.counts_ambiguous:
+            score, firm = (peoples_chance(each, scores.support) for each in scores[:2])
+            scores = scores._replace(score=score, firm_score=firm, plain_score=scores.score)
+        if self.decisions is None:
+            return scores
+
+        matches = self.decisions.match(chunk, self.layout)
+        right, wrong = matches.settled[scores.assessed], matches.rejected[scores.assessed]
+        chosen = self.decisions.chosen[matches.line[scores.assessed][wrong]]
+        alternative = scores.alternative.copy()
+        alternative[wrong] = self.model.judge.corrected(alternative[wrong], chosen)
+        return scores._replace(
+            score=np.select([right, wrong], [0, 1], scores.score),
+            plain_score=np.select([right, wrong], [0, 1], scores.chance_score),
+            firm_score=np.select([right, wrong], [0, np.inf], scores.firm_score),
+            support=np.select([right, wrong], [1, 0], scores.support),
+            log_ratio=np.select([right, wrong], [-np.inf, np.inf], scores.log_ratio),
+            alternative=alternative,
+            keeps_label=(scores.keeps_label | right) & ~wrong,
+        )
+
+    def status(self, graded: RowScores) -> Array:
+        return graded.status(self.threshold, self.model.doubtful_above)
+
+    def frame(self, chunk: pd.DataFrame, scores: RowScores | None = None) -> pd.DataFrame:
+        """For every row of a chunk: label, suggested_label, score and status, and details beside a suggestion."""
+        graded = self.graded(chunk, self.model.score(chunk) if scores is None else scores)
+        labels, status = chunk[self.layout.label], self.status(graded)
+        suggests = ~graded.keeps_label | (status == SUSPECT)
+
+        def of_every_row(
+            values: Array, otherwise: Any, chosen: Array | slice = slice(None)
+        ) -> Array:
+            whole = np.full(len(chunk), otherwise, object if values.dtype == object else None)
+            whole[np.flatnonzero(graded.assessed)[chosen]] = values[chosen]
+            return whole
+
+        details = {
+            name: of_every_row(values, None if values.dtype == object else np.nan, suggests)
+            for name, values in graded.details.items()
+        }
+        suggested = of_every_row(
+            graded.alternative.astype(object), labels.to_numpy(object), suggests
+        )
+        figures = of_every_row(graded.score, np.nan), of_every_row(status, UNASSESSED)
+        return grades_frame(labels, self.layout.kind, suggested, *figures).assign(**details)
+
+    def listing(self, chunk: pd.DataFrame, graded: RowScores, chosen: Array) -> Listing:
+        """The `chosen` ones of the assessed rows, each with its likeliest other label."""
+        cells, kind, status = chunk[graded.assessed][chosen], self.layout.kind, self.status(graded)
+        labels, other = cells[self.layout.label], graded.alternative[chosen].astype(object)
+        keeps = (graded.keeps_label & (status != SUSPECT))[chosen]
+        suggested = np.where(keeps, labels.to_numpy(object), other)
+        frame = grades_frame(labels, kind, suggested, graded.score[chosen], status[chosen]).assign(
+            **{name: values[chosen] for name, values in graded.details.items()},
+            alternative_label=kind.suggestions(pd.Series(other, dtype=object), labels).array,
+        )
+        return Listing(frame, cells, hash_rows(cells, self.layout.content))
+
+    def worst(self, chunk: pd.DataFrame, graded: RowScores, most: int | None) -> Listing:
+        """A chunk's worst rows, suspect or not."""
+        rank = priority(graded.score, self.status(graded) == SUSPECT)
+        least = np.sort(rank)[-most] if most and len(rank) > most else -np.inf
+        return self.listing(chunk, graded, rank >= least).worst(most, self.layout.ids)
+
+
+def _counts_ambiguous_rows(labelled_by: str | None, reads_media: bool) -> bool:
+    """Whether the estimate and the suspects take ambiguous rows to hold errors."""
+    return reads_media if labelled_by is None else labelled_by != "records"
+
+
+def grader_for(sample: Sample, model: LabelModel, options: Options) -> Grader:
+    """The user's own threshold comes first, then one learnt from a review, then the method's."""
+    decisions, threshold, learnt = decisions_for(sample, options), model.threshold, None
+    # In a spot check, any other class makes a label wrong.
+    if decisions is not None and decisions.draw is None and model.judge.choices:
+        decisions.require_classes([*sample.census.class_counts, *model.judge.choices])
+    by_people = model.weighs_ambiguity and _counts_ambiguous_rows(
+        options.labelled_by, model.reads_media
+    )
+    if decisions is not None:
+        learnt = sample.once(
+            (model, decisions, by_people), _learn, sample, model, decisions, by_people
+        )
+    if options.threshold is not None:
+        threshold = options.threshold
+    elif "threshold" not in (options.method_params or {}):
+        if learnt is not None:
+            threshold = learnt.threshold
+        elif by_people:
+            threshold = sample.once((model, "threshold"), _peoples_threshold, sample, model)
+    return Grader(model, sample.layout, threshold, decisions, learnt, by_people)
+
+
+def decisions_for(sample: Sample, options: Options) -> Decisions | None:
+    """The reviews of a table's rows, read once for all its checks."""
+    if options.review is None:
+        return None
+    key = "review", options.allow_unknown_ids, *map(identity_of, as_paths("review", options.review))
+    table = sample.origin, sample.source, sample.layout, sample.census.class_counts
+    return sample.once(key, decisions_on, options, *table)
+
+
+def _peoples_threshold(sample: Sample, model: LabelModel) -> float:
+    """The default for suspects where ambiguous rows hold errors, and no review says how many."""
+    scores = model.score(sample.rows.iloc[:_SAMPLED_ROWS])
+    return best_threshold(peoples_chance(scores.score, scores.support))
+
+
+def _learn(
+    sample: Sample, model: LabelModel, decisions: Decisions, by_people: bool
+) -> Recalibration | None:
+    """None where the model has no rate to recalibrate, or there is nothing to learn from or for."""
+    if model.noise_rate is None or not model.noise_rate.known:
+        return None
+    layout = sample.layout
+    parts = sample.source.fold(
+        lambda chunk, _: [chunk[decisions.match(chunk, layout).decided]], add
+    )
+    as_seen = stack(parts or [sample.rows.iloc[:0]]).copy()
+    matches = decisions.match(as_seen, layout)
+    as_seen[layout.label] = pd.array(decisions.seen[matches.line], object)
+    others = sample.rows.iloc[: _SAMPLED_ROWS + len(as_seen)]
+    others = others[~decisions.match(others, layout).decided]
+    if as_seen.empty or others.empty:
+        return None
+    reviewed, rest, wrong = (
+        model.score(as_seen),
+        model.score(others),
+        decisions.rejects[matches.line],
+    )
+    if not len(reviewed.score) or not len(rest.score):
+        return None
+    return Recalibration.fit(
+        reviewed,
+        wrong[reviewed.assessed],
+        rest,
+        n_rest=max(model.judge.n_judgeable(sample.census) - len(as_seen), len(rest.score)),
+        n_corrected=int(np.sum(wrong & matches.settled)) + decisions.n_dropped(matches),
+        n_strata=max(1, len(model.judge.parts)),
+        prior_rate=model.judge.prior_rate,
+        by_people=by_people,
+    )

@@ -25,9 +25,8 @@ from gx_label_noise.review.files import (
     write_review,
     write_tasks,
 )
-from gx_label_noise.review.listing import Listing
 from gx_label_noise.review.page import MAX_PAGE_ROWS, write_page
-from gx_label_noise.review.sheet import review_sheet, with_checks
+from gx_label_noise.review.sheet import Listing, review_sheet, with_checks
 
 _NEIGHBOURS = 5
 """As many as a reader takes in at a glance."""

@@ -13,15 +13,14 @@ from gx_label_noise.data.arrow import source_of
 from gx_label_noise.data.file_options import FileOptions
 from gx_label_noise.data.files import Wanted, read_table
 from gx_label_noise.data.output import Output
-from gx_label_noise.data.shaped import shaped_for
+from gx_label_noise.data.shapes import shaped_for
 from gx_label_noise.data.source import Source
 from gx_label_noise.data.values import kind_of, plain
 from gx_label_noise.declaring import accepts, declared
-from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.features.hub import without_revision
+from gx_label_noise.errors import LabelAuditError, option, setting
+from gx_label_noise.features.pretrained import without_revision
 from gx_label_noise.findings import Finding
 from gx_label_noise.kinds.opening import as_given
-from gx_label_noise.naming import option, setting
 from gx_label_noise.options import Options, Path
 from gx_label_noise.wording import count_of, name_some
 

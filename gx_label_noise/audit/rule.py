@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from gx_label_noise import naming
+from gx_label_noise.errors import flag_of, option, setting, table_words, without_secrets
 from gx_label_noise.findings import (
     AMBIGUOUS_ROWS,
     CHANCE,
@@ -15,7 +15,6 @@ from gx_label_noise.findings import (
     interval_of,
     messages,
 )
-from gx_label_noise.naming import option, setting
 from gx_label_noise.options import MAX_SPOT_CHECK_ROWS, Limits, Options, SpotCheckOptions
 from gx_label_noise.results.result import AuditResult, Section
 from gx_label_noise.results.sections import Conflicts, Rate, Rates, Record, Scores
@@ -325,15 +324,15 @@ def spot_check_step(record: Record, limit: float | None, by: str | None = None) 
         "rows": min(n_reviews, MAX_SPOT_CHECK_ROWS) if n_reviews > SpotCheckOptions.rows else None,
     }
     typed = [setting(name, value) for name, value in settings.items() if value not in (None, [])]
-    if naming.flags.get():
-        words = shlex.join([*naming.table_words.get(), "--label", record.label])
+    if flag_of.get():
+        words = shlex.join([*table_words.get(), "--label", record.label])
         command = " ".join(["gx-label-noise spot-check", words, *typed, "--output spot.html"])
     else:
         arguments = ", ".join(["frame", repr(record.label), repr("spot.html"), *typed])
         command = f"from gx_label_noise import draw_spot_check; draw_spot_check({arguments})"
-    then = "" if naming.flags.get() else " Give the reviewed file to judge_spot_check."
+    then = "" if flag_of.get() else " Give the reviewed file to judge_spot_check."
     each = f" for each {by}" if by else ""
     return (
         f"A spot check proves the rate, in about {count_of(n_reviews, 'review')}{each} if the labels are "
-        f"right.{then} Draw it with: {naming.without_secrets(command)}"
+        f"right.{then} Draw it with: {without_secrets(command)}"
     )

@@ -10,28 +10,25 @@ import numpy as np
 import pandas as pd
 
 from gx_label_noise.audit.images import encode_where_they_are, how_to_encode, require_some_readable
-from gx_label_noise.data.classes import Classes
+from gx_label_noise.data.classes import Classes, label_findings
 from gx_label_noise.data.images import holds_images, names_only_absent_files, scale_of
 from gx_label_noise.data.keys import hash_rows, id_values
-from gx_label_noise.data.labels import label_findings
 from gx_label_noise.data.layout import Layout, plan_layout
 from gx_label_noise.data.sample import Drawn, draw_sample
 from gx_label_noise.data.source import Source
 from gx_label_noise.data.values import levels, records
 from gx_label_noise.declaring import as_names
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.features.encoding import Encoder, in_order_of_values
+from gx_label_noise.errors import LabelAuditError, option
+from gx_label_noise.features.encoding import Encoder, TrainingRows, in_order_of_values
 from gx_label_noise.features.pretrained import Pictures, Sentences
 from gx_label_noise.features.roles import Column, decide_role
-from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.findings import UNASSESSED_KINDS, Finding, messages
-from gx_label_noise.kinds.judge import Fit
+from gx_label_noise.kinds.base import Fit
 from gx_label_noise.kinds.opening import kind_for, layout_for
-from gx_label_noise.naming import option
 from gx_label_noise.options import Options
 from gx_label_noise.results.sections import ListedRow
-from gx_label_noise.review.listing import Listing
+from gx_label_noise.review.sheet import Listing
 from gx_label_noise.wording import name_some, spell
 
 Result = TypeVar("Result")

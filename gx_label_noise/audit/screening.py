@@ -18,12 +18,11 @@ from gx_label_noise.audit.sample import Sample
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.parallel import one_blas_thread
 from gx_label_noise.detectors.rates import NoiseRate
-from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.errors import LabelAuditError, option, setting
 from gx_label_noise.findings import Finding, Reading
+from gx_label_noise.kinds.base import Fit
 from gx_label_noise.kinds.class_leaks import suspect_probabilities
 from gx_label_noise.kinds.guess import UNLIKELY, QuickGuess, Suspicion
-from gx_label_noise.kinds.judge import Fit
-from gx_label_noise.naming import option, setting
 from gx_label_noise.wording import agreeing, name_some, percent
 
 _LEFT_OUT_FOR = {

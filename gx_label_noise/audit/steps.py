@@ -6,15 +6,14 @@ The sample remembers each step, so the checks of one suite share whatever steps 
 from os import PathLike
 from typing import TYPE_CHECKING
 
-from gx_label_noise.audit.batch import fit_to_batch
-from gx_label_noise.audit.grading import grader_for
 from gx_label_noise.audit.graphs import fit_transductive
-from gx_label_noise.audit.model import LabelModel, fit_consensus, make_detector
+from gx_label_noise.audit.model import LabelModel, fit_consensus, grader_for, make_detector
 from gx_label_noise.audit.reference import trusted_for
 from gx_label_noise.audit.sample import Sample
 from gx_label_noise.audit.screening import Screening, screen_columns
 from gx_label_noise.audit.tally import score_rows
 from gx_label_noise.audit.totals import Totals
+from gx_label_noise.audit.trusted import fit_to_batch
 from gx_label_noise.options import Options
 
 if TYPE_CHECKING:

@@ -17,9 +17,9 @@ from gx_label_noise.data.keys import sketch_text
 from gx_label_noise.data.values import plain_value, records
 from gx_label_noise.declaring import as_names
 from gx_label_noise.detectors.cut_weight import Separability
+from gx_label_noise.errors import option
 from gx_label_noise.features.roles import Column
 from gx_label_noise.findings import Finding
-from gx_label_noise.naming import option
 from gx_label_noise.options import Options
 from gx_label_noise.results.result import AuditResult, Json, Section
 from gx_label_noise.results.sections import (

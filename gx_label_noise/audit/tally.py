@@ -8,20 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.audit.grading import Grader
 from gx_label_noise.audit.images import NAMED_IMAGES, described_problems
+from gx_label_noise.audit.model import Grader
 from gx_label_noise.audit.sample import Sample
-from gx_label_noise.choices import SUSPECT, UNASSESSED
 from gx_label_noise.data.source import table_changed
 from gx_label_noise.data.values import as_text, plain
+from gx_label_noise.declaring import SUSPECT, UNASSESSED
 from gx_label_noise.detectors.arrays import Array, count_matrix
 from gx_label_noise.detectors.base import RowScores
 from gx_label_noise.detectors.rates import LOG_RATIOS, peoples_chance, ratio_bins
-from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.errors import LabelAuditError, option
 from gx_label_noise.history.alarms import doubt_sums
-from gx_label_noise.naming import option
 from gx_label_noise.results.result import Json
-from gx_label_noise.review.listing import Listing
+from gx_label_noise.review.sheet import Listing
 
 SCORE_BINS = 20
 """The bins of the stored histogram of scores."""

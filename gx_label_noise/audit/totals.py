@@ -8,14 +8,15 @@ from operator import add
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.audit.grading import Grader
 from gx_label_noise.audit.images import on_unreadable_images
+from gx_label_noise.audit.model import Grader
 from gx_label_noise.audit.sample import Sample
 from gx_label_noise.audit.tally import Tally, most_listed
-from gx_label_noise.choices import SUSPECT, UNASSESSED
 from gx_label_noise.data.keys import id_texts
+from gx_label_noise.declaring import SUSPECT, UNASSESSED
 from gx_label_noise.detectors.base import RowScores
 from gx_label_noise.detectors.rates import NoiseRate, moved_to, part_rate, segment_rate, widened
+from gx_label_noise.errors import option, setting
 from gx_label_noise.features.roles import Column
 from gx_label_noise.findings import (
     AMBIGUOUS_ROWS,
@@ -25,9 +26,8 @@ from gx_label_noise.findings import (
     blank_rows_finding,
     interval_of,
 )
-from gx_label_noise.naming import option, setting
 from gx_label_noise.options import Options
-from gx_label_noise.review.listing import Listing
+from gx_label_noise.review.sheet import Listing
 from gx_label_noise.wording import not_assessed, percent, spell
 
 _RATE_COLUMNS = ["rows", "suspects", "estimate", "low", "high", "ceiling"]

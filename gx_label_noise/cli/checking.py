@@ -13,17 +13,15 @@ from click.core import ParameterSource
 from gx_label_noise.audit.audit import Audit, open_audit
 from gx_label_noise.audit.model_file import is_model_file
 from gx_label_noise.audit.sample import listed
-from gx_label_noise.cli.outputs import Outputs, Run
-from gx_label_noise.cli.reading import Input, file_options, typed_flags
+from gx_label_noise.cli.outputs import Input, Outputs, Run, file_options, typed_flags
 from gx_label_noise.data.file_options import FileOptions
 from gx_label_noise.data.files import Wanted, open_file, read_table, source_in
 from gx_label_noise.data.keys import heading
 from gx_label_noise.data.label_studio import ANNOTATOR, ITEM, StudioExport
 from gx_label_noise.data.output import Output
 from gx_label_noise.data.places import is_url, read_bytes
-from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.errors import LabelAuditError, option, parts_of, table_words
 from gx_label_noise.kinds.opening import kind_for
-from gx_label_noise.naming import option, parts_of, table_words
 from gx_label_noise.options import Limits, Options, VoteOptions
 from gx_label_noise.results.result import Check
 from gx_label_noise.review.files import ITEMS, write_sheet

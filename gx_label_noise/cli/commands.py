@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from gx_label_noise import naming, progress
+from gx_label_noise import errors, progress
 from gx_label_noise.cli import flags
 from gx_label_noise.errors import explained
 from gx_label_noise.options import Limits, Options, SpotCheckOptions, VoteLimits, VoteOptions
@@ -203,7 +203,7 @@ def run(arguments: list[str] | None = None) -> int:
     """Run a command. Whatever goes wrong, the reason is a message and never a traceback."""
     progress.shown.set(sys.stderr.isatty())
     every_flag = (flag for command in commands.commands.values() for flag in command.params)
-    in_python = naming.flags.set({str(flag.name): flag.opts[0] for flag in every_flag})
+    in_python = errors.flag_of.set({str(flag.name): flag.opts[0] for flag in every_flag})
     try:
         return int(commands.main(arguments, "gx-label-noise", standalone_mode=False))
     except click.ClickException as error:
@@ -215,7 +215,7 @@ def run(arguments: list[str] | None = None) -> int:
     except Exception as error:
         reason = str(explained(error))
     finally:
-        naming.flags.reset(in_python)
+        errors.flag_of.reset(in_python)
     click.echo(f"Error: {reason}", err=True)
     return _COULD_NOT_CHECK
 

@@ -9,7 +9,7 @@ import click
 
 from gx_label_noise.data.file_options import FORMATS, FileOptions, format_of
 from gx_label_noise.declaring import ValueType, declared
-from gx_label_noise.naming import joined
+from gx_label_noise.errors import joined
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

@@ -1,24 +1,70 @@
-"""Everything that `check` writes. All of it is written whatever the outcome, so none is stale."""
+"""What the commands read and write. All outputs are written whatever the outcome, so none is stale."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 import click
+from click.core import ParameterSource
 
 from gx_label_noise.audit.audit import report_on
 from gx_label_noise.audit.neighbourhoods import export_suspects
+from gx_label_noise.data.file_options import FileOptions
+from gx_label_noise.data.files import read_table
 from gx_label_noise.data.layout import find_column
 from gx_label_noise.data.output import JUNIT, MARKDOWN, REPORT, Output, OutputKind, require_outside
 from gx_label_noise.data.places import has_content, is_within
+from gx_label_noise.data.source import Source
 from gx_label_noise.declaring import as_day, as_names
-from gx_label_noise.errors import LabelAuditError, explained
+from gx_label_noise.errors import LabelAuditError, explained, without_secrets
 from gx_label_noise.history.runs import add_run
-from gx_label_noise.naming import without_secrets
+from gx_label_noise.kinds.opening import wanted_for
 from gx_label_noise.report import text
 from gx_label_noise.results.result import Check, as_runs, by_label, combined
 from gx_label_noise.review.files import clear_review, review_output
+from gx_label_noise.wording import spell
+
+
+def file_options(given: dict[str, Any]) -> FileOptions:
+    """Take the file's options out of `given`. Those that were not typed are found from the file."""
+    source_of = click.get_current_context().get_parameter_source
+    taken = {f.name: given.pop(f.name) for f in fields(FileOptions) if f.name in given}
+    return FileOptions(
+        **{n: v for n, v in taken.items() if source_of(n) != ParameterSource.DEFAULT}
+    )
+
+
+def typed_flags(names: Collection[str]) -> Iterator[str]:
+    """Those of the running command's flags that the user typed, each with its value."""
+    context = click.get_current_context()
+    for flag in context.command.params:
+        if (
+            flag.name in names
+            and context.get_parameter_source(flag.name) != ParameterSource.DEFAULT
+        ):
+            given = context.params[flag.name]
+            for value in given if isinstance(given, list | tuple) else [given]:
+                yield from (flag.opts[0], spell(value))
+
+
+@dataclass(frozen=True)
+class Input:
+    """The table that a command is about."""
+
+    path: str
+    layout: FileOptions
+
+    def read(self, label: str, given: dict[str, Any], *, features: bool = True) -> Source:
+        return read_table(self.path, self.layout, wanted_for(label, given, features=features))
+
+    def another(self, path: str) -> "Input":
+        return Input(path, self.layout.for_another_file())
+
+    def name(self, given: dict[str, Any]) -> str:
+        return str(given.get("data_name") or ("standard input" if self.path == "-" else self.path))
+
 
 _UNFINISHED = "This run has not finished. If it is not running, it was stopped."
 EXIT_CODES = {"passed": 0, "failed": 1, "unchecked": 2}

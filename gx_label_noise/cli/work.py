@@ -12,8 +12,7 @@ from typing import Any
 
 from gx_label_noise.audit.model_file import MODEL
 from gx_label_noise.audit.reference import fit_reference
-from gx_label_noise.cli.outputs import EXIT_CODES, say
-from gx_label_noise.cli.reading import Input, file_options, typed_flags
+from gx_label_noise.cli.outputs import EXIT_CODES, Input, file_options, say, typed_flags
 from gx_label_noise.data.data_file import DataFile, Edits
 from gx_label_noise.data.delimited import DelimitedFile
 from gx_label_noise.data.file_options import FileOptions, format_of
@@ -23,15 +22,14 @@ from gx_label_noise.data.keys import hash_cells
 from gx_label_noise.data.output import SUITE, TREND, Output, OutputKind, sealed
 from gx_label_noise.data.parquet import ParquetFile
 from gx_label_noise.data.places import is_file, is_folder, is_url, is_within, name_of
-from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.errors import LabelAuditError, without_secrets
 from gx_label_noise.history.period import judge_history, period_as_text
 from gx_label_noise.history.runs import runs_as_text, runs_in, spelling_in, within
 from gx_label_noise.kinds.opening import wanted_for
-from gx_label_noise.naming import without_secrets
 from gx_label_noise.options import Options
 from gx_label_noise.review.corrections import Corrections, corrections_of
-from gx_label_noise.review.export_draw import draw_spot_check
 from gx_label_noise.review.files import is_page, review_output
+from gx_label_noise.review.spot_check import draw_spot_check
 from gx_label_noise.wording import count_of
 
 _SHARED_WITH_CHECK = (

@@ -12,8 +12,7 @@ import pyarrow as pa
 from gx_label_noise.data.classes import class_key
 from gx_label_noise.data.file_options import FileOptions
 from gx_label_noise.data.values import ISO_DATE, VECTOR_TEXT, levels
-from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.naming import on_reading
+from gx_label_noise.errors import LabelAuditError, on_reading
 from gx_label_noise.wording import SEQUENCES
 
 _MISSING = ("", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "nat", "?", "-", "\\n")

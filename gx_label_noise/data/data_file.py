@@ -13,9 +13,8 @@ from pandas.io.common import get_handle
 
 from gx_label_noise.data.file_options import FileOptions
 from gx_label_noise.data.images import image_suffixes
-from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.errors import LabelAuditError, source_columns
 from gx_label_noise.findings import Finding
-from gx_label_noise.naming import source_columns
 from gx_label_noise.wording import count_of, folded, name_some, spell
 
 SEARCHED_ROWS = 100

@@ -22,8 +22,7 @@ from gx_label_noise.data.data_file import (
 )
 from gx_label_noise.data.file_options import FileOptions
 from gx_label_noise.data.places import MAX_FILE_BYTES, decoded_text, require_width
-from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.naming import on_reading
+from gx_label_noise.errors import LabelAuditError, on_reading
 from gx_label_noise.wording import spell
 
 _SEPARATORS = ",;\t|"

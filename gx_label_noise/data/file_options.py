@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
-from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.naming import on_reading, without_secrets
+from gx_label_noise.errors import LabelAuditError, on_reading, without_secrets
 
 FORMATS = ("csv", "tsv", "parquet", "jsonl", "excel", "images", "delta", "arrow", "label-studio")
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zip")

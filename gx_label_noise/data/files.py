@@ -39,9 +39,8 @@ from gx_label_noise.data.places import (
 from gx_label_noise.data.source import FrameSource, Source
 from gx_label_noise.data.values import as_text
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.errors import LabelAuditError, on_reading, parts_of, source_columns
 from gx_label_noise.findings import Finding
-from gx_label_noise.naming import on_reading, parts_of, source_columns
 from gx_label_noise.wording import count_of, folded, spell
 
 if TYPE_CHECKING:

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 from gx_label_noise.data.source import Source
 from gx_label_noise.declaring import Names, as_names
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.naming import option
+from gx_label_noise.errors import LabelAuditError, option
 from gx_label_noise.options import Options
 from gx_label_noise.wording import count_of, name_some, spell
 

@@ -21,8 +21,7 @@ from pandas.io.common import infer_compression
 from gx_label_noise.data.arrow import as_frame, edited, with_one_list_of_names
 from gx_label_noise.data.data_file import DataFile, Edits, files_under
 from gx_label_noise.data.places import contents, require_width
-from gx_label_noise.errors import LabelAuditError, import_extra
-from gx_label_noise.naming import option
+from gx_label_noise.errors import LabelAuditError, import_extra, option
 
 _FORMAT = ds.ParquetFileFormat(read_options={"coerce_int96_timestamp_unit": "us"})
 _CODECS = {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4"}

@@ -18,8 +18,7 @@ import webencodings
 from pandas.io.common import get_handle, infer_compression
 
 from gx_label_noise.data.file_options import FileOptions
-from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.naming import on_reading, without_secrets
+from gx_label_noise.errors import LabelAuditError, on_reading, without_secrets
 from gx_label_noise.wording import name_some
 
 Place = str | PathLike[str]

@@ -11,8 +11,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from gx_label_noise.data.classes import Census
 from gx_label_noise.data.keys import hash_cells, lowest_keys, seeded
-from gx_label_noise.data.labels import Census
 from gx_label_noise.data.layout import Layout
 from gx_label_noise.data.source import Source
 from gx_label_noise.data.values import stack

@@ -21,8 +21,7 @@ from gx_label_noise.data.keys import id_keys, index_headings
 from gx_label_noise.data.values import stack
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.parallel import blocks
-from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.naming import option
+from gx_label_noise.errors import LabelAuditError, option
 from gx_label_noise.progress import tracked
 from gx_label_noise.wording import BYTES, SEQUENCES
 

@@ -17,8 +17,7 @@ from pandas.api import types
 
 from gx_label_noise.data.images import holds_images, in_words
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.naming import option
+from gx_label_noise.errors import LabelAuditError, option
 from gx_label_noise.wording import SEQUENCES, spell
 
 ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?"

@@ -1,7 +1,3 @@
-from .classical import expected_error as expected_error
-from .classical import feature_space_measure as feature_space_measure
-from .classical import kernel_target_alignment as kernel_target_alignment
-from .classical import wilks_lambda as wilks_lambda
 from .cleaning import CleanedClassifier as CleanedClassifier
 from .cleaning import LabelCleaner as LabelCleaner
 from .cleaning import corrupt_labels as corrupt_labels
@@ -9,9 +5,13 @@ from .consensus.detector import ConsensusDetector as ConsensusDetector
 from .cut_edge import CutEdgeDetector as CutEdgeDetector
 from .cut_edge import RelaxationDetector as RelaxationDetector
 from .cut_weight import Separability as Separability
+from .cut_weight import expected_error as expected_error
+from .cut_weight import feature_space_measure as feature_space_measure
+from .cut_weight import kernel_target_alignment as kernel_target_alignment
 from .cut_weight import separability as separability
-from .graphs.build import build_graph as build_graph
+from .cut_weight import wilks_lambda as wilks_lambda
 from .graphs.graph import Graph as Graph
+from .graphs.graph import build_graph as build_graph
 from .margin.detector import MarginDetector as MarginDetector
 from .rates import NoiseRate as NoiseRate
 from .streaming import StreamingSeparability as StreamingSeparability

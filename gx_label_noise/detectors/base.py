@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from gx_label_noise.choices import DOUBTFUL, STATUSES, SUSPECT, TRUSTED
+from gx_label_noise.declaring import DOUBTFUL, STATUSES, SUSPECT, TRUSTED
 from gx_label_noise.detectors.arrays import Array, as_matrix, encode_labels
 from gx_label_noise.detectors.rates import NoiseRate
 from gx_label_noise.errors import LabelAuditError

@@ -16,8 +16,7 @@ from gx_label_noise.detectors.base import (
     RowScores,
     best_other,
 )
-from gx_label_noise.detectors.graphs.build import resolve_graph
-from gx_label_noise.detectors.graphs.graph import Graph, row_sums
+from gx_label_noise.detectors.graphs.graph import Graph, resolve_graph, row_sums
 from gx_label_noise.detectors.parallel import run_all
 from gx_label_noise.errors import LabelAuditError, require_choice
 

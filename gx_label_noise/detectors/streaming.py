@@ -10,11 +10,10 @@ from itertools import chain
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gx_label_noise.choices import WEIGHTS
+from gx_label_noise.declaring import WEIGHTS
 from gx_label_noise.detectors.arrays import Array, as_labels, as_matrix, distinct_rows
 from gx_label_noise.detectors.cut_weight import Separability, separability
-from gx_label_noise.detectors.graphs.build import build_graph, graph_of_links
-from gx_label_noise.detectors.graphs.graph import Graph
+from gx_label_noise.detectors.graphs.graph import Graph, build_graph, graph_of_links
 from gx_label_noise.detectors.graphs.neighbours import Screen, nearest, squared_distance
 from gx_label_noise.detectors.graphs.regions import inside
 from gx_label_noise.detectors.parallel import blocks, kernel, run_all

@@ -11,8 +11,7 @@ from great_expectations.compatibility import pydantic
 from great_expectations.expectations.expectation import MetaExpectation
 
 from gx_label_noise.declaring import ValueType, as_label, declared
-from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.naming import has_a_secret
+from gx_label_noise.errors import LabelAuditError, has_a_secret
 from gx_label_noise.options import Options
 
 PARAMETER = "$PARAMETER"

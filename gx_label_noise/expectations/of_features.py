@@ -9,13 +9,17 @@ from great_expectations.compatibility import pydantic
 from gx_label_noise.audit.conflicts import conflicts_in
 from gx_label_noise.audit.graphs import most_cut_rows
 from gx_label_noise.audit.rule import outside_the_limit
-from gx_label_noise.choices import METRICS, TESTS
+from gx_label_noise.declaring import METRICS, TESTS
 from gx_label_noise.errors import require_choice
-from gx_label_noise.expectations.base import AuditExpectation, RateExpectation
+from gx_label_noise.expectations.base import (
+    AuditExpectation,
+    RateExpectation,
+    ResultShape,
+    aggregate,
+)
+from gx_label_noise.expectations.compat import LabelBatch
 from gx_label_noise.expectations.data_docs import shown
 from gx_label_noise.expectations.fields import Parameter, Share, Whole, is_parameter
-from gx_label_noise.expectations.metric import LabelBatch
-from gx_label_noise.expectations.result_shape import ResultShape, aggregate
 from gx_label_noise.options import Options
 from gx_label_noise.report import charts, words
 from gx_label_noise.results.result import AuditResult, Check, Json

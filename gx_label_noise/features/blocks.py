@@ -24,10 +24,9 @@ from gx_label_noise.data.values import (
 )
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.parallel import one_blas_thread
-from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.errors import LabelAuditError, option
 from gx_label_noise.features.pretrained import Pictures, Sentences
 from gx_label_noise.features.roles import UNSPACED, Column, beginnings
-from gx_label_noise.naming import option
 from gx_label_noise.saving import saved
 
 _WILD = 50

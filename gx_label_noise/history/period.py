@@ -12,7 +12,7 @@ from scipy import optimize, special
 
 from gx_label_noise.declaring import as_day
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.errors import LabelAuditError, option
 from gx_label_noise.findings import Finding
 from gx_label_noise.history.alarms import (
     Alarm,
@@ -29,7 +29,6 @@ from gx_label_noise.history.runs import (
     with_known_dates,
     within,
 )
-from gx_label_noise.naming import option
 from gx_label_noise.options import Day, Limits, Path, SpotCheckOptions
 from gx_label_noise.report.text import printable, table_lines
 from gx_label_noise.results.result import AuditResult

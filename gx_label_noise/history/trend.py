@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from gx_label_noise.history.period import Period, segment_lines
-from gx_label_noise.report import plotting
+from gx_label_noise.report import charts
 from gx_label_noise.report.page import environment
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.sections import PartRate
@@ -73,19 +73,19 @@ def _name_runs(axes: Axes, runs: Sequence[AuditResult]) -> None:
 def _mark_limits(axes: Axes, limits: Sequence[float | None]) -> None:
     if any(limit is not None for limit in limits):
         places, heights = np.arange(len(limits)), np.array(limits, float)
-        axes.hlines(heights, places - 0.5, places + 0.5, plotting.INK, "--", label="limit", lw=1)
+        axes.hlines(heights, places - 0.5, places + 0.5, charts.INK, "--", label="limit", lw=1)
         axes.legend(frameon=False)
 
 
-@plotting.chart
+@charts.chart
 def _over_time(runs: Sequence[AuditResult]) -> Axes:
-    axes, places = plotting.new_axes(3.6, 10), np.arange(len(runs))
+    axes, places = charts.new_axes(3.6, 10), np.arange(len(runs))
     figures = [
         [getattr(run.rate, name, None) for name in ("estimate", "low", "high")] for run in runs
     ]
     estimate, low, high = np.array(figures, float).T
-    tones = np.array([plotting.TONES[_outcome(run)] for run in runs])
-    axes.plot(places, estimate, color=plotting.PALE, zorder=1)
+    tones = np.array([charts.TONES[_outcome(run)] for run in runs])
+    axes.plot(places, estimate, color=charts.PALE, zorder=1)
     axes.vlines(places, low, high, color=tones, linewidth=1.4)
     axes.scatter(places, estimate, color=tones, zorder=3)
     unrated = places[np.isnan(estimate)]
@@ -108,21 +108,21 @@ def _over_time(runs: Sequence[AuditResult]) -> Axes:
     return axes
 
 
-@plotting.chart
+@charts.chart
 def _agreement(runs: Sequence[AuditResult]) -> Axes:
-    axes, places = plotting.new_axes(3.2, 10), np.arange(len(runs))
+    axes, places = charts.new_axes(3.2, 10), np.arange(len(runs))
     alphas = np.array([run.votes and run.votes.agreement for run in runs], float)
-    axes.plot(places, alphas, color=plotting.PALE, zorder=1)
-    axes.scatter(places, alphas, color=[plotting.TONES[_outcome(run)] for run in runs], zorder=3)
+    axes.plot(places, alphas, color=charts.PALE, zorder=1)
+    axes.scatter(places, alphas, color=[charts.TONES[_outcome(run)] for run in runs], zorder=3)
     _mark_limits(axes, [None if run.verdict is None else run.verdict.min_agreement for run in runs])
     axes.set(ylabel="Agreement (Krippendorff's alpha)", ylim=(min(0, np.nanmin(alphas)), 1.03))
     _name_runs(axes, runs)
     return axes
 
 
-@plotting.chart
+@charts.chart
 def _by_part(parts: list[tuple[str, list[PartRate | None]]], runs: Sequence[AuditResult]) -> Axes:
-    axes = plotting.new_axes(1.5 + 0.3 * len(parts), 10)
+    axes = charts.new_axes(1.5 + 0.3 * len(parts), 10)
     rates = np.array([[rate and rate.estimate for rate in row] for _, row in parts], float)
     top = max(np.nanmax(rates), 3 * max(_limit(run) or 0.05 for run in runs))
     edges = np.arange(len(runs) + 1) - 0.5, np.arange(len(rates) + 1) - 0.5
@@ -132,7 +132,7 @@ def _by_part(parts: list[tuple[str, list[PartRate | None]]], runs: Sequence[Audi
         limit = _limit(runs[place])
         if limit is not None and estimate > limit:
             mark = f"{estimate:.0%}" if len(runs) <= 25 else "\u2022"
-            ink = "white" if estimate > top / 2 else plotting.INK
+            ink = "white" if estimate > top / 2 else charts.INK
             axes.text(place, row, mark, ha="center", va="center", color=ink)
     axes.set_yticks(range(len(rates)), shortened([name for name, _ in parts]))
     axes.invert_yaxis()

@@ -16,8 +16,8 @@ from sklearn.linear_model import LogisticRegression
 from gx_label_noise.data.classes import class_key, label_keys
 from gx_label_noise.data.values import as_text, kind_of
 from gx_label_noise.detectors.arrays import Array, count_matrix, count_table, differ_by_chance
+from gx_label_noise.features.encoding import TrainingRows
 from gx_label_noise.features.roles import WIDE_ROLES, Column, beginnings
-from gx_label_noise.features.training import TrainingRows
 from gx_label_noise.kinds.guess import EVEN, LIKELY, POSSIBLE, QuickGuess, Suspicion
 from gx_label_noise.wording import name_some
 

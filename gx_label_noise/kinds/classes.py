@@ -8,22 +8,25 @@ import pandas as pd
 from sklearn.decomposition import PCA
 
 from gx_label_noise.data.classes import (
+    Census,
     Classes,
     by_class,
+    classes_of,
     count_labels,
     has_many_whole_numbers,
     label_keys,
+    quantity_finding,
     require_classes,
     restored_texts,
+    small_class_findings,
     typed_like,
 )
 from gx_label_noise.data.keys import hash_cells
-from gx_label_noise.data.labels import Census, classes_of, quantity_finding, small_class_findings
 from gx_label_noise.data.source import Source
 from gx_label_noise.data.values import as_text, levels
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.parallel import one_openmp_thread
-from gx_label_noise.features.training import TrainingRows
+from gx_label_noise.features.encoding import TrainingRows
 from gx_label_noise.findings import Finding
 from gx_label_noise.kinds.base import Entry, Kind
 from gx_label_noise.kinds.class_judge import fit_classes, n_rows_in

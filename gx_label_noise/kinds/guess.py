@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import linalg, special, stats
 
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.features.training import TrainingRows
+from gx_label_noise.features.encoding import TrainingRows
 from gx_label_noise.wording import name_some
 
 LIKELY = 1.5

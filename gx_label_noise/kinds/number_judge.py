@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import Ridge
 
-from gx_label_noise.data.labels import numbers_in
+from gx_label_noise.data.classes import numbers_in
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, DOUBTFUL_ABOVE, RowScores
 from gx_label_noise.detectors.learners.rows import Features
@@ -22,17 +22,14 @@ from gx_label_noise.detectors.numbers.detector import (
     NumberTransfer,
     score_numbers,
 )
-from gx_label_noise.detectors.numbers.errors import is_power_of_ten
+from gx_label_noise.detectors.numbers.errors import is_power_of_ten, normal_scores
 from gx_label_noise.detectors.numbers.mixture import VISIBLE_SPREADS, Mixture
 from gx_label_noise.detectors.numbers.regression import Expected, Repeat, repeats_among
-from gx_label_noise.detectors.numbers.start import normal_scores
 from gx_label_noise.detectors.rates import Baseline, Misfit, NoiseRate, moved_to
-from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.features.training import TrainingRows
+from gx_label_noise.errors import LabelAuditError, setting
+from gx_label_noise.features.encoding import TrainingRows
 from gx_label_noise.findings import AMBIGUOUS_ROWS, Finding, Reading
-from gx_label_noise.kinds.base import LEAST_ROWS
-from gx_label_noise.kinds.judge import Batch, Fit, Judge, Knowledge, findings_from
-from gx_label_noise.naming import setting
+from gx_label_noise.kinds.base import LEAST_ROWS, Batch, Fit, Judge, Knowledge, findings_from
 from gx_label_noise.options import Options
 from gx_label_noise.saving import saved
 from gx_label_noise.wording import agreeing, count_of, percent, spell

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from gx_label_noise.data.labels import numbers_in
+from gx_label_noise.data.classes import numbers_in
 from gx_label_noise.data.source import Source
 from gx_label_noise.data.values import as_numbers
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.numbers.start import normal_scores
-from gx_label_noise.features.training import TrainingRows
+from gx_label_noise.detectors.numbers.errors import normal_scores
+from gx_label_noise.features.encoding import TrainingRows
 from gx_label_noise.kinds.base import Entry, Kind
 from gx_label_noise.kinds.number_judge import fit_numbers
 from gx_label_noise.results.sections import MappedRow

@@ -9,11 +9,11 @@ from gx_label_noise.data.file_options import FileOptions
 from gx_label_noise.data.files import Wanted, read_table
 from gx_label_noise.data.layout import Layout, plan_layout
 from gx_label_noise.data.source import Source
+from gx_label_noise.errors import parts_of
 from gx_label_noise.kinds.base import Kind
 from gx_label_noise.kinds.classes import ClassKind
 from gx_label_noise.kinds.numbers import NumberKind
 from gx_label_noise.kinds.tags import TagKind
-from gx_label_noise.naming import parts_of
 from gx_label_noise.options import Options
 
 _TEXT_ROLES = ("category", "text", "image", "identifier", "constant")

@@ -27,12 +27,10 @@ from gx_label_noise.detectors.tags.detector import (
     TagTransfer,
 )
 from gx_label_noise.detectors.tags.groups import twins_among
-from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.features.training import TrainingRows
+from gx_label_noise.errors import LabelAuditError, option
+from gx_label_noise.features.encoding import TrainingRows
 from gx_label_noise.findings import Finding, Reading, unchecked_rows
-from gx_label_noise.kinds.base import LEAST_ROWS, Kind
-from gx_label_noise.kinds.judge import Batch, Fit, Judge, Knowledge, findings_from
-from gx_label_noise.naming import option
+from gx_label_noise.kinds.base import LEAST_ROWS, Batch, Fit, Judge, Kind, Knowledge, findings_from
 from gx_label_noise.options import Options
 from gx_label_noise.saving import saved
 from gx_label_noise.wording import count_of, name_some

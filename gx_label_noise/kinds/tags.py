@@ -17,11 +17,10 @@ from gx_label_noise.data.shapes import require_one_label
 from gx_label_noise.data.source import Source
 from gx_label_noise.data.values import NUMBERS
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.features.training import TrainingRows
+from gx_label_noise.errors import LabelAuditError, option, setting
+from gx_label_noise.features.encoding import TrainingRows
 from gx_label_noise.kinds.base import Entry, Kind
 from gx_label_noise.kinds.tag_judge import Vocabulary, cells_in, fit_tags
-from gx_label_noise.naming import option, setting
 from gx_label_noise.wording import SEQUENCES, name_some, spell
 
 _COLLECTIONS = (*SEQUENCES, set, frozenset)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import jinja2
 
-from gx_label_noise.naming import without_secrets
+from gx_label_noise.errors import without_secrets
 from gx_label_noise.report import charts, words
 from gx_label_noise.results.result import AuditResult, Check, by_label
 from gx_label_noise.results.verdict import overall

@@ -3,7 +3,7 @@
 import html
 from datetime import datetime
 
-from gx_label_noise.choices import METHODS
+from gx_label_noise.declaring import METHODS
 from gx_label_noise.results.result import AuditResult
 from gx_label_noise.results.sections import (
     Annotator,

@@ -9,8 +9,8 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field, PlainSerializer
 
+from gx_label_noise.errors import without_secrets
 from gx_label_noise.findings import Finding, Reading
-from gx_label_noise.naming import without_secrets
 from gx_label_noise.wording import spell
 
 Scalar = str | bool | int | float | None

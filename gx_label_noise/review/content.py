@@ -33,7 +33,7 @@ from gx_label_noise.data.values import (
     plain,
 )
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.naming import option
+from gx_label_noise.errors import option
 from gx_label_noise.old_formats import require_in_place, require_unmoved
 from gx_label_noise.review.decisions import BY_PLACE, Decisions
 from gx_label_noise.wording import BYTES, name_some

@@ -10,7 +10,7 @@ import pandas as pd
 
 from gx_label_noise.data.arrow import collected, corrected_like, does_not_fit, source_of
 from gx_label_noise.data.layout import find_column
-from gx_label_noise.data.shaped import shaped_for
+from gx_label_noise.data.shapes import shaped_for
 from gx_label_noise.data.source import Source, whole
 from gx_label_noise.declaring import accepts, declared
 from gx_label_noise.kinds.opening import as_given, layout_for

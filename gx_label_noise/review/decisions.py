@@ -15,9 +15,8 @@ from gx_label_noise.data.layout import Layout
 from gx_label_noise.data.source import Source
 from gx_label_noise.data.values import stack
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.errors import LabelAuditError, option
 from gx_label_noise.findings import Finding
-from gx_label_noise.naming import option
 from gx_label_noise.wording import count_of, name_some, spell
 
 DECISIONS = ("keep", "relabel", "drop", "unsure")

@@ -13,6 +13,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from gx_label_noise.data.classes import Census
 from gx_label_noise.data.keys import (
     SKETCHED_ROWS,
     hash_cells,
@@ -22,14 +23,12 @@ from gx_label_noise.data.keys import (
     lowest_keys,
     sketch_text,
 )
-from gx_label_noise.data.labels import Census
 from gx_label_noise.data.layout import Layout
 from gx_label_noise.data.source import Source, columns_of, no_position
 from gx_label_noise.data.values import as_text, plain, stack
 from gx_label_noise.declaring import as_names
 from gx_label_noise.detectors.arrays import Array, mix
-from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.naming import option
+from gx_label_noise.errors import LabelAuditError, option
 from gx_label_noise.review.decisions import BY_PLACE, KEEP_THE_LABEL, Decisions
 from gx_label_noise.wording import count_of, name_some
 

@@ -23,16 +23,15 @@ from gx_label_noise.data.places import Place, has_content, identity_of, is_file,
 from gx_label_noise.data.source import Source, columns_of, no_position
 from gx_label_noise.data.values import as_json, records
 from gx_label_noise.declaring import as_paths
-from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.naming import without_secrets
+from gx_label_noise.errors import LabelAuditError, without_secrets
 from gx_label_noise.options import Options, Paths
 from gx_label_noise.review.content import as_reviewed, restored
 from gx_label_noise.review.decisions import DECISIONS, Decisions, Panel
-from gx_label_noise.review.listing import Listing
 from gx_label_noise.review.sheet import (
     HEADINGS,
     OF_A_DRAW,
     ROW_CHECK,
+    Listing,
     RestoreIds,
     decisions_in,
     id_headings,

@@ -28,12 +28,11 @@ from gx_label_noise.results.result import AuditResult, Check, bare_record
 from gx_label_noise.results.sections import Annotator, ListedRow, VoteSummary
 from gx_label_noise.results.verdict import Reason, Verdict, against_limit
 from gx_label_noise.review.files import is_page, review_output, write_review
-from gx_label_noise.review.listing import Listing
 from gx_label_noise.review.page import MAX_PAGE_ROWS, write_page
-from gx_label_noise.review.sheet import review_sheet, with_checks
-from gx_label_noise.votes.ballots import ballots_in
+from gx_label_noise.review.sheet import Listing, review_sheet, with_checks
 from gx_label_noise.votes.counting import (
     annotator_table,
+    ballots_in,
     consensus_of,
     item_table,
     on_few_votes,

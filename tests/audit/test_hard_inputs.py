@@ -18,8 +18,8 @@ from scipy import sparse
 import gx_label_noise.expectations as gxl
 from gx_label_noise import LabelAuditError, audit_labels
 from gx_label_noise.audit.sample import Sample
-from gx_label_noise.choices import METHODS
 from gx_label_noise.data.source import FrameSource
+from gx_label_noise.declaring import METHODS
 from gx_label_noise.detectors import corrupt_labels
 from gx_label_noise.options import Options
 from tests.audit.results import columns, notes

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import gx_label_noise.expectations as gxl
 from gx_label_noise import audit_labels
-from gx_label_noise.choices import BOUNDS, METHODS, ROLES
+from gx_label_noise.declaring import BOUNDS, METHODS, ROLES
 from tests.gate import context_at
 from tests.support import table
 

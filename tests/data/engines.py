@@ -11,7 +11,7 @@ import pytest
 import gx_label_noise.expectations as gxl
 from benchmarks.planting import many_votes
 from gx_label_noise import draw_spot_check
-from gx_label_noise.choices import METHODS
+from gx_label_noise.declaring import METHODS
 from tests.gate import checkpoint_for, validate
 from tests.kinds.tables import prices
 from tests.support import table

@@ -11,9 +11,8 @@ from gx_label_noise.detectors.arrays import distinct_rows
 from gx_label_noise.detectors.consensus.ensemble import Ensemble
 from gx_label_noise.detectors.consensus.likelihood import Likelihood
 from gx_label_noise.detectors.consensus.views import ClassTrainingSet
-from gx_label_noise.detectors.learners.held_out import Units
-from gx_label_noise.detectors.learners.rows import Rows
-from gx_label_noise.detectors.lineage.families import Families
+from gx_label_noise.detectors.learners.rows import Rows, Units
+from gx_label_noise.detectors.lineage import Families
 from gx_label_noise.detectors.rates import NoiseRate, moved_to
 from gx_label_noise.errors import LabelAuditError
 from tests.support import blobs, f1

@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.datasets import load_wine
 
 from benchmarks.published import TABLE_6
-from gx_label_noise.choices import TESTS, WEIGHTS
+from gx_label_noise.declaring import TESTS, WEIGHTS
 from gx_label_noise.detectors import build_graph, separability
 from tests.support import blobs, brute_force_weights, shared
 

@@ -6,7 +6,7 @@ from scipy import stats
 
 from benchmarks.papers.noisy_labels import recall_and_precision
 from benchmarks.published import TABLE_8, TABLE_9
-from gx_label_noise.choices import WEIGHTS
+from gx_label_noise.declaring import WEIGHTS
 from gx_label_noise.detectors import CutEdgeDetector, RelaxationDetector, corrupt_labels
 from gx_label_noise.errors import LabelAuditError
 from tests.support import blobs, brute_force_weights, shared

@@ -5,7 +5,7 @@ import pytest
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
-from gx_label_noise.choices import GRAPHS
+from gx_label_noise.declaring import GRAPHS
 from gx_label_noise.detectors import build_graph
 from gx_label_noise.errors import LabelAuditError
 from tests.support import brute_force_edges

@@ -12,7 +12,7 @@ from scipy.stats import zscore
 
 import gx_label_noise.expectations as gxl
 from gx_label_noise import audit_labels
-from gx_label_noise.choices import METHODS
+from gx_label_noise.declaring import METHODS
 from gx_label_noise.detectors import separability
 from gx_label_noise.features.encoding import Encoder
 from tests.gate import checkpoint_for, context_at, validate

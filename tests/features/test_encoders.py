@@ -14,7 +14,7 @@ from PIL import Image
 
 import gx_label_noise.expectations as gxl
 from gx_label_noise import LabelAuditError, audit_labels, fit_reference, score_spark_frame
-from gx_label_noise.features import hub
+from gx_label_noise.features import pretrained as hub
 from gx_label_noise.features.pretrained import Pictures, Sentences
 from tests.features.shapes import drawn, encoded, write_folder
 from tests.support import ROOT, missing

@@ -10,7 +10,7 @@ import pytest
 
 import gx_label_noise.expectations as gxl
 from gx_label_noise import audit_labels, fit_reference
-from gx_label_noise.naming import has_a_secret, without_secrets
+from gx_label_noise.errors import has_a_secret, without_secrets
 from tests.gate import checkpoint_for, context_at, reason, validate
 from tests.support import table
 

@@ -16,8 +16,7 @@ from gx_label_noise.detectors.consensus.ensemble import Ensemble
 from gx_label_noise.detectors.consensus.mapping import SEEN, find_shift, share_changed
 from gx_label_noise.detectors.consensus.noise_model import NoiseModel, Stacker
 from gx_label_noise.detectors.consensus.views import ClassTrainingSet
-from gx_label_noise.detectors.learners.held_out import HeldOut, arrange
-from gx_label_noise.detectors.learners.rows import Features, Rows
+from gx_label_noise.detectors.learners.rows import Features, HeldOut, Rows, arrange
 from gx_label_noise.detectors.parallel import blocks, one_blas_thread, run_all
 from gx_label_noise.detectors.rates import NoiseRate, moved_to, part_rate
 from gx_label_noise.errors import LabelAuditError

@@ -11,14 +11,15 @@ from scipy import special, stats
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import RowScores
-from gx_label_noise.detectors.learners.held_out import HeldOut, arrange
-from gx_label_noise.detectors.learners.rows import Features, Rows, TrainingSet
+from gx_label_noise.detectors.learners.rows import Features, HeldOut, Rows, TrainingSet, arrange
 from gx_label_noise.detectors.numbers import errors
 from gx_label_noise.detectors.numbers.errors import (
     FACTORS,
     common_factors,
     factor_of_each,
+    in_another_unit,
     most_unrelated,
+    related_to_features,
     spreads_moved,
 )
 from gx_label_noise.detectors.numbers.mixture import SWAPPED, VISIBLE_SPREADS, Mixture, Scale
@@ -29,7 +30,6 @@ from gx_label_noise.detectors.numbers.regression import (
     RepeatChances,
     repeats_among,
 )
-from gx_label_noise.detectors.numbers.start import in_another_unit, related_to_features
 from gx_label_noise.detectors.parallel import one_blas_thread
 from gx_label_noise.detectors.rates import (
     BY_CHANCE,

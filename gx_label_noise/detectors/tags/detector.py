@@ -16,8 +16,14 @@ from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import RowScores
 from gx_label_noise.detectors.consensus.mapping import SEEN, find_shift, share_changed
 from gx_label_noise.detectors.learners.forest import RegressionForest, Smoothers
-from gx_label_noise.detectors.learners.held_out import Arranged, HeldOut, arrange
-from gx_label_noise.detectors.learners.rows import Features, Rows, TrainingSet
+from gx_label_noise.detectors.learners.rows import (
+    Arranged,
+    Features,
+    HeldOut,
+    Rows,
+    TrainingSet,
+    arrange,
+)
 from gx_label_noise.detectors.parallel import blocks, one_blas_thread
 from gx_label_noise.detectors.rates import (
     INFORMED_Z,
@@ -29,12 +35,14 @@ from gx_label_noise.detectors.rates import (
     rate_of_batch,
     widened,
 )
-from gx_label_noise.detectors.tags.clues import N_FEATURE_CLUES, Company, list_keys
 from gx_label_noise.detectors.tags.groups import by_group
 from gx_label_noise.detectors.tags.lists import ListLikelihood, ListModel
 from gx_label_noise.detectors.tags.weights import (
+    N_FEATURE_CLUES,
+    Company,
     Weights,
     level_prior,
+    list_keys,
     maximum_likelihood,
     rates_at,
     with_own_rates,

@@ -1,1 +1,0 @@
-"""Rows that are not observations of their own: copies, near copies, and rows made from others."""
