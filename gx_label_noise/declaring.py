@@ -108,12 +108,16 @@ def as_label(label: Any) -> Hashable:
 
 @dataclass(frozen=True)
 class Declaration:
-    """What the doors need to know of an option besides its name and default."""
+    """What the doors need to know of an option besides its name and default.
+
+    Attributes:
+        flag: By default its name with dashes, and without "_column" or "_columns". None has no flag.
+    """
 
     topic: Topic
     kind: ValueType
-    flag: str | None
     help: str
+    flag: str | None = ""
     choices: tuple[str, ...] = ()
     least: int = 0
 
@@ -147,12 +151,8 @@ class Declaration:
             raise LabelAuditError(f"{option(name)} must be a number of threads; got {value!r}.")
 
 
-def option_field(
-    default: Any, topic: Topic, kind: ValueType, flag: str | None, help: str, **more: Any
-) -> Any:
-    return field(
-        default=default, metadata={"declared": Declaration(topic, kind, flag, help, **more)}
-    )
+def option_field(topic: Topic, kind: ValueType, help: str, default: Any = None, **more: Any) -> Any:
+    return field(default=default, metadata={"declared": Declaration(topic, kind, help, **more)})
 
 
 def declared(owner: Any, *wanted: str) -> list[tuple[Field[Any], Declaration]]:

@@ -7,7 +7,7 @@ import json
 import re
 from collections.abc import Hashable, Mapping, Sequence
 from datetime import date
-from operator import add, or_
+from operator import or_
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -120,7 +120,7 @@ def require_in_place(decisions: "Decisions", source: Source, layout: Layout) -> 
         return
     keys = np.array([int(c[1:], 16) for c in decisions.row_check[checked]], np.uint64)
 
-    def of_chunk(chunk: pd.DataFrame, _: None) -> list[tuple[int, str]]:
+    def of_chunk(chunk: pd.DataFrame) -> list[tuple[int, str]]:
         found = hash_cells(chunk, names)
         if (formerly := _without_far_dates(chunk)) is not chunk:
             found = np.where(np.isin(found, keys), found, hash_cells(formerly, names))
@@ -129,7 +129,7 @@ def require_in_place(decisions: "Decisions", source: Source, layout: Layout) -> 
             zip(decisions.lines_of(chunk[here], layout), map(_spelled, found[here]), strict=True)
         )
 
-    present = set(source.as_written.select(names).fold(of_chunk, add) or ())
+    present = set(source.as_written.select(names).collect(of_chunk))
     in_place = np.array([pair in present for pair in enumerate(decisions.row_check)])
     elsewhere = np.isin(decisions.row_check, [check for _, check in present])
     # A folder's images and an export's tasks have names of their own.

@@ -42,147 +42,109 @@ class Options:
 
     label: Hashable
     feature_columns: Names = option_field(
-        None, "table", "columns", "--feature", "A feature; by default, every usable column."
+        "table", "columns", "A feature; by default, every usable column."
     )
     _: KW_ONLY
-    task: str = option_field(
-        "class", "table", "choice", "--task", "What a label is.", choices=TASKS
-    )
+    task: str = option_field("table", "choice", "What a label is.", "class", choices=TASKS)
     tag_separator: str | None = option_field(
-        None, "table", "text", "--tag-separator", "Between tags that are written as one text."
+        "table", "text", "Between tags that are written as one text."
     )
     real_values: Collection[float] | None = option_field(
-        None,
         "table",
         "numbers",
-        "--real-value",
         "A number that many labels have, and that is no default.",
+        flag="--real-value",
     )
     text_encoder: Path | None = option_field(
-        None,
-        "table",
-        "file",
-        "--text-encoder",
-        "A sentence-transformers model for text columns, by name or folder.",
+        "table", "file", "A sentence-transformers model for text columns, by name or folder."
     )
     image_encoder: Path | None = option_field(
-        None,
         "table",
         "file",
-        "--image-encoder",
         "A transformers model for images, such as facebook/dinov2-small, by name or folder.",
     )
-    exclude_columns: Names = option_field(None, "table", "columns", "--exclude", "Never a feature.")
+    exclude_columns: Names = option_field("table", "columns", "Never a feature.")
     id_columns: Names = option_field(
-        None, "table", "columns", "--id", "Names the rows; by default, their index or position."
+        "table", "columns", "Names the rows; by default, their index or position."
     )
     group_column: Hashable | None = option_field(
-        None, "table", "column", "--group", "Rows of a group never vouch for each other."
+        "table", "column", "Rows of a group never vouch for each other."
     )
     roles: Mapping[Any, str] | None = option_field(
-        None, "table", "roles", "--role", f"A column's role: {', '.join(ROLES)}."
+        "table", "roles", f"A column's role: {', '.join(ROLES)}.", flag="--role"
     )
     max_unassessed: float = option_field(
-        0.2, "table", "share", "--max-unassessed", "The largest share of rows left unchecked."
+        "table", "share", "The largest share of rows left unchecked.", 0.2
     )
     max_fit_rows: int = option_field(
-        20_000,
         "table",
         "whole",
-        "--max-fit-rows",
         "Larger tables are fitted on a sample of this size. Every row is scored.",
+        20_000,
         least=100,
     )
-    random_state: int = option_field(0, "table", "whole", "--random-state", "The seed.")
-    n_jobs: int | None = option_field(
-        None, "table", "threads", "--n-jobs", "Threads; by default, every core."
-    )
+    random_state: int = option_field("table", "whole", "The seed.", 0)
+    n_jobs: int | None = option_field("table", "threads", "Threads; by default, every core.")
 
     probability_columns: Mapping[Any, Hashable] | None = option_field(
-        None,
         "scores",
         "class columns",
-        "--probability",
         "For each class, the column of your model's out-of-sample probability.",
     )
     labelled_by: str | None = option_field(
-        None,
         "scores",
         "choice",
-        "--labelled-by",
         "Who made the labels: recorded facts, people, or a model or rules.",
         choices=LABELLERS,
     )
     review: Paths | None = option_field(
-        None,
-        "scores",
-        "files",
-        "--review",
-        "A review file, whose decisions settle rows and recalibrate the rest.",
+        "scores", "files", "A review file, whose decisions settle rows and recalibrate the rest."
     )
     allow_unknown_ids: bool = option_field(
-        False,
-        "scores",
-        "switch",
-        "--allow-unknown-ids",
-        "The review may list rows that the table lacks.",
+        "scores", "switch", "The review may list rows that the table lacks.", False
     )
 
     method: str = option_field(
-        "consensus", "method", "choice", "--method", "Chooses the suspects.", choices=METHODS
+        "method", "choice", "Chooses the suspects.", "consensus", choices=METHODS
     )
     method_params: Mapping[str, Any] | None = option_field(
-        None, "method", "parameters", "--param", "Parameters of the method's detector."
+        "method", "parameters", "Parameters of the method's detector.", flag="--param"
     )
     threshold: float | None = option_field(
-        None,
-        "method",
-        "share",
-        "--threshold",
-        "Scores above it are suspect; by default 0.5, and 0.75 for cut_edge.",
+        "method", "share", "Scores above it are suspect; by default 0.5, and 0.75 for cut_edge."
     )
 
-    graph: str = option_field(
-        "rng", "graph", "choice", "--graph", "The proximity graph.", choices=GRAPHS
-    )
+    graph: str = option_field("graph", "choice", "The proximity graph.", "rng", choices=GRAPHS)
     weights: str = option_field(
-        "connection", "graph", "choice", "--weights", "The weights of its edges.", choices=WEIGHTS
+        "graph", "choice", "The weights of its edges.", "connection", choices=WEIGHTS
     )
 
     by: Hashable | None = option_field(
-        None,
-        "segments",
-        "column",
-        "--by",
-        "Hold each value of this column, such as each vendor, to the limit.",
+        "segments", "column", "Hold each value of this column, such as each vendor, to the limit."
     )
 
     near: bool = option_field(
-        False, "conflicts", "switch", None, "Near copies conflict too, and not only equal rows."
+        "conflicts",
+        "switch",
+        "Near copies conflict too, and not only equal rows.",
+        False,
+        flag=None,
     )
 
     separability_params: Mapping[str, Any] | None = option_field(
-        None, "audit", "parameters", "--graph-param", "Parameters of detectors.separability."
+        "audit", "parameters", "Parameters of detectors.separability.", flag="--graph-param"
     )
     reference: Any | None = option_field(
-        None,
-        "audit",
-        "file",
-        "--reference",
-        "A trusted table, or its saved model, to judge the labels by.",
+        "audit", "file", "A trusted table, or its saved model, to judge the labels by."
     )
     show_columns: Names = option_field(
-        None, "audit", "columns", "--show", "Put beside each suspect, and in the review file."
+        "audit", "columns", "Put beside each suspect, and in the review file."
     )
     data_name: str | None = option_field(
-        None, "audit", "text", "--data-name", "What results and reports call the table."
+        "audit", "text", "What results and reports call the table."
     )
     batch_date: Day | None = option_field(
-        None,
-        "audit",
-        "day",
-        "--batch-date",
-        "The batch's day, which a history goes by; by default, today.",
+        "audit", "day", "The batch's day, which a history goes by; by default, today."
     )
 
     def __post_init__(self) -> None:
@@ -218,31 +180,30 @@ class Limits:
     """What a verdict demands. A limit that is None is not checked."""
 
     max_noise_rate: float | None = option_field(
-        0.05, "rate", "share", "--max-noise-rate", "The largest share of wrong labels that passes."
+        "rate", "share", "The largest share of wrong labels that passes.", 0.05
     )
     bound: str = option_field(
-        "interval",
         "rate",
         "choice",
-        "--bound",
         "What must keep the limit: the whole interval, or one figure.",
+        "interval",
         choices=BOUNDS,
     )
     _: KW_ONLY
     min_noise_rate: float | None = option_field(
-        None, "rate", "share", None, "The least that the estimate may be."
+        "rate", "share", "The least that the estimate may be.", flag=None
     )
     mostly_unsuspected: float | None = option_field(
-        None, "scores", "share", None, "The share of assessed rows that must not be suspect."
+        "scores", "share", "The share of assessed rows that must not be suspect.", flag=None
     )
     mostly_unconflicted: float | None = option_field(
-        None, "table", "share", None, "The share of labelled rows that must be in no conflict."
+        "table", "share", "The share of labelled rows that must be in no conflict.", flag=None
     )
     max_cut_edge_weight: float | None = option_field(
-        None, "graph", "share", None, "The most that J/(I+J) may be."
+        "graph", "share", "The most that J/(I+J) may be.", flag=None
     )
     max_p_value: float | None = option_field(
-        None, "graph", "share", None, "The most that its p-value under random labels may be."
+        "graph", "share", "The most that its p-value under random labels may be.", flag=None
     )
 
     def __post_init__(self) -> None:
@@ -260,24 +221,18 @@ class SpotCheckOptions:
     """How a spot check is drawn and judged."""
 
     confidence: float = option_field(
-        0.95, "spot check", "share", "--confidence", "How sure a spot check's outcome is."
+        "spot check", "share", "How sure a spot check's outcome is.", 0.95
     )
     rows: int = option_field(
-        500, "spot check", "whole", "--rows", "How many rows to draw, for each segment.", least=1
+        "spot check", "whole", "How many rows to draw, for each segment.", 500, least=1
     )
     extend: Paths | None = option_field(
-        None,
         "spot check",
         "files",
-        "--extend",
         "A shorter spot check, or a second opinion on it, whose decisions are kept.",
     )
     second_opinion: Paths | None = option_field(
-        None,
-        "spot check",
-        "files",
-        "--second-opinion",
-        "A reviewed spot check, whose rejected rows are drawn again.",
+        "spot check", "files", "A reviewed spot check, whose rejected rows are drawn again."
     )
 
     def __post_init__(self) -> None:
@@ -308,24 +263,19 @@ class VoteOptions:
 
     label: Hashable
     _: KW_ONLY
-    item_column: Hashable = option_field(None, "votes", "column", "--item", "What was voted on.")
-    annotator_column: Hashable = option_field(None, "votes", "column", "--annotator", "Who voted.")
+    item_column: Hashable = option_field("votes", "column", "What was voted on.")
+    annotator_column: Hashable = option_field("votes", "column", "Who voted.")
     level: str = option_field(
-        "nominal",
         "votes",
         "choice",
-        "--level",
         "Ordinal and interval votes are numbers, and near ones partly agree.",
+        "nominal",
         choices=LEVELS,
     )
     task: str = _like("task")
     tag_separator: str | None = _like("tag_separator")
     features: Any | None = option_field(
-        None,
-        "votes",
-        "file",
-        "--features",
-        "A table with a row for each item, and the item column.",
+        "votes", "file", "A table with a row for each item, and the item column."
     )
     exclude_columns: Names = _like("exclude_columns")
     text_encoder: Path | None = _like("text_encoder")
@@ -364,14 +314,10 @@ class VoteLimits:
     """What a verdict on votes demands. A limit that is None is not checked."""
 
     min_agreement: float | None = option_field(
-        0.667, "votes", "share", "--min-agreement", "The least that Krippendorff's alpha may be."
+        "votes", "share", "The least that Krippendorff's alpha may be.", 0.667
     )
     max_annotator_error: float | None = option_field(
-        None,
-        "votes",
-        "share",
-        "--max-annotator-error",
-        "No annotator may surely be wrong more often.",
+        "votes", "share", "No annotator may surely be wrong more often."
     )
 
     def __post_init__(self) -> None:

@@ -17,10 +17,12 @@ def saved(type_name: str, *fields: str, **attribute_of_field: str) -> Callable[[
     """Let a saved model hold this class, with exactly these fields.
 
     `@saved("kernel", "gamma", shares="mean")` writes the attribute `mean` as the field "shares".
+    With none named, they are those of the dataclass.
     """
 
     def register(cls: Class) -> Class:
-        attributes = {field: field for field in fields} | attribute_of_field
+        own = fields or (() if attribute_of_field else cls.__annotations__)
+        attributes = {field: field for field in own} | attribute_of_field
         SAVED_TYPES[type_name] = cls, attributes
         return cls
 

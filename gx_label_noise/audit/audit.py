@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from gx_label_noise.audit.conflicts import copies_in
+from gx_label_noise.audit.conflicts import numbered_copies
 from gx_label_noise.audit.graphs import separability_of
 from gx_label_noise.audit.model import decisions_for, grader_for, make_detector
 from gx_label_noise.audit.neighbourhoods import export_suspects
@@ -154,7 +154,7 @@ class Audit:
     @cached_property
     def near_copies(self) -> pd.Series:
         """For each row whose features repeat exactly or nearly: its group, from 1, largest first."""
-        return copies_in(self.sample).numbered(self.sample)
+        return numbered_copies(self.sample)
 
     @property
     def columns(self) -> pd.DataFrame:

@@ -1,11 +1,10 @@
 """Rows that repeat: conflicts, found by hashing in linear time, and near copies, for which every row is held."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress
-from operator import add
 from typing import Any
 
 import numpy as np
@@ -43,30 +42,8 @@ MAX_ROWS = 1_000_000
 _TEXT_WIDTH = 256
 
 
-@dataclass(frozen=True, eq=False)
-class Copies:
-    """For each distinct content, by its sorted key, the key that stands for its group."""
-
-    columns: list[Hashable]
-    keys: Array
-    heads: Array
-
-    def heads_of(self, rows: pd.DataFrame) -> Array:
-        keys = hash_rows(rows, self.columns)
-        place = look_up(self.keys, keys)
-        return np.where(place >= 0, self.heads[place], keys)
-
-    def numbered(self, sample: Sample) -> pd.Series:
-        """The group of each row that has a copy, counted from 1, largest first."""
-
-        def of_chunk(chunk: pd.DataFrame, _: None) -> list[pd.Series]:
-            filled = chunk[has_any_value(chunk, self.columns)]
-            return [pd.Series(self.heads_of(filled), filled.index)]
-
-        heads = pd.concat(sample.source.fold(of_chunk, add) or [])
-        _, group, sizes = np.unique(heads, return_inverse=True, return_counts=True)
-        number = np.argsort(np.argsort(-sizes, kind="stable")) + 1
-        return pd.Series(number[group], heads.index, name="group")[sizes[group] > 1]
+Copies = Callable[[pd.DataFrame], Array]
+"""Gives some rows a key each, which is equal for near copies, and 0 for a row with no value."""
 
 
 @dataclass(frozen=True)
@@ -132,12 +109,24 @@ def copies_in(sample: Sample) -> Copies:
     return sample.once("copies", _find_copies, sample, columns_to_ignore(sample).left_out)
 
 
+def numbered_copies(sample: Sample) -> pd.Series:
+    """The group of each row that has a copy, counted from 1, largest first."""
+    heads_of = copies_in(sample)
+    heads = pd.concat(
+        sample.source.collect(lambda chunk: [pd.Series(heads_of(chunk), chunk.index)])
+    )
+    heads = heads[heads != 0]
+    _, group, sizes = np.unique(heads, return_inverse=True, return_counts=True)
+    number = np.argsort(np.argsort(-sizes, kind="stable")) + 1
+    return pd.Series(number[group], heads.index, name="group")[sizes[group] > 1]
+
+
 def _keyed(
     layout: Layout, features: list[Any], copies: Copies | None, digested: Any, chunk: pd.DataFrame
 ) -> pd.DataFrame:
     labels = layout.kind.keys(chunk[layout.label])
     chunk = chunk if copies else digested(chunk)
-    keys = copies.heads_of(chunk) if copies else hash_rows(chunk, features)
+    keys = copies(chunk) if copies else hash_rows(chunk, features)
     keyed = pd.DataFrame({"key": keys.view(np.int64), "label": hash_text(labels).view(np.int64)})
     return keyed[(labels != "") & has_any_value(chunk, features)]
 
@@ -204,7 +193,7 @@ def _find_copies(sample: Sample, left_out: Collection[Hashable]) -> Copies:
     _require_room(sample.census.n_rows, width)
     weight, folder = np.sqrt(max(1, len(encoder.blocks))), sample.origin.folder
 
-    def of_chunk(chunk: pd.DataFrame, _: None) -> list[tuple[Array, Array]]:
+    def of_chunk(chunk: pd.DataFrame) -> list[tuple[Array, Array]]:
         rows = chunk[has_any_value(chunk, names)]
         if not len(rows):
             return []
@@ -215,10 +204,16 @@ def _find_copies(sample: Sample, left_out: Collection[Hashable]) -> Copies:
         is_readable = np.isfinite(matrix).all(axis=1)
         return [(hash_rows(rows, names)[is_readable], matrix[is_readable])]
 
-    keys, matrix = map(np.concatenate, zip(*sample.source.fold(of_chunk, add) or [], strict=True))
+    keys, matrix = map(np.concatenate, zip(*sample.source.collect(of_chunk), strict=True))
     keys, first = np.unique(keys, return_index=True)
     group = copy_groups(matrix[first], sample.n_jobs)
-    return Copies(names, keys, keys[np.unique(group, return_index=True)[1][group]])
+    heads = keys[np.unique(group, return_index=True)[1][group]]
+
+    def heads_of(rows: pd.DataFrame) -> Array:
+        place = look_up(keys, own := hash_rows(rows, names))
+        return np.asarray(np.where(place >= 0, heads[place], own) * has_any_value(rows, names))
+
+    return heads_of
 
 
 def _terms(texts: pd.Series) -> Array:

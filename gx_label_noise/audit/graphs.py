@@ -1,10 +1,9 @@
 """The papers' methods over a table: its proximity graph, its separability, and their per-row detectors."""
 
 import time
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from inspect import signature
-from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ import pandas as pd
 from gx_label_noise.audit.model import LabelModel
 from gx_label_noise.audit.sample import Sample
 from gx_label_noise.audit.screening import columns_to_ignore
-from gx_label_noise.data.classes import Classes, classes_of
+from gx_label_noise.data.classes import classes_of
 from gx_label_noise.data.source import table_changed
 from gx_label_noise.declaring import SUSPECT
 from gx_label_noise.detectors.arrays import MAX_CELLS, Array, hash_matrix, look_up, mix
@@ -260,15 +259,11 @@ def _all_points(sample: Sample, encoder: Encoder) -> Points:
             f"table has {sample.census.n_rows:,}. Use the default method, which takes any number.",
             "too_large",
         )
-    encode = partial(_encode, sample.layout.label, classes_of(sample.census), encoder)
-    matrices, codes = zip(*sample.source.fold(encode, add) or [], strict=True)
+    label, classes = sample.layout.label, classes_of(sample.census)
+
+    def of_chunk(chunk: pd.DataFrame) -> Iterator[tuple[Array, Array]]:
+        codes, (matrix, filled) = classes.codes(chunk[label]), encoder.encode(chunk)
+        yield matrix[filled & (codes >= 0)], codes[filled & (codes >= 0)]
+
+    matrices, codes = zip(*sample.source.collect(of_chunk), strict=True)
     return Points(np.concatenate(matrices), np.concatenate(codes), np.zeros(0, int), True)
-
-
-def _encode(
-    label: Hashable, classes: Classes, encoder: Encoder, chunk: pd.DataFrame, _: None
-) -> list[tuple[Array, Array]]:
-    codes = classes.codes(chunk[label])
-    matrix, filled = encoder.encode(chunk)
-    assessed = filled & (codes >= 0)
-    return [(matrix[assessed], codes[assessed])]

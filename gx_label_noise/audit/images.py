@@ -1,9 +1,7 @@
 """A table's columns of images: which they are, their vectors, and those that cannot be read."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from functools import partial
-from operator import or_
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +12,9 @@ from scipy import ndimage
 
 from gx_label_noise.data.images import UnreadableImage, content_of, decoded, digest_of, scale_of
 from gx_label_noise.data.keys import row_names
-from gx_label_noise.data.source import Source
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError, setting
-from gx_label_noise.features.pretrained import IMAGES, Known, Pictures
+from gx_label_noise.features.pretrained import IMAGES, Pictures
 from gx_label_noise.findings import Finding
 from gx_label_noise.wording import name_some, not_assessed
 
@@ -51,23 +48,6 @@ def on_unreadable_images(n_images: int, named: Sequence[str]) -> Finding:
         "unreadable_images",
         f"{not_assessed(n_images, 'image', 'that cannot be read')[:-1]}: {listed}.",
     )
-
-
-def encode_where_they_are(
-    pictures: Pictures,
-    source: Source,
-    names: Sequence[Hashable],
-    is_wanted: Callable[[pd.DataFrame], Array],
-) -> None:
-    """Have the machines that hold the wanted rows encode them, and remember the vectors here."""
-    pictures.known.update(source.fold(partial(_known_in, pictures, names, is_wanted), or_) or {})
-
-
-def _known_in(
-    pictures: Pictures, names: Sequence[Hashable], is_wanted: Any, chunk: pd.DataFrame, _: None
-) -> Known:
-    rows = chunk[is_wanted(chunk)]
-    return {key: each for name in names for key, each in pictures.known_of(rows[name]).items()}
 
 
 def require_some_readable(

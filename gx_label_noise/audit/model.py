@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from operator import add
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ from gx_label_noise.audit.screening import Screening
 from gx_label_noise.data.keys import hash_rows
 from gx_label_noise.data.layout import Layout
 from gx_label_noise.data.places import identity_of
-from gx_label_noise.data.values import stack
 from gx_label_noise.declaring import SUSPECT, UNASSESSED, as_paths
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import DOUBTFUL_ABOVE, Detector, RowScores
@@ -315,10 +313,7 @@ def _learn(
     if model.noise_rate is None or not model.noise_rate.known:
         return None
     layout = sample.layout
-    parts = sample.source.fold(
-        lambda chunk, _: [chunk[decisions.match(chunk, layout).decided]], add
-    )
-    as_seen = stack(parts or [sample.rows.iloc[:0]]).copy()
+    as_seen = sample.source.rows_where(lambda chunk: decisions.match(chunk, layout).decided).copy()
     matches = decisions.match(as_seen, layout)
     as_seen[layout.label] = pd.array(decisions.seen[matches.line], object)
     others = sample.rows.iloc[: _SAMPLED_ROWS + len(as_seen)]

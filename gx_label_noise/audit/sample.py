@@ -1,6 +1,6 @@
 """Step 1, sample: a table read once, with its columns' roles, their encoding and all that is made from them."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from os import fspath
@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.audit.images import encode_where_they_are, how_to_encode, require_some_readable
+from gx_label_noise.audit.images import how_to_encode, require_some_readable
 from gx_label_noise.data.classes import Classes, label_findings
 from gx_label_noise.data.images import holds_images, names_only_absent_files, scale_of
 from gx_label_noise.data.keys import hash_rows, id_values
-from gx_label_noise.data.layout import Layout, plan_layout
+from gx_label_noise.data.layout import plan_layout
 from gx_label_noise.data.sample import Drawn, draw_sample
 from gx_label_noise.data.source import Source
 from gx_label_noise.data.values import levels, records
@@ -38,10 +38,6 @@ _SHAPING_A_SAMPLE = (
     *("text_encoder", "image_encoder", "real_values"),
 )
 """The options that a sample depends on, besides its layout."""
-
-
-def _is_among(keys: Array, layout: Layout, seed: int, rows: pd.DataFrame) -> Array:
-    return np.isin(hash_rows(rows, layout.content, seed), keys)
 
 
 def _unused(encoder: str, role: str) -> LabelAuditError:
@@ -202,10 +198,14 @@ class Sample:
         scale = scale_of((self.rows[name] for name in self.images), self.origin.folder)
         pictures = Pictures(self.image_encoder, self.origin.folder, scale)
         if self.source.is_distributed:
-            wanted = partial(
-                _is_among, self.keys_of(self.rows), self.layout, self.options.random_state
-            )
-            encode_where_they_are(pictures, self.source, self.images, wanted)
+            content, seed, images = self.layout.content, self.options.random_state, self.images
+            keys = self.keys_of(self.rows)
+
+            def encoded_where_they_are(chunk: pd.DataFrame) -> Iterator[Any]:
+                rows = chunk[np.isin(hash_rows(chunk, content, seed), keys)]
+                return (item for name in images for item in pictures.known_of(rows[name]).items())
+
+            pictures.known.update(self.source.collect(encoded_where_they_are))
         for name in self.images:
             require_some_readable(pictures, self.rows, name, self.layout.ids)
         return pictures

@@ -98,23 +98,7 @@ def _is_stuck(column: pd.Series) -> bool:
     return bool(column.count() >= _LEAST_STUCK_ROWS and column.nunique() == 1)
 
 
-@saved(
-    "trusted",
-    *("label", "task", "columns", "left_out", "recognised", "measured", "probabilities"),
-    *(
-        "text_encoder",
-        "image_encoder",
-        "encoder",
-        "knowledge",
-        "territory",
-        "loss",
-        "own_rate",
-        "baseline",
-        "n_fitted",
-        "sampled",
-        "findings",
-    ),
-)
+@saved("trusted")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Trusted:
     """Columns go by their names as text.

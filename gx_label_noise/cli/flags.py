@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -84,7 +85,8 @@ def of(owner: type, *wanted: str) -> Callable[[Command], Command]:
             settings["help"] += " Repeat for several."
         if option.default is not None:
             settings["default"] = option.default
-        flags.append(click.option(how.flag, option.name, **settings))
+        usual = "--" + re.sub("_columns?$", "", option.name).replace("_", "-")
+        flags.append(click.option(how.flag or usual, option.name, **settings))
     return _together(*flags)
 
 

@@ -114,6 +114,14 @@ class Source(ABC):
         The functions may run in another process. A source may keep what `annotate` returned.
         """
 
+    def collect(self, of_chunk: Callable[[pd.DataFrame], Iterable[Part]]) -> list[Part]:
+        """All that the function gives for each chunk."""
+        return self.fold(lambda chunk, _: list(of_chunk(chunk)), add) or []
+
+    def rows_where(self, is_wanted: Callable[[pd.DataFrame], Array]) -> pd.DataFrame:
+        parts = self.collect(lambda chunk: [chunk[is_wanted(chunk)]])
+        return stack(parts or [pd.DataFrame(columns=self.columns)])
+
     @abstractmethod
     def clashes(self, keyed: Callable[[pd.DataFrame], pd.DataFrame], most: int) -> Clashes:
         """Count the keys with several labels; list the `most` largest, the lower key first.
@@ -262,8 +270,7 @@ def columns_of(
         if all(type(value) in (str, int) for value in values):
             source = source.narrowed(ids[0], values)
     read = source.select(list(dict.fromkeys([*ids, *names])))
-    parts = read.fold(lambda chunk, _: [chunk[np.isin(id_keys(chunk, ids), wanted)]], add)
-    found = stack(parts or [pd.DataFrame(columns=read.columns)])
+    found = read.rows_where(lambda chunk: np.isin(id_keys(chunk, ids), wanted))
     found = found[list(names)].set_axis(id_keys(found, ids))
     found = found[~found.index.duplicated(keep=False)]
     if not np.isin(wanted, found.index).all():

@@ -1,6 +1,7 @@
 """Changing labels, always on a copy: acting on a detector's suspects, and adding seeded noise."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -70,6 +71,7 @@ def _last_step(estimator: Any) -> tuple[str, Any]:
     return f"{name}__{prefix}", last
 
 
+@dataclass(eq=False, repr=False)
 class LabelCleaner(BaseEstimator):
     """Cleans training data with any detector. `fit_resample` suits an imbalanced-learn pipeline.
 
@@ -85,9 +87,8 @@ class LabelCleaner(BaseEstimator):
     'aaaaaaaabbbbbb'
     """
 
-    def __init__(self, detector: Detector | None = None, action: str = "drop") -> None:
-        self.detector = detector
-        self.action = action
+    detector: Detector | None = None
+    action: str = "drop"
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -137,6 +138,7 @@ def _estimator_has(name: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(self.estimator, name)
 
 
+@dataclass(eq=False, repr=False)
 class CleanedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     """Trains `estimator` on cleaned data. Rows given to `predict` are never cleaned.
 
@@ -144,12 +146,9 @@ class CleanedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     `detector` and `action` are those of `LabelCleaner`. The fits are `estimator_` and `detector_`.
     """
 
-    def __init__(
-        self, estimator: Any, detector: Detector | None = None, action: str = "drop"
-    ) -> None:
-        self.estimator = estimator
-        self.detector = detector
-        self.action = action
+    estimator: Any
+    detector: Detector | None = None
+    action: str = "drop"
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -209,6 +208,9 @@ def corrupt_labels(
         kind: The new class is drawn "proportional" to class size, or "uniform".
         matrix: Instead of `rate`: (classes, classes) in sorted class order, where entry (a, b) is
             the chance that a row of class a is labelled b.
+
+    Returns:
+        (rows,) the new labels.
 
     >>> y = np.repeat(["a", "b"], 50)
     >>> int((corrupt_labels(y, 0.1) != y).sum())

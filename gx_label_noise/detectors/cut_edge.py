@@ -1,6 +1,7 @@
 """The per-row detectors of Rico et al.: the cut edge test (section 5.1) and label relaxation (5.2)."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +24,7 @@ from gx_label_noise.errors import LabelAuditError, require_choice
 _MAX_OUTCOMES = 2**16
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class CutEdgeDetector(Detector):
     """Suspect a row whose edges are cut more than random labels would cut them.
 
@@ -44,30 +46,16 @@ class CutEdgeDetector(Detector):
     ['trusted', 'doubtful', 'suspect', 'doubtful']
     """
 
-    def __init__(
-        self,
-        *,
-        graph: str | Graph = "rng",
-        weights: str = "connection",
-        metric: str = "euclidean",
-        n_neighbors: int = 10,
-        law: str = "exact",
-        theta1: float = DOUBTFUL_ABOVE,
-        theta2: float = 0.75,
-        n_draws: int = 2000,
-        random_state: int | None = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.graph = graph
-        self.weights = weights
-        self.metric = metric
-        self.n_neighbors = n_neighbors
-        self.law = law
-        self.theta1 = theta1
-        self.theta2 = theta2
-        self.n_draws = n_draws
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    graph: str | Graph = "rng"
+    weights: str = "connection"
+    metric: str = "euclidean"
+    n_neighbors: int = 10
+    law: str = "exact"
+    theta1: float = DOUBTFUL_ABOVE
+    theta2: float = 0.75
+    n_draws: int = 2000
+    random_state: int | None = 0
+    n_jobs: int | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> "CutEdgeDetector":
         """Score the labels `y` of the rows `X`."""
@@ -153,6 +141,7 @@ def neighbour_votes(graph: Graph, weights: sparse.csr_array, codes: Array, voter
     return np.asarray(votes)
 
 
+@dataclass(eq=False, repr=False)
 class RelaxationDetector(Detector):
     """Smooth each row's neighbours' class shares over the graph, and compare with its label.
 
@@ -171,22 +160,13 @@ class RelaxationDetector(Detector):
     3
     """
 
-    def __init__(
-        self,
-        alpha: float = 0.5,
-        *,
-        threshold: float = DEFAULT_THRESHOLD,
-        graph: str | Graph = "rng",
-        metric: str = "euclidean",
-        n_neighbors: int = 10,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.threshold = threshold
-        self.graph = graph
-        self.metric = metric
-        self.n_neighbors = n_neighbors
-        self.n_jobs = n_jobs
+    alpha: float = 0.5
+    _: KW_ONLY
+    threshold: float = DEFAULT_THRESHOLD
+    graph: str | Graph = "rng"
+    metric: str = "euclidean"
+    n_neighbors: int = 10
+    n_jobs: int | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> "RelaxationDetector":
         """Score the labels `y` of the rows `X`."""

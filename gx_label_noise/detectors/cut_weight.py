@@ -95,6 +95,9 @@ def separability(
         n_draws: Random labellings for "simulation" and "permutation".
         count_repeats_once: Count rows that are equal in features and label as one row.
 
+    Returns:
+        J/(I+J), its test against random labels, and its parts by class.
+
     >>> separability([[0.0], [1.0], [2.0], [9.0], [10.0]], list("aaabb")).cut_edge_weight
     0.25
     """
@@ -229,6 +232,12 @@ def wilks_lambda(X: ArrayLike, y: ArrayLike) -> WilksLambda:
 
     Equation 3 misprints the divisor. Columns that others determine are not counted.
 
+    Args:
+        X, y: (rows, features) numbers and (rows,) labels.
+
+    Returns:
+        The value, with Bartlett's and Rao's tests.
+
     >>> round(wilks_lambda([[0], [2], [4], [6]], list("aabb")).value, 3)
     0.2
     """
@@ -270,7 +279,14 @@ def _kernel_sums(X: ArrayLike, y: ArrayLike, gamma: float) -> tuple[Array, Array
 
 
 def kernel_target_alignment(X: ArrayLike, y: ArrayLike, *, gamma: float = 1.0) -> float:
-    """Equation 4, with the kernel exp(-gamma * d²): near 1 for separable classes."""
+    """Equation 4, with the kernel exp(-gamma * d²) between the rows `X`, whose labels are `y`.
+
+    Returns:
+        The alignment, which is near 1 for separable classes.
+
+    >>> round(kernel_target_alignment([[0], [0], [9], [9]], list("aabb")), 2)
+    0.71
+    """
     codes, sums, squares = _kernel_sums(X, y, gamma)
     return float(
         sums[np.arange(len(codes)), codes].sum()
@@ -279,7 +295,18 @@ def kernel_target_alignment(X: ArrayLike, y: ArrayLike, *, gamma: float = 1.0) -
 
 
 def feature_space_measure(X: ArrayLike, y: ArrayLike, *, gamma: float = 1.0) -> float:
-    """FSM (equation 5), for two classes: their spread along the line between their centres, over its length."""
+    """FSM (equation 5), for two classes: their spread along the line between their centres, over its length.
+
+    Args:
+        X, y: (rows, features) numbers and (rows,) labels.
+        gamma: Of the kernel exp(-gamma * d²).
+
+    Returns:
+        The measure, which is near 0 for separable classes.
+
+    >>> round(feature_space_measure([[0], [0], [9], [9]], list("aabb")), 2)
+    0.0
+    """
     codes, sums, _ = _kernel_sums(X, y, gamma)
     if sums.shape[1] != 2:
         raise LabelAuditError(f"FSM is defined for two classes; got {sums.shape[1]}.")
@@ -290,7 +317,7 @@ def feature_space_measure(X: ArrayLike, y: ArrayLike, *, gamma: float = 1.0) -> 
 
 
 def expected_error(cut_edge_weight: float, classifier: str = "mean") -> float:
-    """A classifier's likely error rate, from the lines that Table 7 fits to 22 data sets.
+    """Return a classifier's likely error rate at this `cut_edge_weight`, by the lines of Table 7.
 
     `classifier` is "mean", "random_forest", "svm", "1nn", "c45", "lmt", "adaboost", "logitboost" or
     "majority". The lines assume the default graph and weights on standardised features.

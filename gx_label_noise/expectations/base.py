@@ -171,11 +171,6 @@ class LabelExpectation(PluginExpectation, ABC, metaclass=DeclaresOptions):
         """What was found."""
 
     @classmethod
-    @abstractmethod
-    def _charts(cls, result: AuditResult, given: Json) -> dict[str, str]:
-        """Images by their description."""
-
-    @classmethod
     def demand(cls, given: Json) -> str:
         return without_secrets(cls._sentence(given)) + data_docs.condition(given["row_condition"])
 
@@ -212,9 +207,7 @@ class LabelExpectation(PluginExpectation, ABC, metaclass=DeclaresOptions):
     ) -> list[Any] | None:
         if (stored := stored_result(result)) is None:
             return None
-        return data_docs.evidence(
-            stored, cls._charts(stored, cls.given_in(result.expectation_config))
-        )
+        return data_docs.evidence(stored, _charts(stored, cls.given_in(result.expectation_config)))
 
 
 class AuditExpectation(LabelExpectation, ABC, options=("table", "batch_date")):
@@ -276,7 +269,33 @@ class RateExpectation(AuditExpectation, ABC, options=("scores", "segments")):
         observed = max((part.estimate for part in rates.parts), default=rates.noise_rate.estimate)
         return aggregate(observed, replace(checked.result, worst_rows=worst_rows))
 
-    @classmethod
-    def _charts(cls, result: AuditResult, given: Json) -> dict[str, str]:
-        assert result.rates
-        return charts.of_rates(result.rates, given["max_value"], given["bound"])
+
+def _charts(result: AuditResult, given: Json) -> dict[str, str]:
+    """The images of what one expectation found, by their description. `given` are its fields."""
+    drawn, limit = {}, given.get("max_value")
+    if result.spot_check:
+        drawn["What the spot check proves, beside the limit"] = charts.spot_check(
+            result.spot_check, limit
+        )
+    elif result.votes:
+        drawn["Annotators side by side"] = charts.annotators(
+            result.votes, given["max_annotator_error"]
+        )
+    elif result.separability:
+        title = "Cut edge weight, beside what random labels would give"
+        drawn[title] = charts.cut_edges(result.separability, given["max_cut_edge_weight"])
+    elif result.conflicts and result.conflicts.confusions:
+        title = "Dissenting rows: given label \u2192 the conflict's commonest"
+        drawn[title] = charts.pairs(result.conflicts.confusions, title)
+    elif result.scores and "mostly" in given:
+        drawn["The spread of scores"] = charts.scores(
+            result.scores.score_histogram, result.scores.threshold
+        )
+    elif rates := result.rates:
+        parts, bound = rates.segments or rates.classes, given.get("bound", "estimate")
+        drawn["Noise rates and their intervals"] = charts.rates(
+            parts, limit, rates.noise_rate, bound, each=rates.by is not None
+        )
+        if rates.confusions:
+            drawn["Which classes are confused"] = charts.pairs(rates.confusions, charts.CONFUSIONS)
+    return {description: chart.uri for description, chart in drawn.items()}

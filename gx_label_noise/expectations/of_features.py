@@ -21,7 +21,7 @@ from gx_label_noise.expectations.compat import LabelBatch
 from gx_label_noise.expectations.data_docs import shown
 from gx_label_noise.expectations.fields import Parameter, Share, Whole, is_parameter
 from gx_label_noise.options import Options
-from gx_label_noise.report import charts, words
+from gx_label_noise.report import words
 from gx_label_noise.results.result import AuditResult, Check, Json
 from gx_label_noise.results.sections import Conflict, ConflictingRow, ListedRow
 from gx_label_noise.wording import count_of, percent
@@ -121,12 +121,6 @@ class ExpectColumnLabelsToNotBeSuspicious(AuditExpectation, options=("scores", "
             f"Of random labels, {percent(result.scores.chance_rate)} would be wrong."
         )
 
-    @classmethod
-    def _charts(cls, result: AuditResult, given: Json) -> dict[str, str]:
-        assert result.scores
-        chart = charts.scores(result.scores.score_histogram, result.scores.threshold)
-        return {"The spread of scores": chart.uri}
-
 
 _ROWS_SHOWN = 5
 
@@ -191,13 +185,6 @@ class ExpectColumnLabelsToNotConflict(AuditExpectation, options=("conflicts",)):
         share = percent(found.n_conflicting / result.record.n_assessed)
         return f"{share}: {count_of(found.n_conflicting, 'row')} in {count_of(found.n_conflicts, 'conflict')}."
 
-    @classmethod
-    def _charts(cls, result: AuditResult, given: Json) -> dict[str, str]:
-        assert result.conflicts
-        title = "Dissenting rows: given label \u2192 the conflict's commonest"
-        confusions = result.conflicts.confusions
-        return {title: charts.pairs(confusions, title).uri} if confusions else {}
-
 
 _PASSED_ON = ("metric", "n_neighbors", "test", "count_repeats_once")
 
@@ -261,9 +248,3 @@ class ExpectColumnLabelsToBeSeparable(AuditExpectation, options=("graph",)):
         assert found
         chance = "< 0.0001" if found.p_value < 1e-4 else f"= {found.p_value:.2g}"
         return f"{words.separability_sentence(found)} p {chance}."
-
-    @classmethod
-    def _charts(cls, result: AuditResult, given: Json) -> dict[str, str]:
-        assert result.separability
-        image = charts.cut_edges(result.separability, given["max_cut_edge_weight"])
-        return {"Cut edge weight, beside what random labels would give": image.uri}

@@ -12,7 +12,7 @@ from gx_label_noise.expectations.data_docs import shown
 from gx_label_noise.expectations.fields import Name, Parameter, Share, is_parameter
 from gx_label_noise.history.runs import add_run
 from gx_label_noise.options import SpotCheckOptions, VoteOptions
-from gx_label_noise.report import charts, words
+from gx_label_noise.report import words
 from gx_label_noise.results.result import AuditResult, Check, Json
 from gx_label_noise.review.spot_check import judge_spot_check
 from gx_label_noise.votes.crowd import audit_votes
@@ -78,12 +78,6 @@ class ExpectColumnLabelsToPassSpotCheck(
         assert result.spot_check
         return words.spot_check_sentence(result.spot_check)
 
-    @classmethod
-    def _charts(cls, result: AuditResult, given: Json) -> dict[str, str]:
-        assert result.spot_check
-        chart = charts.spot_check(result.spot_check, given["max_value"])
-        return {"What the spot check proves, beside the limit": chart.uri}
-
 
 class ExpectColumnVotesToAgree(LabelExpectation, options=_OF_VOTES):
     """Expect annotators to agree, in a table with one row for each vote.
@@ -147,12 +141,3 @@ class ExpectColumnVotesToAgree(LabelExpectation, options=_OF_VOTES):
     @classmethod
     def _observed(cls, result: AuditResult) -> str:
         return " ".join(words.headlines(result))
-
-    @classmethod
-    def _charts(cls, result: AuditResult, given: Json) -> dict[str, str]:
-        assert result.votes
-        return {
-            "Annotators side by side": charts.annotators(
-                result.votes, given["max_annotator_error"]
-            ).uri
-        }

@@ -23,7 +23,7 @@ from gx_label_noise.expectations.fields import Parameter, Share, is_parameter
 from gx_label_noise.history.alarms import judged_for_a_rise
 from gx_label_noise.history.runs import add_run, kept_runs
 from gx_label_noise.options import Options
-from gx_label_noise.report import charts, words
+from gx_label_noise.report import words
 from gx_label_noise.results.result import AuditResult, Check, Json
 from gx_label_noise.wording import count_of
 
@@ -152,8 +152,3 @@ class ExpectColumnLabelNoiseToNotRise(ReferenceExpectation, options=("segments",
     def _observed(cls, result: AuditResult) -> str:
         assert result.verdict is not None
         return result.verdict.explanation
-
-    @classmethod
-    def _charts(cls, result: AuditResult, given: Json) -> dict[str, str]:
-        assert result.rates
-        return charts.of_rates(result.rates, None, "estimate")

@@ -27,60 +27,13 @@ WIDE_ROLES = ("text", "embedding", "image")
 """The roles whose one column becomes many numbers."""
 
 _ID_NAME = re.compile(r"(^|[\W_])(id|uuid|guid|key|hash|idx|index|row|rownum|pk)$|^unnamed: \d+$")
-_RECORD_WORDS = {
-    *(
-        "annotator",
-        "labeler",
-        "labeller",
-        "rater",
-        "reviewer",
-        "worker",
-        "vendor",
-        "supplier",
-        "provider",
-    ),
-    *(
-        "batch",
-        "shard",
-        "partition",
-        "source",
-        "src",
-        "feed",
-        "pipeline",
-        "timestamp",
-        "ts",
-        "date",
-    ),
-    *("created", "updated", "loaded", "ingested", "labeled", "labelled", "annotated"),
-}
-_STEP_WORDS = {
-    "load",
-    "run",
-    "job",
-    "export",
-    "import",
-    "ingest",
-    "label",
-    "annotation",
-    "data",
-    "file",
-}
+_RECORD_WORDS = set(
+    """annotator labeler labeller rater reviewer worker vendor supplier provider batch shard partition source
+    src feed pipeline timestamp ts date created updated loaded ingested labeled labelled annotated""".split()
+)
+_STEP_WORDS = set("load run job export import ingest label annotation data file".split())
 """These are about the record only beside another word: a `job` may be an occupation."""
-_QUALIFIERS = {
-    "id",
-    "name",
-    "no",
-    "number",
-    "code",
-    "key",
-    "at",
-    "on",
-    "by",
-    "day",
-    "week",
-    "time",
-    "version",
-}
+_QUALIFIERS = set("id name no number code key at on by day week time version".split())
 # Not \w, which leaves out the vowel signs of Indic scripts.
 _WORD = rf"[{UNSPACED}]|[^\s\d!-@\[-`{{-~{UNSPACED}]{{2,}}(?=[\s.,;:!?]|$)"
 _SEVERAL_WORDS = rf"\S\s+\S|[{UNSPACED}]"

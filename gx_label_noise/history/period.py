@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,7 @@ from gx_label_noise.history.runs import (
 )
 from gx_label_noise.options import Day, Limits, Path, SpotCheckOptions
 from gx_label_noise.report.text import printable, table_lines
-from gx_label_noise.results.result import AuditResult
+from gx_label_noise.results.result import AuditResult, Json
 from gx_label_noise.results.sections import ReviewedPart, Reviews
 from gx_label_noise.results.verdict import Reason, Verdict, against_limit
 from gx_label_noise.wording import count_of, exact_percent, name_some, percent
@@ -39,34 +39,20 @@ from gx_label_noise.wording import count_of, exact_percent, name_some, percent
 Outcome = Literal["passed", "failed", "undecided"]
 
 
-class PeriodRate(NamedTuple):
-    """The share of wrong labels among some `rows`, by the reviews that stand for them."""
-
-    outcome: Outcome
-    estimate: float
-    low: float
-    high: float
-    n_reviewed: int
-    n_wrong: int
-    rows: int
-
-    @classmethod
-    def of(cls, parts: Sequence[ReviewedPart], limit: float, confidence: float) -> "PeriodRate":
-        draws = [part.as_planned for part in parts]
-        estimate, low, high = bounds_of(draws, confidence)
-        complete = [draw for draw in draws if draw.is_complete]
-        total = Reviews(*(sum(draw[at] for draw in complete) for at in range(len(Reviews._fields))))
-        outcome = against_limit(low, high if complete else math.inf, limit)
-        return cls(outcome, estimate, low, high, total.reviewed, total.wrong, total.rows)
+def _figures(parts: Sequence[ReviewedPart], limit: float, confidence: float) -> Json:
+    """The share of wrong labels among some rows, by the reviews that stand for them."""
+    draws = [part.as_planned for part in parts]
+    estimate, low, high = bounds_of(draws, confidence)
+    complete = [draw for draw in draws if draw.is_complete]
+    rows, _, reviewed, wrong, _ = map(sum, zip(Reviews(0, 0, 0, 0, 0), *complete, strict=True))
+    outcome = against_limit(low, high if complete else math.inf, limit)
+    return dict(zip(_FIGURES, (outcome, estimate, low, high, reviewed, wrong, rows), strict=True))
 
 
-class Gap(NamedTuple):
-    """Rows that a period's figures do not cover."""
-
-    batch_date: str
-    data_name: str | None
-    segment: str | None
-    reason: str
+Gap = tuple[str, str | None, str | None, str]
+"""Rows that a period's figures do not cover, by `_OF_A_GAP`."""
+_OF_A_GAP = ("batch_date", "data_name", "segment", "reason")
+_FIGURES = ("outcome", "estimate", "low", "high", "n_reviewed", "n_wrong", "rows")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -115,10 +101,10 @@ class Period:
         spot_checks = [run for run in latest if run.record not in changed]
         reviewed = [run for run in spot_checks if run.record.day >= since]
         parts = [part for run in reviewed for part in run.reviewed_parts]
-        whole = PeriodRate.of(parts, limit, confidence)
+        whole = _figures(parts, limit, confidence)
         names = sorted({part.segment for part in parts if part.segment is not None})
         segments = {
-            name or "(missing)": PeriodRate.of(
+            name or "(missing)": _figures(
                 [p for p in parts if p.segment == name], limit, confidence
             )
             for name in names
@@ -129,20 +115,18 @@ class Period:
         counted = [run for run in last_of_each(runs) if not run.spot_check or run in spot_checks]
         inside = [run for run in counted if run.record.day >= since]
         gaps = [
-            gap._replace(reason="changed since its spot check") if gap[:2] in outdated else gap
+            (*gap[:3], "changed since its spot check") if gap[:2] in outdated else gap
             for gap in dict.fromkeys(_gaps(inside, reviewed))
         ]
         return cls(
             label=runs[0].record.label,
             since=since,
             until=until,
-            **{name.replace("rows", "n_rows"): value for name, value in whole._asdict().items()},
+            **{name.replace("rows", "n_rows"): value for name, value in whole.items()},
             confidence=confidence,
-            segments=pd.DataFrame(
-                segments.values(), pd.Index(segments, name="segment"), PeriodRate._fields
-            ),
+            segments=pd.DataFrame(segments.values(), pd.Index(segments, name="segment"), _FIGURES),
             alarms=pd.DataFrame(alarms, columns=Alarm._fields, dtype=object),
-            uncovered=pd.DataFrame(gaps, columns=Gap._fields, dtype=object),
+            uncovered=pd.DataFrame(gaps, columns=_OF_A_GAP, dtype=object),
             findings=[
                 *notes_on(by_features, since),
                 *_on_reviewers(reviewed),
@@ -235,7 +219,7 @@ def _gaps(runs: Sequence[AuditResult], reviewed: Sequence[AuditResult]) -> Itera
         batch = day, _ = run.record.day, run.record.data_name
         for part in run.reviewed_parts:
             if not (draw := part.as_planned).is_complete:
-                yield Gap(
+                yield (
                     *batch,
                     part.segment,
                     f"cut short at {draw.reviewed:,} of {draw.planned:,} reviews",
@@ -245,39 +229,39 @@ def _gaps(runs: Sequence[AuditResult], reviewed: Sequence[AuditResult]) -> Itera
             for batches in (others - with_reviews, with_reviews - others)
         )
         if others[batch] > with_reviews[batch] and n_unreviewed > n_unmatched:
-            yield Gap(*batch, None, "no spot check")
+            yield *batch, None, "no spot check"
 
 
 def _verdict(
-    whole: PeriodRate,
-    segments: dict[str, PeriodRate],
+    whole: Json,
+    segments: dict[str, Json],
     gaps: Sequence[Gap],
     limit: float,
     confidence: float,
 ) -> Verdict:
     most, sure = exact_percent(limit), f"with {exact_percent(confidence)} confidence"
     counted = (
-        f"Of {count_of(whole.n_reviewed, 'reviewed label')}, {whole.n_wrong:,} were wrong, so from "
-        f"{percent(whole.low)} to {percent(whole.high)} of the {count_of(whole.rows, 'row')} are."
+        f"Of {count_of(whole['n_reviewed'], 'reviewed label')}, {whole['n_wrong']:,} were wrong, so from "
+        f"{percent(whole['low'])} to {percent(whole['high'])} of the {count_of(whole['rows'], 'row')} are."
     )
     sentences = {
         "passed": [counted, f"That proves, {sure}, that at most {most} are wrong."],
         "failed": [counted, f"That proves, {sure}, that more than {most} are wrong."],
         "undecided": [counted, f"That neither proves nor disproves the limit of {most}."],
-    }[whole.outcome]
-    if not whole.n_reviewed:
+    }[whole["outcome"]]
+    if not whole["n_reviewed"]:
         sentences = [
             "No batch has a finished spot check in the history, and only reviews prove a rate."
         ]
-    failing = tuple(name for name, share in segments.items() if share.outcome == "failed")
+    failing = tuple(name for name, share in segments.items() if share["outcome"] == "failed")
     if failing:
         sentences.append(f"More than {most} are wrong for {name_some(failing)}.")
     if gaps:
-        days = list(dict.fromkeys(gap.batch_date for gap in gaps))
+        days = list(dict.fromkeys(day for day, *_ in gaps))
         sentences.append(
             f"Not covered: {count_of(len(gaps), 'batch')} or part of one, on {name_some(days)}."
         )
-    reason = Reason.of(whole.outcome, "period", " ".join(sentences))
+    reason = Reason.of(whole["outcome"], "period", " ".join(sentences))
     return Verdict.of([reason], basis="spot_check", max_noise_rate=limit, failing=failing)
 
 

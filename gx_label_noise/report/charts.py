@@ -23,7 +23,6 @@ from gx_label_noise.results.sections import (
     MappedRow,
     PartRate,
     Rate,
-    Rates,
     SpotCheck,
     VoteSummary,
 )
@@ -103,91 +102,68 @@ def _mark_limit(axes: Axes, limit: float | None, text: str) -> None:
         axes.set_xlim(0, max(axes.get_xlim()[1], limit * 1.15, 0.001))
 
 
+def _with_intervals(axes: Axes, lines: Sequence[Any], widest: float, limit: float | None) -> Axes:
+    """Each of the `lines` has a low and a high end. There are few ticks, since long names leave little room."""
+    axes.hlines(
+        range(len(lines)), [one.low for one in lines], [one.high for one in lines], INK, lw=1.2
+    )
+    axes.set_xlim(0, np.clip(widest * 1.05, 0.01, 1.02))
+    axes.locator_params("x", nbins=5)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    _mark_limit(axes, limit, f"limit {exact_percent(limit or 0)}")
+    return axes
+
+
 @chart
 def rates(
     parts: Sequence[PartRate], limit: float | None, overall: Rate, bound: str, *, each: bool = True
 ) -> Axes:
     """Noise rates, worst first, below the table's own. Unless `each`, only that one has the limit."""
-    worst = sorted(parts, key=lambda part: (-deciding_figure(part, bound), -part.estimate))[
-        :MOST_BARS
-    ]
-    shown, names = [overall, *worst], ["All rows", *shortened([part.name for part in worst])]
-    estimate, low, high, ceiling = np.array(
-        [(r.estimate, r.low, r.high, r.ceiling) for r in shown]
-    ).T
+    worst_first = sorted(parts, key=lambda part: (-deciding_figure(part, bound), -part.estimate))
+    shown = [overall, *worst_first[:MOST_BARS]]
+    names = ["All rows", *shortened([part.name for part in worst_first[:MOST_BARS]])]
+    estimates, ceilings = [rate.estimate for rate in shown], [rate.ceiling for rate in shown]
     cut = f" (worst {MOST_BARS} of {len(parts):,})" if len(parts) > MOST_BARS else ""
-    colours = [TONES[state_of(rate, limit, bound)] for rate in shown]
-    colours[1:] = colours[1:] if each else [PALE] * len(colours[1:])
-    axes = _bars(
-        names, estimate.tolist(), colours, f"Wrong labels, 90% interval and ceiling (\u25c7){cut}"
-    )
-    axes.hlines(range(len(shown)), low, high, color=INK, linewidth=1.2)
-    axes.plot(ceiling, range(len(shown)), "D", color=INK, markerfacecolor="none", markersize=4)
+    colours = [TONES[state_of(r, limit, bound)] if each or r is overall else PALE for r in shown]
+    axes = _bars(names, estimates, colours, f"Wrong labels, 90% interval and ceiling (\u25c7){cut}")
+    axes.plot(ceilings, range(len(shown)), "D", color=INK, markerfacecolor="none", markersize=4)
     # An interval that is open up to 100% would leave the bars no room.
-    widest = ceiling.max() if high.max() < 1 else 2 * max(estimate.max(), limit or 0)
-    axes.set_xlim(0, np.clip(widest * 1.05, 0.01, 1.02))
-    _in_percent(axes)
-    _mark_limit(axes, limit, f"limit {exact_percent(limit or 0)}")
-    return axes
+    is_open = any(rate.high == 1 for rate in shown)
+    widest = 2 * max(*estimates, limit or 0) if is_open else max(ceilings)
+    return _with_intervals(axes, shown, widest, limit)
 
 
 @chart
-def spot_check(found: SpotCheck, limit: float | None) -> Axes:
-    state = "passed" if limit is None else against_limit(found.low, found.high, limit)
-    names = [f"{found.n_reviewed:,} reviewed"]
+def spot_check(reviews: SpotCheck, limit: float | None) -> Axes:
+    state = "passed" if limit is None else against_limit(reviews.low, reviews.high, limit)
     title = "Wrong labels, and the bounds on the table's rate"
-    axes = _bars(names, [found.estimate or 0], TONES[state], title)
-    axes.hlines(0, found.low, found.high, color=INK, linewidth=1.2)
-    axes.set_xlim(0, max(found.high * 1.05, 0.01))
-    _in_percent(axes)
-    _mark_limit(axes, limit, f"limit {exact_percent(limit or 0)}")
-    return axes
+    axes = _bars([f"{reviews.n_reviewed:,} reviewed"], [reviews.estimate or 0], TONES[state], title)
+    return _with_intervals(axes, [reviews], reviews.high, limit)
 
 
 @chart
-def annotators(found: VoteSummary, limit: float | None) -> Axes:
-    worst = sorted(found.annotators, key=lambda one: -one.low)[: 2 * MOST_BARS]
+def annotators(votes: VoteSummary, limit: float | None) -> Axes:
+    worst = sorted(votes.annotators, key=lambda one: -one.low)[: 2 * MOST_BARS]
     names = shortened([one.annotator for one in worst])
     names = [f"{name} ({one.n_votes:,})" for name, one in zip(names, worst, strict=True)]
     colours = [ALARM if limit is not None and one.low > limit else CALM for one in worst]
-    cut = f" (worst {len(worst)} of {len(found.annotators):,})" * (
-        len(worst) < len(found.annotators)
-    )
-    axes = _bars(
-        names,
-        [one.error_rate or 0 for one in worst],
-        colours,
-        f"Wrong votes, with 90% interval{cut}",
-    )
-    axes.hlines(
-        range(len(worst)),
-        [one.low for one in worst],
-        [one.high for one in worst],
-        color=INK,
-        linewidth=1.2,
-    )
-    axes.set(xlim=(0, min(1, 1.05 * max(one.high for one in worst))), ylabel="Annotator (votes)")
-    _in_percent(axes)
-    _mark_limit(axes, limit, f"limit {exact_percent(limit or 0)}")
-    return axes
+    title = "Wrong votes, with 90% interval"
+    if len(worst) < len(votes.annotators):
+        title += f" (worst {len(worst)} of {len(votes.annotators):,})"
+    axes = _bars(names, [one.error_rate or 0 for one in worst], colours, title)
+    axes.set(ylabel="Annotator (votes)")
+    return _with_intervals(axes, worst, max(one.high for one in worst), limit)
 
 
 @chart
-def cut_edges(found: CutEdges, limit: float | None) -> Axes:
-    classes = sorted(found.classes, key=lambda part: -part.cut_edge_weight)[:MOST_BARS]
-    names = [
-        "All rows",
-        "Random labels",
-        *(f"Edges of {name}" for name in shortened([part.label for part in classes])),
-    ]
-    values = [
-        found.cut_edge_weight,
-        found.expected,
-        *(part.cut_edge_weight for part in classes),
-    ]
-    failing = limit is not None and values[0] > limit
-    colours = [ALARM if failing else CALM, PALE, *["#9db9d6"] * len(classes)]
-    axes = _bars(names, values, colours, "Share of edge weight that joins different classes")
+def cut_edges(edges: CutEdges, limit: float | None) -> Axes:
+    classes = sorted(edges.classes, key=lambda part: -part.cut_edge_weight)[:MOST_BARS]
+    names = [f"Edges of {name}" for name in shortened([part.label for part in classes])]
+    values = [edges.cut_edge_weight, edges.expected, *(part.cut_edge_weight for part in classes)]
+    is_failing = limit is not None and edges.cut_edge_weight > limit
+    colours = [ALARM if is_failing else CALM, PALE, *["#9db9d6"] * len(classes)]
+    title = "Share of edge weight that joins different classes"
+    axes = _bars(["All rows", "Random labels", *names], values, colours, title)
     _mark_limit(axes, limit, f"limit {limit or 0:g}")
     return axes
 
@@ -220,16 +196,6 @@ def pairs(confusions: Sequence[Confusion], title: str) -> Axes:
     return _bars(names, [pair.rows for pair in shown], CALM, title)
 
 
-def of_rates(found: Rates, limit: float | None, bound: str) -> dict[str, str]:
-    """The images of a noise-rate result, by their description."""
-    parts = found.segments or found.classes
-    image = rates(parts, limit, found.noise_rate, bound, each=found.by is not None)
-    drawn = {"Noise rates and their intervals": image.uri}
-    if found.confusions:
-        drawn["Which classes are confused"] = pairs(found.confusions, CONFUSIONS).uri
-    return drawn
-
-
 def of_result(
     result: AuditResult, limit: float | None, bound: str = Limits.bound, only: str | None = None
 ) -> dict[str, Chart]:
@@ -256,56 +222,30 @@ def of_result(
     return {name: draw() for name, draw in drawers.items() if only in (None, name)}
 
 
-def _in_percent(axes: Axes) -> None:
-    """With few ticks, since long names leave the bars little room."""
-    axes.locator_params("x", nbins=5)
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-
-
 @chart
 def row_map(rows: Sequence[MappedRow]) -> Axes:
     """Rows in two dimensions, coloured by given label, with suspects ringed."""
-    places = np.array([(row.x, row.y) for row in rows])
-    labels = np.array([row.label for row in rows], object)
-    suspect = np.array([row.suspect for row in rows])
-    axes = new_axes(4.6, 7.6)
-    names, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    axes, places = new_axes(4.6, 7.6), np.array([(row.x, row.y) for row in rows])
+    names, codes, counts = np.unique(
+        [row.label for row in rows], return_inverse=True, return_counts=True
+    )
     coloured = np.sort(np.argsort(-counts, kind="stable")[:18])
     palette = matplotlib.colormaps["tab20"](np.r_[0:14:2, 16:20:2, 1:14:2, 17:20:2])
-    style: dict[str, Any] = {
-        "s": 16 if len(places) < 800 else 8,
-        "linewidths": 0,
-        "rasterized": True,
-    }
-    handles = [
-        axes.scatter(*places[codes == code].T, color=colour, **style)
-        for code, colour in zip(coloured, palette, strict=False)
-    ]
-    titles = shortened([names[code] for code in coloured], 20)
-    if len(names) > len(coloured):
-        handles.append(
-            axes.scatter(*places[~np.isin(codes, coloured)].T, color=PALE, zorder=0, **style)
-        )
-        titles.append(f"{len(names) - len(coloured):,} other classes")
-    handles.append(
-        axes.scatter(
-            places[suspect, 0],
-            places[suspect, 1],
-            s=46,
-            facecolors="none",
-            edgecolors=INK,
-            linewidths=0.7,
-            rasterized=True,
-        )
-    )
-    axes.legend(
-        handles,
-        [f" {title}" for title in (*titles, "Suspect")],
-        loc="center left",
-        bbox_to_anchor=(1, 0.5),
-        frameon=False,
-        markerscale=1.4,
-    )
+
+    def draw(
+        chosen: Any, title: str, size: float = 16 if len(rows) < 800 else 8, **style: Any
+    ) -> None:
+        # The space keeps a title that starts with _ in the legend.
+        axes.scatter(*places[chosen].T, s=size, label=f" {title}", rasterized=True, **style)  # type: ignore[misc]
+
+    for code, title, colour in zip(
+        coloured, shortened(list(names[coloured]), 20), palette, strict=False
+    ):
+        draw(codes == code, title, color=colour, lw=0)
+    if n_others := len(names) - len(coloured):
+        draw(~np.isin(codes, coloured), f"{n_others:,} other classes", color=PALE, lw=0, zorder=0)
+    draw([row.suspect for row in rows], "Suspect", 46, facecolors="none", edgecolors=INK, lw=0.7)
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, markerscale=1.4)
     axes.set_axis_off()
     return axes
 
@@ -314,14 +254,8 @@ def row_map(rows: Sequence[MappedRow]) -> Axes:
 def given_and_expected(rows: Sequence[MappedRow]) -> Axes:
     """The scale of labels turns logarithmic if some lie far beyond every expected value."""
     axes, (expected, given) = new_axes(4), np.array([(row.x, row.y) for row in rows]).T
-    axes.scatter(
-        expected,
-        given,
-        s=9,
-        linewidths=0,
-        c=[ALARM if row.suspect else CALM for row in rows],
-        rasterized=True,
-    )
+    colours = [ALARM if row.suspect else CALM for row in rows]
+    axes.scatter(expected, given, s=9, linewidths=0, c=colours, rasterized=True)
     line = np.linspace(expected.min(), expected.max(), 100)
     axes.plot(line, line, color=INK, linewidth=0.8)
     if np.abs(given).max() > 5 * np.abs(expected).max() > 0:

@@ -21,65 +21,38 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 
 
-def tables(result: AuditResult) -> Iterator[tuple[list[str], list[list[object]]]]:
+def tables(result: AuditResult) -> Iterator[list[list[object]]]:
     """The header and the first rows of the worst parts, and of the rows to look at."""
     if result.rates and result.rates.parts:
-        worst = sorted(result.rates.parts, key=lambda part: -part.estimate)[:_ROWS]
-        header = [str(result.rates.by), "rows", "wrong", "90% interval", "ceiling"]
-        yield (
-            header,
-            [
-                [p.name, p.rows, percent(p.estimate), words.interval(p), percent(p.ceiling)]
-                for p in worst
-            ],
+        parts = sorted(result.rates.parts, key=lambda part: -part.estimate)[:_ROWS]
+        lines = (
+            [p.name, p.rows, percent(p.estimate), words.interval(p), percent(p.ceiling)]
+            for p in parts
         )
+        yield [[result.rates.by, "rows", "wrong", "90% interval", "ceiling"], *lines]
     if result.spot_check and result.spot_check.by:
-        yield (
-            [result.spot_check.by, "reviewed", "wrong", "bounds"],
-            [
-                [
-                    p.segment or "(missing)",
-                    p.n_reviewed,
-                    p.n_wrong,
-                    f"{percent(p.low)} to {percent(p.high)}",
-                ]
-                for p in sorted(result.spot_check.parts, key=lambda part: -part.n_wrong)[:_ROWS]
-            ],
+        drawn = sorted(result.spot_check.parts, key=lambda part: -part.n_wrong)[:_ROWS]
+        lines = (
+            [p.segment or "(missing)", p.n_reviewed, p.n_wrong, words.interval(p)] for p in drawn
         )
+        yield [[result.spot_check.by, "reviewed", "wrong", "bounds"], *lines]
     if result.votes:
-        worst_first = sorted(result.votes.annotators, key=lambda annotator: -annotator.low)[
-            : _ROWS // 2
-        ]
-        yield (
-            ["annotator", "votes", "wrong", "90% interval"],
-            [
-                [
-                    a.annotator,
-                    a.n_votes,
-                    percent(a.error_rate or 0),
-                    words.interval(a),
-                ]
-                for a in worst_first
-            ],
+        voters = sorted(result.votes.annotators, key=lambda one: -one.low)[: _ROWS // 2]
+        lines = (
+            [a.annotator, a.n_votes, percent(a.error_rate or 0), words.interval(a)] for a in voters
         )
+        yield [["annotator", "votes", "wrong", "90% interval"], *lines]
     if listed := (result.worst_rows or result.suspects or ())[:_ROWS]:
-        width = None if any(row.details for row in listed) else -1
-        header = ["rank", " / ".join(listed[0].id), "given", "suggested", "score", "why"]
         rows: list[list[object]] = [
-            [
-                rank,
-                r.name,
-                label_text(r.label),
-                label_text(r.suggested_label),
-                score_text(r.score),
-                words.details(r),
-            ]
-            for rank, r in enumerate(listed, 1)
+            ["rank", " / ".join(listed[0].id), "given", "suggested", "score", "why"]
         ]
-        yield header[:width], [row[:width] for row in rows]
+        for rank, row in enumerate(listed, 1):
+            labels = label_text(row.label), label_text(row.suggested_label)
+            rows.append([rank, row.name, *labels, score_text(row.score), words.details(row)])
+        yield rows if any(row.details for row in listed) else [row[:-1] for row in rows]
 
 
-def table_lines(header: list[str], rows: Iterable[Iterable[object]]) -> list[str]:
+def table_lines(header: Sequence[object], rows: Iterable[Iterable[object]]) -> list[str]:
     columns = (shortened(list(column), _CELL_WIDTH) for column in zip(*rows, strict=True))
     cells = list(zip(*columns, strict=True))
     lines = pd.DataFrame(cells, columns=header).to_string(index=False).splitlines()
@@ -95,7 +68,7 @@ def render(check: Check, *, has_list: bool = False) -> str:
         f"{verdict.state.upper()}: {lead}",
         verdict.explanation,
         *filter(None, [words.next_step(result, has_list=has_list)]),
-        *(line for table in tables(result) for line in table_lines(*table)),
+        *(line for table in tables(result) for line in table_lines(table[0], table[1:])),
     ]
     n_listed = len(result.worst_rows or result.suspects or ())
     n_suspects = result.scores.statuses.suspect if result.scores and n_listed else 0
@@ -167,7 +140,7 @@ def _plain(value: object) -> str:
     return re.sub(r"@|://|(?<=www)\.", lambda found: f"{found[0][0]}&#8203;{found[0][1:]}", flat)
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
+def _table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> list[str]:
     lines = [f"| {' | '.join(map(_plain, row))} |" for row in (header, *rows)]
     return ["\n".join([lines[0], "|" + "---|" * len(header), *lines[1:]])] if lines[1:] else []
 
@@ -188,7 +161,7 @@ def markdown(checks: Sequence[Check]) -> str:
             verdict.rests_on,
         ]
         blocks.append(f"**{words.STATES[verdict.state]}.** {_plain(' '.join(filter(None, lead)))}")
-        for header, rows in tables(result):
+        for header, *rows in tables(result):
             blocks += _table(header, rows)
     notes = dict.fromkeys(f.message for check in checks for f in check.result.record.findings)
     blocks += ["\n".join(f"- {_plain(note)}" for note in notes)] if notes else []

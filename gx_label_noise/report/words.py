@@ -12,6 +12,7 @@ from gx_label_noise.results.sections import (
     ListedRow,
     Rate,
     Record,
+    Reviewed,
     Scores,
     SpotCheck,
     TableRate,
@@ -42,7 +43,7 @@ KINDS = {
 """For each task: the words around its chart of rates, and whether a neighbour with another label stands out."""
 
 
-def interval(rate: Rate | Annotator) -> str:
+def interval(rate: Rate | Annotator | Reviewed) -> str:
     return f"{percent(rate.low)} to {percent(rate.high)}"
 
 

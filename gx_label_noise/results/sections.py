@@ -21,13 +21,7 @@ Count = Annotated[int, Field(ge=0)]
 Basis = Literal["features", "reference", "spot_check", "votes"]
 
 
-@dataclass(frozen=True)
-class StoredFinding:
-    kind: str
-    message: str
-
-
-_AS_OBJECT = PlainSerializer(lambda finding: StoredFinding(*finding), return_type=StoredFinding)
+_AS_OBJECT = PlainSerializer(Finding._asdict, return_type=dict[Literal["kind", "message"], str])
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ import re
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from operator import add
 from pathlib import Path
 from typing import Any
 
@@ -225,7 +224,7 @@ def _restored_ids(decisions: Decisions, source: Source, ids: Sequence[Hashable])
         return decisions.ids
     wanted = {as_resaved(text) for part in parts for text in part}
 
-    def of_chunk(chunk: pd.DataFrame, _: None) -> list[tuple[int, str]]:
+    def of_chunk(chunk: pd.DataFrame) -> list[tuple[int, str]]:
         textual = [(at, name) for at, name in enumerate(ids) if chunk[name].dtype.kind not in "iu"]
         return [
             (at, text)
@@ -234,7 +233,7 @@ def _restored_ids(decisions: Decisions, source: Source, ids: Sequence[Hashable])
             if as_resaved(text) in wanted
         ]
 
-    found = source.fold(of_chunk, add) or []
+    found = source.collect(of_chunk)
     originals = ([text for level, text in found if level == at] for at in range(len(parts)))
     restored_ids = pd.MultiIndex.from_arrays(list(map(restored_texts, parts, originals)))
     return decisions.ids if restored_ids.has_duplicates else restored_ids

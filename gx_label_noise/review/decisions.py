@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,6 @@ from scipy import stats
 from gx_label_noise.data.keys import id_texts
 from gx_label_noise.data.layout import Layout
 from gx_label_noise.data.source import Source
-from gx_label_noise.data.values import stack
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError, option
 from gx_label_noise.findings import Finding
@@ -157,8 +155,7 @@ class Decisions:
     def rows_in(self, read: Source, layout: Layout) -> pd.DataFrame:
         """Those that a line names, without any whose id is repeated."""
         named = read.select(list(dict.fromkeys([layout.label, *layout.ids])))
-        found = named.fold(lambda chunk, _: [chunk[self.lines_of(chunk, layout) >= 0]], add)
-        rows = stack(found or [pd.DataFrame(columns=named.columns)])
+        rows = named.rows_where(lambda chunk: self.lines_of(chunk, layout) >= 0)
         return rows[~pd.Index(self.lines_of(rows, layout)).duplicated(keep=False)]
 
     def match(self, rows: pd.DataFrame, layout: Layout) -> Matches:

@@ -14,13 +14,13 @@ from PIL import Image
 
 import gx_label_noise.expectations as gxl
 from gx_label_noise import LabelAuditError, audit_labels, fit_reference, score_spark_frame
-from gx_label_noise.features import pretrained as hub
+from gx_label_noise.features import pretrained
 from gx_label_noise.features.pretrained import Pictures, Sentences
 from tests.features.shapes import drawn, encoded, write_folder
 from tests.support import ROOT, missing
 
 pytestmark = pytest.mark.xdist_group("spark")  # so that one worker loads PyTorch
-DINO, MINI = hub.IMAGES.example, hub.TEXT.example
+DINO, MINI = pretrained.IMAGES.example, pretrained.TEXT.example
 WORDS = {
     "animal": """dog cat horse sheep goat tiger lion wolf fox bear otter rabbit zebra camel donkey panda
         leopard badger monkey giraffe""",
@@ -52,12 +52,12 @@ def files(photos):
 @pytest.fixture
 def encoded_images(monkeypatch):
     """Counts the images that reach the real model."""
-    counted, load = [], hub.image_model
+    counted, load = [], pretrained.image_model
 
     def counting(*arguments):
         return lambda images: (counted.extend(images), load(*arguments)(images))[1]
 
-    monkeypatch.setattr(hub, "image_model", counting)
+    monkeypatch.setattr(pretrained, "image_model", counting)
     return counted
 
 
@@ -150,7 +150,9 @@ def test_a_saved_model_judges_images_and_names_another_revision(files, tmp_path)
 
     (local := tmp_path / "encoder").mkdir()
     for name in ("config.json", "preprocessor_config.json", "model.safetensors"):
-        (local / name).symlink_to(hub.IMAGES.library("huggingface_hub").hf_hub_download(DINO, name))
+        (local / name).symlink_to(
+            pretrained.IMAGES.library("huggingface_hub").hf_hub_download(DINO, name)
+        )
     settings = json.loads((local / "preprocessor_config.json").read_text())
     (local / "preprocessor_config.json").unlink()
     small = {"crop_size": {"height": 56, "width": 56}, "size": {"shortest_edge": 56}}
@@ -299,7 +301,7 @@ def test_an_encoder_whose_vectors_do_not_repeat_is_refused_before_any_is_cached(
 
     tiny("IJepa", tmp_path / "model")
     monkeypatch.setenv("GX_LABEL_NOISE_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(hub, "_pooled", lambda states, _: torch.rand(len(states), 8))
+    monkeypatch.setattr(pretrained, "_pooled", lambda states, _: torch.rand(len(states), 8))
     pictures = Pictures(str(tmp_path / "model"), None)
     with pytest.raises(LabelAuditError, match="differ from one run to the next"):
         pictures(files["image"][:3])

@@ -99,6 +99,6 @@ def test_every_declared_option_reaches_each_door_with_one_default():
     fields = {name: field for gate in gates for name, field in gate.__fields__.items()}
     for option, how in declared(Options):
         assert arguments[option.name].default == option.default
-        if option.default is not None and how.flag:
+        if option.default is not None and how.flag is not None:
             assert flags[option.name].default == option.default
         assert how.topic == "audit" or fields[option.name].default == option.default

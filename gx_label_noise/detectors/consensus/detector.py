@@ -188,6 +188,7 @@ def _require_fittable(n_rows: int, n_classes: int) -> None:
         )
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ConsensusDetector(Detector):
     """The probability that each label is wrong, from several models and a model of label noise.
 
@@ -214,18 +215,10 @@ class ConsensusDetector(Detector):
     [10, 170]
     """
 
-    def __init__(
-        self,
-        *,
-        threshold: float = DEFAULT_THRESHOLD,
-        classifier: Any = None,
-        random_state: int | None = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.threshold = threshold
-        self.classifier = classifier
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    threshold: float = DEFAULT_THRESHOLD
+    classifier: Any = None
+    random_state: int | None = 0
+    n_jobs: int | None = None
 
     def fit(
         self,

@@ -133,6 +133,9 @@ def build_graph(
             None does so past 100,000 distinct rows in more than four dimensions.
         n_jobs: Threads; None uses every core.
 
+    Returns:
+        The graph, which `separability` and the detectors take in place of its kind.
+
     >>> build_graph([[0.0], [1.0], [3.0], [3.0]]).edges.tolist()
     [[0, 1], [1, 2], [1, 3], [2, 3]]
     """

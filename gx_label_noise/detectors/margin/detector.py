@@ -1,7 +1,7 @@
 """`MarginDetector`."""
 
 import time
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral, Real
 
 import numpy as np
@@ -37,6 +37,7 @@ _SUPPORT_TOLERANCE = 1e-3
 _MAX_WORK = 2_000_000_000
 
 
+@dataclass(eq=False, repr=False)
 class MarginDetector(ClassifierMixin, Detector):
     """Fit a linear SVM and choose the k rows that it should not have to fit (Rosales et al.).
 
@@ -66,24 +67,14 @@ class MarginDetector(ClassifierMixin, Detector):
     ([False, False, False, False, True], 0.5)
     """
 
-    def __init__(
-        self,
-        n_suspects: int | float | str = "auto",
-        *,
-        C: float = 0.1,
-        solver: str = "heuristic",
-        formulation: int = 2,
-        M: float | None = None,
-        time_limit: float | None = 300.0,
-        random_state: int | None = 0,
-    ) -> None:
-        self.n_suspects = n_suspects
-        self.C = C
-        self.solver = solver
-        self.formulation = formulation
-        self.M = M
-        self.time_limit = time_limit
-        self.random_state = random_state
+    n_suspects: int | float | str = "auto"
+    _: KW_ONLY
+    C: float = 0.1
+    solver: str = "heuristic"
+    formulation: int = 2
+    M: float | None = None
+    time_limit: float | None = 300.0
+    random_state: int | None = 0
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> "MarginDetector":
         """Flag rows of `X` with labels `y`, and fit the classifier without them."""

@@ -123,11 +123,7 @@ def _nothing() -> Array:
     return np.zeros(0)
 
 
-@saved(
-    "number mixture",
-    *("scale", "density", "repeated", "repeated_shares", "least_spread", "tails", "width"),
-    *("defaults", "factors", "shares", "counts_hidden"),
-)
+@saved("number mixture")
 @dataclass(frozen=True, eq=False)
 class Mixture:
     """The parts of the mixture, and their shares.

@@ -5,7 +5,6 @@ is left off at one rate, and one that does not is put on at another. A whole lis
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -198,22 +197,20 @@ class TagNoise:
         arranged = arrange(features, rows, list_keys(tags)[0], seed, n_jobs)
         tags = tags[arranged.chosen]
         with one_blas_thread():
-            fit = _Learnt.of(arranged, tags, tags, seed, n_jobs)
-            chances = fit.predictions.mean(axis=-1).clip(0, 1)
-            restored = find_shift(tags, chances)
-            if restored is tags:
-                restored = by_group(tags, chances, partial(fit.again, arranged, seed))
+            fit, chances = _learn(features, arranged, tags, tags, seed, n_jobs)
+
+            def learn_quickly(marks: Array) -> Array:
+                training = TrainingSet(arranged.rows, marks * 1.0, arranged.units.grouped, seed)
+                return fit.predictor.smoothers.by_kernel(training)
+
+            if (restored := find_shift(tags, chances)) is tags:
+                restored = by_group(tags, chances, learn_quickly)
             enough = SEEN * share_changed(tags, restored)
-            if fit.rate.estimate < enough:
-                again = _Learnt.of(arranged, tags, restored, seed, n_jobs)
-                # If even a fit that was taught those lists finds few of them wrong, they were a false lead.
-                fit = again if again.rate.estimate >= _CONFIRMED * enough else fit
-        return cls(
-            TagPredictor(features.magnitude, fit.smoothers, fit.errors),
-            HeldOut.of(arranged, fit.predictions.reshape(len(tags), -1)),
-            fit.faulty,
-            fit.rate,
-        )
+            if fit.noise_rate.estimate >= enough:
+                return fit
+            again = _learn(features, arranged, tags, restored, seed, n_jobs)[0]
+        # If even a fit that was taught those lists finds few of them wrong, they were a false lead.
+        return again if again.noise_rate.estimate >= _CONFIRMED * enough else fit
 
     def smoothed(self, features: Features, tags: Array) -> Smoothed:
         """With neither a row nor its unit allowed to vouch for it."""
@@ -227,47 +224,42 @@ class TagNoise:
         return Smoothed(predictions.reshape(*tags.shape, -1), member.folds)
 
 
-class _Learnt(NamedTuple):
-    smoothers: Smoothers
-    predictions: Array
-    errors: TagErrors
-    faulty: Array
-    rate: NoiseRate
+def _learn(
+    features: Features,
+    arranged: Arranged,
+    tags: Array,
+    taught: Array,
+    seed: int,
+    n_jobs: int | None,
+) -> tuple[TagNoise, Array]:
+    """Learn what right lists look like from `taught`, and how they go wrong from `tags`.
 
-    @classmethod
-    def of(
-        cls, arranged: Arranged, tags: Array, taught: Array, seed: int, n_jobs: int | None
-    ) -> "_Learnt":
-        """What right lists look like is learnt from `taught`, and how they go wrong from `tags`."""
-        training = TrainingSet(arranged.rows, taught * 1.0, arranged.units.grouped, seed)
-        forest = RegressionForest(120 if len(tags) <= 5000 else 70, 3, 0.4, n_jobs)
-        smoothers, predictions = Smoothers.fit(training, forest)
-        predictions, folds = predictions.astype(np.float32), arranged.rows.folds
-        company = Company.fit(taught, predictions, folds)
+    Returns the noise model, and each tag's chance in each row.
+    """
+    training = TrainingSet(arranged.rows, taught * 1.0, arranged.units.grouped, seed)
+    forest = RegressionForest(120 if len(tags) <= 5000 else 70, 3, 0.4, n_jobs)
+    smoothers, predictions = Smoothers.fit(training, forest)
+    predictions, folds = predictions.astype(np.float32), arranged.rows.folds
+    company = Company.fit(taught, predictions, folds)
 
-        n_fitted = max(1000, _FITTED_CELLS // tags.shape[1])
-        some = np.random.default_rng(seed).permutation(len(tags))[:n_fitted]
-        smoothed, seen = Smoothed(predictions, folds).take(some), tags[some]
-        clues = company.clues(seen, *smoothed)
-        weights, sureness = maximum_likelihood(clues, seen.T, company.shares)
-        lists, list_sureness = _list_model(
-            clues[:, :_LIST_ROWS, :N_FEATURE_CLUES], seen[:_LIST_ROWS]
-        )
-        own, settled, faulty = with_own_rates(weights, clues, seen.T)
-        if list_sureness > max(sureness, _PLAIN_Z) and faulty.mean() > 0.5:
-            # Whole lists that are wrong make every tag look faulty, and the list model counts them better.
-            own, settled, faulty = weights, np.zeros_like(settled), np.zeros_like(faulty)
-        errors = TagErrors(company, own, lists)
-        scores = errors.judge(seen, smoothed).score
-        # Groups that the features settle cannot overlap, so their exceptions are surely no overlap.
-        sureness = np.inf if settled.mean() > 0.5 or faulty.any() else max(sureness, list_sureness)
-        return cls(smoothers, predictions, errors, faulty, _rate(scores, clues, seen.T, sureness))
-
-    def again(self, arranged: Arranged, seed: int, marks: Array) -> Array:
-        """Quick held-out predictions of other (rows, tags) marks."""
-        return self.smoothers.by_kernel(
-            TrainingSet(arranged.rows, marks * 1.0, arranged.units.grouped, seed)
-        )
+    n_fitted = max(1000, _FITTED_CELLS // tags.shape[1])
+    some = np.random.default_rng(seed).permutation(len(tags))[:n_fitted]
+    smoothed, seen = Smoothed(predictions, folds).take(some), tags[some]
+    clues = company.clues(seen, *smoothed)
+    weights, sureness = maximum_likelihood(clues, seen.T, company.shares)
+    lists, list_sureness = _list_model(clues[:, :_LIST_ROWS, :N_FEATURE_CLUES], seen[:_LIST_ROWS])
+    own, settled, faulty = with_own_rates(weights, clues, seen.T)
+    if list_sureness > max(sureness, _PLAIN_Z) and faulty.mean() > 0.5:
+        # Whole lists that are wrong make every tag look faulty, and the list model counts them better.
+        own, settled, faulty = weights, np.zeros_like(settled), np.zeros_like(faulty)
+    errors = TagErrors(company, own, lists)
+    scores = errors.judge(seen, smoothed).score
+    # Groups that the features settle cannot overlap, so their exceptions are surely no overlap.
+    sureness = np.inf if settled.mean() > 0.5 or faulty.any() else max(sureness, list_sureness)
+    predictor = TagPredictor(features.magnitude, smoothers, errors)
+    held_out = HeldOut.of(arranged, predictions.reshape(len(tags), -1))
+    noise = TagNoise(predictor, held_out, faulty, _rate(scores, clues, seen.T, sureness))
+    return noise, predictions.mean(axis=-1).clip(0, 1)
 
 
 def _list_model(clues: Array, tags: Array) -> tuple[ListModel, float]:
