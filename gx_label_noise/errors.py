@@ -13,7 +13,7 @@ from typing import Any
 flag_of: ContextVar[Mapping[str, str] | None] = ContextVar("flag_of", default=None)
 """Each option's flag. The command line sets it while a command runs."""
 table_words: ContextVar[Sequence[str]] = ContextVar("table_words", default=("FILE",))
-"""The file that the running command checks, with the flag_of that say how to read it."""
+"""The file that the running command checks, with the flags that say how to read it."""
 _JOINER = " + "
 _PASSWORD = r"[^\s/@:]*:(?!\d+/)[^\s@]*@(?:[^\s?@]*@)*"
 """After a user's name. It may hold any mark, and is not a port."""

@@ -35,7 +35,7 @@ from gx_label_noise.kinds.base import Kind
 from gx_label_noise.kinds.opening import as_given, is_spark_frame
 from gx_label_noise.options import Day, Limits, Options, Path
 from gx_label_noise.report.words import framed
-from gx_label_noise.results.result import AuditResult, Check, Section, bare_record
+from gx_label_noise.results.result import AuditResult, Check, Section, new_record
 from gx_label_noise.results.sections import Basis
 from gx_label_noise.results.verdict import Verdict, unchecked
 from gx_label_noise.review.sheet import QUEUE_COLUMNS
@@ -64,15 +64,11 @@ class Audit:
             options = replace(options, reference=FrameSource(options.reference.copy()))
         elif not isinstance(options.reference, str | PathLike | FittedReference | None):
             options = replace(options, reference=source_of(options.reference))
-        self.source, self.options, self.samples = (
-            shaped_for(source, options),
-            options,
-            samples or Samples(),
-        )
-        self.sample, self.created = (
-            self.samples.take(self.source, options),
-            datetime.now(timezone.utc),
-        )
+        self.source = shaped_for(source, options)
+        self.options = options
+        self.samples = samples or Samples()
+        self.sample = self.samples.take(self.source, options)
+        self.created = datetime.now(timezone.utc)
         self.by = (
             None if options.by is None else find_column(options.by, self.sample.layout.read, "by")
         )
@@ -205,7 +201,7 @@ class Audit:
         try:
             result = result_of(self, {"scores", "rates", "suspects"})
         except LabelAuditError:
-            result = AuditResult(record=bare_record(str(options.label), options.data_name))
+            result = AuditResult(record=new_record(options.label, options.data_name))
         add_run(folder, replace(result, verdict=verdict).dated(batch_date or options.batch_date))
 
     def plot(self, name: str, *, max_noise_rate: float | None = None) -> "Figure":

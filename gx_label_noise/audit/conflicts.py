@@ -16,7 +16,6 @@ from gx_label_noise.audit.images import OUTLINE_WIDTH, by_content, outlines
 from gx_label_noise.audit.sample import Sample
 from gx_label_noise.audit.screening import columns_to_ignore
 from gx_label_noise.audit.tally import MAX_LISTED
-from gx_label_noise.data.classes import by_class, require_two_classes
 from gx_label_noise.data.keys import has_any_value, hash_rows, hash_text
 from gx_label_noise.data.layout import Layout
 from gx_label_noise.data.values import as_text, plain_value, stack
@@ -93,11 +92,9 @@ class ConflictSearch:
 
 
 def conflicts_in(sample: Sample, options: Options) -> ConflictSearch:
-    require_two_classes(sample.layout.label, by_class(sample.census.class_counts))
-    copies, left_out = (
-        copies_in(sample) if options.near else None,
-        columns_to_ignore(sample).left_out,
-    )
+    sample.census.require_two_classes()
+    copies = copies_in(sample) if options.near else None
+    left_out = columns_to_ignore(sample).left_out
     search = sample.once(("conflicts", options.near), _find_conflicts, sample, left_out, copies)
     sample.require_assessed(
         search.n_compared, sample.findings + search.findings, options.max_unassessed

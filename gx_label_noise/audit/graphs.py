@@ -12,7 +12,6 @@ import pandas as pd
 from gx_label_noise.audit.model import LabelModel
 from gx_label_noise.audit.sample import Sample
 from gx_label_noise.audit.screening import columns_to_ignore
-from gx_label_noise.data.classes import classes_of
 from gx_label_noise.data.source import table_changed
 from gx_label_noise.declaring import SUSPECT
 from gx_label_noise.detectors.arrays import MAX_CELLS, Array, hash_matrix, look_up, mix
@@ -83,7 +82,7 @@ def separability_of(sample: Sample, options: Options) -> Separability:
     def measure() -> Separability:
         points = sample_points(sample)
         graph = shared_graph(sample, points, options.graph, params)
-        labels = classes_of(sample.census).values[points.codes]
+        labels = sample.census.judged_classes.values[points.codes]
         seeded_params = {"random_state": options.random_state, **params}
         return separability(points.matrix, labels, graph, options.weights, **seeded_params)
 
@@ -122,7 +121,7 @@ def most_cut_rows(sample: Sample, options: Options) -> Listing:
     suspects = np.flatnonzero(found.suspect_)
     suspects = suspects[np.unique(points.origin[suspects], return_index=True)[1]]
     drawn = sample.judgeable.take(points.origin[suspects])
-    proposals = classes_of(sample.census).values[present[found.suggested_labels_[suspects]]]
+    proposals = sample.census.judged_classes.values[present[found.suggested_labels_[suspects]]]
     labels, status = drawn.rows[sample.layout.label], np.full(len(suspects), SUSPECT)
     frame = grades_frame(labels, sample.kind, proposals, found.scores_[suspects], status)
     return Listing(frame, drawn.rows, drawn.keys).worst(None, sample.layout.ids)
@@ -208,14 +207,14 @@ def fit_transductive(sample: Sample, detector: Detector) -> LabelModel:
     n_suspects, n_past_budget = (found.firm_score > threshold).sum(), 0
     if params.get("n_suspects", "auto") != "auto" and n_suspects == detector.suspect_.sum():
         n_past_budget = int((found.score > threshold).sum() - n_suspects)
-    score, no_rate = (
-        partial(_look_up_scores, keys, found.take(order[first])),
-        NoiseRate(0.0, 0.0, 1.0, False),
-    )
+    score = partial(_look_up_scores, keys, found.take(order[first]))
+    no_rate = NoiseRate(0.0, 0.0, 1.0, False)
     return LabelModel(
         label=sample.layout.label,
         inputs=Inputs(encoder),
-        judge=ClassJudge.of(classes_of(sample.census), score, kind=sample.kind, noise_rate=no_rate),
+        judge=ClassJudge.of(
+            sample.census.judged_classes, score, kind=sample.kind, noise_rate=no_rate
+        ),
         left_out=screening.left_out,
         threshold=threshold,
         doubtful_above=params.get("theta1", DOUBTFUL_ABOVE),
@@ -259,7 +258,7 @@ def _all_points(sample: Sample, encoder: Encoder) -> Points:
             f"table has {sample.census.n_rows:,}. Use the default method, which takes any number.",
             "too_large",
         )
-    label, classes = sample.layout.label, classes_of(sample.census)
+    label, classes = sample.layout.label, sample.census.judged_classes
 
     def of_chunk(chunk: pd.DataFrame) -> Iterator[tuple[Array, Array]]:
         codes, (matrix, filled) = classes.codes(chunk[label]), encoder.encode(chunk)

@@ -124,10 +124,8 @@ def fit_consensus(
             f"or give it a role in {option('roles')} to keep it.",
             "leak",
         )
-    training, is_as_tried = (
-        sample.training.without(screening.left_out),
-        options.fit_params == sample.options.fit_params,
-    )
+    training = sample.training.without(screening.left_out)
+    is_as_tried = options.fit_params == sample.options.fit_params
     fit = (
         sample.fit_without(screening.left_out)
         if is_as_tried
@@ -320,11 +318,9 @@ def _learn(
     others = others[~decisions.match(others, layout).decided]
     if as_seen.empty or others.empty:
         return None
-    reviewed, rest, wrong = (
-        model.score(as_seen),
-        model.score(others),
-        decisions.rejects[matches.line],
-    )
+    reviewed = model.score(as_seen)
+    rest = model.score(others)
+    wrong = decisions.rejects[matches.line]
     if not len(reviewed.score) or not len(rest.score):
         return None
     return Recalibration.fit(

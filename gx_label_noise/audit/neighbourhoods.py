@@ -164,10 +164,8 @@ def export_suspects(
         raise no_position("a review")
 
     if is_page(path):
-        columns, within = (
-            _shown_columns(totals, first=shown),
-            gallery.within(MAX_PAGE_BYTES, len(rows)),
-        )
+        columns = _shown_columns(totals, first=shown)
+        within = gallery.within(MAX_PAGE_BYTES, len(rows))
         write_page(
             *(output, sheet, rows.cells, layout.ids, columns, gallery),
             label=layout.label,

@@ -17,8 +17,8 @@ from gx_label_noise.findings import (
 )
 from gx_label_noise.options import MAX_SPOT_CHECK_ROWS, Limits, Options, SpotCheckOptions
 from gx_label_noise.results.result import AuditResult, Section
-from gx_label_noise.results.sections import Conflicts, Rate, Rates, Record, Scores
-from gx_label_noise.results.verdict import Reason, Verdict, against_limit, deciding_figure, state_of
+from gx_label_noise.results.sections import Conflicts, Rate, Rates, Record, Scores, against_limit
+from gx_label_noise.results.verdict import Reason, Verdict
 from gx_label_noise.review.sequential import SequentialTest, most_wrong
 from gx_label_noise.wording import agreeing, count_of, exact_percent, name_some, percent
 
@@ -103,11 +103,11 @@ def cannot_tell(label: str, findings: Iterable[Finding]) -> Reason:
 
 
 def _is_above(rate: Rate, limits: Limits) -> bool:
-    return state_of(rate, limits.max_noise_rate, limits.bound) == "failed"
+    return rate.state(limits.max_noise_rate, limits.bound) == "failed"
 
 
 def _is_across(rate: Rate, limits: Limits) -> bool:
-    return state_of(rate, limits.max_noise_rate, limits.bound) == "undecided"
+    return rate.state(limits.max_noise_rate, limits.bound) == "undecided"
 
 
 def _is_below(rate: Rate, limits: Limits) -> bool:
@@ -115,7 +115,7 @@ def _is_below(rate: Rate, limits: Limits) -> bool:
 
 
 def _failing_parts(rates: Rates, limits: Limits) -> tuple[str, ...]:
-    worst_first = sorted(rates.parts, key=lambda part: -deciding_figure(part, limits.bound))
+    worst_first = sorted(rates.parts, key=lambda part: -part.deciding_figure(limits.bound))
     return tuple(p.name for p in worst_first if _is_above(p, limits) or _is_below(p, limits))
 
 
@@ -143,7 +143,7 @@ def _on_noise_rate(rates: Rates, record: Record, limits: Limits) -> Reason:
     if failing := _failing_parts(rates, limits):
         worst = next(part for part in rates.parts if part.name == failing[0])
         named = "the interval's low end" if limits.bound == "interval" else figure.lower()
-        figures = f"For {name_some(failing[:1])}, {named} is {percent(deciding_figure(worst, limits.bound))}."
+        figures = f"For {name_some(failing[:1])}, {named} is {percent(worst.deciding_figure(limits.bound))}."
         return reason("part_rate", False, f"{outside_the_limit(rates.by, failing)} {figures}")
     if _is_above(rates.noise_rate, limits):
         over_all = " over all rows" * bool(rates.parts)

@@ -21,7 +21,7 @@ from gx_label_noise.errors import option
 from gx_label_noise.features.roles import Column
 from gx_label_noise.findings import Finding
 from gx_label_noise.options import Options
-from gx_label_noise.results.result import AuditResult, Json, Section
+from gx_label_noise.results.result import AuditResult, Json, Section, new_record
 from gx_label_noise.results.sections import (
     ClassCut,
     ClassRate,
@@ -38,7 +38,6 @@ from gx_label_noise.results.sections import (
     Statuses,
     TableRate,
 )
-from gx_label_noise.version import __version__
 
 if TYPE_CHECKING:
     from gx_label_noise.audit.audit import Audit
@@ -127,13 +126,12 @@ def _record(audit: "Audit", coverages: list[Json]) -> Record:
     sample, options = audit.sample, audit.options
     findings = tuple(dict.fromkeys(finding for each in coverages for finding in each["findings"]))
     covered: Json = coverages[0] | {"findings": findings}
-    return Record(
-        package_version=__version__,
+    return new_record(
+        sample.layout.label,
+        options.data_name,
         created=audit.created.isoformat(timespec="seconds"),
-        data_name=options.data_name,
         fingerprint=f"{sample.drawn.fingerprint:016x}",
         row_sketch=sketch_text(sample.drawn.sketch, sample.layout.content),
-        label=str(sample.layout.label),
         task=options.task,
         tag_separator=options.tag_separator,
         id_columns=tuple(map(str, sample.layout.ids)),

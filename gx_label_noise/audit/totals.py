@@ -15,7 +15,7 @@ from gx_label_noise.audit.tally import Tally, most_listed
 from gx_label_noise.data.keys import id_texts
 from gx_label_noise.declaring import SUSPECT, UNASSESSED
 from gx_label_noise.detectors.base import RowScores
-from gx_label_noise.detectors.rates import NoiseRate, moved_to, part_rate, segment_rate, widened
+from gx_label_noise.detectors.rates import NoiseRate, part_rate, segment_rate
 from gx_label_noise.errors import option, setting
 from gx_label_noise.features.roles import Column
 from gx_label_noise.findings import (
@@ -134,7 +134,7 @@ class Totals:
         """The mean score of all rows, with the interval that the fitted rows gave."""
         fitted, learnt, counts = self.model.noise_rate, self.grader.learnt, self.tally
         assert fitted is not None
-        rate = moved_to(fitted, counts.score / self.n_assessed)
+        rate = fitted.moved_to(counts.score / self.n_assessed)
         if learnt is None:
             return rate
         # A review never narrows the interval of the rows that it left alone.
@@ -142,7 +142,7 @@ class Totals:
         known = [fitted, learnt.rate] if learnt.found_hidden else [fitted]
         below = max(each.estimate - each.low for each in known)
         above = max(each.high - each.estimate for each in known)
-        return widened(rate.estimate, left_alone * below, left_alone * above)
+        return NoiseRate.around(rate.estimate, left_alone * below, left_alone * above)
 
     @property
     def _adds_peoples_errors(self) -> bool:

@@ -15,14 +15,7 @@ from gx_label_noise.audit.screening import screen_columns
 from gx_label_noise.detectors.arrays import Array, distinct_rows
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD
 from gx_label_noise.detectors.graphs.neighbours import nearest
-from gx_label_noise.detectors.rates import (
-    BY_CHANCE,
-    Baseline,
-    Misfit,
-    NoiseRate,
-    allow_for_size,
-    shift_to_mean,
-)
+from gx_label_noise.detectors.rates import BY_CHANCE, Baseline, Misfit, NoiseRate, shift_to_mean
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.encoding import Encoder, Inputs
 from gx_label_noise.findings import (
@@ -281,7 +274,7 @@ def fit_to_batch(sample: Sample, trusted: Trusted, threshold: float) -> LabelMod
 def _rate_of(adapted: NoiseRate, misfit: Misfit, trusted: Trusted) -> NoiseRate:
     """Errors count only as far as both show them: the judge that adapted to the batch, and the baseline."""
     if trusted.baseline is None:  # then as much as the reference's own overlap may be no error
-        rate = allow_for_size(adapted, len(misfit.wrong))
+        rate = adapted.allowing_for_size(len(misfit.wrong))
         return replace(rate, low=max(0.0, rate.low - trusted.own_rate))
     plain, n_rows = trusted.baseline.rate_of(misfit), len(misfit.wrong)
     estimate = min(adapted.estimate, plain.estimate)

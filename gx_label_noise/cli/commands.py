@@ -36,6 +36,13 @@ _REST = "Other"
 
 
 class Command(click.Command):
+    """Its function holds only the help. The one of that name in `work` is imported when the command runs."""
+
+    def invoke(self, context: click.Context) -> Any:
+        from gx_label_noise.cli import work
+
+        return getattr(work, str(self.name).replace("-", "_"))(**context.params)
+
     def format_options(self, context: click.Context, formatter: click.HelpFormatter) -> None:
         groups: dict[str, list[tuple[str, str]]] = {title: [] for title in (*_GROUPS, _REST)}
         order = {flag: place for place, flag in enumerate(_GROUP_OF)}
@@ -83,15 +90,12 @@ def commands() -> None:
 @flags.of(SpotCheckOptions, "confidence")
 @flags.of(Options)
 @flags.of_cells
-def check(**given: Any) -> int:
+def check() -> None:
     """Estimate the share of wrong labels, and list the suspects.
 
     Exits with 0 if the share is surely within the limit, 1 if it is surely above it, and 2 if that is
     undecided or could not be checked.
     """
-    from gx_label_noise.cli.checking import check
-
-    return check(**given)
 
 
 @commands.command(cls=Command)
@@ -100,11 +104,8 @@ def check(**given: Any) -> int:
 @click.option("--output", required=True, metavar="OUT.model", help="The saved model.")
 @flags.of(Options, "table")
 @flags.of_cells
-def fit(**given: Any) -> int:
+def fit() -> None:
     """From a trusted table, save a model that check takes as --reference."""
-    from gx_label_noise.cli import work
-
-    return work.fit(**given)
 
 
 @commands.command(cls=Command)
@@ -115,14 +116,11 @@ def fit(**given: Any) -> int:
 @flags.of(SpotCheckOptions, "confidence")
 @click.option("--label", metavar="COLUMN", help="The column of labels, if the history has several.")
 @click.option("--report", metavar="OUT.html", help="Write a page on the period.")
-def history(**given: Any) -> int:
+def history() -> None:
     """List the runs that check kept with --history.
 
     With a limit, their spot checks add up to a proof, and it exits as check does.
     """
-    from gx_label_noise.cli import work
-
-    return work.history(**given)
 
 
 @commands.command(cls=Command)
@@ -133,15 +131,12 @@ def history(**given: Any) -> int:
 @click.option("--output", metavar="OUT.csv", help="Write each item's consensus (.csv or .xlsx).")
 @flags.of_outputs
 @flags.of_cells
-def votes(**given: Any) -> int:
+def votes() -> None:
     """Find the consensus and the agreement in a table with a row for each vote,
     or with a column for each annotator.
 
     Exits as check does.
     """
-    from gx_label_noise.cli.checking import votes
-
-    return votes(**given)
 
 
 @commands.command("spot-check", cls=Command)
@@ -154,14 +149,11 @@ def votes(**given: Any) -> int:
 @click.option("--show", "show_columns", multiple=True, metavar="COLUMN", help="Show only these.")
 @click.option("--exclude", "exclude_columns", multiple=True, metavar="COLUMN", help="Hide these.")
 @flags.of_missing
-def spot_check(**given: Any) -> int:
+def spot_check() -> None:
     """Draw random rows, whose review proves or disproves a limit.
 
     Then give the reviewed file to check, as --spot-check.
     """
-    from gx_label_noise.cli import work
-
-    return work.spot_check(**given)
 
 
 @commands.command(cls=Command)
@@ -176,11 +168,8 @@ def spot_check(**given: Any) -> int:
 )
 @flags.of(Options, "table")
 @flags.of_cells
-def suggest(**given: Any) -> int:
+def suggest() -> None:
     """From a trusted table, write a GX suite with limits."""
-    from gx_label_noise.cli import work
-
-    return work.suggest(**given)
 
 
 @commands.command(cls=Command)
@@ -190,13 +179,8 @@ def suggest(**given: Any) -> int:
 @flags.of(Options, "id_columns", "task", "tag_separator", "allow_unknown_ids")
 @click.option("--reference", metavar="FILE", help="A table with further classes to allow.")
 @click.option("--output", required=True, metavar="FILE", help="The corrected copy.")
-def apply(**given: Any) -> int:
+def apply() -> None:
     """Write a copy of FILE with a review's rows relabelled or dropped."""
-    pass
-
-    from gx_label_noise.cli import work
-
-    return work.apply(**given)
 
 
 def run(arguments: list[str] | None = None) -> int:

@@ -93,7 +93,7 @@ def by_class(counts: Counter[Any]) -> Counter[Any]:
     return merged
 
 
-def _not_classes(name: Hashable, found: str, fix: str = "") -> LabelAuditError:
+def not_classes(name: Hashable, found: str, fix: str = "") -> LabelAuditError:
     return LabelAuditError(
         f"Column {name!r} is not one class per row: {found}. "
         + (fix or "Name the column that holds the classes."),
@@ -143,14 +143,14 @@ def count_labels(labels: pd.Series) -> Counter[Any]:
         for cell in labels.iloc[:_EXAMPLES]:
             require_one_label(labels.name, cell)
         cell = next(cell for cell in labels if isinstance(cell, _COLLECTIONS))
-        raise _not_classes(labels.name, *_collections_like(cell, labels.name))
+        raise not_classes(labels.name, *_collections_like(cell, labels.name))
     codes, values = levels(labels)
     written = [as_object(value) for value in values[:_EXAMPLES]]
     for cell in written:
         require_one_label(labels.name, cell)
     # A language model's answers, of which some may be no JSON.
     if 2 * len(objects := [cell for cell in written if _is_an_object(cell)]) > len(written):
-        raise _not_classes(labels.name, *_collections_like(objects[0], labels.name))
+        raise not_classes(labels.name, *_collections_like(objects[0], labels.name))
     require_few(labels.name, values)
     return Counter(dict(zip(values, np.bincount(codes[codes >= 0]).tolist(), strict=True)))
 
@@ -159,7 +159,7 @@ def require_few(name: Hashable, values: Collection[Any]) -> None:
     if len(values) > MAX_CLASSES:
         found = f"it has at least {len(values):,} values, past the limit of {MAX_CLASSES:,} classes"
         is_numeric = all(re.fullmatch(_NUMBER, spell(value)) for value in values)
-        raise _not_classes(name, found, for_numbers() if is_numeric else "")
+        raise not_classes(name, found, for_numbers() if is_numeric else "")
 
 
 def holds_tags(values: Collection[Any], separators: str = ",;|") -> bool:
@@ -187,34 +187,6 @@ def unlike_classes(counts: Counter[Any]) -> tuple[str, str] | None:
         found = f"{singles:,} of its {counts.total():,} labels are unique, as ids are"
         return found, for_numbers() if is_numeric else ""
     return None
-
-
-def require_classes(name: Hashable, counts: Counter[Any]) -> None:
-    if unlike := unlike_classes(counts):
-        raise _not_classes(name, *unlike)
-
-
-def require_two_classes(name: Hashable, counts: Counter[Any]) -> None:
-    if len(counts) == 1:
-        raise LabelAuditError(
-            f"Column {name!r} holds one class only, {name_some(list(counts))}; at least two are "
-            "needed. Check the data and any filter on it, or give a reference.",
-            "few_classes",
-        )
-
-
-def judged_classes(name: Hashable, counts: Counter[Any]) -> Classes:
-    """The classes with enough rows to say what they look like."""
-    require_two_classes(name, counts)
-    classes = Classes(value for value, count in counts.items() if count >= MIN_CLASS_ROWS)
-    if len(classes) < 2:
-        raise LabelAuditError(
-            f"Column {name!r} has fewer than two classes with at least {MIN_CLASS_ROWS} rows, among "
-            f"{counts.total():,} labelled rows. Bring more rows, or check that it is one class per row."
-            + (f" {for_numbers()}" if has_many_whole_numbers(counts) else ""),
-            "few_classes",
-        )
-    return classes
 
 
 def _whole_numbers(values: Iterable[Any]) -> Array | None:
@@ -313,6 +285,38 @@ class Census(NamedTuple):
         n_labelled = self.n_labelled + other.n_labelled
         return Census(self.label, self.n_rows + other.n_rows, n_labelled, counts)
 
+    @property
+    def class_sizes(self) -> Counter[Any]:
+        """`class_counts`, with the values that spell one class counted together."""
+        return by_class(self.class_counts)
+
+    @property
+    def judged_classes(self) -> Classes:
+        """The classes with enough rows to say what they look like."""
+        counts = self.class_sizes
+        self.require_two_classes()
+        classes = Classes(value for value, count in counts.items() if count >= MIN_CLASS_ROWS)
+        if len(classes) < 2:
+            raise LabelAuditError(
+                f"Column {self.label!r} has fewer than two classes with at least {MIN_CLASS_ROWS} rows, among "
+                f"{counts.total():,} labelled rows. Bring more rows, or check that it is one class per row."
+                + (f" {for_numbers()}" if has_many_whole_numbers(counts) else ""),
+                "few_classes",
+            )
+        return classes
+
+    def require_two_classes(self) -> None:
+        if len(counts := self.class_sizes) == 1:
+            raise LabelAuditError(
+                f"Column {self.label!r} holds one class only, {name_some(list(counts))}; at least two are "
+                "needed. Check the data and any filter on it, or give a reference.",
+                "few_classes",
+            )
+
+    def n_rows_in(self, classes: Classes) -> int:
+        known = classes.codes(pd.Series(list(self.class_counts), dtype=object)) >= 0
+        return int(np.sum(list(self.class_counts.values()), where=known))
+
 
 def label_findings(census: Census) -> list[Finding]:
     """Missing labels, and classes that look like spellings of one."""
@@ -365,11 +369,6 @@ def small_class_findings(counts: Counter[Any]) -> list[Finding]:
         f"{agreeing(len(small), 'That class is', 'Those classes are')} {name_some(small.tolist(), 25)}."
     )
     return [Finding("small_classes", message)]
-
-
-def classes_of(census: Census) -> Classes:
-    """The classes that have enough rows to be judged."""
-    return judged_classes(census.label, by_class(census.class_counts))
 
 
 def numbers_in(labels: pd.Series) -> Array:

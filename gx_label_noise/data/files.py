@@ -20,10 +20,8 @@ from gx_label_noise.data.cells import (
     without_missing,
 )
 from gx_label_noise.data.data_file import DataFile
-from gx_label_noise.data.delimited import DelimitedFile
 from gx_label_noise.data.file_options import FileOptions, format_of
 from gx_label_noise.data.image_folder import ImageFolder
-from gx_label_noise.data.json_rows import JsonFile
 from gx_label_noise.data.label_studio import StudioExport, is_studio_export, tasks_in_storage
 from gx_label_noise.data.layout import require_narrow
 from gx_label_noise.data.parquet import DeltaTable, ParquetFile, SavedDataset
@@ -37,6 +35,7 @@ from gx_label_noise.data.places import (
     size_of,
 )
 from gx_label_noise.data.source import FrameSource, Source
+from gx_label_noise.data.text_files import DelimitedFile, JsonFile
 from gx_label_noise.data.values import as_text
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError, on_reading, parts_of, source_columns
@@ -111,10 +110,7 @@ def _opened(path: str | PathLike[str], kind: str, options: FileOptions, label: s
     if kind == "parquet":
         return ParquetFile(path)
     if kind == "excel":
-        from gx_label_noise.data.workbook import (
-            MAX_EXCEL_BYTES,  # slow to import
-            Workbook,  # slow to import
-        )
+        from gx_label_noise.data.workbook import MAX_EXCEL_BYTES, Workbook  # slow to import
 
         return Workbook(contents(path, MAX_EXCEL_BYTES), options, label)
     if kind in ("jsonl", "label-studio"):

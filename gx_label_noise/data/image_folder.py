@@ -9,10 +9,9 @@ from pathlib import Path, PurePosixPath
 import pandas as pd
 
 from gx_label_noise.data.data_file import DataFile, Edits, files_under
-from gx_label_noise.data.delimited import DelimitedFile
 from gx_label_noise.data.file_options import FileOptions
-from gx_label_noise.data.json_rows import JsonFile
 from gx_label_noise.data.places import contents
+from gx_label_noise.data.text_files import DelimitedFile, JsonFile
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.findings import Finding
 from gx_label_noise.wording import count_of, name_some, spell

@@ -152,7 +152,7 @@ def plan_layout(source: Source, options: Options, kind: "Kind") -> Layout:
 # | The cells of an excluded column | Nothing, unless `show_columns` names it |
 #
 # Messages reach chat, mail, logs and histories, so they speak of cells in the words below and never quote one.
-# A saved model keeps no word or category that `recurs` rejects. For URLs, see `naming.without_secrets`.
+# A saved model keeps no word or category that `recurs` rejects. For URLs, see `errors.without_secrets`.
 
 
 def for_reviewers(

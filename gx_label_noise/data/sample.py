@@ -14,7 +14,7 @@ import pandas as pd
 from gx_label_noise.data.classes import Census
 from gx_label_noise.data.keys import hash_cells, lowest_keys, seeded
 from gx_label_noise.data.layout import Layout
-from gx_label_noise.data.source import Source
+from gx_label_noise.data.source import Source, no_rows
 from gx_label_noise.data.values import stack
 from gx_label_noise.detectors.arrays import Array, mix
 from gx_label_noise.errors import LabelAuditError
@@ -87,9 +87,7 @@ def draw_sample(source: Source, layout: Layout, size: int, seed: int) -> Drawn:
     size = min(size, _MAX_CELLS // max(1, len(layout.content)))
     pool = source.fold(partial(_of_chunk, layout, size, seed), partial(_merged, layout, size))
     if pool is None:
-        raise LabelAuditError(
-            "The table has no rows. Check the data and any filter on it.", "no_rows"
-        )
+        raise no_rows()
     if not pool.census.n_labelled:
         raise LabelAuditError(
             f"Every label in column {layout.label!r} is missing. Name a filled column."

@@ -41,6 +41,10 @@ def table_changed() -> LabelAuditError:
     return LabelAuditError(message, "table_changed")
 
 
+def no_rows() -> LabelAuditError:
+    return LabelAuditError("The table has no rows. Check the data and any filter on it.", "no_rows")
+
+
 def chunk_rows(some_rows: pd.DataFrame) -> int:
     """Rows to handle at a time, so that a chunk stays small however wide the table, its vectors or its images."""
     cells = some_rows.head(1).loc[:, (some_rows.dtypes == "object").to_numpy()].to_numpy().ravel()

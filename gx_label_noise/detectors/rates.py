@@ -1,7 +1,7 @@
 """Noise rates with 90% intervals: of a table, a class, a segment, and a batch beside its reference."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import optimize, special, stats
@@ -53,41 +53,41 @@ class NoiseRate:
     def __post_init__(self) -> None:
         object.__setattr__(self, "ceiling", max(self.high, self.ceiling))
 
+    @classmethod
+    def around(cls, estimate: float, below: float, above: float) -> "NoiseRate":
+        low, high = max(0, estimate - below), min(1, estimate + above)
+        return cls(float(estimate), float(low), float(high), True)
+
+    def moved_to(self, estimate: float) -> "NoiseRate":
+        """The same uncertainty around another estimate. An interval that reached zero still does."""
+        if not self.known:
+            return replace(self, estimate=float(estimate))
+        shift = float(estimate) - self.estimate
+        low = max(0.0, self.low + shift) if self.low else 0.0
+        return NoiseRate(float(estimate), low, min(1.0, self.high + shift), True)
+
+    def allowing_for_overlap(self, probabilities: Array) -> "NoiseRate":
+        """Widen an interval that took Q as given. Q is an estimate, and errs where classes overlap."""
+        error = _OVERLAP_ERROR * (1 - probabilities.max(axis=1).mean()) + 0.5 / len(probabilities)
+        below, above = self.estimate - self.low, self.high - self.estimate
+        return self.around(self.estimate, below + error, above + error)
+
+    def allowing_for_size(self, n_rows: int) -> "NoiseRate":
+        """Widen it, in quadrature, by the Clopper-Pearson interval of that share of `n_rows`."""
+        low, high = exact_interval(self.estimate * n_rows, n_rows - self.estimate * n_rows)
+        below = np.hypot(self.estimate - self.low, self.estimate - low)
+        above = np.hypot(self.high - self.estimate, high - self.estimate)
+        return self.around(self.estimate, below, above)
+
     def with_support(self, mean_support: float) -> "NoiseRate":
         """The same, with the ceiling that follows from the mean of `RowScores.support`."""
         return replace(self, ceiling=float(np.clip(1 - mean_support, 0, 1)))
 
 
-def moved_to(rate: NoiseRate, estimate: float) -> NoiseRate:
-    """The same uncertainty around another estimate. An interval that reached zero still does."""
-    if not rate.known:
-        return replace(rate, estimate=float(estimate))
-    shift = float(estimate) - rate.estimate
-    low = max(0.0, rate.low + shift) if rate.low else 0.0
-    return NoiseRate(float(estimate), low, min(1.0, rate.high + shift), True)
-
-
-def widened(estimate: float, below: float, above: float) -> NoiseRate:
-    return NoiseRate(
-        float(estimate), float(max(0, estimate - below)), float(min(1, estimate + above)), True
-    )
-
-
-def allow_for_overlap(rate: NoiseRate, probabilities: Array) -> NoiseRate:
-    """Widen an interval that took Q as given. Q is an estimate, and errs where classes overlap."""
-    error = _OVERLAP_ERROR * (1 - probabilities.max(axis=1).mean()) + 0.5 / len(probabilities)
-    return widened(
-        rate.estimate, rate.estimate - rate.low + error, rate.high - rate.estimate + error
-    )
-
-
-def allow_for_size(rate: NoiseRate, n_rows: int) -> NoiseRate:
-    """Widen an interval, in quadrature, by the Clopper-Pearson interval of that share of `n_rows`."""
-    wrong = rate.estimate * n_rows
-    low = special.betaincinv(wrong, n_rows - wrong + 1, 0.05) if wrong > 1e-3 else 0.0
-    high = special.betaincinv(wrong + 1, n_rows - wrong, 0.95) if n_rows - wrong > 1e-3 else 1.0
-    below = np.hypot(rate.estimate - rate.low, rate.estimate - low)
-    return widened(rate.estimate, below, np.hypot(rate.high - rate.estimate, high - rate.estimate))
+def exact_interval(n_wrong: Any, n_right: Any) -> tuple[Array, Array]:
+    """Clopper and Pearson's 90% interval for a share. The counts may be fractions, and arrays."""
+    low = np.where(n_wrong > 1e-3, special.betaincinv(n_wrong, n_right + 1, 0.05), 0)
+    return low, np.where(n_right > 1e-3, special.betaincinv(n_wrong + 1, n_right, 0.95), 1)
 
 
 def mixing_error(n: float, total: float, squares: float) -> float:
@@ -106,7 +106,7 @@ def rate_of_batch(scores: Array, model_error: float = 0.0) -> NoiseRate:
     error = np.hypot(
         mixing_error(len(scores), scores.sum(), float(scores @ scores)), model_error * estimate
     )
-    return widened(estimate, error, error)
+    return NoiseRate.around(estimate, error, error)
 
 
 def part_rate(
@@ -118,11 +118,11 @@ def part_rate(
     """
     rate, own = total / n, mixing_error(n, total, squares)
     if not overall.known:
-        return moved_to(overall, rate)
+        return overall.moved_to(rate)
     share = min(rate / max(overall.estimate, 1e-12), 2.0)
     below = share * (overall.estimate - overall.low)
     above = share * (overall.high - overall.estimate)
-    return widened(rate, np.hypot(own * _stretch(n_parts), below), np.hypot(own, above))
+    return NoiseRate.around(rate, np.hypot(own * _stretch(n_parts), below), np.hypot(own, above))
 
 
 def _stretch(n_parts: int) -> float:
@@ -163,7 +163,7 @@ def segment_rate(rows_by_ratio: Array, overall: NoiseRate, n_segments: int) -> N
     from_table *= min(median / max(overall.estimate, 1e-12), 1.0)
     from_grid = np.array([median - low, high - median])
     from_rows = which_rows * np.array([_stretch(n_segments), 1])
-    return widened(median, *np.sqrt(from_grid**2 + from_rows**2 + from_table**2))
+    return NoiseRate.around(median, *np.sqrt(from_grid**2 + from_rows**2 + from_table**2))
 
 
 def weighted_quantiles(ascending: Array, weights: Array, lowest: float = 0.05) -> Array:

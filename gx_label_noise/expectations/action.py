@@ -20,6 +20,7 @@ from gx_label_noise.data.output import Output, make_folder
 from gx_label_noise.data.places import Place, inside, is_url
 from gx_label_noise.errors import LabelAuditError, has_a_secret, without_secrets
 from gx_label_noise.expectations.alerts import ACTION_ERROR, REPORTS, by_column, check_of
+from gx_label_noise.expectations.base import require_no_secret, saveable
 from gx_label_noise.expectations.compat import (
     attachment_of,
     run_actions_after,
@@ -27,7 +28,6 @@ from gx_label_noise.expectations.compat import (
     with_variables,
 )
 from gx_label_noise.expectations.data_docs import link_reports, list_validations
-from gx_label_noise.expectations.fields import require_no_secret, saveable
 from gx_label_noise.history.runs import add_run
 from gx_label_noise.options import Options
 from gx_label_noise.results.result import Check, as_runs

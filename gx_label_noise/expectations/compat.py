@@ -52,6 +52,13 @@ ADDRESSES = ("reference", "review", "spot_check", "history", "features")
 _ATTRIBUTE = "label_audit"
 
 
+PARAMETER = "$PARAMETER"
+
+
+def is_parameter(value: Any) -> bool:
+    return isinstance(value, dict) and PARAMETER in value
+
+
 @dataclass(frozen=True)
 class _Unsaved:
     value: Any

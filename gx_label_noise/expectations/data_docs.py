@@ -12,7 +12,7 @@ from urllib.request import url2pathname
 from great_expectations.render import RenderedStringTemplateContent, RenderedTableContent
 
 from gx_label_noise.data.output import Output
-from gx_label_noise.expectations.fields import PARAMETER, is_parameter
+from gx_label_noise.expectations.compat import PARAMETER, is_parameter
 from gx_label_noise.report import words
 from gx_label_noise.results.result import AuditResult, Json
 from gx_label_noise.results.sections import ConflictingRow, ListedRow

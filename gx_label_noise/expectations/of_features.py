@@ -13,13 +13,15 @@ from gx_label_noise.declaring import METRICS, TESTS
 from gx_label_noise.errors import require_choice
 from gx_label_noise.expectations.base import (
     AuditExpectation,
+    Parameter,
     RateExpectation,
     ResultShape,
+    Share,
+    Whole,
     aggregate,
 )
-from gx_label_noise.expectations.compat import LabelBatch
+from gx_label_noise.expectations.compat import LabelBatch, is_parameter
 from gx_label_noise.expectations.data_docs import shown
-from gx_label_noise.expectations.fields import Parameter, Share, Whole, is_parameter
 from gx_label_noise.options import Options
 from gx_label_noise.report import words
 from gx_label_noise.results.result import AuditResult, Check, Json
@@ -142,10 +144,8 @@ class ExpectColumnLabelsToNotConflict(AuditExpectation, options=("conflicts",)):
     limits: ClassVar[dict[str, str]] = {"mostly": "mostly_unconflicted"}
 
     def _report(self, checked: Check, shape: ResultShape) -> Json:
-        found, sample = (
-            conflicts_in(checked.audit.sample, checked.audit.options),
-            checked.audit.sample,
-        )
+        found = conflicts_in(checked.audit.sample, checked.audit.options)
+        sample = checked.audit.sample
         few = shape.partial_count
         chosen = found.first_rows(
             *((None, None) if shape.is_complete else (few, _ROWS_SHOWN * few))

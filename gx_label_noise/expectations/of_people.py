@@ -6,10 +6,16 @@ from typing import ClassVar
 from great_expectations.compatibility import pydantic
 
 from gx_label_noise.declaring import declared
-from gx_label_noise.expectations.base import LabelExpectation, ResultShape, aggregate
-from gx_label_noise.expectations.compat import LabelBatch
+from gx_label_noise.expectations.base import (
+    LabelExpectation,
+    Name,
+    Parameter,
+    ResultShape,
+    Share,
+    aggregate,
+)
+from gx_label_noise.expectations.compat import LabelBatch, is_parameter
 from gx_label_noise.expectations.data_docs import shown
-from gx_label_noise.expectations.fields import Name, Parameter, Share, is_parameter
 from gx_label_noise.history.runs import add_run
 from gx_label_noise.options import SpotCheckOptions, VoteOptions
 from gx_label_noise.report import words

@@ -13,13 +13,14 @@ from gx_label_noise.data.source import Source
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.expectations.base import (
     AuditExpectation,
+    Parameter,
     RateExpectation,
     ResultShape,
+    Share,
     aggregate,
 )
-from gx_label_noise.expectations.compat import LabelBatch, batch_source
+from gx_label_noise.expectations.compat import LabelBatch, batch_source, is_parameter
 from gx_label_noise.expectations.data_docs import shown
-from gx_label_noise.expectations.fields import Parameter, Share, is_parameter
 from gx_label_noise.history.alarms import judged_for_a_rise
 from gx_label_noise.history.runs import add_run, kept_runs
 from gx_label_noise.options import Options

@@ -16,8 +16,7 @@ from gx_label_noise.data.source import FrameSource, Source
 from gx_label_noise.declaring import declared
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.expectations.base import LabelExpectation
-from gx_label_noise.expectations.compat import LabelBatch, summary_format
-from gx_label_noise.expectations.fields import is_parameter
+from gx_label_noise.expectations.compat import LabelBatch, is_parameter, summary_format
 from gx_label_noise.findings import Finding
 from gx_label_noise.options import Options
 from gx_label_noise.results.result import AuditResult, Check, Json

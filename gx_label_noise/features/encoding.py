@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from gx_label_noise.data.classes import Census, Classes, classes_of
+from gx_label_noise.data.classes import Census, Classes
 from gx_label_noise.data.keys import hash_text
 from gx_label_noise.data.layout import Layout
 from gx_label_noise.data.values import as_numbers, as_seconds, as_text, as_vectors, levels, plain
@@ -253,7 +253,7 @@ class TrainingRows:
     @cached_property
     def classes(self) -> Classes:
         """The classes that have enough rows to be judged, and a feature value in some of them."""
-        judged = classes_of(self.census)
+        judged = self.census.judged_classes
         return Classes(judged.values[np.unique(judged.codes(self.labels))])
 
     def once(self, compute: Callable[["TrainingRows"], Result]) -> Result:

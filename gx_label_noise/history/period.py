@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -32,11 +31,9 @@ from gx_label_noise.history.runs import (
 from gx_label_noise.options import Day, Limits, Path, SpotCheckOptions
 from gx_label_noise.report.text import printable, table_lines
 from gx_label_noise.results.result import AuditResult, Json
-from gx_label_noise.results.sections import ReviewedPart, Reviews
-from gx_label_noise.results.verdict import Reason, Verdict, against_limit
+from gx_label_noise.results.sections import ReviewedPart, Reviews, Standing, against_limit
+from gx_label_noise.results.verdict import Reason, Verdict
 from gx_label_noise.wording import count_of, exact_percent, name_some, percent
-
-Outcome = Literal["passed", "failed", "undecided"]
 
 
 def _figures(parts: Sequence[ReviewedPart], limit: float, confidence: float) -> Json:
@@ -75,7 +72,7 @@ class Period:
     label: str
     since: str
     until: str
-    outcome: Outcome
+    outcome: Standing
     estimate: float
     low: float
     high: float
@@ -359,10 +356,8 @@ def _evidence_against_more(draws: Sequence[Reviews], per_row: Array) -> Callable
 def _evidence_against_fewer(draws: Sequence[Reviews], per_row: Array) -> Callable[[float], float]:
     """The same for at most that rate, where a bet pays (1 + t x) / (1 + t p)."""
     rows, planned, _, wrong, _ = np.array(draws, float).T
-    won, mean_stake = (
-        np.log1p(per_row * rows / planned) @ wrong,
-        per_row[:, 0] * rows.sum() / planned.sum(),
-    )
+    won = np.log1p(per_row * rows / planned) @ wrong
+    mean_stake = per_row[:, 0] * rows.sum() / planned.sum()
     return lambda rate: _mixed(won - planned.sum() * np.log1p(mean_stake * rate))
 
 

@@ -159,9 +159,7 @@ def with_one_spelling(runs: Sequence[AuditResult]) -> list[AuditResult]:
         record = run.record
         label = first.setdefault(folded(record.label), record.label)
         is_another_column = any(column.name == label for column in record.columns)
-        renamed.append(
-            run if is_another_column else replace(run, record=replace(record, label=label))
-        )
+        renamed.append(run if is_another_column else run.recorded(label=label))
     return renamed
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,9 +23,6 @@ from gx_label_noise.findings import Finding, Reading
 from gx_label_noise.kinds.guess import QuickGuess, Suspicion
 from gx_label_noise.options import Options
 from gx_label_noise.results.sections import MappedRow
-
-if TYPE_CHECKING:
-    pass
 
 Score = Callable[[Features, pd.Series], RowScores]
 """Scores the labels of some rows. It pickles, and so goes to wherever the rows are."""

@@ -17,7 +17,6 @@ from scipy import special, stats
 from gx_label_noise.data.classes import (
     Census,
     Classes,
-    by_class,
     class_key,
     confuses_neighbours,
     label_keys,
@@ -37,7 +36,6 @@ from gx_label_noise.detectors.rates import (
     Baseline,
     Misfit,
     NoiseRate,
-    moved_to,
     peoples_chance,
 )
 from gx_label_noise.errors import LabelAuditError
@@ -60,12 +58,6 @@ _CHANGED_MIX = 0.1
 """The share of rows that must have moved between classes before a change of mix is worth a finding."""
 
 
-def n_rows_in(classes: Classes, census: Census) -> int:
-    counts = census.class_counts
-    known = classes.codes(pd.Series(list(counts), dtype=object)) >= 0
-    return int(np.sum(list(counts.values()), where=known))
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ClassJudge(Judge):
     """`held_out` gives the class probabilities of rows, if it was fitted on a table's own."""
@@ -85,7 +77,7 @@ class ClassJudge(Judge):
         return self.classes.codes(labels) >= 0
 
     def n_judgeable(self, census: Census) -> int:
-        return n_rows_in(self.classes, census)
+        return census.n_rows_in(self.classes)
 
     def corrected(self, alternative: Array, chosen: Array) -> Array:
         codes = self.classes.codes(pd.Series(chosen, dtype=object))
@@ -103,14 +95,12 @@ class ClassJudge(Judge):
         )
 
     def count_confusions(self, scores: RowScores) -> Array:
-        size, likely = (
-            len(self.parts),
-            self.classes.codes(pd.Series(scores.alternative, dtype=object)),
-        )
+        size = len(self.parts)
+        likely = self.classes.codes(pd.Series(scores.alternative, dtype=object))
         return np.bincount(scores.part * size + likely, scores.score, size**2).reshape(size, size)
 
     def unassessed_by_part(self, census: Census, n_assessed: Array) -> dict[str, float]:
-        sizes = by_class(census.class_counts)
+        sizes = census.class_sizes
         assessed = np.append(n_assessed, 0)[
             self.classes.codes(pd.Series(list(sizes), dtype=object))
         ]
@@ -131,7 +121,7 @@ def fit_classes(training: TrainingRows, options: Options) -> Fit:
     codes = classes.codes(training.labels)
     detector = Consensus.fit(features, codes, **options.fit_params)
     scores, chances = detector.judge(features, codes), detector.held_out(features, codes)
-    rate, disagrees = moved_to(detector.noise_rate, scores.score.mean()), scores.log_ratio > 0
+    rate, disagrees = detector.noise_rate.moved_to(scores.score.mean()), scores.log_ratio > 0
     by_size = detector.canonical.code_of_rank  # which settles ties
     likeliest = by_size[chances[:, by_size].round(9).argmax(axis=1)]
     noted = list(read_sole_predictors(training, disagrees, rate))
@@ -144,9 +134,7 @@ def fit_classes(training: TrainingRows, options: Options) -> Fit:
     judged = classes.values.tolist()
     knowledge = ClassKnowledge(
         classes=list(map(plain_value, judged)),
-        rare_classes=[
-            plain_value(c) for c in by_class(training.census.class_counts) if c not in judged
-        ],
+        rare_classes=[plain_value(c) for c in training.census.class_sizes if c not in judged],
         predictor=detector.predictor,
         contradicted=float(disagrees.mean()),
         transition=detector.transition,
@@ -242,10 +230,8 @@ class ClassKnowledge(Knowledge):
         chances = self.label_chances(
             self.predictor.class_probabilities(batch.features, batch.n_jobs)
         )
-        transfer, given = (
-            Transfer(chances, self.shares, own, codes, len(classes)),
-            np.argsort(own)[codes],
-        )
+        transfer = Transfer(chances, self.shares, own, codes, len(classes))
+        given = np.argsort(own)[codes]
         on_unknown, readings = self._unknown_classes(batch)
         judge = ClassJudge.of(
             classes,
@@ -268,7 +254,7 @@ class ClassKnowledge(Knowledge):
 
     def _in_values_of(self, census: Census) -> list[Any]:
         """The classes as a batch's own values. They match by text, since a file's "1" is a table's 1."""
-        own = list(by_class(census.class_counts))
+        own = list(census.class_sizes)
         value_of = {class_key(value): value for value in own}
         keys = list(map(class_key, self.classes))
         if not value_of.keys() & set(keys):
@@ -282,7 +268,7 @@ class ClassKnowledge(Knowledge):
     def _unknown_classes(self, batch: Batch) -> tuple[list[Finding], list[Reading]]:
         """The findings on classes that cannot be judged, and the reading that some are wrong labels."""
         known, rare = (set(map(class_key, values)) for values in (self.classes, self.rare_classes))
-        counts = {class_key(value): n for value, n in by_class(batch.census.class_counts).items()}
+        counts = {class_key(value): n for value, n in batch.census.class_sizes.items()}
         findings, labels = [], label_keys(batch.every_label)
         if too_few := sorted(counts.keys() & rare):
             message = f"The reference has too few rows to judge the class {name_some(too_few)}."

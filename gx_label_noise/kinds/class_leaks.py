@@ -213,10 +213,8 @@ def _quotes_the_label(training: TrainingRows, codes: Array, name: Hashable) -> b
     codes = codes[:_SEARCHED_ROWS]
     sizes, members = np.bincount(codes), np.arange(len(codes))
     hits = (count_matrix(codes, members, (len(sizes), len(codes))) @ words).tocoo()
-    f1, best = (
-        2 * hits.data / (sizes[hits.row] + words.sum(axis=0).A1[hits.col]),
-        np.zeros(len(sizes)),
-    )
+    f1 = 2 * hits.data / (sizes[hits.row] + words.sum(axis=0).A1[hits.col])
+    best = np.zeros(len(sizes))
     np.maximum.at(best, hits.row, f1)
     return bool(best @ sizes >= _QUOTED * len(codes))
 

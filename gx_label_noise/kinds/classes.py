@@ -10,16 +10,15 @@ from sklearn.decomposition import PCA
 from gx_label_noise.data.classes import (
     Census,
     Classes,
-    by_class,
-    classes_of,
     count_labels,
     has_many_whole_numbers,
     label_keys,
+    not_classes,
     quantity_finding,
-    require_classes,
     restored_texts,
     small_class_findings,
     typed_like,
+    unlike_classes,
 )
 from gx_label_noise.data.keys import hash_cells
 from gx_label_noise.data.source import Source
@@ -29,7 +28,7 @@ from gx_label_noise.detectors.parallel import one_openmp_thread
 from gx_label_noise.features.encoding import TrainingRows
 from gx_label_noise.findings import Finding
 from gx_label_noise.kinds.base import Entry, Kind
-from gx_label_noise.kinds.class_judge import fit_classes, n_rows_in
+from gx_label_noise.kinds.class_judge import fit_classes
 from gx_label_noise.kinds.class_leaks import find_class_leaks, find_giveaways
 from gx_label_noise.kinds.guess import Suspicion
 from gx_label_noise.results.sections import MappedRow
@@ -58,13 +57,14 @@ class ClassKind(Kind):
         return Census(labels.name, len(labels), counts.total(), counts)
 
     def require_kind(self, census: Census) -> None:
-        require_classes(census.label, census.class_counts)
+        if unlike := unlike_classes(census.class_counts):
+            raise not_classes(census.label, *unlike)
 
     def strata(self, labels: pd.Series, census: Census) -> Array:
         return Classes(census.class_counts).codes(labels)
 
     def stratum_sizes(self, census: Census) -> Array:
-        sizes = by_class(census.class_counts)
+        sizes = census.class_sizes
         return np.array([sizes[value] for value in Classes(sizes).values])
 
     def sample_keys(self, content: Array, hashes: Array) -> Array:
@@ -122,17 +122,17 @@ class ClassKind(Kind):
         return {"map": tuple(map(MappedRow, *places, as_text(graded["label"]), suspect.tolist()))}
 
     def judged_strata(self, labels: pd.Series, census: Census) -> Array:
-        return classes_of(census).codes(labels)
+        return census.judged_classes.codes(labels)
 
     def n_judgeable(self, census: Census) -> int:
-        return n_rows_in(classes_of(census), census)
+        return census.n_rows_in(census.judged_classes)
 
     def findings(self, census: Census) -> list[Finding]:
-        is_a_quantity = has_many_whole_numbers(by_class(census.class_counts))
+        is_a_quantity = has_many_whole_numbers(census.class_sizes)
         return [quantity_finding(census.label)] if is_a_quantity else []
 
     def on_unjudgeable(self, census: Census) -> list[Finding]:
-        return small_class_findings(by_class(census.class_counts))
+        return small_class_findings(census.class_sizes)
 
     def require_classes_for(self, purpose: str) -> None:
         """There is nothing to refuse."""

@@ -40,7 +40,7 @@ _MOST_DIRECTIONS = 40
 
 
 class Suspicion(NamedTuple):
-    """Columns that may be hiding wrong labels. `engine/screening.py` tests it by a fit without them.
+    """Columns that may be hiding wrong labels. `audit/screening.py` tests it by a fit without them.
 
     Attributes:
         kind: The kind of finding that it leads to.
@@ -76,10 +76,8 @@ class QuickGuess:
     """
 
     def __init__(self, training: TrainingRows) -> None:
-        self._with_few_values, targets = (
-            set(training.levels),
-            training.layout.kind.targets(training),
-        )
+        self._with_few_values = set(training.levels)
+        targets = training.layout.kind.targets(training)
         usable = np.concatenate(
             [np.arange(span.start, span.stop) for span in training.spans.values()]
         )

@@ -25,7 +25,7 @@ from gx_label_noise.detectors.numbers.detector import (
 from gx_label_noise.detectors.numbers.errors import is_power_of_ten, normal_scores
 from gx_label_noise.detectors.numbers.mixture import VISIBLE_SPREADS, Mixture
 from gx_label_noise.detectors.numbers.regression import Expected, Repeat, repeats_among
-from gx_label_noise.detectors.rates import Baseline, Misfit, NoiseRate, moved_to
+from gx_label_noise.detectors.rates import Baseline, Misfit, NoiseRate
 from gx_label_noise.errors import LabelAuditError, setting
 from gx_label_noise.features.encoding import TrainingRows
 from gx_label_noise.findings import AMBIGUOUS_ROWS, Finding, Reading
@@ -65,7 +65,7 @@ def fit_numbers(training: TrainingRows, options: Options) -> Fit:
     detector = NumberNoise.fit(features, values, real_values=real_values, **options.fit_params)
     mixture, expected = detector.predictor.mixture, detector.expected(features, values)
     scores = score_numbers(mixture, values, expected, detector.most_unrelated)
-    rate, decimals = moved_to(detector.noise_rate, scores.score.mean()), _decimals(values)
+    rate, decimals = detector.noise_rate.moved_to(scores.score.mean()), _decimals(values)
     piles = detector.piles if rate.known else []
     gap = gap_reading(features.matrix, values, rate, real_values)
     judge = Judge(
@@ -236,7 +236,7 @@ def _if_real(value: float) -> str:
 
 def _the_other_way(rate: NoiseRate, pile: Repeat) -> NoiseRate:
     estimate = rate.estimate + (-pile.share if pile.is_counted else pile.share)
-    return moved_to(rate, float(np.clip(estimate, 0, 1)))
+    return rate.moved_to(float(np.clip(estimate, 0, 1)))
 
 
 def pile_reading(rate: NoiseRate, pile: Repeat) -> Reading:

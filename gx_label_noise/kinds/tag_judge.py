@@ -16,7 +16,7 @@ from gx_label_noise.data.values import plain_value
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, RowScores
 from gx_label_noise.detectors.learners.rows import Features
-from gx_label_noise.detectors.rates import Baseline, Misfit, NoiseRate, moved_to, peoples_chance
+from gx_label_noise.detectors.rates import Baseline, Misfit, NoiseRate, peoples_chance
 from gx_label_noise.detectors.tags.detector import (
     EXPECTED_RATE,
     MAX_TAGS,
@@ -26,7 +26,7 @@ from gx_label_noise.detectors.tags.detector import (
     TagPredictor,
     TagTransfer,
 )
-from gx_label_noise.detectors.tags.groups import twins_among
+from gx_label_noise.detectors.tags.lists import twins_among
 from gx_label_noise.errors import LabelAuditError, option
 from gx_label_noise.features.encoding import TrainingRows
 from gx_label_noise.findings import Finding, Reading, unchecked_rows
@@ -291,7 +291,7 @@ def _as_chance(vocabulary: Vocabulary, detector: TagNoise, scores: RowScores) ->
         "and those that should not. The exceptions count as errors, and may be chance."
     )
     is_exception = (scores.alternative.sum(axis=1) == 1) & scores.alternative[:, faulty].any(axis=1)
-    rest = moved_to(rate, float(np.mean(scores.score * ~is_exception)))
+    rest = rate.moved_to(float(np.mean(scores.score * ~is_exception)))
     yield Reading(code="chance_or_noise", why=why, low=rest.low, high=rest.high)
 
 

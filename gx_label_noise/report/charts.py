@@ -25,8 +25,8 @@ from gx_label_noise.results.sections import (
     Rate,
     SpotCheck,
     VoteSummary,
+    against_limit,
 )
-from gx_label_noise.results.verdict import against_limit, deciding_figure, state_of
 from gx_label_noise.wording import exact_percent, shortened
 
 Arguments = ParamSpec("Arguments")
@@ -119,12 +119,12 @@ def rates(
     parts: Sequence[PartRate], limit: float | None, overall: Rate, bound: str, *, each: bool = True
 ) -> Axes:
     """Noise rates, worst first, below the table's own. Unless `each`, only that one has the limit."""
-    worst_first = sorted(parts, key=lambda part: (-deciding_figure(part, bound), -part.estimate))
+    worst_first = sorted(parts, key=lambda part: (-part.deciding_figure(bound), -part.estimate))
     shown = [overall, *worst_first[:MOST_BARS]]
     names = ["All rows", *shortened([part.name for part in worst_first[:MOST_BARS]])]
     estimates, ceilings = [rate.estimate for rate in shown], [rate.ceiling for rate in shown]
     cut = f" (worst {MOST_BARS} of {len(parts):,})" if len(parts) > MOST_BARS else ""
-    colours = [TONES[state_of(r, limit, bound)] if each or r is overall else PALE for r in shown]
+    colours = [TONES[r.state(limit, bound)] if each or r is overall else PALE for r in shown]
     axes = _bars(names, estimates, colours, f"Wrong labels, 90% interval and ceiling (\u25c7){cut}")
     axes.plot(ceilings, range(len(shown)), "D", color=INK, markerfacecolor="none", markersize=4)
     # An interval that is open up to 100% would leave the bars no room.

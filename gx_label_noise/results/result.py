@@ -5,7 +5,7 @@ To print the schema, which ships as report/result.schema.json:
 """
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import datetime, timezone
 from functools import cache
@@ -94,18 +94,17 @@ class AuditResult:
             ReviewedPart(**own, segment=None, as_planned=Reviews(self.record.n_assessed, *counts)),
         )
 
+    def recorded(self, **fields: Any) -> "AuditResult":
+        """The same, with other values in its record."""
+        return replace(self, record=replace(self.record, **fields))
+
     def dated(self, batch_date: object) -> "AuditResult":
         """The same, of the batch of that day. With None it keeps its date."""
-        if batch_date is None:
-            return self
-        return replace(
-            self, record=replace(self.record, batch_date=as_day("batch_date", batch_date))
-        )
+        day = self.record.batch_date if batch_date is None else as_day("batch_date", batch_date)
+        return self.recorded(batch_date=day)
 
     def noting(self, findings: Iterable[Finding]) -> "AuditResult":
-        return replace(
-            self, record=replace(self.record, findings=(*self.record.findings, *findings))
-        )
+        return self.recorded(findings=(*self.record.findings, *findings))
 
     def to_dict(self) -> Json:
         """Plain JSON values; see docs/formats.md."""
@@ -173,8 +172,7 @@ class Check(NamedTuple):
         return self.result.verdict
 
     def of_batch(self, data_name: str) -> "Check":
-        record = replace(self.result.record, data_name=data_name)
-        return self._replace(result=replace(self.result, record=record))
+        return self._replace(result=self.result.recorded(data_name=data_name))
 
     def dated(self, batch_date: object) -> "Check":
         return self._replace(result=self.result.dated(batch_date))
@@ -185,24 +183,14 @@ class Check(NamedTuple):
     ) -> "Check":
         """One that gave no result: its record counts no rows."""
         verdict = unchecked(error.code, str(error))
-        return cls(AuditResult(record=bare_record(label, data_name), verdict=verdict), demand)
+        return cls(AuditResult(record=new_record(label, data_name), verdict=verdict), demand)
 
 
-def bare_record(label: str, data_name: str | None) -> Record:
-    return Record(
-        package_version=__version__,
-        created=datetime.now(timezone.utc).isoformat(timespec="seconds"),
-        data_name=data_name,
-        label=label,
-        random_state=0,
-        n_rows=0,
-        n_assessed=0,
-        sampled=False,
-        sample_rows=None,
-        approximate_graph=False,
-        columns=(),
-        findings=(),
-    )
+def new_record(label: Hashable, data_name: str | None, **fields: Any) -> Record:
+    """Of a run that this release makes now."""
+    created = datetime.now(timezone.utc).isoformat(timespec="seconds")
+    run = {"package_version": __version__, "created": created, "data_name": data_name}
+    return Record(label=str(label), **run | fields)
 
 
 def combined(checks: Sequence[Check]) -> AuditResult:

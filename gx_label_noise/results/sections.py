@@ -18,10 +18,20 @@ Value = Scalar | tuple[Scalar, ...]
 """A user's label or id, as JSON can hold it."""
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=0)]
+Standing = Literal["passed", "failed", "undecided"]
 Basis = Literal["features", "reference", "spot_check", "votes"]
 
 
 _AS_OBJECT = PlainSerializer(Finding._asdict, return_type=dict[Literal["kind", "message"], str])
+
+
+def against_limit(low: float, high: float, limit: float) -> Standing:
+    """The one rule: an interval passes if it is wholly within the limit, and fails if wholly above it.
+
+    >>> against_limit(0.01, 0.05, 0.05), against_limit(0.05, 0.09, 0.05), against_limit(0.06, 0.09, 0.05)
+    ('passed', 'undecided', 'failed')
+    """
+    return "passed" if high <= limit else "failed" if low > limit else "undecided"
 
 
 @dataclass(frozen=True)
@@ -49,15 +59,15 @@ class Record:
     excluded_columns: tuple[str, ...] = ()
     basis: Basis | None = None
     labelled_by: str | None = None
-    random_state: Count
-    n_rows: Count
-    n_assessed: Count
+    random_state: Count = 0
+    n_rows: Count = 0
+    n_assessed: Count = 0
     n_unjudged: Count = 0
-    sampled: bool
-    sample_rows: Count | None
-    approximate_graph: bool
-    columns: tuple[ColumnUse, ...]
-    findings: tuple[Annotated[Finding, _AS_OBJECT], ...]
+    sampled: bool = False
+    sample_rows: Count | None = None
+    approximate_graph: bool = False
+    columns: tuple[ColumnUse, ...] = ()
+    findings: tuple[Annotated[Finding, _AS_OBJECT], ...] = ()
 
     def __post_init__(self) -> None:
         if self.data_name is not None:
@@ -110,6 +120,16 @@ class Rate:
     high: Share
     ceiling: Share = 1.0
     method: str = "consensus"
+
+    def deciding_figure(self, bound: str) -> float:
+        """The figure that must be above the limit for a failure."""
+        return float(getattr(self, "low" if bound == "interval" else bound))
+
+    def state(self, limit: float | None, bound: str) -> Standing:
+        high = self.high if bound == "interval" else self.deciding_figure(bound)
+        return (
+            "passed" if limit is None else against_limit(self.deciding_figure(bound), high, limit)
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -293,7 +313,7 @@ class SpotCheck(Reviewed):
 
 @dataclass(frozen=True)
 class DoubtPart:
-    """`detectors.rises.doubt_sums` for one segment, or with None for all rows."""
+    """`history.alarms.doubt_sums` for one segment, or with None for all rows."""
 
     segment: str | None
     sums: tuple[tuple[float, ...], ...]

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import computed_field
 
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.results.sections import Basis, Rate, Share
+from gx_label_noise.results.sections import Basis, Share
 
 Outcome = Literal["passed", "failed", "unchecked"]
 State = Literal["passed", "failed", "undecided", "unchecked"]
@@ -152,30 +152,6 @@ def unchecked(code: str, message: str, basis: Basis | None = None) -> Verdict:
     return Verdict(outcome="unchecked", basis=basis, reasons=(Reason(code, "unchecked", message),))
 
 
-def against_limit(
-    low: float, high: float, limit: float
-) -> Literal["passed", "failed", "undecided"]:
-    """The one rule: an interval passes if it is wholly within the limit, and fails if wholly above it.
-
-    >>> against_limit(0.01, 0.05, 0.05), against_limit(0.05, 0.09, 0.05), against_limit(0.06, 0.09, 0.05)
-    ('passed', 'undecided', 'failed')
-    """
-    return "passed" if high <= limit else "failed" if low > limit else "undecided"
-
-
 def overall(outcomes: Iterable[Ranked]) -> Ranked:
     """One failure fails the whole. Otherwise one that is unchecked or undecided leaves the whole so."""
     return min(outcomes, key=_WORST_FIRST.index)
-
-
-def state_of(rate: Rate, limit: float | None, bound: str) -> State:
-    if limit is None:
-        return "passed"
-    if bound == "interval":
-        return against_limit(rate.low, rate.high, limit)
-    return against_limit(getattr(rate, bound), getattr(rate, bound), limit)
-
-
-def deciding_figure(rate: Rate, bound: str) -> float:
-    """The figure that must be above the limit for a failure."""
-    return float(getattr(rate, "low" if bound == "interval" else bound))

@@ -260,10 +260,8 @@ class Panel(NamedTuple):
             rows = kept["row"].to_numpy()
             n_others = self.n_opinions[rows] - 1
             is_checked = n_others >= np.where(kept["opinion"] == "", 1, 2)
-            n_checked, n_overruled = (
-                is_checked.sum(),
-                np.sum(is_checked & (2 * n_rejecting[rows] > n_others)),
-            )
+            n_checked = is_checked.sum()
+            n_overruled = np.sum(is_checked & (2 * n_rejecting[rows] > n_others))
             if (
                 n_overruled > 1
                 and stats.binom.sf(n_overruled - 1, n_checked, _USUAL_SLIPS) < _BY_CHANCE

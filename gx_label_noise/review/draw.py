@@ -24,7 +24,7 @@ from gx_label_noise.data.keys import (
     sketch_text,
 )
 from gx_label_noise.data.layout import Layout
-from gx_label_noise.data.source import Source, columns_of, no_position
+from gx_label_noise.data.source import Source, columns_of, no_position, no_rows
 from gx_label_noise.data.values import as_text, plain, stack
 from gx_label_noise.declaring import as_names
 from gx_label_noise.detectors.arrays import Array, mix
@@ -78,9 +78,7 @@ class Draw:
         )
         counted = self.source.fold(partial(_counts_of, self.layout, self._keys, self.by), _added)
         if counted is None:
-            raise LabelAuditError(
-                "The table has no rows. Check the data and any filter on it.", "no_rows"
-            )
+            raise no_rows()
         self.census, self.fingerprint, self.sizes = counted
         self.n_rows, self.n_labelled = self.census.n_rows, self.census.n_labelled
         self._require_labels(max_unassessed)

@@ -25,7 +25,6 @@ from gx_label_noise.detectors.rates import (
     peoples_chance,
     shift_to_mean,
     weighted_quantiles,
-    widened,
 )
 
 _NEVER = -60.0
@@ -115,7 +114,7 @@ class Recalibration:
         order = np.argsort(rates, kind="stable")
         low, median, high = weighted_quantiles(rates[order], weights[order])
         which_rows = Z_90 * np.sqrt(median * (1 - median) / n_rest)
-        rate = widened(median, *np.hypot([median - low, high - median], which_rows))
+        rate = NoiseRate.around(median, *np.hypot([median - low, high - median], which_rows))
 
         found_hidden = weights[(curves[:, [1, 3]] > _NEVER).any(axis=1)].sum() > 0.5
         steps = (np.arange(_KEPT_CURVES) + 0.5) / _KEPT_CURVES

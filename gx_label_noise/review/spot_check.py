@@ -31,9 +31,16 @@ from gx_label_noise.options import (
     Paths,
     SpotCheckOptions,
 )
-from gx_label_noise.results.result import AuditResult, Json, bare_record
-from gx_label_noise.results.sections import Record, Reviewed, ReviewedPart, Reviews, SpotCheck
-from gx_label_noise.results.verdict import Reason, State, Verdict, against_limit, overall
+from gx_label_noise.results.result import AuditResult, Json, new_record
+from gx_label_noise.results.sections import (
+    Record,
+    Reviewed,
+    ReviewedPart,
+    Reviews,
+    SpotCheck,
+    against_limit,
+)
+from gx_label_noise.results.verdict import Reason, State, Verdict, overall
 from gx_label_noise.review.content import as_reviewed
 from gx_label_noise.review.decisions import PANEL, Panel
 from gx_label_noise.review.draw import Draw, places_in, planned_in, unrounded_ids
@@ -113,10 +120,8 @@ def judge_spot_check(frame: Any, label: Hashable, path: Paths, **given: Any) -> 
     <Proof, passed: 0 wrong of 80 reviewed>
     """
     options, limit = picked(Options, given, label, ()), picked(Limits, given).max_noise_rate
-    confidence, source = (
-        picked(SpotCheckOptions, given).confidence,
-        as_given(frame, options, features=False),
-    )
+    confidence = picked(SpotCheckOptions, given).confidence
+    source = as_given(frame, options, features=False)
     draw, panel = reviewed_draw(source, options, as_paths("spot_check", path))
     result = _result(draw, panel, confidence, options.data_name)
     assert result.spot_check
@@ -260,8 +265,9 @@ def _together(parts: Sequence[ReviewedPart]) -> dict[str, Any]:
 
 
 def _record(draw: Draw, data_name: str | None) -> Record:
-    return replace(
-        bare_record(str(draw.layout.label), data_name),
+    return new_record(
+        draw.layout.label,
+        data_name,
         fingerprint=f"{draw.fingerprint:016x}",
         row_sketch=draw.row_sketch(),
         id_columns=tuple(map(str, draw.layout.ids)),
@@ -346,10 +352,8 @@ def draw_spot_check(frame: Any, label: Hashable, path: Path, **given: Any) -> No
     80
     """
     settings, limits = picked(SpotCheckOptions, given), picked(Limits, given)
-    options, paths = (
-        picked(Options, given, label, ()),
-        settings.second_opinion if settings.extend is None else settings.extend,
-    )
+    options = picked(Options, given, label, ())
+    paths = settings.second_opinion if settings.extend is None else settings.extend
     source = as_given(frame, options, features=False)
     if paths is None:
         draw, earlier = draw_from(source, options), None

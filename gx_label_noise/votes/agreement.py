@@ -12,6 +12,7 @@ import pandas as pd
 from scipy import sparse, special
 
 from gx_label_noise.detectors.arrays import Array, count_matrix
+from gx_label_noise.detectors.rates import exact_interval
 
 _PSEUDO_VOTES = 1.0
 """For each class, the crowd's errors count as this many votes of each annotator."""
@@ -114,10 +115,8 @@ def agree(votes: Votes, from_features: Array | None = None) -> Agreement:
     tempered = special.softmax(prior + worth * evidence, axis=1)[items, label]
     dissent = smoothed_dissent(sizes[:, 0] - counts[items, label], sizes[:, 0])
     score = (1 - _DISSENT_WEIGHT) * (1 - tempered) + _DISSENT_WEIGHT * dissent
-    apart, together = (
-        1 - truth[items, label].mean(),
-        max(score.mean(), dissent.mean()),
-    )
+    apart = 1 - truth[items, label].mean()
+    together = max(score.mean(), dissent.mean())
     interval = share_interval(min(apart, score.mean()), together, len(items))
     return Agreement(label, order[:, 1], score, 1 - truth[votes.item, votes.label], *interval)
 
@@ -129,12 +128,10 @@ def smoothed_dissent(n_dissenting: Array, n_votes: Array) -> Array:
 
 
 def share_interval(least: float, most: float, n_items: int) -> tuple[float, float]:
-    """Two shares of the items, each moved outwards to the end of its Clopper-Pearson interval."""
-    n_least, n_most = least * n_items, most * n_items
-    return (
-        float(special.betaincinv(n_least + 1e-9, n_items - n_least + 1, 0.05)),
-        float(special.betaincinv(n_most + 1, n_items - n_most + 1e-9, 0.95)),
-    )
+    """Two shares of the items, each moved outwards to the end of its exact interval."""
+    shares = np.array([least, most])
+    lows, highs = exact_interval(shares * n_items, (1 - shares) * n_items)
+    return float(lows[0]), float(highs[1])
 
 
 def annotator_errors(votes: Votes, vote_errors: Array) -> tuple[Array, Array]:
@@ -145,10 +142,8 @@ def annotator_errors(votes: Votes, vote_errors: Array) -> tuple[Array, Array]:
     """
     n_peers = np.bincount(votes.item)[votes.item] - 1
     vote_errors = vote_errors * (n_peers > 0)
-    n_votes, n_wrong = (
-        np.bincount(votes.annotator, n_peers > 0),
-        np.bincount(votes.annotator, vote_errors),
-    )
+    n_votes = np.bincount(votes.annotator, n_peers > 0)
+    n_wrong = np.bincount(votes.annotator, vote_errors)
     rates = n_wrong / np.maximum(n_votes, 1)
 
     def among_peers(of_vote: Array) -> Array:

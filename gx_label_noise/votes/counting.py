@@ -29,6 +29,7 @@ from gx_label_noise.data.source import FrameSource, Source, whole
 from gx_label_noise.data.values import as_numbers, as_text, levels, plain
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD
+from gx_label_noise.detectors.rates import exact_interval
 from gx_label_noise.errors import LabelAuditError, option, parts_of, setting
 from gx_label_noise.findings import Finding
 from gx_label_noise.kinds.base import Kind
@@ -412,12 +413,12 @@ def annotator_table(ballots: Ballots, found: Agreement) -> pd.DataFrame:
     """The interval is Clopper and Pearson's, over the votes on items that someone else voted on too."""
     votes = ballots.votes
     n, wrong = annotator_errors(votes, found.vote_errors)
-    right = np.maximum(n - wrong, 0)
+    low, high = exact_interval(wrong, np.maximum(n - wrong, 0))
     columns = {
         "n_votes": np.bincount(votes.annotator),
         "error_rate": np.where(n > 0, wrong / np.maximum(n, 1), np.nan),
-        "low": np.where(wrong > 1e-3, special.betaincinv(wrong + 1e-9, right + 1, 0.05), 0),
-        "high": np.where(right > 1e-3, special.betaincinv(wrong + 1, right + 1e-9, 0.95), 1),
+        "low": low,
+        "high": high,
     }
     return pd.DataFrame(columns, ballots.annotators)
 

@@ -24,9 +24,9 @@ from gx_label_noise.history.runs import add_run
 from gx_label_noise.kinds.opening import any_source
 from gx_label_noise.options import Day, Options, Path, VoteLimits, VoteOptions
 from gx_label_noise.report.words import framed
-from gx_label_noise.results.result import AuditResult, Check, bare_record
-from gx_label_noise.results.sections import Annotator, ListedRow, VoteSummary
-from gx_label_noise.results.verdict import Reason, Verdict, against_limit
+from gx_label_noise.results.result import AuditResult, Check, new_record
+from gx_label_noise.results.sections import Annotator, ListedRow, VoteSummary, against_limit
+from gx_label_noise.results.verdict import Reason, Verdict
 from gx_label_noise.review.files import is_page, review_output, write_review
 from gx_label_noise.review.page import MAX_PAGE_ROWS, write_page
 from gx_label_noise.review.sheet import Listing, review_sheet, with_checks
@@ -64,10 +64,8 @@ class Crowd:
         self._inputs = [votes.place, features.place if features else None]
         self._ballots = ballots = ballots_in(votes, options)
         self._consensus = consensus = consensus_of(ballots, options, features)
-        self.items, self.annotators = (
-            item_table(ballots, consensus),
-            annotator_table(ballots, consensus.agreed),
-        )
+        self.items = item_table(ballots, consensus)
+        self.annotators = annotator_table(ballots, consensus.agreed)
         self._is_shared = self.items["n_votes"].to_numpy() > 1
         self.agreement = consensus.alpha_among(self._is_shared)
         self.findings = [
@@ -85,8 +83,9 @@ class Crowd:
         """Frozen, with the annotators and the most doubtful items."""
         ballots, worst = self._ballots, self._worst_first[:_LISTED_ITEMS]
         error = sampling_error(self._consensus.alpha_among, self._is_shared)
-        record = replace(
-            bare_record(str(self._options.label), self._options.data_name),
+        record = new_record(
+            self._options.label,
+            self._options.data_name,
             basis="votes",
             id_columns=(str(self.items.index.name),),
             random_state=self._options.random_state,
@@ -158,10 +157,8 @@ class Crowd:
             cells = cells.join(
                 columns_of(cells, [item], features, [n for n in allowed if n not in cells])
             )
-        columns, grades = (
-            list(cells.columns[1:]),
-            items.reset_index(drop=True)[["label", "alternative_label", "score"]],
-        )
+        columns = list(cells.columns[1:])
+        grades = items.reset_index(drop=True)[["label", "alternative_label", "score"]]
         rows = Listing(grades, cells, np.zeros(len(cells)))
         sheet = review_sheet(
             rows, [item], [] if is_page(path) else columns, consensus.kind, named=True

@@ -19,9 +19,8 @@ from hypothesis import strategies as st
 
 from gx_label_noise import LabelAuditError, apply_review, audit_labels
 from gx_label_noise.data.data_file import Edits
-from gx_label_noise.data.delimited import DelimitedFile
 from gx_label_noise.data.file_options import FileOptions
-from gx_label_noise.data.json_rows import JsonFile
+from gx_label_noise.data.text_files import DelimitedFile, JsonFile
 from tests.support import table
 
 KEYS = ("--label", "label", "--id", "id")

@@ -3,7 +3,7 @@
 import pytest
 import sqlalchemy as sa
 
-from gx_label_noise.data import statements
+from gx_label_noise.data import sql as statements
 
 QUOTES = {
     "postgresql": '""',
@@ -54,4 +54,4 @@ def test_names_are_quoted_only_where_they_need_it_and_queries_get_an_alias(name)
         in text
     )
     assert "--" not in text
-    assert sql(statements.no_rows(table)).endswith(" WHERE 1 = 0")
+    assert sql(statements.header_query(table)).endswith(" WHERE 1 = 0")

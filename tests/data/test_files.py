@@ -19,9 +19,9 @@ from hypothesis import strategies as st
 from openpyxl.workbook.defined_name import DefinedName
 
 from gx_label_noise import apply_review, audit_labels
-from gx_label_noise.data.delimited import DelimitedFile
 from gx_label_noise.data.file_options import FileOptions
 from gx_label_noise.data.files import Wanted, read_table
+from gx_label_noise.data.text_files import DelimitedFile
 from tests.support import table
 
 FRAME = table(120, noise=0.1, apart=8)[0].round(2)

@@ -13,7 +13,7 @@ from gx_label_noise.detectors.consensus.likelihood import Likelihood
 from gx_label_noise.detectors.consensus.views import ClassTrainingSet
 from gx_label_noise.detectors.learners.rows import Rows, Units
 from gx_label_noise.detectors.lineage import Families
-from gx_label_noise.detectors.rates import NoiseRate, moved_to
+from gx_label_noise.detectors.rates import NoiseRate
 from gx_label_noise.errors import LabelAuditError
 from tests.support import blobs, f1
 
@@ -41,7 +41,7 @@ def test_overlap_and_rarity_are_not_noise(apart, shares):
 
 @pytest.mark.parametrize("estimate", [0.0009, 0.0011])
 def test_an_interval_that_reaches_zero_still_does_when_the_estimate_moves(estimate):
-    assert moved_to(NoiseRate(0.001, 0.0, 0.01, True), estimate).low == 0
+    assert NoiseRate(0.001, 0.0, 0.01, True).moved_to(estimate).low == 0
 
 
 def test_a_single_stray_label_is_found():

@@ -18,7 +18,7 @@ from gx_label_noise.detectors.consensus.noise_model import NoiseModel, Stacker
 from gx_label_noise.detectors.consensus.views import ClassTrainingSet
 from gx_label_noise.detectors.learners.rows import Features, HeldOut, Rows, arrange
 from gx_label_noise.detectors.parallel import blocks, one_blas_thread, run_all
-from gx_label_noise.detectors.rates import NoiseRate, moved_to, part_rate
+from gx_label_noise.detectors.rates import NoiseRate, part_rate
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.saving import saved
 
@@ -246,7 +246,7 @@ class ConsensusDetector(Detector):
             n_jobs=self.n_jobs,
         )
         self._conclude(self._model.judge(features, codes), codes, self.threshold)
-        rate = moved_to(self._model.noise_rate, self.scores_.mean())
+        rate = self._model.noise_rate.moved_to(self.scores_.mean())
         self.noise_rate_ = rate.with_support(self.evidence_.support.mean())
         sums = (np.bincount(codes, self.scores_**power) for power in range(3))
         rates = [

@@ -100,10 +100,8 @@ class Ensemble:
         """The ensemble, and its predictions for the training rows with each one's unit held out."""
         rows, small = training.rows, len(training.codes) >= _TRIED_FROM_ROWS
         with one_blas_thread():
-            (axes, variances), relevant = (
-                principal_axes(rows.X),
-                relevant_space(rows.X, training.codes, rows.units),
-            )
+            (axes, variances) = principal_axes(rows.X)
+            relevant = relevant_space(rows.X, training.codes, rows.units)
 
         def fitted(views: list[View]) -> list[list[Array]]:
             return run_all(lambda view: view.fit(training), views, n_jobs)

@@ -15,7 +15,7 @@ from scipy import optimize, sparse, special
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.parallel import run_all
-from gx_label_noise.detectors.rates import Z_90, NoiseRate, weighted_quantiles, widened
+from gx_label_noise.detectors.rates import Z_90, NoiseRate, weighted_quantiles
 
 _WRONG_ROWS = 1.5
 """The prior on the rate counts as this many wrong rows, so that a clean table still ranks its rows."""
@@ -315,4 +315,6 @@ def _rate_from(fits: list[Optimum], best: Optimum) -> NoiseRate:
 
     which_rows = Z_90 * np.sqrt(max(best.wrong @ (1 - best.wrong), 0)) / len(best.wrong)
     extra = np.hypot(which_rows, _MODEL_ERROR * estimate)
-    return widened(estimate, np.hypot(estimate - low, extra), np.hypot(high - estimate, extra))
+    return NoiseRate.around(
+        estimate, np.hypot(estimate - low, extra), np.hypot(high - estimate, extra)
+    )

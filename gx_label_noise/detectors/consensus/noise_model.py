@@ -23,11 +23,9 @@ from gx_label_noise.detectors.rates import (
     PRIOR_RIGHT_ROWS,
     PRIOR_WRONG_ROWS,
     NoiseRate,
-    allow_for_overlap,
     mixing_error,
     posterior,
     shift_to_mean,
-    widened,
 )
 from gx_label_noise.saving import saved
 
@@ -120,7 +118,7 @@ class NoiseModel:
         probabilities = stacker(predictions)
         log_odds = posterior(probabilities, best.transition, codes, own)[0]
         cautious = rate.estimate - _CAUTION * (rate.estimate - rate.low)
-        interval = allow_for_overlap(rate, probabilities)
+        interval = rate.allowing_for_overlap(probabilities)
         if _may_be_chance(standardised, codes, shares):
             interval = replace(interval, low=0.0)
         if len(codes) < _SMALL_TABLE:
@@ -292,7 +290,9 @@ class Transfer:
             last = wrong.mean()
         self.true_shares = true.mean(axis=0)
         error = mixing_error(len(wrong), wrong.sum(), wrong @ wrong)
-        self.noise_rate = allow_for_overlap(widened(wrong.mean(), error, error), probabilities)
+        self.noise_rate = NoiseRate.around(wrong.mean(), error, error).allowing_for_overlap(
+            probabilities
+        )
 
     def _adjusted(self, probabilities: Array) -> Array:
         adjusted = (probabilities + _SOFTENING * self.shares) * self.reweigh

@@ -210,10 +210,8 @@ class RegressionForest(Forest):
         gains = np.bincount(grown.splits[:, 0], grown.gains, len(columns.values))
         self._importances[lot.seed] = gains / (gains.sum() or 1)
 
-        seen, targets = (
-            np.flatnonzero(lot.seen[training.rows.units]),
-            np.ascontiguousarray(training.targets),
-        )
+        seen = np.flatnonzero(lot.seen[training.rows.units])
+        targets = np.ascontiguousarray(training.targets)
         sums = _leaf_sums(columns.values, grown.splits, grown.cuts, seen, targets, weights)
         means = (sums[:, :-1] + 1e-9 * training.mean) / (sums[:, -1:] + 1e-9)
         return grown, means.astype(np.float32)

@@ -12,25 +12,21 @@ from sklearn.utils.validation import check_is_fitted
 
 from gx_label_noise.detectors.arrays import Array, class_order, distinct_rows
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, Detector, RowScores, best_other
-from gx_label_noise.detectors.margin import (
-    heuristic,
-    least_squares,
-    linear_relaxation,
-    mixed_integer,
-    semidefinite,
-)
+from gx_label_noise.detectors.margin import heuristic
+from gx_label_noise.detectors.margin.exact import solve_least_squares, solve_mixed_integer
 from gx_label_noise.detectors.margin.problem import Problem
+from gx_label_noise.detectors.margin.relaxations import FLIP, solve_linear, solve_semidefinite
 from gx_label_noise.detectors.parallel import one_blas_thread
 from gx_label_noise.errors import LabelAuditError, require_choice
 
 _SOLVERS = {
     "heuristic": heuristic.solve,
-    "miqp": mixed_integer.solve,
-    "milp": mixed_integer.solve,
-    "qp": linear_relaxation.solve,
-    "lp": linear_relaxation.solve,
-    "sdp": semidefinite.solve,
-    "least_squares": least_squares.solve,
+    "miqp": solve_mixed_integer,
+    "milp": solve_mixed_integer,
+    "qp": solve_linear,
+    "lp": solve_linear,
+    "sdp": solve_semidefinite,
+    "least_squares": solve_least_squares,
 }
 _PROVED_GAP = 1e-4
 _SUPPORT_TOLERANCE = 1e-3
@@ -136,7 +132,7 @@ class MarginDetector(ClassifierMixin, Detector):
         problem = Problem(X, signs, 0, self.C, deadline=deadline, seed=seed)
         problem = replace(problem, k=self._count(problem))
         if self.formulation == 1:
-            shift = self.M or linear_relaxation.FLIP
+            shift = self.M or FLIP
             if self.M is None and self.solver not in ("qp", "lp", "least_squares"):
                 first = heuristic.solve(problem)
                 shift = max(

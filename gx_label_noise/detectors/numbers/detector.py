@@ -191,10 +191,8 @@ def _fit_scattered(
         )
         seen = values[usable], expected.take(usable)
         mixture = errors.counting_hidden(errors.fitted_mixture(start, *seen, ()), *seen)
-        before, weights = (
-            weights,
-            usable * special.expit(-mixture.log_odds(values, expected)).round(3),
-        )
+        before = weights
+        weights = usable * special.expit(-mixture.log_odds(values, expected)).round(3)
         if np.abs(weights - before).mean() < _LEAST_CHANGE or not weights.any():
             break
     return regression, expected, mixture

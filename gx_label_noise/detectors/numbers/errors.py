@@ -10,7 +10,7 @@ from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.learners.rows import TrainingSet
 from gx_label_noise.detectors.numbers.mixture import SWAPPED, VISIBLE_SPREADS, Mixture, log_student
 from gx_label_noise.detectors.numbers.regression import Expected, Repeat, quick_prediction
-from gx_label_noise.detectors.rates import INFORMED_Z, NoiseRate, mixing_error, widened
+from gx_label_noise.detectors.rates import INFORMED_Z, NoiseRate, mixing_error
 
 TAILS = 5
 """The degrees of freedom of right labels. Real residuals have heavier tails than a normal."""
@@ -122,7 +122,9 @@ def rate_of(mixture: Mixture, values: Array, expected: Expected) -> NoiseRate:
     )
     estimate, error = scores.mean(), mixing_error(len(scores), scores.sum(), float(scores @ scores))
     below = max(estimate - heavy.mean(), 0) + error
-    return widened(estimate, below, max(light.mean() - estimate, 0) + error + 0.5 / len(scores))
+    return NoiseRate.around(
+        estimate, below, max(light.mean() - estimate, 0) + error + 0.5 / len(scores)
+    )
 
 
 def _can_tell(mixture: Mixture, values: Array, expected: Expected, scores: Array) -> bool:

@@ -32,10 +32,8 @@ from gx_label_noise.detectors.rates import (
     NoiseRate,
     mixing_error,
     rate_of_batch,
-    widened,
 )
-from gx_label_noise.detectors.tags.groups import by_group
-from gx_label_noise.detectors.tags.lists import ListLikelihood, ListModel
+from gx_label_noise.detectors.tags.lists import ListLikelihood, ListModel, by_group
 from gx_label_noise.detectors.tags.weights import (
     N_FEATURE_CLUES,
     Company,
@@ -282,7 +280,7 @@ def _rate(scores: Array, clues: Array, tags: Array, sureness: float) -> NoiseRat
         mixing_error(len(scores), scores.sum(), float(scores @ scores)), MODEL_ERROR * estimate
     )
     below = max(error, estimate * Z_90 / max(sureness, Z_90))
-    return widened(estimate, below, error + 0.5 / len(scores))
+    return NoiseRate.around(estimate, below, error + 0.5 / len(scores))
 
 
 # The noise in a batch of tags, given what a trusted table expects of its rows.

@@ -1,12 +1,8 @@
-"""The SDP relaxation of Xu, Crammer and Schuurmans (2006), with a fixed number of flags.
+"""The convex relaxations. In the QP and the LP, flags may lie between 0 and 1, and the result is rounded.
 
-With a_i = sign_i * (x_i, 1), e_i = 1 - flag_i, and W standing for w w', it minimises
-trace(W)/2 + C * sum(s), where s_i >= max(0, e_i - t_i), and these are positive semidefinite:
-
-    [W w; w' 1]    and, for each row,    [1, e_i, a_i.w;  e_i, e_i, t_i;  a_i.w, t_i, a_i'W a_i]
-
-The intercept is one of the weights here, so it is penalised. The bound is that of formulation 2,
-which formulation 1 can only exceed.
+They are baselines. With an M large enough for formulation 2 they collapse to w = 0 and a bound of
+0, so for that formulation they are solved at M = 2 and give no bound. Rounding takes the lowest
+margins, which finds more wrong labels than the largest flags do.
 """
 
 import clarabel
@@ -18,10 +14,48 @@ from gx_label_noise.detectors.margin.problem import (
     Problem,
     Solution,
     best_of,
+    classifier_in,
     concentrate,
     fit_exactly,
+    formulate,
     solve_conic,
 )
+
+MAX_CELLS = 2_000_000
+FLIP = 2.0
+
+
+def solve_linear(problem: Problem) -> Solution:
+    size, n = problem.X.size * problem.signs.shape[1], len(problem.X)
+    problem.require_at_most(
+        "lp" if problem.l1 else "qp", "cells (times classes, if over two)", size, MAX_CELLS
+    )
+    big_m = np.full(problem.signs.shape, FLIP if np.isinf(problem.shift) else problem.shift)
+    squares, costs, rows, least = formulate(
+        problem, problem.X, problem.signs, np.ones(big_m.shape), big_m
+    )
+    flags = sparse.eye_array(n, len(costs), k=len(costs) - n)
+    x, bound = solve_conic(
+        problem,
+        squares,
+        costs,
+        sparse.vstack([sparse.csr_array(flags.sum(axis=0)[None]), -rows, -flags, flags]),
+        np.r_[problem.k, -least, np.zeros(n), np.ones(n)],
+        [clarabel.ZeroConeT(1), clarabel.NonnegativeConeT(len(least) + 2 * n)],
+    )
+    rounded = concentrate(problem, problem.evaluate(*classifier_in(x, problem)))
+    return rounded._replace(bound=0.0 if np.isinf(problem.shift) else bound)
+
+
+# The SDP relaxation of Xu, Crammer and Schuurmans (2006), with a fixed number of flags.
+#
+# With a_i = sign_i * (x_i, 1), e_i = 1 - flag_i, and W standing for w w', it minimises
+# trace(W)/2 + C * sum(s), where s_i >= max(0, e_i - t_i), and these are positive semidefinite:
+#
+#     [W w; w' 1]    and, for each row,    [1, e_i, a_i.w;  e_i, e_i, t_i;  a_i.w, t_i, a_i'W a_i]
+#
+# The intercept is one of the weights here, so it is penalised. The bound is that of formulation 2,
+# which formulation 1 can only exceed.
 
 MAX_FEATURES, MAX_HINGES = 30, 2_000
 _ROOT_2 = np.sqrt(2)
@@ -61,7 +95,7 @@ def _head(a: Array) -> tuple[sparse.csr_array, sparse.csr_array, Array]:
     return own[by_row], shared[by_row], constant[by_row]
 
 
-def solve(problem: Problem) -> Solution:
+def solve_semidefinite(problem: Problem) -> Solution:
     (n, p), heads = problem.X.shape, problem.signs.shape[1]
     problem.require_at_most("sdp", "features", p, MAX_FEATURES)
     problem.require_at_most("sdp", "rows (times classes, if over two)", n * heads, MAX_HINGES)
