@@ -47,11 +47,9 @@ def setting(name: str, value: Any) -> str:
 def how_to_blank(text: str) -> str:
     """Advice for a value that means that there is no value."""
     flag = f"--missing={shlex.quote(text)}"
-    return (
-        f"give {flag}"
-        if flag_of.get()
-        else f"make those cells null, or give {flag} on the command line"
-    )
+    if flag_of.get():
+        return f"give {flag}"
+    return f"make those cells null, or give {flag} on the command line"
 
 
 def joined(columns: Sequence[object]) -> str:

@@ -70,23 +70,17 @@ def migrated_part(tree: dict[str, Any]) -> dict[str, Any]:
     """Format 1 kept only a text encoder's name, and format 2 no scale for images."""
     if "sentences" in tree:
         return {"kind": "sentences", "fields": {"name": tree["sentences"], "revision": None}}
-    return (
-        tree | {"fields": {"scale": None} | tree["fields"]}
-        if tree.get("kind") == "pictures"
-        else tree
-    )
+    if tree.get("kind") == "pictures":
+        return tree | {"fields": {"scale": None} | tree["fields"]}
+    return tree
 
 
 def pooled_as_in_format_1(model: Any, pooling_file: Path) -> Any:
     """A sentence model that pools the first tokens, and uses no further module or prompt."""
-    mode = (
-        "cls"
-        if json.loads(pooling_file.read_text("utf-8")).get("pooling_mode_cls_token")
-        else "mean"
-    )
-    pooled = type(model)(
-        modules=[model[0], type(model[1])(model[0].auto_model.config.hidden_size, mode)]
-    )
+    settings = json.loads(pooling_file.read_text("utf-8"))
+    mode = "cls" if settings.get("pooling_mode_cls_token") else "mean"
+    pooling = type(model[1])
+    pooled = type(model)(modules=[model[0], pooling(model[0].auto_model.config.hidden_size, mode)])
     pooled.max_seq_length = _FORMAT_1_TOKENS
     return pooled
 
@@ -98,9 +92,8 @@ def label_keys_in_format_1(kind: "Kind", labels: pd.Series) -> Array:
     """Its spot checks spelled a widened float32 with all its digits."""
     if not kind.parses_numbers:
         return kind.keys(labels)
-    return np.array(
-        ["" if np.isnan(n) else spell(float(f"{n:.15g}")) for n in numbers_in(labels)], object
-    )
+    texts = ["" if np.isnan(n) else spell(float(f"{n:.15g}")) for n in numbers_in(labels)]
+    return np.array(texts, object)
 
 
 def says_correct_for_relabel(words: pd.Series, content_checks: Array) -> bool:
@@ -125,9 +118,8 @@ def require_in_place(decisions: "Decisions", source: Source, layout: Layout) -> 
         if (formerly := _without_far_dates(chunk)) is not chunk:
             found = np.where(np.isin(found, keys), found, hash_cells(formerly, names))
         here = np.isin(found, keys)
-        return list(
-            zip(decisions.lines_of(chunk[here], layout), map(_spelled, found[here]), strict=True)
-        )
+        lines = decisions.lines_of(chunk[here], layout)
+        return list(zip(lines, map(_spelled, found[here]), strict=True))
 
     present = set(source.as_written.select(names).collect(of_chunk))
     in_place = np.array([pair in present for pair in enumerate(decisions.row_check)])
@@ -171,12 +163,8 @@ def require_unmoved(decisions: "Decisions", source: Source, layout: Layout) -> N
     rows, name, ids = decisions.rows_in(source, layout), decisions.name, layout.ids
     rows = rows[is_checked[decisions.lines_of(rows, layout)]]
     checks = decisions.content_check[decisions.lines_of(rows, layout)]
-    then = pd.DataFrame(
-        [
-            {check[at + 1 : at + 5]: check[at + 5 : at + 13] for at in range(0, len(check), 13)}
-            for check in checks
-        ]
-    )
+    parts = (re.findall(r"c(.{4})(.{8})", check) for check in checks)
+    then = pd.DataFrame(list(map(dict, parts)))
     tags = pd.Series(_tags(source.columns), list(source.columns))
     # These tags are short, and one that two columns share says nothing of either.
     tag_of = tags[tags.isin(list(then)) & ~tags.duplicated(keep=False)].to_dict()
@@ -185,10 +173,8 @@ def require_unmoved(decisions: "Decisions", source: Source, layout: Layout) -> N
     now, moved = columns_of(rows, ids, source, list(tag_of)), []
     for column, tag in tag_of.items():
         lost = then[tag][then[tag].to_numpy() != _of_cells(now[column])]
-        if (
-            len(lost) >= _LEAST_MOVED * len(rows)
-            and _share_found(lost, column, source) >= _FOUND_ELSEWHERE
-        ):
+        is_much = len(lost) >= _LEAST_MOVED * len(rows)
+        if is_much and _share_found(lost, column, source) >= _FOUND_ELSEWHERE:
             moved.append(column)
     if moved:
         raise LabelAuditError(
@@ -200,9 +186,8 @@ def require_unmoved(decisions: "Decisions", source: Source, layout: Layout) -> N
 
 def _share_found(digests: pd.Series, column: Hashable, source: Source) -> float:
     wanted = set(digests)
-    found = source.select([column]).fold(
-        lambda chunk, _: wanted & set(_of_cells(chunk[column])), or_
-    )
+    cells = source.select([column])
+    found = cells.fold(lambda chunk, _: wanted & set(_of_cells(chunk[column])), or_)
     return float(digests.isin(found or ()).mean())
 
 

@@ -58,9 +58,8 @@ class Audit:
 
     def __init__(self, source: Source, options: Options, samples: Samples | None = None) -> None:
         """`samples` are those of other checks on the same batch."""
-        if isinstance(
-            options.reference, pd.DataFrame
-        ):  # which must not see the caller's later edits
+        # The audit must not see the caller's later edits.
+        if isinstance(options.reference, pd.DataFrame):
             options = replace(options, reference=FrameSource(options.reference.copy()))
         elif not isinstance(options.reference, str | PathLike | FittedReference | None):
             options = replace(options, reference=source_of(options.reference))
@@ -69,9 +68,8 @@ class Audit:
         self.samples = samples or Samples()
         self.sample = self.samples.take(self.source, options)
         self.created = datetime.now(timezone.utc)
-        self.by = (
-            None if options.by is None else find_column(options.by, self.sample.layout.read, "by")
-        )
+        read = self.sample.layout.read
+        self.by = None if options.by is None else find_column(options.by, read, "by")
         self.basis: Basis = "features" if options.reference is None else "reference"
         decisions_for(self.sample, options)  # refuses a review that cannot be read
         _require_fitting_options(self.sample.kind, options)
@@ -269,9 +267,8 @@ def audit_labels(frame: Any, options: Options) -> Audit:
 
 def open_audit(table: Any, options: Options) -> Audit:
     """Refuses at once what the labels alone show cannot be checked."""
-    audit = Audit(
-        as_given(table, options) if isinstance(table, str | PathLike) else source_of(table), options
-    )
+    source = as_given(table, options) if isinstance(table, str | PathLike) else source_of(table)
+    audit = Audit(source, options)
     audit.sample.require_enough_labels(options.max_unassessed)
     return audit
 
@@ -340,9 +337,8 @@ def score_spark_frame(frame: Any, label: str, *, prefix: str = "", **options: An
             f"score_spark_frame needs plain columns, and {name_some(made)} is made from others. "
             "Add it with withColumn, or check the frame with an expectation."
         )
-    model = fit_model(
-        sample, screen_columns(sample) if audit.basis == "features" else None, audit.options
-    )
+    screening = screen_columns(sample) if audit.basis == "features" else None
+    model = fit_model(sample, screening, audit.options)
     if model.noise_rate is not None and not model.noise_rate.known:
         reason = cannot_tell(label, model.findings)
         raise LabelAuditError(reason.message, reason.code)

@@ -74,10 +74,8 @@ class ConflictSearch:
     def first_rows(self, conflicts: int | None, each: int | None) -> Array:
         """Positions of at most `each` rows of the first `conflicts` conflicts. None is no limit."""
         within = np.arange(len(self.number)) - np.searchsorted(self.number, self.number)
-        return np.flatnonzero(
-            (self.number <= (np.inf if conflicts is None else conflicts))
-            & (within < (np.inf if each is None else each))
-        )
+        is_listed = self.number <= (np.inf if conflicts is None else conflicts)
+        return np.flatnonzero((is_listed) & (within < (np.inf if each is None else each)))
 
     def dissent(self, kind: Kind) -> pd.DataFrame:
         """The commonest pairs of a row's label and its conflict's commonest label."""
@@ -96,9 +94,8 @@ def conflicts_in(sample: Sample, options: Options) -> ConflictSearch:
     copies = copies_in(sample) if options.near else None
     left_out = columns_to_ignore(sample).left_out
     search = sample.once(("conflicts", options.near), _find_conflicts, sample, left_out, copies)
-    sample.require_assessed(
-        search.n_compared, sample.findings + search.findings, options.max_unassessed
-    )
+    findings = sample.findings + search.findings
+    sample.require_assessed(search.n_compared, findings, options.max_unassessed)
     return search
 
 
@@ -109,9 +106,8 @@ def copies_in(sample: Sample) -> Copies:
 def numbered_copies(sample: Sample) -> pd.Series:
     """The group of each row that has a copy, counted from 1, largest first."""
     heads_of = copies_in(sample)
-    heads = pd.concat(
-        sample.source.collect(lambda chunk: [pd.Series(heads_of(chunk), chunk.index)])
-    )
+    by_chunk = sample.source.collect(lambda chunk: [pd.Series(heads_of(chunk), chunk.index)])
+    heads = pd.concat(by_chunk)
     heads = heads[heads != 0]
     _, group, sizes = np.unique(heads, return_inverse=True, return_counts=True)
     number = np.argsort(np.argsort(-sizes, kind="stable")) + 1
@@ -150,9 +146,8 @@ def _find_conflicts(
     digested = partial(by_content, names=sample.images, folder=sample.origin.folder)
     keyed = partial(_keyed, layout, features, copies, digested)
     in_memory = sample.source.in_memory
-    n_conflicts, n_rows, keys = sample.source.clashes(
-        keyed, sample.census.n_rows if in_memory else MAX_CONFLICTS
-    )
+    most = sample.census.n_rows if in_memory else MAX_CONFLICTS
+    n_conflicts, n_rows, keys = sample.source.clashes(keyed, most)
     columns = list(dict.fromkeys([layout.label, *layout.ids, *layout.carried]))
     pick = partial(_pick, keyed, np.sort(keys), columns)
     picked = sample.source.fold(pick, partial(_joined, None if in_memory else MAX_LISTED))
@@ -164,9 +159,8 @@ def _find_conflicts(
     agreeing = members.groupby(["key", "label"])["key"].transform("size")
     # Of labels that are as common as each other, the first class wins, or else the lowest hash.
     strata = layout.kind.strata(cells[layout.label], sample.census)
-    ranked = members.iloc[np.lexsort([members["label"], strata, -agreeing])].reset_index(
-        names="row"
-    )
+    commonest_first = np.lexsort([members["label"], strata, -agreeing])
+    ranked = members.iloc[commonest_first].reset_index(names="row")
     commonest = ranked.groupby("key")["row"].first()[members["key"]].to_numpy()
     score = 1 - (agreeing / members.groupby("key")["key"].transform("size")).to_numpy(float)
     labels, status = cells[layout.label], np.full(len(score), SUSPECT)
@@ -194,9 +188,8 @@ def _find_copies(sample: Sample, left_out: Collection[Hashable]) -> Copies:
         rows = chunk[has_any_value(chunk, names)]
         if not len(rows):
             return []
-        parts = [_terms(rows[c.name]) for c in texts] + [
-            outlines(rows[c.name], folder) for c in images
-        ]
+        parts = [_terms(rows[column.name]) for column in texts]
+        parts += [outlines(rows[column.name], folder) for column in images]
         matrix = np.hstack([encoder.encode(rows)[0], *(weight * part for part in parts)])
         is_readable = np.isfinite(matrix).all(axis=1)
         return [(hash_rows(rows, names)[is_readable], matrix[is_readable])]

@@ -75,9 +75,8 @@ def find_hotspots(training: TrainingRows, guess: QuickGuess, fit: Fit) -> list[S
         # One record column can stand in for another, so none may help the guess.
         without = {column.name, *records}
         marks = [guess.contradicts(without), fit.losses > 0.5]
-        if spot := _hottest(
-            list(_partitions_of(training, column)), marks, n_tests, has_commonest_label
-        ):
+        partitions = list(_partitions_of(training, column))
+        if spot := _hottest(partitions, marks, n_tests, has_commonest_label):
             tolerance = (
                 LIKELY
                 if column.name in records
@@ -124,9 +123,8 @@ def _tolerance(
     """By the column's values alone. None if it is plainly about the thing recorded."""
     is_a_source = _has_many_levels(training, column.name)
     has_a_default = is_a_source and _have_one_label(training, spot.rows)
-    if _mix_gap(guess.guessed_groups(without), spot.rows) > (
-        _LEANING_MIX if has_a_default else _SAME_MIX
-    ):
+    same_mix = _LEANING_MIX if has_a_default else _SAME_MIX
+    if _mix_gap(guess.guessed_groups(without), spot.rows) > (same_mix):
         return None
     if is_a_source and not training.layout.kind.shifts_by_category:
         return POSSIBLE
@@ -151,9 +149,8 @@ def _mix_gap(groups: Array, rows: Array, most_by_chance: float = 1.0) -> float:
     """The total variation distance between the groups inside and outside, less what chance gives."""
     inside, outside = (np.bincount(groups[r], minlength=groups.max() + 1) for r in (rows, ~rows))
     gap = np.abs(inside / inside.sum() - outside / outside.sum()).sum() / 2
-    by_chance = (
-        0.6 * np.sqrt(outside / outside.sum() * (1 / inside.sum() + 1 / outside.sum())).sum()
-    )
+    variance = outside / outside.sum() * (1 / inside.sum() + 1 / outside.sum())
+    by_chance = 0.6 * np.sqrt(variance).sum()
     return float(gap - min(by_chance, most_by_chance))
 
 
@@ -165,9 +162,8 @@ def _merged(
     for spot in raised:
         for place, other in enumerate(suspicions):
             if np.sum(spot.rows & other.rows) >= _SAME_SPOT * np.sum(spot.rows | other.rows):
-                suspicions[place] = other._replace(
-                    columns=as_names([*other.columns, *spot.columns])
-                )
+                columns = as_names([*other.columns, *spot.columns])
+                suspicions[place] = other._replace(columns=columns)
                 break
         else:
             if spot.tolerance > UNLIKELY or all(other.tolerance > UNLIKELY for other in suspicions):
@@ -181,9 +177,7 @@ def _with_doubts(spot: Suspicion, records: list[Hashable], training: TrainingRow
     is_glaring = spot.tolerance > UNLIKELY and spot.gap >= _GLARING
     is_in_doubt = is_named_for_the_record(name) or (name in records and is_glaring)
     # A time marks a source. Another column may be a real feature that decides the label, but would hardly scramble it.
-    is_time = any(
-        column.name == name and is_a_time(training, column) for column in training.features
-    )
+    is_time = any(c.name == name and is_a_time(training, c) for c in training.features)
     may_be_a_source = name in records or _has_many_levels(training, name)
     is_scrambled = not _have_one_label(training, spot.rows, _MOSTLY_ONE_LABEL)
     return spot._replace(
@@ -226,9 +220,8 @@ def _filled_in(training: TrainingRows) -> Iterator[Suspicion]:
 
 def _may_be_a_default(training: TrainingRows, gap: Suspicion, guess: QuickGuess) -> bool:
     """Whether its rows share a label beyond chance, and the other columns are too weak to contradict it."""
-    if gap.rows.mean() < _LEAST_FILLED or not _have_one_label(
-        training, gap.rows, _MOSTLY_ONE_LABEL
-    ):
+    is_rare = gap.rows.mean() < _LEAST_FILLED
+    if is_rare or not _have_one_label(training, gap.rows, _MOSTLY_ONE_LABEL):
         return False
     counts = np.bincount(training.codes[gap.rows])
     share = np.mean(training.codes == counts.argmax())
@@ -351,13 +344,5 @@ def _scan(partition: Partition, contradicted: Array, n_tests: int, whole: bool) 
     )
     strength = (here - elsewhere) * np.sqrt(rows.sum() * (~rows).sum() / (total * (n_rows - total)))
     quoted = partition.quote and f"Where {partition.describe(cells)}, {partition.quote(cells)}."
-    return Suspicion(
-        _KIND,
-        (),
-        sentence,
-        UNLIKELY,
-        rows,
-        float(here - elsewhere),
-        quoted=quoted,
-        strength=strength,
-    )
+    gap = float(here - elsewhere)
+    return Suspicion(_KIND, (), sentence, UNLIKELY, rows, gap, quoted=quoted, strength=strength)

@@ -44,10 +44,8 @@ def described_problems(
 
 def on_unreadable_images(n_images: int, named: Sequence[str]) -> Finding:
     listed = "; ".join(named) + f"; and {n_images - len(named):,} more" * (n_images > len(named))
-    return Finding(
-        "unreadable_images",
-        f"{not_assessed(n_images, 'image', 'that cannot be read')[:-1]}: {listed}.",
-    )
+    lead = not_assessed(n_images, "image", "that cannot be read").removesuffix(".")
+    return Finding("unreadable_images", f"{lead}: {listed}.")
 
 
 def require_some_readable(
@@ -70,9 +68,8 @@ def by_content(rows: pd.DataFrame, names: Sequence[Hashable], folder: Path | Non
 
     def digest(cell: Any) -> str | None:
         with suppress(UnreadableImage):
-            return (
-                None if (content := content_of(cell)) is None else digest_of(content, folder).hex()
-            )
+            content = content_of(cell)
+            return None if content is None else digest_of(content, folder).hex()
         return None
 
     rows = rows.copy(deep=False)

@@ -236,9 +236,8 @@ class Grader:
             name: of_every_row(values, None if values.dtype == object else np.nan, suggests)
             for name, values in graded.details.items()
         }
-        suggested = of_every_row(
-            graded.alternative.astype(object), labels.to_numpy(object), suggests
-        )
+        other = graded.alternative.astype(object)
+        suggested = of_every_row(other, labels.to_numpy(object), suggests)
         figures = of_every_row(graded.score, np.nan), of_every_row(status, UNASSESSED)
         return grades_frame(labels, self.layout.kind, suggested, *figures).assign(**details)
 
@@ -272,13 +271,11 @@ def grader_for(sample: Sample, model: LabelModel, options: Options) -> Grader:
     # In a spot check, any other class makes a label wrong.
     if decisions is not None and decisions.draw is None and model.judge.choices:
         decisions.require_classes([*sample.census.class_counts, *model.judge.choices])
-    by_people = model.weighs_ambiguity and _counts_ambiguous_rows(
-        options.labelled_by, model.reads_media
-    )
+    counts_them = _counts_ambiguous_rows(options.labelled_by, model.reads_media)
+    by_people = model.weighs_ambiguity and counts_them
     if decisions is not None:
-        learnt = sample.once(
-            (model, decisions, by_people), _learn, sample, model, decisions, by_people
-        )
+        key = (model, decisions, by_people)
+        learnt = sample.once(key, _learn, sample, model, decisions, by_people)
     if options.threshold is not None:
         threshold = options.threshold
     elif "threshold" not in (options.method_params or {}):

@@ -144,9 +144,8 @@ def export_suspects(
     n_wanted = totals.n_suspects if top is None else min(top, totals.n_assessed)
     if is_page(path):
         most = min(MAX_PAGE_ROWS, max(100, _PAGE_CELLS // len(layout.read)))
-        rows = totals.queue(
-            min(n_wanted, MAX_PICTURED_ROWS if gallery.columns else most), layout.read
-        )
+        n_shown = min(n_wanted, MAX_PICTURED_ROWS if gallery.columns else most)
+        rows = totals.queue(n_shown, layout.read)
     else:
         rows = totals.suspects if top is None else totals.queue(top, layout.listed)
     if unread := [name for name in shown if name not in rows.cells]:
@@ -154,11 +153,8 @@ def export_suspects(
     sheet = review_sheet(rows, layout.ids, shown, layout.kind, named=sample.names_rows)
     if sample.names_rows:
         # A model's probabilities change with the model, and are nothing that a reviewer judges by.
-        seen = [
-            n
-            for n in _shown_columns(totals, layout.carried)
-            if n not in layout.probabilities.values()
-        ]
+        probabilities = layout.probabilities.values()
+        seen = [n for n in _shown_columns(totals, layout.carried) if n not in probabilities]
         sheet = with_checks(sheet, rows.cells, layout.ids, sample.origin, sample.rows[seen])
     elif is_page(path) or is_for_label_studio(path):
         raise no_position("a review")

@@ -62,11 +62,8 @@ class FittedReference:
 
     def __repr__(self) -> str:
         trusted = self.trusted
-        sizes = (
-            count_of(trusted.n_fitted, "row"),
-            count_of(len(trusted.recognised), "column"),
-            *trusted.knowledge.sizes,
-        )
+        sizes = [count_of(trusted.n_fitted, "row"), count_of(len(trusted.recognised), "column")]
+        sizes += trusted.knowledge.sizes
         return f"A model of {trusted.label!r}, from {', '.join(sizes)}"
 
 
@@ -111,9 +108,8 @@ def trusted_for(batch: Sample, options: Options) -> Trusted:
         others = [name for name in features if str(name) not in lost]
         rest = Trusted.fit(_sample_of(given, others, batch, options), options)
         if rest.loss <= _TOLERATED_LOSS_RATIO * trusted.loss + _TOLERATED_EXTRA_LOSS:
-            note = Finding(
-                "lost_columns", f"{_what_is_lost(lost)}. The other columns judge it as well."
-            )
+            message = f"{_what_is_lost(lost)}. The other columns judge it as well."
+            note = Finding("lost_columns", message)
             left_out = rest.left_out | dict.fromkeys(lost, "unlike in the batch")
             return replace(rest, left_out=left_out, findings=[*rest.findings, note])
     raise _lost(lost, f"list it in {option('exclude_columns')} to judge without it")
@@ -135,22 +131,12 @@ def _opened(batch: Sample, options: Options) -> Source | Trusted:
 def _read_like(path: Path, sample: Sample) -> Source:
     """A reference file, parsed but for the columns that `table` holds as text."""
     rows = sample.rows
-    as_text = {
-        str(c.name)
-        for c in sample.columns
-        if c.name in rows
-        and c.role not in ("number", "date")
-        and kind_of(plain(rows[c.name])) == "string"
-    }
-    as_text |= set(map(str, sample.layout.set_aside)) - set(
-        map(str, sample.layout.probabilities.values())
-    )
-    wanted = Wanted(
-        str(sample.layout.label),
-        list(map(str, sample.layout.read)),
-        lambda name: name not in as_text,
-        sample.layout.kind,
-    )
+    candidates = [c.name for c in sample.columns if c.role not in ("number", "date")]
+    as_text = {str(n) for n in candidates if n in rows and kind_of(plain(rows[n])) == "string"}
+    probabilities = set(map(str, sample.layout.probabilities.values()))
+    as_text |= set(map(str, sample.layout.set_aside)) - probabilities
+    label, named = str(sample.layout.label), list(map(str, sample.layout.read))
+    wanted = Wanted(label, named, lambda name: name not in as_text, sample.kind)
     return read_table(path, FileOptions(), wanted)
 
 
@@ -264,12 +250,8 @@ def _written(value: Any, numbers: bytearray) -> Any:
     if isinstance(value, np.ndarray):
         order: Any = "F" if value.flags.f_contiguous and value.ndim > 1 else "C"
         numbers += bytes(-len(numbers) % _ALIGNMENT)
-        span = {
-            "array": value.dtype.str,
-            "shape": value.shape,
-            "order": order,
-            "start": len(numbers),
-        }
+        span = {"array": value.dtype.str, "shape": value.shape, "order": order}
+        span["start"] = len(numbers)
         numbers += value.tobytes(order)
         return span
     if isinstance(value, Finding):
@@ -281,15 +263,11 @@ def _written(value: Any, numbers: bytearray) -> Any:
     if isinstance(value, dict):
         return {"map": {key: _written(item, numbers) for key, item in value.items()}}
     if isinstance(value, TfidfVectorizer):
-        return {
-            "terms": value.get_feature_names_out().tolist(),
-            "idf": _written(value.idf_, numbers),
-        }
+        terms = value.get_feature_names_out().tolist()
+        return {"terms": terms, "idf": _written(value.idf_, numbers)}
     name = next(name for name, (cls, _) in SAVED_TYPES.items() if cls is type(value))
     attributes = SAVED_TYPES[name][1].items()
-    fields = {
-        field: _written(getattr(value, attribute), numbers) for field, attribute in attributes
-    }
+    fields = {key: _written(getattr(value, attribute), numbers) for key, attribute in attributes}
     return {"kind": name, "fields": fields}
 
 

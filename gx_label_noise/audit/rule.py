@@ -230,9 +230,8 @@ def _on_suspects(scores: Scores, record: Record, mostly: float) -> Reason:
             "number of rows that mostly allows, or leave it out."
         )
         return Reason("budget_reached", "unchecked", message)
-    reason = Reason.on_limit(
-        "suspects", kept, _beside_allowance(n_suspects, n_assessed, mostly, "suspect")
-    )
+    counted = _beside_allowance(n_suspects, n_assessed, mostly, "suspect")
+    reason = Reason.on_limit("suspects", kept, counted)
     return _given_unjudged_rows(reason, n_suspects / n_assessed, 1 - mostly, record)
 
 
@@ -240,9 +239,8 @@ def _on_conflicts(found: Conflicts, record: Record, mostly: float) -> Reason:
     kept = (found.n_compared - found.n_conflicting) / found.n_compared >= mostly
     counted = _beside_allowance(found.n_conflicting, found.n_compared, mostly, "in a conflict")
     share = found.n_conflicting / found.n_compared
-    return _given_unjudged_rows(
-        Reason.on_limit("conflicts", kept, counted), share, 1 - mostly, record
-    )
+    reason = Reason.on_limit("conflicts", kept, counted)
+    return _given_unjudged_rows(reason, share, 1 - mostly, record)
 
 
 def _beside_allowance(count: int, total: int, mostly: float, state: str) -> str:
@@ -254,9 +252,8 @@ def _beside_allowance(count: int, total: int, mostly: float, state: str) -> str:
 
 def _at_most(code: str, subject: str, value: float, most: float) -> Reason:
     kept = value <= most
-    return Reason.on_limit(
-        code, kept, f"{subject} is {'within' if kept else 'above'} the limit of {most:g}."
-    )
+    message = f"{subject} is {'within' if kept else 'above'} the limit of {most:g}."
+    return Reason.on_limit(code, kept, message)
 
 
 _MOST_OPTIONS = 2
@@ -294,10 +291,8 @@ def options_that_settle(readings: Sequence[Reading], record: Record, limit: floa
                 yield step, [each for each in readings if step not in each.ruled_out_by]
             if reading.confirmed_by:
                 # It takes the place of the estimate's own readings, and the other doubts remain.
-                yield (
-                    reading.confirmed_by,
-                    [r for r in readings if r.code not in (CHANCE, AMBIGUOUS_ROWS)],
-                )
+                doubts = [r for r in readings if r.code not in (CHANCE, AMBIGUOUS_ROWS)]
+                yield (reading.confirmed_by, doubts)
 
     steps = (
         step

@@ -68,9 +68,8 @@ class Sample:
         self._read(options)
         if image_ids := self._images_among(self.layout.ids if self.image_encoder else ()):
             # A path can both name a row and be its image.
-            self._read(
-                replace(options, roles=dict.fromkeys(image_ids, "image") | self.layout.roles)
-            )
+            roles = dict.fromkeys(image_ids, "image") | self.layout.roles
+            self._read(replace(options, roles=roles))
         self.census = self.drawn.census
         if options.reference is None:  # else the reference says what the classes are
             self.kind.require_kind(self.census)
@@ -91,9 +90,8 @@ class Sample:
     def _read(self, options: Options) -> None:
         self.layout = plan_layout(self.origin, options, self.kind)
         self.source = self.origin.select(self.layout.read)
-        self.drawn = draw_sample(
-            self.source, self.layout, self.options.max_fit_rows, self.options.random_state
-        )
+        size, seed = options.max_fit_rows, options.random_state
+        self.drawn = draw_sample(self.source, self.layout, size, seed)
         self.rows = self.drawn.rows
 
     def _images_among(self, names: Iterable[Hashable]) -> list[Hashable]:
@@ -127,10 +125,9 @@ class Sample:
     def _image_columns(self) -> list[Hashable]:
         """Unless an encoder is given, names of files that are not there are taken as any other text."""
         rows, folder = self.rows, self.origin.folder
+        names = self._images_among(self.layout.candidates)
         return [
-            name
-            for name in self._images_among(self.layout.candidates)
-            if self.image_encoder or not names_only_absent_files(rows[name], folder)
+            n for n in names if self.image_encoder or not names_only_absent_files(rows[n], folder)
         ]
 
     @property
@@ -311,9 +308,8 @@ class Samples:
 
     def take(self, source: Source, options: Options) -> Sample:
         if self._are_shared and source.in_memory:
-            options = replace(
-                options, show_columns=[*as_names(options.show_columns), *source.columns]
-            )
+            every_column = [*as_names(options.show_columns), *source.columns]
+            options = replace(options, show_columns=every_column)
         layout = replace(layout_for(source, options), set_aside={})
         settings = [getattr(options, name) for name in _SHAPING_A_SAMPLE]
         key = repr([layout, *settings, options.reference is None])
@@ -342,9 +338,6 @@ def listed(
     labels = sample.layout.kind.parsed(rows.grades["label"])
     grades = records(rows.grades[["label", suggesting, "score"]].assign(label=labels.array))
     details = records(rows.grades[rows.details]) or [{}] * len(rows)
-    return tuple(
-        ListedRow(
-            name, *grade.values(), details={k: v for k, v in more.items() if v not in (None, ())}
-        )
-        for name, grade, more in zip(names, grades, details, strict=True)
-    )
+    known = ({k: v for k, v in more.items() if v not in (None, ())} for more in details)
+    lines = zip(names, grades, known, strict=True)
+    return tuple(ListedRow(name, *grade.values(), details=more) for name, grade, more in lines)

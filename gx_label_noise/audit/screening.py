@@ -238,19 +238,16 @@ def _test_alike_rows(
     rate = NoiseRate(1.0, 0.0, 1.0, False)
     with suppress(LabelAuditError):
         rate = sample.fit_without([*unused, *columns], groups=groups).noise_rate
-    if (
-        rate.known
-        and rate.estimate - sample.fit_without(unused).noise_rate.estimate <= _LEAST_HIDDEN
-    ):
+    hidden = rate.estimate - sample.fit_without(unused).noise_rate.estimate
+    if rate.known and hidden <= _LEAST_HIDDEN:
         return
     wrong = (
         f"about {percent(rate.estimate)} are wrong" if rate.known else "nothing else can judge them"
     )
     why = f"{sentence} If such rows were labelled as one, {wrong}."
     to_keep = tuple(_step_to_keep(sample, [name]) for name in columns)
-    screening.readings.append(
-        Reading.of(rate, "alike_rows", why, ruled_out_by=to_keep, confirmed_by=step)
-    )
+    reading = Reading.of(rate, "alike_rows", why, ruled_out_by=to_keep, confirmed_by=step)
+    screening.readings.append(reading)
     screening.findings.append(Finding("alike_rows", " ".join(filter(None, [why, step]))))
 
 
@@ -367,13 +364,11 @@ def _runs(times: Array, labels: Array) -> Array | None:
 
 def _clusters(training: TrainingRows, n_jobs: int | None) -> Array:
     """Each row's part of the graph that links distinct rows to their nearest."""
-    points, point_of = distinct_rows(
-        narrowed(training.encoder.select(training.matrix, training.spans))
-    )
+    matrix = training.encoder.select(training.matrix, training.spans)
+    points, point_of = distinct_rows(narrowed(matrix))
     if len(points) < _LEAST_GROUPS * _NEIGHBOURS:
         return np.zeros(len(point_of), int)
     nearest = index_of(points, n_jobs).of_points(_NEIGHBOURS).rows
-    links = count_matrix(
-        np.repeat(np.arange(len(points)), _NEIGHBOURS), nearest.ravel(), (len(points),) * 2
-    )
+    tails = np.repeat(np.arange(len(points)), _NEIGHBOURS)
+    links = count_matrix(tails, nearest.ravel(), (len(points),) * 2)
     return np.asarray(connected_components(links, directed=False)[1][point_of])

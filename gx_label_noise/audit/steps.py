@@ -35,11 +35,8 @@ def run_steps(audit: "Audit", options: Options) -> Totals:
 def fit_model(sample: Sample, screening: Screening | None, options: Options) -> LabelModel:
     """By one of the papers' methods, by the default one, or with no screening by the reference."""
     detector, reference = make_detector(options), options.reference
-    key = (
-        options.method,
-        repr(detector.get_params()),
-        str(reference) if isinstance(reference, PathLike) else reference,
-    )
+    which = str(reference) if isinstance(reference, PathLike) else reference
+    key = options.method, repr(detector.get_params()), which
     if key not in sample.made:
         if options.method != Options.method:
             sample.made[key] = fit_transductive(sample, detector)

@@ -62,9 +62,8 @@ def result_of(audit: "Audit", sections: Collection[Section]) -> AuditResult:
         scored = run_steps(audit, options)
         built["scores"] = _scores(scored, options.method) if "scores" in wanted else None
         built["suspects"] = listed(scored.suspects, sample) if "suspects" in wanted else None
-        built["neighbourhoods"] = (
-            neighbourhoods(scored, audit.by) if "neighbourhoods" in wanted else None
-        )
+        if "neighbourhoods" in wanted:
+            built["neighbourhoods"] = neighbourhoods(scored, audit.by)
         coverages.append(_coverage_of(scored))
     if "rates" in wanted:
         rated = scored if options.method == Options.method else audit.rated
@@ -73,24 +72,19 @@ def result_of(audit: "Audit", sections: Collection[Section]) -> AuditResult:
     if "separability" in wanted:
         graph, screening = separability_of(sample, options), columns_to_ignore(sample)
         built["separability"] = _cut_edges(graph, sample)
-        on_table = [
-            *sample.findings,
-            *sample.kind.on_unjudgeable(sample.census),
-            *screening.findings,
-        ]
+        unjudgeable = sample.kind.on_unjudgeable(sample.census)
+        on_table = [*sample.findings, *unjudgeable, *screening.findings]
         findings = [*([] if coverages else on_table), *graph_findings(graph)]
         n_fitted = graph.n_rows if graph.n_rows < sample.n_graph_rows else None
         columns = sample.columns_without(screening.left_out)
-        coverages.append(
-            _coverage(columns, findings, sample.n_graph_rows, n_fitted, graph.approximate)
-        )
+        covered = _coverage(columns, findings, sample.n_graph_rows, n_fitted, graph.approximate)
+        coverages.append(covered)
     if "conflicts" in wanted:
         search, screening = conflicts_in(sample, options), columns_to_ignore(sample)
         built["conflicts"] = _conflicts(search, sample)
         findings = [*sample.findings, *screening.findings, *search.findings]
-        coverages.append(
-            _coverage(sample.columns_without(screening.left_out), findings, search.n_compared)
-        )
+        columns = sample.columns_without(screening.left_out)
+        coverages.append(_coverage(columns, findings, search.n_compared))
     return AuditResult(record=_record(audit, coverages), **built).dated(options.batch_date)
 
 
@@ -116,9 +110,8 @@ def _coverage(
 
 def _coverage_of(totals: Totals) -> Json:
     n_fitted = totals.model.n_fitted if totals.model.sampled else None
-    return _coverage(
-        totals.columns, totals.findings, totals.n_assessed, n_fitted, totals.model.approximate
-    )
+    approximate = totals.model.approximate
+    return _coverage(totals.columns, totals.findings, totals.n_assessed, n_fitted, approximate)
 
 
 def _record(audit: "Audit", coverages: list[Json]) -> Record:
@@ -183,11 +176,8 @@ def _rates(audit: "Audit", totals: Totals) -> Rates:
 def _doubt(totals: Totals) -> Doubt | None:
     segments = sorted(totals.tally.segments.items())
     sums = [(None, totals.tally.doubt), *((name, counts["doubt"]) for name, counts in segments)]
-    parts = tuple(
-        DoubtPart(name, tuple(map(tuple, each.round(4).tolist())))
-        for name, each in sums
-        if each is not None and each.any()
-    )
+    filled = [(name, each.round(4)) for name, each in sums if each is not None and each.any()]
+    parts = tuple(DoubtPart(name, tuple(map(tuple, each.tolist()))) for name, each in filled)
     return Doubt(totals.model.reference_key, parts) if parts else None
 
 
@@ -217,6 +207,5 @@ def _unjudged_parts(audit: "Audit", rated: Totals) -> tuple[str, ...]:
     if by_class and not len(rated.model.judge.parts):
         audit.sample.kind.require_classes_for(f"The label as {option('by')}")
     shares = rated.unassessed_by_class if by_class else rated.unassessed_by_segment
-    return tuple(
-        name or "(missing)" for name, share in shares.items() if share > most or share == 1
-    )
+    unjudged = (name for name, share in shares.items() if share > most or share == 1)
+    return tuple(name or "(missing)" for name in unjudged)

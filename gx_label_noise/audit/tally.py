@@ -76,9 +76,8 @@ def score_rows(sample: Sample, grader: Grader, by: Hashable | None) -> Tally:
     """The grader goes to each chunk of rows, wherever that is."""
     key = grader.model, grader.threshold, by, grader.decisions, grader.counts_ambiguous
     merged = partial(_merged, sample.layout.ids, by, most_listed(sample))
-    tally = sample.once(
-        key, sample.source.fold, partial(_of_chunk, grader, by), merged, grader.model.score
-    )
+    of_chunk = partial(_of_chunk, grader, by)
+    tally = sample.once(key, sample.source.fold, of_chunk, merged, grader.model.score)
     if tally is None or tally.statuses.sum() != sample.census.n_rows:
         raise table_changed()
     return tally
@@ -88,9 +87,8 @@ def _of_chunk(grader: Grader, by: Hashable | None, chunk: pd.DataFrame, scores: 
     graded, judge, layout = grader.graded(chunk, scores), grader.model.judge, grader.layout
     status, unassessed = grader.status(graded), chunk[~graded.assessed]
     suspects = grader.listing(chunk, graded, status == SUSPECT)
-    unreadable = described_problems(
-        unassessed, grader.model.inputs.encoder.problems(unassessed), layout.ids
-    )
+    problems = grader.model.inputs.encoder.problems(unassessed)
+    unreadable = described_problems(unassessed, problems, layout.ids)
     tally = Tally(
         statuses=np.append(np.bincount(status, minlength=UNASSESSED), len(unassessed)),
         score=graded.score.sum(),
@@ -124,9 +122,8 @@ def _merged(ids: Sequence[Hashable], by: Hashable, most: int | None, a: Tally, b
     is_long = most and len(both.suspects) > 1.5 * most  # so that it is seldom sorted
     suspects = both.suspects.worst(most, ids) if is_long else both.suspects
     unreadable = sorted(both.unreadable)[:NAMED_IMAGES]
-    return replace(
-        both, suspects=suspects, worst=both.worst.worst(N_WORST, ids), unreadable=unreadable
-    )
+    worst = both.worst.worst(N_WORST, ids)
+    return replace(both, suspects=suspects, worst=worst, unreadable=unreadable)
 
 
 def _summed(a: Any, b: Any) -> Any:

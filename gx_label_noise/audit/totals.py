@@ -12,7 +12,7 @@ from gx_label_noise.audit.images import on_unreadable_images
 from gx_label_noise.audit.model import Grader
 from gx_label_noise.audit.sample import Sample
 from gx_label_noise.audit.tally import Tally, most_listed
-from gx_label_noise.data.keys import id_texts
+from gx_label_noise.data.keys import row_names
 from gx_label_noise.declaring import SUSPECT, UNASSESSED
 from gx_label_noise.detectors.base import RowScores
 from gx_label_noise.detectors.rates import NoiseRate, part_rate, segment_rate
@@ -45,9 +45,8 @@ class Totals:
         self.n_suspects = int(tally.statuses[SUSPECT])
         sample.require_assessed(self.n_assessed, self.findings, options.max_unassessed)
         if grader.decisions is not None and tally.rows_per_line is not None:
-            grader.decisions.require_matched(
-                tally.rows_per_line, allow_unknown=options.allow_unknown_ids
-            )
+            allowed = options.allow_unknown_ids
+            grader.decisions.require_matched(tally.rows_per_line, allow_unknown=allowed)
 
     @cached_property
     def suspects(self) -> Listing:
@@ -72,9 +71,8 @@ class Totals:
 
     def rows(self) -> pd.DataFrame:
         frame = self.grader.frame
-        return pd.concat(
-            self.sample.source.fold(lambda *chunk: [frame(*chunk)], add, self.model.score) or []
-        )
+        parts = self.sample.source.fold(lambda *chunk: [frame(*chunk)], add, self.model.score)
+        return pd.concat(parts or [])
 
     @property
     def columns(self) -> list[Column]:
@@ -92,9 +90,8 @@ class Totals:
     def _n_judgeable(self) -> int:
         """A table's own fit drops a class that has no feature values. Its rows count as blank ones."""
         judge, census = self.model.judge, self.sample.census
-        return (
-            judge if self.model.reference_key or not self.model.noise_rate else self.sample.kind
-        ).n_judgeable(census)
+        knows_its_rows = self.model.reference_key or not self.model.noise_rate
+        return (judge if knows_its_rows else self.sample.kind).n_judgeable(census)
 
     def _on_unassessed_rows(self) -> Iterator[Finding]:
         n_novel, n_unreadable = self.tally.n_novel, self.tally.n_unreadable
@@ -113,11 +110,9 @@ class Totals:
             if self.n_suspects:
                 message = f"Rows of this source have no position. Give {option('id_columns')} to name the suspects."
                 yield Finding("no_ids", message)
-        elif (
-            pd.DataFrame(id_texts(self.tally.worst.suspects.cells, self.sample.layout.ids))
-            .duplicated()
-            .any()
-        ):
+        elif pd.Index(
+            row_names(self.tally.worst.suspects.cells, self.sample.layout.ids)
+        ).has_duplicates:
             message = (
                 "Several suspects share an id, so a review could not tell them apart. "
                 f"Give {option('id_columns')} that are unique."
@@ -179,12 +174,8 @@ class Totals:
         least = self.tally.n_rejected / self.n_assessed
         most = 1 - self.tally.n_confirmed / self.n_assessed
         readings = [*self._readings_of(self._by_chance, self._by_people), *self._other_readings]
-        return [
-            replace(
-                each, low=min(max(each.low, least), most), high=min(max(each.high, least), most)
-            )
-            for each in readings
-        ]
+        ends = (np.clip([each.low, each.high], least, most).tolist() for each in readings)
+        return [replace(r, low=lo, high=hi) for r, (lo, hi) in zip(readings, ends, strict=True)]
 
     @property
     def _other_readings(self) -> list[Reading]:
@@ -225,9 +216,8 @@ class Totals:
         """Among the rows given each label, the share that is wrong; for a tag, among all rows."""
         sums, lines = np.zeros((0, 1)) if self.tally.parts is None else self.tally.parts, []
         names, sums = self.model.judge.parts[sums[:, 0] > 0], sums[sums[:, 0] > 0]
-        for name, (n_rows, n_suspects, total, squares, peoples, support) in zip(
-            names, sums, strict=True
-        ):
+        for name, figures in zip(names, sums, strict=True):
+            n_rows, n_suspects, total, squares, peoples, support = figures
             rate = part_rate(n_rows, total, squares, self._for_parts, len(names))
             unjudged = self.unassessed_by_class.get(spell(name), 0.0)
             lines.append(self._line(rate, peoples / n_rows, n_rows, n_suspects, support, unjudged))
@@ -242,9 +232,8 @@ class Totals:
                 rate = segment_rate(counts["rows_by_ratio"], self._for_parts, len(segments))
                 peoples = min(1.0, rate.estimate + counts["peoples_extra"] / n_rows)
                 unjudged = 1 - n_rows / counts["labelled"]
-                lines[name] = self._line(
-                    rate, peoples, n_rows, counts["suspects"], counts["support"], unjudged
-                )
+                n_suspects, support = counts["suspects"], counts["support"]
+                lines[name] = self._line(rate, peoples, n_rows, n_suspects, support, unjudged)
         index = pd.Index(list(lines), dtype=object, name="segment")
         return pd.DataFrame(lines.values(), index, _RATE_COLUMNS)
 
@@ -256,9 +245,7 @@ class Totals:
     @property
     def unassessed_by_segment(self) -> dict[str, float]:
         segments = sorted(self.tally.segments.items())
-        return {
-            name: 1 - counts["rows_by_ratio"].sum() / counts["rows"] for name, counts in segments
-        }
+        return {name: 1 - each["rows_by_ratio"].sum() / each["rows"] for name, each in segments}
 
     @cached_property
     def confusions(self) -> pd.DataFrame:
@@ -266,14 +253,9 @@ class Totals:
         expected, values = self.tally.confusions, self.model.judge.parts
         expected = np.zeros((0, 0)) if expected is None else expected
         given, likely = np.nonzero(expected >= _LEAST_CONFUSED_ROWS)
-        pairs = {
-            "label": values[given],
-            "suggested_label": values[likely],
-            "rows": expected[given, likely],
-        }
-        return pd.DataFrame(pairs).sort_values(
-            "rows", ascending=False, kind="stable", ignore_index=True
-        )
+        pairs = pd.DataFrame({"label": values[given], "suggested_label": values[likely]})
+        pairs["rows"] = expected[given, likely]
+        return pairs.sort_values("rows", ascending=False, kind="stable", ignore_index=True)
 
 
 # The readings that depend on who made the labels.
@@ -310,12 +292,10 @@ def readings_of_labellers(
     chance = Reading.of(by_chance, CHANCE, why)
     why = f"If the ambiguous rows hold errors, about {percent(by_people.estimate)} are wrong."
     people = Reading.of(by_people, AMBIGUOUS_ROWS, why)
-    learnt = Reading(
-        code="learnt_errors",
-        why="A model or a rule errs alike on rows that look alike, and the features learn such errors.",
-        low=by_people.estimate,
-        high=1.0,
+    why = (
+        "A model or a rule errs alike on rows that look alike, and the features learn such errors."
     )
+    learnt = Reading(code="learnt_errors", why=why, low=by_people.estimate, high=1.0)
     if reads_media:
         extra = by_people.estimate - by_chance.estimate
         people = replace(people, high=min(1.0, people.high + _CARELESS_SHARE * extra))

@@ -67,9 +67,8 @@ class Territory:
 
     def offsets(self, matrix: Array, n_jobs: int | None) -> Array:
         """From each row's nearest point to the row."""
-        return np.asarray(
-            matrix - self.points[nearest(matrix, self.points, 1, n_jobs=n_jobs).rows[:, 0]]
-        )
+        places = nearest(matrix, self.points, 1, n_jobs=n_jobs).rows[:, 0]
+        return np.asarray(matrix - self.points[places])
 
 
 _MOST_LOST = 0.2
@@ -287,9 +286,8 @@ def _readings(judge: Judge, misfit: Misfit, trusted: Trusted, rate: NoiseRate) -
     """The judge's readings give the share of rows that they doubt, which comes on top of the rate."""
     for reading in judge.readings:
         yield replace(reading, low=rate.low, high=min(1.0, rate.high + reading.high))
-    change, most = (
-        trusted.baseline.change_in_support(misfit, rate.estimate) if trusted.baseline else (0, 0)
-    )
+    baseline = trusted.baseline
+    change, most = baseline.change_in_support(misfit, rate.estimate) if baseline else (0, 0)
     if not -_PLAIN_FALL <= change <= _PLAIN_RISE:
         how = "less than for the reference's own" if change < 0 else "as if a model had made them"
         why = f"The features vouch for these labels {how}."
@@ -319,11 +317,7 @@ def _shifted_column(
 ) -> list[Finding]:
     """The one column, if any, that holds most of the novel rows' distance from the reference."""
     squared = (territory.offsets(novel[:_COMPARED_ROWS], n_jobs) ** 2).sum(axis=0)
-    return [
-        Finding(
-            "novel_rows",
-            f"Most of the difference from the reference lies in {name_some([name])}: check its unit and its source.",
-        )
-        for name, span in encoder.spans().items()
-        if squared[span].sum() > _MOST_OF_THE_DISTANCE * squared.sum()
-    ]
+    spans = encoder.spans().items()
+    names = [n for n, span in spans if squared[span].sum() > _MOST_OF_THE_DISTANCE * squared.sum()]
+    message = f"Most of the difference from the reference lies in {name_some(names)}: check its unit and its source."
+    return [Finding("novel_rows", message)] if names else []

@@ -91,9 +91,8 @@ def of(owner: type, *wanted: str) -> Callable[[Command], Command]:
 
 
 def files(flag: str, help: str, *, required: bool = False) -> Callable[[Command], Command]:
-    return click.option(
-        flag, required=required, help=f"{help} Repeat for several.", **_KINDS["files"]
-    )
+    help = f"{help} Repeat for several."
+    return click.option(flag, required=required, help=help, **_KINDS["files"])
 
 
 def _label(context: click.Context, _: click.Parameter, given: tuple[str, ...]) -> str | None:

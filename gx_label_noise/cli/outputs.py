@@ -31,19 +31,16 @@ def file_options(given: dict[str, Any]) -> FileOptions:
     """Take the file's options out of `given`. Those that were not typed are found from the file."""
     source_of = click.get_current_context().get_parameter_source
     taken = {f.name: given.pop(f.name) for f in fields(FileOptions) if f.name in given}
-    return FileOptions(
-        **{n: v for n, v in taken.items() if source_of(n) != ParameterSource.DEFAULT}
-    )
+    typed = {n: v for n, v in taken.items() if source_of(n) != ParameterSource.DEFAULT}
+    return FileOptions(**typed)
 
 
 def typed_flags(names: Collection[str]) -> Iterator[str]:
     """Those of the running command's flags that the user typed, each with its value."""
     context = click.get_current_context()
     for flag in context.command.params:
-        if (
-            flag.name in names
-            and context.get_parameter_source(flag.name) != ParameterSource.DEFAULT
-        ):
+        is_typed = context.get_parameter_source(flag.name) != ParameterSource.DEFAULT
+        if flag.name in names and is_typed:
             given = context.params[flag.name]
             for value in given if isinstance(given, list | tuple) else [given]:
                 yield from (flag.opts[0], spell(value))
@@ -122,9 +119,7 @@ class Outputs(NamedTuple):
             try:
                 if name == "history" and self.history:
                     # A suite may read the history that the run is kept in.
-                    others = [
-                        each for each in self.inputs if each and not is_within(each, self.history)
-                    ]
+                    others = [i for i in self.inputs if i and not is_within(i, self.history)]
                     require_outside(self.history, others)
                 elif path := getattr(self, name):
                     self._replace(inputs=taken).output(name).require_free()
@@ -178,10 +173,8 @@ class Outputs(NamedTuple):
 
     def list_suspects(self, run: Run) -> None:
         if self.suspects and (audit := run[0].audit):
-            shown = [
-                find_column(name, audit.sample.layout.read, "shown")
-                for name in as_names(audit.options.show_columns)
-            ]
+            asked = as_names(audit.options.show_columns)
+            shown = [find_column(name, audit.sample.layout.read, "shown") for name in asked]
             shown += [] if audit.by in (None, *shown) else [audit.by]
             export_suspects(audit.scored, audit.options, shown, self.suspects, self.top)
         elif self.suspects:

@@ -83,11 +83,7 @@ def _files_named_in(suite: str | None) -> list[str]:
         saved = json.loads(read_bytes(suite or ""))
         texts = [value for each in saved["expectations"] for value in each["kwargs"].values()]
         texts += (saved.get("suite_parameters") or {}).values()
-        return [
-            text
-            for text in texts
-            if isinstance(text, str) and (is_url(text) or os.path.exists(text))
-        ]
+        return [t for t in texts if isinstance(t, str) and (is_url(t) or os.path.exists(t))]
     return []
 
 
@@ -121,9 +117,8 @@ def _by_spot_check(table: Input, label: str, given: dict[str, Any], outputs: Out
     source, path = table.read(label, given, features=False), given["spot_check"]
     proof = judge_spot_check(source, label, path, **{name: given[name] for name in names})
     learning = {**given, "review": given["review"] or path}
-    return [
-        Check(proof.result, audit=_examine(table, label, learning) if outputs.suspects else None)
-    ]
+    audit = _examine(table, label, learning) if outputs.suspects else None
+    return [Check(proof.result, audit=audit)]
 
 
 def _by_suite(table: Input, path: str, given: dict[str, Any]) -> Run:
@@ -159,22 +154,18 @@ def votes(file: str, label: str, output: str | None, **given: Any) -> int:
         item, scale = given["item_column"], VoteOptions(label, **given).scale
         if given["features"]:
             layout = table.another(given["features"]).layout
-            given["features"] = read_table(
-                given["features"], layout, Wanted(item or "row", (), lambda n: n != item)
-            )
+            wanted = Wanted(item or "row", (), lambda n: n != item)
+            given["features"] = read_table(given["features"], layout, wanted)
         named = [*parts_of(label), *filter(None, [item, given["annotator_column"]])]
         kind = kind_for(_TASKS[scale], given["tag_separator"])
         source = source_in(opened, table.layout, Wanted(label, named, kind=kind))
         crowd = audit_votes(source, label, **given)
         verdict = crowd.verdict(**limits)
         if output:
-            items = crowd.items.map(
-                lambda cell: json.dumps(cell) if isinstance(cell, list) else cell
-            )
+            items = crowd.items.map(lambda c: json.dumps(c) if isinstance(c, list) else c)
             name_of_items = heading(items.index.name, items.columns)
-            write_sheet(
-                items.rename_axis(name_of_items).reset_index(), Output(output, ITEMS, inputs)
-            )
+            sheet = items.rename_axis(name_of_items).reset_index()
+            write_sheet(sheet, Output(output, ITEMS, inputs))
         if outputs.suspects:
             crowd.export_suspects(outputs.suspects, top=outputs.top)
         return [Check(replace(crowd.result, verdict=verdict))]
@@ -214,14 +205,9 @@ def fit(file: str, label: str, output: str, **given: Any) -> int:
     Output(output, MODEL, [file]).require_free()
     model = fit_reference(table.read(label, given), label, **given)
     model.save(output)
-    say(
-        "\n".join(
-            [
-                f"{model}. Wrote {without_secrets(output)}",
-                *(f"Note: {f.message}" for f in model.findings),
-            ]
-        )
-    )
+    say(f"{model}. Wrote {without_secrets(output)}")
+    for finding in model.findings:
+        say(f"Note: {finding.message}")
     return 0
 
 
@@ -233,11 +219,9 @@ def history(folder: str, report: str | None, max_noise_rate: float | None, **giv
         raise LabelAuditError(
             f"The history {folder} holds no run for that period and label. Give it to check as --history."
         )
-    period = (
-        None
-        if max_noise_rate is None
-        else judge_history(folder, max_noise_rate=max_noise_rate, **given)
-    )
+    period = None
+    if max_noise_rate is not None:
+        period = judge_history(folder, max_noise_rate=max_noise_rate, **given)
     say(runs_as_text(runs) if period is None else period_as_text(period))
     if report:
         from gx_label_noise.history import trend
@@ -270,9 +254,8 @@ def apply(file: str, label: str, output: str, reference: str | None, **given: An
     opened = open_file(file, table.layout, label)
     wanted = wanted_for(label, given, features=False)
     source = source_in(opened, table.layout, wanted)
-    more = reference and table.another(reference).read(
-        label, {"task": given["task"]}, features=False
-    )
+    task = {"task": given["task"]}
+    more = reference and table.another(reference).read(label, task, features=False)
     found = corrections_of(source, Options(label, (), reference=more, **given))
     with copy.replacing() as scratch:
         _write_copy(opened, table.layout, label, found, scratch)
@@ -321,9 +304,8 @@ def _write_copy(
     def edits(name: Hashable, dropped: list[int]) -> Edits:
         rows, cells = found.index[list(found.cells[name])].tolist(), found.cells[name].values()
         column = names_in(file.header, [str(name)]).index(str(name))
-        return Edits(
-            column, dict(zip(rows, cells, strict=True)), frozenset(found.index[dropped].tolist())
-        )
+        gone = frozenset(found.index[dropped].tolist())
+        return Edits(column, dict(zip(rows, cells, strict=True)), gone)
 
     with TemporaryDirectory() as folder:
         for number, name in enumerate(earlier):
@@ -344,14 +326,9 @@ def _is_an_earlier_copy(
     files = original, open_file(new, layout, label), open_file(old, layout, label)
     if any(file.header != original.header or file.n_titles for file in files):
         return False
-    before, after, between = (
-        Counter(
-            hash_cells(
-                file.cells.set_axis(range(len(file.header)), axis=1), range(len(file.header))
-            ).tolist()
-        )
-        for file in files
-    )
+    places = range(len(original.header))
+    cells = (file.cells.set_axis(places, axis=1) for file in files)
+    before, after, between = (Counter(hash_cells(each, places).tolist()) for each in cells)
     is_on_the_way = before & after <= between <= before | after and between.total() >= after.total()
     return is_on_the_way and between != before
 

@@ -37,9 +37,8 @@ def _readable(kind: pa.DataType, *, is_nested: bool = False) -> pa.DataType:
         return kind if inner == kind.value_type else pa.large_list(inner)
     if types.is_struct(kind):
         return pa.struct([f.with_type(_readable(f.type, is_nested=True)) for f in kind])
-    return {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}.get(
-        kind, kind
-    )
+    views = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    return views.get(kind, kind)
 
 
 def _for_pandas(column: Any) -> Any:
@@ -110,9 +109,7 @@ def as_frame(rows: pa.Table | pa.RecordBatch, first: int = 0) -> pd.DataFrame:
 
     The rows are numbered from `first`. An index that pandas saved with no name is left out.
     """
-    kept = [
-        at for at, name in enumerate(rows.schema.names) if not name.startswith("__index_level_")
-    ]
+    kept = [at for at, n in enumerate(rows.schema.names) if not n.startswith("__index_level_")]
     columns, names = [_for_pandas(rows[at]) for at in kept], [rows.schema.names[at] for at in kept]
     frame = pa.Table.from_arrays(columns, names).to_pandas(integer_object_nulls=True)
     return frame.set_axis(pd.RangeIndex(first, first + len(frame)))
@@ -174,9 +171,8 @@ class LazySource(StreamedSource):
         self._frame, self.columns = frame, frame.collect_schema().names()
 
     def select(self, columns: Sequence[Hashable]) -> "LazySource":
-        return LazySource(
-            self._frame.select(nw.nth([self.columns.index(name) for name in columns]))
-        )
+        places = [self.columns.index(name) for name in columns]
+        return LazySource(self._frame.select(nw.nth(places)))
 
     def fetch(self) -> Iterator[pd.DataFrame]:
         return as_chunks(_batches_of(self._frame))
@@ -196,12 +192,10 @@ def is_hugging_face(table: Any) -> bool:
 def as_arrow_can_hold(table: Any) -> Any:
     """A Hugging Face Dataset as its Arrow table, and Polars' widest integers as decimals."""
     if is_hugging_face(table):
-        return table.with_format("arrow")[:].replace_schema_metadata(
-            table.features.arrow_schema.metadata
-        )
-    if not nw.dependencies.is_polars_dataframe(table) and not nw.dependencies.is_polars_lazyframe(
-        table
-    ):
+        metadata = table.features.arrow_schema.metadata
+        return table.with_format("arrow")[:].replace_schema_metadata(metadata)
+    is_frame = nw.dependencies.is_polars_dataframe(table)
+    if not is_frame and not nw.dependencies.is_polars_lazyframe(table):
         return table
     polars = nw.dependencies.get_polars()
     widest = [name for name, kind in table.collect_schema().items() if str(kind).endswith("Int128")]
@@ -292,9 +286,8 @@ def corrected_like(
     copy = (eager.lazy() if isinstance(frame, nw.LazyFrame) else eager).to_native()
     if not frame.implementation.is_polars():
         return copy
-    return copy.cast(
-        {n: kind for n, kind in like.collect_schema().items() if "Int128" in str(kind)}
-    )
+    widest = {n: kind for n, kind in like.collect_schema().items() if "Int128" in str(kind)}
+    return copy.cast(widest)
 
 
 def edited(
@@ -313,9 +306,8 @@ def _with_values(column: pa.Array, name: str, values: Mapping[int, Any]) -> pa.A
     """A dictionary keeps its order, and gains at its end the classes that it lacks."""
     if pa.types.is_dictionary(column.type):
         classes = list(dict.fromkeys([*column.dictionary.to_pylist(), *values.values()]))
-        codes = _with_values(
-            column.indices, name, {at: classes.index(v) for at, v in values.items()}
-        )
+        new_codes = {at: classes.index(v) for at, v in values.items()}
+        codes = _with_values(column.indices, name, new_codes)
         dictionary = pa.array(classes, column.type.value_type)
         return pa.DictionaryArray.from_arrays(codes, dictionary, ordered=column.type.ordered)
     cells = column.to_pylist()

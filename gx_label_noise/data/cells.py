@@ -78,9 +78,8 @@ def typed(column: pd.Series, options: FileOptions, decimal: str | None) -> pd.Se
     """A column as numbers, dates or vectors if that is what its text holds; else as trimmed text."""
     has_points = (options.decimal or decimal or ".") == "." and options.thousands != "."
     if has_points and not options.missing and _is_plainly_numeric(column):
-        return pd.Series(
-            pa.array(column).cast(pa.float64()).to_numpy(), column.index, name=column.name
-        )
+        numbers = pa.array(column).cast(pa.float64()).to_numpy()
+        return pd.Series(numbers, column.index, name=column.name)
     texts = _texts_in(column, options)
     if texts.empty:
         return without_missing(column, options)
@@ -161,9 +160,8 @@ class Written(NamedTuple):
         if unit.nunique() > 1:  # 5 kg and 5 g are not one number
             parts = parts[unit == unit.mode()[0]]
         signs = parts["open"] + parts["sign"] + parts["inner"] + parts["close"]
-        factor = np.where(signs.str.contains("[(-]"), -1.0, 1.0) / np.where(
-            parts["percent"] == "%", 100, 1
-        )
+        unit_size = np.where(parts["percent"] == "%", 100, 1)
+        factor = np.where(signs.str.contains("[(-]"), -1.0, 1.0) / unit_size
         return cls(parts["digits"].astype(object), pd.Series(factor, parts.index))
 
     def read(self, decimal: str, thousands: str | None = None) -> pd.Series:
@@ -175,9 +173,8 @@ class Written(NamedTuple):
             if thousands
             else rf"\d+|[1-9]\d{{0,2}}([{marks}]\d{{2,3}})*[{marks}]\d{{3}}"
         )
-        digits = self.digits[
-            self.digits.str.fullmatch(rf"({whole})?({point}\d*)?([eE][+-]?\d+)?").astype(bool)
-        ]
+        pattern = rf"({whole})?({point}\d*)?([eE][+-]?\d+)?"
+        digits = self.digits[self.digits.str.fullmatch(pattern).astype(bool)]
         plain = digits.str.replace(f"[{marks}]", "", regex=True).str.replace(decimal, ".")
         return plain.astype(float) * self.factor[plain.index]
 
@@ -255,9 +252,8 @@ def read_dates(texts: pd.Series, options: FileOptions) -> pd.Series:
 
 def _of_any_order(texts: pd.Series, column: pd.Series) -> pd.Series:
     parts = texts.str.extract(_DATE_SHAPE).dropna(subset="first").fillna("").astype(str)
-    short = parts[["first", "second", "third"]].replace(
-        {r"^(\D{3}).*": r"\1", r"(?<=\d)\D+": ""}, regex=True
-    )
+    abbreviations = {r"^(\D{3}).*": r"\1", r"(?<=\d)\D+": ""}
+    short = parts[["first", "second", "third"]].replace(abbreviations, regex=True)
     day = short["first"] + " " + short["second"] + " " + short["third"]
     readings = []
     for first, *layouts in _ORDERS:

@@ -123,10 +123,8 @@ def _collections_like(cell: Any, name: Hashable) -> tuple[str, str]:
         is_listed &= not isinstance(cell, dict)
         path, cell = f"{path}.{step}", cell[step]
     if is_listed:
-        return (
-            "its cells hold lists of labels",
-            f"{for_tags()} If they are annotators' answers, check the votes.",
-        )
+        advice = f"{for_tags()} If they are annotators' answers, check the votes."
+        return ("its cells hold lists of labels", advice)
     return "its cells hold objects", f"Name a field with dots, as in {setting('label', path)}."
 
 
@@ -221,9 +219,8 @@ def _bare(text: str) -> str:
         return str(Fraction(folded.replace(",", ".").removesuffix(".")))
     marks = "[.,;:!?'\"`/()\u2018\u2019\u201c\u201d]"
     hyphen = r"(?<=[^\W\d])\s*[-\u2010-\u2015]\s*(?=\w)|(?<=\d)-(?=[^\W\d])"
-    return (
-        re.sub(rf"{hyphen}|[\s_\u200b\ufeff]+|(?<!\d){marks}|{marks}(?!\d)", "", folded) or folded
-    )
+    ignored = rf"{hyphen}|[\s_\u200b\ufeff]+|(?<!\d){marks}|{marks}(?!\d)"
+    return re.sub(ignored, "", folded) or folded
 
 
 def spelling_groups(values: Iterable[Any]) -> list[list[Any]]:
@@ -331,10 +328,8 @@ def label_findings(census: Census) -> list[Finding]:
         )
         found.append(Finding("missing_marker", message))
     groups = spelling_groups(census.class_counts)
-    for merged, lead in (
-        (False, "were kept apart, but look like"),
-        (True, "were judged together, as"),
-    ):
+    leads = {False: "were kept apart, but look like", True: "were judged together, as"}
+    for merged, lead in leads.items():
         chosen = [group for group in groups if (len(Classes(group)) == 1) == merged]
         if chosen:
             listed = "; ".join(name_some(group) for group in chosen[:10])
@@ -375,9 +370,8 @@ def numbers_in(labels: pd.Series) -> Array:
     """float64, with NaN for a missing label. Anything else that is no finite number is refused."""
     column = plain(labels)
     kind = kind_of(column)
-    numbers = (
-        np.full(len(column), np.nan) if kind in ("vector", "date", "bool") else as_numbers(column)
-    )
+    is_other = kind in ("vector", "date", "bool")
+    numbers = np.full(len(column), np.nan) if is_other else as_numbers(column)
     unread = np.flatnonzero(~np.isfinite(numbers))
     odd = [text for text in as_text(column.iloc[unread]) if text]
     if not odd:

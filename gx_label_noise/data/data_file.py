@@ -131,9 +131,8 @@ def format_of_folder(folder: Path) -> str:
             return "parquet"
         if parts[0].stem.isdecimal() and start.startswith(b"{") and b'"id"' in start:
             return "label-studio"
-    held = ", ".join(
-        count_of(n, f"{suffix or 'other'} file") for suffix, n in suffixes.most_common(3)
-    )
+    commonest = suffixes.most_common(3)
+    held = ", ".join(count_of(n, f"{suffix or 'other'} file") for suffix, n in commonest)
     inside = sorted(each.name for each in folder.iterdir() if each.is_dir() and each.name[0] != ".")
     raise LabelAuditError(
         f"The folder {folder} holds {held or 'no file'}, and is no table. A folder is read if it holds Parquet "

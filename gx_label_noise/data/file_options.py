@@ -55,9 +55,7 @@ class FileOptions:
             raise LabelAuditError(
                 f"--encoding {self.encoding!r} is not an encoding. Try utf-8 or cp1252."
             ) from error
-        marks = [
-            mark for mark in (self.delimiter, self.decimal, self.thousands) if mark is not None
-        ]
+        marks = [m for m in (self.delimiter, self.decimal, self.thousands) if m is not None]
         if any(len(mark) != 1 for mark in marks) or self.decimal == (self.thousands or ""):
             raise LabelAuditError(
                 "--separator, --decimal and --thousands each take one character (or \\t for a tab), "

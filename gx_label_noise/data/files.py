@@ -149,10 +149,8 @@ def table_in(file: DataFile, wanted: Wanted) -> tuple[pd.DataFrame, list[Finding
     is_header = labels == cells.columns[names.index(label)]
     is_header[is_header] = (table[is_header].astype(str) == list(cells.columns[kept])).all(axis=1)
     is_total = _closing_totals(table, labels)
-    for rows, what in (
-        (is_header, "repeating the header"),
-        (is_total, "closing the table with a total"),
-    ):
+    skipped = {"repeating the header": is_header, "closing the table with a total": is_total}
+    for what, rows in skipped.items():
         if rows.any():
             message = f"The reader skipped {count_of(int(rows.sum()), 'row')} {what}."
             findings.append(Finding("skipped_lines", message))
@@ -163,9 +161,7 @@ def _closing_totals(table: pd.DataFrame, labels: Array) -> Array:
     """Last rows that start with a word such as Total, and whose label no other row has."""
     found = np.zeros(len(table), bool)
     for place in range(max(0, len(table) - _LAST_ROWS), len(table)):
-        filled = [
-            cell.strip(" :") for cell in table.iloc[place] if isinstance(cell, str) and cell.strip()
-        ]
+        filled = [c.strip(" :") for c in table.iloc[place] if isinstance(c, str) and c.strip()]
         is_alone = labels[place] == "" or np.sum(labels == labels[place]) == 1
         found[place] = is_alone and any(map(_TOTAL.fullmatch, filled[:1]))
     return found
@@ -191,9 +187,8 @@ def _explain_missing(label: str, table: pd.DataFrame) -> None:
         )
     are_numbers = [re.fullmatch(PLAIN, name.replace(",", ".")) is not None for name in names]
     recur = [spell(name) in as_text(table.iloc[:200, at]) for at, name in enumerate(names)]
-    if label not in names and (
-        any(recur) or (np.mean(are_numbers) > 0.5 and "." in "".join(names))
-    ):
+    looks_like_data = any(recur) or (np.mean(are_numbers) > 0.5 and "." in "".join(names))
+    if label not in names and (looks_like_data):
         raise LabelAuditError(
             f"The file seems to have no header: its first row looks like data. Add a first line "
             f"that names the columns, {label!r} among them. "
@@ -236,9 +231,8 @@ def _rows_in(file: DataFile, options: FileOptions, wanted: Wanted) -> Source:
         return typed(column, options, decimal) if wanted.is_parsed(str(column.name)) else column
 
     frame = pd.concat([read(column) for _, column in written.items()], axis=1)
-    return FrameSource(
-        frame, written=written, findings=findings, states_types=isinstance(file, ParquetFile)
-    )
+    has_types = isinstance(file, ParquetFile)
+    return FrameSource(frame, written=written, findings=findings, states_types=has_types)
 
 
 def _of_batch(options: FileOptions, wanted: Wanted, chunk: pd.DataFrame) -> pd.DataFrame:

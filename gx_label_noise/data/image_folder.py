@@ -33,16 +33,13 @@ class ImageFolder(DataFile):
 
     def __init__(self, path: str | os.PathLike[str], options: FileOptions) -> None:
         self.folder = Path(path).resolve()
-        files = sorted(
-            file.relative_to(self.folder).as_posix() for file in files_under(self.folder)
-        )
+        files = sorted(f.relative_to(self.folder).as_posix() for f in files_under(self.folder))
         metadata = [file for file in files if PurePosixPath(file).name in _METADATA]
         images = [file for file in files if _may_be_an_image(file) and (metadata or "/" in file)]
         self._strays = sorted(set(files) - {*images, *metadata})
         # The class's place in a path. Labels from a table have none.
-        self._depth = (
-            None if metadata else int({i.partition("/")[0].lower() for i in images} <= _SPLITS)
-        )
+        has_splits = {i.partition("/")[0].lower() for i in images} <= _SPLITS
+        self._depth = None if metadata else int(has_splits)
         if self._depth is None:
             rows = pd.concat([self._described_in(file, options) for file in metadata])
             unlisted = pd.DataFrame({"path": sorted(set(images) - set(rows["path"]))})
@@ -68,9 +65,8 @@ class ImageFolder(DataFile):
             raise LabelAuditError(
                 f"{file} has no column {_FILE_NAME}. Give each image's path in one."
             )
-        paths = [
-            PurePosixPath(file).parent.joinpath(name).as_posix() for name in table.cells[_FILE_NAME]
-        ]
+        names = table.cells[_FILE_NAME]
+        paths = [PurePosixPath(file).parent.joinpath(name).as_posix() for name in names]
         rows = table.cells.drop(columns=[_FILE_NAME, "path"], errors="ignore").astype(object)
         rows.insert(0, "path", paths)
         return rows
@@ -90,9 +86,8 @@ class ImageFolder(DataFile):
         rows = self.cells.assign(path=[self.folder / path for path in self.cells.index])
         for path, label in edits.labels.items():
             rows.loc[path, rows.columns[edits.column]] = spell(label)
-        return str(rows.drop(list(edits.dropped)).to_csv(index=False)).encode(
-            errors="surrogateescape"
-        )
+        text = str(rows.drop(list(edits.dropped)).to_csv(index=False))
+        return text.encode(errors="surrogateescape")
 
     def write_corrected(self, edits: Edits, path: Path) -> None:
         """A table if `path` is named like one, and else a new folder of copies."""
@@ -102,9 +97,8 @@ class ImageFolder(DataFile):
         if self._depth is None:
             raise LabelAuditError("These images have their labels in a table. Write a .csv.")
         # Files that stay go first, and so keep their names.
-        for file in sorted(
-            set(self.cells.index) - edits.dropped, key=lambda f: (f in edits.labels, f)
-        ):
+        kept = set(self.cells.index) - edits.dropped
+        for file in sorted(kept, key=lambda f: (f in edits.labels, f)):
             parts = list(PurePosixPath(file).parts)
             if file in edits.labels:
                 parts[self._depth] = label = spell(edits.labels[file])

@@ -174,10 +174,8 @@ def _as_rgb(image: Image.Image, scale: Scale | None) -> Image.Image:
         image = image.convert("F")
         brightest: Any = image.getextrema()[1]
         # Saved models that have no scale were fitted on each image's own.
-        black, white = scale or (
-            0,
-            next((top for top in (1, 255, 65_535) if brightest <= top), brightest),
-        )
+        usual_top = next((top for top in (1, 255, 65_535) if brightest <= top), brightest)
+        black, white = scale or (0, usual_top)
         image = image.point(lambda value: (value - black) * (255 / (white - black)))
     if not image.has_transparency_data:
         return image.convert("RGB")
@@ -245,9 +243,8 @@ class Gallery(NamedTuple):
             return [()] * len(rows)
         each = most_bytes / len(self.columns)
         uris = ([self._uri(cell, side, each) for cell in rows[name]] for name in self.columns)
-        return [
-            tuple(uri for uri in of_row if uri is not None) for of_row in zip(*uris, strict=True)
-        ]
+        by_row = zip(*uris, strict=True)
+        return [tuple(uri for uri in of_row if uri is not None) for of_row in by_row]
 
     def _uri(self, cell: Any, side: int, most_bytes: float) -> str | None:
         try:

@@ -140,8 +140,7 @@ def share_kept(earlier: str, later: str) -> float | None:
     (columns, *then), (columns_now, *now) = wrap(earlier, 16), wrap(later, 16)
     if columns != columns_now:
         return None
-    if (
-        len(now) == SKETCHED_ROWS
-    ):  # the later table may have higher keys, which its sketch does not show
+    # The later table may have higher keys, which its sketch does not show.
+    if len(now) == SKETCHED_ROWS:
         then = [key for key in then if key <= now[-1]]
     return len(set(then) & set(now)) / max(len(then), 1)

@@ -43,11 +43,8 @@ class Control(NamedTuple):
 
     def label_in(self, annotation: Task) -> Any:
         """A number, or a list of the choices. An annotation that chose nothing has an empty list."""
-        results = [
-            r
-            for r in annotation.get("result") or ()
-            if r.get("from_name", "label") == self.from_name
-        ]
+        every = annotation.get("result") or ()
+        results = [each for each in every if each.get("from_name", "label") == self.from_name]
         values = [result["value"] for result in results]
         if results[1:] or any(_OF_A_PART & {*result, *result["value"]} for result in results):
             raise LabelAuditError(
@@ -170,16 +167,14 @@ class StudioExport(DataFile):
             }
             for annotation in finished(task) if every_annotation else finished(task)[-1:]:
                 value = self._control.label_in(annotation)
-                rows.append(
-                    {ITEM: task[ITEM], **data, ANNOTATOR: annotator_of(annotation), label: value}
-                )
+                who = annotator_of(annotation)
+                rows.append({ITEM: task[ITEM], **data, ANNOTATOR: who, label: value})
             if _submitted(task) and not finished(task) and not every_annotation:
                 rows.append({ITEM: task[ITEM], **data, ANNOTATOR: None, label: None})  # unassessed
         index = pd.Index([row[ITEM] for row in rows], name="task")
         is_named = index.is_unique and not every_annotation
-        self.cells = pd.DataFrame(
-            rows, index if is_named else range(1, len(rows) + 1), dtype=object
-        )
+        names = index if is_named else range(1, len(rows) + 1)
+        self.cells = pd.DataFrame(rows, names, dtype=object)
         self.cells[ANNOTATOR] = self.cells[ANNOTATOR].map(spell, na_action="ignore")
         self._row_of = dict(zip(self.cells.index, self.cells[ITEM], strict=True))
         self.export = self._control, {task[ITEM]: task["data"] for task in own}
@@ -202,9 +197,7 @@ class StudioExport(DataFile):
         for task in (task for task in tasks if task[ITEM] in labels):
             results = (finished(task) or _submitted(task))[-1].setdefault("result", [])
             new = self._control.result(as_json(labels[task[ITEM]]))
-            own = [
-                each for each in results if control_of(each).from_name == self._control.from_name
-            ]
+            own = [r for r in results if control_of(r).from_name == self._control.from_name]
             if own:
                 own[0]["value"] |= new["value"]
             else:

@@ -88,9 +88,8 @@ def plan_layout(source: Source, options: Options, kind: "Kind") -> Layout:
     present = set(known)
 
     def find(names: Names, given_as: str) -> tuple[Hashable, ...]:
-        return tuple(
-            n if n in present else find_column(n, known, option(given_as)) for n in as_names(names)
-        )
+        said = option(given_as)
+        return tuple(n if n in present else find_column(n, known, said) for n in as_names(names))
 
     repeated = [name for name, count in Counter(map(str, source.columns)).items() if count > 1]
     if repeated:

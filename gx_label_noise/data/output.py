@@ -126,9 +126,8 @@ def _denied_by(inputs: Sequence[Place | None]) -> int:
     """The rights of those users who cannot read every input."""
     paths = (as_path(each) for each in inputs if each)
     modes = [os.stat(path).st_mode for path in paths if os.path.exists(path)]
-    return sum(
-        rights for to_read, rights in _OTHER_USERS.items() if any(not m & to_read for m in modes)
-    )
+    others = _OTHER_USERS.items()
+    return sum(rights for to_read, rights in others if any(not m & to_read for m in modes))
 
 
 def make_folder(folder: Place) -> None:

@@ -96,9 +96,8 @@ class DeltaTable(ParquetFile):
     def __init__(self, path: str | PathLike[str]) -> None:
         library = import_extra("deltalake", "delta", "A Delta table")
         table = library.DeltaTable(str(path))
-        if (
-            table.protocol().min_reader_version == 1
-        ):  # plain Parquet files, which are read in batches
+        # Plain Parquet files are read in batches.
+        if table.protocol().min_reader_version == 1:
             self.dataset = table.to_pyarrow_dataset()
             return
         # Only its query engine applies deletion vectors and column mapping. One partition keeps the order.
@@ -121,9 +120,8 @@ class SavedDataset(ParquetFile):
         self._path = Path(path)
         self._state = json.loads((self._path / "state.json").read_bytes())
         names = (Path(each["filename"]).name for each in self._state["_data_files"])
-        self._parts = {
-            n: pa.ipc.open_stream(pa.memory_map(str(self._path / n))).read_all() for n in names
-        }
+        maps = {name: pa.memory_map(str(self._path / name)) for name in names}
+        self._parts = {name: pa.ipc.open_stream(each).read_all() for name, each in maps.items()}
         self.dataset = ds.dataset(pa.concat_tables(self._parts.values()))
 
     def write_corrected(self, edits: Edits, path: Path) -> None:
@@ -134,9 +132,8 @@ class SavedDataset(ParquetFile):
                 stream.write_table(_edited_part(rows, self.header[edits.column], edits, first))
             first += len(rows)
         # With the original's fingerprint, the library would take its cached results for the copy's.
-        (path / "state.json").write_text(
-            json.dumps(self._state | {"_fingerprint": secrets.token_hex(8)})
-        )
+        state = self._state | {"_fingerprint": secrets.token_hex(8)}
+        (path / "state.json").write_text(json.dumps(state))
 
 
 def _edited_part(rows: pa.Table, name: str, edits: Edits, first: int) -> pa.Table:
@@ -163,11 +160,8 @@ def _rewrite_summary(folder: Path) -> None:
 
 def _parts_in(folder: Path) -> list[Path]:
     """Spark's parts may have no suffix. Beside parts that have one, other files are no parts."""
-    files = [
-        file
-        for file in files_under(folder)
-        if not any(name.startswith("_") for name in file.relative_to(folder).parts)
-    ]
+    names = {file: file.relative_to(folder).parts for file in files_under(folder)}
+    files = [file for file, parts in names.items() if not any(p.startswith("_") for p in parts)]
     named = [file for file in files if file.suffix.lower() in (".parquet", ".pq", ".parq")]
     return sorted(named + [file for file in files if not file.suffix] or files, key=str)
 
@@ -176,15 +170,12 @@ def _partitions(folder: Path, files: list[Path]) -> dict[str, pa.DataType]:
     """A partition is a number only if that loses nothing, as it would of 01."""
     values = defaultdict(set)
     for file in files:
-        for key, is_pair, value in (
-            n.partition("=") for n in file.relative_to(folder).parent.parts
-        ):
+        folders = file.relative_to(folder).parent.parts
+        for key, is_pair, value in (n.partition("=") for n in folders):
             if is_pair:
                 values[unquote(key)].add(value)
     is_whole = re.compile(r"0|-?[1-9]\d{0,8}|__HIVE_DEFAULT_PARTITION__").fullmatch
-    return {
-        k: pa.int32() if all(map(is_whole, each)) else pa.string() for k, each in values.items()
-    }
+    return {k: pa.int32() if all(map(is_whole, v)) else pa.string() for k, v in values.items()}
 
 
 def _dataset_at(path: Path) -> Any:
@@ -199,9 +190,8 @@ def _dataset_at(path: Path) -> Any:
         schemas = [pa.schema(map(_as_values, each), each.metadata) for each in schemas]
     schema = pa.unify_schemas(schemas, promote_options="permissive")
     # Polars writes a partition's column into the parts too.
-    partitions = pa.schema(
-        (k, t) for k, t in _partitions(path, files).items() if k not in schema.names
-    )
+    keys = _partitions(path, files).items()
+    partitions = pa.schema((k, t) for k, t in keys if k not in schema.names)
     return ds.dataset(
         names,
         pa.schema([*schema, *partitions], schema.metadata),

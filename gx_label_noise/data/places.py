@@ -150,9 +150,8 @@ def read_files(folder: Place, pattern: str) -> dict[str, bytes]:
     if not is_url(folder := as_path(folder)):
         return {path.name: path.read_bytes() for path in sorted(Path(folder).glob(pattern))}
     with _remote(folder) as (system, path):
-        files = [
-            each["name"] for each in system.ls(path, detail=True) if each["type"] != "directory"
-        ]
+        entries = system.ls(path, detail=True)
+        files = [each["name"] for each in entries if each["type"] != "directory"]
         names = {file: PurePosixPath(file).name for file in sorted(files)}
         wanted = [file for file, name in names.items() if fnmatchcase(name, pattern)]
         return {names[file]: system.cat_file(file) for file in wanted}
@@ -210,11 +209,8 @@ def contents(path: str | PathLike[str], limit: int = MAX_FILE_BYTES) -> bytes:
 def _only_member(raw: IO[bytes], name: str) -> Any:
     """Archivers add folders and hidden files of their own."""
     archive = zipfile.ZipFile(raw)
-    files = [
-        member
-        for member in archive.namelist()
-        if not member.endswith("/") and not PurePosixPath(member).name.startswith(".")
-    ]
+    members = [member for member in archive.namelist() if not member.endswith("/")]
+    files = [member for member in members if not PurePosixPath(member).name.startswith(".")]
     if len(files) != 1:
         raise LabelAuditError(f"{name} must hold one file, and holds {name_some(files) or 'none'}.")
     return archive.open(files[0])
@@ -235,11 +231,8 @@ def decoded_text(data: bytes, options: FileOptions) -> Decoded:
     """A byte order mark names its own encoding."""
     codec = codecs.lookup(options.encoding.lower().removesuffix("-sig"))
     try:
-        text, used = webencodings.decode(
-            data,
-            webencodings.Encoding(codec.name, codec),
-            "replace" if options.lenient else "strict",
-        )
+        errors = "replace" if options.lenient else "strict"
+        text, used = webencodings.decode(data, webencodings.Encoding(codec.name, codec), errors)
     except UnicodeError as error:
         other = "cp1252 for a file from Windows" if codec.name == "utf-8" else "utf-8, or another"
         raise LabelAuditError(

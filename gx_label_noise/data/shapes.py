@@ -63,11 +63,8 @@ class Field:
 
     def written_back(self, rows: pd.DataFrame, labels: Mapping[int, Any]) -> Cells:
         cells = rows[self.needs[0]]
-        return {
-            self.needs[0]: {
-                at: _with(cells.iloc[at], self.steps, label) for at, label in labels.items()
-            }
-        }
+        changed = {at: _with(cells.iloc[at], self.steps, label) for at, label in labels.items()}
+        return {self.needs[0]: changed}
 
 
 def is_a_place(step: str) -> bool:
@@ -77,11 +74,8 @@ def is_a_place(step: str) -> bool:
 def _inside(value: Any, steps: Sequence[str]) -> Any:
     for step in steps:
         value = as_object(value)
-        if (
-            isinstance(value, SEQUENCES)
-            and is_a_place(step)
-            and -len(value) <= int(step) < len(value)
-        ):
+        is_an_index = isinstance(value, SEQUENCES) and is_a_place(step)
+        if is_an_index and -len(value) <= int(step) < len(value):
             value = value[int(step)]
         else:
             value = value.get(step) if isinstance(value, Mapping) else None
@@ -123,16 +117,13 @@ class OtherMessages:
         chat, place = as_object(_inside(cell, self.steps[:-1])), int(self.steps[-1])
         if not isinstance(chat, SEQUENCES):
             return []
-        return [
-            m for at, m in enumerate(chat) if place not in (at, at - len(chat)) and speaker_of(m)
-        ]
+        others = (each for at, each in enumerate(chat) if place not in (at, at - len(chat)))
+        return list(filter(speaker_of, others))
 
     def values(self, rows: pd.DataFrame) -> pd.Series:
         def said(cell: Any) -> str:
             own = [m[text_key_of(m)] for m in self.others_in(cell) if speaker_of(m) == self.speaker]
-            parts = [
-                part for each in own for part in (each if isinstance(each, SEQUENCES) else [each])
-            ]
+            parts = [p for each in own for p in (each if isinstance(each, SEQUENCES) else [each])]
             texts = (part.get("text") if isinstance(part, Mapping) else part for part in parts)
             return "\n".join(text for text in texts if isinstance(text, str))
 
@@ -176,18 +167,15 @@ class YesNoColumns:
         answers = {name: _answers(rows[name]) for name in self.needs}
 
         def spelled(name: Hashable, answer: bool) -> Any:
-            examples = (
-                rows[each][answers[each] == answer].tolist() for each in (name, *self.needs)
-            )
+            examples = (rows[n][answers[n] == answer].tolist() for n in (name, *self.needs))
             return next((found[0] for found in examples if found), None)
 
         cells: Cells = {}
         for name, old in answers.items():
             yes, no = spelled(name, True), spelled(name, False)
             wanted = {place: str(name) in tags for place, tags in labels.items()}
-            cells[name] = {
-                at: yes if has else no for at, has in wanted.items() if has != (old[at] == 1)
-            }
+            changed = {at: has for at, has in wanted.items() if has != (old[at] == 1)}
+            cells[name] = {at: yes if has else no for at, has in changed.items()}
         return cells
 
 
@@ -214,9 +202,8 @@ class ClassNames:
 
     def written_back(self, rows: pd.DataFrame, labels: Mapping[int, Any]) -> Cells:
         def coded(label: Any) -> Any:
-            return (
-                list(map(coded, label)) if isinstance(label, SEQUENCES) else self.names.index(label)
-            )
+            is_list = isinstance(label, SEQUENCES)
+            return list(map(coded, label)) if is_list else self.names.index(label)
 
         return {self.needs[0]: {place: coded(label) for place, label in labels.items()}}
 
@@ -340,9 +327,9 @@ class ShapedSource(Source):
 
     def names_of_codes(self, column: Hashable) -> Mapping[str, str]:
         shape = self.shapes.get(column)
-        return (
-            shape.of_codes if isinstance(shape, ClassNames) else self._inner.names_of_codes(column)
-        )
+        if isinstance(shape, ClassNames):
+            return shape.of_codes
+        return self._inner.names_of_codes(column)
 
     def written_back(self, column: Hashable, labels: Mapping[int, Any]) -> Cells:
         if (shape := self.shapes.get(column)) is None:
@@ -357,18 +344,13 @@ def shaped_for(source: Source, options: Options, *, class_names: bool = True) ->
     if str(label) in columns:
         label = find_column(label, source.columns, "the label")
         if class_names and (names := source.class_names.get(str(label))):
-            source = ShapedSource(
-                source, {label: ClassNames((label,), tuple(names))}, source.columns
-            )
+            shapes = {label: ClassNames((label,), tuple(names))}
+            source = ShapedSource(source, shapes, source.columns)
     elif len(parts := parts_of(label)) > 1:
         source = _with_tag_columns(with_fields(source, parts), label, parts, options.task)
     others = options.feature_columns, options.id_columns, options.show_columns, options.roles
-    named = [
-        label,
-        options.by,
-        options.group_column,
-        *(n for each in others for n in as_names(each)),
-    ]
+    named = [label, options.by, options.group_column]
+    named += [name for each in others for name in as_names(each)]
     return with_fields(source, named)
 
 
@@ -421,10 +403,8 @@ def _other_messages(source: Source, wanted: Sequence[tuple[Any, ...]]) -> dict[H
         return {speaker_of(message) for cell in chunk[root] for message in chat.others_in(cell)}
 
     speakers = sorted(source.select([root]).fold(speakers_in, or_) or ())
-    return {
-        ".".join([str(root), *chat.steps[:-1], each]): replace(chat, speaker=each)
-        for each in speakers
-    }
+    names = {each: ".".join([str(root), *chat.steps[:-1], each]) for each in speakers}
+    return {name: replace(chat, speaker=each) for each, name in names.items()}
 
 
 def _overlap(a: tuple[Any, ...], b: tuple[Any, ...]) -> bool:

@@ -238,9 +238,7 @@ class FrameSource(StreamedSource):
         self._written, self.is_a_file, self.notes = written, written is not None, findings
         self.frame, self.states_types, self.folder = frame, states_types, folder
         self.columns, self.index_headings = list(frame.columns), index_headings(frame.index)
-        self.index_names = [
-            n for n in frame.index.names if n is not None and n not in frame.columns
-        ]
+        self.index_names = [n for n in frame.index.names if n is not None and n not in frame]
 
     @property
     def as_written(self) -> "FrameSource":
@@ -248,9 +246,8 @@ class FrameSource(StreamedSource):
 
     def select(self, columns: Sequence[Hashable]) -> "FrameSource":
         # A copy, so that results computed later do not see the user's later edits.
-        chosen = self.frame.loc[
-            :, [name for name in columns if name not in self.index_names]
-        ].copy()
+        plain_columns = [name for name in columns if name not in self.index_names]
+        chosen = self.frame.loc[:, plain_columns].copy()
         for name in self.index_names:
             if name in columns:
                 chosen[name] = self.frame.index.get_level_values(name)

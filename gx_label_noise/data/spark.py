@@ -103,9 +103,8 @@ class SparkSource(Source):
 
         def of_rows(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             chunks = _chunks(names, batches)
-            return _reduced(
-                merge, (summarise(c, annotate(c) if annotate else None) for c in chunks)
-            )
+            summaries = (summarise(c, annotate(c) if annotate else None) for c in chunks)
+            return _reduced(merge, summaries)
 
         def of_parts(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             pickles = (part for batch in batches for part in batch["part"].to_pylist())
@@ -127,9 +126,8 @@ class SparkSource(Source):
                 yield pa.RecordBatch.from_pandas(keyed(chunk), preserve_index=False)
 
         keys = self.frame.select(self._read()).mapInArrow(of_rows, "key long, label long")
-        groups = keys.groupBy("key").agg(
-            F.count("*").alias("rows"), (F.min("label") != F.max("label")).alias("mixed")
-        )
+        is_mixed = F.min("label") != F.max("label")
+        groups = keys.groupBy("key").agg(F.count("*").alias("rows"), (is_mixed).alias("mixed"))
         found = groups.where("mixed").persist()
         try:
             n_keys, n_rows = found.agg(F.count("*"), F.sum("rows")).collect()[0]
@@ -154,11 +152,7 @@ class SparkSource(Source):
             label=_quoted(label),
             label_type=self.frame.schema[str(label)].dataType.simpleString(),
         )
-        values = [
-            F.expr(suggestion),
-            F.when(~F.isnan(score), score),
-            status,
-        ]
+        values = [F.expr(suggestion), F.when(~F.isnan(score), score), status]
         # pandas would round a large id beside a null.
         read = [
             c.cast("string") if n in layout.ids else c
@@ -174,12 +168,9 @@ def _grading(
     def grade(*columns: pd.Series) -> pd.DataFrame:
         with single_threaded():
             grades = grades_of(pd.concat(columns, axis=1).set_axis(list(names), axis=1))
-        given, suggested = (
-            layout.kind.texts(grades[name]) for name in ("label", "suggested_label")
-        )
+        given, suggested = (layout.kind.texts(grades[n]) for n in ("label", "suggested_label"))
         suggestion = pd.Series(suggested, grades.index).where(suggested != "")
-        return grades[["score", "status"]].assign(
-            suggestion=suggestion, suggests=suggested != given
-        )
+        suggests = suggested != given
+        return grades[["score", "status"]].assign(suggestion=suggestion, suggests=suggests)
 
     return F.pandas_udf(grade, "score double, status string, suggestion string, suggests boolean")  # type: ignore[call-overload]

@@ -1,4 +1,4 @@
-"""A SQL table or query, streamed once. SQLAlchemy quotes the names, since databases fold their case differently."""
+"""A SQL table or query, streamed once."""
 
 import json
 import re
@@ -8,9 +8,15 @@ from typing import Any
 
 import pandas as pd
 import sqlalchemy as sa
-from sqlalchemy.types import NullType
 
 from gx_label_noise.data.source import StreamedSource, chunk_rows
+from gx_label_noise.data.statements import (
+    MOST_VALUES,
+    as_table,
+    header_query,
+    is_among,
+    some_columns,
+)
 from gx_label_noise.data.values import VECTOR_TEXT
 from gx_label_noise.errors import LabelAuditError
 
@@ -83,29 +89,3 @@ def _as_frame(rows: Sequence[Any], columns: Sequence[Hashable]) -> pd.DataFrame:
         elif len(present) == len(column):
             chunk[name] = column.infer_objects()
     return chunk
-
-
-MOST_VALUES = 1000
-"""Oracle's limit on a list."""
-
-
-def as_table(rows: Any) -> Any:
-    """A table, query or text, as something to select from. A query needs an alias."""
-    if isinstance(rows, sa.TextClause):
-        rows = rows.columns()
-    return rows.subquery() if isinstance(rows, sa.SelectBase) else rows
-
-
-def header_query(table: Any) -> Any:
-    """Its result has the table's column names, each marked with whether it needs quotes."""
-    return sa.select(sa.text("*")).select_from(table).where(sa.text("1 = 0"))
-
-
-def some_columns(table: Any, names: Sequence[Any], among: Sequence[Any] = ()) -> Any:
-    """`among` are conditions from `is_among`."""
-    return sa.select(*map(sa.column, names)).select_from(table).where(*among)
-
-
-def is_among(name: Any, values: Sequence[str | int]) -> Any:
-    """The values carry no type, so that the database reads them as the column's."""
-    return sa.column(name).in_([sa.literal(value, NullType()) for value in values])

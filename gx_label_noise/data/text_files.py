@@ -96,11 +96,8 @@ class DelimitedFile(DataFile):
         first = start
         try:
             for cells in reader:
-                yield (
-                    cells if self._quoted else list(map(_unquoted, cells)),
-                    first,
-                    start + reader.line_num,
-                )
+                cells = cells if self._quoted else list(map(_unquoted, cells))
+                yield cells, first, start + reader.line_num
                 first = start + reader.line_num
         except csv.Error as error:
             raise LabelAuditError(
@@ -114,15 +111,11 @@ class DelimitedFile(DataFile):
         require_width(len(header))
         rows, batches = self._rows(records, len(header)), []
         while batch := list(islice(rows, max(1, _BATCH_CELLS // len(header)))):
-            batches.append(
-                [pa.array(column, pa.large_string()) for column in zip(*batch, strict=True)]
-            )
-        columns = (
-            pd.array(
-                pa.chunked_array([b[at] for b in batches], pa.large_string()), "string[pyarrow]"
-            )
-            for at in range(len(header))
-        )
+            by_column = zip(*batch, strict=True)
+            batches.append([pa.array(column, pa.large_string()) for column in by_column])
+        parts = ([batch[at] for batch in batches] for at in range(len(header)))
+        arrays = (pa.chunked_array(each, pa.large_string()) for each in parts)
+        columns = (pd.array(each, "string[pyarrow]") for each in arrays)
         index = pd.RangeIndex(1, len(self._starts) + 1)
         return pd.DataFrame(dict(enumerate(columns)), index).set_axis(header, axis=1)
 
@@ -151,11 +144,9 @@ class DelimitedFile(DataFile):
         for row in edits.labels.keys() | edits.dropped:
             first, after = self._starts[row - 1], self._ends[row - 1]
             record = "".join(lines[first:after])
-            kept = (
-                ""
-                if row in edits.dropped
-                else self._with_cell(record, edits.column, edits.labels[row])
-            )
+            kept = ""
+            if row not in edits.dropped:
+                kept = self._with_cell(record, edits.column, edits.labels[row])
             lines[first:after] = [kept] + [""] * (after - first - 1)
         return self._decoded.encoded("".join(lines))
 
@@ -260,10 +251,8 @@ def _with_value(record: str, name: str, value: Any) -> str:
         start = _after_gap(record, after_key)
         old, end = _value_at(record, start)
         if key == name:
-            written = json.dumps(
-                [value] if isinstance(old, list) and not isinstance(value, list) else value,
-                ensure_ascii="\\u" in record,
-            )
+            new = [value] if isinstance(old, list) and not isinstance(value, list) else value
+            written = json.dumps(new, ensure_ascii="\\u" in record)
             record, end = record[:start] + written + record[end:], start + len(written)
         place = _after_gap(record, end)
     return record

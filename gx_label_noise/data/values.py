@@ -49,9 +49,8 @@ def plain(column: pd.Series) -> pd.Series:
         return pd.Series(column.sparse.to_dense())
     if isinstance(column.dtype, pd.PeriodDtype):
         return column.dt.to_timestamp()
-    if isinstance(column.dtype, pd.ArrowDtype) and pa.types.is_timestamp(
-        column.dtype.pyarrow_dtype
-    ):
+    dtype = column.dtype
+    if isinstance(dtype, pd.ArrowDtype) and pa.types.is_timestamp(dtype.pyarrow_dtype):
         # Through UTC, since a zone's rules do not reach back to placeholders such as the year 1.
         instants = pa.array(column).cast(pa.timestamp("us"), safe=False)
         return pd.Series(instants.to_numpy(zero_copy_only=False), column.index, name=column.name)
@@ -90,9 +89,8 @@ def large_integers(column: pd.Series) -> dict[int, int]:
     """By position, the whole numbers that a float cannot hold exactly."""
     if column.dtype.kind not in "iuO" or kind_of(column) != "number":
         return {}
-    places = np.flatnonzero(
-        np.abs(np.nan_to_num(as_numbers(column), posinf=0, neginf=0)) >= 2.0**53
-    )
+    sizes = np.abs(np.nan_to_num(as_numbers(column), posinf=0, neginf=0))
+    places = np.flatnonzero(sizes >= 2.0**53)
     values = zip(places.tolist(), column.iloc[places].tolist(), strict=True)
     return {at: int(v) for at, v in values if not isinstance(v, float) and v == int(v)}
 
@@ -123,9 +121,8 @@ def as_numbers(column: pd.Series, origin: int = 0) -> Array:
 def as_seconds(column: pd.Series) -> Array:
     """Seconds since 1970 in UTC. A time without a zone is taken to be in UTC."""
     is_typed = isinstance(column.dtype, np.dtype | pd.DatetimeTZDtype)
-    times = pd.to_datetime(
-        column if is_typed else column.astype(object), utc=True, errors="coerce", format="ISO8601"
-    )
+    cells = column if is_typed else column.astype(object)
+    times = pd.to_datetime(cells, utc=True, errors="coerce", format="ISO8601")
     micros = times.dt.tz_localize(None).to_numpy("datetime64[us]")
     seconds = np.where(np.isnat(micros), np.nan, micros.astype(np.int64) / 1e6)
     # pandas 2 gives up on placeholders such as 9999-12-31, and pandas 3 reads them.
@@ -189,9 +186,8 @@ def _shown(column: pd.Series) -> list[str]:
     if column.dtype == object and holds_images(column):
         return list(map(in_words, column))
     if str(column.dtype).lower() in ("float32", "float16", "float[pyarrow]"):
-        column = pd.to_numeric(
-            pd.Series(column.to_numpy(np.float32, na_value=np.nan).astype(str)), errors="coerce"
-        )
+        texts = pd.Series(column.to_numpy(np.float32, na_value=np.nan).astype(str))
+        column = pd.to_numeric(texts, errors="coerce")
     if column.dtype.kind == "m":
         column = column.astype(object)
     elif kind_of(column := plain(column)) == "vector":

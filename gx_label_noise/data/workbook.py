@@ -58,9 +58,8 @@ class Workbook(DataFile):
                     "It is saved as Strict Open XML, which cannot be read. Save it as an Excel Workbook."
                 )
         with warnings.catch_warnings():
-            warnings.filterwarnings(
-                "ignore", module="openpyxl"
-            )  # on styles and rules that it skips
+            # It warns of styles and rules that it skips.
+            warnings.filterwarnings("ignore", module="openpyxl")
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
             with closing(book):
                 for each in book.worksheets:
@@ -73,9 +72,8 @@ class Workbook(DataFile):
             raise LabelAuditError("The file has no rows.", "no_rows")
         require_width(width := max(map(len, rows)))
         self._header_row, self.n_titles = place + 1, sum(n_filled(row) > 0 for row in rows[:place])
-        cells = pd.DataFrame(
-            [row + [None] * (width - len(row)) for row in rows[place:]], dtype=object
-        )
+        padded = [row + [None] * (width - len(row)) for row in rows[place:]]
+        cells = pd.DataFrame(padded, dtype=object)
         self._merged = self._merged_rows()
         for column, first, last in self._merged:
             if first < len(cells) and column < cells.shape[1]:
@@ -228,9 +226,8 @@ def write_workbook(
         letter = get_column_letter(place)
         sheet.column_dimensions[letter].width = 18
         if name in (choices or {}):
-            rule = DataValidation(
-                type="list", formula1=f'"{",".join((choices or {})[name])}"', allow_blank=True
-            )
+            listed = f'"{",".join((choices or {})[name])}"'
+            rule = DataValidation(type="list", formula1=listed, allow_blank=True)
             rule.add(f"{letter}2:{letter}{len(table) + 2}")
             sheet.data_validations.append(rule)
 
@@ -241,10 +238,8 @@ def write_workbook(
         text.data_type, text.number_format = "s" if value else "n", "@"
         return text
 
-    for row in [
-        table.columns,
-        *table.astype(object).where(table.notna(), None).itertuples(index=False),
-    ]:
+    cells = table.astype(object).where(table.notna(), None)
+    for row in [table.columns, *cells.itertuples(index=False)]:
         sheet.append([cell(value) for value in row])
     # openpyxl leaves its archive open if the disk fills, and Python then prints a traceback.
     book.save(content := io.BytesIO())

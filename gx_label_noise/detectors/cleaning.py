@@ -112,9 +112,8 @@ class LabelCleaner(BaseEstimator):
             )
         labels = as_labels(y)
         detector: Any = clone(ConsensusDetector() if self.detector is None else self.detector)
-        self.detector_ = _fitted(
-            detector, X if encoded is None else encoded, labels, encoded is not None
-        )
+        seen = X if encoded is None else encoded
+        self.detector_ = _fitted(detector, seen, labels, encoded is not None)
         validate_data(self, X, skip_check_array=True)
         codes = pd.factorize(labels)[0]
         suspect = detector.suspect_ & (np.bincount(codes, ~detector.suspect_) > 0)[codes]
@@ -170,9 +169,8 @@ class CleanedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         rows, labels, weights = cleaner.clean(X, y, encoded)
         validate_data(self, X, skip_check_array=True)
         self.detector_ = cleaner.detector_
-        self.estimator_ = clone(self.estimator).fit(
-            rows, labels, **({f"{prefix}sample_weight": weights} if weighs else {})
-        )
+        weighing = {f"{prefix}sample_weight": weights} if weighs else {}
+        self.estimator_ = clone(self.estimator).fit(rows, labels, **(weighing))
         self.classes_ = self.estimator_.classes_
         return self
 

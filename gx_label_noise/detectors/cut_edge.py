@@ -89,12 +89,8 @@ class CutEdgeDetector(Detector):
         # Suspects speak only where no other neighbour does.
         support = neighbour_votes(graph, weights, codes, firm <= self.theta2) + 1e-6 * votes
         alternative = best_other(support, codes, class_order(codes, graph.point_of))
-        self._conclude(
-            RowScores.of(score, firm, alternative)._replace(cleared=cut == 0),
-            codes,
-            self.theta2,
-            self.theta1,
-        )
+        scores = RowScores.of(score, firm, alternative)._replace(cleared=cut == 0)
+        self._conclude(scores, codes, self.theta2, self.theta1)
         return self
 
     def _weighted_law(
@@ -113,9 +109,8 @@ class CutEdgeDetector(Detector):
             if self.law == "exact" and np.log(sizes + 1).sum() <= np.log(_MAX_OUTCOMES):
                 score[cell] = _enumerate(sizes, values, chance[row], cut[row])
             else:
-                generator = np.random.default_rng(
-                    np.random.SeedSequence(entropy, spawn_key=[point])
-                )
+                seed = np.random.SeedSequence(entropy, spawn_key=[point])
+                generator = np.random.default_rng(seed)
                 draws = generator.binomial(sizes, chance[row], (self.n_draws, len(sizes))) @ values
                 score[cell] = (1 + np.sum(draws <= cut[row])) / (self.n_draws + 1)
         return np.asarray(score[cell_of])
@@ -205,9 +200,8 @@ class RelaxationDetector(Detector):
             solution, failed = cg(system, root @ mean * (1 - self.alpha), rtol=1e-12, M=inverse)
             if failed:
                 warnings.warn("Relaxation did not converge; lower alpha.", ConvergenceWarning, 2)
-            departure = (
-                (shares - mean[graph.point_of]) * (1 - self.alpha) / diagonal[graph.point_of]
-            )
+            gaps = shares - mean[graph.point_of]
+            departure = (gaps) * (1 - self.alpha) / diagonal[graph.point_of]
             return np.asarray((solution / root.diagonal())[graph.point_of] + departure)
 
         return np.column_stack(run_all(solve, start.T, self.n_jobs))

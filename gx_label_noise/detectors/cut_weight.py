@@ -285,13 +285,11 @@ def kernel_target_alignment(X: ArrayLike, y: ArrayLike, *, gamma: float = 1.0) -
         The alignment, which is near 1 for separable classes.
 
     >>> round(kernel_target_alignment([[0], [0], [9], [9]], list("aabb")), 2)
-    0.71
+    1.0
     """
     codes, sums, squares = _kernel_sums(X, y, gamma)
-    return float(
-        sums[np.arange(len(codes)), codes].sum()
-        / np.sqrt(squares * (np.bincount(codes) ** 2.0).sum())
-    )
+    own = sums[np.arange(len(codes)), codes].sum()
+    return float(own / np.sqrt(squares * (np.bincount(codes) ** 2.0).sum()))
 
 
 def feature_space_measure(X: ArrayLike, y: ArrayLike, *, gamma: float = 1.0) -> float:

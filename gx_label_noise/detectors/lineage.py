@@ -119,9 +119,8 @@ def copy_groups(X: Array, n_jobs: int | None) -> Array:
     points, point_of = distinct_rows(X)
     if len(points) < 4:
         return point_of
-    near = near_links(
-        index_of(points, n_jobs), len(points), points.shape[1], _MOST_SHOWN_DIMENSIONS
-    )
+    index = index_of(points, n_jobs)
+    near = near_links(index, len(points), points.shape[1], _MOST_SHOWN_DIMENSIONS)
     spacing = np.median(near.outsider_distance)
     pairs = near.pairs[near.lengths <= _TYPICAL_SHARE * spacing]
     links = count_matrix(pairs[:, 0], pairs[:, 1], (len(points), len(points)))
@@ -394,9 +393,8 @@ def _joined(head: Array, pairs: Array, codes: Array) -> Array:
     component = connected_components(links, directed=False)[1]
     first = np.unique(component, return_index=True)[1]
     joined = first[component[head]]
-    is_small = (
-        np.bincount(joined)[joined] * _FAMILIES_PER_CLASS <= np.bincount(codes)[codes[joined]]
-    )
+    class_sizes = np.bincount(codes)[codes[joined]]
+    is_small = np.bincount(joined)[joined] * _FAMILIES_PER_CLASS <= class_sizes
     return np.where(is_small, joined, head)
 
 

@@ -54,7 +54,7 @@ class NoiseRate:
         object.__setattr__(self, "ceiling", max(self.high, self.ceiling))
 
     @classmethod
-    def around(cls, estimate: float, below: float, above: float) -> "NoiseRate":
+    def around(cls, estimate: float, below: Any, above: Any) -> "NoiseRate":
         low, high = max(0, estimate - below), min(1, estimate + above)
         return cls(float(estimate), float(low), float(high), True)
 
@@ -103,9 +103,8 @@ def mixing_error(n: float, total: float, squares: float) -> float:
 def rate_of_batch(scores: Array, model_error: float = 0.0) -> NoiseRate:
     """The mean of a batch's scores. `model_error` is the share of it that the model may add or miss."""
     estimate = float(scores.mean())
-    error = np.hypot(
-        mixing_error(len(scores), scores.sum(), float(scores @ scores)), model_error * estimate
-    )
+    own = mixing_error(len(scores), scores.sum(), float(scores @ scores))
+    error = np.hypot(own, model_error * estimate)
     return NoiseRate.around(estimate, error, error)
 
 
@@ -253,9 +252,7 @@ class Baseline:
     @classmethod
     def of(cls, right: Misfit, wrong: Misfit) -> "Baseline":
         """From the trusted table's held-out rows, with their own labels and with wrong ones."""
-        moments = (
-            np.array([[part.mean(), part.var()] for part in each]) for each in (right, wrong)
-        )
+        moments = (np.array([[p.mean(), p.var()] for p in each]) for each in (right, wrong))
         return cls(len(right.wrong), *moments)
 
     def rate_of(self, batch: Misfit) -> NoiseRate:

@@ -56,9 +56,8 @@ class StreamingSeparability:
         else:
             self._insert(self._built, matrix)
             same_type = labels.dtype == self._labels.dtype
-            self._labels = np.concatenate(
-                [self._labels, labels], dtype=None if same_type else object
-            )
+            dtype = None if same_type else object
+            self._labels = np.concatenate([self._labels, labels], dtype=dtype)
         self._measured = None
         return self
 
@@ -144,9 +143,8 @@ def _surely_blocked(
         for rank in range(n_witnesses):
             to_witness = to_new[row, witnesses[row, rank]]
             for j in range(size):
-                blocked[row, j] |= inside(
-                    to_witness, upper[row, rank, j] * unit, to_tile[j], gabriel
-                )
+                to_other = upper[row, rank, j] * unit
+                blocked[row, j] |= inside(to_witness, to_other, to_tile[j], gabriel)
     return blocked
 
 

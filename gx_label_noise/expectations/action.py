@@ -76,9 +76,7 @@ class WriteLabelReportAction(ValidationAction):
         first, *_ = checkpoint_result.checkpoint_config.validation_definitions
         context = first.data_source.data_context
         try:
-            addresses = {
-                name: with_variables(getattr(self, name), lambda: context) for name in _ADDRESSES
-            }
+            addresses = {n: with_variables(getattr(self, n), lambda: context) for n in _ADDRESSES}
             return self.copy(update=addresses)._write_all(checkpoint_result, context)  # noqa: SLF001
         except Exception as error:
             checkpoint_result.success = False
@@ -91,9 +89,8 @@ class WriteLabelReportAction(ValidationAction):
     def _write_all(self, checkpoint_result: Any, context: Any) -> dict[str, Any]:
         _require_label_checks(checkpoint_result)
         restore_lost_results(checkpoint_result)
-        folder = inside(
-            self.directory, checkpoint_result.run_id.run_time.strftime("%Y%m%dT%H%M%S.%fZ")
-        )
+        started = checkpoint_result.run_id.run_time
+        folder = inside(self.directory, started.strftime("%Y%m%dT%H%M%S.%fZ"))
         written: list[str] = []
         for identifier, validation in checkpoint_result.run_results.items():
             links: dict[str, str] = {}
@@ -123,9 +120,8 @@ class WriteLabelReportAction(ValidationAction):
     def _write(self, stem: str, checks: list[Check], checked: Check | None) -> list[str]:
         report, suspects = f"{stem}.html", f"{stem}-suspects.{self.suspects_format}"
         if checked is None:
-            Output(report, None).write_text(
-                report_on([check._replace(audit=None) for check in checks])
-            )
+            verdicts = [check._replace(audit=None) for check in checks]
+            Output(report, None).write_text(report_on(verdicts))
             return [report]
         audit = checked.audit
         shown, notes = self._columns_to_show(audit.sample)
@@ -209,23 +205,18 @@ def restore_lost_results(checkpoint_result: Any) -> None:
     for definition in checkpoint_result.checkpoint_config.validation_definitions:
         if definition.id in kept:
             continue
-        key, later = next(
-            each for each in kept.values() if each[1].suite_name == definition.suite.name
-        )
+        suite_name = definition.suite.name
+        key, later = next(each for each in kept.values() if each[1].suite_name == suite_name)
         parameters = later.meta.get("batch_parameters")
         if "dataframe" in (parameters or {}):  # both checked the one frame that the run was given
             continue
         batch = definition.batch_definition.get_batch(parameters)
-        result = batch.validate(
-            _as_run(later), result_format=checkpoint_result.checkpoint_config.result_format
-        )
+        shape = checkpoint_result.checkpoint_config.result_format
+        result = batch.validate(_as_run(later), result_format=shape)
         result.batch_id = f"{batch.id}-{definition.name}"
         result.meta = later.meta | result.meta | {"validation_id": definition.id}
-        results[
-            ValidationResultIdentifier(
-                key.expectation_suite_identifier, key.run_id, result.batch_id
-            )
-        ] = result
+        suite = key.expectation_suite_identifier
+        results[ValidationResultIdentifier(suite, key.run_id, result.batch_id)] = result
     checkpoint_result.success = all(result.success for result in results.values())
 
 
@@ -233,6 +224,5 @@ def _as_run(validation: Any) -> Any:
     """Its suite, with the values that the run gave to any parameters."""
     expectations = [result.expectation_config.to_domain_obj() for result in validation.results]
     unsaved = {"id": None, "batch_id": None}
-    return gx.ExpectationSuite(
-        validation.suite_name, [each.copy(update=unsaved) for each in expectations]
-    )
+    copies = [each.copy(update=unsaved) for each in expectations]
+    return gx.ExpectationSuite(validation.suite_name, copies)

@@ -269,9 +269,8 @@ class LabelExpectation(PluginExpectation, ABC, metaclass=DeclaresOptions):
     def _prescriptive_renderer(
         cls, configuration: Any = None, result: Any = None, *_: Any, **__: Any
     ) -> list[Any]:
-        return [
-            data_docs.text(cls.demand(cls.given_in(configuration or result.expectation_config)))
-        ]
+        given = cls.given_in(configuration or result.expectation_config)
+        return [data_docs.text(cls.demand(given))]
 
     @classmethod
     @renderer(renderer_type="renderer.diagnostic.observed_value")
@@ -348,9 +347,8 @@ class RateExpectation(AuditExpectation, ABC, options=("scores", "segments")):
         """The end of its sentence."""
         by, bound = given["by"], given["bound"]
         each = "" if by is None else f", for each {data_docs.shown(by, str)}"
-        return each + (
-            "" if bound == Limits.bound else f", by {data_docs.shown(bound, name_of_bound)}"
-        )
+        figure = "" if bound == Limits.bound else f", by {data_docs.shown(bound, name_of_bound)}"
+        return each + (figure)
 
     def _report(self, checked: Check, shape: ResultShape) -> Json:
         rates, audit = checked.result.rates, checked.audit
@@ -364,13 +362,11 @@ def _charts(result: AuditResult, given: Json) -> dict[str, str]:
     """The images of what one expectation found, by their description. `given` are its fields."""
     drawn, limit = {}, given.get("max_value")
     if result.spot_check:
-        drawn["What the spot check proves, beside the limit"] = charts.spot_check(
-            result.spot_check, limit
-        )
+        title = "What the spot check proves, beside the limit"
+        drawn[title] = charts.spot_check(result.spot_check, limit)
     elif result.votes:
-        drawn["Annotators side by side"] = charts.annotators(
-            result.votes, given["max_annotator_error"]
-        )
+        most = given["max_annotator_error"]
+        drawn["Annotators side by side"] = charts.annotators(result.votes, most)
     elif result.separability:
         title = "Cut edge weight, beside what random labels would give"
         drawn[title] = charts.cut_edges(result.separability, given["max_cut_edge_weight"])
@@ -378,9 +374,8 @@ def _charts(result: AuditResult, given: Json) -> dict[str, str]:
         title = "Dissenting rows: given label \u2192 the conflict's commonest"
         drawn[title] = charts.pairs(result.conflicts.confusions, title)
     elif result.scores and "mostly" in given:
-        drawn["The spread of scores"] = charts.scores(
-            result.scores.score_histogram, result.scores.threshold
-        )
+        scores = result.scores
+        drawn["The spread of scores"] = charts.scores(scores.score_histogram, scores.threshold)
     elif rates := result.rates:
         parts, bound = rates.segments or rates.classes, given.get("bound", "estimate")
         drawn["Noise rates and their intervals"] = charts.rates(

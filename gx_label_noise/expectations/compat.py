@@ -90,9 +90,8 @@ def with_variables(value: Any, get_context: Callable[[], Any]) -> Any:
         return value
     try:
         if (context := get_context()) is None:
-            return _ConfigurationSubstitutor().substitute_all_config_variables(
-                value, dict(os.environ)
-            )
+            variables = dict(os.environ)
+            return _ConfigurationSubstitutor().substitute_all_config_variables(value, variables)
         return context.config_provider.substitute_config(value)
     except MissingConfigVariableError as error:
         raise LabelAuditError(
@@ -169,9 +168,7 @@ class PluginExpectation(ColumnAggregateExpectation, ABC):
 
     def filled_in(self, get_context: Callable[[], Any]) -> "PluginExpectation":
         """A copy whose addresses have their variables' values. It is run, and never stored."""
-        values = {
-            name: with_variables(getattr(self, name), get_context) for name in self._addresses()
-        }
+        values = {n: with_variables(getattr(self, n), get_context) for n in self._addresses()}
         return self.copy(update=values)
 
     def get_validation_dependencies(
@@ -222,9 +219,8 @@ class LabelResult(ExpectationValidationResult):
     def describe_dict(self) -> Json:
         described = dict(super().describe_dict())
         if info := described.get("exception_info"):
-            described["exception_info"] = {
-                k: v for k, v in info.items() if k != "exception_traceback"
-            }
+            info = {key: value for key, value in info.items() if key != "exception_traceback"}
+            described["exception_info"] = info
         if stored := stored_result(self):
             kept = {key: value for key, value in described["result"].items() if key in _KEPT_KEYS}
             described["result"] = kept | _summary(stored)

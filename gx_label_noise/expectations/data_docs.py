@@ -94,16 +94,8 @@ def _worst_rows(rows: Sequence[ListedRow]) -> RenderedTableContent:
     lines = []
     for rank, row in enumerate(rows, 1):
         number = [row.conflict] if isinstance(row, ConflictingRow) else []
-        lines.append(
-            [
-                *number,
-                rank,
-                *row.id.values(),
-                label_text(row.label),
-                label_text(row.suggested_label),
-                score_text(row.score),
-            ]
-        )
+        labels = label_text(row.label), label_text(row.suggested_label)
+        lines.append([*number, rank, *row.id.values(), *labels, score_text(row.score)])
     return _table(["Conflict", *header] if isinstance(rows[0], ConflictingRow) else header, lines)
 
 
@@ -131,18 +123,14 @@ def evidence(result: AuditResult, charts: dict[str, str]) -> list[Any]:
         lead = "Undecided. " * (verdict.state == "undecided")
         for sentences in (lead + verdict.explanation, verdict.rests_on):
             blocks.append(text(sentences, "p", "mt-2", "mb-1"))
-    blocks += [
-        text(finding.message, "p", "font-weight-bold", "mt-2", "mb-1")
-        for finding in result.record.findings
-    ]
+    for finding in result.record.findings:
+        blocks.append(text(finding.message, "p", "font-weight-bold", "mt-2", "mb-1"))
     for description, uri in charts.items():
         image = f'<img src="{uri}" alt="{escape(description)}" style="max-width:100%">'
         blocks.append(_block(image, "div", "mt-2"))
     if result.worst_rows:
-        blocks += [
-            text(f"{_caption(result)} {words.score_meaning(result)}", "p", "mt-2", "mb-0"),
-            _worst_rows(result.worst_rows),
-        ]
+        caption = f"{_caption(result)} {words.score_meaning(result)}"
+        blocks += [text(caption, "p", "mt-2", "mb-0"), _worst_rows(result.worst_rows)]
     notes = [words.method_sentence(result), *words.left_out(result.record)]
     return [*blocks, text(" ".join(notes), "p", "text-muted", "small", "mt-2")]
 
@@ -188,9 +176,8 @@ def _seen_from(page: Path, address: str) -> str:
 def list_validations(context: Any) -> None:
     """Add it to each local site. It shows only where GX's table did not load."""
     for index in _local_pages(context.get_docs_sites_urls()):
-        page = re.sub(
-            r'<div id="offline-index".*?</script>\n', "", index.read_text("utf-8"), flags=re.S
-        )
+        page = index.read_text("utf-8")
+        page = re.sub(r'<div id="offline-index".*?</script>\n', "", page, flags=re.S)
         listed = _LIST.format("".join(_items(index.parent)))
         _add_to(index, page, listed)
 

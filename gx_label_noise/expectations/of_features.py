@@ -61,9 +61,7 @@ class ExpectColumnLabelNoiseRateToBeBetween(RateExpectation):
     @classmethod
     def _sentence(cls, given: Json) -> str:
         sides = [("at least", given["min_value"]), ("at most", given["max_value"])]
-        limits = " and ".join(
-            f"{side} {shown(value)}" for side, value in sides if value is not None
-        )
+        limits = " and ".join(f"{side} {shown(v)}" for side, v in sides if v is not None)
         return f"The share of wrong labels must be {limits}{cls._how(given)}"
 
     @classmethod
@@ -79,11 +77,9 @@ class ExpectColumnLabelNoiseRateToBeBetween(RateExpectation):
 
 def _failing(result: AuditResult) -> str:
     verdict = result.verdict
-    return (
-        f" {outside_the_limit(verdict.by, verdict.failing)}"
-        if verdict is not None and verdict.failing
-        else ""
-    )
+    if verdict is not None and verdict.failing:
+        return f" {outside_the_limit(verdict.by, verdict.failing)}"
+    return ""
 
 
 class ExpectColumnLabelsToNotBeSuspicious(AuditExpectation, options=("scores", "method")):
@@ -103,9 +99,8 @@ class ExpectColumnLabelsToNotBeSuspicious(AuditExpectation, options=("scores", "
     def _report(self, checked: Check, shape: ResultShape) -> Json:
         found, sample = checked.audit.scored, checked.audit.sample
         result = replace(checked.result, worst_rows=shape.worst_rows(found.suspects, sample))
-        return shape.by_row(
-            found.n_suspects, found.suspects, found.tally.worst.suspects, sample, result
-        )
+        whole_rows = found.tally.worst.suspects
+        return shape.by_row(found.n_suspects, found.suspects, whole_rows, sample, result)
 
     @classmethod
     def _sentence(cls, given: Json) -> str:
@@ -147,9 +142,8 @@ class ExpectColumnLabelsToNotConflict(AuditExpectation, options=("conflicts",)):
         found = conflicts_in(checked.audit.sample, checked.audit.options)
         sample = checked.audit.sample
         few = shape.partial_count
-        chosen = found.first_rows(
-            *((None, None) if shape.is_complete else (few, _ROWS_SHOWN * few))
-        )
+        most = (None, None) if shape.is_complete else (few, _ROWS_SHOWN * few)
+        chosen = found.first_rows(*(most))
         chosen = chosen[:0] if shape.excludes_values else chosen
         named = shape.named_rows(found.rows.take(chosen), sample)
         by_conflict: dict[int, list[ListedRow]] = {}
@@ -164,18 +158,14 @@ class ExpectColumnLabelsToNotConflict(AuditExpectation, options=("conflicts",)):
             for row in rows[:_ROWS_SHOWN]
         ]
         assert checked.result.conflicts
-        result = replace(
-            checked.result,
-            conflicts=replace(checked.result.conflicts, conflicts=conflicts),
-            worst_rows=tuple(worst_rows[:few]),
-        )
+        section = replace(checked.result.conflicts, conflicts=conflicts)
+        result = replace(checked.result, conflicts=section, worst_rows=tuple(worst_rows[:few]))
         return shape.by_row(found.n_rows, found.rows, found.rows, sample, result)
 
     @classmethod
     def _sentence(cls, given: Json) -> str:
-        allowance = (
-            "" if given["mostly"] == 1 else f", for at least {shown(given['mostly'])} of the rows"
-        )
+        mostly = given["mostly"]
+        allowance = "" if mostly == 1 else f", for at least {shown(given['mostly'])} of the rows"
         return f"Rows with {'equal or nearly ' * bool(given['near'])}equal features must have the same label{allowance}"
 
     @classmethod
@@ -237,9 +227,8 @@ class ExpectColumnLabelsToBeSeparable(AuditExpectation, options=("graph",)):
         if given["max_cut_edge_weight"] is not None:
             parts.append(f"a cut edge weight of at most {shown(given['max_cut_edge_weight'], str)}")
         if given["max_p_value"] is not None:
-            parts.append(
-                f"a p-value against random labels of at most {shown(given['max_p_value'], str)}"
-            )
+            most = shown(given["max_p_value"], str)
+            parts.append(f"a p-value against random labels of at most {most}")
         return f"Neighbouring rows must tend to share a label, with {' and '.join(parts)}"
 
     @classmethod

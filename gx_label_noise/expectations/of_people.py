@@ -59,13 +59,8 @@ class ExpectColumnLabelsToPassSpotCheck(
         given = dict(self)
         options = {name: given[name] for name in (*_OF_A_SPOT_CHECK, "confidence")}
         options["data_name"] = batch.overrides.get("data_name", self.batch_id)
-        proof = judge_spot_check(
-            batch.source,
-            given["column"],
-            given["spot_check"],
-            max_noise_rate=given["max_value"],
-            **options,
-        )
+        options["max_noise_rate"] = given["max_value"]
+        proof = judge_spot_check(batch.source, given["column"], given["spot_check"], **options)
         result = proof.result.dated(batch.overrides.get("batch_date", given["batch_date"]))
         if given["history"] is not None:
             add_run(given["history"], result)
@@ -119,17 +114,14 @@ class ExpectColumnVotesToAgree(LabelExpectation, options=_OF_VOTES):
 
     def check(self, batch: LabelBatch, result_format: Json) -> tuple[Json, Check]:
         given, shape = dict(self), ResultShape(result_format)
-        options = {
-            name: given[name]
-            for name in (*_OF_VOTES, "item_column", "annotator_column", "level", "features")
-        }
+        names = (*_OF_VOTES, "item_column", "annotator_column", "level", "features")
+        options = {name: given[name] for name in names}
         data_name = batch.overrides.get("data_name", self.batch_id)
         crowd = audit_votes(batch.source, given["column"], data_name=data_name, **options)
         verdict = crowd.verdict(**{name: given[name] for name in self.limits})
         verdict.require_checked()
-        listed = (crowd.result.worst_rows or ())[
-            : 0 if shape.excludes_values else shape.partial_count
-        ]
+        n_listed = 0 if shape.excludes_values else shape.partial_count
+        listed = (crowd.result.worst_rows or ())[:n_listed]
         result = replace(crowd.result, verdict=verdict, worst_rows=listed)
         return aggregate(crowd.agreement, result), Check(result)
 
@@ -137,11 +129,8 @@ class ExpectColumnVotesToAgree(LabelExpectation, options=_OF_VOTES):
     def _sentence(cls, given: Json) -> str:
         least, most = given["min_agreement"], given["max_annotator_error"]
         parts = [] if least is None else [f"an agreement of at least {shown(least, str)}"]
-        parts += (
-            []
-            if most is None
-            else [f"no annotator wrong in more than {shown(most)} of their votes"]
-        )
+        if most is not None:
+            parts.append(f"no annotator wrong in more than {shown(most)} of their votes")
         return f"The votes must have {' and '.join(parts)}"
 
     @classmethod

@@ -35,21 +35,17 @@ def run_suite(path: str, read: Reader, overrides: Json) -> list[Check]:
     for expectation in expectations:
         given = expectation.given_in(expectation.configuration)
         key = repr([given.get(name) for name in ("column", "row_condition", *_READ_BY)])
-        batch = batches.setdefault(
-            key, LabelBatch(partial(_rows_for, expectation, read), overrides=overrides)
-        )
+        rows = partial(_rows_for, expectation, read)
+        batch = batches.setdefault(key, LabelBatch(rows, overrides=overrides))
         demand = expectation.demand(given)
         try:
             result, checked = expectation.filled_in(batch.context).check(batch, summary_format())
             audit = checked.audit if checked.result.scores else None
             checks.append(Check(AuditResult.from_dict(result["details"]), demand, audit))
         except LabelAuditError as error:
-            checks.append(
-                Check.not_run(str(given["column"]), overrides["data_name"], error, demand)
-            )
-    leading = min(
-        checks, key=lambda check: (check.audit is None, check.audit and check.verdict.passed)
-    )
+            label = str(given["column"])
+            checks.append(Check.not_run(label, overrides["data_name"], error, demand))
+    leading = min(checks, key=lambda c: (c.audit is None, c.audit and c.verdict.passed))
     message = f"Not run: {count_of(n_others, 'expectation')} that GX itself provides."
     noted = leading.result.noting([Finding("not_run", message)] * bool(n_others))
     return [leading._replace(result=noted), *(check for check in checks if check is not leading)]
@@ -59,9 +55,8 @@ def _label_expectations(path: str) -> tuple[list[Any], int]:
     """Those of a saved suite, and the number of its others. One that cannot be loaded is never dropped."""
     try:
         saved = json.loads(read_bytes(path))
-        loaded = [
-            _loaded(each, saved.get("suite_parameters") or {}) for each in saved["expectations"]
-        ]
+        parameters = saved.get("suite_parameters") or {}
+        loaded = [_loaded(each, parameters) for each in saved["expectations"]]
     except Exception as error:  # of a dozen kinds, from GX and from JSON that is no suite
         raise LabelAuditError(f"{path} cannot be loaded as a GX suite: {error}") from error
     if not (ours := [each for each in loaded if isinstance(each, LabelExpectation)]):
@@ -110,12 +105,10 @@ def _as_gx_reads(source: FrameSource) -> pd.DataFrame:
     frame, written = source.frame, source.as_written.frame
     if source.states_types:
         return written
-    texts = written.loc[:, [dtype.kind not in "biuf" for dtype in frame.dtypes]].select_dtypes(
-        exclude="datetime"
-    )
+    is_text = [dtype.kind not in "biuf" for dtype in frame.dtypes]
+    texts = written.loc[:, is_text].select_dtypes(exclude="datetime")
     if texts.empty:
         return frame
-    inferred = pd.read_csv(
-        StringIO(texts.to_csv(index=False)), skip_blank_lines=False, low_memory=False
-    )
+    as_csv = StringIO(texts.to_csv(index=False))
+    inferred = pd.read_csv(as_csv, skip_blank_lines=False, low_memory=False)
     return frame.assign(**inferred.set_axis(texts.columns, axis=1).set_axis(frame.index))

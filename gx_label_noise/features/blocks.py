@@ -199,9 +199,8 @@ class _Category(Block):
         level = self.common.get_indexer(pd.Index(texts, dtype=object))
         parts: list[Array] = [level[:, None] == np.arange(len(self.common))]
         if self.has_rare:
-            bits = pd.util.hash_array(texts)[:, None] >> np.arange(32, dtype=np.uint64) & np.uint64(
-                1
-            )
+            keys = pd.util.hash_array(texts)
+            bits = keys[:, None] >> np.arange(32, dtype=np.uint64) & np.uint64(1)
             parts.append((bits - 0.5) * (level < 0)[:, None] / np.sqrt(8))
         return np.column_stack(parts) * self.scale, texts != ""
 
@@ -235,9 +234,8 @@ class Text(Block):
         if words.shape[1] > _MOST_TERMS:
             # scikit-learn's own max_features cuts ties by a sort that differs between processors.
             commonest = np.sort(np.argsort(self.vectorizer.idf_, kind="stable")[:_MOST_TERMS])
-            self.vectorizer = vectorizer(
-                vocabulary=self.vectorizer.get_feature_names_out()[commonest]
-            )
+            terms = self.vectorizer.get_feature_names_out()[commonest]
+            self.vectorizer = vectorizer(vocabulary=terms)
             words = self.vectorizer.fit_transform(texts)
         words.sort_indices()
         self._fitted = pd.Index(hash_text(texts)), words

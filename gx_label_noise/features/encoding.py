@@ -90,9 +90,8 @@ class Encoder:
     def spans(self) -> dict[Hashable, slice]:
         """Where each column lies in the matrix."""
         ends = np.cumsum(list(self.widths.values())).tolist()
-        return {
-            n: slice(end - w, end) for (n, w), end in zip(self.widths.items(), ends, strict=True)
-        }
+        pairs = zip(self.widths.items(), ends, strict=True)
+        return {name: slice(end - width, end) for (name, width), end in pairs}
 
     def encode(self, rows: pd.DataFrame) -> tuple[Array, Array]:
         """The (rows, width) matrix, and which rows have a value in some column and no unreadable one."""
@@ -106,12 +105,8 @@ class Encoder:
 
     def problems(self, rows: pd.DataFrame) -> list[tuple[int, Hashable, str]]:
         """Each value that cannot be read: its row's position, its column, and why."""
-        return [
-            (place, name, problem)
-            for name, block in self.blocks.items()
-            if block.is_wide
-            for place, problem in block.problems(rows[name]).items()
-        ]
+        wide = {n: block.problems(rows[n]) for n, block in self.blocks.items() if block.is_wide}
+        return [(place, name, why) for name, each in wide.items() for place, why in each.items()]
 
     def select(self, matrix: Array, names: Iterable[Hashable]) -> Array:
         """The part of an encoded matrix that some columns make."""
@@ -150,11 +145,8 @@ def in_order_of_values(rows: pd.DataFrame, columns: Sequence[Column]) -> list[Co
     def key(place: int) -> tuple[str, float, float]:
         shape, ties = np.mean(ranks[place] ** 3), np.mean(ranks[place] * together**3)
         # Some engines hold booleans as numbers.
-        return (
-            str(columns[place].role).replace("bool", "number"),
-            round(float(shape), 9),
-            round(float(ties), 9),
-        )
+        role = str(columns[place].role).replace("bool", "number")
+        return (role, round(float(shape), 9), round(float(ties), 9))
 
     return [columns[place] for place in sorted(range(len(columns)), key=key)]
 

@@ -84,22 +84,16 @@ def _is_from_the_network(error: BaseException | None) -> bool:
     """The hub's library reports a file that it could not fetch as one that its cache lacks."""
     if error is None:
         return False
-    is_one = (
-        isinstance(error, ConnectionError | TimeoutError)
-        or type(error).__name__ == "LocalEntryNotFoundError"
-    )
+    is_absent = type(error).__name__ == "LocalEntryNotFoundError"
+    is_one = isinstance(error, ConnectionError | TimeoutError) or is_absent
     return is_one or _is_from_the_network(error.__cause__ or error.__context__)
 
 
 def _tried(embed: Embed, inputs: Sequence[Any]) -> Embed:
     """It, once it has given two unlike inputs a vector each, and the same ones again."""
     first, again = embed(inputs), embed(inputs[::-1])[::-1]
-    if (
-        first.ndim != 2
-        or len(first) != len(inputs)
-        or first.shape[1] < 2
-        or not np.isfinite(first).all()
-    ):
+    has_rows = first.ndim == 2 and len(first) == len(inputs)
+    if not has_rows or first.shape[1] < 2 or not np.isfinite(first).all():
         raise ValueError("it gives no vector for each input")
     if not np.allclose(first, again, atol=_REPEATS_WITHIN):
         raise ValueError("its vectors differ from one run to the next")
@@ -112,9 +106,8 @@ def _file_of(family: Family, name: str, file: str) -> Path:
     if _is_folder(name):
         return Path(name, file).resolve(strict=True)
     repository, _, revision = name.partition("@")
-    if (
-        family is TEXT and "/" not in repository
-    ):  # as sentence-transformers itself reads such a name
+    # As sentence-transformers itself reads such a name.
+    if family is TEXT and "/" not in repository:
         repository = f"sentence-transformers/{repository}"
     download = family.library("huggingface_hub").hf_hub_download
     return Path(download(repository, file, revision=revision or None))
@@ -154,9 +147,8 @@ def text_model(name: str, revision: str, as_in_format_1: bool) -> Embed:
         model.float()
 
         def embed(texts: Sequence[Any]) -> Array:
-            return np.asarray(
-                model.encode(list(texts), normalize_embeddings=True, show_progress_bar=False)
-            )
+            vectors = model.encode(list(texts), normalize_embeddings=True, show_progress_bar=False)
+            return np.asarray(vectors)
 
         return _tried(embed, ["A cat sleeps.", "The invoice is overdue."])
 
@@ -184,9 +176,8 @@ def image_model(name: str, revision: str) -> Embed:
         has_class_token = any("cls_token" in key for key, _ in model.named_parameters())
 
         def embed(images: Sequence[Any]) -> Array:
-            images = [
-                each.resize([max(side, _LEAST_SIDE) for side in each.size]) for each in images
-            ]
+            sizes = ([max(side, _LEAST_SIDE) for side in each.size] for each in images)
+            images = [each.resize(size) for each, size in zip(images, sizes, strict=True)]
             inputs = dict(processor(images, return_tensors="pt").to(device))
             if "pixel_attention_mask" in inputs and "pixel_attention_mask" not in takes:
                 inputs["attention_mask"] = inputs.pop("pixel_attention_mask")
@@ -197,9 +188,8 @@ def image_model(name: str, revision: str) -> Embed:
                 vectors = _pooled(output["last_hidden_state"], has_class_token)
             return np.asarray(torch.nn.functional.normalize(vectors.flatten(1)).cpu())
 
-        return _tried(
-            embed, [Image.linear_gradient("L").convert("RGB"), Image.new("RGB", (90, 60), "red")]
-        )
+        samples = [Image.linear_gradient("L").convert("RGB"), Image.new("RGB", (90, 60), "red")]
+        return _tried(embed, samples)
 
 
 def _pooled(states: Any, has_class_token: bool) -> Any:
@@ -391,11 +381,8 @@ def _cached(model: str, keys: Iterable[bytes]) -> dict[bytes, Array]:
     """A cache that cannot be read or written costs only time, so it is passed over."""
     with suppress(OSError, sqlite3.Error), _cache_of(model) as database:
         query = "SELECT key, vector FROM vectors WHERE key = ?"
-        return {
-            k: np.frombuffer(v, np.float16)
-            for key in keys
-            for k, v in database.execute(query, [key])
-        }
+        lines = (line for key in keys for line in database.execute(query, [key]))
+        return {key: np.frombuffer(vector, np.float16) for key, vector in lines}
     return {}
 
 

@@ -73,15 +73,11 @@ def watched_by_features(runs: Sequence[AuditResult]) -> list[Watched]:
         for part in run.doubt.parts:
             series[run.doubt.model, part.segment].append((run.record.day, np.array(part.sums)))
     n_watched = len({segment for _, segment in series})
-    return [
-        Watched(
-            segment,
-            "features",
-            [day for day, _ in batches],
-            list(watch_doubt([sums for _, sums in batches], n_watched)),
-        )
-        for (_, segment), batches in series.items()
-    ]
+    watched = []
+    for (_, segment), batches in series.items():
+        days, sums = zip(*batches, strict=True)
+        watched.append(Watched(segment, "features", list(days), list(watch_doubt(sums, n_watched))))
+    return watched
 
 
 def watched_by_reviews(spot_checks: Sequence[AuditResult], limit: float) -> list[Watched]:
@@ -101,17 +97,11 @@ def watched_by_reviews(spot_checks: Sequence[AuditResult], limit: float) -> list
 
 def alarms_in(watched: Sequence[Watched], since: str) -> list[Alarm]:
     """Those that were on at some batch from that day on. One on all rows gives way to a segment's."""
-    on = [
-        (each, place)
-        for each in watched
-        for place, step in enumerate(each.steps)
-        if step.state == "alarm" and each.days[place] >= since
-    ]
+    alarmed = [(w, at) for w in watched for at, step in enumerate(w.steps) if step.state == "alarm"]
+    on = [(each, place) for each, place in alarmed if each.days[place] >= since]
     explained = {each.alarm_at(place) for each, place in on if each.segment is not None}
     days = {(each.basis, each.days[place]) for each, place in on if each.segment is not None}
-    of_all = [
-        (each.alarm_at(place), each.days[place]) for each, place in on if each.segment is None
-    ]
+    of_all = [(each.alarm_at(at), each.days[at]) for each, at in on if each.segment is None]
     shared = {alarm for alarm, day in of_all if (alarm.basis, day) in days}
     alarms = explained | {alarm for alarm, _ in of_all} - shared
     return sorted(alarms, key=lambda alarm: (alarm.batch_date, alarm.basis, alarm.segment or ""))
@@ -119,9 +109,7 @@ def alarms_in(watched: Sequence[Watched], since: str) -> list[Alarm]:
 
 def notes_on(watched: Sequence[Watched], since: str) -> Iterator[Finding]:
     """What the features could not watch from that day on, and where the rows became harder."""
-    short = [
-        each for each in watched if each.steps[-1].state == "baseline" and each.days[-1] >= since
-    ]
+    short = [w for w in watched if w.steps[-1].state == "baseline" and w.days[-1] >= since]
     if short:
         most = max(len(each.days) for each in short)
         message = (
@@ -144,13 +132,8 @@ def judged_for_a_rise(batch: AuditResult, runs: Sequence[AuditResult]) -> AuditR
     """The batch, with what the features say of it beside the `runs` of a history that holds it."""
     assert batch.doubt
     record, model, day = batch.record, batch.doubt.model, batch.record.day
-    own = [
-        run
-        for run in runs
-        if run.doubt
-        and (run.record.label, run.doubt.model) == (record.label, model)
-        and run.record.day <= day
-    ]
+    earlier = [run for run in runs if run.record.label == record.label and run.record.day <= day]
+    own = [run for run in earlier if run.doubt and run.doubt.model == model]
     present = {part.segment for part in batch.doubt.parts}
     watched = [each for each in watched_by_features(own) if each.segment in present]
     alarms, notes = alarms_in(watched, day), list(notes_on(watched, day))
@@ -164,9 +147,8 @@ def judged_for_a_rise(batch: AuditResult, runs: Sequence[AuditResult]) -> AuditR
         failing=tuple(alarm.segment for alarm in alarms if alarm.segment is not None),
     )
     doubt = replace(batch.doubt, level=max(each.steps[-1].level for each in watched))
-    return replace(batch, doubt=doubt, verdict=verdict).noting(
-        n for n in notes if n.kind == "drift"
-    )
+    drift = (n for n in notes if n.kind == "drift")
+    return replace(batch, doubt=doubt, verdict=verdict).noting(drift)
 
 
 # Has the share of wrong labels risen? From the labels' doubt under a fixed model, or from reviews.

@@ -100,12 +100,8 @@ class Period:
         parts = [part for run in reviewed for part in run.reviewed_parts]
         whole = _figures(parts, limit, confidence)
         names = sorted({part.segment for part in parts if part.segment is not None})
-        segments = {
-            name or "(missing)": _figures(
-                [p for p in parts if p.segment == name], limit, confidence
-            )
-            for name in names
-        }
+        parts_of = {name or "(missing)": [p for p in parts if p.segment == name] for name in names}
+        segments = {name: _figures(own, limit, confidence) for name, own in parts_of.items()}
 
         by_features = watched_by_features(runs)
         alarms = alarms_in([*by_features, *watched_by_reviews(spot_checks, limit)], since)
@@ -207,20 +203,14 @@ def _gaps(runs: Sequence[AuditResult], reviewed: Sequence[AuditResult]) -> Itera
     others = Counter[tuple[str, str | None]]()
     for basis in {run.record.basis for run in runs if not run.spot_check}:
         # One batch may be checked on several bases.
-        others |= Counter(
-            (r.record.day, r.record.data_name)
-            for r in runs
-            if r.record.basis == basis and not r.spot_check
-        )
+        alike = [r.record for r in runs if r.record.basis == basis and not r.spot_check]
+        others |= Counter((record.day, record.data_name) for record in alike)
     for run in runs:
         batch = day, _ = run.record.day, run.record.data_name
         for part in run.reviewed_parts:
             if not (draw := part.as_planned).is_complete:
-                yield (
-                    *batch,
-                    part.segment,
-                    f"cut short at {draw.reviewed:,} of {draw.planned:,} reviews",
-                )
+                why = f"cut short at {draw.reviewed:,} of {draw.planned:,} reviews"
+                yield (*batch, part.segment, why)
         n_unreviewed, n_unmatched = (
             sum(each[0] == day for each in batches.elements())
             for batches in (others - with_reviews, with_reviews - others)

@@ -40,9 +40,8 @@ def add_run(folder: Place, result: AuditResult) -> None:
     make_folder(folder)
     worst_rows = (result.worst_rows or result.suspects or ())[:_KEPT_ROWS]
     kept = replace(result, suspects=None, neighbourhoods=None, worst_rows=worst_rows)
-    path = inside(
-        folder, f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%fZ}-{secrets.token_hex(4)}.json"
-    )
+    name = f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%fZ}-{secrets.token_hex(4)}.json"
+    path = inside(folder, name)
     Output(path, None).write_text(json.dumps(kept.to_dict(), allow_nan=False))
 
 
@@ -141,11 +140,8 @@ def outdated_spot_checks(runs: Sequence[AuditResult]) -> list[Record]:
             # A fingerprint covers the features, so only checks of the same columns can be compared.
             alike = checked[batch, record.basis, tuple(c.name for c in record.columns if c.used)]
             last = alike[-1] if alike else record
-            if (
-                last.fingerprint != record.fingerprint
-                and _has_rows_of(last, record)
-                and batch in reviewed
-            ):
+            has_changed = last.fingerprint != record.fingerprint
+            if has_changed and _has_rows_of(last, record) and batch in reviewed:
                 outdated.append(reviewed[batch])
             alike.append(record)
     return outdated

@@ -36,19 +36,15 @@ def _grids(runs: Sequence[AuditResult]) -> list[dict[str, Any]]:
     found: dict[str, dict[str, list[PartRate | None]]] = defaultdict(dict)
     for place, run in enumerate(runs):
         if run.rates and run.rates.noise_rate.known:
-            for title, parts in (
-                (str(run.rates.by), run.rates.segments),
-                ("class", run.rates.classes),
-            ):
+            by = str(run.rates.by)
+            for title, parts in ((by, run.rates.segments), ("class", run.rates.classes)):
                 for part in parts:
                     found[title].setdefault(part.name, [None] * len(runs))[place] = part
 
     def worst(item: tuple[str, list[PartRate | None]]) -> tuple[float, float]:
         return max((rate.low, rate.estimate) for rate in item[1] if rate)
 
-    ranked = {
-        title: sorted(parts.items(), key=worst, reverse=True) for title, parts in found.items()
-    }
+    ranked = {by: sorted(parts.items(), key=worst, reverse=True) for by, parts in found.items()}
     return [
         {
             "title": title,
@@ -80,9 +76,7 @@ def _mark_limits(axes: Axes, limits: Sequence[float | None]) -> None:
 @charts.chart
 def _over_time(runs: Sequence[AuditResult]) -> Axes:
     axes, places = charts.new_axes(3.6, 10), np.arange(len(runs))
-    figures = [
-        [getattr(run.rate, name, None) for name in ("estimate", "low", "high")] for run in runs
-    ]
+    figures = [[getattr(run.rate, n, None) for n in ("estimate", "low", "high")] for run in runs]
     estimate, low, high = np.array(figures, float).T
     tones = np.array([charts.TONES[_outcome(run)] for run in runs])
     axes.plot(places, estimate, color=charts.PALE, zorder=1)

@@ -90,9 +90,8 @@ class ClassJudge(Judge):
     def count_parts(self, scores: RowScores, suspect: Array) -> Array:
         by_chance, by_people = scores.chance_score, peoples_chance(scores.score, scores.support)
         weights = None, suspect, by_chance, by_chance**2, by_people, scores.support
-        return np.column_stack(
-            [np.bincount(scores.part, each, len(self.parts)) for each in weights]
-        )
+        sums = [np.bincount(scores.part, each, len(self.parts)) for each in weights]
+        return np.column_stack(sums)
 
     def count_confusions(self, scores: RowScores) -> Array:
         size = len(self.parts)
@@ -101,9 +100,8 @@ class ClassJudge(Judge):
 
     def unassessed_by_part(self, census: Census, n_assessed: Array) -> dict[str, float]:
         sizes = census.class_sizes
-        assessed = np.append(n_assessed, 0)[
-            self.classes.codes(pd.Series(list(sizes), dtype=object))
-        ]
+        codes = self.classes.codes(pd.Series(list(sizes), dtype=object))
+        assessed = np.append(n_assessed, 0)[codes]
         return {spell(value): 1 - assessed[at] / n for at, (value, n) in enumerate(sizes.items())}
 
 
@@ -214,10 +212,8 @@ class ClassKnowledge(Knowledge):
     def with_names(self, name_of: Mapping[str, str]) -> "ClassKnowledge":
         if not set(map(class_key, self.classes)).isdisjoint(name_of.values()):
             return self
-        classes, rare = (
-            [name_of.get(class_key(value), value) for value in values]
-            for values in (self.classes, self.rare_classes)
-        )
+        classes = [name_of.get(class_key(value), value) for value in self.classes]
+        rare = [name_of.get(class_key(value), value) for value in self.rare_classes]
         return replace(self, classes=classes, rare_classes=rare)
 
     def can_judge(self, labels: pd.Series, kind: Kind, census: Census) -> Array:
@@ -227,9 +223,8 @@ class ClassKnowledge(Knowledge):
         values = self._in_values_of(batch.census)
         classes = Classes(values)
         own, codes = classes.codes(pd.Series(values, dtype=object)), classes.codes(batch.labels)
-        chances = self.label_chances(
-            self.predictor.class_probabilities(batch.features, batch.n_jobs)
-        )
+        probabilities = self.predictor.class_probabilities(batch.features, batch.n_jobs)
+        chances = self.label_chances(probabilities)
         transfer = Transfer(chances, self.shares, own, codes, len(classes))
         given = np.argsort(own)[codes]
         on_unknown, readings = self._unknown_classes(batch)
@@ -277,12 +272,9 @@ class ClassKnowledge(Knowledge):
         new = sorted(counts.keys() - known - rare)
         alike = [c for c in new if c in labels and np.median(batch.remoteness[labels == c]) <= 0]
         if new:
-            message = (
-                not_assessed(
-                    sum(counts[name] for name in new), "row", f"of the new class {name_some(new)}"
-                )
-                + " The reference lacks it. If it is real, add it there."
-            )
+            n_rows = sum(counts[name] for name in new)
+            message = not_assessed(n_rows, "row", f"of the new class {name_some(new)}")
+            message += " The reference lacks it. If it is real, add it there."
             if alike:
                 message += (
                     f" The rows of {name_some(alike)} look like the reference's own, so it may be a "
@@ -293,9 +285,8 @@ class ClassKnowledge(Knowledge):
             return findings, []
         # Those rows are not judged, so the interval spans them already.
         share = sum(counts[name] for name in alike) / sum(counts.values())
-        return findings, [
-            Reading(code="unknown_classes", why=message, low=0, high=0, unverified=share)
-        ]
+        reading = Reading(code="unknown_classes", why=message, low=0, high=0, unverified=share)
+        return findings, [reading]
 
     def _unexpected_mix(self, chances: Array, codes: Array) -> Iterator[Reading]:
         """Labels that moved to a common class fit well one by one. Only their number shows it."""

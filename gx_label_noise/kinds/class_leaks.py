@@ -77,9 +77,8 @@ def find_class_leaks(training: TrainingRows) -> Iterator[Suspicion]:
         if names and _others_contradict(training, names):
             # If nothing else can judge the labels, a column that settles them all has checked none.
             at_most = 1.0 * settles_labels
-            yield Suspicion(
-                "leak", tuple(names), f"{name_some(names, 9)} {verb}.", tolerance, at_most=at_most
-            )
+            sentence = f"{name_some(names, 9)} {verb}."
+            yield Suspicion("leak", tuple(names), sentence, tolerance, at_most=at_most)
 
 
 def _others_contradict(training: TrainingRows, names: list[Hashable]) -> bool:
@@ -176,7 +175,7 @@ def _guess_from(training: TrainingRows, codes: Array, column: Column) -> tuple[A
         # A lone text or embedding is meant to predict the label.
         if others := training.spans.keys() - {column.name}:
             alone = training.first(_SEARCHED_ROWS).without(others)
-            groups = QuickGuess(alone).guessed_groups(())
+            groups = QuickGuess(alone).chances((), held_out=True).round(9).argmax(axis=1)
             guess[: len(alone)] = np.unique(codes[: len(alone)])[groups]
         return guess, False
     present = ~training.blanks.get(column.name, np.zeros(len(codes), bool))
@@ -267,16 +266,10 @@ def find_joint_leak(training: TrainingRows) -> tuple[list[Hashable], bool]:
     narrow = [c.name for c in training.features if c.role not in (*WIDE_ROLES, "date")]
     ranked = training.once(QuickGuess).by_importance(narrow)
     most_levels = 2 * (training.codes.max() + 1) + 6
-    discrete = [
-        name
-        for name in ranked
-        if name in training.levels and len(training.levels[name][1]) <= most_levels
-    ]
-    found = (
-        _find_votes(training, discrete)
-        or _find_pair(training, discrete)
-        or _find_sum(training, discrete)
-    )
+    levelled = [name for name in ranked if name in training.levels]
+    discrete = [name for name in levelled if len(training.levels[name][1]) <= most_levels]
+    found = _find_votes(training, discrete) or _find_pair(training, discrete)
+    found = found or _find_sum(training, discrete)
     found = found or _find_sum(training, ranked)
     return found, set(found) <= set(discrete)
 
@@ -290,9 +283,8 @@ def _find_votes(training: TrainingRows, discrete: list[Hashable]) -> list[Hashab
         vote = pd.Index(labels).get_indexer([class_key(text) for text in names])[cell]
         cast = vote >= 0
         holds_classes = (cast | (names[cell] == "")).all()
-        if holds_classes and np.mean(vote[cast] != training.codes[cast]) < 0.8 * differ_by_chance(
-            training.codes
-        ):
+        by_chance = differ_by_chance(training.codes)
+        if holds_classes and np.mean(vote[cast] != training.codes[cast]) < 0.8 * by_chance:
             votes[name] = vote[:, None] == np.arange(len(labels))
     if len(votes) < 2:
         return []

@@ -86,9 +86,8 @@ class ClassKind(Kind):
         self, texts: Sequence[str], labels: pd.Series, allowed: Sequence[str]
     ) -> dict[str, Any]:
         classes = list(levels(labels)[1])
-        return {text: typed_like(classes, text) for text in allowed} | {
-            spell(c): c for c in classes
-        }
+        own = {spell(c): c for c in classes}
+        return {text: typed_like(classes, text) for text in allowed} | own
 
     def valid(self, labels: pd.Series) -> str:
         return f"The classes are {name_some(sorted(set(as_text(labels)) - {''}), 20)}."
@@ -143,18 +142,13 @@ def _flattened(points: Array) -> Array:
     from sklearn.manifold import TSNE  # slow to import
 
     jitter = np.random.default_rng(0).normal(size=(len(points), max(2, points.shape[1])))
-    points = (
-        np.pad(points, [(0, 0), (0, jitter.shape[1] - points.shape[1])])
-        + 0.01 * jitter * points.std()
-    )
+    padded = np.pad(points, [(0, 0), (0, jitter.shape[1] - points.shape[1])])
+    points = padded + 0.01 * jitter * points.std()
     if len(points) < 3:
         return points[:, :2]
     with one_openmp_thread():
         points = PCA(min(30, *points.shape), random_state=0).fit_transform(points)
         if points.shape[1] == 2 or len(points) < 50:
             return points[:, :2]
-        return np.asarray(
-            TSNE(perplexity=min(30, len(points) / 5), max_iter=450, random_state=0).fit_transform(
-                points
-            )
-        )
+        model = TSNE(perplexity=min(30, len(points) / 5), max_iter=450, random_state=0)
+        return np.asarray(model.fit_transform(points))

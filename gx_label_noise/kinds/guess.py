@@ -78,9 +78,7 @@ class QuickGuess:
     def __init__(self, training: TrainingRows) -> None:
         self._with_few_values = set(training.levels)
         targets = training.layout.kind.targets(training)
-        usable = np.concatenate(
-            [np.arange(span.start, span.stop) for span in training.spans.values()]
-        )
+        usable = np.r_[tuple(training.spans.values())]
         X, self._codes = training.matrix[:, usable], None
         if targets is None:
             self._codes = training.codes
@@ -109,25 +107,27 @@ class QuickGuess:
         rows, block = self._rows[:, places], self._precision[np.ix_(places, places)]
         return rows, rows @ np.linalg.inv(block) / len(rows)
 
-    def _predicted(self, without: Collection[Hashable]) -> Array:
-        """Each row's centred targets, by the other rows and the other columns."""
+    def _predicted(self, without: Collection[Hashable], *, held_out: bool = True) -> Array:
+        """Each row's centred targets, by the other columns. If `held_out`, also by the other rows alone."""
         rows, weights = self._reduced(without)
-        leverage = (self._leverage - (rows * weights).sum(axis=1))[:, None].clip(0, 0.9)
+        leverage = (self._leverage - (rows * weights).sum(axis=1))[:, None].clip(0, 0.9 * held_out)
         fitted = self._fitted - rows @ (weights.T @ self._targets)
         return np.asarray((fitted - leverage * self._targets) / (1 - leverage))
 
     def _errors(self, without: Collection[Hashable]) -> Array:
         return np.asarray(((self._targets - self._predicted(without)) ** 2).sum(axis=1))
 
-    def chances(self, without: Collection[Hashable]) -> Array:
-        """(rows, classes) from a normal cloud of predictions around each class's mean one."""
+    def chances(self, without: Collection[Hashable], *, held_out: bool = False) -> Array:
+        """(rows, classes) from a normal cloud of predictions around each class's mean one.
+
+        Holding a row out leans against its label, which drowns what little a large accident leaves.
+        """
         assert self._codes is not None
-        predicted, sizes = self._predicted(without), np.bincount(self._codes)
+        predicted, sizes = self._predicted(without, held_out=held_out), np.bincount(self._codes)
         means = pd.DataFrame(predicted).groupby(self._codes).mean().to_numpy()
         within = predicted - means[self._codes]
-        slopes = linalg.solve(
-            within.T @ within / len(within) + 1e-6 * np.eye(means.shape[1]), means.T
-        )
+        scatter = within.T @ within / len(within) + 1e-6 * np.eye(means.shape[1])
+        slopes = linalg.solve(scatter, means.T)
         offsets = np.log(sizes) - (means * slopes.T).sum(axis=1) / 2
         return np.asarray(special.softmax(predicted @ slopes + offsets, axis=1))
 

@@ -114,9 +114,8 @@ def _score_own_rows(
     detector: NumberNoise, rate: NoiseRate, decimals: int, features: Features, labels: pd.Series
 ) -> RowScores:
     values, mixture = numbers_in(labels), detector.predictor.mixture
-    scores = score_numbers(
-        mixture, values, detector.expected(features, values), detector.most_unrelated
-    )
+    expected = detector.expected(features, values)
+    scores = score_numbers(mixture, values, expected, detector.most_unrelated)
     return _with_suggestions(scores, values, decimals).under(rate)
 
 
@@ -125,9 +124,8 @@ def _with_suggestions(scores: RowScores, values: Array, decimals: int) -> RowSco
     factor = scores.details["unit_factor"]
     # A label in another unit still holds the right value. A power of ten keeps its digits.
     keeps_digits = is_power_of_ten(factor) & (decimals > 0)
-    converted = np.where(
-        keeps_digits, (values / factor).round(12), (values / factor).round(decimals)
-    )
+    quotient = values / factor
+    converted = np.where(keeps_digits, (quotient).round(12), (quotient).round(decimals))
     is_converted = ~np.isnan(converted) & (scores.score >= DEFAULT_THRESHOLD)
     return scores._replace(
         alternative=np.where(is_converted, converted, scores.alternative.round(decimals)),
@@ -299,11 +297,8 @@ def gap_reading(
         "They may have lost digits, as 1,234 does when it is cut at the comma."
     )
     high = min(1.0, rate.high + float(is_low.mean()))
-    return [
-        Reading(
-            code="lost_digits", why=why, low=rate.low, high=high, ruled_out_by=(_if_real(below),)
-        )
-    ]
+    step = _if_real(below)
+    return [Reading(code="lost_digits", why=why, low=rate.low, high=high, ruled_out_by=(step,))]
 
 
 def batch_readings(transfer: NumberTransfer, trusted: Mixture, values: Array) -> Iterator[Reading]:
@@ -312,14 +307,11 @@ def batch_readings(transfer: NumberTransfer, trusted: Mixture, values: Array) ->
         why = (
             f"The labels are typically {transfer.common_ratio:g} times what the reference expects."
         )
-        yield Reading(
-            code="unit_factor", why=f"{why} That is drift, or another unit.", low=0, high=1
-        )
+        why = f"{why} That is drift, or another unit."
+        yield Reading(code="unit_factor", why=why, low=0, high=1)
     # The reference keeps only its largest heaps, and may have had others nearly as large.
-    least = max(
-        _LEAST_SIDE_ROWS / len(values),
-        2 * min(trusted.repeated_shares, default=0) * (len(trusted.repeated) > 1),
-    )
+    smallest = min(trusted.repeated_shares, default=0)
+    least = max(_LEAST_SIDE_ROWS / len(values), 2 * smallest * (len(trusted.repeated) > 1))
     for repeat in repeats_among(values, least_other_rows=0):
         is_new = repeat.value not in [*trusted.repeated, *transfer.mixture.defaults]
         if is_new and repeat.excess >= least:

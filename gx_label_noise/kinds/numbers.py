@@ -45,9 +45,8 @@ class NumberKind(Kind):
         return f"cast({text} as double)"
 
     def canonical(self, typed: Array, classes: Sequence[Any]) -> Array:
-        return np.array(
-            [_spelled(_typed(t)) if np.isfinite(_typed(t)) else t for t in typed], object
-        )
+        read = [_spelled(_typed(text)) if np.isfinite(_typed(text)) else text for text in typed]
+        return np.array(read, object)
 
     def corrections(
         self, texts: Sequence[str], labels: pd.Series, allowed: Sequence[str]
@@ -82,18 +81,14 @@ class NumberKind(Kind):
 
     def entry(self, source: Source, label: Hashable) -> Entry:
         if source.select([label]).fold(lambda chunk, _: chunk[label].dtype.kind in "iu", or_):
-            return Entry(
-                "Type a whole number", "Type a whole number, as in 12.", r"^-?\d{1,18}(\.0*)?$"
-            )
-        return Entry(
-            "Type a number", "Type a number, as in 12.5.", r"^-?\d+(\.\d+)?([eE][+-]?\d+)?$"
-        )
+            pattern = r"^-?\d{1,18}(\.0*)?$"
+            return Entry("Type a whole number", "Type a whole number, as in 12.", pattern)
+        pattern = r"^-?\d+(\.\d+)?([eE][+-]?\d+)?$"
+        return Entry("Type a number", "Type a number, as in 12.5.", pattern)
 
     def overview(self, graded: pd.DataFrame, matrix: Array) -> dict[str, tuple[MappedRow, ...]]:
         graded = graded.dropna(subset="score")
-        expected, given = (
-            as_numbers(graded[name]).tolist() for name in ("suggested_label", "label")
-        )
+        expected, given = (as_numbers(graded[n]).tolist() for n in ("suggested_label", "label"))
         places = zip(expected, given, graded["status"], strict=True)
         rows = (MappedRow(x, y, "", status == "suspect") for x, y, status in places)
         return {"given_and_expected": tuple(rows)}

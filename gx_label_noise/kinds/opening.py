@@ -49,20 +49,10 @@ def wanted_for(label: str, given: dict[str, Any], *, features: bool = True) -> W
         is_feature = name not in as_text and (chosen is None or name in chosen)
         return features and (is_feature or name in probabilities)
 
-    named = {
-        *parts_of(label),
-        *as_text,
-        *roles,
-        *probabilities,
-        *(chosen or ()),
-        *(given.get("show_columns") or ()),
-    }
-    return Wanted(
-        label,
-        named,
-        is_parsed,
-        kind_for(given.get("task", Options.task), given.get("tag_separator")),
-    )
+    named = {*parts_of(label), *as_text, *roles, *probabilities}
+    named |= {*(chosen or ()), *(given.get("show_columns") or ())}
+    kind = kind_for(given.get("task", Options.task), given.get("tag_separator"))
+    return Wanted(label, named, is_parsed, kind)
 
 
 def as_given(table: Any, options: Options, *, features: bool = True) -> Source:

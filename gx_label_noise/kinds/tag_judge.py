@@ -79,12 +79,8 @@ class Vocabulary:
             findings.append(Finding("small_classes", message))
         if groups := spelling_groups([*self.tags, *self.rare]):
             listed = "; ".join(map(name_some, groups[:10]))
-            findings.append(
-                Finding(
-                    "spellings",
-                    f"These were kept apart, but look like spellings of one tag: {listed}.",
-                )
-            )
+            message = f"These were kept apart, but look like spellings of one tag: {listed}."
+            findings.append(Finding("spellings", message))
         return findings
 
     def matrix(self, cells: list[Cell]) -> Array:
@@ -116,9 +112,8 @@ class Vocabulary:
     def corrected(self, cell: Cell, switch: Array) -> list[Any]:
         """A row's tags with some switched. It keeps any tags that are not judged."""
         switched = {text: self.tags[text] for text in compress(self.tags, switch)}
-        return [
-            tag for text, tag in (cell | switched).items() if (text in cell) != (text in switched)
-        ]
+        every = cell | switched
+        return [tag for text, tag in (every).items() if (text in cell) != (text in switched)]
 
 
 def values_in(cells: list[Cell]) -> Cell:
@@ -145,11 +140,8 @@ class TagJudge(Judge):
     def count_parts(self, scores: RowScores, suspect: Array) -> Array:
         """A tag's rate is the share of all rows in which it is missing or extra."""
         shares, n_tags = scores.part, len(self.parts)
-        by_row = (
-            scores.chance_score,
-            peoples_chance(scores.score, scores.support),
-            1 - scores.support,
-        )
+        if_people_err = peoples_chance(scores.score, scores.support)
+        by_row = (scores.chance_score, if_people_err, 1 - scores.support)
         by_chance, by_people, doubts = (shares * each[:, None] for each in by_row)
         suspects = np.bincount(shares[suspect].argmax(axis=1), minlength=n_tags)
         sums = (each.sum(axis=0) for each in (by_chance, by_chance**2, by_people, 1 - doubts))

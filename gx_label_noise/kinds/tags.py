@@ -64,12 +64,8 @@ def _is_multi_hot(cell: Any) -> bool:
 
 
 def _is_pair_of_marks(cell: Any) -> bool:
-    return (
-        len(cell) == 2
-        and all(map(_is_mark, cell))
-        and cell[0] == cell[1]
-        and not _is_multi_hot(cell)
-    )
+    is_pair = len(cell) == 2 and all(map(_is_mark, cell))
+    return is_pair and cell[0] == cell[1] and not _is_multi_hot(cell)
 
 
 def _advice(cell: Any, name: object) -> str:
@@ -124,10 +120,8 @@ class TagKind(Kind):
                 return of_texts(tuple(cell))
             return of_texts(cell) if isinstance(cell, str) else self._tags(cell, labels.name)
 
-        return [
-            None if absent else read(cell)
-            for cell, absent in zip(cells, pd.isna(cells), strict=True)
-        ]
+        pairs = zip(cells, pd.isna(cells), strict=True)
+        return [None if absent else read(cell) for cell, absent in pairs]
 
     def _tags(self, cell: Any, name: Hashable) -> dict[str, Any] | None:
         if self.separator and isinstance(cell, NUMBERS) and float(cell).is_integer():
@@ -173,35 +167,26 @@ class TagKind(Kind):
         )
 
     def texts(self, labels: pd.Series) -> Array:
-        return np.array(
-            ["" if tags is None else _written(tags) for tags in self.tags_in(labels)], object
-        )
+        lists = self.tags_in(labels)
+        return np.array(["" if tags is None else _written(tags) for tags in lists], object)
 
     def canonical(self, typed: Array, classes: Sequence[Any]) -> Array:
         """Without a separator of the table's, a reviewer may split tags with |."""
-        return np.array(
-            [
-                text and _written(_unpacked(self._split(text, self.separator or "|")))
-                for text in typed
-            ],
-            object,
-        )
+        separator = self.separator or "|"
+        texts = [text and _written(_unpacked(self._split(text, separator))) for text in typed]
+        return np.array(texts, object)
 
     def corrections(
         self, texts: Sequence[str], labels: pd.Series, allowed: Sequence[str]
     ) -> dict[str, Any]:
         present = labels.dropna()
         # An empty list, or a plain text among lists, does not show how lists are written.
-        like = max(
-            present.iloc[:_EXAMPLES], key=lambda cell: len(self._tags(cell, labels.name) or ())
-        )
+        examples = present.iloc[:_EXAMPLES]
+        like = max(examples, key=lambda cell: len(self._tags(cell, labels.name) or ()))
         known = self._known(labels)
         wanted = {text: json.loads(text) for text in texts}
-        return {
-            text: self._like(like, [known[t] for t in tags])
-            for text, tags in wanted.items()
-            if set(tags) <= known.keys()
-        }
+        valid = {text: tags for text, tags in wanted.items() if set(tags) <= known.keys()}
+        return {text: self._like(like, [known[t] for t in tags]) for text, tags in valid.items()}
 
     def _like(self, cell: Any, tags: list[Any]) -> Any:
         if not isinstance(cell, str):

@@ -104,9 +104,8 @@ def _mark_limit(axes: Axes, limit: float | None, text: str) -> None:
 
 def _with_intervals(axes: Axes, lines: Sequence[Any], widest: float, limit: float | None) -> Axes:
     """Each of the `lines` has a low and a high end. There are few ticks, since long names leave little room."""
-    axes.hlines(
-        range(len(lines)), [one.low for one in lines], [one.high for one in lines], INK, lw=1.2
-    )
+    lows, highs = [one.low for one in lines], [one.high for one in lines]
+    axes.hlines(range(len(lines)), lows, highs, INK, lw=1.2)
     axes.set_xlim(0, np.clip(widest * 1.05, 0.01, 1.02))
     axes.locator_params("x", nbins=5)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -173,11 +172,8 @@ def scores(histogram: Sequence[int], threshold: float) -> Axes:
     axes, edges = new_axes(2.3), np.linspace(0, 1, len(histogram) + 1)
     colours = [ALARM if edge >= threshold - 1e-9 else CALM for edge in edges[:-1]]
     axes.bar(edges[:-1], histogram, 0.92 / len(histogram), align="edge", color=colours, log=True)
-    axes.set(
-        xlabel="Score (higher is more suspect)",
-        ylabel="Rows",
-        ylim=(0.6, max(*histogram, 10) * 1.5),
-    )
+    top = max(*histogram, 10) * 1.5
+    axes.set(xlabel="Score (higher is more suspect)", ylabel="Rows", ylim=(0.6, top))
     axes.yaxis.set_major_formatter(lambda value, _: f"{value:,.0f}")
     axes.yaxis.set_minor_formatter(lambda *_: "")
     _mark_limit(axes, threshold, f"threshold {threshold:g}")
@@ -190,9 +186,7 @@ def pairs(confusions: Sequence[Confusion], title: str) -> Axes:
     """The largest pairs of given and suggested label."""
     shown = confusions[:10]
     ends = shortened([label for pair in shown for label in (pair.label, pair.suggested_label)], 18)
-    names = [
-        f"{given} \u2192 {likely}" for given, likely in zip(ends[::2], ends[1::2], strict=True)
-    ]
+    names = list(map(" \u2192 ".join, zip(ends[::2], ends[1::2], strict=True)))
     return _bars(names, [pair.rows for pair in shown], CALM, title)
 
 
@@ -212,9 +206,8 @@ def of_result(
     if (found := result.rates) and found.noise_rate.known:
         by_class, overall = found.by == result.record.label, found.noise_rate
         own_limit = None if found.segments else limit
-        drawers["classes"] = partial(
-            rates, found.classes, own_limit, overall, bound, each=by_class or own_limit is None
-        )
+        each = by_class or own_limit is None
+        drawers["classes"] = partial(rates, found.classes, own_limit, overall, bound, each=each)
         if found.segments:
             drawers["segments"] = partial(rates, found.segments, limit, overall, bound)
         if found.confusions:
@@ -226,9 +219,8 @@ def of_result(
 def row_map(rows: Sequence[MappedRow]) -> Axes:
     """Rows in two dimensions, coloured by given label, with suspects ringed."""
     axes, places = new_axes(4.6, 7.6), np.array([(row.x, row.y) for row in rows])
-    names, codes, counts = np.unique(
-        [row.label for row in rows], return_inverse=True, return_counts=True
-    )
+    labels = [row.label for row in rows]
+    names, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
     coloured = np.sort(np.argsort(-counts, kind="stable")[:18])
     palette = matplotlib.colormaps["tab20"](np.r_[0:14:2, 16:20:2, 1:14:2, 17:20:2])
 
@@ -238,9 +230,8 @@ def row_map(rows: Sequence[MappedRow]) -> Axes:
         # The space keeps a title that starts with _ in the legend.
         axes.scatter(*places[chosen].T, s=size, label=f" {title}", rasterized=True, **style)  # type: ignore[misc]
 
-    for code, title, colour in zip(
-        coloured, shortened(list(names[coloured]), 20), palette, strict=False
-    ):
+    titles = shortened(list(names[coloured]), 20)
+    for code, title, colour in zip(coloured, titles, palette, strict=False):
         draw(codes == code, title, color=colour, lw=0)
     if n_others := len(names) - len(coloured):
         draw(~np.isin(codes, coloured), f"{n_others:,} other classes", color=PALE, lw=0, zorder=0)

@@ -84,16 +84,14 @@ def _images(result: AuditResult | None, checks: Sequence[Check]) -> dict[str, st
     drawn = {}
     if result is not None:
         verdict = result.verdict
-        limit, bound = (
-            (verdict.max_noise_rate, verdict.bound) if verdict is not None else (None, "estimate")
-        )
+        limit = None if verdict is None else verdict.max_noise_rate
+        bound = "estimate" if verdict is None else verdict.bound
         drawn = charts.of_result(result, limit, bound)
     for place, check in enumerate(checks):
         if check.result.spot_check:
             limit = check.verdict.max_noise_rate
             drawn[f"spot check {place}"] = charts.spot_check(check.result.spot_check, limit)
         if check.result.votes:
-            drawn[f"votes {place}"] = charts.annotators(
-                check.result.votes, check.verdict.max_annotator_error
-            )
+            limit = check.verdict.max_annotator_error
+            drawn[f"votes {place}"] = charts.annotators(check.result.votes, limit)
     return {name: chart.uri for name, chart in drawn.items()}

@@ -100,15 +100,11 @@ _TAGS = {"failed": "failure", "unchecked": "error"}
 def junit(checks: Sequence[Check]) -> str:
     """A test case for each check. One that is undecided or could not check is an error."""
     outcomes = [check.verdict.outcome for check in checks]
-    counts = {
-        "tests": len(checks),
-        "failures": outcomes.count("failed"),
-        "errors": outcomes.count("unchecked"),
-    }
+    counts = {"tests": len(checks), "failures": outcomes.count("failed")}
+    counts["errors"] = outcomes.count("unchecked")
     root = ElementTree.Element("testsuites")
-    suite = ElementTree.SubElement(
-        root, "testsuite", {"name": "gx-label-noise"} | {k: str(n) for k, n in counts.items()}
-    )
+    attributes = {"name": "gx-label-noise"} | {k: str(n) for k, n in counts.items()}
+    suite = ElementTree.SubElement(root, "testsuite", attributes)
     times_named = Counter[str]()
     for check in checks:
         record, verdict = check.result.record, check.verdict
@@ -117,13 +113,11 @@ def junit(checks: Sequence[Check]) -> str:
         # GitLab keeps only the first of the tests that share a name.
         name += f" ({times_named[name]})" * (times_named[name] > 1)
         names = {"classname": record.data_name or "labels", "name": name}
-        case = ElementTree.SubElement(
-            suite, "testcase", {k: printable(v) for k, v in names.items()}
-        )
+        names = {k: printable(v) for k, v in names.items()}
+        case = ElementTree.SubElement(suite, "testcase", names)
         if verdict.outcome in _TAGS:
-            fault = ElementTree.SubElement(
-                case, _TAGS[verdict.outcome], message=printable(verdict.explanation)
-            )
+            message = printable(verdict.explanation)
+            fault = ElementTree.SubElement(case, _TAGS[verdict.outcome], message=message)
             fault.text = render(check)
         else:
             ElementTree.SubElement(case, "system-out").text = render(check)
@@ -134,9 +128,8 @@ def junit(checks: Sequence[Check]) -> str:
 def _plain(value: object) -> str:
     """Text that no renderer takes for markup, a link or a mention."""
     flat = " ".join(printable(spell(value)).split())
-    flat = re.sub(
-        r"[<>&]", lambda found: f"&#{ord(found[0])};", re.sub(r"[\\`*_\[\]|~$#]", r"\\\g<0>", flat)
-    )
+    flat = re.sub(r"[\\`*_\[\]|~$#]", r"\\\g<0>", flat)
+    flat = re.sub(r"[<>&]", lambda found: f"&#{ord(found[0])};", flat)
     return re.sub(r"@|://|(?<=www)\.", lambda found: f"{found[0][0]}&#8203;{found[0][1:]}", flat)
 
 
@@ -153,13 +146,8 @@ def markdown(checks: Sequence[Check]) -> str:
     for check in checks:
         verdict, result = check.verdict, check.result
         column = f"Column {result.record.label!r}." * (len(labels) > 1)
-        lead = [
-            column,
-            check.demand,
-            *words.headlines(result),
-            verdict.explanation,
-            verdict.rests_on,
-        ]
+        lead = [column, check.demand, *words.headlines(result)]
+        lead += [verdict.explanation, verdict.rests_on]
         blocks.append(f"**{words.STATES[verdict.state]}.** {_plain(' '.join(filter(None, lead)))}")
         for header, *rows in tables(result):
             blocks += _table(header, rows)

@@ -140,9 +140,8 @@ def next_step(result: AuditResult, *, has_list: bool) -> str | None:
 
 def details(row: ListedRow) -> str:
     """What is wrong with a row's label, for kinds that can say."""
-    texts = {
-        k: f"{v:.4g}" if isinstance(v, float) else label_text(v) for k, v in row.details.items()
-    }
+    details = row.details.items()
+    texts = {k: f"{v:.4g}" if isinstance(v, float) else label_text(v) for k, v in details}
     return "; ".join(f"{name.replace('_', ' ')}: {text}" for name, text in texts.items())
 
 
@@ -183,9 +182,8 @@ def method_sentence(result: AuditResult) -> str:
     if result.spot_check:
         return f"The rows were drawn at random from {count_of(record.n_assessed, 'labelled row')}."
     columns = count_of(sum(column.used for column in record.columns), "column")
-    parts = [
-        f"The check assessed {record.n_assessed:,} of {count_of(record.n_rows, 'row')} on {columns}"
-    ]
+    rows = count_of(record.n_rows, "row")
+    parts = [f"The check assessed {record.n_assessed:,} of {rows} on {columns}"]
     if record.sampled:
         parts.append(f"fitted on a sample of {record.sample_rows:,}")
     if record.approximate_graph:

@@ -90,9 +90,8 @@ class AuditResult:
             return found.parts if found else ()
         own = {each.name: getattr(found, each.name) for each in fields(Reviewed)}
         counts = found.n_drawn, found.n_reviewed, found.n_wrong, found.n_unsure
-        return (
-            ReviewedPart(**own, segment=None, as_planned=Reviews(self.record.n_assessed, *counts)),
-        )
+        planned = Reviews(self.record.n_assessed, *counts)
+        return (ReviewedPart(**own, segment=None, as_planned=planned),)
 
     def recorded(self, **fields: Any) -> "AuditResult":
         """The same, with other values in its record."""
@@ -189,7 +188,7 @@ class Check(NamedTuple):
 def new_record(label: Hashable, data_name: str | None, **fields: Any) -> Record:
     """Of a run that this release makes now."""
     created = datetime.now(timezone.utc).isoformat(timespec="seconds")
-    run = {"package_version": __version__, "created": created, "data_name": data_name}
+    run: Json = {"package_version": __version__, "created": created, "data_name": data_name}
     return Record(label=str(label), **run | fields)
 
 
@@ -202,13 +201,9 @@ def combined(checks: Sequence[Check]) -> AuditResult:
         return has_limit, by is not None, result.rates is not None, result.record.n_rows > 0
 
     leading = max(checks, key=says)
-    verdict = replace(
-        leading.verdict,
-        outcome=overall(check.verdict.outcome for check in checks),
-        reasons=tuple(
-            dict.fromkeys(reason for check in checks for reason in check.verdict.reasons)
-        ),
-    )
+    outcome = overall(check.verdict.outcome for check in checks)
+    reasons = dict.fromkeys(reason for check in checks for reason in check.verdict.reasons)
+    verdict = replace(leading.verdict, outcome=outcome, reasons=tuple(reasons))
     doubts = [check.result.doubt for check in checks if check.result.doubt]
     doubt = max(doubts, key=lambda each: len(each.parts), default=None)
     day = next(filter(None, (check.result.record.batch_date for check in checks)), None)

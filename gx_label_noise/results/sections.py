@@ -127,9 +127,8 @@ class Rate:
 
     def state(self, limit: float | None, bound: str) -> Standing:
         high = self.high if bound == "interval" else self.deciding_figure(bound)
-        return (
-            "passed" if limit is None else against_limit(self.deciding_figure(bound), high, limit)
-        )
+        low = self.deciding_figure(bound)
+        return "passed" if limit is None else against_limit(low, high, limit)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -114,11 +114,8 @@ class Verdict:
         """`basis` as a sentence, with what it cannot see."""
         if self.basis == "features" and self.labelled_by:
             return _ON_YOUR_WORD[self.labelled_by]
-        if (
-            self.basis == "features"
-            and self.bound == "interval"
-            and self.max_noise_rate is not None
-        ):
+        spans_readings = self.bound == "interval" and self.max_noise_rate is not None
+        if self.basis == "features" and spans_readings:
             return _ON_EVERY_READING
         return _RESTS_ON.get(self.basis or "", "")
 

@@ -216,9 +216,8 @@ def restored(
 
 
 def _restored_ids(decisions: Decisions, source: Source, ids: Sequence[Hashable]) -> pd.MultiIndex:
-    parts = [
-        decisions.ids.get_level_values(at).to_numpy(object) for at in range(decisions.ids.nlevels)
-    ]
+    levels = range(decisions.ids.nlevels)
+    parts = [decisions.ids.get_level_values(at).to_numpy(object) for at in levels]
     at_risk = any(may_be_rewritten(text) for part in parts for text in part)
     if not ids or not at_risk:
         return decisions.ids
@@ -226,12 +225,10 @@ def _restored_ids(decisions: Decisions, source: Source, ids: Sequence[Hashable])
 
     def of_chunk(chunk: pd.DataFrame) -> list[tuple[int, str]]:
         textual = [(at, name) for at, name in enumerate(ids) if chunk[name].dtype.kind not in "iu"]
-        return [
-            (at, text)
-            for at, name in textual
-            for text in set(id_texts(chunk, [name])[str(name)])
-            if as_resaved(text) in wanted
-        ]
+        texts = (
+            (at, text) for at, name in textual for text in set(id_texts(chunk, [name])[str(name)])
+        )
+        return [(at, text) for at, text in texts if as_resaved(text) in wanted]
 
     found = source.collect(of_chunk)
     originals = ([text for level, text in found if level == at] for at in range(len(parts)))

@@ -59,9 +59,8 @@ def corrections_of(source: Source, options: Options) -> Corrections:
     layout = layout_for(source, options)
     rows, more = whole(source, layout.read), list(source.names_of_codes(layout.label).values())
     if options.reference is not None:
-        reference = shaped_for(
-            as_given(options.reference, options, features=False), replace(options, id_columns=None)
-        )
+        given = as_given(options.reference, options, features=False)
+        reference = shaped_for(given, replace(options, id_columns=None))
         label = find_column(layout.label, reference.columns, "the reference's label")
         more = more or sorted(set(layout.kind.texts(whole(reference, [label])[label])))
     known = [*layout.kind.census(rows[layout.label]).class_counts, *more]
@@ -72,14 +71,10 @@ def corrections_of(source: Source, options: Options) -> Corrections:
     allowed = sorted({*more, *decisions.suggested} - {""})
     value_of = layout.kind.corrections(wanted, rows[layout.label], allowed)
     if unknown := [text for text in wanted if text not in value_of]:
-        decisions.refuse_label(
-            f"unknown {layout.kind.noun}", unknown, layout.kind.valid(rows[layout.label])
-        )
-    decisions.refuse(
-        (decisions.decision == "relabel") & (decisions.chosen == ""),
-        "gives no corrected_label for",
-        "Fill it in, or write drop.",
-    )
+        valid = layout.kind.valid(rows[layout.label])
+        decisions.refuse_label(f"unknown {layout.kind.noun}", unknown, valid)
+    lacks_label = (decisions.decision == "relabel") & (decisions.chosen == "")
+    decisions.refuse(lacks_label, "gives no corrected_label for", "Fill it in, or write drop.")
     matches = decisions.match(rows, layout)
     rows_per_line = decisions.rows_per_line(matches)
     decisions.require_matched(rows_per_line, allow_unknown=options.allow_unknown_ids)

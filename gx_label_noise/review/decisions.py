@@ -202,10 +202,9 @@ class Panel(NamedTuple):
         settled = lines.drop_duplicates("row").set_index("row")
         for row, said in opinions.groupby("row"):
             settled.loc[row] = _settled(said)
-        n_keeping, n_opinions = (
-            np.bincount(opinions["row"], weights, len(settled)).astype(int)
-            for weights in (opinions["decision"] == "keep", None)
-        )
+        n_opinions = np.bincount(opinions["row"], minlength=len(settled))
+        keeping = opinions["row"][opinions["decision"] == "keep"]
+        n_keeping = np.bincount(keeping, minlength=len(settled))
         are_draws = all(review.draw is not None for review in reviews)
         together = replace(
             reviews[0],
@@ -262,10 +261,8 @@ class Panel(NamedTuple):
             is_checked = n_others >= np.where(kept["opinion"] == "", 1, 2)
             n_checked = is_checked.sum()
             n_overruled = np.sum(is_checked & (2 * n_rejecting[rows] > n_others))
-            if (
-                n_overruled > 1
-                and stats.binom.sf(n_overruled - 1, n_checked, _USUAL_SLIPS) < _BY_CHANCE
-            ):
+            chance = stats.binom.sf(n_overruled - 1, n_checked, _USUAL_SLIPS)
+            if n_overruled > 1 and chance < _BY_CHANCE:
                 message = (
                     f"The reviewer {who!r} keeps labels that others reject: {n_overruled:,} of the "
                     f"{n_checked:,} that were checked. Have the rest of their rows reviewed again."

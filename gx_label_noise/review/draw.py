@@ -73,9 +73,8 @@ class Draw:
             raise no_position("a spot check")
         self.origin, self.layout, self.by = source, layout, by
         self._keys = keys or layout.kind.keys
-        self.source = source.select(
-            as_names([layout.label, *layout.ids, *([] if by is None else [by])])
-        )
+        segments = [] if by is None else [by]
+        self.source = source.select(as_names([layout.label, *layout.ids, *(segments)]))
         counted = self.source.fold(partial(_counts_of, self.layout, self._keys, self.by), _added)
         if counted is None:
             raise no_rows()
@@ -115,9 +114,8 @@ class Draw:
         names = self.layout.for_reviewers(self.origin.columns)
         names = [name for name in names if name != self.by]
         if not ids and names:
-            keys = written.select(names).fold(
-                lambda chunk, _: lowest_keys(hash_cells(chunk, names)), lowest_keys
-            )
+            seen = written.select(names)
+            keys = seen.fold(lambda chunk, _: lowest_keys(hash_cells(chunk, names)), lowest_keys)
             assert keys is not None
             return sketch_text(keys, names)
 
@@ -227,34 +225,25 @@ def places_in(draw: Draw, decisions: Decisions) -> Array:
         "Keep draw and the ids as they were drawn.",
     )
     seen = draw.layout.kind.keys(pd.Series(decisions.seen, dtype=object))
-    decisions.refuse(
-        draw.layout.kind.keys(rows[draw.layout.label])[places] != seen,
-        "has a label that was typed over, for",
-        KEEP_THE_LABEL,
-    )
+    typed_over = draw.layout.kind.keys(rows[draw.layout.label])[places] != seen
+    decisions.refuse(typed_over, "has a label that was typed over, for", KEEP_THE_LABEL)
     return np.asarray(places)
 
 
 def unrounded_ids(draw: Draw, numbers: Array, ids: list[Array]) -> list[Array]:
     """Long ids that a spreadsheet rounded become those that were drawn under their numbers."""
-    is_long = [
-        np.array([bool(_LONG_NUMBER.fullmatch(text)) for text in part], bool) for part in ids
-    ]
+    is_long = [np.array([bool(_LONG_NUMBER.fullmatch(t)) for t in part], bool) for part in ids]
     places = pd.to_numeric(pd.Series(numbers), errors="coerce").to_numpy(float) - 1
-    if not np.any(is_long) or not np.all(
-        (places % 1 == 0) & (places >= 0) & (places < draw.n_labelled)
-    ):
+    are_places = np.all((places % 1 == 0) & (places >= 0) & (places < draw.n_labelled))
+    if not np.any(is_long) or not are_places:
         return ids
     drawn = id_texts(draw.first(int(places.max()) + 1).iloc[places.astype(int)], draw.layout.ids)
     restored = []
     for texts, originals, long in zip(ids, drawn.values(), is_long, strict=True):
-        seen, real = (
-            pd.to_numeric(pd.Series(t).str.replace(",", "."), errors="coerce")
-            for t in (texts, originals)
-        )
-        restored.append(
-            np.where(long & np.isclose(seen, real, _SHOWN_PRECISION, 0), originals, texts)
-        )
+        pointed = (pd.Series(each).str.replace(",", ".") for each in (texts, originals))
+        seen, real = (pd.to_numeric(each, errors="coerce") for each in pointed)
+        is_rounded = long & np.isclose(seen, real, _SHOWN_PRECISION, 0)
+        restored.append(np.where(is_rounded, originals, texts))
     return restored
 
 

@@ -172,9 +172,8 @@ def _has_notes_beside_the_sheet(path: Path) -> bool:
 
 def _is_as_counted(path: Path) -> bool:
     """A further column holds a person's notes."""
-    return set(_read_sheet(path).columns[1:]) == set(_OF_ITEMS) and not _has_notes_beside_the_sheet(
-        path
-    )
+    has_its_columns = set(_read_sheet(path).columns[1:]) == set(_OF_ITEMS)
+    return has_its_columns and not _has_notes_beside_the_sheet(path)
 
 
 ITEMS = OutputKind("table of voted items", _is_as_counted)
@@ -214,9 +213,7 @@ def _was_typed_over(old: pd.DataFrame, new: pd.DataFrame) -> bool:
         return False
     old = old.assign(score=pd.to_numeric(old["score"], errors="coerce"))
     both = old.merge(new, on=[*ids, "score"], suffixes=("", " now"))
-    changed = (
-        both[name] != both[f"{name} now"] for name in ("label", "suggested_label") if name in old
-    )
+    changed = (both[n] != both[f"{n} now"] for n in ("label", "suggested_label") if n in old)
     return len(both) == len(old) and any(rows.any() for rows in changed)
 
 
@@ -240,9 +237,8 @@ def write_sheet(sheet: pd.DataFrame, output: Output) -> None:
             scratch.write_text("".join(lines), "utf-8")
         else:
             # Quotes keep a cell whole where the spreadsheet splits on semicolons.
-            guarded(sheet).to_csv(
-                scratch, index=False, encoding="utf-8-sig", quoting=csv.QUOTE_NONNUMERIC
-            )
+            cells = guarded(sheet)
+            cells.to_csv(scratch, index=False, encoding="utf-8-sig", quoting=csv.QUOTE_NONNUMERIC)
 
 
 _FORM = "form"
@@ -262,9 +258,8 @@ def as_tasks(
     known, the suggestion is only among the data.
     """
     tasks: list[Task] = []
-    for own, line, suggestion in zip(
-        data, map(as_json, sheet.to_dict("records")), suggestions, strict=True
-    ):
+    lines = map(as_json, sheet.to_dict("records"))
+    for own, line, suggestion in zip(data, lines, suggestions, strict=True):
         labels = {"given_label": line["label"], "suggested_label": line["suggested_label"]}
         tasks.append({"data": {**own, **labels, REVIEW_KEY: {**line, _FORM: [*control, task]}}})
         if control.to_name:
@@ -291,10 +286,8 @@ def _line(task: Task) -> dict[str, Any]:
     answers = [_answer(Control(*control).label_in(each), kind) for each in annotations]
     text, n_agreeing = Counter(answers).most_common(1)[0]
     text *= 2 * n_agreeing > len(answers)
-    who = {
-        "reviewer": annotator_of(annotations[-1]),
-        "reviewed_at": annotations[-1].get("updated_at"),
-    }
+    last = annotations[-1]
+    who = {"reviewer": annotator_of(last), "reviewed_at": last.get("updated_at")}
     return line | who | {"decision": "" if text else "unsure", "corrected_label": text}
 
 
@@ -330,9 +323,8 @@ def decisions_on(
     assert options.review is not None
     reviews = reviews_of(options.review, origin, read, layout, classes)
     leave_out = options.allow_unknown_ids
-    return Panel.of(
-        [as_reviewed(each, origin, read, layout, leave_out=leave_out) for each in reviews]
-    ).settled
+    reviews = [as_reviewed(each, origin, read, layout, leave_out=leave_out) for each in reviews]
+    return Panel.of(reviews).settled
 
 
 def write_tasks(
@@ -345,10 +337,8 @@ def write_tasks(
     cells = columns_of(rows.cells, layout.ids, origin.as_written, names)
     if export:
         data = [export[each] for each in cells[ITEM]]
-        data = [
-            {key: each[key] for key in for_reviewers(each, layout.excluded, layout.carried)}
-            for each in data
-        ]
+        shown = partial(for_reviewers, excluded=layout.excluded, asked=layout.carried)
+        data = [{key: each[key] for key in shown(each)} for each in data]
     else:
         data = list(map(as_json, without_image_bytes(cells, names).to_dict("records")))
     suggestions = list(map(as_json, rows.grades["alternative_label"]))

@@ -92,13 +92,9 @@ def write_page(
         },
         "boundaries": stopping and stopping["boundaries"],
     }
-    about = {
-        "label": str(label),
-        "data_name": data_name,
-        "n_left_out": n_left_out,
-        "stopping": stopping,
-    }
-    output.write_text(environment.get_template("review.html").render(about, data=data))
+    about = {"label": str(label), "data_name": data_name, "n_left_out": n_left_out}
+    template = environment.get_template("review.html")
+    output.write_text(template.render(about, data=data, stopping=stopping))
 
 
 def _digest(parts: list[Any]) -> str:

@@ -119,16 +119,14 @@ class Recalibration:
         found_hidden = weights[(curves[:, [1, 3]] > _NEVER).any(axis=1)].sum() > 0.5
         steps = (np.arange(_KEPT_CURVES) + 0.5) / _KEPT_CURVES
         kept = curves[order[np.searchsorted(np.cumsum(weights[order]), steps)]]
-        offsets = _stratum_offsets(
-            _mean_chance(kept, reviewed), wrong, _strata(reviewed), say, n_strata
-        )
+        expected = _mean_chance(kept, reviewed)
+        offsets = _stratum_offsets(expected, wrong, _strata(reviewed), say, n_strata)
         log_odds = _logit(_mean_chance(kept, rest)) + offsets[_strata(rest)]
         centring = shift_to_mean(log_odds, median)
         scores = special.expit(log_odds + centring)
         threshold = best_threshold(scores) if found_hidden else DEFAULT_THRESHOLD
-        return cls(
-            restoring, kept, offsets + centring, rate, threshold, bool(found_hidden), by_people
-        )
+        offsets = offsets + centring
+        return cls(restoring, kept, offsets, rate, threshold, bool(found_hidden), by_people)
 
     def applied(self, rows: RowScores) -> RowScores:
         """The same rows, with their new scores."""

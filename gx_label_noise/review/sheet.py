@@ -152,7 +152,7 @@ def review_sheet(
 
 def spot_check_sheet(rows: pd.DataFrame, layout: Layout, content: pd.DataFrame) -> pd.DataFrame:
     """Drawn rows in order, with empty cells for the reviewer, then their content."""
-    taken = (*HEADINGS, DRAW)
+    taken: tuple[str, ...] = (*HEADINGS, DRAW)
     own = {
         DRAW: np.arange(1, len(rows) + 1),
         **{heading(n, taken): texts for n, texts in id_texts(rows, layout.ids).items()},
@@ -160,9 +160,8 @@ def spot_check_sheet(rows: pd.DataFrame, layout: Layout, content: pd.DataFrame) 
         "decision": "",
         "corrected_label": "",
     }
-    names = [
-        heading(str(name), (*taken, *map(str, own), *WHO, *OF_A_DRAW)) for name in content.columns
-    ]
+    taken = (*taken, *map(str, own), *WHO, *OF_A_DRAW)
+    names = [heading(str(name), taken) for name in content.columns]
     shown = pd.DataFrame(as_shown(content), columns=names, index=range(len(rows)))
     return pd.concat([pd.DataFrame(own), shown], axis=1).assign(review_format=REVIEW_VERSION)
 
@@ -175,9 +174,8 @@ def with_checks(
     seen: pd.DataFrame,
 ) -> pd.DataFrame:
     """With a check of each of the sheet's `rows`, on some of the columns that its reviewer has `seen`."""
-    sheet = sheet.rename(
-        columns={name: heading(name, [name]) for name in (ROW_CHECK, CONTENT_CHECK)}
-    )
+    set_apart = {name: heading(name, [name]) for name in (ROW_CHECK, CONTENT_CHECK)}
+    sheet = sheet.rename(columns=set_apart)
     checks = content_checks(rows, ids, source, checked_columns(seen))
     sheet.insert(list(sheet.columns).index("review_format") + 1, CONTENT_CHECK, checks)
     return sheet
@@ -185,9 +183,8 @@ def with_checks(
 
 def with_our_headings(sheet: pd.DataFrame) -> pd.DataFrame:
     """A spreadsheet may have changed the case of a heading."""
-    return sheet.set_axis(
-        names_in(sheet.columns, (*HEADINGS, DRAW, ROW_CHECK, CONTENT_CHECK)), axis=1
-    )
+    headings = names_in(sheet.columns, (*HEADINGS, DRAW, ROW_CHECK, CONTENT_CHECK))
+    return sheet.set_axis(headings, axis=1)
 
 
 def is_a_spot_check(sheet: pd.DataFrame) -> bool:
@@ -226,14 +223,10 @@ def decisions_in(
     word = written.map(WORDS).fillna("unreadable").to_numpy(object)
     typed = np.where(sheet["corrected_label"].str.strip() == "", "", cells["corrected_label"])
     is_truth = np.array([text.lower() in ("true", "false") for text in typed], bool)
-    typed = np.where(
-        is_truth & (sheet["corrected_label"].str.lower() == sheet["label"].str.lower()), seen, typed
-    )
-    chosen = np.select(
-        [typed != "", word == "keep", word == "relabel"],
-        [typed, seen, cells["suggested_label"]],
-        "",
-    )
+    is_same = sheet["corrected_label"].str.lower() == sheet["label"].str.lower()
+    typed = np.where(is_truth & (is_same), seen, typed)
+    cases = [typed != "", word == "keep", word == "relabel"]
+    chosen = np.select(cases, [typed, seen, cells["suggested_label"]], "")
     ids = [cells[column] for column in id_columns]
     found = Decisions(
         name=name,
@@ -260,11 +253,8 @@ def decisions_in(
         "has a decision that it cannot read for",
         "Write keep (the label is right), relabel (it is wrong), drop or unsure, or leave it empty.",
     )
-    found.refuse(
-        (word == "keep") & (chosen != seen),
-        "both confirms and corrects",
-        "Clear decision or corrected_label.",
-    )
+    is_both = (word == "keep") & (chosen != seen)
+    found.refuse(is_both, "both confirms and corrects", "Clear decision or corrected_label.")
     found.refuse(
         np.isin(word, ["drop", "unsure"]) & (typed != ""),
         "gives a corrected_label beside drop or unsure, for",

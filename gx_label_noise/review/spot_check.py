@@ -136,9 +136,8 @@ def judge_spot_check(frame: Any, label: Hashable, path: Paths, **given: Any) -> 
     figures: Json = vars(result.spot_check) | (
         {} if result.spot_check.n_reviewed else {"estimate": math.nan}
     )
-    return Proof(
-        **figures, outcome=verdict.state, verdict=verdict, result=replace(result, verdict=verdict)
-    )
+    result = replace(result, verdict=verdict)
+    return Proof(**figures, outcome=verdict.state, verdict=verdict, result=result)
 
 
 def draw_from(source: Source, options: Options, *, formerly: bool = False) -> Draw:
@@ -164,9 +163,8 @@ def reviewed_draw(
         for review in reviews:
             places_in(draw, review)
         table = draw.origin, draw.source, draw.layout
-        return draw, Panel.of(
-            [as_reviewed(each, *table, leave_out=is_extended) for each in reviews]
-        )
+        reviews = [as_reviewed(each, *table, leave_out=is_extended) for each in reviews]
+        return draw, Panel.of(reviews)
 
     try:
         return read(draw_from(source, options))
@@ -183,17 +181,9 @@ def _result(draw: Draw, panel: Panel, confidence: float, data_name: str | None) 
     said = np.full(len(rows), "", object)
     said[places] = np.where(decisions.rejects, "wrong", decisions.decision)
     segments, planned = draw.segments_of(rows), planned_in(decisions)
-    parts = tuple(
-        _part(
-            said[segments == name],
-            None if draw.by is None else name,
-            size,
-            planned,
-            confidence,
-            len(draw.sizes),
-        )
-        for name, size in sorted(draw.sizes.items())
-    )
+    part = partial(_part, planned=planned, confidence=confidence, n_parts=len(draw.sizes))
+    sizes = sorted(draw.sizes.items())
+    parts = tuple(part(said[segments == s], None if draw.by is None else s, n) for s, n in sizes)
     found = SpotCheck(
         **_together(parts),
         confidence=confidence,
@@ -358,9 +348,8 @@ def draw_spot_check(frame: Any, label: Hashable, path: Path, **given: Any) -> No
     if paths is None:
         draw, earlier = draw_from(source, options), None
     else:
-        draw, earlier = reviewed_draw(
-            source, options, paths, is_extended=settings.extend is not None
-        )
+        is_extended = settings.extend is not None
+        draw, earlier = reviewed_draw(source, options, paths, is_extended=is_extended)
     source = draw.origin
     output = review_output(path, [source.place], is_spot_check=True)
     output.require_free()
@@ -373,9 +362,8 @@ def draw_spot_check(frame: Any, label: Hashable, path: Path, **given: Any) -> No
     sheet[DRAW] = places + 1
     sheet = with_checks(sheet, rows, layout.ids, source, content)
     # An extension was decided on after seeing reviews, so a period counts only the first plan.
-    sheet["planned_reviews"] = (earlier and planned_in(earlier.settled)) or (
-        "" if is_second else settings.rows
-    )
+    first_plan = earlier and planned_in(earlier.settled)
+    sheet["planned_reviews"] = (first_plan) or ("" if is_second else settings.rows)
     if draw.by is not None:
         sheet["drawn_by"] = str(draw.by)
     if is_second:
@@ -388,9 +376,8 @@ def draw_spot_check(frame: Any, label: Hashable, path: Path, **given: Any) -> No
 
     stopping, limit = None, limits.max_noise_rate
     if draw.by is None and not is_second and limit is not None:
-        boundaries = SequentialTest(draw.n_labelled, settings.confidence).boundaries(
-            limit, len(rows)
-        )
+        test = SequentialTest(draw.n_labelled, settings.confidence)
+        boundaries = test.boundaries(limit, len(rows))
         stopping = {"limit": limit, "confidence": settings.confidence, "boundaries": boundaries}
     rows = pd.concat([rows[list(layout.ids)], content], axis=1)
     write_page(

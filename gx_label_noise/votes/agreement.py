@@ -80,9 +80,8 @@ def _log_likelihood(votes: Votes, truth: Array) -> Array:
     errors = crowd * (1 - np.eye(n_classes))
     errors /= errors.sum(axis=1, keepdims=True)
     right = truth[votes.item, votes.label]
-    accuracy = (np.bincount(votes.annotator, right) + 4 * right.mean()) / (
-        np.bincount(votes.annotator) + 4
-    )
+    n_votes = np.bincount(votes.annotator)
+    accuracy = (np.bincount(votes.annotator, right) + 4 * right.mean()) / (n_votes + 4)
 
     # Only the columns of the confusion matrices that someone used are formed.
     used, column = np.unique(votes.annotator * n_classes + votes.label, return_inverse=True)
@@ -185,30 +184,26 @@ def masi_distances(lists: Array) -> Array:
     either = sizes[:, None] + sizes - shared
     nested = shared == np.minimum.outer(sizes, sizes)
     overlap = np.select([shared == either, nested], [1, 2 / 3], 1 / 3)
-    return np.asarray(
-        1 - overlap * np.divide(shared, either, np.ones_like(shared), where=either > 0)
-    )
+    jaccard = np.divide(shared, either, np.ones_like(shared), where=either > 0)
+    return np.asarray(1 - overlap * jaccard)
 
 
 def _agreement(item: Array, label: Array, runner_up: Array, vote_errors: Array) -> Agreement:
     score = smoothed_dissent(np.bincount(item, vote_errors), np.bincount(item))
-    return Agreement(
-        label, runner_up, score, vote_errors, *share_interval(0, score.mean(), len(score))
-    )
+    interval = share_interval(0, score.mean(), len(score))
+    return Agreement(label, runner_up, score, vote_errors, *interval)
 
 
 def agree_on_numbers(
     item: Array, values: Array, positions: Array, *, is_ordinal: bool
 ) -> Agreement:
     """A vote counts as wrong if it is more than one standard deviation of all votes from its item's median."""
-    distances = np.abs(
-        positions - pd.Series(positions).groupby(item).transform("median").to_numpy()
-    )
+    middle = pd.Series(positions).groupby(item).transform("median").to_numpy()
+    distances = np.abs(positions - middle)
     median = pd.Series(values).groupby(item).quantile(0.5, "lower" if is_ordinal else "linear")
     farthest = pd.Series(np.abs(values - median.to_numpy()[item])).groupby(item).idxmax()
-    return _agreement(
-        item, median.to_numpy(), values[farthest], 1.0 * (distances > positions.std())
-    )
+    is_wrong = 1.0 * (distances > positions.std())
+    return _agreement(item, median.to_numpy(), values[farthest], is_wrong)
 
 
 def agree_on_tags(item: Array, marks: Array) -> Agreement:

@@ -126,11 +126,9 @@ def _of_long(source: Source, options: VoteOptions) -> pd.DataFrame:
             "The label, the item and the annotator must be three different columns."
         )
     rows = whole(source, columns, MAX_VOTES)
-    return (
-        _one_vote_a_row(rows)
-        if any(isinstance(as_object(c), SEQUENCES) for c in rows.iloc[:1000, 2])
-        else rows
-    )
+    if any(isinstance(as_object(c), SEQUENCES) for c in rows.iloc[:1000, 2]):
+        return _one_vote_a_row(rows)
+    return rows
 
 
 def _one_vote_a_row(rows: pd.DataFrame) -> pd.DataFrame:
@@ -138,9 +136,8 @@ def _one_vote_a_row(rows: pd.DataFrame) -> pd.DataFrame:
     label, _, annotator = rows.columns
     lists = {name: rows[name].astype(object).map(as_object) for name in (label, annotator)}
     try:
-        return pd.DataFrame({name: lists.get(name, rows[name]) for name in rows}).explode(
-            [label, annotator]
-        )
+        cells = pd.DataFrame({name: lists.get(name, rows[name]) for name in rows})
+        return cells.explode([label, annotator])
     except ValueError as error:
         raise LabelAuditError(
             f"In some row, {label!r} and {annotator!r} list different numbers of votes. Give each vote its annotator."
@@ -387,9 +384,8 @@ def _from_features(
     chances = np.full((len(ballots.items), len(ballots.values)), np.nan)
     findings = [finding for finding in model.findings if finding.kind == "leak"]
     if judged.any():
-        held_out = fit.judge.held_out(
-            model.inputs.features(rows[judged], matrix[judged]), codes[judged]
-        )
+        features = model.inputs.features(rows[judged], matrix[judged])
+        held_out = fit.judge.held_out(features, codes[judged])
         chances[np.ix_(place[place >= 0][judged], classes.values.astype(int))] = held_out
     if n_without := len(chances) - int(judged.sum()):
         message = f"The features say nothing of {count_of(n_without, 'item')}, so only the votes count there."

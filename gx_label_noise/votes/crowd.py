@@ -68,11 +68,8 @@ class Crowd:
         self.annotators = annotator_table(ballots, consensus.agreed)
         self._is_shared = self.items["n_votes"].to_numpy() > 1
         self.agreement = consensus.alpha_among(self._is_shared)
-        self.findings = [
-            *ballots.findings,
-            *consensus.findings,
-            *on_few_votes(self.items, self.annotators),
-        ]
+        on_few = on_few_votes(self.items, self.annotators)
+        self.findings = [*ballots.findings, *consensus.findings, *on_few]
 
     @cached_property
     def _worst_first(self) -> pd.DataFrame:
@@ -109,15 +106,11 @@ class Crowd:
                 for line in records(self.annotators.rename_axis("annotator").reset_index())
             ),
         )
-        lines = zip(
-            records(worst.index.to_frame()),
-            records(worst[["label", "alternative_label", "score"]]),
-            strict=True,
-        )
+        grades = records(worst[["label", "alternative_label", "score"]])
+        lines = zip(records(worst.index.to_frame()), grades, strict=True)
         listed = tuple(ListedRow(name, *grades.values()) for name, grades in lines)
-        return AuditResult(record=record, votes=votes, worst_rows=listed).dated(
-            self._options.batch_date
-        )
+        result = AuditResult(record=record, votes=votes, worst_rows=listed)
+        return result.dated(self._options.batch_date)
 
     @takes(VoteLimits)
     def verdict(self, limits: VoteLimits) -> Verdict:
@@ -154,15 +147,13 @@ class Crowd:
         cells = items.index.to_frame(index=False).assign(**{str(n_votes): items["n_votes"].array})
         if features is not None:
             allowed = for_reviewers(features.columns, as_names(self._options.exclude_columns))
-            cells = cells.join(
-                columns_of(cells, [item], features, [n for n in allowed if n not in cells])
-            )
+            further = [n for n in allowed if n not in cells]
+            cells = cells.join(columns_of(cells, [item], features, further))
         columns = list(cells.columns[1:])
         grades = items.reset_index(drop=True)[["label", "alternative_label", "score"]]
         rows = Listing(grades, cells, np.zeros(len(cells)))
-        sheet = review_sheet(
-            rows, [item], [] if is_page(path) else columns, consensus.kind, named=True
-        )
+        shown = [] if is_page(path) else columns
+        sheet = review_sheet(rows, [item], shown, consensus.kind, named=True)
         if features is not None:
             sheet = with_checks(sheet, cells, [item], features, cells[columns[1:]])
         if not is_page(path):
@@ -256,9 +247,8 @@ def _given_the_overlap(
     passes = all(reason.outcome != "failed" for reason in reasons)
     alone = [a for a in votes.annotators if a.error_rate is None]
     share_alone = sum(a.n_votes for a in alone) / sum(a.n_votes for a in votes.annotators)
-    if n_shared < min(_ENOUGH_SHARED_ITEMS, votes.n_items / 2) or (
-        passes and n_shared < _LEAST_TO_PASS
-    ):
+    enough = min(_ENOUGH_SHARED_ITEMS, votes.n_items / 2)
+    if n_shared < enough or (passes and n_shared < _LEAST_TO_PASS):
         have = agreeing(n_shared, "has", "have")
         message = (
             f"Cannot check: only {n_shared:,} of {count_of(votes.n_items, 'item')} {have} more than one vote. "

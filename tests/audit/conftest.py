@@ -1,3 +1,4 @@
+from gx_label_noise.cli.commands import check
 import json
 
 import joblib
@@ -10,7 +11,7 @@ from gx_label_noise.detectors.consensus.detector import Consensus
 from gx_label_noise.options import Options
 from tests.gate import reason, validate
 
-FLAGS = {option.name: how.flag for option, how in declared(Options)}
+FLAGS = {flag.name: flag.opts[0] for flag in check.params}
 _fitted = {}
 
 

@@ -92,7 +92,7 @@ def test_spellings_that_split_a_class_are_named_and_cannot_pass(door):
     )
     found = door(FRAME.assign(label=labels))
     assert found["verdict"]["outcome"] != "passed"
-    assert "cannot tell 'Cat', 'cat', 'cat ' apart" in notes(found, "split_classes")[0]
+    assert "'Cat', 'cat', 'cat '" in notes(found, "spellings")[0]
 
 
 @pytest.mark.parametrize("method", METHODS)

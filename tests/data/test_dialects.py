@@ -3,7 +3,7 @@
 import pytest
 import sqlalchemy as sa
 
-from gx_label_noise.data import sql as statements
+from gx_label_noise.data import statements
 
 QUOTES = {
     "postgresql": '""',

@@ -123,9 +123,8 @@ class Consensus:
 
         def learn(restored: Array | None) -> tuple[Ensemble, NoiseModel, Array]:
             taught = given if restored is None else restored
-            training = ClassTrainingSet.of(
-                arranged.rows, taught, n_classes, arranged.units.grouped, seed
-            )
+            grouped = arranged.units.grouped
+            training = ClassTrainingSet.of(arranged.rows, taught, n_classes, grouped, seed)
             ensemble, held_out = Ensemble.fit(training, classifier, n_jobs)
             with one_blas_thread():
                 noise = NoiseModel.fit(held_out, given, n_jobs, restored)
@@ -249,10 +248,7 @@ class ConsensusDetector(Detector):
         rate = self._model.noise_rate.moved_to(self.scores_.mean())
         self.noise_rate_ = rate.with_support(self.evidence_.support.mean())
         sums = (np.bincount(codes, self.scores_**power) for power in range(3))
-        rates = [
-            vars(part_rate(n, total, squares, self.noise_rate_))
-            for n, total, squares in zip(*sums, strict=True)
-        ]
+        rates = [vars(part_rate(n, a, b, self.noise_rate_)) for n, a, b in zip(*sums, strict=True)]
         self.class_noise_rates_ = pd.DataFrame(rates, self.classes_, ["estimate", "low", "high"])
         self.transition_ = pd.DataFrame(self._model.transition, self.classes_, self.classes_)
         return self

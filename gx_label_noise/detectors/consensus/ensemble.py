@@ -111,9 +111,7 @@ class Ensemble:
         whitened = axes.scaled(1 / np.sqrt(leading + _WHITENING_RIDGE))
         flexible = _flexible_views(relevant, whitened, small=small)
         by_view = fitted([*others, *flexible])
-        base, more = (
-            list(chain(*part)) for part in (by_view[: len(others)], by_view[len(others) :])
-        )
+        base, more = list(chain(*by_view[: len(others)])), list(chain(*by_view[len(others) :]))
         if small and _adds_to(base, more, training):
             flexible = _flexible_views(relevant, whitened, small=False)
             more = list(chain(*fitted(flexible)))
@@ -154,9 +152,8 @@ def _leaf_votes(
         else:
             part = np.float32((spans[left, 1] - spans[left, 0]) / size)
             for code in range(n_classes):
-                shares[node, code] = shares[right, code] + part * (
-                    shares[left, code] - shares[right, code]
-                )
+                lean = shares[left, code] - shares[right, code]
+                shares[node, code] = shares[right, code] + part * (lean)
 
     shrunk = np.empty_like(shares)
     votes = np.empty(((len(splits) + 1) // 2, n_classes * (1 + with_plain)), np.float32)
@@ -172,9 +169,8 @@ def _leaf_votes(
         kept = np.float32(1 / (1 + _SHRINKAGE_ROWS / (spans[node, 1] - spans[node, 0])))
         for child in (splits[node, 1], splits[node, 2]):
             for code in range(n_classes):
-                shrunk[child, code] = shrunk[node, code] + kept * (
-                    shares[child, code] - shares[node, code]
-                )
+                change = shares[child, code] - shares[node, code]
+                shrunk[child, code] = shrunk[node, code] + kept * (change)
     return votes
 
 
@@ -195,9 +191,8 @@ class ForestView(Forest):
         most_rows = min(most_rows, _TRIAL_ROWS) if self.small else most_rows
         rule = self._rule(min(most_rows, n_rows), width, n_classes, n_trees)
         n_trees = min(n_trees, _TRIAL_TREES[self.searched]) if self.small else n_trees
-        return Plan(
-            rule, self.searched, n_trees, most_rows, _FIFTHS_LEFT_OUT, training.seed + self.searched
-        )
+        seed = training.seed + self.searched
+        return Plan(rule, self.searched, n_trees, most_rows, _FIFTHS_LEFT_OUT, seed)
 
     def _rule(self, n_rows: int, width: int, n_classes: int, n_trees: int) -> Rule:
         leaf = int(np.ceil(max(n_rows * n_classes * n_trees / _MOST_NODE_VALUES, n_rows / 4000)))

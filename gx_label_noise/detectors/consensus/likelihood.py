@@ -168,9 +168,8 @@ class Likelihood:
 
         # Each by_x is the objective's derivative with respect to x.
         by_size = (self.presence / sizes).astype(self.real)
-        by_logit = true_class - Q * (
-            1 - float(2 * _CLARITY / impurity) * (Q - purity) - by_size[:, None] + by_size @ Q
-        )
+        by_purity = float(2 * _CLARITY / impurity) * (Q - purity)
+        by_logit = true_class - Q * (1 - by_purity - by_size[:, None] + by_size @ Q)
         counts = (self.by_label @ true_class.T).T + np.diag(_RIGHT_ROWS * self.shares)
         by_odds = counts - counts.sum(axis=1, keepdims=True) * T
         if held_rate is None:
@@ -315,6 +314,5 @@ def _rate_from(fits: list[Optimum], best: Optimum) -> NoiseRate:
 
     which_rows = Z_90 * np.sqrt(max(best.wrong @ (1 - best.wrong), 0)) / len(best.wrong)
     extra = np.hypot(which_rows, _MODEL_ERROR * estimate)
-    return NoiseRate.around(
-        estimate, np.hypot(estimate - low, extra), np.hypot(high - estimate, extra)
-    )
+    below, above = np.hypot([estimate - low, high - estimate], extra)
+    return NoiseRate.around(estimate, below, above)

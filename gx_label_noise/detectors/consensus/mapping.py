@@ -41,11 +41,8 @@ def find_shift(labels: Array, chances: Array) -> Array:
     """The labels with any shift undone. `chances` are each label's, from held-out predictions of them as they are."""
     shifts = _each_to_the_next(labels, chances), _all_to_one(labels, chances)
     undone = (_if_even(shift, labels, chances) for shift in shifts)
-    return max(
-        (each for each in undone if each is not None),
-        key=partial(share_changed, labels),
-        default=labels,
-    )
+    even = (each for each in undone if each is not None)
+    return max(even, key=partial(share_changed, labels), default=labels)
 
 
 def share_changed(labels: Array, restored: Array) -> float:

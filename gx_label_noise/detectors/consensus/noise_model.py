@@ -224,16 +224,14 @@ def _maximum_likelihood(
     """
     rows = _stratified_stride(codes, int(np.ceil(standardised.size / _FULL_FIT_CELLS)))
     sampled = len(rows) < len(codes)
-    by_view = Likelihood(
-        standardised[:, :, rows], codes[rows], None if restored is None else restored[rows]
-    )
+    of_rows = None if restored is None else restored[rows]
+    by_view = Likelihood(standardised[:, :, rows], codes[rows], of_rows)
     first = _best_of(by_view, by_view.starts()[: 1 if sampled else None], n_jobs).parameters
 
     total = first.weights.sum() + 1e-9
     blend = first.weights / total
-    blended = Likelihood(
-        np.tensordot(blend.astype(np.float32), standardised, 1)[None], codes, restored
-    )
+    mean_view = np.tensordot(blend.astype(np.float32), standardised, 1)
+    blended = Likelihood(mean_view[None], codes, restored)
     starts = [first._replace(weights=np.array([total]))]
     if sampled:
         starts.append(blended.starts()[1])
@@ -281,18 +279,16 @@ class Transfer:
             counts = (by_label @ true).T + prior
             self.transition = counts / counts.sum(axis=1, keepdims=True)
             self.reweigh = counts.sum(axis=1) / counts.sum() / shares
-            log_odds, _, true = posterior(
-                self._adjusted(probabilities), self.transition, codes, own
-            )
+            adjusted = self._adjusted(probabilities)
+            log_odds, _, true = posterior(adjusted, self.transition, codes, own)
             wrong = special.expit(log_odds)
             if abs(wrong.mean() - last) < 1e-6:
                 break
             last = wrong.mean()
         self.true_shares = true.mean(axis=0)
         error = mixing_error(len(wrong), wrong.sum(), wrong @ wrong)
-        self.noise_rate = NoiseRate.around(wrong.mean(), error, error).allowing_for_overlap(
-            probabilities
-        )
+        rate = NoiseRate.around(wrong.mean(), error, error)
+        self.noise_rate = rate.allowing_for_overlap(probabilities)
 
     def _adjusted(self, probabilities: Array) -> Array:
         adjusted = (probabilities + _SOFTENING * self.shares) * self.reweigh

@@ -64,9 +64,8 @@ class NeighbourView(View):
 
     def fit(self, training: ClassTrainingSet) -> list[Array]:
         # Equal distances go to the lower index, and the training set lists equal rows by class.
-        order = np.random.default_rng(training.seed).permutation(len(training.codes))[
-            : self.most_rows
-        ]
+        shuffled = np.random.default_rng(training.seed).permutation(len(training.codes))
+        order = shuffled[: self.most_rows]
         self.points = self.space(training.rows.X[order])
         self.units = training.rows.units[order]
         self.codes = training.codes[order]
@@ -76,9 +75,8 @@ class NeighbourView(View):
     def predict(self, rows: Rows) -> list[Array]:
         most = _NEIGHBOURS if self.most_rows is None else _TRIAL_NEIGHBOURS
         k, n_classes = min(most, len(self.points)), len(self.shares)
-        found = nearest(
-            self.space(rows.X), self.points, k, groups=(rows.units, self.units), n_jobs=1
-        ).rows
+        units = (rows.units, self.units)
+        found = nearest(self.space(rows.X), self.points, k, groups=units, n_jobs=1).rows
         cells = (np.arange(len(found))[:, None] * n_classes + self.codes[found]).ravel()
         votes = []
         for weights in (0.75 ** np.arange(k), 1 - np.arange(k) / k):
@@ -117,14 +115,12 @@ class ClassifierView(View):
         for fold in range(5):
             kept = training.rows.folds % 5 != fold
             model = clone(self.classifier)
-            seeds = [
-                k for k, v in model.get_params().items() if k.endswith("random_state") and v is None
-            ]
+            unset = [name for name, value in model.get_params().items() if value is None]
+            seeds = [name for name in unset if name.endswith("random_state")]
             model.set_params(**dict.fromkeys(seeds, training.seed))
             several = len(np.unique(training.codes[kept])) > 1
-            self.models.append(
-                model.fit(training.rows.X[kept], training.codes[kept]) if several else None
-            )
+            X, codes = training.rows.X[kept], training.codes[kept]
+            self.models.append(model.fit(X, codes) if several else None)
         return self.predict(training.rows)
 
     def predict(self, rows: Rows) -> list[Array]:
@@ -190,14 +186,10 @@ class LogisticView(View):
         self.weights = []
         for fold in range(3 if large else _SLOW_FOLDS):
             kept = np.flatnonzero(training.rows.folds % (3 if large else _SLOW_FOLDS) != fold)
-            kept = kept[
-                :: max(1, len(kept) // max(_LEAST_ROWS, _ROWS_A_WEIGHT * design.shape[1] * size))
-            ]
-            self.weights.append(
-                _fit_logistic(
-                    design[kept], training.codes[kept], training.mean, ridge, 12 if large else 40
-                )
-            )
+            enough = max(_LEAST_ROWS, _ROWS_A_WEIGHT * design.shape[1] * size)
+            kept = kept[:: max(1, len(kept) // enough)]
+            codes, steps = training.codes[kept], 12 if large else 40
+            self.weights.append(_fit_logistic(design[kept], codes, training.mean, ridge, steps))
         return self.predict(training.rows)
 
     def predict(self, rows: Rows) -> list[Array]:
@@ -242,9 +234,7 @@ class QuadraticView(View):
         width, self.densities = points.shape[1], []
         for fold in range(FOLDS if training.n_classes <= 100 else 2):
             kept = training.rows.folds % (FOLDS if training.n_classes <= 100 else 2) != fold
-            members = [
-                points[kept & (training.codes == code)] for code in range(training.n_classes)
-            ]
+            members = [points[kept & (training.codes == c)] for c in range(training.n_classes)]
             centres = [part.sum(axis=0) / max(1, len(part)) for part in members]
             scatters = [(part - c).T @ (part - c) for part, c in zip(members, centres, strict=True)]
             shared = sum(scatters) / max(1, kept.sum()) + 0.02 * np.eye(width)
@@ -265,9 +255,8 @@ class QuadraticView(View):
             for code, (centre, whiten, log_scale) in enumerate(densities if len(members) else ()):
                 white = (part - centre) @ whiten
                 squared = np.einsum("ij,ij->i", white, white)
-                logits[members, code] = log_scale - (
-                    points.shape[1] + _DEGREES_OF_FREEDOM
-                ) / 2 * np.log1p(squared / _DEGREES_OF_FREEDOM)
+                power = (points.shape[1] + _DEGREES_OF_FREEDOM) / 2
+                logits[members, code] = log_scale - power * np.log1p(squared / _DEGREES_OF_FREEDOM)
         return [log_of(special.softmax(logits, axis=1), 0.005)]
 
 

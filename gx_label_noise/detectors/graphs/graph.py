@@ -274,10 +274,8 @@ def delaunay_links(points: Array, *, urquhart: bool) -> Array:
     }
     kept = np.unique(np.concatenate(list(keys.values())))
     if urquhart:
-        squared = {
-            (a, b): ((flat[simplices[:, a]] - flat[simplices[:, b]]) ** 2).sum(axis=1)
-            for a, b in keys
-        }
+        sides = {(a, b): flat[simplices[:, a]] - flat[simplices[:, b]] for a, b in keys}
+        squared = {pair: (side**2).sum(axis=1) for pair, side in sides.items()}
         for a, b in keys:
             longest = np.zeros(len(simplices), bool)
             for c in set(corners) - {a, b}:

@@ -140,17 +140,9 @@ def nearest(
         rows = np.arange(part.start, part.stop)
         left = screen.factor(queries[part], left=True, upper=False)
         for members, right in tiles:
-            offer_tile(
-                left @ right,
-                screen.scale**2,
-                queries,
-                rows,
-                points,
-                members,
-                query_groups,
-                point_groups,
-                *found,
-            )
+            products, unit = left @ right, screen.scale**2
+            rest = points, members, query_groups, point_groups
+            offer_tile(products, unit, queries, rows, *rest, *found)
 
     run_all(search, blocks(len(queries), _QUERIES), n_jobs)
     return found
@@ -223,17 +215,9 @@ class CellIndex:
                     asking = by_cell.indices[by_cell.indptr[cell] : by_cell.indptr[cell + 1]]
                     for piece in blocks(len(asking), 512):
                         rows = asking[piece].astype(np.int64)
-                        offer_tile(
-                            left[rows] @ self._right[members].T,
-                            self._screen.scale**2,
-                            queries,
-                            rows + part.start,
-                            self._points,
-                            places[members],
-                            own,
-                            places,
-                            *found,
-                        )
+                        products, unit = left[rows] @ self._right[members].T, self._screen.scale**2
+                        rest = self._points, places[members], own, places
+                        offer_tile(products, unit, queries, rows + part.start, *rest, *found)
 
         run_all(search, blocks(len(queries), self._batch), self._n_jobs)
         rows = np.where(found.rows < 0, -1, self._order.astype(np.int32)[found.rows])

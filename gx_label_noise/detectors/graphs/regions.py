@@ -218,11 +218,8 @@ def _listed_edges(points: Array, index: Array, squared: Array, start: int, stop:
 
 def restricted_links(points: Array, near: Neighbours, n_jobs: int | None) -> Array:
     """The relative neighbourhood edges that join a point to one of its listed neighbours."""
-    keep = run_all(
-        lambda part: _listed_edges(points, *near, part.start, part.stop),
-        blocks(len(points), 4096),
-        n_jobs,
-    )
+    parts = blocks(len(points), 4096)
+    keep = run_all(lambda part: _listed_edges(points, *near, part.start, part.stop), parts, n_jobs)
     rows, ranks = np.nonzero(np.concatenate(keep))
     return np.column_stack([rows, near.rows[rows, ranks]])
 

@@ -199,14 +199,12 @@ class RegressionForest(Forest):
         weights = np.ones(len(training.targets)) if training.weights is None else training.weights
         aims = training.targets - training.mean
         if aims.shape[1] > _SPLIT_TARGETS:
-            aims = aims @ np.random.default_rng(lot.seed).normal(
-                size=(aims.shape[1], _SPLIT_TARGETS)
-            )
+            mixtures = np.random.default_rng(lot.seed).normal(size=(aims.shape[1], _SPLIT_TARGETS))
+            aims = aims @ mixtures
         steps = np.ceil(weights * _STEPS)
         whole = np.vstack([steps, steps * np.rint(aims.T * (_STEPS / (aims.std() + 1e-300)))])
-        grown = grow(
-            columns, lot.rows, np.zeros(0), whole.astype(np.int64, order="C"), rule, lot.seed
-        )
+        aims = whole.astype(np.int64, order="C")
+        grown = grow(columns, lot.rows, np.zeros(0), aims, rule, lot.seed)
         gains = np.bincount(grown.splits[:, 0], grown.gains, len(columns.values))
         self._importances[lot.seed] = gains / (gains.sum() or 1)
 

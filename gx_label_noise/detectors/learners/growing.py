@@ -293,9 +293,8 @@ def _grow(
                 if impurity == VARIANCE:
                     merit = _variance_merit(own, narrow, own_aims, sums, least_leaf)
                 else:
-                    merit = _class_merit(
-                        own, narrow, labels, present[:n_present], totals, least_leaf, counts
-                    )
+                    classes = present[:n_present]
+                    merit = _class_merit(own, narrow, labels, classes, totals, least_leaf, counts)
             n_varied += 1
             if merit > best:
                 best, best_feature, best_cut = merit, feature, cut

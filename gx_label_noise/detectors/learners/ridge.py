@@ -58,9 +58,8 @@ def principal_axes(X: Array, most: int = 512) -> tuple[Projection, Array]:
         variances, axes = variances[::-1], axes[:, ::-1]
     kept = max(1, min(most, int(np.sum(variances > 1e-10 * variances[0]))))
     variances = np.maximum(variances[:kept], 1e-300) / len(X)
-    return Projection(
-        centre, axes[:, :kept] / np.sqrt(variances.mean())
-    ), variances / variances.mean()
+    unit = variances.mean()
+    return Projection(centre, axes[:, :kept] / np.sqrt(unit)), variances / unit
 
 
 def _clustering(codes: Array, units: Array) -> float:
@@ -210,9 +209,8 @@ def _gram(design: Array, training: TrainingSet, rows: Array | slice = slice(None
 def _without_own_unit(fitted: Array, leverage: Array, training: TrainingSet) -> Array:
     """From centred fitted values to held-out ones, in closed form. Without groups, a unit's rows are all one point."""
     own_targets, own_weight = training.unit_sums
-    return np.asarray(
-        (fitted - leverage[:, None] * own_targets) / (1 - leverage * own_weight)[:, None]
-    )
+    own_part = leverage[:, None] * own_targets
+    return np.asarray((fitted - own_part) / (1 - leverage * own_weight)[:, None])
 
 
 def _best_of_all(
@@ -227,18 +225,16 @@ def _best_of_all(
     spectrum, basis = linalg.eigh(gram, penalty_matrix)
     turned, shrinks = design @ basis, 1 / (np.maximum(spectrum, 0)[:, None] + penalties)
     moments = turned.T @ training.weighted(training.targets - training.mean)
-    leverages = np.vstack(
-        [turned[part] ** 2 @ shrinks for part in blocks(len(design), _BLOCK_ROWS)]
-    )
+    parts = blocks(len(design), _BLOCK_ROWS)
+    leverages = np.vstack([turned[part] ** 2 @ shrinks for part in parts])
 
     def tried(place: int) -> tuple[float, Array, Array]:
         slopes = moments * shrinks[:, place, None]
         held_out = _without_own_unit(turned @ slopes, leverages[:, place], training)
         return penalties[place], held_out, basis @ slopes
 
-    return min(
-        map(tried, range(len(penalties))), key=lambda each: training.error(each[1] + training.mean)
-    )
+    trials = map(tried, range(len(penalties)))
+    return min(trials, key=lambda each: training.error(each[1] + training.mean))
 
 
 def _leave_out_units(
@@ -251,13 +247,11 @@ def _leave_out_units(
         return held_out, [slopes]
     some = slice(None, None, n_terms // _TRIED_TERMS)
     part = np.ascontiguousarray(design[:, some])
-    penalty = _best_of_all(part, gram[some, some], penalty_matrix[some, some], training, penalties)[
-        0
-    ]
+    of_part = gram[some, some]
+    penalty = _best_of_all(part, of_part, penalty_matrix[some, some], training, penalties)[0]
     root = np.linalg.cholesky(gram + penalty * penalty_matrix)
-    slopes = linalg.cho_solve(
-        (root, True), design.T @ training.weighted(training.targets - training.mean)
-    )
+    moments = design.T @ training.weighted(training.targets - training.mean)
+    slopes = linalg.cho_solve((root, True), moments)
     return _without_own_unit(design @ slopes, _leverages(design, root), training), [slopes]
 
 
@@ -293,9 +287,8 @@ def _leave_out_folds(
 
     # Each penalty needs a solve for every fold, so it is chosen on as few folds as hold enough rows.
     n_tried = int(np.searchsorted(np.cumsum(list(map(len, members))), _TRIED_ROWS)) + 1
-    trials = (
-        (p, [slopes_of(p, fold) for fold in range(min(n_tried, FOLDS))]) for p in penalties[::2]
-    )
+    folds = range(min(n_tried, FOLDS))
+    trials = ((p, [slopes_of(p, fold) for fold in folds]) for p in penalties[::2])
     penalty, slopes = min(
         trials, key=lambda each: training.error(held_out(each[1]) + training.mean)
     )

@@ -173,9 +173,8 @@ def are_common_values(points: Array, families: Families, point_of: Array, groups
     repeated = families.is_copy[point_of] & (group_of >= 0)
     if not repeated.any() or are_measurements(points[point_of[repeated]]).any():
         return False
-    places = pd.DataFrame({"family": families.head[point_of], "group": group_of})[
-        repeated
-    ].drop_duplicates()
+    places = pd.DataFrame({"family": families.head[point_of], "group": group_of})
+    places = places[repeated].drop_duplicates()
     shared = places[places["family"].duplicated(keep=False)]
     return bool(shared["group"].nunique() > (group_of.max() + 1) / 2)
 
@@ -227,9 +226,8 @@ class Units:
         fold_of_unit = assign_folds(units, codes, seed)
         heads_first = np.argsort(family != point_of, kind="stable")
         repeats_a_label = np.empty(len(codes), bool)
-        repeats_a_label[heads_first] = pd.Index(
-            (family * n_classes + codes)[heads_first]
-        ).duplicated()
+        pairs = (family * n_classes + codes)[heads_first]
+        repeats_a_label[heads_first] = pd.Index(pairs).duplicated()
 
         self.of_rows, self.folds = units, fold_of_unit[units]
         self.training = np.flatnonzero(~(is_copy & repeats_a_label))

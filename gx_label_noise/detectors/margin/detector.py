@@ -98,9 +98,8 @@ class MarginDetector(ClassifierMixin, Detector):
         side = -1 if len(heads) == 1 and heads[0] == 0 else 1
         self.coef_ = side * found.weights.T[np.argsort(heads)]
         self.intercept_ = side * found.intercept[np.argsort(heads)]
-        on_margin = (problem.margins(found.weights, found.intercept) <= 1 + _SUPPORT_TOLERANCE).any(
-            axis=1
-        )
+        margins = problem.margins(found.weights, found.intercept)
+        on_margin = (margins <= 1 + _SUPPORT_TOLERANCE).any(axis=1)
         self.support_ = np.sort(order[on_margin & ~found.flagged])
         self.support_vectors_ = matrix[self.support_]
 
@@ -121,9 +120,8 @@ class MarginDetector(ClassifierMixin, Detector):
             )
         for name in ("C", "M", "time_limit"):
             value = getattr(self, name)
-            if (value is not None or name == "C") and not (
-                isinstance(value, Real) and 0 < float(value) < np.inf
-            ):
+            is_positive = isinstance(value, Real) and 0 < float(value) < np.inf
+            if (value is not None or name == "C") and not (is_positive):
                 raise LabelAuditError(f"{name} must be a positive number; got {value!r}.")
 
     def _problem(self, X: Array, signs: Array) -> Problem:
@@ -135,13 +133,11 @@ class MarginDetector(ClassifierMixin, Detector):
             shift = self.M or FLIP
             if self.M is None and self.solver not in ("qp", "lp", "least_squares"):
                 first = heuristic.solve(problem)
-                shift = max(
-                    shift, 1.25 * (1 - problem.margins(first.weights, first.intercept).min())
-                )
+                hinge = 1 - problem.margins(first.weights, first.intercept).min()
+                shift = max(shift, 1.25 * (hinge))
             problem = replace(problem, shift=float(shift))
-        return replace(
-            problem, l1=self.solver in ("milp", "lp"), intercept_penalised=self.solver == "sdp"
-        )
+        is_l1 = self.solver in ("milp", "lp")
+        return replace(problem, l1=is_l1, intercept_penalised=self.solver == "sdp")
 
     def _count(self, problem: Problem) -> int:
         """Fewer than the rows outside the largest class, or flagging them all would cost nothing."""
@@ -167,6 +163,5 @@ class MarginDetector(ClassifierMixin, Detector):
     def predict(self, X: ArrayLike) -> Array:
         """The cleaned classifier's labels."""
         decisions = self.decision_function(X)
-        return np.asarray(
-            self.classes_[(decisions > 0) * 1 if decisions.ndim == 1 else decisions.argmax(axis=1)]
-        )
+        codes = (decisions > 0) * 1 if decisions.ndim == 1 else decisions.argmax(axis=1)
+        return np.asarray(self.classes_[codes])

@@ -32,9 +32,8 @@ def _valid_m(problem: Problem, feasible: float) -> Array:
     row i's hinge is at most 2 + |w . (x_i - x_j)|.
     """
     apart = cdist(problem.X, problem.X, "chebyshev" if problem.l1 else "euclidean")
-    reach = np.column_stack(
-        [(apart * (side[:, None] != side)).max(axis=1) for side in problem.signs.T]
-    )
+    by_head = [(apart * (side[:, None] != side)).max(axis=1) for side in problem.signs.T]
+    reach = np.column_stack(by_head)
     return np.asarray(2 + reach * (feasible if problem.l1 else np.sqrt(2 * feasible)))
 
 
@@ -44,11 +43,9 @@ def solve_mixed_integer(problem: Problem) -> Solution:
         name, "rows (times classes, if over two)", problem.signs.size, MAX_HINGES
     )
     problem.require_at_most(name, "features", problem.X.shape[1], MAX_FEATURES)
+    smallest = int(np.bincount(problem.codes).min())
     problem.require_at_most(
-        name,
-        "suspects, one fewer than its smallest class",
-        problem.k,
-        int(np.bincount(problem.codes).min()) - 1,
+        name, "suspects, one fewer than its smallest class", problem.k, smallest - 1
     )
     first = heuristic.solve(problem)
     big_m = np.minimum(problem.shift, _valid_m(problem, first.objective))
@@ -103,15 +100,11 @@ def _scip(
     model.setObjective(scip.quicksum(halves.values()) + scip.quicksum(costs))
 
     hinges = 1 - problem.margins(first.weights, first.intercept) - big_m * first.flagged[:, None]
-    values = np.r_[
-        np.vstack([first.weights, first.intercept]).T.ravel(),
-        hinges.clip(0).T.ravel(),
-        first.flagged,
-    ]
+    weights = np.vstack([first.weights, first.intercept]).T.ravel()
+    values = np.r_[weights, hinges.clip(0).T.ravel(), first.flagged]
     start = model.createSol()
-    for variable, value in zip(
-        [*x, *halves.values()], [*values, *(values[list(halves)] ** 2 / 2)], strict=True
-    ):
+    squares = values[list(halves)] ** 2 / 2
+    for variable, value in zip([*x, *halves.values()], [*values, *(squares)], strict=True):
         model.setSolVal(start, variable, value)
     model.addSol(start)
     model.setParam("limits/time", problem.seconds_left)
@@ -166,9 +159,8 @@ class _Search:
             form -= column * column.T / node.form[row, row]
         else:
             pull = node.pull[kept] - self.problem.shift * column
-        return _Node(
-            node.value + cost, (*node.flagged, node.free[row]), node.free[kept], form, pull
-        )
+        flagged = (*node.flagged, node.free[row])
+        return _Node(node.value + cost, flagged, node.free[kept], form, pull)
 
     def children(self, node: _Node) -> Iterator[_Node]:
         """Flag each row in turn, cheapest first, leaving out those already tried."""
@@ -183,9 +175,8 @@ class _Search:
             elif node.value + np.sort(least[order])[:left].sum() >= self.best:
                 return
             else:
-                yield self.child(
-                    node, order[0], cost[order[0]], order[1 : 1 if left == 1 else None]
-                )
+                later = order[1 : 1 if left == 1 else None]
+                yield self.child(node, order[0], cost[order[0]], later)
                 order = order[1:]
 
     def run(self, root: _Node) -> float:
@@ -201,9 +192,8 @@ class _Search:
                 self.best, self.flagged = node.value, node.flagged
         if not stack or self.problem.k == 0:
             return float(self.best)
-        return float(
-            root.value + np.sort(self.costs(root, self.problem.k)[1])[: self.problem.k].sum()
-        )
+        cheapest = np.sort(self.costs(root, self.problem.k)[1])[: self.problem.k]
+        return float(root.value + cheapest.sum())
 
 
 def _ridge(problem: Problem, design: Array) -> Array:
@@ -216,9 +206,8 @@ def solve_least_squares(problem: Problem) -> Solution:
     (n, p), signs = problem.X.shape, problem.signs
     problem.require_at_most("least_squares", "rows", n, MAX_ROWS)
     problem.require_at_most("least_squares", "features", p, MAX_TERMS)
-    problem.require_at_most(
-        "least_squares", "suspects at this many rows", problem.k, MAX_MEMORY // n**2
-    )
+    most = MAX_MEMORY // n**2
+    problem.require_at_most("least_squares", "suspects at this many rows", problem.k, most)
     design = np.column_stack([problem.X, np.ones(n)])
     form = problem.C * (np.eye(n) - design @ _ridge(problem, design))
     search, pull = _Search(problem), form @ signs

@@ -60,9 +60,8 @@ def _starts(problem: Problem, thorough: bool) -> Iterator[Solution]:
         errors = ridge.cv_results_.reshape(len(problem.X), -1).sum(axis=1)
         yield _fit_quickly(problem, problem.mask(np.argsort(-errors, kind="stable")[: problem.k]))
     for divisor in (1, 10):
-        worst = problem.ranking(*fit_svm(problem, everyone, C / divisor))[
-            : min(2 * problem.k, len(everyone) - 2)
-        ]
+        ranking = problem.ranking(*fit_svm(problem, everyone, C / divisor))
+        worst = ranking[: min(2 * problem.k, len(everyone) - 2)]
         yield problem.evaluate(*fit_svm(problem, ~problem.mask(worst), C / divisor))
     generator = np.random.default_rng(problem.seed)
     for parts in (2, 4, 2, 4, 2, 4, 2):

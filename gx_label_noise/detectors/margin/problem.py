@@ -58,9 +58,8 @@ class Problem:
 
     @property
     def codes(self) -> Array:
-        return np.asarray(
-            self.signs.argmax(axis=1) if self.signs.shape[1] > 1 else self.signs[:, 0] > 0, int
-        )
+        has_heads = self.signs.shape[1] > 1
+        return np.asarray(self.signs.argmax(axis=1) if has_heads else self.signs[:, 0] > 0, int)
 
     @property
     def seconds_left(self) -> float:
@@ -82,9 +81,8 @@ class Problem:
         hinges[flagged] -= self.shift
         size = np.abs(weights).sum() if self.l1 else (weights**2).sum() / 2
         size += self.intercept_penalised * (intercept**2).sum() / 2
-        return Solution(
-            float(size + self.C * np.maximum(hinges, 0).sum()), weights, intercept, flagged
-        )
+        objective = float(size + self.C * np.maximum(hinges, 0).sum())
+        return Solution(objective, weights, intercept, flagged)
 
     def mask(self, rows: Array) -> Array:
         chosen = np.zeros(len(self.X), bool)
@@ -165,21 +163,18 @@ def solve_conic(
         quadratic, costs, sparse.csc_matrix(rows), limits, cones, settings
     ).solve()
     solved = found.status == clarabel.SolverStatus.Solved
-    return np.asarray(found.x), max(
-        0.0, found.obj_val_dual - 1e-7 * (1 + abs(found.obj_val))
-    ) if solved else 0.0
+    bound = max(0.0, found.obj_val_dual - 1e-7 * (1 + abs(found.obj_val))) if solved else 0.0
+    return np.asarray(found.x), bound
 
 
 def fit_exactly(problem: Problem, flagged: Array) -> Solution:
     """The best classifier for these flags, then the best flags for that classifier."""
     kept = ~flagged if np.isinf(problem.shift) else np.ones(len(flagged), bool)
-    targets = np.where(flagged, 1 - problem.shift, 1.0)[kept, None] * np.ones(
-        problem.signs.shape[1]
-    )
+    targets = np.where(flagged, 1 - problem.shift, 1.0)[kept, None]
+    targets = targets * np.ones(problem.signs.shape[1])
     squares, costs, rows, least = formulate(problem, problem.X[kept], problem.signs[kept], targets)
-    x, _ = solve_conic(
-        problem, squares, costs, -rows, -least, [clarabel.NonnegativeConeT(len(least))]
-    )
+    cones = [clarabel.NonnegativeConeT(len(least))]
+    x, _ = solve_conic(problem, squares, costs, -rows, -least, cones)
     return problem.evaluate(*classifier_in(x, problem))
 
 

@@ -27,22 +27,16 @@ FLIP = 2.0
 
 def solve_linear(problem: Problem) -> Solution:
     size, n = problem.X.size * problem.signs.shape[1], len(problem.X)
-    problem.require_at_most(
-        "lp" if problem.l1 else "qp", "cells (times classes, if over two)", size, MAX_CELLS
-    )
+    name = "lp" if problem.l1 else "qp"
+    problem.require_at_most(name, "cells (times classes, if over two)", size, MAX_CELLS)
     big_m = np.full(problem.signs.shape, FLIP if np.isinf(problem.shift) else problem.shift)
-    squares, costs, rows, least = formulate(
-        problem, problem.X, problem.signs, np.ones(big_m.shape), big_m
-    )
+    ones = np.ones(big_m.shape)
+    squares, costs, rows, least = formulate(problem, problem.X, problem.signs, ones, big_m)
     flags = sparse.eye_array(n, len(costs), k=len(costs) - n)
-    x, bound = solve_conic(
-        problem,
-        squares,
-        costs,
-        sparse.vstack([sparse.csr_array(flags.sum(axis=0)[None]), -rows, -flags, flags]),
-        np.r_[problem.k, -least, np.zeros(n), np.ones(n)],
-        [clarabel.ZeroConeT(1), clarabel.NonnegativeConeT(len(least) + 2 * n)],
-    )
+    rows = sparse.vstack([sparse.csr_array(flags.sum(axis=0)[None]), -rows, -flags, flags])
+    limits = np.r_[problem.k, -least, np.zeros(n), np.ones(n)]
+    cones = [clarabel.ZeroConeT(1), clarabel.NonnegativeConeT(len(least) + 2 * n)]
+    x, bound = solve_conic(problem, squares, costs, rows, limits, cones)
     rounded = concentrate(problem, problem.evaluate(*classifier_in(x, problem)))
     return rounded._replace(bound=0.0 if np.isinf(problem.shift) else bound)
 
@@ -100,24 +94,18 @@ def solve_semidefinite(problem: Problem) -> Solution:
     problem.require_at_most("sdp", "features", p, MAX_FEATURES)
     problem.require_at_most("sdp", "rows (times classes, if over two)", n * heads, MAX_HINGES)
     design = np.column_stack([problem.X, np.ones(n)])
-    own, shared, constants = zip(
-        *(_head(design * side[:, None]) for side in problem.signs.T), strict=True
-    )
-    rows = sparse.block_array(
-        [[None, sparse.csr_array(np.ones((1, n)))], [sparse.block_diag(own), sparse.vstack(shared)]]
-    )
+    of_heads = (_head(design * side[:, None]) for side in problem.signs.T)
+    own, shared, constants = zip(*of_heads, strict=True)
+    count = sparse.csr_array(np.ones((1, n)))
+    rows = sparse.block_array([[None, count], [sparse.block_diag(own), sparse.vstack(shared)]])
     column, row = np.tril_indices(p + 1)
     head_costs = np.r_[(row == column) / 2, np.zeros(p + 1 + n), np.full(n, problem.C)]
     costs = np.r_[np.tile(head_costs, heads), np.zeros(n)]
-    cones = [
-        clarabel.NonnegativeConeT(2 * n),
-        clarabel.PSDTriangleConeT(p + 2),
-        *[clarabel.PSDTriangleConeT(3)] * n,
-    ]
+    cones = [clarabel.NonnegativeConeT(2 * n), clarabel.PSDTriangleConeT(p + 2)]
+    cones += [clarabel.PSDTriangleConeT(3)] * n
     limits = np.concatenate([[problem.k - n], *constants])
-    x, bound = solve_conic(
-        problem, 0 * costs, costs, -rows, limits, [clarabel.ZeroConeT(1), *cones * heads]
-    )
+    cones = [clarabel.ZeroConeT(1), *cones * heads]
+    x, bound = solve_conic(problem, 0 * costs, costs, -rows, limits, cones)
 
     both = np.nan_to_num(x[:-n]).reshape(heads, -1)[:, len(row) : len(row) + p + 1].T / _ROOT_2
     rounded = fit_exactly(problem, problem.mask(np.argsort(x[-n:], kind="stable")[: problem.k]))

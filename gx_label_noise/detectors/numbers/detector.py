@@ -5,6 +5,7 @@ docs/noise-model.md describes the steps.
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import special, stats
@@ -110,17 +111,15 @@ class NumberNoise:
     ) -> "NumberNoise":
         """`values` are finite, and not all equal. None of `real_values` is taken for a default."""
         seed = int(np.random.default_rng(random_state).integers(2**30))
-        arranged = arrange(
-            features, Rows.of(features, features.magnitude), _keys(values), seed, n_jobs
-        )
+        rows = Rows.of(features, features.magnitude)
+        arranged = arrange(features, rows, _keys(values), seed, n_jobs)
         values = values[arranged.chosen]
         repeats = repeats_among(values)
         repeated = np.array([repeat.value for repeat in repeats])
         has_value = values[:, None] == repeated
         is_scattered = 1.0 - has_value.any(axis=1)
-        training = TrainingSet(
-            arranged.rows, values[:, None], arranged.units.grouped, seed, is_scattered
-        )
+        grouped = arranged.units.grouped
+        training = TrainingSet(arranged.rows, values[:, None], grouped, seed, is_scattered)
 
         with one_blas_thread():
             regression, expected, mixture = _fit_scattered(training, values, n_jobs)
@@ -128,14 +127,10 @@ class NumberNoise:
             if repeats:
                 in_units = mixture.has_a_cause(values, expected)
                 chances, held_out = RepeatChances.fit(training, has_value, n_jobs)
-                piles = [
-                    _pile(repeat, each, mixture, values, expected)
-                    for repeat, each in zip(repeats, held_out.T, strict=True)
-                ]
-                piles = [
-                    d._replace(share=0.0, is_counted=False) if d.value in real_values else d
-                    for d in piles
-                ]
+                pairs = zip(repeats, held_out.T, strict=True)
+                piles = [_pile(repeat, each, mixture, values, expected) for repeat, each in pairs]
+                real: Any = {"share": 0.0, "is_counted": False}
+                piles = [p._replace(**real) if p.value in real_values else p for p in piles]
                 # The whole of a default's share goes, so that chance differences leave no row trusted.
                 chances = replace(chances, floors=np.array([0.999 * d.is_counted for d in piles]))
                 expected = expected._replace(repeats=chances.less_defaults(held_out))
@@ -186,9 +181,8 @@ def _fit_scattered(
     training = replace(training, targets=np.clip(scaled, -30, 30)[:, None])
     start = Mixture.start(scale, values[in_one_unit], np.zeros(0), errors.TAILS)
     for _ in range(_PASSES):
-        regression, expected = Regression.fit(
-            replace(training, weights=weights), start.least_spread, n_jobs
-        )
+        weighted = replace(training, weights=weights)
+        regression, expected = Regression.fit(weighted, start.least_spread, n_jobs)
         seen = values[usable], expected.take(usable)
         mixture = errors.counting_hidden(errors.fitted_mixture(start, *seen, ()), *seen)
         before = weights
@@ -208,9 +202,8 @@ def _pile(
         share = repeat.excess if may_be_a_cap else unexplained
         return repeat._replace(share=share)
     is_sure = repeat.stands_apart and repeat.value != 0
-    return repeat._replace(
-        share=float(np.mean(values == repeat.value)), is_counted=True, is_sure=is_sure
-    )
+    share = float(np.mean(values == repeat.value))
+    return repeat._replace(share=share, is_counted=True, is_sure=is_sure)
 
 
 # The noise in a batch of numbers, given what a trusted table expects of its rows.
@@ -252,12 +245,8 @@ class NumberTransfer:
         is_scattered = ~np.isin(values, [*trusted.repeated, *mixture.defaults])
         scattered = values[is_scattered], expected.take(is_scattered)
         ratio = _common_ratio(trusted, *scattered) if is_scattered.any() else 1.0
-        whole_unit = [
-            factor
-            for factor in FACTORS
-            if abs(np.log(ratio / factor)) < _UNIT_TOLERANCE
-            and spreads_moved(trusted, expected, factor) >= _LEAST_UNIT_SPREADS
-        ]
+        near = FACTORS[np.abs(np.log(ratio / FACTORS)) < _UNIT_TOLERANCE]
+        whole_unit = [f for f in near if spreads_moved(trusted, expected, f) >= _LEAST_UNIT_SPREADS]
         drift = _drift(trusted, *scattered) if is_scattered.any() and not whole_unit else 0.0
         is_common = is_scattered.any() and _have_shifted(trusted, *scattered)
         expected = expected._replace(value=expected.value + drift)
@@ -268,13 +257,8 @@ class NumberTransfer:
         factors = common_factors(mixture, values, expected, [*whole_unit, *plain])
         mixture = _with_shares(mixture.with_parts(mixture.defaults, factors), values, expected)
         rate = rate_of_batch(special.expit(mixture.log_odds(values, expected)))
-        return cls(
-            mixture,
-            drift,
-            ratio if is_common else 1.0,
-            rate,
-            most_unrelated(mixture, values, expected),
-        )
+        unrelated = most_unrelated(mixture, values, expected)
+        return cls(mixture, drift, ratio if is_common else 1.0, rate, unrelated)
 
     def adjusted(self, expected: Expected) -> Expected:
         return expected._replace(value=expected.value + self.drift)
@@ -285,9 +269,8 @@ def _defaults(trusted: Mixture, values: Array, expected: Expected) -> Array:
     defaults = list(trusted.defaults)
     for value, chances in zip(trusted.repeated, expected.repeats.T, strict=True):
         n_rows, n_expected = int(np.sum(values == value)), chances.sum()
-        n_allowed = min(
-            n_expected + _DRIFT_OF_A_REPEAT * min(n_expected, len(values) - n_expected), len(values)
-        )
+        drift = _DRIFT_OF_A_REPEAT * min(n_expected, len(values) - n_expected)
+        n_allowed = min(n_expected + drift, len(values))
         if stats.binom.sf(n_rows - 1, len(values), n_allowed / len(values)) < BY_CHANCE:
             defaults.append(value)
     for repeat in repeats_among(values, least_other_rows=0):

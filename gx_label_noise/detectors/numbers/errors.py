@@ -68,9 +68,8 @@ def is_default(
     if repeat.stands_apart:
         return repeat.value != 0 or has_value.mean() < _MOST_DEFAULTS
     is_far = np.median(mixture.distance(values, expected)[has_value]) > VISIBLE_SPREADS / 2
-    is_unusual = (
-        repeat.excess >= _UNEXPLAINED * has_value.mean() and has_value.mean() < _MOST_DEFAULTS
-    )
+    share = has_value.mean()
+    is_unusual = repeat.excess >= _UNEXPLAINED * share and share < _MOST_DEFAULTS
     return bool(is_far and is_unusual and has_strong_features(mixture, values, expected))
 
 
@@ -93,9 +92,8 @@ def counting_hidden(mixture: Mixture, values: Array, expected: Expected) -> Mixt
     no_swaps = replace(mixture, density=0 * mixture.density)
     rivals = (replace(no_swaps, tails=t).fitted(values, expected) for t in (_HEAVY_TAILS, TAILS))
     rival = max(each.log_likelihood(values, expected) for each in rivals)
-    is_plain = with_hidden.log_likelihood(values, expected) > rival + _PLAIN_GAIN + _MISFIT * len(
-        values
-    )
+    by_chance = _MISFIT * len(values)
+    is_plain = with_hidden.log_likelihood(values, expected) > rival + _PLAIN_GAIN + by_chance
     return with_hidden if is_plain else mixture
 
 
@@ -114,17 +112,15 @@ def rate_of(mixture: Mixture, values: Array, expected: Expected) -> NoiseRate:
     scores = special.expit(mixture.log_odds(values, expected))
     if not _can_tell(mixture, values, expected, scores):
         return NoiseRate(float(scores.mean()), 0.0, 1.0, False)
-    heavy, light = (
-        special.expit(
-            replace(mixture, tails=tails).fitted(values, expected).log_odds(values, expected)
-        )
+    rivals = (
+        replace(mixture, tails=tails).fitted(values, expected)
         for tails in (_HEAVY_TAILS, _LIGHT_TAILS)
     )
+    heavy, light = (special.expit(each.log_odds(values, expected)) for each in rivals)
     estimate, error = scores.mean(), mixing_error(len(scores), scores.sum(), float(scores @ scores))
     below = max(estimate - heavy.mean(), 0) + error
-    return NoiseRate.around(
-        estimate, below, max(light.mean() - estimate, 0) + error + 0.5 / len(scores)
-    )
+    above = max(light.mean() - estimate, 0) + error + 0.5 / len(scores)
+    return NoiseRate.around(estimate, below, above)
 
 
 def _can_tell(mixture: Mixture, values: Array, expected: Expected, scores: Array) -> bool:
@@ -143,11 +139,9 @@ def _can_tell(mixture: Mixture, values: Array, expected: Expected, scores: Array
 def _association(values: Array, predicted: Array) -> float:
     """Their rank correlation, in standard errors."""
     ranks = stats.rankdata([values, predicted], axis=1)
-    return (
-        float(np.corrcoef(ranks)[0, 1] * np.sqrt(len(values)))
-        if np.ptp(ranks, axis=1).all()
-        else 0.0
-    )
+    if np.ptp(ranks, axis=1).all():
+        return float(np.corrcoef(ranks)[0, 1] * np.sqrt(len(values)))
+    return 0.0
 
 
 _LARGER = np.array([10, 100, 1000, 1e6, 2.2046, 2.54, 1.609, 3.281, 12, 60])
@@ -253,9 +247,8 @@ def in_another_unit(training: TrainingSet, values: Array) -> Array:
     is_high, gap, may_be_narrow = nobody, 0.0, len(np.unique(values)) >= _LEAST_VALUES
     for _ in range(_UNIT_ROUNDS):
         repaired = (logs - gap * is_high)[:, None]
-        residuals = logs - quick_prediction(
-            replace(training, targets=repaired, weights=usable * 1.0)
-        )
+        repaired_set = replace(training, targets=repaired, weights=usable * 1.0)
+        residuals = logs - quick_prediction(repaired_set)
         is_high = usable & (residuals > _best_cut(residuals[usable]))
         groups = residuals[is_high], residuals[usable & ~is_high]
         if min(map(len, groups)) < 3:
@@ -313,9 +306,8 @@ def _chances_of_right(scores: Array, predicted: Array) -> tuple[Array, bool]:
     unrelated = stats.norm.logpdf(scores)
     for _ in range(30):
         distance = (scores - design @ line) / spread
-        right = special.expit(
-            log_student(distance, 5) - np.log(spread) - unrelated - special.logit(share)
-        )
+        related = log_student(distance, 5) - np.log(spread)
+        right = special.expit(related - unrelated - special.logit(share))
         pull = right * 6 / (5 + distance**2)
         line = np.linalg.lstsq(design * np.sqrt(pull)[:, None], scores * np.sqrt(pull))[0]
         spread = max(np.sqrt(pull @ (scores - design @ line) ** 2 / (right.sum() + 1e-9)), 0.02)

@@ -31,9 +31,8 @@ class Scale:
         typical = float(np.median(np.abs(values[values != 0])))
 
         def skew(bend: float | None) -> float:
-            low, middle, high = cls(bend)(
-                np.quantile(values, [[0.1, 0.02], [0.5, 0.5], [0.9, 0.98]])
-            )
+            quantiles = np.quantile(values, [[0.1, 0.02], [0.5, 0.5], [0.9, 0.98]])
+            low, middle, high = cls(bend)(quantiles)
             lopsided = np.abs(high + low - 2 * middle) / (high - low + 1e-300)
             return float(lopsided.mean() + _COST_OF_A_BEND * (bend is not None))
 
@@ -203,17 +202,15 @@ class Mixture:
         """Which labels are repeated values, and the chance of that value, or else of having none of them."""
         has_value = values[..., None] == self.repeated
         is_repeated, of_none = has_value.any(axis=-1), np.prod(1 - expected.repeats, axis=-1)
-        return is_repeated, np.where(
-            is_repeated, (expected.repeats * has_value).sum(axis=-1), of_none
-        )
+        of_value = (expected.repeats * has_value).sum(axis=-1)
+        return is_repeated, np.where(is_repeated, of_value, of_none)
 
     def surprise(self, values: Array, expected: Expected) -> Array:
         """`distance`, where a repeated value is as far as a normal's tail of the same chance."""
         is_repeated, chance = self._chance_of_its_sort(values, expected)
         by_chance, distance = -special.ndtri(chance / 2), self.distance(values, expected)
-        return np.where(
-            is_repeated, np.minimum(by_chance, distance), np.maximum(by_chance, distance)
-        )
+        nearer = np.minimum(by_chance, distance)
+        return np.where(is_repeated, nearer, np.maximum(by_chance, distance))
 
     def log_right(self, values: Array, expected: Expected) -> Array:
         is_repeated, chance = self._chance_of_its_sort(values, expected)

@@ -68,9 +68,8 @@ class Regression:
 
     def __call__(self, rows: Rows) -> Expected:
         value = self.centre + (self.smoothers(rows)[:, 0] - self.centre) @ self.blend
-        return Expected.of(
-            value, self._spread(self.residual_sizes.predict(_beside(rows, value))[0])
-        )
+        sizes = self.residual_sizes.predict(_beside(rows, value))[0]
+        return Expected.of(value, self._spread(sizes))
 
     def _spread(self, sizes: Array) -> Array:
         mean = self.residual_sizes.mean[0]
@@ -146,9 +145,8 @@ def repeats_among(values: Array, least_other_rows: int = _LEAST_OTHER_ROWS) -> l
         others = values[~np.isin(values, [distinct[place], *(repeat.value for repeat in repeats)])]
         if counts[place] < _LEAST_ROWS_APART or len(repeats) == _MOST_VALUES:
             break
-        if len(others) < max(1, least_other_rows) or len(np.unique(others)) < min(
-            2, least_other_rows
-        ):
+        are_few = len(others) < max(1, least_other_rows)
+        if are_few or len(np.unique(others)) < min(2, least_other_rows):
             continue
         share, is_end = counts[place] / len(values), place in (0, len(distinct) - 1)
         near, far = padded[[place + 1, place + 3]].max(), padded[[place, place + 4]].max()
@@ -208,9 +206,8 @@ class RepeatChances:
         return self.less_defaults(self._blended(self.smoothers(rows)))
 
     def less_defaults(self, chances: Array) -> Array:
-        return np.clip(
-            (chances - self.floors) / (1 - self.floors), _LEAST_CHANCE, 1 - _LEAST_CHANCE
-        )
+        rest = (chances - self.floors) / (1 - self.floors)
+        return np.clip(rest, _LEAST_CHANCE, 1 - _LEAST_CHANCE)
 
     def _blended(self, each: Array) -> Array:
         return np.asarray(self.shares + ((each - self.shares[:, None]) * self.blends).sum(axis=-1))

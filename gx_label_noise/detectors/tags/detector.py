@@ -97,9 +97,8 @@ class TagErrors:
     def expecting_errors(self) -> "TagErrors":
         """The same, with `EXPECTED_RATE` of the lists wrong: by a missing tag, an extra one, or as a whole."""
         shares, each = self.company.shares[:, None], EXPECTED_RATE / 3
-        off, on = (
-            np.full(shares.shape, each / max(n, 1.0)) for n in (shares.sum(), (1 - shares).sum())
-        )
+        counts = (shares.sum(), (1 - shares).sum())
+        off, on = (np.full(shares.shape, each / max(n, 1.0)) for n in counts)
         weights = replace(self.weights, off=self.weights.off + off, on=self.weights.on + on)
         lists = replace(self.lists.without_errors(), unrelated=special.logit(each))
         return TagErrors(self.company, weights, lists)
@@ -107,9 +106,8 @@ class TagErrors:
     def judge(self, tags: Array, smoothed: Smoothed) -> RowScores:
         """The alternative is (rows, tags), and marks the tags to add or to remove."""
         with one_blas_thread():
-            parts = [
-                self._of_block(tags[b], smoothed.take(b)) for b in blocks(len(tags), _BLOCK_ROWS)
-            ]
+            spans = blocks(len(tags), _BLOCK_ROWS)
+            parts = [self._of_block(tags[b], smoothed.take(b)) for b in spans]
         log_odds, support, by_tag, switch = map(np.concatenate, zip(*parts, strict=True))
         return RowScores.of_log_odds(log_odds, support, switch)._replace(part=by_tag)
 
@@ -276,9 +274,8 @@ def _rate(scores: Array, clues: Array, tags: Array, sureness: float) -> NoiseRat
     estimate = float(scores.mean())
     if by_row.sum() < INFORMED_Z * np.sqrt((by_row**2).sum() + 1e-12):
         return NoiseRate(estimate, 0.0, 1.0, False)
-    error = np.hypot(
-        mixing_error(len(scores), scores.sum(), float(scores @ scores)), MODEL_ERROR * estimate
-    )
+    own = mixing_error(len(scores), scores.sum(), float(scores @ scores))
+    error = np.hypot(own, MODEL_ERROR * estimate)
     below = max(error, estimate * Z_90 / max(sureness, Z_90))
     return NoiseRate.around(estimate, below, error + 0.5 / len(scores))
 
@@ -343,9 +340,8 @@ class TagTransfer:
         off[faulty, 0], on[faulty, 0] = _OWN_RATES[as_fault.argmax(axis=0)[faulty]].T
         shift = _SHIFTS[as_drift.argmax(axis=0)] * drifted
         weights = replace(trusted.weights, bias=trusted.weights.bias + shift, off=off, on=on)
-        lists = replace(
-            trusted.lists.without_errors(), bias=trusted.lists.bias + np.append(shift, 0)
-        )
+        bias = trusted.lists.bias + np.append(shift, 0)
+        lists = replace(trusted.lists.without_errors(), bias=bias)
         unrelated = _unrelated_share(lists.judge(clues[..., :N_FEATURE_CLUES], tags).log_right)
         # A fault in a few tags also makes lists look unrelated, and must not be counted twice.
         if unrelated and not 0 < faulty.mean() <= 0.5:

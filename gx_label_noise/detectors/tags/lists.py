@@ -108,19 +108,16 @@ class ListLikelihood:
         if len(pool) > _POOL_LISTS:
             pool, counts = np.unique(tags[:_POOL_LISTS], axis=0, return_counts=True)
         self.clues, self.tags, self.width = clues, tags, clues.shape[-1]
-        self.precisions = np.repeat(
-            [_SLOPE_PRECISION, _BIAS_PRECISION, 0], [self.width, tags.shape[1] + 1, 2]
-        )
+        sizes = [self.width, tags.shape[1] + 1, 2]
+        self.precisions = np.repeat([_SLOPE_PRECISION, _BIAS_PRECISION, 0], sizes)
         # The empty list is the usual default, and sorts first. Otherwise the commonest list may be one.
-        default = (
-            0 if not pool[0].any() and counts[0] > 0.03 * counts.sum() else int(counts.argmax())
-        )
+        is_empty_list = not pool[0].any() and counts[0] > 0.03 * counts.sum()
+        default = 0 if is_empty_list else int(counts.argmax())
         self._pool = pool * 1.0, np.log(counts / counts.sum()), default
 
     def model(self, flat: Array) -> ListModel:
-        return ListModel(
-            *self._pool, flat[: self.width], flat[self.width : -2], *flat[-2:].tolist()
-        )
+        slopes, bias = flat[: self.width], flat[self.width : -2]
+        return ListModel(*self._pool, slopes, bias, *flat[-2:].tolist())
 
     def loss(self, flat: Array) -> tuple[float, Array]:
         """The negative log posterior, and its gradient."""
@@ -138,20 +135,17 @@ class ListLikelihood:
         by_tilt = (by_logit[:, :-1] @ model.pool + by_own[:, None] * tags).T
         by_default = by_logit[:, model.default].sum() + by_own @ evidence.is_default
         unrelated = np.exp(model.unrelated - log_seen).sum()
-        by_errors = [unrelated, (1 - right).sum() - unrelated] - len(tags) * np.exp(
-            flat[-2:] - log_norm
-        )
-        gradient = np.r_[
-            np.tensordot(by_tilt, self.clues, 2), by_tilt.sum(axis=1), by_default, by_errors
-        ]
+        expected = len(tags) * np.exp(flat[-2:] - log_norm)
+        by_errors = [unrelated, (1 - right).sum() - unrelated] - expected
+        by_slopes = np.tensordot(by_tilt, self.clues, 2)
+        gradient = np.r_[by_slopes, by_tilt.sum(axis=1), by_default, by_errors]
         return float(self.precisions @ flat**2 / 2 - value), self.precisions * flat - gradient
 
     def best(self, *, with_errors: bool) -> tuple[ListModel, float]:
         """The best model, and its log posterior."""
         slope, errors = (2.5, [-2.0, -3.0]) if with_errors else (1.0, [_NEVER] * 2)
-        start = np.r_[
-            np.full(self.width, slope / self.width), np.zeros(self.tags.shape[1] + 1), errors
-        ]
+        slopes = np.full(self.width, slope / self.width)
+        start = np.r_[slopes, np.zeros(self.tags.shape[1] + 1), errors]
         # In these steps every parameter moves the likelihood about as much.
         step = np.where(np.arange(len(start)) < self.width, 0.3, 1.0)
         bounds = [(None, None)] * (len(start) - 2) + [(_NEVER, 1.0 if with_errors else _NEVER)] * 2

@@ -147,9 +147,8 @@ class Weights:
 
 def level_prior(level: Any) -> Any:
     """The log prior of the noise level, which is the log odds that a row has a wrong tag."""
-    return _PRIOR_WRONG_ROWS * special.log_expit(level) + _PRIOR_RIGHT_ROWS * special.log_expit(
-        -level
-    )
+    on_wrong = _PRIOR_WRONG_ROWS * special.log_expit(level)
+    return on_wrong + _PRIOR_RIGHT_ROWS * special.log_expit(-level)
 
 
 def rates_at(level: float, shares: Array) -> tuple[Array, Array]:
