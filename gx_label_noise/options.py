@@ -11,24 +11,7 @@ from datetime import date
 from os import PathLike
 from typing import Any
 
-from gx_label_noise.declaring import (
-    BOUNDS,
-    DICT_KINDS,
-    GRAPHS,
-    LABELLERS,
-    LEVELS,
-    METHODS,
-    ROLES,
-    TASKS,
-    WEIGHTS,
-    Names,
-    as_day,
-    as_label,
-    as_names,
-    check_all,
-    declared,
-    option_field,
-)
+from gx_label_noise import declaring
 from gx_label_noise.errors import LabelAuditError, option, parts_of, setting
 
 Path = str | PathLike[str]
@@ -41,89 +24,97 @@ class Options:
     """What to read, and how to judge it."""
 
     label: Hashable
-    feature_columns: Names = option_field(
+    feature_columns: declaring.Names = declaring.option_field(
         "table", "columns", "A feature; by default, every usable column."
     )
     _: KW_ONLY
-    task: str = option_field("table", "choice", "What a label is.", "class", choices=TASKS)
-    tag_separator: str | None = option_field(
+    task: str = declaring.option_field(
+        "table", "choice", "What a label is.", "class", choices=declaring.TASKS
+    )
+    tag_separator: str | None = declaring.option_field(
         "table", "text", "Between tags that are written as one text."
     )
-    real_values: Collection[float] | None = option_field(
+    real_values: Collection[float] | None = declaring.option_field(
         "table",
         "numbers",
         "A number that many labels have, and that is no default.",
         flag="--real-value",
     )
-    text_encoder: Path | None = option_field(
+    text_encoder: Path | None = declaring.option_field(
         "table", "file", "A sentence-transformers model for text columns, by name or folder."
     )
-    image_encoder: Path | None = option_field(
+    image_encoder: Path | None = declaring.option_field(
         "table",
         "file",
         "A transformers model for images, such as facebook/dinov2-small, by name or folder.",
     )
-    exclude_columns: Names = option_field("table", "columns", "Never a feature.")
-    id_columns: Names = option_field(
+    exclude_columns: declaring.Names = declaring.option_field(
+        "table", "columns", "Never a feature."
+    )
+    id_columns: declaring.Names = declaring.option_field(
         "table", "columns", "Names the rows; by default, their index or position."
     )
-    group_column: Hashable | None = option_field(
+    group_column: Hashable | None = declaring.option_field(
         "table", "column", "Rows of a group never vouch for each other."
     )
-    roles: Mapping[Any, str] | None = option_field(
-        "table", "roles", f"A column's role: {', '.join(ROLES)}.", flag="--role"
+    roles: Mapping[Any, str] | None = declaring.option_field(
+        "table", "roles", f"A column's role: {', '.join(declaring.ROLES)}.", flag="--role"
     )
-    max_unassessed: float = option_field(
+    max_unassessed: float = declaring.option_field(
         "table", "share", "The largest share of rows left unchecked.", 0.2
     )
-    max_fit_rows: int = option_field(
+    max_fit_rows: int = declaring.option_field(
         "table",
         "whole",
         "Larger tables are fitted on a sample of this size. Every row is scored.",
         20_000,
         least=100,
     )
-    random_state: int = option_field("table", "whole", "The seed.", 0)
-    n_jobs: int | None = option_field("table", "threads", "Threads; by default, every core.")
+    random_state: int = declaring.option_field("table", "whole", "The seed.", 0)
+    n_jobs: int | None = declaring.option_field(
+        "table", "threads", "Threads; by default, every core."
+    )
 
-    probability_columns: Mapping[Any, Hashable] | None = option_field(
+    probability_columns: Mapping[Any, Hashable] | None = declaring.option_field(
         "scores",
         "class columns",
         "For each class, the column of your model's out-of-sample probability.",
     )
-    labelled_by: str | None = option_field(
+    labelled_by: str | None = declaring.option_field(
         "scores",
         "choice",
         "Who made the labels: recorded facts, people, or a model or rules.",
-        choices=LABELLERS,
+        choices=declaring.LABELLERS,
     )
-    review: Paths | None = option_field(
+    review: Paths | None = declaring.option_field(
         "scores", "files", "A review file, whose decisions settle rows and recalibrate the rest."
     )
-    allow_unknown_ids: bool = option_field(
+    allow_unknown_ids: bool = declaring.option_field(
         "scores", "switch", "The review may list rows that the table lacks.", False
     )
 
-    method: str = option_field(
-        "method", "choice", "Chooses the suspects.", "consensus", choices=METHODS
+    method: str = declaring.option_field(
+        "method", "choice", "Chooses the suspects.", "consensus", choices=declaring.METHODS
     )
-    method_params: Mapping[str, Any] | None = option_field(
+    method_params: Mapping[str, Any] | None = declaring.option_field(
         "method", "parameters", "Parameters of the method's detector.", flag="--param"
     )
-    threshold: float | None = option_field(
+    threshold: float | None = declaring.option_field(
         "method", "share", "Scores above it are suspect; by default 0.5, and 0.75 for cut_edge."
     )
 
-    graph: str = option_field("graph", "choice", "The proximity graph.", "rng", choices=GRAPHS)
-    weights: str = option_field(
-        "graph", "choice", "The weights of its edges.", "connection", choices=WEIGHTS
+    graph: str = declaring.option_field(
+        "graph", "choice", "The proximity graph.", "rng", choices=declaring.GRAPHS
+    )
+    weights: str = declaring.option_field(
+        "graph", "choice", "The weights of its edges.", "connection", choices=declaring.WEIGHTS
     )
 
-    by: Hashable | None = option_field(
+    by: Hashable | None = declaring.option_field(
         "segments", "column", "Hold each value of this column, such as each vendor, to the limit."
     )
 
-    near: bool = option_field(
+    near: bool = declaring.option_field(
         "conflicts",
         "switch",
         "Near copies conflict too, and not only equal rows.",
@@ -131,25 +122,25 @@ class Options:
         flag=None,
     )
 
-    separability_params: Mapping[str, Any] | None = option_field(
+    separability_params: Mapping[str, Any] | None = declaring.option_field(
         "audit", "parameters", "Parameters of detectors.separability.", flag="--graph-param"
     )
-    reference: Any | None = option_field(
+    reference: Any | None = declaring.option_field(
         "audit", "file", "A trusted table, or its saved model, to judge the labels by."
     )
-    show_columns: Names = option_field(
+    show_columns: declaring.Names = declaring.option_field(
         "audit", "columns", "Put beside each suspect, and in the review file."
     )
-    data_name: str | None = option_field(
+    data_name: str | None = declaring.option_field(
         "audit", "text", "What results and reports call the table."
     )
-    batch_date: Day | None = option_field(
+    batch_date: Day | None = declaring.option_field(
         "audit", "day", "The batch's day, which a history goes by; by default, today."
     )
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "label", as_label(self.label))
-        check_all(self)
+        object.__setattr__(self, "label", declaring.as_label(self.label))
+        declaring.check_all(self)
         if self.tag_separator is not None and (self.task != "tags" or not self.tag_separator):
             raise LabelAuditError(
                 f"{option('tag_separator')} takes some text, and needs {setting('task', 'tags')}."
@@ -157,13 +148,13 @@ class Options:
         if self.real_values is not None and self.task != "number":
             raise LabelAuditError(f"{option('real_values')} needs {setting('task', 'number')}.")
         # Results are computed later, and must not see the caller's later edits.
-        for each, how in declared(self):
+        for each, how in declaring.declared(self):
             if (value := getattr(self, each.name)) is not None:
                 if how.kind in ("columns", "numbers"):
-                    object.__setattr__(self, each.name, as_names(value))
+                    object.__setattr__(self, each.name, declaring.as_names(value))
                 elif how.kind == "day":
-                    object.__setattr__(self, each.name, as_day(each.name, value))
-                elif how.kind in DICT_KINDS:
+                    object.__setattr__(self, each.name, declaring.as_day(each.name, value))
+                elif how.kind in declaring.DICT_KINDS:
                     object.__setattr__(self, each.name, deepcopy(dict(value)))
 
     @property
@@ -179,36 +170,38 @@ class Options:
 class Limits:
     """What a verdict demands. A limit that is None is not checked."""
 
-    max_noise_rate: float | None = option_field(
+    max_noise_rate: float | None = declaring.option_field(
         "rate", "share", "The largest share of wrong labels that passes.", 0.05
     )
-    bound: str = option_field(
+    bound: str = declaring.option_field(
         "rate",
         "choice",
         "What must keep the limit: the whole interval, or one figure.",
         "interval",
-        choices=BOUNDS,
+        choices=declaring.BOUNDS,
     )
     _: KW_ONLY
-    min_noise_rate: float | None = option_field(
+    min_noise_rate: float | None = declaring.option_field(
         "rate", "share", "The least that the estimate may be.", flag=None
     )
-    mostly_unsuspected: float | None = option_field(
+    mostly_unsuspected: float | None = declaring.option_field(
         "scores", "share", "The share of assessed rows that must not be suspect.", flag=None
     )
-    mostly_unconflicted: float | None = option_field(
+    mostly_unconflicted: float | None = declaring.option_field(
         "table", "share", "The share of labelled rows that must be in no conflict.", flag=None
     )
-    max_cut_edge_weight: float | None = option_field(
+    max_cut_edge_weight: float | None = declaring.option_field(
         "graph", "share", "The most that J/(I+J) may be.", flag=None
     )
-    max_p_value: float | None = option_field(
+    max_p_value: float | None = declaring.option_field(
         "graph", "share", "The most that its p-value under random labels may be.", flag=None
     )
 
     def __post_init__(self) -> None:
-        check_all(self)
-        shares = [getattr(self, f.name) for f, how in declared(self) if how.kind == "share"]
+        declaring.check_all(self)
+        shares = [
+            getattr(self, f.name) for f, how in declaring.declared(self) if how.kind == "share"
+        ]
         if all(share is None for share in shares):
             raise LabelAuditError("Give max_noise_rate: with no limit this could never fail.")
 
@@ -220,23 +213,23 @@ MAX_SPOT_CHECK_ROWS = 10_000
 class SpotCheckOptions:
     """How a spot check is drawn and judged."""
 
-    confidence: float = option_field(
+    confidence: float = declaring.option_field(
         "spot check", "share", "How sure a spot check's outcome is.", 0.95
     )
-    rows: int = option_field(
+    rows: int = declaring.option_field(
         "spot check", "whole", "How many rows to draw, for each segment.", 500, least=1
     )
-    extend: Paths | None = option_field(
+    extend: Paths | None = declaring.option_field(
         "spot check",
         "files",
         "A shorter spot check, or a second opinion on it, whose decisions are kept.",
     )
-    second_opinion: Paths | None = option_field(
+    second_opinion: Paths | None = declaring.option_field(
         "spot check", "files", "A reviewed spot check, whose rejected rows are drawn again."
     )
 
     def __post_init__(self) -> None:
-        check_all(self)
+        declaring.check_all(self)
         if not 0.5 <= self.confidence < 1:
             raise LabelAuditError(
                 f"{option('confidence')} must be from 0.5 to below 1, as in 0.95; got {self.confidence!r}."
@@ -263,21 +256,21 @@ class VoteOptions:
 
     label: Hashable
     _: KW_ONLY
-    item_column: Hashable = option_field("votes", "column", "What was voted on.")
-    annotator_column: Hashable = option_field("votes", "column", "Who voted.")
-    level: str = option_field(
+    item_column: Hashable = declaring.option_field("votes", "column", "What was voted on.")
+    annotator_column: Hashable = declaring.option_field("votes", "column", "Who voted.")
+    level: str = declaring.option_field(
         "votes",
         "choice",
         "Ordinal and interval votes are numbers, and near ones partly agree.",
         "nominal",
-        choices=LEVELS,
+        choices=declaring.LEVELS,
     )
     task: str = _like("task")
     tag_separator: str | None = _like("tag_separator")
-    features: Any | None = option_field(
+    features: Any | None = declaring.option_field(
         "votes", "file", "A table with a row for each item, and the item column."
     )
-    exclude_columns: Names = _like("exclude_columns")
+    exclude_columns: declaring.Names = _like("exclude_columns")
     text_encoder: Path | None = _like("text_encoder")
     image_encoder: Path | None = _like("image_encoder")
     max_unassessed: float = _like("max_unassessed")
@@ -287,8 +280,8 @@ class VoteOptions:
     batch_date: Day | None = _like("batch_date")
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "label", as_label(self.label))
-        check_all(self)
+        object.__setattr__(self, "label", declaring.as_label(self.label))
+        declaring.check_all(self)
         for name in () if self.is_wide else ("item_column", "annotator_column"):
             if getattr(self, name) is None:
                 raise LabelAuditError(
@@ -313,14 +306,14 @@ class VoteOptions:
 class VoteLimits:
     """What a verdict on votes demands. A limit that is None is not checked."""
 
-    min_agreement: float | None = option_field(
+    min_agreement: float | None = declaring.option_field(
         "votes", "share", "The least that Krippendorff's alpha may be.", 0.667
     )
-    max_annotator_error: float | None = option_field(
+    max_annotator_error: float | None = declaring.option_field(
         "votes", "share", "No annotator may surely be wrong more often."
     )
 
     def __post_init__(self) -> None:
-        check_all(self)
+        declaring.check_all(self)
         if self.min_agreement is None and self.max_annotator_error is None:
             raise LabelAuditError("Give min_agreement: with no limit this could never fail.")

@@ -35,9 +35,15 @@ from gx_label_noise.kinds.base import Kind
 from gx_label_noise.kinds.opening import as_given, is_spark_frame
 from gx_label_noise.options import Day, Limits, Options, Path
 from gx_label_noise.report.words import framed
-from gx_label_noise.results.result import AuditResult, Check, Section, new_record
+from gx_label_noise.results.result import (
+    AuditResult,
+    Check,
+    Section,
+    Verdict,
+    new_record,
+    unchecked,
+)
 from gx_label_noise.results.sections import Basis
-from gx_label_noise.results.verdict import Verdict, unchecked
 from gx_label_noise.review.sheet import QUEUE_COLUMNS
 from gx_label_noise.wording import name_some
 

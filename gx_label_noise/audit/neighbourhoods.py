@@ -18,13 +18,7 @@ from gx_label_noise.errors import require_whole
 from gx_label_noise.options import Options, Path
 from gx_label_noise.report import words
 from gx_label_noise.results.sections import MappedRow, Neighbour, Neighbourhoods, RowInContext
-from gx_label_noise.review.files import (
-    is_for_label_studio,
-    is_page,
-    review_output,
-    write_review,
-    write_tasks,
-)
+from gx_label_noise.review import files
 from gx_label_noise.review.page import MAX_PAGE_ROWS, write_page
 from gx_label_noise.review.sheet import Listing, review_sheet, with_checks
 
@@ -137,12 +131,12 @@ def export_suspects(
 ) -> None:
     """Every suspect, or the `top` worst rows. Columns to show that were not read are fetched by id."""
     sample, layout, gallery = totals.sample, totals.sample.layout, _gallery_of(totals)
-    output = review_output(path, [sample.origin.place])
+    output = files.review_output(path, [sample.origin.place])
     output.require_free()
     if top is not None:
         require_whole("top", top, 1)
     n_wanted = totals.n_suspects if top is None else min(top, totals.n_assessed)
-    if is_page(path):
+    if files.is_page(path):
         most = min(MAX_PAGE_ROWS, max(100, _PAGE_CELLS // len(layout.read)))
         n_shown = min(n_wanted, MAX_PICTURED_ROWS if gallery.columns else most)
         rows = totals.queue(n_shown, layout.read)
@@ -156,10 +150,10 @@ def export_suspects(
         probabilities = layout.probabilities.values()
         seen = [n for n in _shown_columns(totals, layout.carried) if n not in probabilities]
         sheet = with_checks(sheet, rows.cells, layout.ids, sample.origin, sample.rows[seen])
-    elif is_page(path) or is_for_label_studio(path):
+    elif files.is_page(path) or files.is_for_label_studio(path):
         raise no_position("a review")
 
-    if is_page(path):
+    if files.is_page(path):
         columns = _shown_columns(totals, first=shown)
         within = gallery.within(MAX_PAGE_BYTES, len(rows))
         write_page(
@@ -172,7 +166,7 @@ def export_suspects(
             details=list(map(words.details, listed(rows, sample))),
             n_left_out=n_wanted - len(rows),
         )
-    elif is_for_label_studio(path):
-        write_tasks(rows, sheet, sample.origin, layout, output)
+    elif files.is_for_label_studio(path):
+        files.write_tasks(rows, sheet, sample.origin, layout, output)
     else:
-        write_review(sheet, output, sample.origin.columns)
+        files.write_review(sheet, output, sample.origin.columns)

@@ -16,9 +16,8 @@ from gx_label_noise.findings import (
     messages,
 )
 from gx_label_noise.options import MAX_SPOT_CHECK_ROWS, Limits, Options, SpotCheckOptions
-from gx_label_noise.results.result import AuditResult, Section
+from gx_label_noise.results.result import AuditResult, Reason, Section, Verdict
 from gx_label_noise.results.sections import Conflicts, Rate, Rates, Record, Scores, against_limit
-from gx_label_noise.results.verdict import Reason, Verdict
 from gx_label_noise.review.sequential import SequentialTest, most_wrong
 from gx_label_noise.wording import agreeing, count_of, exact_percent, name_some, percent
 

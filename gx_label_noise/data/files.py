@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 
+from gx_label_noise.data import places
 from gx_label_noise.data.arrow import DatasetSource, class_names_in
 from gx_label_noise.data.cells import (
     PLAIN,
@@ -25,15 +26,6 @@ from gx_label_noise.data.image_folder import ImageFolder
 from gx_label_noise.data.label_studio import StudioExport, is_studio_export, tasks_in_storage
 from gx_label_noise.data.layout import require_narrow
 from gx_label_noise.data.parquet import DeltaTable, ParquetFile, SavedDataset
-from gx_label_noise.data.places import (
-    contents,
-    is_folder,
-    is_url,
-    local,
-    name_of,
-    require_size,
-    size_of,
-)
 from gx_label_noise.data.source import FrameSource, Source
 from gx_label_noise.data.text_files import DelimitedFile, JsonFile
 from gx_label_noise.data.values import as_text
@@ -84,10 +76,10 @@ def _explained(name: str) -> Iterator[None]:
 
 def open_file(path: str | PathLike[str], options: FileOptions, label: str) -> DataFile:
     """The header is the row that names `label`."""
-    if is_url(path) and (options.format or name_of(path).suffix) not in _UNLIMITED:
-        require_size(path, size_of(path))
-    copy, scratch = local(path)
-    kind = options.format or format_of(copy if is_folder(copy) else path)
+    if places.is_url(path) and (options.format or places.name_of(path).suffix) not in _UNLIMITED:
+        places.require_size(path, places.size_of(path))
+    copy, scratch = places.local(path)
+    kind = options.format or format_of(copy if places.is_folder(copy) else path)
     with _explained("Standard input" if path == "-" else str(path)):
         file = _opened(copy, kind, options, label)
     file.scratch = scratch
@@ -112,13 +104,13 @@ def _opened(path: str | PathLike[str], kind: str, options: FileOptions, label: s
     if kind == "excel":
         from gx_label_noise.data.workbook import MAX_EXCEL_BYTES, Workbook  # slow to import
 
-        return Workbook(contents(path, MAX_EXCEL_BYTES), options, label)
+        return Workbook(places.contents(path, MAX_EXCEL_BYTES), options, label)
     if kind in ("jsonl", "label-studio"):
-        file = JsonFile(contents(path), options)
+        file = JsonFile(places.contents(path), options)
         is_export = kind == "label-studio" or is_studio_export(file.records, label)
         return StudioExport(file.records, label, options.every_annotation) if is_export else file
     separator = options.delimiter or ("\t" if kind == "tsv" else None)
-    return DelimitedFile(contents(path), options, label, separator)
+    return DelimitedFile(places.contents(path), options, label, separator)
 
 
 def names_in(header: Collection[object], named: Collection[str]) -> list[str]:

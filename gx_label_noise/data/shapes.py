@@ -34,14 +34,11 @@ def _objects(values: Iterable[Any], like: pd.DataFrame) -> pd.Series:
 
 def as_object(cell: Any) -> Any:
     """A CSV file or a database holds a nested value as JSON text. A language model may fence its own."""
-    if isinstance(cell, str) and (text := _unfenced(cell))[:1] in ("{", "["):
+    text = cell.strip().removeprefix("```json").strip("`").lstrip() if isinstance(cell, str) else ""
+    if text[:1] in ("{", "["):
         with suppress(ValueError, RecursionError):
             return json.loads(text)
     return cell
-
-
-def _unfenced(text: str) -> str:
-    return text.strip().removeprefix("```json").strip("`").lstrip()
 
 
 def fields_in(cell: Any) -> Iterator[tuple[str, ...]]:

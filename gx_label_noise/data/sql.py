@@ -9,14 +9,8 @@ from typing import Any
 import pandas as pd
 import sqlalchemy as sa
 
+from gx_label_noise.data import statements
 from gx_label_noise.data.source import StreamedSource, chunk_rows
-from gx_label_noise.data.statements import (
-    MOST_VALUES,
-    as_table,
-    header_query,
-    is_among,
-    some_columns,
-)
 from gx_label_noise.data.values import VECTOR_TEXT
 from gx_label_noise.errors import LabelAuditError
 
@@ -35,11 +29,11 @@ class SqlSource(StreamedSource):
     ) -> None:
         super().__init__()
         self._connect = connect
-        self._table = as_table(rows)
+        self._table = statements.as_table(rows)
         self._conditions = conditions
         if columns is None:
             with connect() as connection:
-                columns = list(connection.execute(header_query(self._table)).keys())
+                columns = list(connection.execute(statements.header_query(self._table)).keys())
         self._names = {name: name for name in columns}
         self.columns = list(map(str, columns))
 
@@ -48,13 +42,13 @@ class SqlSource(StreamedSource):
         return SqlSource(self._connect, self._table, names, self._conditions)
 
     def narrowed(self, column: Hashable, values: Sequence[str | int]) -> "SqlSource":
-        if len(values) > MOST_VALUES:
+        if len(values) > statements.MOST_VALUES:
             return self
-        among = is_among(self._names[column], values)
+        among = statements.is_among(self._names[column], values)
         return SqlSource(self._connect, self._table, list(self._names), [among])
 
     def fetch(self) -> Iterator[pd.DataFrame]:
-        query = some_columns(self._table, list(self._names), self._conditions)
+        query = statements.some_columns(self._table, list(self._names), self._conditions)
         try:
             with self._connect() as connection:
                 if connection.dialect.name == "postgresql" and not connection.in_transaction():

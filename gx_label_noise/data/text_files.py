@@ -12,15 +12,8 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from gx_label_noise.data import data_file
 from gx_label_noise.data.cells import Written, decimal_in
-from gx_label_noise.data.data_file import (
-    SEARCHED_ROWS,
-    DataFile,
-    Edits,
-    header_in,
-    header_naming,
-    n_filled,
-)
 from gx_label_noise.data.file_options import FileOptions
 from gx_label_noise.data.places import MAX_FILE_BYTES, decoded_text, require_width
 from gx_label_noise.data.values import as_json
@@ -38,8 +31,8 @@ def separator_of(lines: list[str], label: str) -> str:
     """The one by which a header names the label. If none does, the widest reading makes the best message."""
 
     def fit(separator: str) -> tuple[bool, int]:
-        rows = list(islice(csv.reader(lines, delimiter=separator), SEARCHED_ROWS))
-        place = header_naming(label, rows)
+        rows = list(islice(csv.reader(lines, delimiter=separator), data_file.SEARCHED_ROWS))
+        place = data_file.header_naming(label, rows)
         return place is not None, len(rows[place or 0])
 
     return max(_SEPARATORS, key=fit)
@@ -56,7 +49,7 @@ def _unquoted(cell: str) -> str:
     return cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell
 
 
-class DelimitedFile(DataFile):
+class DelimitedFile(data_file.DataFile):
     """It remembers each row's lines, so that a copy keeps every other byte."""
 
     def __init__(
@@ -74,11 +67,13 @@ class DelimitedFile(DataFile):
         self._spaced, self._decimal = False, options.decimal
         if options.thousands == ".":
             self._decimal = ","
-        first = list(islice(self._records(0), max(SEARCHED_ROWS, options.header_row or 0)))
-        place = header_in([cells for cells, *_ in first], label, options)
+        first = list(
+            islice(self._records(0), max(data_file.SEARCHED_ROWS, options.header_row or 0))
+        )
+        place = data_file.header_in([cells for cells, *_ in first], label, options)
         if place >= len(first):
             raise LabelAuditError("The file ends before --header-row.", "no_rows")
-        self.n_titles = sum(n_filled(cells) > 0 for cells, *_ in first[:place])
+        self.n_titles = sum(data_file.n_filled(cells) > 0 for cells, *_ in first[:place])
         header, start, _ = first[place]
         self._spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
         self._starts, self._ends = array("q"), array("q")
@@ -123,10 +118,10 @@ class DelimitedFile(DataFile):
         self, records: Iterator[tuple[list[str], int, int]], width: int
     ) -> Iterator[list[str]]:
         for cells, first, after in records:
-            if len(cells) <= 1 and not n_filled(cells):
+            if len(cells) <= 1 and not data_file.n_filled(cells):
                 continue
             if len(cells) != width:
-                if n_filled(cells[width:]):
+                if data_file.n_filled(cells[width:]):
                     raise LabelAuditError(
                         f"Line {first + 1:,} has {len(cells):,} cells, and the header has {width:,}. "
                         f"Put text that holds {self._separator!r} in double quotes. "
@@ -139,7 +134,7 @@ class DelimitedFile(DataFile):
             self._ends.append(after)
             yield cells
 
-    def corrected(self, edits: Edits) -> bytes:
+    def corrected(self, edits: data_file.Edits) -> bytes:
         lines = self._lines.copy()
         for row in edits.labels.keys() | edits.dropped:
             first, after = self._starts[row - 1], self._ends[row - 1]
@@ -192,7 +187,7 @@ def _holds_a_table(record: dict[str, Any]) -> bool:
     return bool(record) and all(isinstance(value, dict | list) for value in record.values())
 
 
-class JsonFile(DataFile):
+class JsonFile(data_file.DataFile):
     """It remembers where each object lies, so that a copy keeps every other byte."""
 
     def __init__(self, data: bytes, options: FileOptions) -> None:
@@ -228,7 +223,7 @@ class JsonFile(DataFile):
             yield record
             place = _after_gap(text, after)
 
-    def corrected(self, edits: Edits) -> bytes:
+    def corrected(self, edits: data_file.Edits) -> bytes:
         """Each kept object is followed by what followed it, and the last by the file's own ending."""
         text, name, spans = self._decoded.text, self.cells.columns[edits.column], self._spans
         pieces = [text[: spans[0][0]]]

@@ -17,14 +17,7 @@ from openpyxl.utils import get_column_letter, range_boundaries
 from openpyxl.utils.escape import unescape
 from openpyxl.worksheet.datavalidation import DataValidation
 
-from gx_label_noise.data.data_file import (
-    SEARCHED_ROWS,
-    DataFile,
-    Edits,
-    header_in,
-    header_naming,
-    n_filled,
-)
+from gx_label_noise.data import data_file
 from gx_label_noise.data.file_options import FileOptions
 from gx_label_noise.data.places import require_width
 from gx_label_noise.errors import LabelAuditError
@@ -47,7 +40,7 @@ def _unescaped(cell: Any) -> Any:
     return unescape(cell) if isinstance(cell, str) and "_x" in cell else cell
 
 
-class Workbook(DataFile):
+class Workbook(data_file.DataFile):
     """The sheet that was asked for, or else the longest visible one that has the label."""
 
     def __init__(self, data: bytes, options: FileOptions, label: str) -> None:
@@ -67,11 +60,14 @@ class Workbook(DataFile):
                 sheet = _chosen_sheet(book, label, options)
                 self._title, self.sheet_names = sheet.title, book.sheetnames
                 rows = [list(map(_unescaped, row)) for row in sheet.values]
-        place = header_in(rows[:SEARCHED_ROWS], label, options)
-        if not any(map(n_filled, rows[place:])):
+        place = data_file.header_in(rows[: data_file.SEARCHED_ROWS], label, options)
+        if not any(map(data_file.n_filled, rows[place:])):
             raise LabelAuditError("The file has no rows.", "no_rows")
         require_width(width := max(map(len, rows)))
-        self._header_row, self.n_titles = place + 1, sum(n_filled(row) > 0 for row in rows[:place])
+        self._header_row, self.n_titles = (
+            place + 1,
+            sum(data_file.n_filled(row) > 0 for row in rows[:place]),
+        )
         padded = [row + [None] * (width - len(row)) for row in rows[place:]]
         cells = pd.DataFrame(padded, dtype=object)
         self._merged = self._merged_rows()
@@ -97,7 +93,7 @@ class Workbook(DataFile):
         message = f"The reader took the sheet {self._title!r}, of {name_some(self.sheet_names)}."
         return super().findings + [Finding("skipped_lines", message)] * (len(self.sheet_names) > 1)
 
-    def corrected(self, edits: Edits) -> bytes:
+    def corrected(self, edits: data_file.Edits) -> bytes:
         """A dropped row is left blank if anything in the workbook refers to cells by their place."""
         for column, first, last in self._merged:
             changed = edits.dropped | (edits.labels.keys() if column == edits.column else set())
@@ -126,7 +122,7 @@ class Workbook(DataFile):
         target = str(next(each.get("Target") for each in links if each.get("Id") == link))
         return target[1:] if target.startswith("/") else f"xl/{target}"
 
-    def _edited(self, content: bytes, edits: Edits, can_move: bool) -> bytes:
+    def _edited(self, content: bytes, edits: data_file.Edits, can_move: bool) -> bytes:
         sheet, number, n_gone = _parsed(content), 0, 0
         for row in list(sheet.iter("{*}row")):
             number = int(row.get("r", number + 1))
@@ -150,8 +146,8 @@ def _chosen_sheet(book: Any, label: str, options: FileOptions) -> Any:
         return book[options.sheet]
 
     def claim(sheet: Any) -> int:
-        rows = list(islice(sheet.values, SEARCHED_ROWS))
-        return 0 if header_naming(label, rows) is None else len(rows)
+        rows = list(islice(sheet.values, data_file.SEARCHED_ROWS))
+        return 0 if data_file.header_naming(label, rows) is None else len(rows)
 
     visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
     chosen = max(visible or book.worksheets, key=claim)

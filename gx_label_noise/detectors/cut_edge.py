@@ -9,14 +9,8 @@ from scipy import sparse, special, stats
 from scipy.sparse.linalg import cg
 from sklearn.exceptions import ConvergenceWarning
 
+from gx_label_noise.detectors import base
 from gx_label_noise.detectors.arrays import Array, class_order, count_matrix
-from gx_label_noise.detectors.base import (
-    DEFAULT_THRESHOLD,
-    DOUBTFUL_ABOVE,
-    Detector,
-    RowScores,
-    best_other,
-)
 from gx_label_noise.detectors.graphs.graph import Graph, resolve_graph, row_sums
 from gx_label_noise.detectors.parallel import run_all
 from gx_label_noise.errors import LabelAuditError, require_choice
@@ -25,7 +19,7 @@ _MAX_OUTCOMES = 2**16
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class CutEdgeDetector(Detector):
+class CutEdgeDetector(base.Detector):
     """Suspect a row whose edges are cut more than random labels would cut them.
 
     The score is the paper's left p-value P(J_i <= observed). Two rules depart from the paper, since
@@ -51,7 +45,7 @@ class CutEdgeDetector(Detector):
     metric: str = "euclidean"
     n_neighbors: int = 10
     law: str = "exact"
-    theta1: float = DOUBTFUL_ABOVE
+    theta1: float = base.DOUBTFUL_ABOVE
     theta2: float = 0.75
     n_draws: int = 2000
     random_state: int | None = 0
@@ -88,8 +82,8 @@ class CutEdgeDetector(Detector):
 
         # Suspects speak only where no other neighbour does.
         support = neighbour_votes(graph, weights, codes, firm <= self.theta2) + 1e-6 * votes
-        alternative = best_other(support, codes, class_order(codes, graph.point_of))
-        scores = RowScores.of(score, firm, alternative)._replace(cleared=cut == 0)
+        alternative = base.best_other(support, codes, class_order(codes, graph.point_of))
+        scores = base.RowScores.of(score, firm, alternative)._replace(cleared=cut == 0)
         self._conclude(scores, codes, self.theta2, self.theta1)
         return self
 
@@ -137,7 +131,7 @@ def neighbour_votes(graph: Graph, weights: sparse.csr_array, codes: Array, voter
 
 
 @dataclass(eq=False, repr=False)
-class RelaxationDetector(Detector):
+class RelaxationDetector(base.Detector):
     """Smooth each row's neighbours' class shares over the graph, and compare with its label.
 
     Solves equation 26. The score is 1 minus the relaxed share of the row's own class.
@@ -157,7 +151,7 @@ class RelaxationDetector(Detector):
 
     alpha: float = 0.5
     _: KW_ONLY
-    threshold: float = DEFAULT_THRESHOLD
+    threshold: float = base.DEFAULT_THRESHOLD
     graph: str | Graph = "rng"
     metric: str = "euclidean"
     n_neighbors: int = 10
@@ -175,8 +169,8 @@ class RelaxationDetector(Detector):
         )
         self.profiles_ = self._relax(graph, codes)
         score = np.round(np.clip(1 - self.profiles_[np.arange(len(codes)), codes], 0, 1), 9)
-        alternative = best_other(self.profiles_, codes, class_order(codes, graph.point_of))
-        self._conclude(RowScores.of(score, score, alternative), codes, self.threshold)
+        alternative = base.best_other(self.profiles_, codes, class_order(codes, graph.point_of))
+        self._conclude(base.RowScores.of(score, score, alternative), codes, self.threshold)
         return self
 
     def _relax(self, graph: Graph, codes: Array) -> Array:

@@ -6,19 +6,17 @@ from gx_label_noise.expectations.alerts import (
     LabelSlackRenderer,
     LabelTeamsRenderer,
 )
+from gx_label_noise.expectations.of_evidence import (
+    ExpectColumnLabelNoiseToNotRise,
+    ExpectColumnLabelsToAgreeWithReference,
+    ExpectColumnLabelsToPassSpotCheck,
+    ExpectColumnVotesToAgree,
+)
 from gx_label_noise.expectations.of_features import (
     ExpectColumnLabelNoiseRateToBeBetween,
     ExpectColumnLabelsToBeSeparable,
     ExpectColumnLabelsToNotBeSuspicious,
     ExpectColumnLabelsToNotConflict,
-)
-from gx_label_noise.expectations.of_people import (
-    ExpectColumnLabelsToPassSpotCheck,
-    ExpectColumnVotesToAgree,
-)
-from gx_label_noise.expectations.of_references import (
-    ExpectColumnLabelNoiseToNotRise,
-    ExpectColumnLabelsToAgreeWithReference,
 )
 
 __all__ = [

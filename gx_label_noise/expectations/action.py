@@ -19,14 +19,9 @@ from gx_label_noise.audit.sample import Sample
 from gx_label_noise.data.output import Output, make_folder
 from gx_label_noise.data.places import Place, inside, is_url
 from gx_label_noise.errors import LabelAuditError, has_a_secret, without_secrets
+from gx_label_noise.expectations import compat
 from gx_label_noise.expectations.alerts import ACTION_ERROR, REPORTS, by_column, check_of
 from gx_label_noise.expectations.base import require_no_secret, saveable
-from gx_label_noise.expectations.compat import (
-    attachment_of,
-    run_actions_after,
-    stored_types,
-    with_variables,
-)
 from gx_label_noise.expectations.data_docs import link_reports, list_validations
 from gx_label_noise.history.runs import add_run
 from gx_label_noise.options import Options
@@ -76,14 +71,16 @@ class WriteLabelReportAction(ValidationAction):
         first, *_ = checkpoint_result.checkpoint_config.validation_definitions
         context = first.data_source.data_context
         try:
-            addresses = {n: with_variables(getattr(self, n), lambda: context) for n in _ADDRESSES}
+            addresses = {
+                n: compat.with_variables(getattr(self, n), lambda: context) for n in _ADDRESSES
+            }
             return self.copy(update=addresses)._write_all(checkpoint_result, context)  # noqa: SLF001
         except Exception as error:
             checkpoint_result.success = False
             for validation in checkpoint_result.run_results.values():
                 validation.success = False
                 validation.meta[ACTION_ERROR] = without_secrets(str(error))
-            run_actions_after(self, checkpoint_result, action_context)
+            compat.run_actions_after(self, checkpoint_result, action_context)
             raise
 
     def _write_all(self, checkpoint_result: Any, context: Any) -> dict[str, Any]:
@@ -157,7 +154,7 @@ def _require_label_checks(checkpoint_result: Any) -> None:
     for definition in checkpoint_result.checkpoint_config.validation_definitions:
         suite = definition.suite
         loaded = Counter(expectation.expectation_type for expectation in suite.expectations)
-        if dropped := list(Counter(stored_types(suite)) - loaded):
+        if dropped := list(Counter(compat.stored_types(suite)) - loaded):
             message = f"GX dropped {name_some(dropped)} from the suite {suite.name!r}. {fix}"
             raise LabelAuditError(message, "dropped_expectations")
     if not any(by_column(run.results) for run in checkpoint_result.run_results.values()):
@@ -167,7 +164,7 @@ def _require_label_checks(checkpoint_result: Any) -> None:
 
 def _one_for_each_list(results: list[Any]) -> Sequence[Check | None]:
     """A check for each distinct list of suspects; one with segments is preferred."""
-    everything = [found for found in map(attachment_of, results) if found and found.audit]
+    everything = [found for found in map(compat.attachment_of, results) if found and found.audit]
     scored = [checked for checked in everything if checked.result.scores]
     chosen = {}
     for checked in sorted(scored, key=lambda checked: checked.audit.by is not None):

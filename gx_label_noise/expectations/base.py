@@ -28,16 +28,7 @@ from gx_label_noise.errors import (
     require_share,
     without_secrets,
 )
-from gx_label_noise.expectations import data_docs
-from gx_label_noise.expectations.compat import (
-    ADDRESSES,
-    PARAMETER,
-    LabelBatch,
-    PluginExpectation,
-    is_parameter,
-    map_output,
-    stored_result,
-)
+from gx_label_noise.expectations import compat, data_docs
 from gx_label_noise.options import Limits, Options
 from gx_label_noise.report import charts
 from gx_label_noise.results.result import AuditResult, Check, Json
@@ -57,8 +48,10 @@ else:
 
         @classmethod
         def _validate(cls, value: Any) -> dict[str, Any]:
-            if not is_parameter(value):
-                raise TypeError(f'or give a suite parameter, as in {{"{PARAMETER}": "name"}}')
+            if not compat.is_parameter(value):
+                raise TypeError(
+                    f'or give a suite parameter, as in {{"{compat.PARAMETER}": "name"}}'
+                )
             return dict(value)
 
 
@@ -196,7 +189,7 @@ class ResultShape:
         elif sample.source.has_index:
             index = rows.cells.index.tolist()
         with_rows = self.settings["include_unexpected_rows"]
-        usual = map_output(
+        usual = compat.map_output(
             result_format=self.settings,
             success=bool(result.verdict),
             element_count=record.n_rows,
@@ -213,11 +206,11 @@ class ResultShape:
 def _options(values: Json) -> Options:
     """The options that these fields set. Suite parameters are left for GX to fill in later."""
     names = [option.name for option, _ in declared(Options) if option.name in values]
-    given = {name: values[name] for name in names if not is_parameter(values[name])}
+    given = {name: values[name] for name in names if not compat.is_parameter(values[name])}
     return Options(values["column"], **given)
 
 
-class LabelExpectation(PluginExpectation, ABC, metaclass=DeclaresOptions):
+class LabelExpectation(compat.PluginExpectation, ABC, metaclass=DeclaresOptions):
     """Any expectation on labels."""
 
     limits: ClassVar[dict[str, str]]
@@ -227,7 +220,7 @@ class LabelExpectation(PluginExpectation, ABC, metaclass=DeclaresOptions):
     def _accept_natural_values(cls, values: Json) -> Json:
         values = {name: saveable(name, value) for name, value in values.items()}
         # One with an id is stored already, and GX would drop it without a word if it were refused.
-        for name in ADDRESSES if values.get("id") is None else ():
+        for name in compat.ADDRESSES if values.get("id") is None else ():
             require_no_secret(name, values.get(name))
         return values
 
@@ -239,7 +232,7 @@ class LabelExpectation(PluginExpectation, ABC, metaclass=DeclaresOptions):
                 f"Give {' or '.join(cls.limits)}: with no limit this could never fail."
             )
         for name, value in given.items():
-            if not is_parameter(value):
+            if not compat.is_parameter(value):
                 require_share(name, value)
         try:
             json.dumps(values.get("method_params"))
@@ -277,7 +270,7 @@ class LabelExpectation(PluginExpectation, ABC, metaclass=DeclaresOptions):
     def _diagnostic_observed_value_renderer(
         cls, configuration: Any = None, result: Any = None, *_: Any, **__: Any
     ) -> str:
-        if (stored := stored_result(result)) is None:
+        if (stored := compat.stored_result(result)) is None:
             return "--"
         is_undecided = stored.verdict is not None and stored.verdict.state == "undecided"
         return data_docs.escape("Undecided. " * is_undecided + cls._observed(stored))
@@ -294,7 +287,7 @@ class LabelExpectation(PluginExpectation, ABC, metaclass=DeclaresOptions):
     def _diagnostic_unexpected_table_renderer(
         cls, configuration: Any = None, result: Any = None, *_: Any, **__: Any
     ) -> list[Any] | None:
-        if (stored := stored_result(result)) is None:
+        if (stored := compat.stored_result(result)) is None:
             return None
         return data_docs.evidence(stored, _charts(stored, cls.given_in(result.expectation_config)))
 
@@ -302,14 +295,14 @@ class LabelExpectation(PluginExpectation, ABC, metaclass=DeclaresOptions):
 class AuditExpectation(LabelExpectation, ABC, options=("table", "batch_date")):
     """One that audits the table. Its options are those of `audit_labels`; see docs/reference.md."""
 
-    def _audit_options(self, batch: LabelBatch) -> Options:
+    def _audit_options(self, batch: compat.LabelBatch) -> Options:
         return _options(dict(self))
 
     def _verdict_limits(self) -> Json:
         given = {name: getattr(self, own) for own, name in self.limits.items()}
         return {"max_noise_rate": None, **given}
 
-    def check(self, batch: LabelBatch, result_format: Json) -> tuple[Json, Check]:
+    def check(self, batch: compat.LabelBatch, result_format: Json) -> tuple[Json, Check]:
         shape = ResultShape(result_format)
         settings: Json = {"show_columns": shape.index_columns, "data_name": self.batch_id}
         options = replace(self._audit_options(batch), **settings | batch.overrides)
@@ -335,7 +328,7 @@ class RateExpectation(AuditExpectation, ABC, options=("scores", "segments")):
 
     @pydantic.validator("bound")
     def _known_bound(cls, value: Any) -> Any:
-        if not is_parameter(value):
+        if not compat.is_parameter(value):
             require_choice("bound", value, BOUNDS)
         return value
 

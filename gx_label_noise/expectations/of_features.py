@@ -11,15 +11,7 @@ from gx_label_noise.audit.graphs import most_cut_rows
 from gx_label_noise.audit.rule import outside_the_limit
 from gx_label_noise.declaring import METRICS, TESTS
 from gx_label_noise.errors import require_choice
-from gx_label_noise.expectations.base import (
-    AuditExpectation,
-    Parameter,
-    RateExpectation,
-    ResultShape,
-    Share,
-    Whole,
-    aggregate,
-)
+from gx_label_noise.expectations import base
 from gx_label_noise.expectations.compat import LabelBatch, is_parameter
 from gx_label_noise.expectations.data_docs import shown
 from gx_label_noise.options import Options
@@ -29,7 +21,7 @@ from gx_label_noise.results.sections import Conflict, ConflictingRow, ListedRow
 from gx_label_noise.wording import count_of, percent
 
 
-class ExpectColumnLabelNoiseRateToBeBetween(RateExpectation):
+class ExpectColumnLabelNoiseRateToBeBetween(base.RateExpectation):
     """Expect the estimated share of wrong labels, the observed value, to lie within limits.
 
     Overlap between classes does not count as noise.
@@ -43,8 +35,8 @@ class ExpectColumnLabelNoiseRateToBeBetween(RateExpectation):
         by: A column each of whose values must keep the limits. The label column gives one per class.
     """
 
-    min_value: Share | Parameter | None = None
-    max_value: Share | Parameter | None = None
+    min_value: base.Share | base.Parameter | None = None
+    max_value: base.Share | base.Parameter | None = None
 
     limits: ClassVar[dict[str, str]] = {
         "min_value": "min_noise_rate",
@@ -82,7 +74,7 @@ def _failing(result: AuditResult) -> str:
     return ""
 
 
-class ExpectColumnLabelsToNotBeSuspicious(AuditExpectation, options=("scores", "method")):
+class ExpectColumnLabelsToNotBeSuspicious(base.AuditExpectation, options=("scores", "method")):
     """Expect no row's label to be suspect. The observed value is the share of assessed rows that are.
 
     Args:
@@ -92,11 +84,11 @@ class ExpectColumnLabelsToNotBeSuspicious(AuditExpectation, options=("scores", "
         mostly: The share of assessed rows that must not be suspect.
     """
 
-    mostly: Share | Parameter = 1.0
+    mostly: base.Share | base.Parameter = 1.0
 
     limits: ClassVar[dict[str, str]] = {"mostly": "mostly_unsuspected"}
 
-    def _report(self, checked: Check, shape: ResultShape) -> Json:
+    def _report(self, checked: Check, shape: base.ResultShape) -> Json:
         found, sample = checked.audit.scored, checked.audit.sample
         result = replace(checked.result, worst_rows=shape.worst_rows(found.suspects, sample))
         whole_rows = found.tally.worst.suspects
@@ -122,7 +114,7 @@ class ExpectColumnLabelsToNotBeSuspicious(AuditExpectation, options=("scores", "
 _ROWS_SHOWN = 5
 
 
-class ExpectColumnLabelsToNotConflict(AuditExpectation, options=("conflicts",)):
+class ExpectColumnLabelsToNotConflict(base.AuditExpectation, options=("conflicts",)):
     """Expect rows with equal features to have one label.
 
     The observed value is the share of labelled rows whose features repeat under another label.
@@ -134,11 +126,11 @@ class ExpectColumnLabelsToNotConflict(AuditExpectation, options=("conflicts",)):
             that leak between training and test.
     """
 
-    mostly: Share | Parameter = 1.0
+    mostly: base.Share | base.Parameter = 1.0
 
     limits: ClassVar[dict[str, str]] = {"mostly": "mostly_unconflicted"}
 
-    def _report(self, checked: Check, shape: ResultShape) -> Json:
+    def _report(self, checked: Check, shape: base.ResultShape) -> Json:
         found = conflicts_in(checked.audit.sample, checked.audit.options)
         sample = checked.audit.sample
         few = shape.partial_count
@@ -179,7 +171,7 @@ class ExpectColumnLabelsToNotConflict(AuditExpectation, options=("conflicts",)):
 _PASSED_ON = ("metric", "n_neighbors", "test", "count_repeats_once")
 
 
-class ExpectColumnLabelsToBeSeparable(AuditExpectation, options=("graph",)):
+class ExpectColumnLabelsToBeSeparable(base.AuditExpectation, options=("graph",)):
     """Expect neighbouring rows to share a label. The observed value is the cut edge weight J/(I+J).
 
     It rises with wrong labels and with overlap between classes alike.
@@ -191,12 +183,12 @@ class ExpectColumnLabelsToBeSeparable(AuditExpectation, options=("graph",)):
             Left out, the last four take its defaults.
     """
 
-    max_cut_edge_weight: Share | Parameter | None = None
-    max_p_value: Share | Parameter | None = None
-    metric: pydantic.StrictStr | Parameter | None = None
-    n_neighbors: Whole | Parameter | None = None
-    test: pydantic.StrictStr | Parameter | None = None
-    count_repeats_once: pydantic.StrictBool | Parameter | None = None
+    max_cut_edge_weight: base.Share | base.Parameter | None = None
+    max_p_value: base.Share | base.Parameter | None = None
+    metric: pydantic.StrictStr | base.Parameter | None = None
+    n_neighbors: base.Whole | base.Parameter | None = None
+    test: pydantic.StrictStr | base.Parameter | None = None
+    count_repeats_once: pydantic.StrictBool | base.Parameter | None = None
 
     limits: ClassVar[dict[str, str]] = {
         name: name for name in ("max_cut_edge_weight", "max_p_value")
@@ -212,14 +204,14 @@ class ExpectColumnLabelsToBeSeparable(AuditExpectation, options=("graph",)):
         params = {name: value for name, value in self if name in _PASSED_ON and value is not None}
         return replace(super()._audit_options(batch), separability_params=params)
 
-    def _report(self, checked: Check, shape: ResultShape) -> Json:
+    def _report(self, checked: Check, shape: base.ResultShape) -> Json:
         audit = checked.audit
         worst_rows: tuple[ListedRow, ...] = ()
         if not checked.verdict.passed:
             rows = most_cut_rows(audit.sample, audit.options)
             worst_rows = shape.worst_rows(rows, audit.sample)
         result = replace(checked.result, worst_rows=worst_rows)
-        return aggregate(audit.separability.cut_edge_weight, result)
+        return base.aggregate(audit.separability.cut_edge_weight, result)
 
     @classmethod
     def _sentence(cls, given: Json) -> str:

@@ -11,8 +11,7 @@ from scipy import special
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.findings import Finding
 from gx_label_noise.history.runs import last_of_each
-from gx_label_noise.results.result import AuditResult
-from gx_label_noise.results.verdict import Reason, Verdict
+from gx_label_noise.results.result import AuditResult, Reason, Verdict
 from gx_label_noise.wording import count_of, name_some
 
 Segment = str | None

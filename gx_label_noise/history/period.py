@@ -30,9 +30,8 @@ from gx_label_noise.history.runs import (
 )
 from gx_label_noise.options import Day, Limits, Path, SpotCheckOptions
 from gx_label_noise.report.text import printable, table_lines
-from gx_label_noise.results.result import AuditResult, Json
+from gx_label_noise.results.result import AuditResult, Json, Reason, Verdict
 from gx_label_noise.results.sections import ReviewedPart, Reviews, Standing, against_limit
-from gx_label_noise.results.verdict import Reason, Verdict
 from gx_label_noise.wording import count_of, exact_percent, name_some, percent
 
 

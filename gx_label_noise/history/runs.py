@@ -19,9 +19,8 @@ from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.options import Day, Path
 from gx_label_noise.report import words
 from gx_label_noise.report.text import printable, table_lines
-from gx_label_noise.results.result import AuditResult
+from gx_label_noise.results.result import AuditResult, Verdict
 from gx_label_noise.results.sections import Record
-from gx_label_noise.results.verdict import Verdict
 from gx_label_noise.wording import count_of, folded, percent
 
 _KEPT_ROWS = 100

@@ -16,17 +16,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from gx_label_noise.options import Limits
+from gx_label_noise.results import sections
 from gx_label_noise.results.result import AuditResult
-from gx_label_noise.results.sections import (
-    Confusion,
-    CutEdges,
-    MappedRow,
-    PartRate,
-    Rate,
-    SpotCheck,
-    VoteSummary,
-    against_limit,
-)
 from gx_label_noise.wording import exact_percent, shortened
 
 Arguments = ParamSpec("Arguments")
@@ -115,7 +106,12 @@ def _with_intervals(axes: Axes, lines: Sequence[Any], widest: float, limit: floa
 
 @chart
 def rates(
-    parts: Sequence[PartRate], limit: float | None, overall: Rate, bound: str, *, each: bool = True
+    parts: Sequence[sections.PartRate],
+    limit: float | None,
+    overall: sections.Rate,
+    bound: str,
+    *,
+    each: bool = True,
 ) -> Axes:
     """Noise rates, worst first, below the table's own. Unless `each`, only that one has the limit."""
     worst_first = sorted(parts, key=lambda part: (-part.deciding_figure(bound), -part.estimate))
@@ -133,15 +129,15 @@ def rates(
 
 
 @chart
-def spot_check(reviews: SpotCheck, limit: float | None) -> Axes:
-    state = "passed" if limit is None else against_limit(reviews.low, reviews.high, limit)
+def spot_check(reviews: sections.SpotCheck, limit: float | None) -> Axes:
+    state = "passed" if limit is None else sections.against_limit(reviews.low, reviews.high, limit)
     title = "Wrong labels, and the bounds on the table's rate"
     axes = _bars([f"{reviews.n_reviewed:,} reviewed"], [reviews.estimate or 0], TONES[state], title)
     return _with_intervals(axes, [reviews], reviews.high, limit)
 
 
 @chart
-def annotators(votes: VoteSummary, limit: float | None) -> Axes:
+def annotators(votes: sections.VoteSummary, limit: float | None) -> Axes:
     worst = sorted(votes.annotators, key=lambda one: -one.low)[: 2 * MOST_BARS]
     names = shortened([one.annotator for one in worst])
     names = [f"{name} ({one.n_votes:,})" for name, one in zip(names, worst, strict=True)]
@@ -155,7 +151,7 @@ def annotators(votes: VoteSummary, limit: float | None) -> Axes:
 
 
 @chart
-def cut_edges(edges: CutEdges, limit: float | None) -> Axes:
+def cut_edges(edges: sections.CutEdges, limit: float | None) -> Axes:
     classes = sorted(edges.classes, key=lambda part: -part.cut_edge_weight)[:MOST_BARS]
     names = [f"Edges of {name}" for name in shortened([part.label for part in classes])]
     values = [edges.cut_edge_weight, edges.expected, *(part.cut_edge_weight for part in classes)]
@@ -182,7 +178,7 @@ def scores(histogram: Sequence[int], threshold: float) -> Axes:
 
 
 @chart
-def pairs(confusions: Sequence[Confusion], title: str) -> Axes:
+def pairs(confusions: Sequence[sections.Confusion], title: str) -> Axes:
     """The largest pairs of given and suggested label."""
     shown = confusions[:10]
     ends = shortened([label for pair in shown for label in (pair.label, pair.suggested_label)], 18)
@@ -216,7 +212,7 @@ def of_result(
 
 
 @chart
-def row_map(rows: Sequence[MappedRow]) -> Axes:
+def row_map(rows: Sequence[sections.MappedRow]) -> Axes:
     """Rows in two dimensions, coloured by given label, with suspects ringed."""
     axes, places = new_axes(4.6, 7.6), np.array([(row.x, row.y) for row in rows])
     labels = [row.label for row in rows]
@@ -242,7 +238,7 @@ def row_map(rows: Sequence[MappedRow]) -> Axes:
 
 
 @chart
-def given_and_expected(rows: Sequence[MappedRow]) -> Axes:
+def given_and_expected(rows: Sequence[sections.MappedRow]) -> Axes:
     """The scale of labels turns logarithmic if some lie far beyond every expected value."""
     axes, (expected, given) = new_axes(4), np.array([(row.x, row.y) for row in rows]).T
     colours = [ALARM if row.suspect else CALM for row in rows]

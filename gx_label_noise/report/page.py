@@ -4,20 +4,10 @@ from collections.abc import Sequence
 
 import jinja2
 
+from gx_label_noise import wording
 from gx_label_noise.errors import without_secrets
 from gx_label_noise.report import charts, words
-from gx_label_noise.results.result import AuditResult, Check, by_label
-from gx_label_noise.results.verdict import overall
-from gx_label_noise.wording import (
-    count_of,
-    cut_short,
-    exact_percent,
-    label_text,
-    percent,
-    score_text,
-    shortened,
-    spell,
-)
+from gx_label_noise.results.result import AuditResult, Check, by_label, overall
 
 environment = jinja2.Environment(
     loader=jinja2.PackageLoader("gx_label_noise.report"),
@@ -28,14 +18,14 @@ environment = jinja2.Environment(
 )
 environment.globals.update(words=words)
 environment.filters.update(
-    percent=percent,
-    exact_percent=exact_percent,
+    percent=wording.percent,
+    exact_percent=wording.exact_percent,
     count="{:,.0f}".format,
-    count_of=count_of,
-    tags=lambda label: list(map(spell, label)) if isinstance(label, tuple) else [],
-    score=score_text,
-    label=label_text,
-    short=cut_short,
+    count_of=wording.count_of,
+    tags=lambda label: list(map(wording.spell, label)) if isinstance(label, tuple) else [],
+    score=wording.score_text,
+    label=wording.label_text,
+    short=wording.cut_short,
     without_secrets=without_secrets,
 )
 
@@ -68,7 +58,7 @@ def render(
     rows = result.neighbourhoods.rows if result and result.neighbourhoods else ()
     n_in_context = sum(bool(row.neighbours) for row in rows)
     labels = sorted({other.label for row in rows for other in row.neighbours})
-    shown["chips"] = dict(zip(labels, shortened(labels, _CHIP_WIDTH), strict=True))
+    shown["chips"] = dict(zip(labels, wording.shortened(labels, _CHIP_WIDTH), strict=True))
     while True:
         page = template.render(shown, rows=rows, n_in_context=n_in_context)
         if len(page.encode(errors="replace")) <= MAX_BYTES or not rows:

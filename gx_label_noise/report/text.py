@@ -8,8 +8,7 @@ from xml.etree import ElementTree
 import pandas as pd
 
 from gx_label_noise.report import words
-from gx_label_noise.results.result import AuditResult, Check, by_label
-from gx_label_noise.results.verdict import overall
+from gx_label_noise.results.result import AuditResult, Check, by_label, overall
 from gx_label_noise.wording import count_of, label_text, percent, score_text, shortened, spell
 
 _ROWS = 10

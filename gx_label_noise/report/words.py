@@ -4,20 +4,8 @@ import html
 from datetime import datetime
 
 from gx_label_noise.declaring import METHODS
+from gx_label_noise.results import sections
 from gx_label_noise.results.result import AuditResult
-from gx_label_noise.results.sections import (
-    Annotator,
-    Confusion,
-    CutEdges,
-    ListedRow,
-    Rate,
-    Record,
-    Reviewed,
-    Scores,
-    SpotCheck,
-    TableRate,
-    VoteSummary,
-)
 from gx_label_noise.wording import agreeing, count_of, label_text, name_some, percent
 
 STATES = {
@@ -43,15 +31,15 @@ KINDS = {
 """For each task: the words around its chart of rates, and whether a neighbour with another label stands out."""
 
 
-def interval(rate: Rate | Annotator | Reviewed) -> str:
+def interval(rate: sections.Rate | sections.Annotator | sections.Reviewed) -> str:
     return f"{percent(rate.low)} to {percent(rate.high)}"
 
 
-def _bounds(rate: Rate) -> str:
+def _bounds(rate: sections.Rate) -> str:
     return f"90% interval: {interval(rate)}; ceiling: {percent(rate.ceiling)}"
 
 
-def noise_sentence(rate: TableRate) -> str:
+def noise_sentence(rate: sections.TableRate) -> str:
     if not rate.known:
         return "Cannot tell how many labels are wrong: the features say nothing about the label."
     return f"An estimated {percent(rate.estimate)} of the labels are wrong ({_bounds(rate)})."
@@ -68,7 +56,7 @@ def worst_part_sentence(result: AuditResult) -> str:
     )
 
 
-def spot_check_sentence(found: SpotCheck) -> str:
+def spot_check_sentence(found: sections.SpotCheck) -> str:
     if found.estimate is None:
         return "No label has been reviewed yet."
     return (
@@ -89,7 +77,7 @@ def headlines(result: AuditResult) -> list[str]:
     return [noise_sentence(result.rates.noise_rate), *worst]
 
 
-def votes_sentence(found: VoteSummary) -> str:
+def votes_sentence(found: sections.VoteSummary) -> str:
     level = "" if found.level == "nominal" else f", for {found.level.replace('tags', 'tag')} votes"
     return (
         f"The agreement (Krippendorff's alpha{level}) is {found.agreement:.3f}. About {found.mean_score:.0%} of the "
@@ -98,7 +86,7 @@ def votes_sentence(found: VoteSummary) -> str:
     )
 
 
-def confusion_sentence(pair: Confusion) -> str:
+def confusion_sentence(pair: sections.Confusion) -> str:
     given, likely = (name_some([label]) for label in (pair.label, pair.suggested_label))
     return f"The commonest error is {given} in place of {likely}, in about {count_of(round(pair.rows), 'row')}."
 
@@ -138,14 +126,14 @@ def next_step(result: AuditResult, *, has_list: bool) -> str | None:
     return "Next, review the suspects: add --suspects review.html, and open that page in a browser."
 
 
-def details(row: ListedRow) -> str:
+def details(row: sections.ListedRow) -> str:
     """What is wrong with a row's label, for kinds that can say."""
     details = row.details.items()
     texts = {k: f"{v:.4g}" if isinstance(v, float) else label_text(v) for k, v in details}
     return "; ".join(f"{name.replace('_', ' ')}: {text}" for name, text in texts.items())
 
 
-def run_name(record: Record) -> str:
+def run_name(record: sections.Record) -> str:
     when = record.batch_date or (record.created and moment(record.created))
     return ", ".join(filter(None, [when, record.data_name]))
 
@@ -154,7 +142,7 @@ def moment(created: str) -> str:
     return f"{datetime.fromisoformat(created):%Y-%m-%d %H:%M} UTC"
 
 
-def separability_sentence(found: CutEdges) -> str:
+def separability_sentence(found: sections.CutEdges) -> str:
     sample = f", in a sample of {found.n_rows:,} rows" if found.sampled else ""
     return (
         f"The cut edge weight is {found.cut_edge_weight:.3f}{sample}; "
@@ -162,7 +150,7 @@ def separability_sentence(found: CutEdges) -> str:
     )
 
 
-def status_sentence(scores: Scores) -> str:
+def status_sentence(scores: sections.Scores) -> str:
     n_suspect, n_doubtful = scores.statuses.suspect, scores.statuses.doubtful
     counts = (
         f"{count_of(n_suspect, 'row')} {agreeing(n_suspect, 'is', 'are')} suspect, and {n_doubtful:,} "
@@ -194,7 +182,7 @@ def method_sentence(result: AuditResult) -> str:
     return ", ".join(parts) + "."
 
 
-def left_out(record: Record, most: int = 12) -> list[str]:
+def left_out(record: sections.Record, most: int = 12) -> list[str]:
     """A line for each reason that columns were not used."""
     by_reason: dict[str | None, list[str]] = {}
     for column in record.columns:

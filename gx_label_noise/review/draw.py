@@ -83,9 +83,6 @@ class Draw:
         self._require_labels(max_unassessed)
         self._require_distinct_ids()
 
-    def segments_of(self, rows: pd.DataFrame) -> Array:
-        return _segments(rows, self.by)
-
     def n_lines(self, each: int) -> int:
         """The length of a draw of that many rows from each segment."""
         return sum(min(each, size) for size in self.sizes.values())
@@ -134,7 +131,7 @@ class Draw:
 
         def earliest(rows: pd.DataFrame, places: Array) -> _Drawn:
             order = np.argsort(places, kind="stable")
-            segments = pd.Series(pd.factorize(_segments(rows, by), sort=True)[0][order])
+            segments = pd.Series(pd.factorize(segments_of(rows, by), sort=True)[0][order])
             turn = segments.groupby(segments).cumcount().to_numpy()
             order = order[turn < each][np.lexsort([segments[turn < each], turn[turn < each]])]
             return rows.iloc[order], places[order]
@@ -153,7 +150,7 @@ class Draw:
         return drawn[0][:n_rows]
 
 
-def _segments(rows: pd.DataFrame, by: Hashable | None) -> Array:
+def segments_of(rows: pd.DataFrame, by: Hashable | None) -> Array:
     return np.full(len(rows), _ALL, object) if by is None else as_text(plain(rows[by]))
 
 
@@ -168,7 +165,7 @@ def _counts_of(
     layout: Layout, keys: Keys, by: Hashable | None, chunk: pd.DataFrame, _: None
 ) -> _Counts:
     rows, row_keys = _labelled(layout, keys, chunk)
-    sizes = Counter({_ALL: len(rows)} if by is None else _segments(rows, by))
+    sizes = Counter({_ALL: len(rows)} if by is None else segments_of(rows, by))
     return layout.kind.census(chunk[layout.label]), int(row_keys.sum()), sizes
 
 

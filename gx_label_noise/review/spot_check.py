@@ -31,19 +31,19 @@ from gx_label_noise.options import (
     Paths,
     SpotCheckOptions,
 )
-from gx_label_noise.results.result import AuditResult, Json, new_record
-from gx_label_noise.results.sections import (
-    Record,
-    Reviewed,
-    ReviewedPart,
-    Reviews,
-    SpotCheck,
-    against_limit,
+from gx_label_noise.results import sections
+from gx_label_noise.results.result import (
+    AuditResult,
+    Json,
+    Reason,
+    State,
+    Verdict,
+    new_record,
+    overall,
 )
-from gx_label_noise.results.verdict import Reason, State, Verdict, overall
 from gx_label_noise.review.content import as_reviewed
 from gx_label_noise.review.decisions import PANEL, Panel
-from gx_label_noise.review.draw import Draw, places_in, planned_in, unrounded_ids
+from gx_label_noise.review.draw import Draw, places_in, planned_in, segments_of, unrounded_ids
 from gx_label_noise.review.files import is_page, review_output, reviews_of, write_review
 from gx_label_noise.review.page import write_page
 from gx_label_noise.review.sequential import SequentialTest, most_wrong
@@ -52,7 +52,7 @@ from gx_label_noise.wording import count_of, exact_percent, name_some
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Proof(SpotCheck):
+class Proof(sections.SpotCheck):
     """The outcome of a spot check, with the figures of `SpotCheck`. It is true only if it passed.
 
     Attributes:
@@ -180,11 +180,11 @@ def _result(draw: Draw, panel: Panel, confidence: float, data_name: str | None) 
     rows = draw.first(int(places.max(initial=-1)) + 1)
     said = np.full(len(rows), "", object)
     said[places] = np.where(decisions.rejects, "wrong", decisions.decision)
-    segments, planned = draw.segments_of(rows), planned_in(decisions)
+    segments, planned = segments_of(rows, draw.by), planned_in(decisions)
     part = partial(_part, planned=planned, confidence=confidence, n_parts=len(draw.sizes))
     sizes = sorted(draw.sizes.items())
     parts = tuple(part(said[segments == s], None if draw.by is None else s, n) for s, n in sizes)
-    found = SpotCheck(
+    found = sections.SpotCheck(
         **_together(parts),
         confidence=confidence,
         by=None if draw.by is None else str(draw.by),
@@ -202,7 +202,7 @@ def _part(
     planned: int | None,
     confidence: float,
     n_parts: int,
-) -> ReviewedPart:
+) -> sections.ReviewedPart:
     """Any segment can fail the batch, so they share the risk of that. A pass needs every one."""
     n_reviewed = int(np.argmax(np.append(said, "") == ""))
     run, later = said[:n_reviewed], said[n_reviewed:]
@@ -214,9 +214,9 @@ def _part(
         high = max(high, test.high(len(seen), len(seen) - _count(seen, "keep")))
     n_planned = min(planned or len(said), n_rows)
     first = said[:n_planned]
-    return ReviewedPart(
+    return sections.ReviewedPart(
         segment=segment,
-        as_planned=Reviews(
+        as_planned=sections.Reviews(
             n_rows,
             n_planned,
             len(first) - _count(first, ""),
@@ -239,9 +239,9 @@ def _count(said: Array, word: str) -> int:
     return int(np.sum(said == word))
 
 
-def _together(parts: Sequence[ReviewedPart]) -> dict[str, Any]:
+def _together(parts: Sequence[sections.ReviewedPart]) -> dict[str, Any]:
     """The fields of `Reviewed` for the whole table, with segments weighed by their rows."""
-    counts = [each.name for each in fields(Reviewed) if each.name.startswith("n_")]
+    counts = [each.name for each in fields(sections.Reviewed) if each.name.startswith("n_")]
     sizes, seen = [p.as_planned.rows for p in parts], [p for p in parts if p.estimate is not None]
     wrong = sum((part.estimate or 0) * part.as_planned.rows for part in seen)
     return {
@@ -254,7 +254,7 @@ def _together(parts: Sequence[ReviewedPart]) -> dict[str, Any]:
     }
 
 
-def _record(draw: Draw, data_name: str | None) -> Record:
+def _record(draw: Draw, data_name: str | None) -> sections.Record:
     return new_record(
         draw.layout.label,
         data_name,
@@ -277,7 +277,7 @@ def _on_spot_check(result: AuditResult, limit: float) -> Reason:
     if found.n_uncounted_wrong:
         counted += f" After a skipped line, {found.n_uncounted_wrong:,} more were rejected."
     proved = f"{counted} That proves, with {exact_percent(found.confidence)} confidence, that"
-    state = overall(against_limit(part.low, part.high, limit) for part in parts)
+    state = overall(sections.against_limit(part.low, part.high, limit) for part in parts)
     if state == "passed":
         each = f" for each {found.by}" if found.by else ""
         return Reason("spot_check", "passed", f"{proved} at most {most} are wrong{each}.")
@@ -294,7 +294,9 @@ def _disproved(result: AuditResult, limit: float) -> tuple[str, ...]:
     return tuple(p.segment or "(missing)" for p in parts if p.segment is not None and p.low > limit)
 
 
-def _to_decide(found: SpotCheck, part: ReviewedPart, limit: float) -> Iterator[str]:
+def _to_decide(
+    found: sections.SpotCheck, part: sections.ReviewedPart, limit: float
+) -> Iterator[str]:
     if found.by:
         if n_open := found.n_drawn - found.n_reviewed:
             yield f"Finish the other {count_of(n_open, 'line')}, or they will not count towards a period."

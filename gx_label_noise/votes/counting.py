@@ -38,18 +38,7 @@ from gx_label_noise.kinds.classes import ClassKind
 from gx_label_noise.kinds.numbers import NumberKind
 from gx_label_noise.kinds.tags import TagKind
 from gx_label_noise.options import Options, VoteOptions
-from gx_label_noise.votes.agreement import (
-    Agreement,
-    Votes,
-    agree,
-    agree_on_numbers,
-    agree_on_tags,
-    annotator_errors,
-    interval_alpha,
-    krippendorff_alpha,
-    masi_distances,
-    ordinal_positions,
-)
+from gx_label_noise.votes import agreement
 from gx_label_noise.wording import SEQUENCES, count_of, name_some, spell
 
 MAX_VOTES = 20_000_000
@@ -66,7 +55,7 @@ class Ballots(NamedTuple):
         values: Classes, numbers, or lists of tags as JSON.
     """
 
-    votes: Votes
+    votes: agreement.Votes
     items: pd.Index
     annotators: pd.Index
     values: Array
@@ -110,7 +99,9 @@ def ballots_in(source: Source, options: VoteOptions) -> Ballots:
         pd.Index(names[places].tolist(), tupleize_cols=False, name=column)
         for names, places, column in zip((items, annotators), kept, rows.columns[1:], strict=False)
     )
-    return Ballots(Votes(*codes), items, annotators, values[kept[2]], scale, len(rows), findings)
+    return Ballots(
+        agreement.Votes(*codes), items, annotators, values[kept[2]], scale, len(rows), findings
+    )
 
 
 def _of_long(source: Source, options: VoteOptions) -> pd.DataFrame:
@@ -239,7 +230,7 @@ class VoteConsensus(NamedTuple):
     items picks from `choices` or from `tags`, or else types.
     """
 
-    agreed: Agreement
+    agreed: agreement.Agreement
     alpha_among: Callable[[Array], float]
     kind: Kind
     is_tied: Array | bool = False
@@ -276,16 +267,16 @@ def sampling_error(alpha_among: Callable[[Array], float], is_shared: Array) -> f
 
 def _of_classes(ballots: Ballots, options: VoteOptions, features: Source | None) -> VoteConsensus:
     values, counts = ballots.values, ballots.votes.counts
-    agreed = agree(ballots.votes)
-    findings = list(_on_another_scale(ballots, krippendorff_alpha(counts)))
+    agreed = agreement.agree(ballots.votes)
+    findings = list(_on_another_scale(ballots, agreement.krippendorff_alpha(counts)))
     if features is not None:
         chances, more = _from_features(features, ballots.items.name, ballots, agreed.label, options)
-        agreed, findings = agree(ballots.votes, chances), findings + more
+        agreed, findings = agreement.agree(ballots.votes, chances), findings + more
     agreed = agreed._replace(label=values[agreed.label], runner_up=values[agreed.runner_up])
     next_most, most = np.sort(counts, axis=1)[:, -2:].T
     return VoteConsensus(
         agreed,
-        lambda items: krippendorff_alpha(counts[items]),
+        lambda items: agreement.krippendorff_alpha(counts[items]),
         ClassKind(),
         most == next_most,
         list(values),
@@ -299,7 +290,9 @@ def _on_another_scale(ballots: Ballots, alpha: float) -> Iterator[Finding]:
     votes, texts = ballots.votes, list(map(spell, ballots.values))
     numbers = as_numbers(pd.Series(texts, dtype=object))
     if len(texts) > 2 and np.isfinite(numbers).all():
-        ordinal = interval_alpha(votes.item, ordinal_positions(votes.item, numbers[votes.label]))
+        ordinal = agreement.interval_alpha(
+            votes.item, agreement.ordinal_positions(votes.item, numbers[votes.label])
+        )
         if ordinal > alpha + _NOTED_GAIN:
             message = (
                 "The votes look like steps of a scale, yet near misses count as full disagreement. If they "
@@ -318,11 +311,11 @@ def _on_another_scale(ballots: Ballots, alpha: float) -> Iterator[Finding]:
 def _of_numbers(ballots: Ballots) -> VoteConsensus:
     item, values = ballots.votes.item, ballots.values.astype(float)[ballots.votes.label]
     is_ordinal = ballots.scale == "ordinal"
-    positions = ordinal_positions(item, values) if is_ordinal else values
-    agreed = agree_on_numbers(item, values, positions, is_ordinal=is_ordinal)
+    positions = agreement.ordinal_positions(item, values) if is_ordinal else values
+    agreed = agreement.agree_on_numbers(item, values, positions, is_ordinal=is_ordinal)
     return VoteConsensus(
         agreed,
-        lambda items: interval_alpha(item[items[item]], positions[items[item]]),
+        lambda items: agreement.interval_alpha(item[items[item]], positions[items[item]]),
         NumberKind(),
     )
 
@@ -337,15 +330,15 @@ def _of_tags(ballots: Ballots) -> VoteConsensus:
     lists = list(map(json.loads, ballots.values))
     tags = np.array(sorted({tag for each in lists for tag in each}), object)
     marks, votes = np.array([np.isin(tags, each) for each in lists]), ballots.votes
-    agreed = agree_on_tags(votes.item, marks[votes.label])
+    agreed = agreement.agree_on_tags(votes.item, marks[votes.label])
     label, runner_up = (
         np.fromiter((tags[row].tolist() for row in each), object) for each in agreed[:2]
     )
-    counts, distances = votes.counts, masi_distances(marks)
+    counts, distances = votes.counts, agreement.masi_distances(marks)
     agreed = agreed._replace(label=label, runner_up=runner_up)
     return VoteConsensus(
         agreed,
-        lambda items: krippendorff_alpha(counts[items], distances),
+        lambda items: agreement.krippendorff_alpha(counts[items], distances),
         TagKind(),
         tags=tuple(tags),
     )
@@ -405,10 +398,10 @@ def item_table(ballots: Ballots, consensus: VoteConsensus) -> pd.DataFrame:
     return pd.DataFrame(columns, ballots.items).infer_objects()
 
 
-def annotator_table(ballots: Ballots, found: Agreement) -> pd.DataFrame:
+def annotator_table(ballots: Ballots, found: agreement.Agreement) -> pd.DataFrame:
     """The interval is Clopper and Pearson's, over the votes on items that someone else voted on too."""
     votes = ballots.votes
-    n, wrong = annotator_errors(votes, found.vote_errors)
+    n, wrong = agreement.annotator_errors(votes, found.vote_errors)
     low, high = exact_interval(wrong, np.maximum(n - wrong, 0))
     columns = {
         "n_votes": np.bincount(votes.annotator),

@@ -24,20 +24,12 @@ from gx_label_noise.history.runs import add_run
 from gx_label_noise.kinds.opening import any_source
 from gx_label_noise.options import Day, Options, Path, VoteLimits, VoteOptions
 from gx_label_noise.report.words import framed
-from gx_label_noise.results.result import AuditResult, Check, new_record
+from gx_label_noise.results.result import AuditResult, Check, Reason, Verdict, new_record
 from gx_label_noise.results.sections import Annotator, ListedRow, VoteSummary, against_limit
-from gx_label_noise.results.verdict import Reason, Verdict
 from gx_label_noise.review.files import is_page, review_output, write_review
 from gx_label_noise.review.page import MAX_PAGE_ROWS, write_page
 from gx_label_noise.review.sheet import Listing, review_sheet, with_checks
-from gx_label_noise.votes.counting import (
-    annotator_table,
-    ballots_in,
-    consensus_of,
-    item_table,
-    on_few_votes,
-    sampling_error,
-)
+from gx_label_noise.votes import counting
 from gx_label_noise.wording import agreeing, count_of, exact_percent, name_some, percent, spell
 
 _LISTED_ITEMS = 100
@@ -62,13 +54,13 @@ class Crowd:
     def __init__(self, votes: Source, options: VoteOptions, features: Source | None) -> None:
         self._options, self._features = options, features
         self._inputs = [votes.place, features.place if features else None]
-        self._ballots = ballots = ballots_in(votes, options)
-        self._consensus = consensus = consensus_of(ballots, options, features)
-        self.items = item_table(ballots, consensus)
-        self.annotators = annotator_table(ballots, consensus.agreed)
+        self._ballots = ballots = counting.ballots_in(votes, options)
+        self._consensus = consensus = counting.consensus_of(ballots, options, features)
+        self.items = counting.item_table(ballots, consensus)
+        self.annotators = counting.annotator_table(ballots, consensus.agreed)
         self._is_shared = self.items["n_votes"].to_numpy() > 1
         self.agreement = consensus.alpha_among(self._is_shared)
-        on_few = on_few_votes(self.items, self.annotators)
+        on_few = counting.on_few_votes(self.items, self.annotators)
         self.findings = [*ballots.findings, *consensus.findings, *on_few]
 
     @cached_property
@@ -79,7 +71,7 @@ class Crowd:
     def result(self) -> AuditResult:
         """Frozen, with the annotators and the most doubtful items."""
         ballots, worst = self._ballots, self._worst_first[:_LISTED_ITEMS]
-        error = sampling_error(self._consensus.alpha_among, self._is_shared)
+        error = counting.sampling_error(self._consensus.alpha_among, self._is_shared)
         record = new_record(
             self._options.label,
             self._options.data_name,

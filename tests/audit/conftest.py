@@ -1,4 +1,3 @@
-from gx_label_noise.cli.commands import check
 import json
 
 import joblib
@@ -6,9 +5,8 @@ import pytest
 
 import gx_label_noise.expectations as gxl
 from gx_label_noise import LabelAuditError, audit_labels
-from gx_label_noise.declaring import declared
+from gx_label_noise.cli.commands import check
 from gx_label_noise.detectors.consensus.detector import Consensus
-from gx_label_noise.options import Options
 from tests.gate import reason, validate
 
 FLAGS = {flag.name: flag.opts[0] for flag in check.params}

@@ -22,15 +22,9 @@ from gx_label_noise.detectors.consensus.views import (
     WordView,
     log_of,
 )
+from gx_label_noise.detectors.learners import ridge
 from gx_label_noise.detectors.learners.forest import ROUND, Forest, Lot, Plan
 from gx_label_noise.detectors.learners.growing import ENTROPY, GINI, Columns, Grown, Rule, grow
-from gx_label_noise.detectors.learners.ridge import (
-    KernelView,
-    Projection,
-    principal_axes,
-    relevant_space,
-    width_for,
-)
 from gx_label_noise.detectors.learners.rows import Rows, View
 from gx_label_noise.detectors.parallel import kernel, one_blas_thread, run_all
 from gx_label_noise.saving import saved
@@ -45,17 +39,19 @@ _COMPARED_CELLS = 200_000
 """The trial is judged on this many predictions, which fix that share to well under itself."""
 
 
-def _flexible_views(relevant: Projection, whitened: Projection, *, small: bool) -> list[View]:
+def _flexible_views(
+    relevant: ridge.Projection, whitened: ridge.Projection, *, small: bool
+) -> list[View]:
     """Slowest first, so that the threads finish together."""
     forests = ForestView(searched=True, small=small), ForestView(searched=False, small=small)
     if small:
-        return [*forests, KernelView(relevant, 0.5, 150), NeighbourView(relevant, small=True)]
-    kernels = KernelView(relevant, width=0.5), KernelView(whitened, width=1.0)
+        return [*forests, ridge.KernelView(relevant, 0.5, 150), NeighbourView(relevant, small=True)]
+    kernels = ridge.KernelView(relevant, width=0.5), ridge.KernelView(whitened, width=1.0)
     return [*forests, *kernels, NeighbourView(relevant)]
 
 
 def _other_views(
-    training: ClassTrainingSet, axes: Projection, variances: Array, classifier: Any
+    training: ClassTrainingSet, axes: ridge.Projection, variances: Array, classifier: Any
 ) -> list[View]:
     return [
         *([] if classifier is None else [ClassifierView(classifier)]),
@@ -100,14 +96,14 @@ class Ensemble:
         """The ensemble, and its predictions for the training rows with each one's unit held out."""
         rows, small = training.rows, len(training.codes) >= _TRIED_FROM_ROWS
         with one_blas_thread():
-            (axes, variances) = principal_axes(rows.X)
-            relevant = relevant_space(rows.X, training.codes, rows.units)
+            (axes, variances) = ridge.principal_axes(rows.X)
+            relevant = ridge.relevant_space(rows.X, training.codes, rows.units)
 
         def fitted(views: list[View]) -> list[list[Array]]:
             return run_all(lambda view: view.fit(training), views, n_jobs)
 
         others = _other_views(training, axes, variances, classifier)
-        leading = variances[: width_for(len(training.codes))]
+        leading = variances[: ridge.width_for(len(training.codes))]
         whitened = axes.scaled(1 / np.sqrt(leading + _WHITENING_RIDGE))
         flexible = _flexible_views(relevant, whitened, small=small)
         by_view = fitted([*others, *flexible])

@@ -9,6 +9,7 @@ from operator import attrgetter
 import numpy as np
 from scipy import special
 
+from gx_label_noise.detectors import rates
 from gx_label_noise.detectors.arrays import Array, count_matrix
 from gx_label_noise.detectors.base import RowScores, best_other
 from gx_label_noise.detectors.consensus.likelihood import (
@@ -18,15 +19,6 @@ from gx_label_noise.detectors.consensus.likelihood import (
     profiled_rate,
 )
 from gx_label_noise.detectors.parallel import run_all
-from gx_label_noise.detectors.rates import (
-    INFORMED_Z,
-    PRIOR_RIGHT_ROWS,
-    PRIOR_WRONG_ROWS,
-    NoiseRate,
-    mixing_error,
-    posterior,
-    shift_to_mean,
-)
 from gx_label_noise.saving import saved
 
 _NOMINAL_RATE = 0.05
@@ -82,7 +74,7 @@ class NoiseModel:
 
     class_probabilities: Stacker
     transition: Array
-    noise_rate: NoiseRate
+    noise_rate: rates.NoiseRate
     shift: float
     firm_shift: float
 
@@ -102,13 +94,13 @@ class NoiseModel:
         shares = np.bincount(codes) / len(codes)
         own = np.arange(len(shares))
 
-        if _association(standardised, codes, shares) < INFORMED_Z:
+        if _association(standardised, codes, shares) < rates.INFORMED_Z:
             # Rank by the views' faint say under a nominal rate, and suspect nothing.
             weights = np.full(len(predictions), _NOMINAL_WEIGHT / len(predictions))
             stacker = Stacker(centres, scales, weights, np.log(shares))
             transition = np.eye(len(shares)) * (1 - _NOMINAL_RATE) + _NOMINAL_RATE * shares
-            log_odds = posterior(stacker(predictions), transition, codes, own)[0]
-            unknown = NoiseRate(float(special.expit(log_odds).mean()), 0.0, 1.0, False)
+            log_odds = rates.posterior(stacker(predictions), transition, codes, own)[0]
+            unknown = rates.NoiseRate(float(special.expit(log_odds).mean()), 0.0, 1.0, False)
             return cls(stacker, transition, unknown, shift=0.0, firm_shift=-np.inf)
 
         blend, likelihood, best = _maximum_likelihood(standardised, codes, restored, n_jobs)
@@ -116,7 +108,7 @@ class NoiseModel:
         bias = best.parameters.bias + np.log(shares)
         stacker = Stacker(centres, scales, best.parameters.weights * blend, bias)
         probabilities = stacker(predictions)
-        log_odds = posterior(probabilities, best.transition, codes, own)[0]
+        log_odds = rates.posterior(probabilities, best.transition, codes, own)[0]
         cautious = rate.estimate - _CAUTION * (rate.estimate - rate.low)
         interval = rate.allowing_for_overlap(probabilities)
         if _may_be_chance(standardised, codes, shares):
@@ -128,14 +120,16 @@ class NoiseModel:
             stacker,
             best.transition,
             interval,
-            shift=shift_to_mean(log_odds, rate.estimate),
-            firm_shift=shift_to_mean(log_odds, cautious),
+            shift=rates.shift_to_mean(log_odds, rate.estimate),
+            firm_shift=rates.shift_to_mean(log_odds, cautious),
         )
 
     def judge(self, probabilities: Array, codes: Array) -> RowScores:
         """From each row's Q and its label."""
         own = np.arange(len(self.transition))
-        log_odds, log_ratio, true_class = posterior(probabilities, self.transition, codes, own)
+        log_odds, log_ratio, true_class = rates.posterior(
+            probabilities, self.transition, codes, own
+        )
         log_belief = np.log(true_class + 1e-300) + self.shift * (own != codes[:, None])
         return RowScores(
             special.expit(log_odds + self.shift),
@@ -272,7 +266,7 @@ class Transfer:
     ) -> None:
         self.own, self.shares, self.reweigh = own, shares, np.ones(len(own))
         is_own = own[:, None] == np.arange(n_labels)
-        prior = np.where(is_own, PRIOR_RIGHT_ROWS, PRIOR_WRONG_ROWS / (n_labels - 1))
+        prior = np.where(is_own, rates.PRIOR_RIGHT_ROWS, rates.PRIOR_WRONG_ROWS / (n_labels - 1))
         by_label = count_matrix(codes, np.arange(len(codes)), (n_labels, len(codes)))
         true, last = probabilities, np.inf
         for _ in range(500):
@@ -280,14 +274,14 @@ class Transfer:
             self.transition = counts / counts.sum(axis=1, keepdims=True)
             self.reweigh = counts.sum(axis=1) / counts.sum() / shares
             adjusted = self._adjusted(probabilities)
-            log_odds, _, true = posterior(adjusted, self.transition, codes, own)
+            log_odds, _, true = rates.posterior(adjusted, self.transition, codes, own)
             wrong = special.expit(log_odds)
             if abs(wrong.mean() - last) < 1e-6:
                 break
             last = wrong.mean()
         self.true_shares = true.mean(axis=0)
-        error = mixing_error(len(wrong), wrong.sum(), wrong @ wrong)
-        rate = NoiseRate.around(wrong.mean(), error, error)
+        error = rates.mixing_error(len(wrong), wrong.sum(), wrong @ wrong)
+        rate = rates.NoiseRate.around(wrong.mean(), error, error)
         self.noise_rate = rate.allowing_for_overlap(probabilities)
 
     def _adjusted(self, probabilities: Array) -> Array:
@@ -296,7 +290,7 @@ class Transfer:
 
     def judge(self, probabilities: Array, codes: Array) -> RowScores:
         adjusted = self._adjusted(probabilities)
-        log_odds, log_ratio, true = posterior(adjusted, self.transition, codes, self.own)
+        log_odds, log_ratio, true = rates.posterior(adjusted, self.transition, codes, self.own)
         belief = np.full((len(codes), self.transition.shape[1]), -1e9)
         belief[:, self.own] = np.log(true + 1e-300)
         score = special.expit(log_odds)

@@ -13,13 +13,8 @@ from scipy.spatial import Delaunay, QhullError
 
 from gx_label_noise.declaring import GRAPHS, METRICS, WEIGHTS
 from gx_label_noise.detectors.arrays import Array, as_matrix, distinct_rows
+from gx_label_noise.detectors.graphs import regions
 from gx_label_noise.detectors.graphs.neighbours import TIE, approximate_neighbours, nearest
-from gx_label_noise.detectors.graphs.regions import (
-    MAX_TREE_DIMENSIONS,
-    exact_links,
-    restricted_links,
-    tree_links,
-)
 from gx_label_noise.detectors.parallel import blocks
 from gx_label_noise.errors import LabelAuditError, require_choice
 
@@ -148,14 +143,14 @@ def build_graph(
     matrix = as_matrix(X)
     points, point_of = distinct_rows(_directions(matrix) if metric == "cosine" else matrix)
     if approximate is None:
-        wide = points.shape[1] > MAX_TREE_DIMENSIONS
+        wide = points.shape[1] > regions.MAX_TREE_DIMENSIONS
         approximate = kind == "rng" and wide and len(points) > EXACT_UP_TO
 
     if len(points) == 1:
         links = np.empty((0, 2), np.intp)
     elif approximate:
         near = approximate_neighbours(points, _LISTED_NEIGHBOURS, n_jobs)
-        links = restricted_links(points, near, n_jobs)
+        links = regions.restricted_links(points, near, n_jobs)
     elif kind in ("knn", "nearest"):
         k = n_neighbors if kind == "knn" else 1
         links = knn_links(points, np.bincount(point_of), k, n_jobs)
@@ -194,14 +189,14 @@ def _directions(matrix: Array) -> Array:
 
 
 def _empty_region_links(points: Array, gabriel: bool, n_jobs: int | None) -> Array:
-    if points.shape[1] <= MAX_TREE_DIMENSIONS:
-        return tree_links(points, gabriel, n_jobs)
+    if points.shape[1] <= regions.MAX_TREE_DIMENSIONS:
+        return regions.tree_links(points, gabriel, n_jobs)
     if gabriel and len(points) > MAX_GABRIEL_POINTS:
         raise LabelAuditError(
-            f"Past {MAX_TREE_DIMENSIONS} dimensions a Gabriel graph is dense, and is limited "
+            f"Past {regions.MAX_TREE_DIMENSIONS} dimensions a Gabriel graph is dense, and is limited "
             f"to {MAX_GABRIEL_POINTS:,} distinct rows; got {len(points):,}. Use 'rng' or a sample."
         )
-    return exact_links(points, gabriel, n_jobs)
+    return regions.exact_links(points, gabriel, n_jobs)
 
 
 def resolve_graph(

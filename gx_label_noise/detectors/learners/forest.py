@@ -11,13 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.learners import ridge
 from gx_label_noise.detectors.learners.growing import VARIANCE, Columns, Grown, Rule, grow
-from gx_label_noise.detectors.learners.ridge import (
-    KernelView,
-    LinearView,
-    Projection,
-    principal_axes,
-)
 from gx_label_noise.detectors.learners.rows import Rows, TrainingSet, View
 from gx_label_noise.detectors.parallel import kernel, run_all
 from gx_label_noise.saving import saved
@@ -217,12 +212,12 @@ class RegressionForest(Forest):
     def predict(self, rows: Rows) -> list[Array]:
         return self.mean_votes(rows)
 
-    def weighted_space(self, X: Array) -> Projection:
+    def weighted_space(self, X: Array) -> ridge.Projection:
         """The columns, each scaled by how much the trees gained from it."""
         importances = np.mean([each for _, each in sorted(self._importances.items())], axis=0)
         spread = X.std(axis=0)
         weights = np.sqrt(importances + _LEAST_IMPORTANCE / len(importances)) / (spread + 1e-9)
-        return Projection(X.mean(axis=0), np.where(spread > 0, weights, 0))
+        return ridge.Projection(X.mean(axis=0), np.where(spread > 0, weights, 0))
 
 
 @saved("smoothers", "views")
@@ -237,8 +232,8 @@ class Smoothers:
         """The smoothers, and their held-out predictions for the training rows."""
         X, held_out = training.rows.X, forest.fit(training)
         ridges: list[View] = [
-            KernelView(forest.weighted_space(X), 1.0, _LANDMARKS),
-            LinearView(principal_axes(X, _LINEAR_DIRECTIONS)[0]),
+            ridge.KernelView(forest.weighted_space(X), 1.0, _LANDMARKS),
+            ridge.LinearView(ridge.principal_axes(X, _LINEAR_DIRECTIONS)[0]),
         ]
         for predictions in run_all(lambda view: view.fit(training), ridges, forest.n_jobs):
             held_out += predictions
@@ -246,8 +241,8 @@ class Smoothers:
 
     def by_kernel(self, training: TrainingSet) -> Array:
         """Held-out predictions of other targets, by a new kernel in the space that the forest found."""
-        kernel = next(view for view in self.views if isinstance(view, KernelView))
-        return KernelView(kernel.space, 1.0, _LANDMARKS).fit(training)[0]
+        kernel = next(view for view in self.views if isinstance(view, ridge.KernelView))
+        return ridge.KernelView(kernel.space, 1.0, _LANDMARKS).fit(training)[0]
 
     def __call__(self, rows: Rows) -> Array:
         return np.stack([each for view in self.views for each in view.predict(rows)], axis=-1)

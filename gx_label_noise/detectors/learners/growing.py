@@ -82,7 +82,7 @@ def grow(columns: Columns, rows: Array, codes: Array, aims: Array, rule: Rule, s
         purity = np.rint(_ENTROPY_UNIT * counts * np.log(np.maximum(counts, 1))).astype(np.int64)
     rows = np.sort(rows).astype(np.uint32)
     draws = np.array([seed], np.uint64)
-    return Grown(*_grow(*columns, rows, codes.astype(np.uint16), aims, purity, *rule, draws), rows)
+    return Grown(*_grow(columns, rows, codes.astype(np.uint16), aims, purity, rule, draws), rows)
 
 
 @kernel
@@ -111,13 +111,12 @@ def _best_cut(
     totals: Array,
     node_purity: int,
     purity: Array,
-    impurity: int,
-    least_leaf: int,
+    rule: Rule,
     keys: Array,
     counts: Array,
 ) -> tuple[float, int, int]:
     """The merit of a column's best cut, and the bins on its two sides. `counts` is zero before and after."""
-    n_rows = len(rows)
+    n_rows, impurity, least_leaf = len(rows), rule.impurity, rule.least_leaf
     if n_rows < _SORTED_BY_INSERTION:
         for at in range(n_rows):
             key, place = np.uint32(bins[rows[at]]) << 16 | labels[at], at
@@ -201,20 +200,16 @@ def _variance_merit(own: Array, cut: float, aims: Array, sums: Array, least_leaf
 
 @kernel
 def _grow(
-    values: Array,
-    bins: Array,
-    lowest: Array,
-    highest: Array,
+    columns: Columns,
     rows: Array,
     codes: Array,
     aims: Array,
     purity: Array,
-    impurity: int,
-    n_tried: int,
-    least_leaf: int,
-    least_split: int,
+    rule: Rule,
     state: Array,
 ) -> tuple[Array, Array, Array, Array]:
+    values, bins, lowest, highest = columns
+    impurity, n_tried, least_leaf, least_split = rule
     n_all, width = len(rows), len(values)
     splits, spans = np.zeros((2 * n_all, 4), np.uint32), np.zeros((2 * n_all, 2), np.uint32)
     cuts, gains, features = np.zeros(2 * n_all), np.zeros(2 * n_all), np.arange(width)
@@ -264,16 +259,7 @@ def _grow(
             features[other], features[drawn] = features[drawn], feature
             if len(bins):
                 merit, below, above = _best_cut(
-                    bins[feature],
-                    members,
-                    labels,
-                    totals,
-                    node_purity,
-                    purity,
-                    impurity,
-                    least_leaf,
-                    keys,
-                    counts,
+                    bins[feature], members, labels, totals, node_purity, purity, rule, keys, counts
                 )
                 if below < 0:
                     continue

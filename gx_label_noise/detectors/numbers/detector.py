@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
+from gx_label_noise.detectors import rates
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import RowScores
 from gx_label_noise.detectors.learners.rows import Features, HeldOut, Rows, TrainingSet, arrange
@@ -32,13 +33,6 @@ from gx_label_noise.detectors.numbers.regression import (
     repeats_among,
 )
 from gx_label_noise.detectors.parallel import one_blas_thread
-from gx_label_noise.detectors.rates import (
-    BY_CHANCE,
-    PRIOR_RIGHT_ROWS,
-    PRIOR_WRONG_ROWS,
-    NoiseRate,
-    rate_of_batch,
-)
 from gx_label_noise.saving import saved
 
 _PASSES = 2
@@ -95,7 +89,7 @@ class NumberNoise:
 
     predictor: NumberPredictor
     fitted: HeldOut
-    noise_rate: NoiseRate
+    noise_rate: rates.NoiseRate
     most_unrelated: float
     piles: list[Repeat]
 
@@ -236,7 +230,7 @@ class NumberTransfer:
     mixture: Mixture
     drift: float
     common_ratio: float
-    noise_rate: NoiseRate
+    noise_rate: rates.NoiseRate
     most_unrelated: float
 
     @classmethod
@@ -256,7 +250,7 @@ class NumberTransfer:
         mixture = _with_shares(mixture, values, expected)
         factors = common_factors(mixture, values, expected, [*whole_unit, *plain])
         mixture = _with_shares(mixture.with_parts(mixture.defaults, factors), values, expected)
-        rate = rate_of_batch(special.expit(mixture.log_odds(values, expected)))
+        rate = rates.rate_of_batch(special.expit(mixture.log_odds(values, expected)))
         unrelated = most_unrelated(mixture, values, expected)
         return cls(mixture, drift, ratio if is_common else 1.0, rate, unrelated)
 
@@ -271,7 +265,7 @@ def _defaults(trusted: Mixture, values: Array, expected: Expected) -> Array:
         n_rows, n_expected = int(np.sum(values == value)), chances.sum()
         drift = _DRIFT_OF_A_REPEAT * min(n_expected, len(values) - n_expected)
         n_allowed = min(n_expected + drift, len(values))
-        if stats.binom.sf(n_rows - 1, len(values), n_allowed / len(values)) < BY_CHANCE:
+        if stats.binom.sf(n_rows - 1, len(values), n_allowed / len(values)) < rates.BY_CHANCE:
             defaults.append(value)
     for repeat in repeats_among(values, least_other_rows=0):
         is_far = np.median(trusted.surprise(values, expected)[values == repeat.value]) > 1
@@ -283,7 +277,9 @@ def _defaults(trusted: Mixture, values: Array, expected: Expected) -> Array:
 
 def _with_shares(mixture: Mixture, values: Array, expected: Expected) -> Mixture:
     n_wrong_parts = len(mixture.shares) - 1
-    prior_rows = np.r_[PRIOR_RIGHT_ROWS, np.full(n_wrong_parts, PRIOR_WRONG_ROWS / n_wrong_parts)]
+    prior_rows = np.r_[
+        rates.PRIOR_RIGHT_ROWS, np.full(n_wrong_parts, rates.PRIOR_WRONG_ROWS / n_wrong_parts)
+    ]
     return mixture.with_fitted_shares(values, expected, prior_rows)
 
 
@@ -297,7 +293,7 @@ def _common_ratio(mixture: Mixture, values: Array, expected: Expected) -> float:
 def _have_shifted(mixture: Mixture, values: Array, expected: Expected) -> bool:
     """By the sign test."""
     n_above = int(np.sum(mixture.scale(values) > expected.value))
-    return bool(stats.binomtest(n_above, len(values)).pvalue < BY_CHANCE)
+    return bool(stats.binomtest(n_above, len(values)).pvalue < rates.BY_CHANCE)
 
 
 def _drift(mixture: Mixture, values: Array, expected: Expected) -> float:
