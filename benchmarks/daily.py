@@ -1,68 +1,18 @@
-"""The daily gate: python -m benchmarks.daily [PART ...]."""
+"""Batches that drift, against a saved model: python -m benchmarks.daily."""
 
-import sys
 import warnings
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
 from benchmarks.datasets import load, load_cut, quality_names
-from benchmarks.measure import timed
 from benchmarks.output import show
-from benchmarks.speed import as_table, noisy
 from gx_label_noise import LabelAuditError, audit_labels, fit_reference
-from gx_label_noise.detectors import StreamingSeparability, corrupt_labels, separability
+from gx_label_noise.detectors import corrupt_labels
 
 LIMIT = 0.05
 DRIFT_KINDS = {"novel_rows", "drift", "class_mix", "unknown_classes"}
-
-
-def best_of_three(work):
-    times = []
-    for _ in range(3):
-        with timed() as watch:
-            work()
-        times.append(watch.seconds)
-    return min(times)
-
-
-def saved_model():
-    frame = as_table(*noisy(20_200)[:2])
-    trusted, batch = frame[:20_000], frame[20_000:]
-    with TemporaryDirectory() as folder:
-        fit_reference(trusted, "label").save(path := Path(folder, "labels.model"))
-        saved, refit = (
-            best_of_three(lambda r=r: audit_labels(batch, "label", reference=r).verdict())
-            for r in (path, trusted)
-        )
-        size = path.stat().st_size / 1e6
-    print(
-        f"200 rows by a model of {size:.0f} MB: {saved:.2f} s; by a refit {refit:.2f} s; ratio {saved / refit:.3f}"
-    )
-
-
-def streaming():
-    X, y, _ = noisy(30_900)
-    stream, starts = (
-        StreamingSeparability().partial_fit(X[:29_700], y[:29_700]),
-        iter(range(29_700, 30_900, 300)),
-    )
-
-    def add():
-        rows = slice(start := next(starts), start + 300)
-        return stream.partial_fit(X[rows], y[rows]).separability_
-
-    add()  # loads the compiled kernels
-    update, rebuild = (
-        best_of_three(add),
-        best_of_three(lambda: separability(X[:30_300], y[:30_300])),
-    )
-    print(
-        f"Adding 1% to 30,000 rows: {update:.2f} s; a rebuild {rebuild:.2f} s; ratio {update / rebuild:.3f}"
-    )
 
 
 def batches(trusted, later, rng):
@@ -141,6 +91,4 @@ def drift():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (saved_model, streaming, drift)}
-    for chosen in sys.argv[1:] or parts:
-        parts[chosen]()
+    drift()

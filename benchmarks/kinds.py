@@ -14,10 +14,9 @@ from sklearn.metrics import average_precision_score, f1_score
 from sklearn.model_selection import KFold, cross_val_predict
 
 from benchmarks import peer
-from benchmarks.datasets import DATA, gaussian_classes, load, names
-from benchmarks.measure import alone, timed
+from benchmarks.datasets import DATA, load, names
 from benchmarks.output import show
-from benchmarks.planting import many_votes, wrong_numbers, wrong_tags
+from benchmarks.planting import wrong_numbers, wrong_tags
 from gx_label_noise import audit_labels, audit_votes
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -105,17 +104,6 @@ def of_tags(name, share):
     ]
 
 
-def timed_tags(n_tags):
-    X = gaussian_classes(3000, 5, 3, features=20)[0]
-    rng = np.random.default_rng(0)
-    given = X @ rng.normal(size=(20, n_tags)) + rng.normal(size=(3000, n_tags)) > 4
-    frame = pd.DataFrame(X).assign(label=[np.flatnonzero(row).tolist() for row in given])
-    audit_labels(frame[:200], "label", task="tags").verdict()
-    with timed() as watch:
-        _ = audit_labels(frame, "label", task="tags").rows
-    return vars(watch)
-
-
 def tags():
     cases = [
         (name, share)
@@ -123,8 +111,6 @@ def tags():
         for share in (0.1, 0)
     ]
     show("Tags", means(in_parallel(of_tags, cases)))
-    one, fifty = (alone(timed_tags, n).seconds for n in (1, 50))
-    print(f"3,000 rows: {one:.1f} s for one tag, {fifty:.1f} s for fifty; ratio {fifty / one:.1f}")
 
 
 def of_votes(name, most):
@@ -183,19 +169,10 @@ def of_votes(name, most):
     ]
 
 
-def timed_votes():
-    table = many_votes(200_000, 5, np.random.default_rng(0), n_annotators=2000)[0]
-    with timed() as watch:
-        audit_votes(table, "label", item_column="item", annotator_column="annotator").verdict()
-    return vars(watch)
-
-
 def votes():
     sets = [name.removesuffix(".votes") for name in names("votes") if name.endswith(".votes")]
     lines = in_parallel(of_votes, [(name, most) for most in (1000, 3) for name in sets])
     show("Votes", means(pd.concat([lines, lines.assign(Tool="All")])).T)
-    done = alone(timed_votes)
-    print(f"One million votes: {done.seconds:.1f} s in {done.gigabytes:.2f} GB")
 
 
 def with_one_vote(name):

@@ -1,10 +1,17 @@
-"""Speed beside cleanlab: python -m benchmarks.speed [small] [large] [generated] [kinds] [cores] [sharing]."""
+"""Speed, beside cleanlab where it does the same work: python -m benchmarks.speed [PART ...].
+
+The parts are small, large, generated, kinds, cores, sharing, commands, growth, saved_model and streaming.
+"""
 
 import contextlib
 import io
 import multiprocessing
+import os
+import subprocess
 import sys
 import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -14,8 +21,9 @@ from sklearn.metrics import average_precision_score
 from benchmarks.datasets import gaussian_classes, load, load_cut
 from benchmarks.measure import alone, timed
 from benchmarks.output import show
-from gx_label_noise import audit_labels
-from gx_label_noise.detectors import corrupt_labels
+from benchmarks.planting import many_votes
+from gx_label_noise import audit_labels, audit_votes, fit_reference
+from gx_label_noise.detectors import StreamingSeparability, corrupt_labels, separability
 
 SMALL = {
     "spambase": "numbers",
@@ -220,9 +228,125 @@ def sharing():
     compare("A suite of two, 100,000 rows", alone(our_suite, [0, 1]), either, "the faster alone")
 
 
+COMMAND = Path(sys.executable).with_name("gx-label-noise")
+
+
+def from_start_to_verdict(path, cache):
+    """Seconds and peak gigabytes of a new process."""
+    environment = {**os.environ, "NUMBA_CACHE_DIR": str(cache)}
+    with timed() as watch:
+        process = subprocess.Popen(
+            [COMMAND, "check", path, "--label", "label"], stdout=subprocess.DEVNULL, env=environment
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+    assert os.waitstatus_to_exitcode(status) in (0, 1, 2)
+    return f"{watch.seconds:.1f} s", f"{usage.ru_maxrss / 1e6:.2f} GB"
+
+
+def wide_table():
+    frame, generator = as_table(*noisy(3000, 200)[:2]).round(3), np.random.default_rng(0)
+    kinds = {f"kind{n}": generator.choice(list("abcdef"), 3000) for n in range(40)}
+    days = {
+        f"day{n}": pd.to_datetime(generator.integers(18_000, 20_000, 3000), unit="D")
+        for n in range(10)
+    }
+    return pd.concat([frame, pd.DataFrame(kinds | days)], axis=1)
+
+
+def commands():
+    tables = {
+        "First run after an install, 3,000 x 20": as_table(*noisy(3000)[:2]),
+        "3,000 x 20": as_table(*noisy(3000)[:2]),
+        "3,000 news texts": load("ag_news")[:3000].drop(columns="true_label"),
+        "3,000 x 250 numbers, categories and dates": wide_table(),
+    }
+    with TemporaryDirectory() as folder:
+        lines = {}
+        for name, frame in tables.items():
+            frame.to_csv(path := Path(folder, "table.csv"), index=False)
+            lines[name] = from_start_to_verdict(path, Path(folder, "kernels"))
+    show("A new process, from a CSV file to a verdict", pd.DataFrame(lines, ["Time", "Memory"]).T)
+
+
+def of_kind(task, n_rows):
+    generator = np.random.default_rng(0)
+    if task == "votes":
+        table = many_votes(n_rows // 5, 5, generator, n_annotators=500)[0]
+        with timed() as watch:
+            audit_votes(table, "label", item_column="item", annotator_column="annotator")
+        return vars(watch)
+    X, classes, _ = noisy(n_rows)
+    labels = {
+        "class": lambda: classes,
+        "number": lambda: X[:, :5].sum(axis=1) + generator.normal(size=n_rows),
+        "tags": lambda: [
+            np.flatnonzero(row).tolist()
+            for row in X[:, :10] + generator.normal(size=(n_rows, 10)) > 1
+        ],
+    }
+    frame = pd.DataFrame(X).assign(label=labels[task]())
+    audit_labels(frame[:300], "label", task=task).verdict()
+    with timed() as watch:
+        audit_labels(frame, "label", task=task).verdict()
+    return vars(watch)
+
+
+def growth():
+    def cell(task, n_rows):
+        found = alone(of_kind, task, n_rows)
+        return f"{found.seconds:.2f} s, {found.gigabytes:.2f} GB"
+
+    tasks, sizes = ("class", "number", "tags", "votes"), (3000, 30_000, 300_000)
+    show(
+        "Growth",
+        pd.DataFrame({f"{n:,} rows": {task: cell(task, n) for task in tasks} for n in sizes}),
+    )
+
+
+def best_of_three(work):
+    return min(seconds(work) for _ in range(3))
+
+
+def saved_model():
+    frame = as_table(*noisy(20_200)[:2])
+    trusted, batch = frame[:20_000], frame[20_000:]
+    with TemporaryDirectory() as folder:
+        fit_reference(trusted, "label").save(path := Path(folder, "labels.model"))
+        saved, refit = (
+            best_of_three(lambda r=r: audit_labels(batch, "label", reference=r).verdict())
+            for r in (path, trusted)
+        )
+        size = path.stat().st_size / 1e6
+    print(
+        f"200 rows by a model of {size:.0f} MB: {saved:.2f} s; by a refit {refit:.2f} s; ratio {saved / refit:.3f}"
+    )
+
+
+def streaming():
+    X, y, _ = noisy(30_900)
+    stream, starts = (
+        StreamingSeparability().partial_fit(X[:29_700], y[:29_700]),
+        iter(range(29_700, 30_900, 300)),
+    )
+
+    def add():
+        rows = slice(start := next(starts), start + 300)
+        return stream.partial_fit(X[rows], y[rows]).separability_
+
+    add()  # loads the compiled kernels
+    update, rebuild = (
+        best_of_three(add),
+        best_of_three(lambda: separability(X[:30_300], y[:30_300])),
+    )
+    print(
+        f"Adding 1% to 30,000 rows: {update:.2f} s; a rebuild {rebuild:.2f} s; ratio {update / rebuild:.3f}"
+    )
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (small, large, generated, kinds, cores, sharing)}
+    of_audits = small, large, generated, kinds, cores, sharing
+    parts = {p.__name__: p for p in (*of_audits, commands, growth, saved_model, streaming)}
     if not set(sys.argv[1:]) <= set(parts):
         raise SystemExit(__doc__)
     for work in (our_audit, datalab):
