@@ -13,7 +13,7 @@ from gx_label_noise.audit.conflicts import numbered_copies
 from gx_label_noise.audit.graphs import separability_of
 from gx_label_noise.audit.model import decisions_for, grader_for, make_detector
 from gx_label_noise.audit.neighbourhoods import export_suspects
-from gx_label_noise.audit.reference import FittedReference
+from gx_label_noise.audit.reference import FittedReference, trusted_for
 from gx_label_noise.audit.rule import cannot_tell, decide, sections_for
 from gx_label_noise.audit.sample import Samples
 from gx_label_noise.audit.screening import columns_to_ignore, screen_columns
@@ -343,8 +343,9 @@ def score_spark_frame(frame: Any, label: str, *, prefix: str = "", **options: An
             f"score_spark_frame needs plain columns, and {name_some(made)} is made from others. "
             "Add it with withColumn, or check the frame with an expectation."
         )
-    screening = screen_columns(sample) if audit.basis == "features" else None
-    model = fit_model(sample, screening, audit.options)
+    by_itself = audit.options.reference is None
+    basis = screen_columns(sample) if by_itself else trusted_for(sample, audit.options)
+    model = fit_model(sample, basis, audit.options)
     if model.noise_rate is not None and not model.noise_rate.known:
         reason = cannot_tell(label, model.findings)
         raise LabelAuditError(reason.message, reason.code)

@@ -181,7 +181,12 @@ def _find_copies(sample: Sample, left_out: Collection[Hashable]) -> Copies:
     texts, images = ([c for c in columns if c.role == role] for role in ("text", "image"))
     encoder = Encoder(sample.rows, [c for c in columns if c not in (*texts, *images)])
     width = encoder.width + _TEXT_WIDTH * len(texts) + OUTLINE_WIDTH * len(images)
-    _require_room(sample.census.n_rows, width)
+    if sample.census.n_rows > (most := min(MAX_ROWS, MAX_CELLS // width)):
+        raise LabelAuditError(
+            f"Near copies are sought among all rows at once, and at this width among at most {most:,}; "
+            f"the table has {sample.census.n_rows:,}. Check a part of it.",
+            "too_large",
+        )
     weight, folder = np.sqrt(max(1, len(encoder.blocks))), sample.origin.folder
 
     def of_chunk(chunk: pd.DataFrame) -> list[tuple[Array, Array]]:
@@ -212,12 +217,3 @@ def _terms(texts: pd.Series) -> Array:
     hasher = FeatureHasher(_TEXT_WIDTH, input_type="string")
     counts = hasher.transform({"", *terms_of(text)} for text in beginnings(texts))
     return np.asarray(normalize(counts).toarray())
-
-
-def _require_room(n_rows: int, width: int) -> None:
-    if n_rows > (most := min(MAX_ROWS, MAX_CELLS // width)):
-        raise LabelAuditError(
-            f"Near copies are sought among all rows at once, and at this width among at most {most:,}; "
-            f"the table has {n_rows:,}. Check a part of it.",
-            "too_large",
-        )

@@ -7,6 +7,7 @@ says how much the column looks like one about the record, and not about the thin
 """
 
 from collections.abc import Callable, Hashable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,11 +17,21 @@ from scipy import stats
 from gx_label_noise.data.layout import a_stretch, some_values
 from gx_label_noise.data.values import as_numbers, as_seconds, as_text
 from gx_label_noise.declaring import as_names
-from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.arrays import Array, distinct_rows
+from gx_label_noise.detectors.consensus.ensemble import ForestView
+from gx_label_noise.detectors.consensus.views import ClassTrainingSet
+from gx_label_noise.detectors.learners.rows import Rows
 from gx_label_noise.features.encoding import TrainingRows
 from gx_label_noise.features.roles import WIDE_ROLES, Column, is_named_for_the_record
 from gx_label_noise.kinds.base import Fit
-from gx_label_noise.kinds.guess import LIKELY, POSSIBLE, UNLIKELY, QuickGuess, Suspicion
+from gx_label_noise.kinds.guess import (
+    LEAST_HIDDEN,
+    LIKELY,
+    POSSIBLE,
+    UNLIKELY,
+    QuickGuess,
+    Suspicion,
+)
 from gx_label_noise.wording import agreeing, name_some, percent, spell
 
 _KIND = "uneven_errors"
@@ -97,7 +108,30 @@ def find_hotspots(training: TrainingRows, guess: QuickGuess, fit: Fit) -> list[S
             raised.append(spot._replace(columns=gap.columns, tolerance=gap.tolerance))
 
     raised.sort(key=lambda spot: (-spot.tolerance, -round(spot.strength, 6)))
-    return defaults[:_MOST_TESTS] + _merged(raised, records, training)[:_MOST_TESTS]
+    spots = _merged(raised, records, training)[:_MOST_TESTS]
+    return defaults[:_MOST_TESTS] + [spot for spot in spots if _is_worth_a_fit(spot, training)]
+
+
+def _is_worth_a_fit(spot: Suspicion, training: TrainingRows) -> bool:
+    """A line also errs wherever classes curve. Small forests with and without the columns do not."""
+    fewer = training.without(spot.columns)
+    if (
+        spot.tolerance == LIKELY
+        or spot.at_most
+        or not (fewer.features and training.census.class_counts)
+    ):
+        return True
+    lost = 1.0 * fewer.once(_forest_errs) - training.once(_forest_errs)
+    return bool(
+        (lost[spot.rows].mean() - lost[~spot.rows].mean()) * spot.rows.mean() > LEAST_HIDDEN
+    )
+
+
+def _forest_errs(training: TrainingRows) -> Array:
+    features, codes = training.for_detector(), training.codes
+    rows = replace(Rows.of(features, features.magnitude), units=distinct_rows(features.matrix)[1])
+    known = ClassTrainingSet.of(rows, codes, codes.max() + 1, False, 0)
+    return np.asarray(ForestView(searched=False, small=True).fit(known)[0].argmax(axis=1) != codes)
 
 
 def _is_a_record(training: TrainingRows, column: Column) -> bool:

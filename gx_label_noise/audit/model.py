@@ -260,18 +260,14 @@ class Grader:
         return self.listing(chunk, graded, rank >= least).worst(most, self.layout.ids)
 
 
-def _counts_ambiguous_rows(labelled_by: str | None, reads_media: bool) -> bool:
-    """Whether the estimate and the suspects take ambiguous rows to hold errors."""
-    return reads_media if labelled_by is None else labelled_by != "records"
-
-
 def grader_for(sample: Sample, model: LabelModel, options: Options) -> Grader:
     """The user's own threshold comes first, then one learnt from a review, then the method's."""
     decisions, threshold, learnt = decisions_for(sample, options), model.threshold, None
     # In a spot check, any other class makes a label wrong.
     if decisions is not None and decisions.draw is None and model.judge.choices:
         decisions.require_classes([*sample.census.class_counts, *model.judge.choices])
-    counts_them = _counts_ambiguous_rows(options.labelled_by, model.reads_media)
+    # Whether the estimate and the suspects take ambiguous rows to hold errors.
+    counts_them = options.labelled_by != "records" if options.labelled_by else model.reads_media
     by_people = model.weighs_ambiguity and counts_them
     if decisions is not None:
         key = (model, decisions, by_people)

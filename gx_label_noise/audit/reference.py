@@ -90,20 +90,30 @@ def fit_reference(frame: Any, label: Hashable, **options: Any) -> FittedReferenc
 
 def trusted_for(batch: Sample, options: Options) -> Trusted:
     """A table is fitted without the columns that the batch has lost, unless it needs them."""
+    which = options.reference
+    key = str(which) if isinstance(which, PathLike) else which, repr(options.fit_params)
+    known: dict[Hashable, Trusted] = batch.once("references", dict)
+    if key in known:
+        return known[key]
     given = _opened(batch, options)
-    _require_known_features(batch, set(map(str, given.columns)))
+    columns = set(map(str, given.columns))
+    if absent := [column.name for column in batch.features if str(column.name) not in columns]:
+        raise LabelAuditError(
+            f"The reference has no column {name_some(absent)}. Add it there, or list it in "
+            f"{option('exclude_columns')}."
+        )
     if isinstance(given, Trusted):
         _require_same_choices(batch, given)
         if lost := given.lost_in(batch):
             raise _lost(lost, f"fit the model again with it in {option('exclude_columns')}")
-        return given
+        return known.setdefault(key, given)
     features = _features(batch, given)
     try:
         trusted = Trusted.fit(_sample_of(given, features, batch, options), options)
     except LabelAuditError as error:
         raise LabelAuditError(f"In the reference: {error}", error.code) from error
     if not (lost := trusted.lost_in(batch)):
-        return trusted
+        return known.setdefault(key, trusted)
     with suppress(LabelAuditError):  # no other column may be left
         others = [name for name in features if str(name) not in lost]
         rest = Trusted.fit(_sample_of(given, others, batch, options), options)
@@ -111,7 +121,8 @@ def trusted_for(batch: Sample, options: Options) -> Trusted:
             message = f"{_what_is_lost(lost)}. The other columns judge it as well."
             note = Finding("lost_columns", message)
             left_out = rest.left_out | dict.fromkeys(lost, "unlike in the batch")
-            return replace(rest, left_out=left_out, findings=[*rest.findings, note])
+            known[key] = replace(rest, left_out=left_out, findings=[*rest.findings, note])
+            return known[key]
     raise _lost(lost, f"list it in {option('exclude_columns')} to judge without it")
 
 
@@ -149,14 +160,6 @@ def _lost(names: list[str], otherwise: str) -> LabelAuditError:
         f"{_what_is_lost(names)}, and the reference judges by that. Restore it, or {otherwise}."
     )
     return LabelAuditError(message, "lost_columns")
-
-
-def _require_known_features(batch: Sample, known: set[str]) -> None:
-    if absent := [column.name for column in batch.features if str(column.name) not in known]:
-        raise LabelAuditError(
-            f"The reference has no column {name_some(absent)}. Add it there, or list it in "
-            f"{option('exclude_columns')}."
-        )
 
 
 def _require_same_choices(batch: Sample, model: Trusted) -> None:

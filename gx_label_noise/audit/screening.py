@@ -26,7 +26,7 @@ from gx_label_noise.features.encoding import TrainingRows
 from gx_label_noise.findings import Finding, Reading
 from gx_label_noise.kinds.base import Fit
 from gx_label_noise.kinds.class_leaks import suspect_probabilities
-from gx_label_noise.kinds.guess import UNLIKELY, QuickGuess, Suspicion
+from gx_label_noise.kinds.guess import LEAST_HIDDEN, UNLIKELY, QuickGuess, Suspicion
 from gx_label_noise.wording import agreeing, name_some, percent
 
 _LEFT_OUT_FOR = {
@@ -34,8 +34,6 @@ _LEFT_OUT_FOR = {
     "uneven_errors": "it tells where labels go wrong, not which is right",
     "in_sample_probabilities": "probabilities from a model that seems to have seen these labels",
 }
-_LEAST_HIDDEN = 0.01
-"""Two fits differ by about this much in their rate by chance."""
 _MOST_LOSS = 0.6
 """Columns can judge labels if their loss is at most this share of a blind guess's."""
 _LARGE_SPOT = 0.25
@@ -90,6 +88,7 @@ def screen_columns(sample: Sample) -> Screening:
             if not sample.has_only_probabilities:
                 for suspicion in _suspicions(sample, screening):
                     _settle(sample, screening, suspicion, probabilities)
+                _test_alike_rows(sample, screening)
             if probabilities and not screening.leaves_nothing(sample):
                 _settle(sample, screening, suspect_probabilities(sample.training), ())
         sample.forget_fits(but=screening.left_out)
@@ -126,8 +125,6 @@ def _suspicions(sample: Sample, screening: Screening) -> Iterator[Suspicion]:
     training = training.without(screening.left_out)
     fit = sample.fit_without([*screening.left_out, *sample.training.probabilities])
     yield from find_hotspots(training, training.once(QuickGuess), fit)
-    if alike := find_alike_rows(training, sample.n_jobs):
-        _test_alike_rows(sample, screening, *alike)
 
 
 def _leave_out_copies(sample: Sample, screening: Screening, columns: list[Hashable]) -> None:
@@ -225,21 +222,18 @@ def _leave_in_doubt(
         screening.note(suspicion, f"{reading.why} {to_keep}", reading)
 
 
-def _test_alike_rows(
-    sample: Sample,
-    screening: Screening,
-    groups: Array,
-    columns: list[Hashable],
-    sentence: str,
-    step: str | None,
-) -> None:
+def _test_alike_rows(sample: Sample, screening: Screening) -> None:
     """A fit in which such rows cannot vouch for each other may show errors that they share."""
     unused = [*screening.left_out, *sample.training.probabilities]
+    training = sample.training.without(unused)
+    if not training.features or not (alike := find_alike_rows(training, sample.n_jobs)):
+        return
+    groups, columns, sentence, step = alike
     rate = NoiseRate(1.0, 0.0, 1.0, False)
     with suppress(LabelAuditError):
         rate = sample.fit_without([*unused, *columns], groups=groups).noise_rate
     hidden = rate.estimate - sample.fit_without(unused).noise_rate.estimate
-    if rate.known and hidden <= _LEAST_HIDDEN:
+    if rate.known and hidden <= LEAST_HIDDEN:
         return
     wrong = (
         f"about {percent(rate.estimate)} are wrong" if rate.known else "nothing else can judge them"
@@ -265,7 +259,7 @@ def _weight_of_columns(full: Fit, rest: Fit, suspicion: Suspicion) -> float:
     the errors that appear without them.
     """
     hidden = rest.noise_rate.estimate - full.noise_rate.estimate * full.noise_rate.known
-    if hidden <= _LEAST_HIDDEN:
+    if hidden <= LEAST_HIDDEN:
         return np.inf
     undoubted = ~rest.blamed if suspicion.rows is None else ~suspicion.rows
     saved = float(np.sum(rest.losses - full.losses, where=undoubted) / len(undoubted))

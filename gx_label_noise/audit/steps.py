@@ -3,7 +3,6 @@
 The sample remembers each step, so the checks of one suite share whatever steps they agree on.
 """
 
-from os import PathLike
 from typing import TYPE_CHECKING
 
 from gx_label_noise.audit.graphs import fit_transductive
@@ -13,7 +12,7 @@ from gx_label_noise.audit.sample import Sample
 from gx_label_noise.audit.screening import Screening, screen_columns
 from gx_label_noise.audit.tally import score_rows
 from gx_label_noise.audit.totals import Totals
-from gx_label_noise.audit.trusted import fit_to_batch
+from gx_label_noise.audit.trusted import Trusted, fit_to_batch
 from gx_label_noise.options import Options
 
 if TYPE_CHECKING:
@@ -24,26 +23,23 @@ def run_steps(audit: "Audit", options: Options) -> Totals:
     """Judge every row of a table, by the method that `options` name."""
     sample = audit.samples.take(audit.source, options)
     sample.require_enough_labels(options.max_unassessed)
-    # A reference takes the place of the table's own rows, and is screened when it is fitted.
-    screening = screen_columns(sample) if options.reference is None else None
-    model = fit_model(sample, screening, options)
+    # A reference takes the place of the table's own rows, and is screened as it is learnt.
+    basis = screen_columns(sample) if options.reference is None else trusted_for(sample, options)
+    model = fit_model(sample, basis, options)
     grader = grader_for(sample, model, options)
     tally = score_rows(sample, grader, None if audit.by == sample.layout.label else audit.by)
     return Totals(sample, grader, tally, options)
 
 
-def fit_model(sample: Sample, screening: Screening | None, options: Options) -> LabelModel:
-    """By one of the papers' methods, by the default one, or with no screening by the reference."""
-    detector, reference = make_detector(options), options.reference
-    which = str(reference) if isinstance(reference, PathLike) else reference
-    key = options.method, repr(detector.get_params()), which
-    if key not in sample.made:
-        if options.method != Options.method:
+def fit_model(sample: Sample, basis: Screening | Trusted, options: Options) -> LabelModel:
+    """By a reference, by one of the papers' methods, or by the default one."""
+    detector = make_detector(options)
+    if (key := (basis, options.method, repr(detector.get_params()))) not in sample.made:
+        if isinstance(basis, Trusted):
+            sample.made[key] = fit_to_batch(sample, basis, detector.threshold)
+        elif options.method != Options.method:
             sample.made[key] = fit_transductive(sample, detector)
-        elif screening is not None:
-            sample.made[key] = fit_consensus(sample, screening, options, detector.threshold)[0]
         else:
-            trusted = trusted_for(sample, options)
-            sample.made[key] = fit_to_batch(sample, trusted, detector.threshold)
+            sample.made[key] = fit_consensus(sample, basis, options, detector.threshold)[0]
     model: LabelModel = sample.made[key]
     return model

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from gx_label_noise.audit.conflicts import ConflictSearch, conflicts_in
+from gx_label_noise.audit.conflicts import conflicts_in
 from gx_label_noise.audit.graphs import graph_findings, has_a_graph, separability_of
 from gx_label_noise.audit.neighbourhoods import neighbourhoods
 from gx_label_noise.audit.sample import Sample, listed
@@ -81,7 +81,9 @@ def result_of(audit: "Audit", sections: Collection[Section]) -> AuditResult:
         coverages.append(covered)
     if "conflicts" in wanted:
         search, screening = conflicts_in(sample, options), columns_to_ignore(sample)
-        built["conflicts"] = _conflicts(search, sample)
+        counts: Json = {"n_conflicts": search.n_conflicts, "n_compared": search.n_compared}
+        pairs = _each(Confusion, search.dissent(sample.kind))
+        built["conflicts"] = Conflicts(**counts, n_conflicting=search.n_rows, confusions=pairs)
         findings = [*sample.findings, *screening.findings, *search.findings]
         columns = sample.columns_without(screening.left_out)
         coverages.append(_coverage(columns, findings, search.n_compared))
@@ -190,15 +192,6 @@ def _cut_edges(graph: Separability, sample: Sample) -> CutEdges:
     shared = (f.name for f in fields(CutEdges) if f.name not in own)
     figures = {name: plain_value(getattr(graph, name)) for name in shared}
     return CutEdges(**figures | own)
-
-
-def _conflicts(search: ConflictSearch, sample: Sample) -> Conflicts:
-    return Conflicts(
-        n_conflicts=search.n_conflicts,
-        n_conflicting=search.n_rows,
-        n_compared=search.n_compared,
-        confusions=_each(Confusion, search.dissent(sample.layout.kind)),
-    )
 
 
 def _unjudged_parts(audit: "Audit", rated: Totals) -> tuple[str, ...]:

@@ -65,11 +65,6 @@ class Territory:
     def is_beyond(self, reach: float, n_jobs: int | None, matrix: Array) -> Array:
         return self.distances(matrix, n_jobs) > reach
 
-    def offsets(self, matrix: Array, n_jobs: int | None) -> Array:
-        """From each row's nearest point to the row."""
-        places = nearest(matrix, self.points, 1, n_jobs=n_jobs).rows[:, 0]
-        return np.asarray(matrix - self.points[places])
-
 
 _MOST_LOST = 0.2
 """A batch has lost a column if this much more of it is blank or unreadable than in the reference."""
@@ -316,7 +311,10 @@ def _shifted_column(
     novel: Array, encoder: Encoder, territory: Territory, n_jobs: int | None
 ) -> list[Finding]:
     """The one column, if any, that holds most of the novel rows' distance from the reference."""
-    squared = (territory.offsets(novel[:_COMPARED_ROWS], n_jobs) ** 2).sum(axis=0)
+    novel, points = novel[:_COMPARED_ROWS], territory.points
+    squared = ((novel - points[nearest(novel, points, 1, n_jobs=n_jobs).rows[:, 0]]) ** 2).sum(
+        axis=0
+    )
     spans = encoder.spans().items()
     names = [n for n, span in spans if squared[span].sum() > _MOST_OF_THE_DISTANCE * squared.sum()]
     message = f"Most of the difference from the reference lies in {name_some(names)}: check its unit and its source."

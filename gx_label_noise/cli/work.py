@@ -122,7 +122,7 @@ def _by_spot_check(table: Input, label: str, given: dict[str, Any], outputs: Out
 
 
 def _by_suite(table: Input, path: str, given: dict[str, Any]) -> Run:
-    from gx_label_noise.expectations.suite_file import run_suite
+    from gx_label_noise.expectations.suites import run_suite
 
     source_of = click.get_current_context().get_parameter_source
     typed = [n for n in given if n not in _SET_BY_FLAGS and source_of(n) != ParameterSource.DEFAULT]
@@ -232,7 +232,7 @@ def history(folder: str, report: str | None, max_noise_rate: float | None, **giv
 
 
 def suggest(file: str, label: str, output: str | None, **given: Any) -> int:
-    from gx_label_noise.expectations.suggest import suggest_suite
+    from gx_label_noise.expectations.suites import suggest_suite
 
     table = Input(file, file_options(given))
     if output:

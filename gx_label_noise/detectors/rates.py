@@ -102,10 +102,9 @@ def mixing_error(n: float, total: float, squares: float) -> float:
 
 def rate_of_batch(scores: Array, model_error: float = 0.0) -> NoiseRate:
     """The mean of a batch's scores. `model_error` is the share of it that the model may add or miss."""
-    estimate = float(scores.mean())
     own = mixing_error(len(scores), scores.sum(), float(scores @ scores))
-    error = np.hypot(own, model_error * estimate)
-    return NoiseRate.around(estimate, error, error)
+    error = np.hypot(own, model_error * scores.mean())
+    return NoiseRate.around(scores.mean(), error, error)
 
 
 def part_rate(

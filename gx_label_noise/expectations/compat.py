@@ -46,6 +46,7 @@ from gx_label_noise.report import words
 from gx_label_noise.results.result import AuditResult, Check, Json
 from gx_label_noise.wording import label_text
 
+SUMMARY = dict(parse_result_format("SUMMARY"))
 METRIC = "column.label_batch"
 ADDRESSES = ("reference", "review", "spot_check", "history", "features")
 """The fields that may hold a URL."""
@@ -131,10 +132,6 @@ def map_output(**arguments: Any) -> Json:
     """GX's usual `unexpected_*` keys, in the shape that the result format asks for."""
     found: Json = _format_map_output(**arguments).get("result", {})
     return found
-
-
-def summary_format() -> Json:
-    return dict(parse_result_format("SUMMARY"))
 
 
 def running_context(engine: Any) -> Any:

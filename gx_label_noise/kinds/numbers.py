@@ -266,14 +266,10 @@ def _if_real(value: float) -> str:
     return f"If {spell(value)} is a real value, add {setting('real_values', [value])}."
 
 
-def _the_other_way(rate: NoiseRate, pile: Repeat) -> NoiseRate:
-    estimate = rate.estimate + (-pile.share if pile.is_counted else pile.share)
-    return rate.moved_to(float(np.clip(estimate, 0, 1)))
-
-
 def pile_reading(rate: NoiseRate, pile: Repeat) -> Reading:
     """The rate if the guess about a repeated value had gone the other way."""
-    other, step = _the_other_way(rate, pile), _if_real(pile.value)
+    estimate = rate.estimate + (-pile.share if pile.is_counted else pile.share)
+    other, step = rate.moved_to(float(np.clip(estimate, 0, 1))), _if_real(pile.value)
     taken_as = "real" if pile.is_counted else "a default or a cap"
     # Many counts and amounts are zero by chance, and other labels then come close to zero.
     may_be_chance = pile.value == 0 and not pile.is_counted

@@ -280,9 +280,7 @@ class Transfer:
                 break
             last = wrong.mean()
         self.true_shares = true.mean(axis=0)
-        error = rates.mixing_error(len(wrong), wrong.sum(), wrong @ wrong)
-        rate = rates.NoiseRate.around(wrong.mean(), error, error)
-        self.noise_rate = rate.allowing_for_overlap(probabilities)
+        self.noise_rate = rates.rate_of_batch(wrong).allowing_for_overlap(probabilities)
 
     def _adjusted(self, probabilities: Array) -> Array:
         adjusted = (probabilities + _SOFTENING * self.shares) * self.reweigh

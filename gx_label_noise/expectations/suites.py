@@ -1,26 +1,37 @@
-"""From a trusted table to a suite with limits, and what added noise those limits would catch."""
+"""Suites as files: suggesting one from a trusted table, and running one with no GX project."""
 
+import json
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from io import StringIO
 from itertools import product
 from typing import Any
+from uuid import uuid4
 
 import great_expectations as gx
 import numpy as np
 import pandas as pd
+from great_expectations.execution_engine import PandasExecutionEngine
+from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
 from gx_label_noise.audit.audit import Audit, open_audit
 from gx_label_noise.audit.graphs import has_a_graph, weight_of_batches, weight_with_errors
+from gx_label_noise.data.places import read_bytes
+from gx_label_noise.data.source import FrameSource, Source
 from gx_label_noise.declaring import as_names, declared
 from gx_label_noise.errors import LabelAuditError, require_parameters, require_whole
+from gx_label_noise.expectations.base import LabelExpectation
+from gx_label_noise.expectations.compat import SUMMARY, LabelBatch, is_parameter
 from gx_label_noise.expectations.of_features import (
     ExpectColumnLabelNoiseRateToBeBetween,
     ExpectColumnLabelsToBeSeparable,
 )
-from gx_label_noise.findings import noisy_reference_findings
+from gx_label_noise.findings import Finding, noisy_reference_findings
 from gx_label_noise.options import Options
+from gx_label_noise.results.result import AuditResult, Check, Json
+from gx_label_noise.wording import count_of
 
 _ADDED_NOISE = (0.02, 0.05, 0.1, 0.2)
 """The shares of labels that are made wrong, to show what the limits would catch."""
@@ -170,3 +181,95 @@ def suggest_suite(
     }
     saved.pop("n_jobs", None)  # belongs to a machine, not to a suite
     return Suggestion(audit, name, batch_size, saved)
+
+
+Reader = Callable[[str, Json], Source]
+"""Reads the table for a label column and an expectation's fields."""
+_READ_BY = [option.name for option, _ in declared(Options, "table", "by", "probability_columns")]
+
+
+def run_suite(path: str, read: Reader, overrides: Json) -> list[Check]:
+    """`overrides` are options of the audit. The first check is the one whose audit a report draws."""
+    expectations, n_others = _label_expectations(path)
+    batches: dict[str, LabelBatch] = {}
+    checks = []
+    for expectation in expectations:
+        given = expectation.given_in(expectation.configuration)
+        key = repr([given.get(name) for name in ("column", "row_condition", *_READ_BY)])
+        rows = partial(_rows_for, expectation, read)
+        batch = batches.setdefault(key, LabelBatch(rows, overrides=overrides))
+        demand = expectation.demand(given)
+        try:
+            result, checked = expectation.filled_in(batch.context).check(batch, SUMMARY)
+            audit = checked.audit if checked.result.scores else None
+            checks.append(Check(AuditResult.from_dict(result["details"]), demand, audit))
+        except LabelAuditError as error:
+            label = str(given["column"])
+            checks.append(Check.not_run(label, overrides["data_name"], error, demand))
+    leading = min(checks, key=lambda c: (c.audit is None, c.audit and c.verdict.passed))
+    message = f"Not run: {count_of(n_others, 'expectation')} that GX itself provides."
+    noted = leading.result.noting([Finding("not_run", message)] * bool(n_others))
+    return [leading._replace(result=noted), *(check for check in checks if check is not leading)]
+
+
+def _label_expectations(path: str) -> tuple[list[Any], int]:
+    """Those of a saved suite, and the number of its others. One that cannot be loaded is never dropped."""
+    try:
+        saved = json.loads(read_bytes(path))
+        parameters = saved.get("suite_parameters") or {}
+        loaded = [_loaded(each, parameters) for each in saved["expectations"]]
+    except Exception as error:  # of a dozen kinds, from GX and from JSON that is no suite
+        raise LabelAuditError(f"{path} cannot be loaded as a GX suite: {error}") from error
+    if not (ours := [each for each in loaded if isinstance(each, LabelExpectation)]):
+        raise LabelAuditError(
+            f"The suite {path} holds no label expectation.", "dropped_expectations"
+        )
+    return ours, len(loaded) - len(ours)
+
+
+def _loaded(saved: Json, parameters: Json) -> Any:
+    configuration = ExpectationConfiguration(
+        type=saved["type"], kwargs=dict(saved["kwargs"]), id=saved.get("id") or str(uuid4())
+    )
+    if any(map(is_parameter, saved["kwargs"].values())):
+        if not isinstance(configuration.to_domain_obj(), LabelExpectation):
+            return None
+        configuration.process_suite_parameters(parameters)
+    return configuration.to_domain_obj()
+
+
+def _rows_for(expectation: Any, read: Reader) -> Source:
+    given = dict(expectation)
+    source = read(str(given["column"]), given)
+    if not given["row_condition"]:
+        return source
+    if not isinstance(source, FrameSource):
+        raise LabelAuditError("A row condition needs a table that fits in memory. Filter it first.")
+    engine = PandasExecutionEngine(batch_data_dict={"file": _as_gx_reads(source)})
+    domain = expectation.configuration.get_domain_kwargs()
+    try:
+        rows = engine.get_domain_records({**domain, "batch_id": "file"})
+    except Exception as error:
+        raise LabelAuditError(f"The row condition cannot be applied: {error!r}") from error
+    kept, written = source.frame.loc[rows.index], source.as_written.frame.loc[rows.index]
+    chosen = FrameSource(kept, written=written, findings=source.notes, folder=source.folder)
+    chosen.place = source.place
+    return chosen
+
+
+def _as_gx_reads(source: FrameSource) -> pd.DataFrame:
+    """The columns in the types that a GX project's reader would give them, whatever their use here.
+
+    An id, a segment and the label keep their text in `source`, and a condition on a number would then
+    match no row. Parquet states its types. For other files, pandas infers them from the cells.
+    """
+    frame, written = source.frame, source.as_written.frame
+    if source.states_types:
+        return written
+    is_text = [dtype.kind not in "biuf" for dtype in frame.dtypes]
+    texts = written.loc[:, is_text].select_dtypes(exclude="datetime")
+    if texts.empty:
+        return frame
+    as_csv = StringIO(texts.to_csv(index=False))
+    inferred = pd.read_csv(as_csv, skip_blank_lines=False, low_memory=False)
+    return frame.assign(**inferred.set_axis(texts.columns, axis=1).set_axis(frame.index))
