@@ -25,11 +25,11 @@ class Options:
 
     label: Hashable
     feature_columns: declaring.Names = declaring.option_field(
-        "table", "columns", "A feature; by default, every usable column."
+        "table", "columns", "What to judge by; by default, all usable columns."
     )
     _: KW_ONLY
     task: str = declaring.option_field(
-        "table", "choice", "What a label is.", "class", choices=declaring.TASKS
+        "table", "choice", "A class, a number or tags.", "class", choices=declaring.TASKS
     )
     tag_separator: str | None = declaring.option_field(
         "table", "text", "Between tags that are written as one text."
@@ -49,7 +49,7 @@ class Options:
         "A transformers model for images, such as facebook/dinov2-small, by name or folder.",
     )
     exclude_columns: declaring.Names = declaring.option_field(
-        "table", "columns", "Never a feature."
+        "table", "columns", "Never a feature, nor shown."
     )
     id_columns: declaring.Names = declaring.option_field(
         "table", "columns", "Names the rows; by default, their index or position."

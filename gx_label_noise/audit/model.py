@@ -1,6 +1,6 @@
 """Step 3, fit: `LabelModel`, which scores any rows, and `Grader`, which adds the user's threshold and review."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -131,6 +131,10 @@ def fit_consensus(
         if is_as_tried
         else sample.kind.fit(training, options)
     )
+    on_copies = (
+        f"{fit.n_copies:,} of {len(training):,} rows are copies or near copies of other rows, or were "
+        "made from them. Each is judged with its original, and neither vouches for the other."
+    )
     model = LabelModel(
         label=sample.layout.label,
         inputs=training.inputs,
@@ -145,7 +149,7 @@ def fit_consensus(
         findings=(
             *sample.kind.on_unjudgeable(sample.census),
             *screening.findings,
-            *_on_copies(fit.n_copies, len(training)),
+            *[Finding("near_copies", on_copies)] * (fit.n_copies >= _NOTED_COPIES * len(training)),
             *fit.judge.findings,
         ),
     )
@@ -160,15 +164,6 @@ def _reads_media(sample: Sample, training: TrainingRows) -> bool:
         return bool(media)
     guess = training.once(QuickGuess)
     return guess.loss(without=others) < guess.loss(without=media)
-
-
-def _on_copies(n_copies: int, n_rows: int) -> Iterator[Finding]:
-    if n_copies >= _NOTED_COPIES * n_rows:
-        message = (
-            f"{n_copies:,} of {n_rows:,} rows are copies or near copies of other rows, or were "
-            "made from them. Each is judged with its original, and neither vouches for the other."
-        )
-        yield Finding("near_copies", message)
 
 
 _SAMPLED_ROWS = 4000

@@ -109,13 +109,13 @@ def _is_across(rate: Rate, limits: Limits) -> bool:
     return rate.state(limits.max_noise_rate, limits.bound) == "undecided"
 
 
-def _is_below(rate: Rate, limits: Limits) -> bool:
-    return limits.min_noise_rate is not None and rate.estimate < limits.min_noise_rate
-
-
 def _failing_parts(rates: Rates, limits: Limits) -> tuple[str, ...]:
     worst_first = sorted(rates.parts, key=lambda part: -part.deciding_figure(limits.bound))
-    return tuple(p.name for p in worst_first if _is_above(p, limits) or _is_below(p, limits))
+    return tuple(
+        p.name
+        for p in worst_first
+        if _is_above(p, limits) or p.estimate < (limits.min_noise_rate or 0)
+    )
 
 
 def outside_the_limit(by: str | None, failing: Sequence[str]) -> str:
@@ -147,7 +147,7 @@ def _on_noise_rate(rates: Rates, record: Record, limits: Limits) -> Reason:
     if _is_above(rates.noise_rate, limits):
         over_all = " over all rows" * bool(rates.parts)
         return reason("noise_rate", False, f"{figure} is above the limit{over_all}.")
-    if not rates.parts and _is_below(rates.noise_rate, limits):
+    if not rates.parts and rates.noise_rate.estimate < (limits.min_noise_rate or 0):
         return reason("noise_rate", False, "The estimate is below the lower limit.")
     if any(_is_across(rate, limits) for rate in (rates.noise_rate, *rates.parts)):
         return Reason.of("undecided", "", " ".join([*stated, *_to_decide(rates, record, limits)]))

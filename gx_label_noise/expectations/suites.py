@@ -167,8 +167,17 @@ def suggest_suite(
 ) -> Suggestion:
     """Suggest limits from a table whose labels are trusted.
 
-    `options` are those of `audit_labels` that every expectation takes; they go into the suite.
-    `batch_size` is the number of rows that it will check at a time; by default, this table's.
+    Args:
+        frame, label: Any table that `audit_labels` takes, and its column of labels.
+        name, batch_size: The suite's name, and the rows that it will check at a time.
+        options: Those of `audit_labels` that every expectation takes. They go into the suite.
+
+    Returns:
+        The limits, with their `suite`.
+
+    >>> from sklearn.datasets import load_iris
+    >>> suggest_suite(load_iris(as_frame=True).frame, "target").suite.name
+    'label_quality'
     """
     require_parameters("suggest_suite", options, _OPTIONS)
     if batch_size is not None:

@@ -238,6 +238,8 @@ class TagKnowledge(Knowledge):
         given = vocabulary.matrix(cells)
         transfer = TagTransfer.fit(self.predictor.errors, given, smoothed)
         readings = [*_as_new_tags(new, cells), *_as_drift(vocabulary, given, smoothed, transfer)]
+        faulty = vocabulary.marked(transfer.faulty)
+        message = f"The tag {name_some(faulty)} disagrees with the reference far more often than the others."
         judge = TagJudge(
             kind=batch.kind,
             score=partial(self._score, batch.kind, vocabulary, transfer),
@@ -245,7 +247,7 @@ class TagKnowledge(Knowledge):
             parts=np.fromiter(vocabulary.tags.values(), object),
             noise_rate=transfer.noise_rate,
             readings=readings,
-            findings=(*_on_faults(vocabulary, transfer), *findings_from(readings)),
+            findings=(*[Finding("faulty_tags", message)] * bool(faulty), *findings_from(readings)),
         )
         scores = transfer.errors.judge(given, smoothed).score
         return judge, scores, _misfit(self.predictor.errors, given, smoothed)
@@ -321,9 +323,3 @@ def _as_drift(
         )
         gaps = given.mean(axis=0) - smoothed.predictions.mean(axis=(0, 2))
         yield Reading(code="class_mix", why=why, low=0, high=float(np.abs(gaps) @ transfer.drifted))
-
-
-def _on_faults(vocabulary: Vocabulary, transfer: TagTransfer) -> Iterator[Finding]:
-    if faulty := vocabulary.marked(transfer.faulty):
-        message = f"The tag {name_some(faulty)} disagrees with the reference far more often than the others."
-        yield Finding("faulty_tags", message)

@@ -6,7 +6,8 @@ from itertools import takewhile
 
 import pytest
 
-from gx_label_noise import Audit, audit_labels
+import gx_label_noise
+from gx_label_noise import Audit, audit_labels, detectors, expectations
 from gx_label_noise.detectors.consensus.detector import Consensus
 from tests.support import ROOT, table
 
@@ -45,3 +46,8 @@ def test_a_fit_is_at_most_nine_calls_below_the_verdict(has_a_reference, monkeypa
     frame = table(200)[0].drop(columns="id")
     audit_labels(frame, "label", reference=frame if has_a_reference else None).verdict()
     assert 0 < max(depths) <= 9
+
+
+@pytest.mark.parametrize("package", [gx_label_noise, detectors, expectations])
+def test_every_public_name_loads(package):
+    assert all(getattr(package, name) for name in package.__all__)
