@@ -4,7 +4,8 @@ from .audit.audit import score_spark_frame as score_spark_frame
 from .audit.reference import FittedReference as FittedReference
 from .audit.reference import fit_reference as fit_reference
 from .errors import LabelAuditError as LabelAuditError
-from .expectations.suites import suggest_suite as suggest_suite
+from .expectations.contract import suggest_suite as suggest_suite
+from .expectations.suites import load_suite as load_suite
 from .history.period import Period as Period
 from .history.period import judge_history as judge_history
 from .history.runs import read_history as read_history

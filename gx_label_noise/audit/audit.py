@@ -307,7 +307,7 @@ def report_on(
     except LabelAuditError as error:  # a separability check can pass where rows cannot be scored
         return page.render(checks, notes=[*notes, str(error)])
     notes = [*notes, *messages(about.result.record.findings, "not_run")]
-    if messages(result.record.findings, "uneven_errors"):
+    if messages(result.record.findings, "uneven_errors") and about.audit.basis == "features":
         notes = [*notes, *columns_to_ignore(about.audit.sample).quoted]
     return page.render(checks, replace(result, verdict=about.verdict), notes)
 

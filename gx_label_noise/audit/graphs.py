@@ -10,25 +10,25 @@ import numpy as np
 import pandas as pd
 
 from gx_label_noise.audit.model import LabelModel
+from gx_label_noise.audit.reference import trusted_for
 from gx_label_noise.audit.sample import Sample
 from gx_label_noise.audit.screening import columns_to_ignore
+from gx_label_noise.data.classes import Classes
+from gx_label_noise.data.sample import Drawn
 from gx_label_noise.data.source import table_changed
 from gx_label_noise.declaring import SUSPECT
 from gx_label_noise.detectors.arrays import MAX_CELLS, Array, hash_matrix, look_up, mix
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, DOUBTFUL_ABOVE, Detector, RowScores
-from gx_label_noise.detectors.cleaning import corrupt_labels
 from gx_label_noise.detectors.cut_edge import CutEdgeDetector
 from gx_label_noise.detectors.cut_weight import Separability, separability
 from gx_label_noise.detectors.graphs.graph import Graph, build_graph
 from gx_label_noise.detectors.learners.rows import Features
-from gx_label_noise.detectors.parallel import run_all
 from gx_label_noise.detectors.rates import NoiseRate
 from gx_label_noise.errors import LabelAuditError, option, require_parameters
 from gx_label_noise.features.encoding import Encoder, Inputs
 from gx_label_noise.findings import Finding
 from gx_label_noise.kinds.class_judge import ClassJudge
 from gx_label_noise.options import Options
-from gx_label_noise.progress import tracked
 from gx_label_noise.review.sheet import Listing, grades_frame
 from gx_label_noise.wording import count_of
 
@@ -40,27 +40,39 @@ _LEAST_GRAPH_ROWS = 20
 
 
 class Points(NamedTuple):
-    """Encoded rows, repeats included. `origin` is each one's position in the encoded sample."""
+    """Encoded rows, repeats included. `origin` is each one's position in `drawn`, and `codes` in `classes`."""
 
     matrix: Array
     codes: Array
     origin: Array
     is_whole: bool
+    drawn: Drawn
+    classes: Classes
 
 
-def sample_points(sample: Sample) -> Points:
-    """The sample with its repeats, which a graph carries at no cost, on the screened columns."""
+def sample_points(sample: Sample, options: Options) -> Points:
+    """The sample with its repeats, which a graph carries at no cost.
+
+    A batch is encoded as its reference is, so that their graphs can be compared.
+    """
+    trusted = None if options.reference is None else trusted_for(sample, options)
 
     def expand() -> Points:
-        drawn, matrix, codes = sample.encoded
-        used = sample.encoder.without(columns_to_ignore(sample).left_out)
-        matrix = sample.encoder.select(matrix, used.blocks)
+        if trusted is None:
+            (drawn, matrix, codes), classes = sample.encoded, sample.census.judged_classes
+            used = sample.encoder.without(columns_to_ignore(sample).left_out)
+            matrix = sample.encoder.select(matrix, used.blocks)
+        else:
+            matrix, filled = trusted.inputs_for(sample).encoder.encode(sample.rows)
+            drawn, matrix = sample.drawn.take(np.flatnonzero(filled)), matrix[filled]
+            classes = Classes(sample.census.class_counts)
+            codes = classes.codes(drawn.rows[sample.layout.label])
         most = min(MAX_GRAPH_ROWS, _MAX_REPEATED_CELLS // matrix.shape[1])
         origin = drawn.repeats(codes, max(most, sample.options.max_fit_rows))
         whole = sample.drawn.is_whole and len(origin) == drawn.copies.sum()
-        return Points(matrix[origin], codes[origin], origin, bool(whole))
+        return Points(matrix[origin], codes[origin], origin, bool(whole), drawn, classes)
 
-    return sample.once("sample points", expand)
+    return sample.once(("sample points", trusted), expand)
 
 
 def shared_graph(sample: Sample, points: Points, kind: str, params: Mapping[str, Any]) -> Graph:
@@ -68,25 +80,26 @@ def shared_graph(sample: Sample, points: Points, kind: str, params: Mapping[str,
     defaults = signature(build_graph).parameters
     shape = {name: params.get(name, defaults[name].default) for name in ("metric", "n_neighbors")}
     build = partial(build_graph, points.matrix, kind, approximate=None, n_jobs=sample.n_jobs)
-    return sample.once(("graph", points.is_whole, kind, *shape.values()), lambda: build(**shape))
+    return sample.once(("graph", id(points.matrix), kind, *shape.values()), lambda: build(**shape))
 
 
 def separability_of(sample: Sample, options: Options) -> Separability:
     sample.kind.require_classes_for("The cut edge weight")
     sample.require_enough_labels(options.max_unassessed)
+    sample.census.require_two_classes()
     sample.require_assessed(sample.n_graph_rows, sample.findings, options.max_unassessed)
+    points = sample_points(sample, options)
     params = dict(options.separability_params or {})
     allowed = signature(separability).parameters.keys() - {"X", "y", "graph", "weights"}
     require_parameters(option("separability_params"), params, allowed)
 
     def measure() -> Separability:
-        points = sample_points(sample)
         graph = shared_graph(sample, points, options.graph, params)
-        labels = sample.census.judged_classes.values[points.codes]
+        labels = points.classes.values[points.codes]
         seeded_params = {"random_state": options.random_state, **params}
         return separability(points.matrix, labels, graph, options.weights, **seeded_params)
 
-    key = "separability", options.graph, options.weights, repr(sorted(params.items()))
+    key = "separability", id(points), options.graph, options.weights, repr(sorted(params.items()))
     return sample.once(key, measure)
 
 
@@ -113,66 +126,18 @@ def graph_findings(found: Separability) -> list[Finding]:
 
 def most_cut_rows(sample: Sample, options: Options) -> Listing:
     """The sampled rows that the cut edge test suspects most: where to look when J/(I+J) is high."""
-    points = sample_points(sample)
+    points = sample_points(sample, options)
     graph = shared_graph(sample, points, options.graph, options.separability_params or {})
     present, codes = np.unique(points.codes, return_inverse=True)
     found = CutEdgeDetector(graph=graph).fit(points.matrix, codes)
 
     suspects = np.flatnonzero(found.suspect_)
     suspects = suspects[np.unique(points.origin[suspects], return_index=True)[1]]
-    drawn = sample.judgeable.take(points.origin[suspects])
-    proposals = sample.census.judged_classes.values[present[found.suggested_labels_[suspects]]]
+    drawn = points.drawn.take(points.origin[suspects])
+    proposals = points.classes.values[present[found.suggested_labels_[suspects]]]
     labels, status = drawn.rows[sample.layout.label], np.full(len(suspects), SUSPECT)
     frame = grades_frame(labels, sample.kind, proposals, found.scores_[suspects], status)
     return Listing(frame, drawn.rows, drawn.keys).worst(None, sample.layout.ids)
-
-
-_SPLITS = 12
-"""Enough random halves or batches to know a standard deviation to about a fifth."""
-
-
-def weight_of_batches(sample: Sample, weight: float, batch_size: int) -> tuple[float, float]:
-    """The mean and standard deviation in batches of that size. `weight` is the table's own."""
-    points, generator = sample_points(sample), np.random.default_rng(sample.options.random_state)
-    if batch_size >= len(points.codes) / 2:
-        return weight, _spread_between_tables(sample) * max(
-            1, sample.census.n_rows / batch_size
-        ) ** 0.5
-
-    weights = []
-    for _ in tracked(range(4 * _SPLITS if batch_size <= 1000 else _SPLITS), "Drawing batches"):
-        rows = generator.choice(len(points.codes), batch_size, replace=False)
-        if np.ptp(points.codes[rows]):
-            batch = separability(points.matrix[rows], points.codes[rows], n_jobs=sample.n_jobs)
-            weights.append(batch.cut_edge_weight)
-    return float(np.mean(weights)), float(np.std(weights, ddof=1))
-
-
-def _spread_between_tables(sample: Sample) -> float:
-    """The standard deviation of the difference between two tables of this size.
-
-    Two halves of one table differ by sqrt(2) times that.
-    """
-    points, generator = sample_points(sample), np.random.default_rng(sample.options.random_state)
-
-    def weight_of(half: Array) -> float:
-        return separability(points.matrix[half], points.codes[half], n_jobs=1).cut_edge_weight
-
-    gaps, n_splits = [], _SPLITS if len(points.codes) <= 5000 else _SPLITS // 2
-    for _ in tracked(range(n_splits), "Splitting the table"):
-        order = np.lexsort((generator.random(len(points.codes)), points.codes))
-        first, second = run_all(weight_of, (order[::2], order[1::2]), sample.n_jobs)
-        gaps.append(first - second)
-    return float(np.sqrt(np.mean(np.square(gaps)) / 2))
-
-
-def weight_with_errors(sample: Sample, graph: str, share: float, seed: int) -> float:
-    """The table's own weight once `share` of its labels are flipped at random."""
-    points = sample_points(sample)
-    flipped = corrupt_labels(points.codes, share, random_state=seed)
-    return separability(
-        points.matrix, flipped, shared_graph(sample, points, graph, {})
-    ).cut_edge_weight
 
 
 def _look_up_scores(keys: Array, scores: RowScores, features: Features, codes: Array) -> RowScores:
@@ -249,7 +214,7 @@ def _findings(sample: Sample, n_past_budget: int, ran_out: bool) -> Iterator[Fin
 
 
 def _all_points(sample: Sample, encoder: Encoder) -> Points:
-    if (points := sample_points(sample)).is_whole:
+    if (points := sample_points(sample, sample.options)).is_whole:
         return points
     most = min(MAX_GRAPH_ROWS, MAX_CELLS // encoder.width)
     if sample.census.n_rows > most:
@@ -265,4 +230,6 @@ def _all_points(sample: Sample, encoder: Encoder) -> Points:
         yield matrix[filled & (codes >= 0)], codes[filled & (codes >= 0)]
 
     matrices, codes = zip(*sample.source.collect(of_chunk), strict=True)
-    return Points(np.concatenate(matrices), np.concatenate(codes), np.zeros(0, int), True)
+    return points._replace(
+        matrix=np.concatenate(matrices), codes=np.concatenate(codes), is_whole=True
+    )

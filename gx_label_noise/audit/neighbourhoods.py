@@ -21,6 +21,7 @@ from gx_label_noise.results.sections import MappedRow, Neighbour, Neighbourhoods
 from gx_label_noise.review import files
 from gx_label_noise.review.page import MAX_PAGE_ROWS, write_page
 from gx_label_noise.review.sheet import Listing, review_sheet, with_checks
+from gx_label_noise.wording import label_text
 
 _NEIGHBOURS = 5
 """As many as a reader takes in at a glance."""
@@ -110,7 +111,7 @@ def _neighbours_of(
     places = np.unique(near[near >= 0])
     others = sample.rows.iloc[places]
     names = row_names(others, sample.layout.ids) if sample.names_rows else [""] * len(others)
-    labels = sample.kind.texts(others[sample.layout.label])
+    labels = map(label_text, sample.kind.parsed(others[sample.layout.label]).astype(object))
     cells, pictures = as_shown(others.reindex(columns=columns)), gallery.small(others, _NEIGHBOURS)
     neighbour_at = dict(zip(places, map(Neighbour, names, labels, cells, pictures), strict=True))
     return [tuple(neighbour_at[at] for at in around if at >= 0) for around in near]

@@ -276,7 +276,8 @@ def _written(value: Any, numbers: bytearray) -> Any:
 
 def read_model(path: str | PathLike[str]) -> Trusted:
     if not is_file(path):
-        raise LabelAuditError(f"The saved model {path} does not exist.", "bad_model")
+        advice = "If it lies beside a suggested suite, open that suite with load_suite."
+        raise LabelAuditError(f"The saved model {path} does not exist. {advice}", "bad_model")
     copy, _scratch = local(path)
     try:
         with zipfile.ZipFile(copy) as archive:

@@ -47,6 +47,7 @@ def decide(result: AuditResult, limits: Limits) -> Verdict:
         failing=_failing_parts(rated, limits) if rated and rated.noise_rate.known else (),
         max_noise_rate=limits.max_noise_rate,
         bound=limits.bound,
+        max_cut_edge_weight=limits.max_cut_edge_weight,
         by=rated and rated.by,
         labelled_by=result.record.labelled_by,
     )
@@ -79,11 +80,12 @@ def _reasons(result: AuditResult, limits: Limits) -> Iterator[Reason]:
         found, most = result.separability.cut_edge_weight, limits.max_cut_edge_weight
         reason = _at_most("cut_edge_weight", f"The cut edge weight, {found:.3f},", found, most)
         n_rows = result.separability.n_rows
-        if reason.outcome == "failed" and n_rows < _SMALL_TABLE:
-            hint = (
-                "It is higher in small tables: if the limit was set on a larger one, suggest "
-                f"limits with a {option('batch_size')} of {n_rows}."
-            )
+        if (
+            reason.outcome == "failed"
+            and n_rows < _SMALL_TABLE
+            and result.record.basis == "features"
+        ):
+            hint = "It is higher in small tables. The limits that suggest writes follow a batch's size."
             reason = replace(reason, message=f"{reason.message} {hint}")
         yield _given_unjudged_rows(reason, found, most, result.record)
     if limits.max_p_value is not None:
@@ -251,7 +253,7 @@ def _beside_allowance(count: int, total: int, mostly: float, state: str) -> str:
 
 def _at_most(code: str, subject: str, value: float, most: float) -> Reason:
     kept = value <= most
-    message = f"{subject} is {'within' if kept else 'above'} the limit of {most:g}."
+    message = f"{subject} is {'within' if kept else 'above'} the limit of {most:.4g}."
     return Reason.on_limit(code, kept, message)
 
 

@@ -171,6 +171,8 @@ class Sample:
     @property
     def n_graph_rows(self) -> int:
         """The rows that a graph of the whole table would have, as far as the sample shows."""
+        if self.options.reference is not None:
+            return self.census.n_labelled
         blank = self._judged.copies.sum() - self.judgeable.copies.sum()
         return self.kind.n_judgeable(self.census) - int(blank)
 

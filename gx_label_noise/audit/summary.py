@@ -10,7 +10,7 @@ from gx_label_noise.audit.conflicts import conflicts_in
 from gx_label_noise.audit.graphs import graph_findings, has_a_graph, separability_of
 from gx_label_noise.audit.neighbourhoods import neighbourhoods
 from gx_label_noise.audit.sample import Sample, listed
-from gx_label_noise.audit.screening import columns_to_ignore
+from gx_label_noise.audit.screening import Screening, columns_to_ignore
 from gx_label_noise.audit.steps import run_steps
 from gx_label_noise.audit.totals import Totals
 from gx_label_noise.data.keys import sketch_text
@@ -70,9 +70,10 @@ def result_of(audit: "Audit", sections: Collection[Section]) -> AuditResult:
         built |= {"rates": _rates(audit, rated), "doubt": _doubt(rated)}
         coverages.append(_coverage_of(rated))
     if "separability" in wanted:
-        graph, screening = separability_of(sample, options), columns_to_ignore(sample)
+        graph, by_itself = separability_of(sample, options), options.reference is None
+        screening = columns_to_ignore(sample) if by_itself else Screening()
         built["separability"] = _cut_edges(graph, sample)
-        unjudgeable = sample.kind.on_unjudgeable(sample.census)
+        unjudgeable = sample.kind.on_unjudgeable(sample.census) if by_itself else []
         on_table = [*sample.findings, *unjudgeable, *screening.findings]
         findings = [*([] if coverages else on_table), *graph_findings(graph)]
         n_fitted = graph.n_rows if graph.n_rows < sample.n_graph_rows else None

@@ -7,7 +7,7 @@ import re
 import sys
 import zipfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from fnmatch import fnmatchcase
 from os import PathLike
 from pathlib import Path, PurePath, PurePosixPath
@@ -35,6 +35,12 @@ def name_of(place: Place) -> PurePosixPath:
 
 def inside(folder: Place, name: str) -> Place:
     return f"{str(folder).rstrip('/')}/{name}" if is_url(folder) else Path(folder, name)
+
+
+def beside(place: Place, name: str) -> str:
+    """The file of that name in the same folder."""
+    folder = str(place).rpartition("/")[0] if is_url(place) else Path(place).parent
+    return str(inside(folder, name))
 
 
 def identity_of(place: Any) -> object:
@@ -146,15 +152,20 @@ def read_bytes(place: Place) -> bytes:
 
 
 def read_files(folder: Place, pattern: str) -> dict[str, bytes]:
-    """By name: the files directly in a folder whose names match. Nothing else is fetched."""
-    if not is_url(folder := as_path(folder)):
-        return {path.name: path.read_bytes() for path in sorted(Path(folder).glob(pattern))}
-    with _remote(folder) as (system, path):
+    """By name: the files directly in a folder whose names match. One that goes meanwhile is left out."""
+    contents = {}
+    with _remote(folder if is_url(folder) else Path(folder).absolute()) as (system, path):
         entries = system.ls(path, detail=True)
-        files = [each["name"] for each in entries if each["type"] != "directory"]
-        names = {file: PurePosixPath(file).name for file in sorted(files)}
-        wanted = [file for file, name in names.items() if fnmatchcase(name, pattern)]
-        return {names[file]: system.cat_file(file) for file in wanted}
+        for file in sorted(each["name"] for each in entries if each["type"] != "directory"):
+            with suppress(FileNotFoundError):
+                if fnmatchcase(name := PurePosixPath(file).name, pattern):
+                    contents[name] = system.cat_file(file)
+    return contents
+
+
+def remove(file: Place) -> None:
+    with _remote(file if is_url(file) else Path(file).absolute()) as (system, path):
+        system.rm_file(path)
 
 
 def upload(path: Path, url: Place) -> None:

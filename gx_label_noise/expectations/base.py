@@ -210,6 +210,13 @@ def _options(values: Json) -> Options:
     return Options(values["column"], **given)
 
 
+def judged(audit: Audit, limits: Limits) -> AuditResult:
+    """The sections that the limits need, with the verdict. What could not be checked raises."""
+    result = result_of(audit, sections_for(limits))
+    (verdict := decide(result, limits)).require_checked()
+    return replace(result, verdict=verdict)
+
+
 class LabelExpectation(compat.PluginExpectation, ABC, metaclass=DeclaresOptions):
     """Any expectation on labels."""
 
@@ -311,10 +318,7 @@ class AuditExpectation(LabelExpectation, ABC, options=("table", "batch_date")):
         return self._report(checked, shape), checked
 
     def _judged(self, audit: Audit) -> AuditResult:
-        limits = Limits(**self._verdict_limits())
-        result = result_of(audit, sections_for(limits))
-        (verdict := decide(result, limits)).require_checked()
-        return replace(result, verdict=verdict)
+        return judged(audit, Limits(**self._verdict_limits()))
 
     @abstractmethod
     def _report(self, checked: Check, shape: ResultShape) -> Json:
@@ -362,7 +366,8 @@ def _charts(result: AuditResult, given: Json) -> dict[str, str]:
         drawn["Annotators side by side"] = charts.annotators(result.votes, most)
     elif result.separability:
         title = "Cut edge weight, beside what random labels would give"
-        drawn[title] = charts.cut_edges(result.separability, given["max_cut_edge_weight"])
+        used = None if result.verdict is None else result.verdict.max_cut_edge_weight
+        drawn[title] = charts.cut_edges(result.separability, used or given["max_cut_edge_weight"])
     elif result.conflicts and result.conflicts.confusions:
         title = "Dissenting rows: given label \u2192 the conflict's commonest"
         drawn[title] = charts.pairs(result.conflicts.confusions, title)

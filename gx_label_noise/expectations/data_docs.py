@@ -89,7 +89,13 @@ def _table(header: list[str], rows: list[list[Any]]) -> RenderedTableContent:
     )
 
 
-def _worst_rows(rows: Sequence[ListedRow]) -> RenderedTableContent:
+def _worst_rows(rows: Sequence[ListedRow], *, scored: bool) -> RenderedTableContent:
+    if not scored:
+        cells = [
+            [*row.id.values(), label_text(row.label), label_text(row.suggested_label)]
+            for row in rows
+        ]
+        return _table([*rows[0].id, "Given label", "Neighbours' label"], cells)
     header = ["Rank", *rows[0].id, "Given label", "Suggested label", "Score"]
     lines = []
     for rank, row in enumerate(rows, 1):
@@ -130,7 +136,10 @@ def evidence(result: AuditResult, charts: dict[str, str]) -> list[Any]:
         blocks.append(_block(image, "div", "mt-2"))
     if result.worst_rows:
         caption = f"{_caption(result)} {words.score_meaning(result)}"
-        blocks += [text(caption, "p", "mt-2", "mb-0"), _worst_rows(result.worst_rows)]
+        blocks += [
+            text(caption, "p", "mt-2", "mb-0"),
+            _worst_rows(result.worst_rows, scored=words.has_scores(result)),
+        ]
     notes = [words.method_sentence(result), *words.left_out(result.record)]
     return [*blocks, text(" ".join(notes), "p", "text-muted", "small", "mt-2")]
 

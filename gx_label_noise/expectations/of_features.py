@@ -2,10 +2,12 @@
 
 from collections import Counter
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
+import numpy as np
 from great_expectations.compatibility import pydantic
 
+from gx_label_noise.audit.audit import Audit
 from gx_label_noise.audit.conflicts import conflicts_in
 from gx_label_noise.audit.graphs import most_cut_rows
 from gx_label_noise.audit.rule import outside_the_limit
@@ -14,9 +16,9 @@ from gx_label_noise.errors import require_choice
 from gx_label_noise.expectations import base
 from gx_label_noise.expectations.compat import LabelBatch, is_parameter
 from gx_label_noise.expectations.data_docs import shown
-from gx_label_noise.options import Options
+from gx_label_noise.options import Limits, Options
 from gx_label_noise.report import words
-from gx_label_noise.results.result import AuditResult, Check, Json
+from gx_label_noise.results.result import AuditResult, Check, Json, Reason, Verdict, new_record
 from gx_label_noise.results.sections import Conflict, ConflictingRow, ListedRow
 from gx_label_noise.wording import count_of, percent
 
@@ -181,6 +183,9 @@ class ExpectColumnLabelsToBeSeparable(base.AuditExpectation, options=("graph",))
         max_p_value: The most that the chance of so low a value under random labels may be.
         graph, weights, metric, n_neighbors, test, count_repeats_once: See `detectors.separability`.
             Left out, the last four take its defaults.
+        reference: The path of a trusted table or its model, by whose encoding the rows are compared.
+        max_by_rows: Higher limits for smaller batches, as in {"100": 0.3, "400": 0.2}. A batch with
+            fewer rows than the least of these is not held to a limit.
     """
 
     max_cut_edge_weight: base.Share | base.Parameter | None = None
@@ -189,6 +194,8 @@ class ExpectColumnLabelsToBeSeparable(base.AuditExpectation, options=("graph",))
     n_neighbors: base.Whole | base.Parameter | None = None
     test: pydantic.StrictStr | base.Parameter | None = None
     count_repeats_once: pydantic.StrictBool | base.Parameter | None = None
+    reference: pydantic.StrictStr | base.Parameter | None = None
+    max_by_rows: dict[str, base.Share] | None = None
 
     limits: ClassVar[dict[str, str]] = {
         name: name for name in ("max_cut_edge_weight", "max_p_value")
@@ -204,20 +211,45 @@ class ExpectColumnLabelsToBeSeparable(base.AuditExpectation, options=("graph",))
         params = {name: value for name, value in self if name in _PASSED_ON and value is not None}
         return replace(super()._audit_options(batch), separability_params=params)
 
+    @pydantic.validator("max_by_rows")
+    def _by_counts(cls, value: dict[str, float] | None) -> dict[str, float] | None:
+        if not all(rows.isdecimal() and int(rows) for rows in value or ()):
+            raise ValueError('must give a limit for each number of rows, as in {"100": 0.3}')
+        return value
+
+    def limit_for(self, n_rows: int) -> float | None:
+        """Between the sizes in `max_by_rows` it is interpolated. Below them all there is none."""
+        by_rows = sorted((int(rows), most) for rows, most in (self.max_by_rows or {}).items())
+        least: Any = self.max_cut_edge_weight
+        if not by_rows:
+            return cast(float | None, least)
+        sizes, limits = np.transpose(by_rows)
+        most = round(float(np.interp(np.log(n_rows), np.log(sizes), limits)), 3)
+        return None if n_rows < sizes[0] else max(most, least or 0.0)
+
+    def _judged(self, audit: Audit) -> AuditResult:
+        n_rows = audit.sample.census.n_labelled
+        limits: Json = self._verdict_limits() | {"max_cut_edge_weight": self.limit_for(n_rows)}
+        if any(limit is not None for limit in limits.values()):
+            return base.judged(audit, Limits(**limits))
+        message = f"No limit applies to {count_of(n_rows, 'row')}, whose cut edge weight is mostly chance."
+        record = new_record(audit.options.label, audit.options.data_name, n_rows=n_rows)
+        verdict = Verdict.of([Reason("cut_edge_weight", "passed", message)])
+        return AuditResult(record=record, verdict=verdict)
+
     def _report(self, checked: Check, shape: base.ResultShape) -> Json:
-        audit = checked.audit
-        worst_rows: tuple[ListedRow, ...] = ()
-        if not checked.verdict.passed:
-            rows = most_cut_rows(audit.sample, audit.options)
-            worst_rows = shape.worst_rows(rows, audit.sample)
-        result = replace(checked.result, worst_rows=worst_rows)
-        return base.aggregate(audit.separability.cut_edge_weight, result)
+        result, audit = checked.result, checked.audit
+        rows = None if checked.verdict.passed else most_cut_rows(audit.sample, audit.options)
+        worst_rows = () if rows is None else shape.worst_rows(rows, audit.sample)
+        observed = result.separability.cut_edge_weight if result.separability else np.nan
+        return base.aggregate(observed, replace(result, worst_rows=worst_rows))
 
     @classmethod
     def _sentence(cls, given: Json) -> str:
         parts = []
         if given["max_cut_edge_weight"] is not None:
             parts.append(f"a cut edge weight of at most {shown(given['max_cut_edge_weight'], str)}")
+            parts[0] += ", or more in small batches" * bool(given["max_by_rows"])
         if given["max_p_value"] is not None:
             most = shown(given["max_p_value"], str)
             parts.append(f"a p-value against random labels of at most {most}")
@@ -225,7 +257,7 @@ class ExpectColumnLabelsToBeSeparable(base.AuditExpectation, options=("graph",))
 
     @classmethod
     def _observed(cls, result: AuditResult) -> str:
-        found = result.separability
-        assert found
+        if (found := result.separability) is None:
+            return "Too few rows to measure."
         chance = "< 0.0001" if found.p_value < 1e-4 else f"= {found.p_value:.2g}"
         return f"{words.separability_sentence(found)} p {chance}."

@@ -1,200 +1,64 @@
-"""Suites as files: suggesting one from a trusted table, and running one with no GX project."""
+"""Suites as files: opening one for a GX project, and running one with none."""
 
 import json
-import math
-from collections.abc import Callable, Hashable
-from dataclasses import replace
-from functools import cached_property, partial
+from collections.abc import Callable
+from functools import partial
 from io import StringIO
-from itertools import product
 from typing import Any
 from uuid import uuid4
 
 import great_expectations as gx
-import numpy as np
 import pandas as pd
 from great_expectations.execution_engine import PandasExecutionEngine
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
-from gx_label_noise.audit.audit import Audit, open_audit
-from gx_label_noise.audit.graphs import has_a_graph, weight_of_batches, weight_with_errors
-from gx_label_noise.data.places import read_bytes
+from gx_label_noise.data.places import Place, beside, read_bytes
 from gx_label_noise.data.source import FrameSource, Source
-from gx_label_noise.declaring import as_names, declared
-from gx_label_noise.errors import LabelAuditError, require_parameters, require_whole
+from gx_label_noise.declaring import declared
+from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.expectations.base import LabelExpectation
 from gx_label_noise.expectations.compat import SUMMARY, LabelBatch, is_parameter
-from gx_label_noise.expectations.of_features import (
-    ExpectColumnLabelNoiseRateToBeBetween,
-    ExpectColumnLabelsToBeSeparable,
-)
-from gx_label_noise.findings import Finding, noisy_reference_findings
+from gx_label_noise.findings import Finding
 from gx_label_noise.options import Options
 from gx_label_noise.results.result import AuditResult, Check, Json
 from gx_label_noise.wording import count_of
 
-_ADDED_NOISE = (0.02, 0.05, 0.1, 0.2)
-"""The shares of labels that are made wrong, to show what the limits would catch."""
-_TRIALS = 3
-"""Draws of wrong labels at each share."""
-_AUDITED_BATCHES = 4
-"""Small batches that are audited to see how high their rate reads. Each costs a fit."""
-_DEVIATIONS = 3.0
-"""The limit on J/(I+J) lies this many standard deviations up, so that good tables seldom fail."""
-_LEAST_WEIGHT_MARGIN = 0.01
-"""It lies at least this far up, since a table with no cut edge shows no spread."""
-_RATE_MARGIN = 0.03
-"""The limit on the noise rate lies this far above the interval, for the next table's own error."""
-_OPTIONS = [option.name for option, _ in declared(Options, "table")]
-
-
-def _rounded_up(share: float) -> float:
-    return min(1.0, math.ceil(share * 200) / 200)
-
-
-class Suggestion:
-    """Limits that tables like the trusted one should keep.
-
-    Attributes:
-        suite: The GX suite. Its limits hold for batches of about `batch_size` rows.
-        batch_size: The trusted table's size, unless another was asked for.
-        cut_edge_weight, noise_rate: What the trusted table shows.
-        max_cut_edge_weight, max_noise_rate: The limits. Only classes have a cut edge weight; for
-            numbers and tags, both the weight and its limit are None.
-    """
-
-    def __init__(
-        self, audit: Audit, name: str, batch_size: int | None, options: dict[str, Any]
-    ) -> None:
-        sample = audit.sample
-        audit.verdict(bound="estimate").require_checked()
-        self._audit, self.noise_rate = audit, audit.noise_rate
-        self.batch_size = batch_size or sample.census.n_rows
-        shared = {"column": str(sample.layout.label), **options}
-        checks: list[Any] = []
-
-        self.cut_edge_weight: float | None = None
-        self.max_cut_edge_weight: float | None = None
-        if has_a_graph(sample, audit.options):
-            self.cut_edge_weight = audit.separability.cut_edge_weight
-            weight, spread = weight_of_batches(sample, self.cut_edge_weight, self.batch_size)
-            margin = max(_DEVIATIONS * spread, _LEAST_WEIGHT_MARGIN)
-            self.max_cut_edge_weight = _rounded_up(weight + margin)
-            separable = {**shared, "max_cut_edge_weight": self.max_cut_edge_weight}
-            checks.append(ExpectColumnLabelsToBeSeparable(**separable))
-
-        rate = audit.rated.likeliest.high
-        if self.batch_size < len(sample.training) / 2:
-            rate = max(rate, self._rate_of_batches())
-        self.max_noise_rate = _rounded_up(rate + _RATE_MARGIN)
-        noise = {**shared, "max_value": self.max_noise_rate, "bound": "estimate"}
-        checks.append(ExpectColumnLabelNoiseRateToBeBetween(**noise))
-        self.suite = gx.ExpectationSuite(name, checks)
-
-    def _rate_of_batches(self) -> float:
-        """How high the estimate of a small batch may be: the mean high end of a few audits."""
-        sample, options = self._audit.sample, self._audit.options
-        rows, layout = sample.training.rows, sample.layout
-        unused = [c.name for c in self._audit.rated.columns if c.reason and c.name in rows]
-        options = replace(options, feature_columns=layout.candidates, exclude_columns=unused)
-        highs = []
-        for seed in range(_AUDITED_BATCHES if self.batch_size <= 1000 else 1):
-            batch = rows.sample(self.batch_size, random_state=sample.options.random_state + seed)
-            try:
-                audit = open_audit(batch, options)
-                audit.verdict(bound="estimate").require_checked()
-            except LabelAuditError as error:
-                raise LabelAuditError(
-                    f"A batch of {self.batch_size:,} rows cannot be checked by itself: {error} "
-                    "Judge such batches by a saved reference.",
-                    error.code,
-                ) from error
-            highs.append(audit.rated.likeliest.high)
-        return float(np.mean(highs))
-
-    @cached_property
-    def sensitivity(self) -> pd.DataFrame:
-        """By share of labels made wrong at random: the mean figures, the trials run, and those caught.
-
-        The model and the graph are not fitted again, so a real audit's estimate varies more.
-        """
-        sample, options = self._audit.sample, self._audit.options
-        fit, trials = sample.fit_without(self._audit.rated.model.left_out), []
-        for share, trial in product(_ADDED_NOISE, range(_TRIALS)):
-            seed, figures = options.random_state + trial, {"added_noise": share}
-            rate = fit.rate_with_errors(share, seed)
-            caught = rate > self.max_noise_rate
-            if self.max_cut_edge_weight is not None:
-                figures["cut_edge_weight"] = weight_with_errors(sample, options.graph, share, seed)
-                caught |= figures["cut_edge_weight"] > self.max_cut_edge_weight
-            trials.append({**figures, "noise_rate": rate, "trials": 1, "caught": caught})
-
-        by_share = pd.DataFrame(trials).groupby("added_noise")
-        return by_share.mean().assign(**by_share[["trials", "caught"]].sum())
-
-    def __str__(self) -> str:
-        findings = self._audit.scored.findings + noisy_reference_findings(self.noise_rate.low)
-        lines = [
-            f"Noise rate: {self.noise_rate.estimate:.1%} in this table, limit {self.max_noise_rate:.1%}."
-        ]
-        figures = self.sensitivity
-        columns = {"labels made wrong": figures.index.map("{:.0%}".format)}
-        if self.cut_edge_weight is not None:
-            lines.insert(
-                0,
-                f"Cut edge weight: {self.cut_edge_weight:.3f} in this table, limit {self.max_cut_edge_weight:g}"
-                f" (for batches of about {self.batch_size:,} rows).",
-            )
-            columns["cut edge weight"] = figures["cut_edge_weight"].map("{:.3f}".format)
-        columns["noise rate"] = figures["noise_rate"].map("{:.1%}".format)
-        columns["caught"] = [f"{row.caught} of {row.trials}" for row in figures.itertuples()]
-        cells = [list(columns), *zip(*columns.values(), strict=True)]
-        table = (
-            "".join(map(str.rjust, line, (len(name) + 2 for name in columns))) for line in cells
-        )
-        return "\n".join(
-            [*lines, "", *table, *(f"Note: {finding.message}" for finding in findings)]
-        )
-
-
-def suggest_suite(
-    frame: Any,
-    label: Hashable,
-    *,
-    name: str = "label_quality",
-    batch_size: int | None = None,
-    **options: Any,
-) -> Suggestion:
-    """Suggest limits from a table whose labels are trusted.
-
-    Args:
-        frame, label: Any table that `audit_labels` takes, and its column of labels.
-        name, batch_size: The suite's name, and the rows that it will check at a time.
-        options: Those of `audit_labels` that every expectation takes. They go into the suite.
-
-    Returns:
-        The limits, with their `suite`.
-
-    >>> from sklearn.datasets import load_iris
-    >>> suggest_suite(load_iris(as_frame=True).frame, "target").suite.name
-    'label_quality'
-    """
-    require_parameters("suggest_suite", options, _OPTIONS)
-    if batch_size is not None:
-        require_whole("batch_size", batch_size, 20)
-    audit = open_audit(frame, Options(label, **options))
-    saved = {
-        k: list(as_names(v)) if k.endswith(("_columns", "_values")) else v
-        for k, v in options.items()
-        if v is not None
-    }
-    saved.pop("n_jobs", None)  # belongs to a machine, not to a suite
-    return Suggestion(audit, name, batch_size, saved)
-
-
+MODEL_KEY = "label_model"
+"""In a suite's `meta`: the name of the saved model that goes with it."""
 Reader = Callable[[str, Json], Source]
 """Reads the table for a label column and an expectation's fields."""
 _READ_BY = [option.name for option, _ in declared(Options, "table", "by", "probability_columns")]
+
+
+def saved_suite(path: Place) -> Json:
+    """Its JSON. The model that a contract names is in the same folder, wherever the two have been moved."""
+    saved: Json = json.loads(read_bytes(path))
+    model = (saved.get("meta") or {}).get(MODEL_KEY)
+    for expectation in saved["expectations"] if model else ():
+        if expectation["kwargs"].get("reference") == model:
+            expectation["kwargs"]["reference"] = beside(path, model)
+    return saved
+
+
+def load_suite(path: Place) -> gx.ExpectationSuite:
+    """Open a saved suite, to add it to a GX project.
+
+    Args:
+        path: Its path or URL. If `suggest` wrote it, its model must be in the same folder.
+
+    Returns:
+        The suite, whose expectations name that model by its path from here.
+
+    >>> from tempfile import mkdtemp
+    >>> from sklearn.datasets import load_iris
+    >>> from gx_label_noise import suggest_suite
+    >>> path = f"{mkdtemp()}/suite.json"
+    >>> suggest_suite(load_iris(as_frame=True).frame, "target").save(path)
+    >>> len(load_suite(path).expectations)
+    2
+    """
+    _label_expectations(path)  # GX would drop what it cannot load
+    return gx.ExpectationSuite(**saved_suite(path))
 
 
 def run_suite(path: str, read: Reader, overrides: Json) -> list[Check]:
@@ -221,10 +85,10 @@ def run_suite(path: str, read: Reader, overrides: Json) -> list[Check]:
     return [leading._replace(result=noted), *(check for check in checks if check is not leading)]
 
 
-def _label_expectations(path: str) -> tuple[list[Any], int]:
+def _label_expectations(path: Place) -> tuple[list[Any], int]:
     """Those of a saved suite, and the number of its others. One that cannot be loaded is never dropped."""
     try:
-        saved = json.loads(read_bytes(path))
+        saved = saved_suite(path)
         parameters = saved.get("suite_parameters") or {}
         loaded = [_loaded(each, parameters) for each in saved["expectations"]]
     except Exception as error:  # of a dozen kinds, from GX and from JSON that is no suite

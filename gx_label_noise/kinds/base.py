@@ -135,7 +135,6 @@ class Fit(NamedTuple):
         blamed: Marks the rows whose loss it puts down to a wrong label.
         n_copies: The rows that were not learnt from, for being copies of others or made from them.
         baseline: Says how badly these labels fit when they are held out, and how badly wrong ones would.
-        rate_with_errors: Gives the estimate once a share of the labels is made wrong, by a seed.
         shows_cause: Whether its errors have a mark that honest labels lack, such as a power of ten.
     """
 
@@ -146,7 +145,6 @@ class Fit(NamedTuple):
     blamed: Array
     n_copies: int
     baseline: Callable[[], Baseline]
-    rate_with_errors: Callable[[float, int], float]
     shows_cause: bool = False
 
     @property

@@ -26,7 +26,6 @@ from gx_label_noise.data.classes import (
 from gx_label_noise.data.values import plain_value
 from gx_label_noise.detectors.arrays import Array, differ_by_chance
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, RowScores
-from gx_label_noise.detectors.cleaning import corrupt_labels
 from gx_label_noise.detectors.consensus.detector import Consensus, Predictor
 from gx_label_noise.detectors.consensus.noise_model import Transfer
 from gx_label_noise.detectors.learners.rows import Features
@@ -138,11 +137,6 @@ def fit_classes(training: TrainingRows, options: Options) -> Fit:
         transition=detector.transition,
     )
 
-    def rate_with_errors(share: float, seed: int) -> float:
-        flipped, own = corrupt_labels(codes, share, random_state=seed), np.arange(len(classes))
-        shares = detector.predictor.class_shares
-        return Transfer(chances, shares, own, flipped, len(own)).noise_rate.estimate
-
     is_lost = np.bincount(codes, disagrees) > _LOST_SHARE * np.bincount(codes)
     judge = ClassJudge.of(
         classes,
@@ -161,7 +155,6 @@ def fit_classes(training: TrainingRows, options: Options) -> Fit:
         blamed=(scores.score > DEFAULT_THRESHOLD) & ~is_lost[codes],
         n_copies=detector.fitted.n_copies,
         baseline=partial(knowledge.baseline, chances, codes),
-        rate_with_errors=rate_with_errors,
     )
 
 

@@ -124,12 +124,6 @@ def fit_numbers(training: TrainingRows, options: Options) -> base.Fit:
         wrong = _misfit(mixture, others[others != values], expected.take(others != values))
         return Baseline.of(_misfit(mixture, values, expected), wrong)
 
-    def rate_with_errors(share: float, seed: int) -> float:
-        generator = np.random.default_rng(seed)
-        chosen = generator.permutation(len(values)) < share * len(values)
-        swapped = np.where(chosen, generator.permutation(values), values)
-        return NumberTransfer.fit(mixture, swapped, expected).noise_rate.estimate
-
     losses, blind_loss = _losses(values, scores.alternative)
     return base.Fit(
         judge=judge,
@@ -139,7 +133,6 @@ def fit_numbers(training: TrainingRows, options: Options) -> base.Fit:
         blamed=scores.score > DEFAULT_THRESHOLD,
         n_copies=detector.fitted.n_copies,
         baseline=baseline,
-        rate_with_errors=rate_with_errors,
         shows_cause=any(p.is_sure for p in detector.piles) or any(is_power_of_ten(mixture.factors)),
     )
 

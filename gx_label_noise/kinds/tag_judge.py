@@ -180,12 +180,6 @@ def fit_tags(training: TrainingRows, options: Options) -> Fit:
         wrong = given ^ (np.arange(given.shape[1]) == chosen[:, None])
         return Baseline.of(_misfit(errors, given, smoothed), _misfit(errors, wrong, smoothed))
 
-    def rate_with_errors(share: float, seed: int) -> float:
-        generator, wrong = np.random.default_rng(seed), given.copy()
-        rows = generator.permutation(len(given))[: round(share * len(given))]
-        wrong[rows, generator.integers(given.shape[1], size=len(rows))] ^= True
-        return TagTransfer.fit(errors, wrong, smoothed).noise_rate.estimate
-
     tags = {text: plain_value(tag) for text, tag in vocabulary.tags.items()}
     return Fit(
         judge=judge,
@@ -196,7 +190,6 @@ def fit_tags(training: TrainingRows, options: Options) -> Fit:
         blamed=scores.score > DEFAULT_THRESHOLD,
         n_copies=detector.fitted.n_copies,
         baseline=baseline,
-        rate_with_errors=rate_with_errors,
     )
 
 

@@ -107,6 +107,7 @@ class Verdict:
     failing: tuple[str, ...] = ()
     max_annotator_error: Share | None = None
     min_agreement: Share | None = None
+    max_cut_edge_weight: Share | None = None
     labelled_by: str | None = None
 
     @classmethod
@@ -344,6 +345,10 @@ def as_runs(checks: Sequence[Check]) -> list[AuditResult]:
     whole = combined(checks)
     spot_checks = (c.result for c in checks if c.result.spot_check not in (None, whole.spot_check))
     return [*(result.dated(whole.record.batch_date) for result in spot_checks), whole]
+
+
+def worst_first(checks: Sequence[Check]) -> list[Check]:
+    return sorted(checks, key=lambda check: _WORST_FIRST.index(check.verdict.state))
 
 
 def by_label(checks: Sequence[Check]) -> dict[str, list[Check]]:

@@ -157,14 +157,13 @@ def test_each_segment_is_held_to_the_limit(task, judged):
 def test_suggested_limits_pass_a_like_table_and_catch_noise(task, cli):
     suggestion = suggest_suite(TRUSTED[task][:400], "label", task=task, id_columns="id")
     assert suggestion.max_cut_edge_weight is None
-    assert suggestion.sensitivity["caught"].tolist()[::3] == [0, 3]
+    assert suggestion.sensitivity["caught"][[0.0, 0.2, 1.0]].tolist() == [0, 3, 3]
     (gate,) = suggestion.suite.expectations
     assert validate(LATER[task][:400], gate).success
     assert not validate({"number": prices(200), "tags": tagged(400, 0.2)}[task][0], gate).success
 
-    TRUSTED[task][:200].to_parquet("a.parquet")
-    done = cli("suggest", "a.parquet", "--label", "label", "--task", task, "--output", "suite.json")
-    assert "labels made wrong  noise rate  caught" in done.out
+    LATER[task][:400].to_parquet("a.parquet")
+    suggestion.save("suite.json")
     assert cli("check", "a.parquet", "--suite", "suite.json").code == 0
 
 
