@@ -68,6 +68,16 @@ def agreeing(count: int, one: str, several: str) -> str:
     return one if count == 1 else several
 
 
+def days_text(first: str, last: str) -> str:
+    return f"on {first}" if first == last else f"from {first} to {last}"
+
+
+def stretches_text(stretches: Sequence[tuple[str, str]], most: int = 4) -> str:
+    """The last few, each from its first day to its last."""
+    earlier = f", and {count_of(len(stretches) - most, 'time')} before" * (len(stretches) > most)
+    return ", ".join(days_text(*days) for days in stretches[-most:]) + earlier
+
+
 def not_assessed(count: int, noun: str, why: str) -> str:
     """`why` describes them, as in "with no label"."""
     return f"{count_of(count, noun)} {why} {agreeing(count, 'was', 'were')} not assessed."

@@ -25,7 +25,7 @@ _GROUPS = {
         --image-encoder""",
     "Bring more evidence": """--reference --spot-check --review --allow-unknown-ids --probability --rows --extend
         --second-opinion""",
-    "Keep a history": "--history --batch-date --since --until",
+    "Keep a history": "--history --batch-date --since --until --segment",
     "Read an unusual file": """--format --separator --encoding --sheet --header-row --decimal --thousands
         --date-format --missing""",
     "Tune the method": """--method --param --threshold --graph --weights --graph-param --max-fit-rows
@@ -115,6 +115,9 @@ def fit() -> None:
 @click.option("--until", metavar="DATE", help="The period's last day.")
 @flags.of(SpotCheckOptions, "confidence")
 @click.option("--label", metavar="COLUMN", help="The column of labels, if the history has several.")
+@click.option(
+    "--segment", metavar="VALUE", help="Show this value of --by, and nothing of the others."
+)
 @click.option("--report", metavar="OUT.html", help="Write a page on the period.")
 def history() -> None:
     """List the runs that check kept with --history.
@@ -159,17 +162,17 @@ def spot_check() -> None:
 @commands.command(cls=Command)
 @flags.label
 @flags.of_file
-@click.option("--output", metavar="OUT.json", help="Write the suite here, not to standard output.")
+@click.option("--output", metavar="OUT.json", help="Write the suite here, and its model beside it.")
 @click.option(
     "--batch-size",
     type=int,
     metavar="ROWS",
-    help="Of the batches to be checked; by default, FILE's.",
+    help="Of a usual batch; by default, 500.",
 )
 @flags.of(Options, "table")
 @flags.of_cells
 def suggest() -> None:
-    """From a trusted table, write a GX suite with limits."""
+    """From a trusted table, write a data contract: a GX suite, and the model that it judges by."""
 
 
 @commands.command(cls=Command)

@@ -15,14 +15,14 @@ from gx_label_noise.data.file_options import FileOptions
 from gx_label_noise.data.files import read_table
 from gx_label_noise.data.layout import find_column
 from gx_label_noise.data.output import JUNIT, MARKDOWN, REPORT, Output, OutputKind, require_outside
-from gx_label_noise.data.places import has_content, is_within
+from gx_label_noise.data.places import has_content, is_within, remove
 from gx_label_noise.data.source import Source
 from gx_label_noise.declaring import as_day, as_names
 from gx_label_noise.errors import LabelAuditError, explained, without_secrets
 from gx_label_noise.history.runs import add_run
 from gx_label_noise.kinds.opening import wanted_for
 from gx_label_noise.report import text
-from gx_label_noise.results.result import Check, as_runs, by_label, combined
+from gx_label_noise.results.result import Check, as_runs, by_label, combined, worst_first
 from gx_label_noise.review.files import clear_review, review_output
 from gx_label_noise.wording import spell
 
@@ -138,9 +138,10 @@ class Outputs(NamedTuple):
         for name in usable.summaries:
             if has_content(getattr(usable, name)):  # in case this run is stopped
                 usable.withdraw(name, [unfinished])
-        day = None
+        day = mark = None
         try:
             day = batch_date and as_day("batch_date", batch_date)
+            mark = usable.history and add_run(usable.history, unfinished.result.dated(day))
             if refusals:
                 raise refusals[0]
             run = [check.dated(day) for check in work()]
@@ -150,6 +151,8 @@ class Outputs(NamedTuple):
         except Exception as error:
             run = [Check.not_run(label, data_name, explained(error)).dated(day)]
             usable.record_failure(run)
+        if mark:  # it stays only if this run is stopped
+            remove(mark)
         return usable.conclude(run)
 
     def record_failure(self, run: Run) -> None:
@@ -195,7 +198,9 @@ class Outputs(NamedTuple):
             say(json.dumps(result.to_dict() | ({"checks": each} if each else {}), allow_nan=False))
         elif not is_error or any(check.verdict.state != "unchecked" for check in run):
             written = filter(None, (getattr(self, name) for name in (*_SUMMARIES, "suspects")))
-            lines = ["\n\n".join(text.render(c, has_list=bool(self.suspects)) for c in run)]
+            lines = [
+                "\n\n".join(text.render(c, has_list=bool(self.suspects)) for c in worst_first(run))
+            ]
             lines += ["", text.of_suite(run)] if len(run) > 1 else []
             say("\n".join([*lines, *(f"Wrote {without_secrets(path)}" for path in written)]))
         if is_error:

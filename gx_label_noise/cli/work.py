@@ -33,13 +33,13 @@ from gx_label_noise.data.file_options import FileOptions, format_of
 from gx_label_noise.data.files import Wanted, names_in, open_file, read_table, source_in
 from gx_label_noise.data.keys import hash_cells, heading
 from gx_label_noise.data.label_studio import ANNOTATOR, ITEM, StudioExport
-from gx_label_noise.data.output import SUITE, TREND, Output, OutputKind, sealed
+from gx_label_noise.data.output import SUITE, TREND, Output, OutputKind
 from gx_label_noise.data.parquet import ParquetFile
-from gx_label_noise.data.places import is_file, is_folder, is_url, is_within, name_of, read_bytes
+from gx_label_noise.data.places import has_content, is_file, is_folder, is_url, is_within, name_of
 from gx_label_noise.data.text_files import DelimitedFile, JsonFile
 from gx_label_noise.errors import LabelAuditError, option, parts_of, table_words, without_secrets
 from gx_label_noise.history.period import judge_history, period_as_text
-from gx_label_noise.history.runs import runs_as_text, runs_in, spelling_in, within
+from gx_label_noise.history.runs import of_segment, runs_as_text, runs_in, spelling_in, within
 from gx_label_noise.kinds.opening import kind_for, wanted_for
 from gx_label_noise.options import Limits, Options, VoteOptions
 from gx_label_noise.results.result import Check
@@ -79,8 +79,12 @@ def check(file: str, label: str | None, suite: str | None, **given: Any) -> int:
 
 def _files_named_in(suite: str | None) -> list[str]:
     """They are inputs too. A suite that cannot be read is explained later."""
+    if suite is None:
+        return []
+    from gx_label_noise.expectations.suites import saved_suite
+
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
-        saved = json.loads(read_bytes(suite or ""))
+        saved = saved_suite(suite)
         texts = [value for each in saved["expectations"] for value in each["kwargs"].values()]
         texts += (saved.get("suite_parameters") or {}).values()
         return [t for t in texts if isinstance(t, str) and (is_url(t) or os.path.exists(t))]
@@ -212,7 +216,12 @@ def fit(file: str, label: str, output: str, **given: Any) -> int:
 
 
 def history(folder: str, report: str | None, max_noise_rate: float | None, **given: Any) -> int:
-    runs = within(runs_in(folder), given["since"], given["until"])
+    runs = (
+        runs_in(folder)
+        if given["segment"] is None
+        else of_segment(runs_in(folder), given["segment"])
+    )
+    runs = within(runs, given["since"], given["until"])
     if given["label"] is not None:
         runs = [run for run in runs if run.record.label in ("", spelling_in(runs, given["label"]))]
     if not runs:
@@ -226,23 +235,28 @@ def history(folder: str, report: str | None, max_noise_rate: float | None, **giv
     if report:
         from gx_label_noise.history import trend
 
-        Output(report, TREND, [folder]).write_text(trend.render(runs, period))
+        Output(report, TREND, [folder]).write_text(trend.render(runs, period, given["segment"]))
         say(f"Wrote {without_secrets(report)}")
     return 0 if period is None else EXIT_CODES[period.verdict.outcome]
 
 
 def suggest(file: str, label: str, output: str | None, **given: Any) -> int:
-    from gx_label_noise.expectations.suites import suggest_suite
+    from gx_label_noise.expectations.contract import model_of, suggest_suite
 
     table = Input(file, file_options(given))
-    if output:
+    table_words.set([file, *typed_flags([each.name for each in fields(FileOptions)])])
+    if output and has_content(output):
         Output(output, SUITE, [file]).require_free()
-    found = suggest_suite(table.read(label, given), label, **given)
-    say(str(found), err=not output)
-    suite = json.dumps(sealed(found.suite.to_json_dict()), indent=2)
+    contract = suggest_suite(table.read(label, given), label, **given)
+    say(str(contract), err=not output)
+    model = model_of(output or "label_quality.json")
     if output:
-        Output(output, SUITE, [file]).write_text(suite + "\n")
-    say(f"Wrote {without_secrets(output)}" if output else suite)
+        contract.save(output)
+    else:
+        contract.model.save(model)
+        say(contract.to_json(model))
+    written = " and ".join(map(without_secrets, filter(None, [output, model])))
+    say(f"Wrote {written}. Keep the suite and the model in one folder.", err=not output)
     return 0
 
 

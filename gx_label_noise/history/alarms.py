@@ -1,7 +1,7 @@
 """Alarms on a rise in wrong labels, from the runs of a history."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -12,7 +12,7 @@ from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.findings import Finding
 from gx_label_noise.history.runs import last_of_each
 from gx_label_noise.results.result import AuditResult, Reason, Verdict
-from gx_label_noise.wording import count_of, name_some
+from gx_label_noise.wording import count_of, days_text, name_some
 
 Segment = str | None
 """None stands for all of a batch's rows."""
@@ -30,18 +30,39 @@ class Step(NamedTuple):
 
 
 class Alarm(NamedTuple):
-    """It was raised on `batch_date`, for a rise that began on `since`."""
+    """It was raised on `batch_date`, for a rise from `since` to `until`. That is None while it lasts."""
 
     batch_date: str
     segment: Segment
     basis: Literal["features", "reviews"]
     since: str
+    until: str | None = None
 
-    def __str__(self) -> str:
-        return (
-            f"Wrong labels have risen{_in([self.segment])} since {self.since}. The {self.basis} "
-            f"showed it on {self.batch_date}."
+
+def rises(alarms: Iterable[Alarm]) -> list[str]:
+    """A sentence for each rise. Alarms on one segment whose days overlap are of one rise."""
+    groups: list[list[Alarm]] = []
+    for alarm in sorted(alarms, key=lambda each: (each.segment or "", each.since)):
+        last = groups[-1] if groups and groups[-1][0].segment == alarm.segment else []
+        if any(each.until is None or each.until >= alarm.since for each in last):
+            last.append(alarm)
+        else:
+            groups.append([alarm])
+    return [_rise(group) for group in sorted(groups, key=lambda group: group[0].since)]
+
+
+def _rise(alarms: Sequence[Alarm]) -> str:
+    where, since = _in([alarms[0].segment]), alarms[0].since
+    ends = [alarm.until for alarm in alarms if alarm.until]
+    lead = f"Wrong labels have risen{where} since {since}."
+    if len(ends) == len(alarms):
+        lead = (
+            f"Wrong labels were higher{where} {days_text(since, max(ends))}, and have fallen back."
         )
+    first_days = {alarm.basis: alarm.batch_date for alarm in sorted(alarms, reverse=True)}
+    (basis, day), *later = sorted(first_days.items(), key=lambda item: item[::-1])
+    also = "".join(f", and the {other} on {when}" for other, when in later)
+    return f"{lead} The {basis} showed it on {day}{also}."
 
 
 class Watched(NamedTuple):
@@ -53,10 +74,12 @@ class Watched(NamedTuple):
     steps: list[Step]
 
     def alarm_at(self, place: int) -> Alarm:
-        """The alarm that is on at that batch, as it was first raised."""
-        while place and self.steps[place - 1].state == "alarm":
-            place -= 1
-        return Alarm(self.days[place], self.segment, self.basis, self.days[self.steps[place].since])
+        """The alarm that is on at that batch, from its first day to its last."""
+        calm = [at for at, step in enumerate(self.steps) if step.state != "alarm"]
+        first = max((at + 1 for at in calm if at < place), default=0)
+        until = next((self.days[at - 1] for at in calm if at > place), None)
+        since = self.days[self.steps[first].since]
+        return Alarm(self.days[first], self.segment, self.basis, since, until)
 
 
 def _in(segments: Sequence[Segment]) -> str:
@@ -136,7 +159,7 @@ def judged_for_a_rise(batch: AuditResult, runs: Sequence[AuditResult]) -> AuditR
     present = {part.segment for part in batch.doubt.parts}
     watched = [each for each in watched_by_features(own) if each.segment in present]
     alarms, notes = alarms_in(watched, day), list(notes_on(watched, day))
-    reasons = [Reason("rise", "failed", str(alarm)) for alarm in alarms]
+    reasons = [Reason("rise", "failed", sentence) for sentence in rises(alarms)]
     reasons += [Reason(n.kind, "unchecked", n.message) for n in notes if n.kind == "short_history"]
     reasons = reasons or [Reason("rise", "passed", "The features show no rise in wrong labels.")]
     verdict = Verdict.of(

@@ -1,9 +1,11 @@
 """`Period`: what the spot checks of many batches prove together."""
 
 import math
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,14 +17,19 @@ from gx_label_noise.errors import LabelAuditError, option
 from gx_label_noise.findings import Finding
 from gx_label_noise.history.alarms import (
     Alarm,
+    Segment,
     alarms_in,
     notes_on,
+    rises,
     watched_by_features,
     watched_by_reviews,
 )
 from gx_label_noise.history.runs import (
+    as_listed,
+    days_without,
     kept_runs,
     last_of_each,
+    of_segment,
     outdated_spot_checks,
     spelling_in,
     with_known_dates,
@@ -30,19 +37,67 @@ from gx_label_noise.history.runs import (
 )
 from gx_label_noise.options import Day, Limits, Path, SpotCheckOptions
 from gx_label_noise.report.text import printable, table_lines
-from gx_label_noise.results.result import AuditResult, Json, Reason, Verdict
-from gx_label_noise.results.sections import ReviewedPart, Reviews, Standing, against_limit
-from gx_label_noise.wording import count_of, exact_percent, name_some, percent
+from gx_label_noise.results.result import AuditResult, Json, Reason, Verdict, overall
+from gx_label_noise.results.sections import Reviews, Standing, against_limit
+from gx_label_noise.wording import count_of, exact_percent, name_some, percent, stretches_text
+
+_GROWTHS = np.geomspace(0.01, 100, 100)
+"""The further reviews that are tried, as multiples of those so far. A rate at the limit is never decided."""
+_A_CLEAN_DAY = Reviews(500, 20, 20, 0, 0)
+"""What reviews are assumed to be like before there are any."""
 
 
-def _figures(parts: Sequence[ReviewedPart], limit: float, confidence: float) -> Json:
+class DayReviews(NamedTuple):
+    """One day's reviews of a segment, or with None of a batch that has no segments."""
+
+    day: str
+    segment: Segment
+    reviews: Reviews
+
+
+def _figures(draws: Sequence[Reviews], limit: float, confidence: float, n_tests: int) -> Json:
     """The share of wrong labels among some rows, by the reviews that stand for them."""
-    draws = [part.as_planned for part in parts]
-    estimate, low, high = bounds_of(draws, confidence)
-    complete = [draw for draw in draws if draw.is_complete]
-    rows, _, reviewed, wrong, _ = map(sum, zip(Reviews(0, 0, 0, 0, 0), *complete, strict=True))
-    outcome = against_limit(low, high if complete else math.inf, limit)
+    estimate, low, high = bounds_of(draws, confidence, n_tests)
+    rows, _, reviewed, wrong, _ = _sum_of(draws)
+    outcome = against_limit(low, high if reviewed else math.inf, limit)
     return dict(zip(_FIGURES, (outcome, estimate, low, high, reviewed, wrong, rows), strict=True))
+
+
+def _sum_of(draws: Sequence[Reviews]) -> Reviews:
+    complete = (draw for draw in draws if draw.is_complete)
+    return Reviews(*map(sum, zip(Reviews(0, 0, 0, 0, 0), *complete, strict=True)))
+
+
+def _judged(draws: Sequence[DayReviews], limit: float, confidence: float) -> dict[Segment, Json]:
+    """The figures of all rows, under None, and of each segment. Any can fail, so they share that risk."""
+    names = sorted({draw.segment for draw in draws if draw.segment is not None})
+    n_tests = 1 + len(names) * (len(names) > 1)
+    return {
+        name: _figures(
+            [d.reviews for d in draws if name in (None, d.segment)], limit, confidence, n_tests
+        )
+        for name in (None, *names)
+    }
+
+
+def _reviews_needed(draws: Sequence[DayReviews], limit: float, confidence: float) -> int:
+    """In further batches that are like those so far. A segment with no review yet is taken to be right."""
+    segments = dict.fromkeys(draw.segment for draw in draws) or [None]
+    sums = {name: _sum_of([d.reviews for d in draws if d.segment == name]) for name in segments}
+    sums = {name: each if each.reviewed else _A_CLEAN_DAY for name, each in sums.items()}
+
+    def decides(growth: Any) -> bool:
+        more = [
+            DayReviews("", name, Reviews(*(growth * n for n in each)))
+            for name, each in sums.items()
+        ]
+        outcomes = (
+            each["outcome"] for each in _judged([*draws, *more], limit, confidence).values()
+        )
+        return bool(overall(outcomes) != "undecided")
+
+    growth = _GROWTHS[bisect_left(_GROWTHS[:-1], True, key=decides)]
+    return math.ceil(float(f"{growth * sum(each.reviewed for each in sums.values()):.2g}"))
 
 
 Gap = tuple[str, str | None, str | None, str]
@@ -53,7 +108,7 @@ _FIGURES = ("outcome", "estimate", "low", "high", "n_reviewed", "n_wrong", "rows
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Period:
-    """The outcome for all rows of the reviewed batches. It is true only if it passed.
+    """The outcome for the reviewed batches. It is true only if all their rows, and every segment, passed.
 
     Attributes:
         outcome: "passed", "failed" or "undecided".
@@ -61,9 +116,10 @@ class Period:
             holds with the confidence that was asked for. The estimate is NaN before the first review.
         n_reviewed, n_wrong, n_rows: The reviews that count, the wrong labels among them, and the rows
             that they stand for.
-        segments: The same for each segment.
-        alarms: A line for each rise: batch_date, segment, basis ("reviews" or "features"), and since.
-        uncovered: A line for each batch that was skipped or cut short: batch_date, data_name, segment, reason.
+        reviews_needed: About how many more reviews would decide it, at the rates so far; 0 once decided.
+        segments: The same figures for each segment.
+        alarms: A line for each rise: batch_date, segment, basis ("reviews" or "features"), since and until.
+        uncovered: A line for each batch or day that was skipped or cut short: batch_date, data_name, segment, reason.
         findings: Notes on drift, on too short a history, and on the reviewers.
         verdict: The same as any other check's verdict, where "undecided" is "unchecked".
     """
@@ -78,7 +134,9 @@ class Period:
     n_reviewed: int
     n_wrong: int
     n_rows: int
+    reviews_needed: int
     confidence: float
+    draws: Sequence[DayReviews] = field(repr=False)
     segments: pd.DataFrame = field(repr=False)
     alarms: pd.DataFrame = field(repr=False)
     uncovered: pd.DataFrame = field(repr=False)
@@ -96,11 +154,13 @@ class Period:
         outdated = {(r.record.day, r.record.data_name) for r in latest if r.record in changed}
         spot_checks = [run for run in latest if run.record not in changed]
         reviewed = [run for run in spot_checks if run.record.day >= since]
-        parts = [part for run in reviewed for part in run.reviewed_parts]
-        whole = _figures(parts, limit, confidence)
-        names = sorted({part.segment for part in parts if part.segment is not None})
-        parts_of = {name or "(missing)": [p for p in parts if p.segment == name] for name in names}
-        segments = {name: _figures(own, limit, confidence) for name, own in parts_of.items()}
+        parts = [(run.record.day, part) for run in reviewed for part in run.reviewed_parts]
+        draws = [DayReviews(day, part.segment, part.as_planned) for day, part in parts]
+        judged = _judged(draws, limit, confidence)
+        outcome = overall(each["outcome"] for each in judged.values())
+        n_more = _reviews_needed(draws, limit, confidence) if outcome == "undecided" else 0
+        whole: Json = judged.pop(None) | {"outcome": outcome, "reviews_needed": n_more}
+        segments = {name or "(missing)": figures for name, figures in judged.items()}
 
         by_features = watched_by_features(runs)
         alarms = alarms_in([*by_features, *watched_by_reviews(spot_checks, limit)], since)
@@ -110,26 +170,39 @@ class Period:
             (*gap[:3], "changed since its spot check") if gap[:2] in outdated else gap
             for gap in dict.fromkeys(_gaps(inside, reviewed))
         ]
+        verdict = _verdict(
+            whole, segments, gaps, days_without(inside, since, until), limit, confidence
+        )
+        for first, last in days_without(inside, since, until):
+            gaps.append((first, None, None, "no run" + f" until {last}" * (last != first)))
         return cls(
-            label=runs[0].record.label,
+            label=max(run.record.label for run in runs),
+            draws=draws,
             since=since,
             until=until,
             **{name.replace("rows", "n_rows"): value for name, value in whole.items()},
             confidence=confidence,
             segments=pd.DataFrame(segments.values(), pd.Index(segments, name="segment"), _FIGURES),
             alarms=pd.DataFrame(alarms, columns=Alarm._fields, dtype=object),
-            uncovered=pd.DataFrame(gaps, columns=_OF_A_GAP, dtype=object),
+            uncovered=pd.DataFrame(
+                sorted(gaps, key=lambda gap: gap[0]), columns=_OF_A_GAP, dtype=object
+            ),
             findings=[
                 *notes_on(by_features, since),
                 *_on_reviewers(reviewed),
                 *_on_unwatched(inside),
             ],
-            verdict=_verdict(whole, segments, gaps, limit, confidence),
+            verdict=verdict,
         )
 
     @property
     def alarm_sentences(self) -> list[str]:
-        return [str(Alarm(*line)) for line in self.alarms.itertuples(index=False)]
+        return rises(Alarm(*line) for line in self.alarms.itertuples(index=False))
+
+    def as_of(self, day: str) -> dict[Segment, Json]:
+        """The figures of all rows and of each segment, by the reviews up to that day."""
+        limit = self.verdict.max_noise_rate or 0.0
+        return _judged([draw for draw in self.draws if draw.day <= day], limit, self.confidence)
 
     def __bool__(self) -> bool:
         return self.outcome == "passed"
@@ -147,6 +220,7 @@ def judge_history(
     until: Day | None = None,
     confidence: float = SpotCheckOptions.confidence,
     label: Hashable | None = None,
+    segment: object = None,
 ) -> Period:
     """Whether the spot checks in a history prove a limit for a period, and which alarms were raised.
 
@@ -157,9 +231,10 @@ def judge_history(
         max_noise_rate, confidence: The limit, and how sure a pass or a failure is.
         since, until: The period's first and last day; by default, those of the history.
         label: The label column, if the history holds several.
+        segment: One value of `by`. The period then holds nothing of the others.
 
     Returns:
-        The outcome for all rows of the reviewed batches, with the bounds, segments, gaps and alarms.
+        The outcome for the reviewed batches, with the bounds, segments, gaps and alarms.
 
     Raises:
         LabelAuditError: The history has no run in the period.
@@ -183,8 +258,9 @@ def judge_history(
             f"The history {folder} holds runs of {name_some(labels)}. Give one of them as {option('label')}."
         )
     chosen = labels if label is None else [str(label)]
-    runs = list(with_known_dates([run for run in runs if run.record.label in chosen]))
-    days = [run.record.day for run in within(runs, since, until)]
+    runs = list(with_known_dates([run for run in runs if run.record.label in (*chosen, "")]))
+    runs = runs if segment is None else of_segment(runs, segment)
+    days = [run.record.day for run in within(as_listed(runs), since, until)]
     if not days:
         raise LabelAuditError(
             f"The history {folder} holds no run in that period. Check the dates, "
@@ -215,39 +291,60 @@ def _gaps(runs: Sequence[AuditResult], reviewed: Sequence[AuditResult]) -> Itera
             for batches in (others - with_reviews, with_reviews - others)
         )
         if others[batch] > with_reviews[batch] and n_unreviewed > n_unmatched:
-            yield *batch, None, "no spot check"
+            yield *batch, None, "no spot check" if run.record.n_rows else "the run gave no result"
 
 
 def _verdict(
     whole: Json,
     segments: dict[str, Json],
     gaps: Sequence[Gap],
+    unrun: Sequence[tuple[str, str]],
     limit: float,
     confidence: float,
 ) -> Verdict:
-    most, sure = exact_percent(limit), f"with {exact_percent(confidence)} confidence"
-    counted = (
-        f"Of {count_of(whole['n_reviewed'], 'reviewed label')}, {whole['n_wrong']:,} were wrong, so from "
-        f"{percent(whole['low'])} to {percent(whole['high'])} of the {count_of(whole['rows'], 'row')} are."
+    most, proves = (
+        exact_percent(limit),
+        f"That proves, with {exact_percent(confidence)} confidence, that",
     )
-    sentences = {
-        "passed": [counted, f"That proves, {sure}, that at most {most} are wrong."],
-        "failed": [counted, f"That proves, {sure}, that more than {most} are wrong."],
-        "undecided": [counted, f"That neither proves nor disproves the limit of {most}."],
-    }[whole["outcome"]]
+    outcome, weighed = whole["outcome"], "batches and segments" if len(segments) > 1 else "batches"
+    sentences = [
+        f"Of {count_of(whole['n_reviewed'], 'reviewed label')}, {whole['n_wrong']:,} were wrong.",
+        f"With {weighed} weighed by their rows,",
+        f"from {percent(whole['low'])} to {percent(whole['high'])} of the {count_of(whole['rows'], 'row')} are wrong.",
+    ]
+    deciding = tuple(name for name, share in segments.items() if share["outcome"] == outcome)
+    where = f" for {name_some(deciding)}" if deciding else ""
     if not whole["n_reviewed"]:
         sentences = [
             "No batch has a finished spot check in the history, and only reviews prove a rate."
         ]
-    failing = tuple(name for name, share in segments.items() if share["outcome"] == "failed")
-    if failing:
-        sentences.append(f"More than {most} are wrong for {name_some(failing)}.")
+    elif outcome == "passed":
+        sentences.append(
+            f"{proves} at most {most} are wrong{' in every segment' * (len(segments) > 1)}."
+        )
+    elif outcome == "failed":
+        sentences.append(f"{proves} more than {most} are wrong{where}.")
+    else:
+        sentences.append(f"That neither proves nor disproves the limit of {most}{where}.")
+    if n_more := whole["reviews_needed"]:
+        pace = "At these rates" if whole["n_reviewed"] else "If the labels are right,"
+        how_many = (
+            "more than"
+            if n_more >= 0.95 * _GROWTHS[-1] * max(whole["n_reviewed"], _A_CLEAN_DAY.reviewed)
+            else "about"
+        )
+        sentences.append(
+            f"{pace} it needs {how_many} {count_of(n_more, 'more review')}, in further batches."
+        )
     if gaps:
         days = list(dict.fromkeys(day for day, *_ in gaps))
         sentences.append(
             f"Not covered: {count_of(len(gaps), 'batch')} or part of one, on {name_some(days)}."
         )
-    reason = Reason.of(whole["outcome"], "period", " ".join(sentences))
+    if unrun:
+        sentences.append(f"There was no run {stretches_text(unrun)}.")
+    reason = Reason.of(outcome, "period", " ".join(sentences))
+    failing = deciding if outcome == "failed" else ()
     return Verdict.of([reason], basis="spot_check", max_noise_rate=limit, failing=failing)
 
 
@@ -290,10 +387,13 @@ _HIGHEST_STAKE = 0.95
 """At 1, a single wrong label would lose everything."""
 
 
-def bounds_of(draws: Sequence[Reviews], confidence: float) -> tuple[float, float, float]:
+def bounds_of(
+    draws: Sequence[Reviews], confidence: float, n_tests: int = 1
+) -> tuple[float, float, float]:
     """The estimate, low and high end of the rate among the rows of the complete draws.
 
-    `draws` are in the order of time. One that was cut short counts only against a pass.
+    `draws` are in the order of time. One that was cut short counts only against a pass. The low
+    ends of `n_tests` such intervals hold together.
     """
     complete = [draw for draw in draws if draw.is_complete]
     if not complete:
@@ -306,7 +406,7 @@ def bounds_of(draws: Sequence[Reviews], confidence: float) -> tuple[float, float
     against_more = _evidence_against_more(draws, _STAKE_ON_FEWER * per_row)
     against_fewer = _evidence_against_fewer(complete, _STAKE_ON_MORE * per_row)
     high = _crossing(lambda rate: against_more(rate) - enough)
-    low = _crossing(lambda rate: enough - against_fewer(rate))
+    low = _crossing(lambda rate: enough + np.log(n_tests) - against_fewer(rate))
     # Whatever the bets say, the reviewed rows themselves are known.
     least, most = wrong.sum() / rows.sum(), 1 - (planned - wrong - unsure).sum() / rows.sum()
     return estimate, float(max(low, least)), float(min(high, most))
@@ -374,7 +474,7 @@ def period_as_text(period: Period) -> str:
         *segments,
         "",
         *(f"Alarm: {sentence}" for sentence in period.alarm_sentences),
-        period.verdict.rests_on,
+        *[period.verdict.rests_on] * bool(period.n_reviewed),
         *(f"Note: {finding.message}" for finding in period.findings),
     ]
     return printable("\n".join(lines))

@@ -3,9 +3,9 @@
 import json
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import replace
-from datetime import date, datetime, timezone
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import fields, replace
+from datetime import date, datetime, timedelta, timezone
 from os import PathLike
 from typing import Any
 
@@ -15,13 +15,24 @@ from gx_label_noise.data.keys import share_kept
 from gx_label_noise.data.output import Output, make_folder
 from gx_label_noise.data.places import Place, inside, is_folder, read_files
 from gx_label_noise.declaring import as_day
-from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.errors import LabelAuditError, option
 from gx_label_noise.options import Day, Path
 from gx_label_noise.report import words
 from gx_label_noise.report.text import printable, table_lines
-from gx_label_noise.results.result import AuditResult, Verdict
-from gx_label_noise.results.sections import Record
-from gx_label_noise.wording import count_of, folded, percent
+from gx_label_noise.results.result import AuditResult, Reason, Verdict, unchecked
+from gx_label_noise.results.sections import (
+    Doubt,
+    Rate,
+    Rates,
+    Record,
+    Reviewed,
+    ReviewedPart,
+    SegmentRate,
+    SpotCheck,
+    TableRate,
+    against_limit,
+)
+from gx_label_noise.wording import count_of, folded, name_some, percent, spell, stretches_text
 
 _KEPT_ROWS = 100
 
@@ -34,14 +45,15 @@ _COLUMNS = (
 )
 
 
-def add_run(folder: Place, result: AuditResult) -> None:
-    """Of the suspects, only the worst are kept."""
+def add_run(folder: Place, result: AuditResult) -> Place:
+    """Returns the new file. Of the suspects, only the worst are kept."""
     make_folder(folder)
     worst_rows = (result.worst_rows or result.suspects or ())[:_KEPT_ROWS]
     kept = replace(result, suspects=None, neighbourhoods=None, worst_rows=worst_rows)
     name = f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%fZ}-{secrets.token_hex(4)}.json"
     path = inside(folder, name)
     Output(path, None).write_text(json.dumps(kept.to_dict(), allow_nan=False))
+    return path
 
 
 def kept_runs(folder: str | PathLike[str], *, missing_ok: bool = False) -> list[AuditResult]:
@@ -185,6 +197,8 @@ def runs_as_text(runs: Sequence[AuditResult], most: int = 30) -> str:
     ]
     lines = table_lines(["date", "data", "outcome", "wrong", "interval", "cause"], rows)[1:]
     earlier = [f"  ... {count_of(len(runs) - most, 'earlier run')}"] if len(runs) > most else []
+    if unrun := days_without(runs, runs[0].record.day, runs[-1].record.day):
+        lines.append(f"There was no run {stretches_text(unrun)}.")
     return printable("\n".join([*earlier, *(line.rstrip() for line in lines)]))
 
 
@@ -215,6 +229,76 @@ def read_history(folder: Path) -> pd.DataFrame:
 def within(runs: Sequence[AuditResult], since: Day | None, until: Day | None) -> list[AuditResult]:
     first, last = as_day("since", since or date.min), as_day("until", until or date.max)
     return [run for run in runs if first <= run.record.day <= last]
+
+
+def stretches(days: Iterable[str]) -> list[tuple[str, str]]:
+    """The first and last day of each unbroken run of days."""
+    spans: list[list[str]] = []
+    for day in sorted(set(days)):
+        if spans and date.fromisoformat(day) - date.fromisoformat(spans[-1][1]) == timedelta(1):
+            spans[-1][1] = day
+        else:
+            spans.append([day, day])
+    return [(first, last) for first, last in spans]
+
+
+def days_without(runs: Sequence[AuditResult], since: str, until: str) -> list[tuple[str, str]]:
+    """The stretches of a period in which no run was kept."""
+    first, last = date.fromisoformat(since).toordinal(), date.fromisoformat(until).toordinal()
+    every_day = {date.fromordinal(number).isoformat() for number in range(first, last + 1)}
+    return stretches(every_day - {run.record.day for run in runs})
+
+
+def of_segment(runs: Sequence[AuditResult], segment: object) -> list[AuditResult]:
+    """What the runs say of one segment, with nothing of the others. Runs that gave no result stay."""
+    name, current = (
+        "" if segment == "(missing)" else spell(segment),
+        set(map(id, last_of_each(runs))),
+    )
+    narrowed = (_narrowed(run, name) for run in runs if not run.spot_check or id(run) in current)
+    own = [run for run in narrowed if run is not None]
+    if not any(run.record.n_rows for run in own):
+        names = sorted({str(part.segment) for run in runs for part in _parts_of(run)} - {"None"})
+        known = (
+            f"It has {name_some(names, 12)}." if names else f"Keep its runs with {option('by')}."
+        )
+        raise LabelAuditError(f"The history holds no run with the segment {name!r}. {known}")
+    return own
+
+
+def _parts_of(run: AuditResult) -> Sequence[ReviewedPart | SegmentRate]:
+    return run.rates.segments if run.rates else run.reviewed_parts
+
+
+def _narrowed(run: AuditResult, name: str) -> AuditResult | None:
+    record, asked = replace(run.record, findings=()), run.verdict
+    if not record.n_rows:  # its file's name and its error may speak of any segment
+        verdict = unchecked("no_result", "The run gave no result.")
+        return AuditResult(record=replace(record, data_name=None), verdict=verdict)
+    part = next((part for part in _parts_of(run) if part.segment == name), None)
+    if part is None or asked is None:
+        return None
+    limit, sections = asked.max_noise_rate, dict[str, Any]()
+    if isinstance(part, SegmentRate):
+        assert run.rates
+        n_rows, state = part.rows, part.state(limit, asked.bound)
+        figures = {each.name: getattr(part, each.name) for each in fields(Rate)}
+        rate = TableRate(**figures, known=run.rates.noise_rate.known)
+        sections["rates"] = Rates(noise_rate=rate, classes=(), by=None, segments=(), confusions=())
+    else:
+        assert run.spot_check
+        n_rows, state = part.as_planned.rows, against_limit(part.low, part.high, limit or 0)
+        figures = {each.name: getattr(part, each.name) for each in fields(Reviewed)}
+        sections["spot_check"] = SpotCheck(
+            **figures, confidence=run.spot_check.confidence, parts=(part,)
+        )
+    if run.doubt:
+        own = tuple(each for each in run.doubt.parts if each.segment == name)
+        sections["doubt"] = Doubt(run.doubt.model, own)
+    state = "failed" if (name or "(missing)") in asked.failing else state
+    reason = Reason.of(state, "part_rate", f"The interval is {words.interval(part)}.")
+    verdict = Verdict.of([reason], basis=asked.basis, max_noise_rate=limit, bound=asked.bound)
+    return AuditResult(record=replace(record, n_rows=n_rows), verdict=verdict, **sections)
 
 
 def _row(run: AuditResult) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import jinja2
 from gx_label_noise import wording
 from gx_label_noise.errors import without_secrets
 from gx_label_noise.report import charts, words
-from gx_label_noise.results.result import AuditResult, Check, by_label, overall
+from gx_label_noise.results.result import AuditResult, Check, by_label, overall, worst_first
 
 environment = jinja2.Environment(
     loader=jinja2.PackageLoader("gx_label_noise.report"),
@@ -41,7 +41,7 @@ def render(
     notes: Sequence[str] = (),
 ) -> str:
     """The report on some checks, and on the result of one of them if there is any."""
-    template = environment.get_template("report.html")
+    template, checks = environment.get_template("report.html"), worst_first(checks)
     record = (result or checks[0].result).record
     shown = {
         "labels": list(by_label(checks)),
@@ -52,6 +52,7 @@ def render(
         "record": record,
         "kind": words.KINDS[record.task],
         "result": result,
+        "is_leading": result is not None and _has_the_worst_verdict(result, checks),
         "images": _images(result, checks),
         "most": _MOST_LINES,
     }
@@ -67,6 +68,11 @@ def render(
             n_in_context = n_in_context * 2 // 3
         else:
             rows = rows[: len(rows) // 2]
+
+
+def _has_the_worst_verdict(result: AuditResult, checks: Sequence[Check]) -> bool:
+    """Else its figure would head a report that failed for another reason."""
+    return result.verdict is None or result.verdict.state == checks[0].verdict.state
 
 
 def _images(result: AuditResult | None, checks: Sequence[Check]) -> dict[str, str]:

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pandas as pd
 
 from gx_label_noise.report import words
-from gx_label_noise.results.result import AuditResult, Check, by_label, overall
+from gx_label_noise.results.result import AuditResult, Check, by_label, overall, worst_first
 from gx_label_noise.wording import count_of, label_text, percent, score_text, shortened, spell
 
 _ROWS = 10
@@ -48,6 +48,8 @@ def tables(result: AuditResult) -> Iterator[list[list[object]]]:
         for rank, row in enumerate(listed, 1):
             labels = label_text(row.label), label_text(row.suggested_label)
             rows.append([rank, row.name, *labels, score_text(row.score), words.details(row)])
+        if not words.has_scores(result):
+            rows = [["rank", rows[0][1], "given", "neighbours", ""], *(row[:5] for row in rows[1:])]
         yield rows if any(row.details for row in listed) else [row[:-1] for row in rows]
 
 
@@ -142,7 +144,7 @@ def markdown(checks: Sequence[Check]) -> str:
     state = words.STATES[overall(check.verdict.state for check in checks)]
     labels = list(by_label(checks))
     blocks = [f"## {state}: labels in {_plain(record.data_name or ', '.join(labels))}"]
-    for check in checks:
+    for check in worst_first(checks):
         verdict, result = check.verdict, check.result
         column = f"Column {result.record.label!r}." * (len(labels) > 1)
         lead = [column, check.demand, *words.headlines(result)]

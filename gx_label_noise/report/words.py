@@ -15,6 +15,9 @@ STATES = {
     "unchecked": "Could not check",
 }
 
+_CARELESS = 0.15
+"""An annotator is named if surely wrong this often, and twice as often as most or over half the time."""
+
 KINDS = {
     "class": {
         "rates_title": "Wrong labels by class",
@@ -59,10 +62,11 @@ def worst_part_sentence(result: AuditResult) -> str:
 def spot_check_sentence(found: sections.SpotCheck) -> str:
     if found.estimate is None:
         return "No label has been reviewed yet."
-    return (
-        f"{percent(found.estimate)} of the reviewed labels are wrong; the table's rate is from "
-        f"{percent(found.low)} to {percent(found.high)}."
-    )
+    lead = f"{percent(found.estimate)} of the reviewed labels are wrong"
+    if found.by:
+        counted = f"Reviewers rejected {found.n_wrong:,} of {count_of(found.n_reviewed, 'label')}"
+        lead = f"{counted}. With each {found.by} weighed by its rows, that is {percent(found.estimate)}"
+    return f"{lead}; the table's rate is from {interval(found)}."
 
 
 def headlines(result: AuditResult) -> list[str]:
@@ -70,7 +74,7 @@ def headlines(result: AuditResult) -> list[str]:
     if result.spot_check:
         return [spot_check_sentence(result.spot_check)]
     if result.votes:
-        return [votes_sentence(result.votes)]
+        return [votes_sentence(result.votes), *careless_sentence(result.votes)]
     if not result.rates:
         return []
     worst = [worst_part_sentence(result)] if result.rates.parts and result.rate else []
@@ -86,9 +90,26 @@ def votes_sentence(found: sections.VoteSummary) -> str:
     )
 
 
+def careless_sentence(votes: sections.VoteSummary) -> list[str]:
+    """On annotators who are surely wrong far more often than most, whatever the limits."""
+    rates = sorted(one.error_rate for one in votes.annotators if one.error_rate is not None)
+    least = max(_CARELESS, min(2 * rates[(len(rates) - 1) // 2], 0.5)) if rates else 1.0
+    worst, *others = sorted(votes.annotators, key=lambda one: -one.low)
+    if worst.low <= least:
+        return []
+    also = [one.annotator for one in others if one.low > least]
+    named = f"Annotator {name_some([worst.annotator])} is wrong in about {worst.error_rate:.0%} of their votes."
+    return [named + f" Far more often wrong than most, too: {name_some(also)}." * bool(also)]
+
+
 def confusion_sentence(pair: sections.Confusion) -> str:
     given, likely = (name_some([label]) for label in (pair.label, pair.suggested_label))
     return f"The commonest error is {given} in place of {likely}, in about {count_of(round(pair.rows), 'row')}."
+
+
+def has_scores(result: AuditResult) -> bool:
+    """The rows of a separability check are in order, but their figure says nothing of a wrong label."""
+    return bool(result.scores or not result.separability)
 
 
 def score_meaning(result: AuditResult) -> str:
@@ -96,6 +117,10 @@ def score_meaning(result: AuditResult) -> str:
         return "The score is the share of the equal rows that have another label."
     if result.votes:
         return "The score is the doubt about the consensus, from 0 to 1."
+    if not has_scores(result):
+        return (
+            "These rows are not suspects: a right label near another class has many cut edges too."
+        )
     if result.scores and result.scores.method not in METHODS[1:]:
         return "The score is the chance that the label is wrong."
     return "A higher score is more suspect."

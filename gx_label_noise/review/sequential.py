@@ -62,6 +62,16 @@ class SequentialTest:
         place = bisect_left(counts, True, key=lambda n: self.proves_at_most(most, n, wrong))
         return counts[place] if place < len(counts) else None
 
+    def reviews_to_decide(self, most: int, reviewed: int, wrong: int, unsure: int) -> int:
+        """How many more reviews it takes if they go as those so far. Unsure rows count only against a pass."""
+
+        def decides(n_reviews: int) -> bool:
+            growth = n_reviews / max(reviewed, 1)
+            passes = self.proves_at_most(most, n_reviews, round(growth * (wrong + unsure)))
+            return passes or self.proves_more_than(most, n_reviews, round(growth * wrong))
+
+        return bisect_left(range(reviewed, self.n_rows), True, key=decides)
+
     def boundaries(self, limit: float, most_reviewed: int) -> list[tuple[int, int]]:
         """For each number reviewed from 0: the most wrong labels that pass, and the least that fail."""
         most = most_wrong(limit, self.n_rows)

@@ -58,12 +58,14 @@ class Proof(sections.SpotCheck):
     Attributes:
         outcome: "passed", "failed" or "undecided".
         estimate: The share of reviewed labels that were wrong; NaN before the first review.
+        reviews_needed: About how many more reviews would decide it, at the rate so far; 0 once decided.
         verdict: The same as any other check's verdict, where "undecided" is "unchecked".
         result: All of this as a stored result.
     """
 
     outcome: State
     estimate: float
+    reviews_needed: int
     verdict: Verdict
     result: AuditResult
 
@@ -137,6 +139,7 @@ def judge_spot_check(frame: Any, label: Hashable, path: Paths, **given: Any) -> 
         {} if result.spot_check.n_reviewed else {"estimate": math.nan}
     )
     result = replace(result, verdict=verdict)
+    figures = figures | {"reviews_needed": _reviews_needed(result, limit or 0)}
     return Proof(**figures, outcome=verdict.state, verdict=verdict, result=result)
 
 
@@ -285,7 +288,24 @@ def _on_spot_check(result: AuditResult, limit: float) -> Reason:
         where = f" for {found.by} {name_some(_disproved(result, limit))}" if found.by else ""
         return Reason("spot_check", "failed", f"{proved} more than {most} are wrong{where}.")
     lead = f"{counted} That neither proves nor disproves the limit of {most}."
+    if n_more := _reviews_needed(result, limit):
+        lead += f" At this rate it needs about {count_of(n_more, 'more review')}."
     return Reason("undecided", "unchecked", " ".join([lead, *_to_decide(found, parts[0], limit)]))
+
+
+def _reviews_needed(result: AuditResult, limit: float) -> int:
+    """Every segment must pass, and one that fails decides it."""
+    assert result.spot_check
+    if _disproved(result, limit):
+        return 0
+    to_pass, to_fail = list[int](), list[int]()
+    for part in (each for each in result.reviewed_parts if each.low <= limit < each.high):
+        n_rows = part.as_planned.rows
+        test = SequentialTest(n_rows, result.spot_check.confidence)
+        counts = part.n_reviewed, part.n_wrong, part.n_unsure
+        n_more = max(1, test.reviews_to_decide(most_wrong(limit, n_rows), *counts))
+        (to_fail if (part.estimate or 0) > limit else to_pass).append(n_more)
+    return min(to_fail, default=sum(to_pass))
 
 
 def _disproved(result: AuditResult, limit: float) -> tuple[str, ...]:

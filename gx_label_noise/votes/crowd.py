@@ -24,7 +24,7 @@ from gx_label_noise.history.runs import add_run
 from gx_label_noise.kinds.opening import any_source
 from gx_label_noise.options import Day, Options, Path, VoteLimits, VoteOptions
 from gx_label_noise.report.words import framed
-from gx_label_noise.results.result import AuditResult, Check, Reason, Verdict, new_record
+from gx_label_noise.results.result import AuditResult, Check, Json, Reason, Verdict, new_record
 from gx_label_noise.results.sections import Annotator, ListedRow, VoteSummary, against_limit
 from gx_label_noise.review.files import is_page, review_output, write_review
 from gx_label_noise.review.page import MAX_PAGE_ROWS, write_page
@@ -100,7 +100,13 @@ class Crowd:
         )
         grades = records(worst[["label", "alternative_label", "score"]])
         lines = zip(records(worst.index.to_frame()), grades, strict=True)
-        listed = tuple(ListedRow(name, *grades.values()) for name, grades in lines)
+        marks: list[Json] = [
+            {"next": "another vote"} if needs else {} for needs in worst["needs_vote"]
+        ]
+        listed = tuple(
+            ListedRow(name, *grades.values(), details=mark)
+            for (name, grades), mark in zip(lines, marks, strict=True)
+        )
         result = AuditResult(record=record, votes=votes, worst_rows=listed)
         return result.dated(self._options.batch_date)
 

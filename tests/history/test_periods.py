@@ -63,7 +63,7 @@ def test_a_bad_vendor_is_weighed_by_its_rows_named_and_stated(tmp_path, cli):
     assert proof.segments["n_reviewed"].tolist() == [20, 20]
     period = judge_history("runs")
     assert (period.outcome, period.estimate) == ("failed", pytest.approx(0.25 * 3 / 5))
-    assert period.alarms.to_numpy().tolist() == [[day_of(3), "south", "reviews", day_of(3)]]
+    assert period.alarms.to_numpy().tolist() == [[day_of(3), "south", "reviews", day_of(3), None]]
     assert read_history("runs")["batch_date"].tolist() == list(map(day_of, range(1, 6)))
 
     done = cli("history", "runs", "--max-noise-rate", 0.05, "--report", "march.html")
@@ -149,7 +149,7 @@ def test_the_features_alone_show_a_rise_and_name_its_segment_and_day(task, tmp_p
     risen = validate(batch(careless=True), gate(9))
     assert (risen.success, risen.result["observed_value"] > 1) == (False, True)
     period = judge_history(runs)
-    assert period.alarms.to_numpy().tolist() == [[day_of(9), "west", "features", day_of(9)]]
+    assert period.alarms.to_numpy().tolist() == [[day_of(9), "west", "features", day_of(9), None]]
     assert (period.outcome, len(period.uncovered)) == ("undecided", 9)
 
 

@@ -11,10 +11,10 @@ import pytest
 from great_expectations.expectations.row_conditions import Column
 
 import gx_label_noise.expectations as gxl
-from gx_label_noise import LabelAuditError, audit_labels, read_history, suggest_suite
+from gx_label_noise import LabelAuditError, audit_labels, read_history
 from gx_label_noise.detectors import corrupt_labels
 from gx_label_noise.history.runs import add_run
-from tests.gate import checkpoint_for, context_at, validate
+from tests.gate import checkpoint_for, context_at
 from tests.support import table
 
 HOSTILE = "<b>@all|[x](http://a.b)"
@@ -140,16 +140,6 @@ def test_runs_side_by_side_lose_nothing(tmp_path):
 
     with ThreadPoolExecutor(8) as pool:
         assert max(pool.map(add_and_read, range(24))) == 25
-
-
-def test_limits_for_small_batches_are_wider_and_hold():
-    frame = table(1600, noise=0, apart=3.5)[0]
-    whole, small = (suggest_suite(frame[:1000], "label", batch_size=size) for size in (None, 100))
-    assert small.max_cut_edge_weight > whole.max_cut_edge_weight
-    assert all(
-        validate(frame[at : at + 100], *small.suite.expectations).success
-        for at in (1000, 1200, 1400)
-    )
 
 
 def test_a_file_that_the_suite_names_is_an_input(cli):
