@@ -22,14 +22,11 @@ from gx_label_noise.report.text import printable, table_lines
 from gx_label_noise.results.result import AuditResult, Reason, Verdict, unchecked
 from gx_label_noise.results.sections import (
     Doubt,
-    Rate,
-    Rates,
     Record,
     Reviewed,
     ReviewedPart,
     SegmentRate,
     SpotCheck,
-    TableRate,
     against_limit,
 )
 from gx_label_noise.wording import count_of, folded, name_some, percent, spell, stretches_text
@@ -188,6 +185,7 @@ def runs_as_text(runs: Sequence[AuditResult], most: int = 30) -> str:
         [
             run.record.day,
             run.record.data_name or "",
+            (run.record.basis or "").replace("_", " "),
             "" if run.verdict is None else run.verdict.state,
             percent(run.rate.estimate) if run.rate else "",
             words.interval(run.rate) if run.rate else "",
@@ -195,7 +193,7 @@ def runs_as_text(runs: Sequence[AuditResult], most: int = 30) -> str:
         ]
         for run in runs[-most:]
     ]
-    lines = table_lines(["date", "data", "outcome", "wrong", "interval", "cause"], rows)[1:]
+    lines = table_lines(["date", "data", "by", "outcome", "wrong", "interval", "cause"], rows)[1:]
     earlier = [f"  ... {count_of(len(runs) - most, 'earlier run')}"] if len(runs) > most else []
     if unrun := days_without(runs, runs[0].record.day, runs[-1].record.day):
         lines.append(f"There was no run {stretches_text(unrun)}.")
@@ -255,7 +253,13 @@ def of_segment(runs: Sequence[AuditResult], segment: object) -> list[AuditResult
         "" if segment == "(missing)" else spell(segment),
         set(map(id, last_of_each(runs))),
     )
-    narrowed = (_narrowed(run, name) for run in runs if not run.spot_check or id(run) in current)
+    # A file's name may speak of any segment.
+    files = dict.fromkeys(run.record.data_name for run in runs if run.record.data_name)
+    alias: dict[str | None, str] = {file: f"file {n}" for n, file in enumerate(files, 1)}
+    runs = [run for run in runs if not run.spot_check or id(run) in current]
+    narrowed = (
+        _narrowed(run.recorded(data_name=alias.get(run.record.data_name)), name) for run in runs
+    )
     own = [run for run in narrowed if run is not None]
     if not any(run.record.n_rows for run in own):
         names = sorted({str(part.segment) for run in runs for part in _parts_of(run)} - {"None"})
@@ -271,22 +275,21 @@ def _parts_of(run: AuditResult) -> Sequence[ReviewedPart | SegmentRate]:
 
 
 def _narrowed(run: AuditResult, name: str) -> AuditResult | None:
+    """A finding or an error may speak of any segment, so none is kept."""
     record, asked = replace(run.record, findings=()), run.verdict
-    if not record.n_rows:  # its file's name and its error may speak of any segment
-        verdict = unchecked("no_result", "The run gave no result.")
-        return AuditResult(record=replace(record, data_name=None), verdict=verdict)
+    if not record.n_rows:
+        return AuditResult(record=record, verdict=unchecked("no_result", "The run gave no result."))
     part = next((part for part in _parts_of(run) if part.segment == name), None)
     if part is None or asked is None:
         return None
     limit, sections = asked.max_noise_rate, dict[str, Any]()
     if isinstance(part, SegmentRate):
-        assert run.rates
+        # Its interval inherits the whole batch's, and would give away the other segments' errors.
         n_rows, state = part.rows, part.state(limit, asked.bound)
-        figures = {each.name: getattr(part, each.name) for each in fields(Rate)}
-        rate = TableRate(**figures, known=run.rates.noise_rate.known)
-        sections["rates"] = Rates(noise_rate=rate, classes=(), by=None, segments=(), confusions=())
+        message = "By the features, for this segment's rows."
     else:
         assert run.spot_check
+        message = f"The interval is {words.interval(part)}."
         n_rows, state = part.as_planned.rows, against_limit(part.low, part.high, limit or 0)
         figures = {each.name: getattr(part, each.name) for each in fields(Reviewed)}
         sections["spot_check"] = SpotCheck(
@@ -296,7 +299,7 @@ def _narrowed(run: AuditResult, name: str) -> AuditResult | None:
         own = tuple(each for each in run.doubt.parts if each.segment == name)
         sections["doubt"] = Doubt(run.doubt.model, own)
     state = "failed" if (name or "(missing)") in asked.failing else state
-    reason = Reason.of(state, "part_rate", f"The interval is {words.interval(part)}.")
+    reason = Reason.of(state, "part_rate", message)
     verdict = Verdict.of([reason], basis=asked.basis, max_noise_rate=limit, bound=asked.bound)
     return AuditResult(record=replace(record, n_rows=n_rows), verdict=verdict, **sections)
 

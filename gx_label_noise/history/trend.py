@@ -254,6 +254,8 @@ def render(
         checks = _deciding(shown)
         latest = [check for check in checks if check.result.record.day == shown[-1].record.day]
         drawn = [check.result for check in checks] or shown
+        if segment is not None:  # only its spot checks have rates
+            drawn = [run for run in shown if run.rate]
         sections.append(
             {
                 "label": label,
@@ -261,7 +263,7 @@ def render(
                 "n_runs": len(own),
                 "latest": worst_first(latest)[0].result if latest else shown[-1],
                 "troubles": _troubles(checks),
-                "images": _drawn(_over_time, drawn),
+                "images": drawn and _drawn(_over_time, drawn),
                 "agreement": any(run.votes for run in drawn) and _drawn(_agreement, drawn),
                 "grids": list(_grids([run for run in drawn if not run.spot_check])),
             }

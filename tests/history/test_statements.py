@@ -55,6 +55,16 @@ def test_a_statement_for_one_segment_holds_nothing_of_the_others(month, cli):
         judge_history(month, segment="east")
 
 
+def test_a_segment_sees_neither_the_files_names_nor_an_interval_of_the_batch(tmp_path, cli):
+    batch = pd.concat([CLEAN[:60].assign(vendor="acme"), NOISY.assign(vendor="zenith")])
+    audit = audit_labels(batch.reset_index(drop=True), "label", by="vendor", data_name="zenith.csv")
+    audit.to_history(tmp_path / "runs", batch_date="2026-03-01")
+    done = cli("history", tmp_path / "runs", "--segment", "acme", "--report", "a.html")
+    assert (done.code, "2026-03-01" in done.out) == (0, True)
+    for secret in ("zenith", words.interval(audit.result.rates.segments[0])):
+        assert secret not in done.out + Path("a.html").read_text()
+
+
 @pytest.mark.parametrize("width", [375, 1100])
 def test_a_statement_draws_its_reviews_and_fits_the_screen(month, cli, page, width):
     cli("history", month, "--max-noise-rate", 0.07, "--report", "a.html")
