@@ -232,7 +232,7 @@ class TagKnowledge(Knowledge):
         transfer = TagTransfer.fit(self.predictor.errors, given, smoothed)
         readings = [*_as_new_tags(new, cells), *_as_drift(vocabulary, given, smoothed, transfer)]
         faulty = vocabulary.marked(transfer.faulty)
-        message = f"The tag {name_some(faulty)} disagrees with the reference far more often than the others."
+        message = f"The tag {name_some(faulty)} disagrees with the reference far more often than is usual."
         judge = TagJudge(
             kind=batch.kind,
             score=partial(self._score, batch.kind, vocabulary, transfer),
