@@ -11,6 +11,8 @@ from .history.period import judge_history as judge_history
 from .history.runs import read_history as read_history
 from .results.result import AuditResult as AuditResult
 from .results.result import Verdict as Verdict
+from .review.comparison import Comparison as Comparison
+from .review.comparison import compare_models as compare_models
 from .review.corrections import apply_review as apply_review
 from .review.spot_check import Proof as Proof
 from .review.spot_check import draw_spot_check as draw_spot_check

@@ -80,6 +80,9 @@ class Options:
         "class columns",
         "For each class, the column of your model's out-of-sample probability.",
     )
+    prediction_columns: declaring.Names = declaring.option_field(
+        "scores", "columns", "Another model's labels, which help to rank the rows."
+    )
     labelled_by: str | None = declaring.option_field(
         "scores",
         "choice",
@@ -87,7 +90,10 @@ class Options:
         choices=declaring.LABELLERS,
     )
     review: Paths | None = declaring.option_field(
-        "scores", "files", "A review file, whose decisions settle rows and recalibrate the rest."
+        "scores", "files", "A review file, or a table of ids and right labels."
+    )
+    review_is_random: bool = declaring.option_field(
+        "scores", "switch", "The review's rows were drawn at random, so they decide.", False
     )
     allow_unknown_ids: bool = declaring.option_field(
         "scores", "switch", "The review may list rows that the table lacks.", False
@@ -147,6 +153,8 @@ class Options:
             )
         if self.real_values is not None and self.task != "number":
             raise LabelAuditError(f"{option('real_values')} needs {setting('task', 'number')}.")
+        if self.review_is_random and self.review is None:
+            raise LabelAuditError(f"{option('review_is_random')} needs a {option('review')}.")
         # Results are computed later, and must not see the caller's later edits.
         for each, how in declaring.declared(self):
             if (value := getattr(self, each.name)) is not None:

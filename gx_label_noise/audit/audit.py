@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from gx_label_noise.audit import cleaning
 from gx_label_noise.audit.conflicts import numbered_copies
 from gx_label_noise.audit.graphs import separability_of
-from gx_label_noise.audit.model import decisions_for, grader_for, make_detector
+from gx_label_noise.audit.model import grader_for, has_ranking_evidence, make_detector, reviews_for
 from gx_label_noise.audit.neighbourhoods import export_suspects
+from gx_label_noise.audit.random_review import ReviewedRows, source_of_rates
 from gx_label_noise.audit.reference import FittedReference, trusted_for
 from gx_label_noise.audit.rule import cannot_tell, decide, sections_for
 from gx_label_noise.audit.sample import Samples
@@ -28,7 +30,13 @@ from gx_label_noise.data.source import FrameSource, Source
 from gx_label_noise.declaring import accepts, declared, takes
 from gx_label_noise.detectors.cut_weight import Separability
 from gx_label_noise.detectors.rates import NoiseRate
-from gx_label_noise.errors import LabelAuditError, import_extra, option, require_choice
+from gx_label_noise.errors import (
+    LabelAuditError,
+    import_extra,
+    option,
+    require_choice,
+    require_whole,
+)
 from gx_label_noise.findings import Finding, messages
 from gx_label_noise.history.runs import add_run
 from gx_label_noise.kinds.base import Kind
@@ -44,7 +52,9 @@ from gx_label_noise.results.result import (
     unchecked,
 )
 from gx_label_noise.results.sections import Basis
+from gx_label_noise.review.shares import shares_frame
 from gx_label_noise.review.sheet import QUEUE_COLUMNS
+from gx_label_noise.review.spot_check import judge_spot_check
 from gx_label_noise.wording import name_some
 
 if TYPE_CHECKING:
@@ -77,7 +87,7 @@ class Audit:
         read = self.sample.layout.read
         self.by = None if options.by is None else find_column(options.by, read, "by")
         self.basis: Basis = "features" if options.reference is None else "reference"
-        decisions_for(self.sample, options)  # refuses a review that cannot be read
+        self.reviews = reviews_for(self.sample, options)
         _require_fitting_options(self.sample.kind, options)
 
     @cached_property
@@ -86,10 +96,25 @@ class Audit:
         return run_steps(self, self.options)
 
     @cached_property
-    def rated(self) -> Totals:
-        """Rates always come from the default method, whose scores are probabilities."""
+    def ranked(self) -> Totals:
+        """By the default method, whose scores are probabilities."""
+        if self.options.method == Options.method:
+            return self.scored
         default = replace(self.options, method=Options.method, method_params=None, threshold=None)
-        return self.scored if self.options.method == Options.method else run_steps(self, default)
+        return run_steps(self, default)
+
+    @cached_property
+    def rated(self) -> Totals:
+        """The same, without the evidence that may only rank rows. The errors that it shows still count."""
+        if not has_ranking_evidence(self.sample, self.options):
+            return self.ranked
+        totals = run_steps(self, self.ranked.options, for_rates=True)
+        return totals.knowing(self.ranked.tally.n_rejected)
+
+    @cached_property
+    def rates(self) -> Totals | ReviewedRows:
+        """What gives the rates: a random review, or else the model."""
+        return source_of_rates(self.rated, self.by)
 
     @takes(Limits)
     def verdict(self, limits: Limits) -> Verdict:
@@ -127,24 +152,50 @@ class Audit:
     @property
     def noise_rate(self) -> NoiseRate:
         """The estimated share of wrong labels: `.estimate`, `.low`, `.high`, `.known` and `.ceiling`."""
-        return self.rated.noise_rate
+        return self.rates.noise_rate
 
     @property
     def class_rates(self) -> pd.DataFrame:
         """For the rows given each label: rows, suspects, and the noise rate's estimate, low, high and ceiling."""
-        return self.rated.class_rates
+        return self.rates.class_rates
 
     @property
     def segment_rates(self) -> pd.DataFrame:
         """The same for each value of `by`."""
         if self.by == self.sample.layout.label:
             return self.class_rates
-        return self.rated.segment_rates
+        return self.rates.segment_rates
 
     @property
     def confusions(self) -> pd.DataFrame:
         """label, suggested_label, and the number of rows estimated to be so mislabelled."""
-        return self.rated.confusions
+        return self.rates.confusions
+
+    @property
+    def true_class_shares(self) -> pd.DataFrame:
+        """By a random review or a spot check: each class's given share, and its true estimate, low and high."""
+        if isinstance(self.rates, ReviewedRows):
+            return shares_frame(self.rates.true_classes)
+        for doubt in self.rates.doubts:
+            raise LabelAuditError(doubt.why, doubt.code)
+        if not self.reviews or any(review.draw is None for review in self.reviews):
+            return shares_frame(None)
+        options = self.options
+        proof = judge_spot_check(
+            self.source, options.label, options.review, id_columns=options.id_columns
+        )
+        return proof.true_class_shares
+
+    @property
+    def progress(self) -> pd.DataFrame:
+        """For each review, in the order given: the rows that were reviewed, and those that were wrong."""
+        rounds = map(vars, cleaning.rounds_of(self.scored))
+        return pd.DataFrame(rounds, columns=["review", "reviewed", "wrong"]).set_index("review")
+
+    def expected_finds(self, n_rows: int = cleaning.NEXT_ROWS) -> float:
+        """The wrong labels to expect among the next `n_rows` rows of the queue that nobody has reviewed."""
+        require_whole("n_rows", n_rows, 1)
+        return cleaning.expected_finds(self.ranked, n_rows)
 
     @property
     def separability(self) -> Separability:
@@ -284,12 +335,20 @@ def _require_fitting_options(kind: Kind, options: Options) -> None:
         kind.require_classes_for(f"The {option('method')} {options.method!r}")
     if options.probability_columns:
         kind.require_classes_for(option("probability_columns"))
+    if options.prediction_columns:
+        kind.require_classes_for(option("prediction_columns"))
+    if options.review_is_random and options.by == options.label:
+        kind.require_classes_for(f"The label as {option('by')}, with a random review,")
     if (options.method_params or {}).get("classifier") is not None:
         kind.require_classes_for("A classifier")
     make_detector(options)  # refuses unknown parameters before any work
     if options.reference is not None and options.method != Options.method:
         raise LabelAuditError(
             f"A reference is judged by the consensus method; leave {option('method')} out."
+        )
+    if options.prediction_columns and options.method != Options.method:
+        raise LabelAuditError(
+            f"Other models' labels join the consensus method; leave {option('method')} out."
         )
 
 

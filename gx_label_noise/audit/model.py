@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import special
 
 from gx_label_noise import detectors
+from gx_label_noise.audit.predictions import Predictions
 from gx_label_noise.audit.sample import Sample
 from gx_label_noise.audit.screening import Screening
 from gx_label_noise.data.keys import hash_rows
@@ -25,8 +26,8 @@ from gx_label_noise.findings import Finding, Reading
 from gx_label_noise.kinds.base import Fit, Judge
 from gx_label_noise.kinds.guess import QuickGuess
 from gx_label_noise.options import Options
-from gx_label_noise.review.decisions import Decisions
-from gx_label_noise.review.files import decisions_on
+from gx_label_noise.review.decisions import Decisions, Panel
+from gx_label_noise.review.files import reviews_on
 from gx_label_noise.review.recalibration import Recalibration, best_threshold
 from gx_label_noise.review.sheet import Listing, grades_frame, priority
 from gx_label_noise.wording import name_some
@@ -185,14 +186,17 @@ class Grader:
     decisions: Decisions | None
     learnt: Recalibration | None
     counts_ambiguous: bool
+    predictions: Predictions | None = None
 
     def graded(self, chunk: pd.DataFrame, scores: RowScores) -> RowScores:
-        """The model's `scores` of a chunk, once people's errors and the review have had their say."""
+        """The model's `scores` of a chunk, once people's errors, other models and the review have had their say."""
         if self.learnt is not None:
             scores = self.learnt.applied(scores)
         elif self.counts_ambiguous:
             score, firm = (peoples_chance(each, scores.support) for each in scores[:2])
             scores = scores._replace(score=score, firm_score=firm, plain_score=scores.score)
+        if self.predictions is not None:
+            scores = self.predictions.applied(chunk, scores, self.model.judge)
         if self.decisions is None:
             return scores
 
@@ -255,12 +259,21 @@ class Grader:
         return self.listing(chunk, graded, rank >= least).worst(most, self.layout.ids)
 
 
-def grader_for(sample: Sample, model: LabelModel, options: Options) -> Grader:
-    """The user's own threshold comes first, then one learnt from a review, then the method's."""
-    decisions, threshold, learnt = decisions_for(sample, options), model.threshold, None
-    # In a spot check, any other class makes a label wrong.
-    if decisions is not None and decisions.draw is None and model.judge.choices:
-        decisions.require_classes([*sample.census.class_counts, *model.judge.choices])
+def grader_for(
+    sample: Sample, model: LabelModel, options: Options, *, for_rates: bool = False
+) -> Grader:
+    """The user's own threshold comes first, then one learnt from a review, then the method's.
+
+    With `for_rates`, it leaves out the evidence that may only rank rows.
+    """
+    reviews, threshold, learnt = reviews_for(sample, options), model.threshold, None
+    for review in reviews if model.judge.choices else ():
+        # In a spot check or a table of right labels, any other class makes a label wrong.
+        if review.draw is None and not review.is_of_labels:
+            review.require_classes([*sample.census.class_counts, *model.judge.choices])
+    if for_rates:
+        reviews = [each for each in reviews if not _only_ranks(each, options)]
+    decisions = sample.once(tuple(reviews), Panel.of, reviews).settled if reviews else None
     # Whether the estimate and the suspects take ambiguous rows to hold errors.
     counts_them = options.labelled_by != "records" if options.labelled_by else model.reads_media
     by_people = model.weighs_ambiguity and counts_them
@@ -274,16 +287,35 @@ def grader_for(sample: Sample, model: LabelModel, options: Options) -> Grader:
             threshold = learnt.threshold
         elif by_people:
             threshold = sample.once((model, "threshold"), _peoples_threshold, sample, model)
-    return Grader(model, sample.layout, threshold, decisions, learnt, by_people)
+    predictions = None
+    if sample.layout.predictions and not for_rates:
+        predictions = sample.once((model, "predictions"), _weigh_predictions, sample, model)
+    return Grader(model, sample.layout, threshold, decisions, learnt, by_people, predictions)
 
 
-def decisions_for(sample: Sample, options: Options) -> Decisions | None:
+def reviews_for(sample: Sample, options: Options) -> list[Decisions]:
     """The reviews of a table's rows, read once for all its checks."""
     if options.review is None:
-        return None
+        return []
     key = "review", options.allow_unknown_ids, *map(identity_of, as_paths("review", options.review))
     table = sample.origin, sample.source, sample.layout, sample.census.class_counts
-    return sample.once(key, decisions_on, options, *table)
+    return sample.once(key, reviews_on, options, *table)
+
+
+def _only_ranks(review: Decisions, options: Options) -> bool:
+    """Chosen rows say nothing of the rate, and random ones give it without the model."""
+    return review.is_of_labels or options.review_is_random
+
+
+def has_ranking_evidence(sample: Sample, options: Options) -> bool:
+    """Whether some evidence changes the scores, and must not change the model's rates."""
+    reviews = reviews_for(sample, options)
+    return bool(sample.layout.predictions) or any(_only_ranks(each, options) for each in reviews)
+
+
+def _weigh_predictions(sample: Sample, model: LabelModel) -> Predictions:
+    rows, classes = sample.rows.iloc[:_SAMPLED_ROWS], list(sample.census.class_counts)
+    return Predictions.fit(rows, model.score(rows), sample.layout, classes)
 
 
 def _peoples_threshold(sample: Sample, model: LabelModel) -> float:

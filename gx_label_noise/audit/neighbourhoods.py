@@ -147,9 +147,9 @@ def export_suspects(
         rows = rows.with_columns(sample.origin, layout.ids, unread)
     sheet = review_sheet(rows, layout.ids, shown, layout.kind, named=sample.names_rows)
     if sample.names_rows:
-        # A model's probabilities change with the model, and are nothing that a reviewer judges by.
-        probabilities = layout.probabilities.values()
-        seen = [n for n in _shown_columns(totals, layout.carried) if n not in probabilities]
+        # A model's output changes with the model, and is nothing that a reviewer judges by.
+        of_models = (*layout.probabilities.values(), *layout.predictions)
+        seen = [n for n in _shown_columns(totals, layout.carried) if n not in of_models]
         sheet = with_checks(sheet, rows.cells, layout.ids, sample.origin, sample.rows[seen])
     elif files.is_page(path) or files.is_for_label_studio(path):
         raise no_position("a review")

@@ -204,6 +204,7 @@ def _sample_of(source: Source, features: list[Hashable], batch: Sample, options:
         roles={name: role for name, role in layout.roles.items() if str(name) in names},
         id_columns=None,
         by=None,
+        prediction_columns=None,
         show_columns=None,
         reference=None,
     )

@@ -221,7 +221,7 @@ def _given_unjudged_rows(reason: Reason, share: float, most: float, record: Reco
 
 
 def _on_suspects(scores: Scores, record: Record, mostly: float) -> Reason:
-    n_suspects, n_assessed = scores.statuses.suspect, record.n_assessed
+    n_suspects, n_assessed = scores.statuses.suspect + scores.n_cleared, record.n_assessed
     kept = (n_assessed - n_suspects) / n_assessed >= mostly
     kept_without_budget = (n_assessed - n_suspects - scores.n_past_budget) / n_assessed >= mostly
     if kept and not kept_without_budget:
@@ -232,6 +232,8 @@ def _on_suspects(scores: Scores, record: Record, mostly: float) -> Reason:
         )
         return Reason("budget_reached", "unchecked", message)
     counted = _beside_allowance(n_suspects, n_assessed, mostly, "suspect")
+    if scores.n_cleared:
+        counted += " That is by the features: other models and chosen rows cannot help a pass."
     reason = Reason.on_limit("suspects", kept, counted)
     return _given_unjudged_rows(reason, n_suspects / n_assessed, 1 - mostly, record)
 
@@ -270,7 +272,7 @@ def why_undecided(readings: Sequence[Reading], record: Record, limit: float) -> 
     if own.low > limit:
         lowest = min(others, key=lambda each: each.low)
         return f"{lowest.why} The rate may then be as low as {percent(lowest.low)}."
-    return max(readings, key=lambda each: each.high).why
+    return max(readings, key=lambda each: (each.high, each.unverified == 1)).why
 
 
 def on_unjudged_rows(record: Record) -> str:

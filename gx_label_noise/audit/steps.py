@@ -19,14 +19,14 @@ if TYPE_CHECKING:
     from gx_label_noise.audit.audit import Audit
 
 
-def run_steps(audit: "Audit", options: Options) -> Totals:
+def run_steps(audit: "Audit", options: Options, *, for_rates: bool = False) -> Totals:
     """Judge every row of a table, by the method that `options` name."""
     sample = audit.samples.take(audit.source, options)
     sample.require_enough_labels(options.max_unassessed)
     # A reference takes the place of the table's own rows, and is screened as it is learnt.
     basis = screen_columns(sample) if options.reference is None else trusted_for(sample, options)
     model = fit_model(sample, basis, options)
-    grader = grader_for(sample, model, options)
+    grader = grader_for(sample, model, options, for_rates=for_rates)
     tally = score_rows(sample, grader, None if audit.by == sample.layout.label else audit.by)
     return Totals(sample, grader, tally, options)
 

@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from gx_label_noise.audit.cleaning import progress_of
 from gx_label_noise.audit.conflicts import conflicts_in
 from gx_label_noise.audit.graphs import graph_findings, has_a_graph, separability_of
+from gx_label_noise.audit.model import has_ranking_evidence
 from gx_label_noise.audit.neighbourhoods import neighbourhoods
+from gx_label_noise.audit.random_review import ReviewedRows
 from gx_label_noise.audit.sample import Sample, listed
 from gx_label_noise.audit.screening import Screening, columns_to_ignore
 from gx_label_noise.audit.steps import run_steps
@@ -46,6 +49,8 @@ STORED: frozenset[Section] = frozenset({"scores", "rates", "separability", "susp
 """The sections of the JSON result."""
 DRAWN: frozenset[Section] = frozenset({"scores", "rates", "separability", "neighbourhoods"})
 """The sections of the HTML report."""
+_BY_REVIEW = "random_review"
+"""The method and the basis of rates that such a review gave."""
 
 
 def result_of(audit: "Audit", sections: Collection[Section]) -> AuditResult:
@@ -60,15 +65,19 @@ def result_of(audit: "Audit", sections: Collection[Section]) -> AuditResult:
     coverages: list[Json] = []
     if wanted & {"scores", "suspects", "neighbourhoods"}:
         scored = run_steps(audit, options)
-        built["scores"] = _scores(scored, options.method) if "scores" in wanted else None
+        built["scores"] = _scores(audit, scored) if "scores" in wanted else None
         built["suspects"] = listed(scored.suspects, sample) if "suspects" in wanted else None
         if "neighbourhoods" in wanted:
             built["neighbourhoods"] = neighbourhoods(scored, audit.by)
         coverages.append(_coverage_of(scored))
     if "rates" in wanted:
-        rated = scored if options.method == Options.method else audit.rated
-        built |= {"rates": _rates(audit, rated), "doubt": _doubt(rated)}
-        coverages.append(_coverage_of(rated))
+        rates = audit.rates
+        built |= {"rates": _rates(audit, rates), "doubt": _doubt(audit.rated)}
+        coverages.append(_coverage_of(rates if isinstance(rates, Totals) else audit.rated))
+        if isinstance(rates, ReviewedRows):
+            built["true_classes"] = rates.true_classes or None
+        elif len(audit.reviews) > 1:
+            built["progress"] = progress_of(audit.ranked)
     if "separability" in wanted:
         graph, by_itself = separability_of(sample, options), options.reference is None
         screening = columns_to_ignore(sample) if by_itself else Screening()
@@ -88,7 +97,9 @@ def result_of(audit: "Audit", sections: Collection[Section]) -> AuditResult:
         findings = [*sample.findings, *screening.findings, *search.findings]
         columns = sample.columns_without(screening.left_out)
         coverages.append(_coverage(columns, findings, search.n_compared))
-    return AuditResult(record=_record(audit, coverages), **built).dated(options.batch_date)
+    result = AuditResult(record=_record(audit, coverages), **built).dated(options.batch_date)
+    is_by_review = result.rates and result.rates.noise_rate.method == _BY_REVIEW
+    return result.recorded(basis=_BY_REVIEW, n_unjudged=0) if is_by_review else result
 
 
 def _coverage(
@@ -131,7 +142,9 @@ def _record(audit: "Audit", coverages: list[Json]) -> Record:
         task=options.task,
         tag_separator=options.tag_separator,
         id_columns=tuple(map(str, sample.layout.ids)),
-        excluded_columns=tuple(map(str, as_names(options.exclude_columns))),
+        excluded_columns=tuple(
+            map(str, [*as_names(options.exclude_columns), *sample.layout.predictions])
+        ),
         basis=audit.basis,
         labelled_by=options.labelled_by,
         random_state=int(options.random_state),
@@ -141,10 +154,13 @@ def _record(audit: "Audit", coverages: list[Json]) -> Record:
     )
 
 
-def _scores(totals: Totals, method: str) -> Scores:
-    counts, sample = totals.tally, totals.sample
+def _scores(audit: "Audit", totals: Totals) -> Scores:
+    counts, sample, options = totals.tally, totals.sample, audit.options
+    unaided = totals
+    if has_ranking_evidence(sample, options):
+        unaided = run_steps(audit, options, for_rates=True)
     return Scores(
-        method=totals.model.judge.method or method,
+        method=totals.model.judge.method or options.method,
         threshold=float(totals.grader.threshold),
         statuses=Statuses(*counts.statuses.tolist()),
         n_novel=counts.n_novel,
@@ -152,6 +168,7 @@ def _scores(totals: Totals, method: str) -> Scores:
         n_rejected=counts.n_rejected,
         recalibrated=totals.grader.learnt is not None and totals.grader.decisions is not None,
         n_past_budget=totals.model.n_past_budget,
+        n_cleared=max(unaided.n_suspects - totals.n_suspects, 0),
         score_histogram=tuple(counts.histogram.tolist()),
         chance_rate=sample.layout.kind.chance_rate(sample.census, sample.rows[sample.layout.label]),
     )
@@ -161,15 +178,18 @@ def _each(kind: Callable[..., Any], frame: pd.DataFrame) -> tuple[Any, ...]:
     return tuple(kind(**line) for line in records(frame))
 
 
-def _rates(audit: "Audit", totals: Totals) -> Rates:
+def _rates(audit: "Audit", totals: Totals | ReviewedRows) -> Rates:
     by = audit.options.by
-    named: Json = {"method": totals.model.judge.method or "consensus"}
+    method, unjudged = _BY_REVIEW, tuple[str, ...]()
+    if isinstance(totals, Totals):
+        method, unjudged = totals.model.judge.method or "consensus", _unjudged_parts(audit, totals)
+    named: Json = {"method": method}
     return Rates(
         noise_rate=TableRate(**vars(totals.noise_rate), **named),
         classes=_each(ClassRate, totals.class_rates.reset_index().assign(**named)),
         by=None if by is None else str(by),
         segments=_each(SegmentRate, totals.segment_rates.reset_index().assign(**named)),
-        unjudged=_unjudged_parts(audit, totals),
+        unjudged=unjudged,
         unverified=max(float(reading.unverified) for reading in totals.readings),
         readings=tuple(totals.readings),
         confusions=_each(Confusion, totals.confusions),

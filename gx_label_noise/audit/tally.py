@@ -74,7 +74,8 @@ def most_listed(sample: Sample) -> int | None:
 
 def score_rows(sample: Sample, grader: Grader, by: Hashable | None) -> Tally:
     """The grader goes to each chunk of rows, wherever that is."""
-    key = grader.model, grader.threshold, by, grader.decisions, grader.counts_ambiguous
+    evidence = grader.decisions, grader.counts_ambiguous, grader.predictions
+    key = grader.model, grader.threshold, by, *evidence
     merged = partial(_merged, sample.layout.ids, by, most_listed(sample))
     of_chunk = partial(_of_chunk, grader, by)
     tally = sample.once(key, sample.source.fold, of_chunk, merged, grader.model.score)

@@ -26,20 +26,28 @@ from gx_label_noise.findings import (
     blank_rows_finding,
     interval_of,
 )
+from gx_label_noise.kinds.base import findings_from
 from gx_label_noise.options import Options
 from gx_label_noise.review.sheet import Listing
 from gx_label_noise.wording import not_assessed, percent, spell
 
-_RATE_COLUMNS = ["rows", "suspects", "estimate", "low", "high", "ceiling"]
+RATE_COLUMNS = ["rows", "suspects", "estimate", "low", "high", "ceiling"]
 _LEAST_CONFUSED_ROWS = 0.5
 """A pair of classes is listed if its expected number of rows rounds to at least one."""
 
 
 class Totals:
-    """Building it refuses a verdict that would rest on too few rows, or on a review of other rows."""
+    """Building it refuses a verdict that would rest on too few rows, or on a review of other rows.
+
+    Attributes:
+        n_shown_wrong: Labels that are known to be wrong, by a review that the grader may lack.
+        doubts: Readings that come from outside the model.
+    """
 
     def __init__(self, sample: Sample, grader: Grader, tally: Tally, options: Options) -> None:
         self.sample, self.grader, self.model, self.tally = sample, grader, grader.model, tally
+        self.options, self.n_shown_wrong = options, tally.n_rejected
+        self.doubts: Sequence[Reading] = ()
         self.labelled_by, self._most_listed = options.labelled_by, most_listed(sample)
         self.n_assessed = sample.census.n_rows - int(tally.statuses[UNASSESSED])
         self.n_suspects = int(tally.statuses[SUSPECT])
@@ -47,6 +55,12 @@ class Totals:
         if grader.decisions is not None and tally.rows_per_line is not None:
             allowed = options.allow_unknown_ids
             grader.decisions.require_matched(tally.rows_per_line, allow_unknown=allowed)
+
+    def knowing(self, n_wrong: int, *doubts: Reading) -> "Totals":
+        """The same, with what the grader was not told."""
+        totals = Totals(self.sample, self.grader, self.tally, self.options)
+        totals.n_shown_wrong, totals.doubts = n_wrong, doubts
+        return totals
 
     @cached_property
     def suspects(self) -> Listing:
@@ -84,6 +98,7 @@ class Totals:
     @property
     def findings(self) -> list[Finding]:
         own = [*self._on_unassessed_rows(), *self._on_the_list()]
+        own += findings_from(self.doubts)
         return list(dict.fromkeys([*self.sample.findings, *self.model.findings, *own]))
 
     @property
@@ -171,7 +186,7 @@ class Totals:
     @cached_property
     def readings(self) -> list[Reading]:
         """Of the assessed rows. None can undo what a reviewer decided."""
-        least = self.tally.n_rejected / self.n_assessed
+        least = self.n_shown_wrong / self.n_assessed
         most = 1 - self.tally.n_confirmed / self.n_assessed
         readings = [*self._readings_of(self._by_chance, self._by_people), *self._other_readings]
         ends = (np.clip([each.low, each.high], least, most).tolist() for each in readings)
@@ -179,12 +194,13 @@ class Totals:
 
     @property
     def _other_readings(self) -> list[Reading]:
-        return still_open(self.model.readings, self.labelled_by)
+        return [*still_open(self.model.readings, self.labelled_by), *self.doubts]
 
     @cached_property
     def noise_rate(self) -> NoiseRate:
         low, high = interval_of(self.readings, self.unjudged_share)
-        rate = replace(self.likeliest, low=low, high=high)
+        estimate = max(self.likeliest.estimate, self.n_shown_wrong / self.n_assessed)
+        rate = replace(self.likeliest, estimate=estimate, low=low, high=high)
         return rate.with_support(self.tally.support / self.n_assessed)
 
     @cached_property
@@ -202,7 +218,7 @@ class Totals:
         support: float,
         unjudged: float,
     ) -> tuple[float, ...]:
-        """A class's or segment's line in `_RATE_COLUMNS`. `peoples` is its rate if ambiguous rows hold errors."""
+        """A class's or segment's line in `RATE_COLUMNS`. `peoples` is its rate if ambiguous rows hold errors."""
         by_people = with_peoples_errors(by_chance, peoples)
         # Any errors that another reading of the table finds may lie in this part.
         others = [replace(each, low=1.0) for each in self._other_readings]
@@ -221,7 +237,7 @@ class Totals:
             rate = part_rate(n_rows, total, squares, self._for_parts, len(names))
             unjudged = self.unassessed_by_class.get(spell(name), 0.0)
             lines.append(self._line(rate, peoples / n_rows, n_rows, n_suspects, support, unjudged))
-        return pd.DataFrame(lines, pd.Index(names, dtype=object, name="label"), _RATE_COLUMNS)
+        return pd.DataFrame(lines, pd.Index(names, dtype=object, name="label"), RATE_COLUMNS)
 
     @cached_property
     def segment_rates(self) -> pd.DataFrame:
@@ -235,7 +251,7 @@ class Totals:
                 n_suspects, support = counts["suspects"], counts["support"]
                 lines[name] = self._line(rate, peoples, n_rows, n_suspects, support, unjudged)
         index = pd.Index(list(lines), dtype=object, name="segment")
-        return pd.DataFrame(lines.values(), index, _RATE_COLUMNS)
+        return pd.DataFrame(lines.values(), index, RATE_COLUMNS)
 
     @cached_property
     def unassessed_by_class(self) -> dict[str, float]:

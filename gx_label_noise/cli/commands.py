@@ -23,8 +23,8 @@ _GROUPS = {
     "Write the results": """--output --report --suspects --top --show --json --junit --markdown --data-name""",
     "Describe the other columns": """--id --feature --features --exclude --group --role --text-encoder
         --image-encoder""",
-    "Bring more evidence": """--reference --spot-check --review --allow-unknown-ids --probability --rows --extend
-        --second-opinion""",
+    "Bring more evidence": """--reference --spot-check --review --review-is-random --allow-unknown-ids
+        --prediction --probability --rows --extend        --second-opinion""",
     "Keep a history": "--history --batch-date --since --until --segment",
     "Read an unusual file": """--format --separator --encoding --sheet --header-row --decimal --thousands
         --date-format --missing""",
@@ -156,6 +156,25 @@ def spot_check() -> None:
     """Draw random rows, whose review proves or disproves a limit.
 
     Then give the reviewed file to check, as --spot-check.
+    """
+
+
+@commands.command(cls=Command)
+@flags.label
+@flags.of_file
+@flags.of(Options, "id_columns", "prediction_columns", "data_name")
+@click.option(
+    "--output", metavar="OUT.html", help="Write the rows to review: a page, .csv or .xlsx."
+)
+@flags.files("--review", "That file, once it is reviewed.")
+@flags.of(SpotCheckOptions, "confidence", "rows")
+@click.option("--show", "show_columns", multiple=True, metavar="COLUMN", help="Show only these.")
+@click.option("--exclude", "exclude_columns", multiple=True, metavar="COLUMN", help="Hide these.")
+@flags.of_missing
+def compare() -> None:
+    """Find which of two models is truly better, by a review of the rows on which they differ.
+
+    Give --prediction twice. Exits with 0 once it has written --output or has an answer, and otherwise with 2.
     """
 
 

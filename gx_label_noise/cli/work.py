@@ -43,6 +43,7 @@ from gx_label_noise.history.runs import of_segment, runs_as_text, runs_in, spell
 from gx_label_noise.kinds.opening import kind_for, wanted_for
 from gx_label_noise.options import Limits, Options, VoteOptions
 from gx_label_noise.results.result import Check
+from gx_label_noise.review.comparison import compare_models
 from gx_label_noise.review.corrections import Corrections, corrections_of
 from gx_label_noise.review.files import ITEMS, is_page, review_output, write_sheet
 from gx_label_noise.review.spot_check import draw_spot_check, judge_spot_check
@@ -202,6 +203,25 @@ def spot_check(file: str, label: str, output: str, **given: Any) -> int:
     arguments = shlex.join(map(without_secrets, [*words, "--spot-check", saved]))
     say(f"Wrote {without_secrets(output)}. {how} Then run:\ngx-label-noise check {arguments}")
     return 0
+
+
+def compare(file: str, label: str, output: str | None, rows: int, **given: Any) -> int:
+    table = Input(file, file_options(given))
+    if output:
+        review_output(output, [file, *(given["review"] or ())], is_spot_check=True).require_free()
+    given["data_name"] = table.name(given)
+    source, models = table.read(label, given, features=False), given.pop("prediction_columns")
+    comparison = compare_models(source, label, models, **given)
+    say(str(comparison))
+    if output:
+        comparison.draw(output, rows=rows)
+        saved = f"{name_of(output).stem}.csv" if is_page(output) else without_secrets(output)
+        step = f"Review it, and run this again with --review {saved} in place of --output."
+        say(f"Wrote {without_secrets(output)}. {step}")
+    elif not given["review"] and comparison.n_disagreements:
+        say("Add --output judge.html to draw them.")
+    has_answer = comparison.winner is not None or comparison.low == comparison.high
+    return EXIT_CODES["passed" if output or has_answer else "unchecked"]
 
 
 def fit(file: str, label: str, output: str, **given: Any) -> int:

@@ -26,6 +26,7 @@ class Layout:
     Attributes:
         candidates: Possible features, sorted by name so that column order decides nothing.
         probabilities: For each class, as text, the column that holds its probability.
+        predictions: Other models' labels.
         set_aside: The columns that are not candidates, with the reason.
         carried: Columns that are read only to be shown beside results.
     """
@@ -41,6 +42,7 @@ class Layout:
     set_aside: dict[Hashable, str]
     carried: tuple[Hashable, ...]
     excluded: tuple[Hashable, ...]
+    predictions: tuple[Hashable, ...] = ()
 
     @property
     def content(self) -> tuple[Hashable, ...]:
@@ -55,7 +57,7 @@ class Layout:
 
     @property
     def read(self) -> tuple[Hashable, ...]:
-        return as_names([self.label, *self.ids, *self.content, *self.carried])
+        return as_names([self.label, *self.ids, *self.content, *self.predictions, *self.carried])
 
     def for_reviewers(self, columns: Iterable[Hashable]) -> list[Hashable]:
         """Those of the columns that may be shown beside a row's label and id."""
@@ -108,6 +110,11 @@ def plan_layout(source: Source, options: Options, kind: "Kind") -> Layout:
         name_of.get(spell(value), spell(value)): find([name], "probability_columns")[0]
         for value, name in (options.probability_columns or {}).items()
     }
+    predictions = find(options.prediction_columns, "prediction_columns")
+    if label in predictions:
+        raise LabelAuditError(
+            f"{label!r} is the label, so leave it out of {option('prediction_columns')}."
+        )
     by = () if options.by is None else (options.by,)
     excluded = find(options.exclude_columns, "exclude_columns")
     roles = {find([name], "roles")[0]: role for name, role in (options.roles or {}).items()}
@@ -116,6 +123,7 @@ def plan_layout(source: Source, options: Options, kind: "Kind") -> Layout:
             excluded + find(by, "by"), f"given as {option('exclude_columns')} or {option('by')}"
         ),
         **dict.fromkeys(probabilities.values(), "a model's probabilities"),
+        **dict.fromkeys(predictions, "another model's labels"),
         **dict.fromkeys(group, "the group column"),
         **dict.fromkeys((name for name in ids if roles.get(name) != "image"), "an id column"),
     }
@@ -139,6 +147,7 @@ def plan_layout(source: Source, options: Options, kind: "Kind") -> Layout:
         set_aside=aside,
         carried=as_names(find(options.show_columns, "show_columns") + find(by, "by")),
         excluded=excluded,
+        predictions=predictions,
     )
 
 

@@ -27,7 +27,8 @@ MODEL_KEY = "label_model"
 """In a suite's `meta`: the name of the saved model that goes with it."""
 Reader = Callable[[str, Json], Source]
 """Reads the table for a label column and an expectation's fields."""
-_READ_BY = [option.name for option, _ in declared(Options, "table", "by", "probability_columns")]
+_OF_MODELS = ("probability_columns", "prediction_columns")
+_READ_BY = [option.name for option, _ in declared(Options, "table", "by", *_OF_MODELS)]
 
 
 def saved_suite(path: Place) -> Json:

@@ -41,6 +41,7 @@ def wanted_for(label: str, given: dict[str, Any], *, features: bool = True) -> W
     as_text = {
         *(given.get("id_columns") or ()),
         *(given.get("exclude_columns") or ()),
+        *(given.get("prediction_columns") or ()),
         *filter(None, [given.get("group_column"), given.get("by")]),
         *(name for name, role in roles.items() if role in _TEXT_ROLES),
     }

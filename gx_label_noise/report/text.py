@@ -35,6 +35,8 @@ def tables(result: AuditResult) -> Iterator[list[list[object]]]:
             [p.segment or "(missing)", p.n_reviewed, p.n_wrong, words.interval(p)] for p in drawn
         )
         yield [[result.spot_check.by, "reviewed", "wrong", "bounds"], *lines]
+    if result.true_classes:
+        yield words.true_class_table(result.true_classes)[: _ROWS + 1]
     if result.votes:
         voters = sorted(result.votes.annotators, key=lambda one: -one.low)[: _ROWS // 2]
         lines = (
@@ -68,6 +70,7 @@ def render(check: Check, *, has_list: bool = False) -> str:
     lines = [
         f"{verdict.state.upper()}: {lead}",
         verdict.explanation,
+        *map(words.progress_sentence, filter(None, [result.progress])),
         *filter(None, [words.next_step(result, has_list=has_list)]),
         *(line for table in tables(result) for line in table_lines(table[0], table[1:])),
     ]
@@ -149,6 +152,7 @@ def markdown(checks: Sequence[Check]) -> str:
         column = f"Column {result.record.label!r}." * (len(labels) > 1)
         lead = [column, check.demand, *words.headlines(result)]
         lead += [verdict.explanation, verdict.rests_on]
+        lead += map(words.progress_sentence, filter(None, [result.progress]))
         blocks.append(f"**{words.STATES[verdict.state]}.** {_plain(' '.join(filter(None, lead)))}")
         for header, *rows in tables(result):
             blocks += _table(header, rows)

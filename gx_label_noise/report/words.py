@@ -1,6 +1,7 @@
 """The sentences that the terminal, the report and Data Docs share."""
 
 import html
+from collections.abc import Sequence
 from datetime import datetime
 
 from gx_label_noise.declaring import METHODS
@@ -34,7 +35,9 @@ KINDS = {
 """For each task: the words around its chart of rates, and whether a neighbour with another label stands out."""
 
 
-def interval(rate: sections.Rate | sections.Annotator | sections.Reviewed) -> str:
+def interval(
+    rate: sections.Rate | sections.Annotator | sections.Reviewed | sections.Estimate,
+) -> str:
     return f"{percent(rate.low)} to {percent(rate.high)}"
 
 
@@ -79,6 +82,30 @@ def headlines(result: AuditResult) -> list[str]:
         return []
     worst = [worst_part_sentence(result)] if result.rates.parts and result.rate else []
     return [noise_sentence(result.rates.noise_rate), *worst]
+
+
+def true_class_table(classes: Sequence[sections.TrueClass]) -> list[list[object]]:
+    """A header, and then the classes that are given most often."""
+    lines: list[list[object]] = [
+        [
+            *(each.label, percent(each.given), percent(each.true.estimate), interval(each.true)),
+            *(each.n_reviewed, interval(each.wrong) if each.given else ""),
+        ]
+        for each in sorted(classes, key=lambda each: -each.given)
+    ]
+    return [["class", "given", "true share", "90% interval", "reviewed", "wrong"], *lines]
+
+
+def progress_sentence(found: sections.Progress) -> str:
+    finds = ", then ".join(f"{each.wrong:,} in {each.reviewed:,}" for each in found.rounds)
+    steps = {
+        "review": "go on reviewing",
+        "spot_check": "stop, and prove the rate with a spot check",
+    }
+    return (
+        f"The reviews found wrong labels: {finds}. Expect about {found.expected_finds:.0f} in the next "
+        f"{count_of(found.n_next, 'row')}, so {steps[found.next_step]}."
+    )
 
 
 def votes_sentence(found: sections.VoteSummary) -> str:
@@ -131,6 +158,8 @@ def next_step(result: AuditResult, *, has_list: bool) -> str | None:
     assert result.verdict is not None
     verdict = result.verdict
     if any(reason.outcome == "unchecked" or reason.code == "ceiling" for reason in verdict.reasons):
+        return None
+    if result.progress and result.progress.next_step == "spot_check":
         return None
     if verdict.passed and result.votes and result.votes.n_needing_votes:
         return "To make the consensus surer, get another vote on the doubtful items."

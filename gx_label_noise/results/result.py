@@ -37,6 +37,10 @@ _RESTS_ON = {
         "reference shares."
     ),
     "votes": "This rests on the annotators' agreement: it cannot see errors that they share.",
+    "random_review": (
+        "This rests on the review, and on your word that its rows were drawn at random and have not been "
+        "corrected in the table: it cannot see errors that the reviewer makes too."
+    ),
     "spot_check": (
         "This rests on a person's review of random rows: it cannot see errors that the reviewer "
         "makes too."
@@ -92,7 +96,7 @@ class Verdict:
     Attributes:
         outcome: "passed", "failed" or "unchecked". An undecided verdict is unchecked, with a reason
             whose code is "undecided".
-        basis: What it rests on: "features", "reference", "spot_check" or "votes".
+        basis: What it rests on: "features", "reference", "spot_check", "random_review" or "votes".
         reasons: One for each limit, or for what kept it from being checked.
         max_noise_rate, bound, by: What was asked of the noise rate.
         failing: The values of `by`, or the annotators, that are outside the limit, worst first.
@@ -196,6 +200,8 @@ class AuditResult:
     conflicts: sections.Conflicts | None = None
     spot_check: sections.SpotCheck | None = None
     votes: sections.VoteSummary | None = None
+    true_classes: tuple[sections.TrueClass, ...] | None = None
+    progress: sections.Progress | None = None
     doubt: sections.Doubt | None = None
     suspects: tuple[sections.ListedRow, ...] | None = None
     worst_rows: tuple[sections.ConflictingRow | sections.ListedRow, ...] | None = None

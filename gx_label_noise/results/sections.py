@@ -19,7 +19,7 @@ Value = Scalar | tuple[Scalar, ...]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=0)]
 Standing = Literal["passed", "failed", "undecided"]
-Basis = Literal["features", "reference", "spot_check", "votes"]
+Basis = Literal["features", "reference", "spot_check", "random_review", "votes"]
 
 
 _AS_OBJECT = PlainSerializer(Finding._asdict, return_type=dict[Literal["kind", "message"], str])
@@ -94,7 +94,11 @@ class Statuses:
 
 @dataclass(frozen=True, kw_only=True)
 class Scores:
-    """One method's scores, counted over all rows."""
+    """One method's scores, counted over all rows.
+
+    Attributes:
+        n_cleared: How many fewer rows are suspect for evidence that must not help a pass.
+    """
 
     method: str
     threshold: Share
@@ -104,6 +108,7 @@ class Scores:
     n_rejected: Count = 0
     recalibrated: bool = False
     n_past_budget: Count = 0
+    n_cleared: Count = 0
     score_histogram: tuple[Count, ...]
     chance_rate: Share
 
@@ -308,6 +313,47 @@ class SpotCheck(Reviewed):
     parts: tuple[ReviewedPart, ...] = ()
     n_compared: Count = 0
     n_disputed: Count = 0
+
+
+class Estimate(NamedTuple):
+    """A share, with its 90% interval."""
+
+    estimate: Share
+    low: Share
+    high: Share
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrueClass:
+    """What a random review shows of one class.
+
+    Attributes:
+        given, true: The share of the labelled rows that are given this class, and that belong to it.
+        n_reviewed, wrong: Of the rows that are given it: those reviewed, and the share that is wrong.
+    """
+
+    label: str
+    given: Share
+    true: Estimate
+    n_reviewed: Count
+    wrong: Estimate
+
+
+@dataclass(frozen=True)
+class Round:
+    review: str
+    reviewed: Count
+    wrong: Count
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    """What each review found, and the finds to expect among the next `n_next` rows of the queue."""
+
+    rounds: tuple[Round, ...]
+    n_next: Count
+    expected_finds: float
+    next_step: Literal["review", "spot_check"]
 
 
 @dataclass(frozen=True)

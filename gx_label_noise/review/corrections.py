@@ -15,8 +15,8 @@ from gx_label_noise.data.source import Source, whole
 from gx_label_noise.declaring import accepts, declared
 from gx_label_noise.kinds.opening import as_given, layout_for
 from gx_label_noise.options import Options, Paths
-from gx_label_noise.review.decisions import KEEP_THE_LABEL
-from gx_label_noise.review.files import decisions_on
+from gx_label_noise.review.decisions import KEEP_THE_LABEL, Panel
+from gx_label_noise.review.files import reviews_on
 from gx_label_noise.wording import count_of
 
 
@@ -64,7 +64,8 @@ def corrections_of(source: Source, options: Options) -> Corrections:
         label = find_column(layout.label, reference.columns, "the reference's label")
         more = more or sorted(set(layout.kind.texts(whole(reference, [label])[label])))
     known = [*layout.kind.census(rows[layout.label]).class_counts, *more]
-    decisions = decisions_on(options, source, source.select(layout.read), layout, known)
+    reviews = reviews_on(options, source, source.select(layout.read), layout, known)
+    decisions = Panel.of(reviews).settled
 
     # Corrections may name the table's labels, those of a reference, or any suggested one.
     wanted = sorted(set(decisions.corrections) - {""})

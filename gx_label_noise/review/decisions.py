@@ -18,6 +18,8 @@ from gx_label_noise.findings import Finding
 from gx_label_noise.wording import count_of, name_some, spell
 
 DECISIONS = ("keep", "relabel", "drop", "unsure")
+OF_A_FRAME = "given as a DataFrame"
+"""What messages call a review that has no path."""
 BY_PLACE = "Without ids, a file's rows count from 1 and a frame's by its index, so make and use a review in one way."
 KEEP_THE_LABEL = "Keep label as it was exported, and write the right class under corrected_label."
 LINE_FIELDS = (
@@ -72,6 +74,7 @@ class Decisions:
             second opinion, and the column of segments. Each may be "".
         draw: In a spot check, each line's number in the draw.
         is_by_place: Whether the table has no id columns.
+        is_of_labels: Whether it was a table of right labels, whose rows were chosen in an unknown way.
         n_left_out: Decisions that were blanked, since their rows hold other content now.
     """
 
@@ -90,6 +93,7 @@ class Decisions:
     drawn_by: Array
     draw: Array | None = None
     is_by_place: bool = False
+    is_of_labels: bool = False
     n_left_out: int = 0
 
     def __len__(self) -> int:

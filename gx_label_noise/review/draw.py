@@ -58,6 +58,7 @@ class Draw:
         origin, source: The whole table, and its ids, labels and segments.
         n_rows, n_labelled: All the table's rows, and those that can be drawn.
         sizes: The rows that can be drawn from each segment.
+        classes: Those that a reviewer picks from.
     """
 
     def __init__(
@@ -67,19 +68,21 @@ class Draw:
         max_unassessed: float,
         by: Hashable | None = None,
         keys: Keys | None = None,
+        among: Source | None = None,
     ) -> None:
-        """`keys` spell the labels, if not as their kind does."""
+        """`keys` spell the labels, if not as their kind does. `among` has the rows to draw, if not all."""
         if not (layout.ids or source.has_index):
             raise no_position("a spot check")
         self.origin, self.layout, self.by = source, layout, by
         self._keys = keys or layout.kind.keys
         segments = [] if by is None else [by]
-        self.source = source.select(as_names([layout.label, *layout.ids, *(segments)]))
+        self.source = (among or source).select(as_names([layout.label, *layout.ids, *segments]))
         counted = self.source.fold(partial(_counts_of, self.layout, self._keys, self.by), _added)
         if counted is None:
             raise no_rows()
         self.census, self.fingerprint, self.sizes = counted
         self.n_rows, self.n_labelled = self.census.n_rows, self.census.n_labelled
+        self.classes = list(self.census.class_counts)
         self._require_labels(max_unassessed)
         self._require_distinct_ids()
 

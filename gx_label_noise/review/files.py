@@ -26,7 +26,8 @@ from gx_label_noise.declaring import as_paths
 from gx_label_noise.errors import LabelAuditError, without_secrets
 from gx_label_noise.options import Options, Paths
 from gx_label_noise.review.content import as_reviewed, restored
-from gx_label_noise.review.decisions import DECISIONS, Decisions, Panel
+from gx_label_noise.review.decisions import DECISIONS, OF_A_FRAME, Decisions
+from gx_label_noise.review.right_labels import right_labels_in
 from gx_label_noise.review.sheet import (
     HEADINGS,
     OF_A_DRAW,
@@ -122,7 +123,7 @@ def read_decisions(
     if isinstance(review, pd.DataFrame):
         if not set(id_columns) & set(map(str, review.columns)):
             review = review.assign(**{k: v.array for k, v in id_values(review, ()).items()})
-        return decisions_in(_as_sheet(review), "given as a DataFrame", id_columns, restore)
+        return decisions_in(_as_sheet(review), OF_A_FRAME, id_columns, restore)
     sheet = _read_sheet(review)
     if is_for_label_studio(review) and sheet.empty:
         raise LabelAuditError(
@@ -311,20 +312,38 @@ def reviews_of(
     if not (layout.ids or origin.has_index):
         raise no_position("a review")
     reviews, headings = [], id_headings(layout.ids, origin.index_headings)
-    for path in {identity_of(path): path for path in as_paths("review", paths)}.values():
+    for path in _distinct(paths):
         reviews.append(restored(read_decisions(path, headings, restore), read, layout, classes))
     return reviews
 
 
-def decisions_on(
+def reviews_on(
     options: Options, origin: Source, read: Source, layout: Layout, classes: Iterable[Any]
-) -> Decisions:
-    """What `options.review` says. A review that covers other batches too may use this one's ids for their rows."""
-    assert options.review is not None
-    reviews = reviews_of(options.review, origin, read, layout, classes)
-    leave_out = options.allow_unknown_ids
-    reviews = [as_reviewed(each, origin, read, layout, leave_out=leave_out) for each in reviews]
-    return Panel.of(reviews).settled
+) -> list[Decisions]:
+    """What each of `options.review` says. One that covers other batches too may use this one's ids for their rows."""
+    known, reviews = list(classes), []
+    for path in _distinct(options.review):
+        if _is_a_sheet(path) or not (layout.ids or origin.has_index):
+            (review,) = reviews_of(path, origin, read, layout, known)
+            leave_out = options.allow_unknown_ids
+            reviews.append(as_reviewed(review, origin, read, layout, leave_out=leave_out))
+        else:
+            reviews.append(right_labels_in(path, options, read, layout, known))
+    return reviews
+
+
+def _distinct(paths: Any) -> Iterable[Any]:
+    return {identity_of(path): path for path in as_paths("review", paths)}.values()
+
+
+def _is_a_sheet(review: Place | pd.DataFrame) -> bool:
+    """An export that has lost its decisions must not pass for a table of right labels."""
+    if not isinstance(review, pd.DataFrame) and is_for_label_studio(review):
+        return True
+    cells = review if isinstance(review, pd.DataFrame) else _cells_at(review)
+    headings = set(with_our_headings(cells).columns)
+    only_ours = {"suggested_label", "corrected_label", "review_format"}
+    return {"label", "decision"} <= headings or not headings.isdisjoint(only_ours)
 
 
 def write_tasks(

@@ -42,6 +42,7 @@ def write_page(
     n_left_out: int = 0,
     scope: str = "",
     stopping: Mapping[str, Any] | None = None,
+    is_comparison: bool = False,
 ) -> None:
     """A page that fills in `sheet`, and saves it as CSV under the page's own name.
 
@@ -52,6 +53,7 @@ def write_page(
         n_left_out: Rows that were asked for, and that a page has no room for.
         scope: Names the draw. A browser keeps decisions for one scope and one file.
         stopping: For a spot check that may end early: its limit, its confidence and its boundaries.
+        is_comparison: Whether the rows are those on which two models differ.
     """
     from gx_label_noise.report.page import environment  # slow to import
 
@@ -94,7 +96,9 @@ def write_page(
     }
     about = {"label": str(label), "data_name": data_name, "n_left_out": n_left_out}
     template = environment.get_template("review.html")
-    output.write_text(template.render(about, data=data, stopping=stopping))
+    output.write_text(
+        template.render(about, data=data, stopping=stopping, is_comparison=is_comparison)
+    )
 
 
 def _digest(parts: list[Any]) -> str:

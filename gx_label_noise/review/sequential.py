@@ -11,6 +11,10 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from gx_label_noise.detectors.arrays import Array
+
 _FEWER = (0, 0.2, 0.4, 0.6)
 _MORE = (1.5, 2, 4, 8)
 """The alternatives to a number of wrong rows, as multiples of it."""
@@ -98,3 +102,25 @@ class SequentialTest:
 def _log_falling(start: int, terms: int) -> float:
     """The log of start (start - 1) ... for that many terms."""
     return math.lgamma(start + 1) - math.lgamma(start - terms + 1) if terms <= start else -math.inf
+
+
+_STAKES = np.array([0.1, 0.2, 0.3, 0.5])[:, None]
+"""Shares of the wealth that are bet on each row. The best one is about the mean of the outcomes."""
+
+
+def least_total(outcomes: Array, n_rows: int, risk: float) -> int:
+    """The least sum of `n_rows` outcomes from -1 to 1 that the first ones do not rule out.
+
+    It is the same test for three outcomes: a sum is ruled out once bets against it have won 1 / `risk`.
+    """
+    before, n_left = np.cumsum(outcomes) - outcomes, n_rows - np.arange(len(outcomes))
+
+    def is_possible(total: int) -> bool:
+        expected = (total - before) / n_left
+        gains = (outcomes - expected) / np.maximum(1 + expected, 1e-12)
+        log_wealth = np.log1p(_STAKES * gains).sum(axis=1)
+        return bool(np.exp(log_wealth.clip(max=100)).mean() < 1 / risk)
+
+    seen, n_unseen = int(outcomes.sum()), n_rows - len(outcomes)
+    totals = range(seen - n_unseen, seen + n_unseen)
+    return totals.start + bisect_left(totals, True, key=is_possible)

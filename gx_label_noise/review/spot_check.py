@@ -47,6 +47,7 @@ from gx_label_noise.review.draw import Draw, places_in, planned_in, segments_of,
 from gx_label_noise.review.files import is_page, review_output, reviews_of, write_review
 from gx_label_noise.review.page import write_page
 from gx_label_noise.review.sequential import SequentialTest, most_wrong
+from gx_label_noise.review.shares import shares_frame, true_classes
 from gx_label_noise.review.sheet import DRAW, spot_check_sheet, with_checks
 from gx_label_noise.wording import count_of, exact_percent, name_some
 
@@ -74,6 +75,11 @@ class Proof(sections.SpotCheck):
         parts = {p.segment: vars(p) for p in self.result.reviewed_parts if p.segment is not None}
         columns = ["estimate", "low", "high", "n_reviewed", "n_wrong", "n_unsure"]
         return pd.DataFrame(list(parts.values()), pd.Index(list(parts), name="segment"), columns)
+
+    @property
+    def true_class_shares(self) -> pd.DataFrame:
+        """For each class: its given share, and its true share's estimate, low and high."""
+        return shares_frame(self.result.true_classes)
 
     @property
     def findings(self) -> list[Finding]:
@@ -161,13 +167,7 @@ def reviewed_draw(
     """
 
     def read(draw: Draw) -> tuple[Draw, Panel]:
-        classes, restore = draw.census.class_counts, partial(unrounded_ids, draw)
-        reviews = reviews_of(paths, draw.origin, draw.source, draw.layout, classes, restore)
-        for review in reviews:
-            places_in(draw, review)
-        table = draw.origin, draw.source, draw.layout
-        reviews = [as_reviewed(each, *table, leave_out=is_extended) for each in reviews]
-        return draw, Panel.of(reviews)
+        return draw, panel_on(draw, paths, is_extended=is_extended)
 
     try:
         return read(draw_from(source, options))
@@ -175,6 +175,15 @@ def reviewed_draw(
         if error.code != "other_draw":
             raise
         return read(draw_from(source, options, formerly=True))
+
+
+def panel_on(draw: Draw, paths: Paths, *, is_extended: bool = False) -> Panel:
+    """What the reviews of a draw say together. A file of another draw is refused."""
+    table = draw.origin, draw.source, draw.layout
+    reviews = reviews_of(paths, *table, draw.classes, partial(unrounded_ids, draw))
+    for review in reviews:
+        places_in(draw, review)
+    return Panel.of([as_reviewed(each, *table, leave_out=is_extended) for each in reviews])
 
 
 def _result(draw: Draw, panel: Panel, confidence: float, data_name: str | None) -> AuditResult:
@@ -195,7 +204,12 @@ def _result(draw: Draw, panel: Panel, confidence: float, data_name: str | None) 
         n_compared=panel.n_compared,
         n_disputed=panel.n_disputed,
     )
-    return AuditResult(record=_record(draw, data_name), spot_check=found).noting(panel.findings)
+    # Segments are drawn equally often, and so are no sample of the table's classes.
+    counted = places < (found.n_reviewed if draw.by is None else 0)
+    lines = decisions.seen[counted], decisions.chosen[counted], decisions.rejects[counted]
+    classes = true_classes(draw.census.class_counts, *lines) or None
+    result = AuditResult(record=_record(draw, data_name), spot_check=found, true_classes=classes)
+    return result.noting(panel.findings)
 
 
 def _part(
@@ -372,6 +386,18 @@ def draw_spot_check(frame: Any, label: Hashable, path: Path, **given: Any) -> No
     else:
         is_extended = settings.extend is not None
         draw, earlier = reviewed_draw(source, options, paths, is_extended=is_extended)
+    write_draw(draw, earlier, path, options, settings, limits.max_noise_rate)
+
+
+def write_draw(
+    draw: Draw,
+    earlier: Panel | None,
+    path: Path,
+    options: Options,
+    settings: SpotCheckOptions,
+    limit: float | None,
+) -> None:
+    """A sheet or a page, with any `earlier` decisions. A page says when the `limit` is decided."""
     source = draw.origin
     output = review_output(path, [source.place], is_spot_check=True)
     output.require_free()
@@ -396,7 +422,7 @@ def draw_spot_check(frame: Any, label: Hashable, path: Path, **given: Any) -> No
         write_review(sheet, output, source.columns)
         return
 
-    stopping, limit = None, limits.max_noise_rate
+    stopping = None
     if draw.by is None and not is_second and limit is not None:
         test = SequentialTest(draw.n_labelled, settings.confidence)
         boundaries = test.boundaries(limit, len(rows))
@@ -406,10 +432,11 @@ def draw_spot_check(frame: Any, label: Hashable, path: Path, **given: Any) -> No
         *(output, sheet, rows, layout.ids, columns, _gallery_of(rows, source)),
         label=layout.label,
         data_name=options.data_name,
-        classes=draw.census.class_counts,
+        classes=draw.classes,
         entry=layout.kind.entry(draw.source, layout.label),
         scope=f"{draw.fingerprint:016x} {draw.by} {settings.second_opinion}",
         stopping=stopping,
+        is_comparison=bool(layout.predictions),
     )
 
 
@@ -445,9 +472,10 @@ def _places(draw: Draw, settings: SpotCheckOptions, earlier: Panel | None) -> Ar
 
 
 def _shown_columns(draw: Draw, source: Source) -> list[Hashable]:
-    """The segment is hidden unless it is asked for, so that a vendor's name sways nobody."""
+    """The segment is hidden unless it is asked for, so that a vendor's name sways nobody. Models always are."""
     layout = draw.layout
-    return layout.for_reviewers(layout.carried or [n for n in source.columns if n != draw.by])
+    names = layout.carried or [name for name in source.columns if name != draw.by]
+    return layout.for_reviewers(name for name in names if name not in layout.predictions)
 
 
 def _carry_over(earlier: Panel, draw: Draw, sheet: pd.DataFrame) -> None:
