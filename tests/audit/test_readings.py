@@ -276,7 +276,7 @@ def test_every_output_says_undecided(cli):
     assert "UNDECIDED" in Path("a.xml").read_text()
     assert read_history("runs")["state"].tolist() == ["undecided"]
     assert "undecided" in cli("history", "runs", "--report", "trend.html").out
-    assert "Latest run: undecided" in Path("trend.html").read_text()
+    assert "Latest day: undecided" in Path("trend.html").read_text()
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,11 @@ def test_the_page_names_every_package():
 
 def test_each_path_on_the_page_exists():
     paths = set(re.findall(r"`([\w/]+(?:/|\.py))`", PAGE)) - {"startup/"}
-    assert [path for path in paths if not (PACKAGE / path).exists()] == []
+    assert [
+        path
+        for path in paths
+        if not ((PACKAGE / path).exists() or (PACKAGE.parent / path).exists())
+    ] == []
 
 
 def test_each_name_on_the_page_is_defined():

@@ -41,7 +41,7 @@ def test_the_wheel_runs_the_example_project(tmp_path):
     printed = run(sys.executable, "-m", "example_project", **elsewhere)
     outcomes = "PASSED PASSED FAILED FAILED PASSED PASSED UNDECIDED FAILED FAILED PASSED FAILED"
     assert re.findall("PASSED|FAILED|UNDECIDED", printed) == outcomes.split()
-    assert "risen for 'south' since 2026-02-15" in printed
+    assert "higher for 'south' from 2026-02-15 to 2026-02-21" in printed
     pages = tmp_path.glob(
         "example_project/gx/uncommitted/data_docs/*/validations/training_gate/**/*.html"
     )

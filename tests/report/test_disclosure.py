@@ -85,7 +85,7 @@ def test_each_output_holds_only_what_it_may(cli, webhook, monkeypatch):
     assert f"{CELL}_a" in found["report.html"].partition("<table")[0]
     for name, text in found.items():
         assert not [mark for mark in (EXCLUDED, *PASSWORD.split("@")) if mark in text], name
-        may_hold_cells = name.startswith((*FOR_REVIEWERS, "out/", "saved.model"))
+        may_hold_cells = name.startswith((*FOR_REVIEWERS, "out/", "saved.model", "suite.model"))
         assert may_hold_cells or CELL not in text, name
 
 

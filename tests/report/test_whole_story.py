@@ -74,7 +74,7 @@ def test_the_trend_is_not_green_after_a_run_that_broke(cli, page, tmp_path):
 
     page.set_viewport_size({"width": 375, "height": 700})
     page.goto((tmp_path / "trend.html").as_uri())
-    assert page.locator("h1").all_inner_texts() == ["Latest run: could not check"]
+    assert page.locator("h1").all_inner_texts() == ["Latest day: could not check"]
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
     chart = page.locator("img.timeline").first.bounding_box()
     assert chart["x"] < 0 < chart["x"] + chart["width"] <= 375  # the newest days are in view
