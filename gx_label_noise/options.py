@@ -81,7 +81,7 @@ class Options:
         "For each class, the column of your model's out-of-sample probability.",
     )
     prediction_columns: declaring.Names = declaring.option_field(
-        "scores", "columns", "Another model's labels, which help to rank the rows."
+        "scores", "columns", "A column of a model's predicted classes."
     )
     labelled_by: str | None = declaring.option_field(
         "scores",
@@ -160,6 +160,8 @@ class Options:
             if (value := getattr(self, each.name)) is not None:
                 if how.kind in ("columns", "numbers"):
                     object.__setattr__(self, each.name, declaring.as_names(value))
+                elif how.kind == "files" and isinstance(value, list):
+                    object.__setattr__(self, each.name, tuple(value))
                 elif how.kind == "day":
                     object.__setattr__(self, each.name, declaring.as_day(each.name, value))
                 elif how.kind in declaring.DICT_KINDS:

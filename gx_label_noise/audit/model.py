@@ -190,13 +190,13 @@ class Grader:
 
     def graded(self, chunk: pd.DataFrame, scores: RowScores) -> RowScores:
         """The model's `scores` of a chunk, once people's errors, other models and the review have had their say."""
-        if self.learnt is not None:
-            scores = self.learnt.applied(scores)
-        elif self.counts_ambiguous:
-            score, firm = (peoples_chance(each, scores.support) for each in scores[:2])
-            scores = scores._replace(score=score, firm_score=firm, plain_score=scores.score)
         if self.predictions is not None:
             scores = self.predictions.applied(chunk, scores, self.model.judge)
+        if self.learnt is not None:
+            scores = self.learnt.applied(scores)
+        elif self.counts_ambiguous and self.predictions is None:
+            score, firm = (peoples_chance(each, scores.support) for each in scores[:2])
+            scores = scores._replace(score=score, firm_score=firm, plain_score=scores.score)
         if self.decisions is None:
             return scores
 
@@ -277,9 +277,12 @@ def grader_for(
     # Whether the estimate and the suspects take ambiguous rows to hold errors.
     counts_them = options.labelled_by != "records" if options.labelled_by else model.reads_media
     by_people = model.weighs_ambiguity and counts_them
+    predictions = None
+    if sample.layout.predictions and not for_rates:
+        predictions = sample.once((model, "predictions"), _weigh_predictions, sample, model)
     if decisions is not None:
-        key = (model, decisions, by_people)
-        learnt = sample.once(key, _learn, sample, model, decisions, by_people)
+        evidence = model, decisions, by_people, predictions
+        learnt = sample.once(evidence, _learn, sample, *evidence)
     if options.threshold is not None:
         threshold = options.threshold
     elif "threshold" not in (options.method_params or {}):
@@ -287,9 +290,6 @@ def grader_for(
             threshold = learnt.threshold
         elif by_people:
             threshold = sample.once((model, "threshold"), _peoples_threshold, sample, model)
-    predictions = None
-    if sample.layout.predictions and not for_rates:
-        predictions = sample.once((model, "predictions"), _weigh_predictions, sample, model)
     return Grader(model, sample.layout, threshold, decisions, learnt, by_people, predictions)
 
 
@@ -325,7 +325,11 @@ def _peoples_threshold(sample: Sample, model: LabelModel) -> float:
 
 
 def _learn(
-    sample: Sample, model: LabelModel, decisions: Decisions, by_people: bool
+    sample: Sample,
+    model: LabelModel,
+    decisions: Decisions,
+    by_people: bool,
+    predictions: Predictions | None,
 ) -> Recalibration | None:
     """None where the model has no rate to recalibrate, or there is nothing to learn from or for."""
     if model.noise_rate is None or not model.noise_rate.known:
@@ -343,6 +347,9 @@ def _learn(
     wrong = decisions.rejects[matches.line]
     if not len(reviewed.score) or not len(rest.score):
         return None
+    if predictions is not None:
+        reviewed = predictions.applied(as_seen, reviewed, model.judge)
+        rest = predictions.applied(others, rest, model.judge)
     return Recalibration.fit(
         reviewed,
         wrong[reviewed.assessed],

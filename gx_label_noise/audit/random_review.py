@@ -95,7 +95,7 @@ class ReviewedRows:
 
     @property
     def readings(self) -> list[Reading]:
-        why = f"A review of {count_of(len(self.given), 'row')} is too small to tell."
+        why = f"A review of {count_of(len(self.given), 'row')} gives no narrower interval."
         if n_open := int(np.sum(self.maybe_wrong & ~self.wrong)):
             why += f" Settle the {n_open:,} that are blank or unsure: they count as wrong towards a pass."
         return [Reading.of(self.noise_rate, "few_reviews", why)]

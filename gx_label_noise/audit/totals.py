@@ -29,7 +29,7 @@ from gx_label_noise.findings import (
 from gx_label_noise.kinds.base import findings_from
 from gx_label_noise.options import Options
 from gx_label_noise.review.sheet import Listing
-from gx_label_noise.wording import not_assessed, percent, spell
+from gx_label_noise.wording import name_some, not_assessed, percent, spell
 
 RATE_COLUMNS = ["rows", "suspects", "estimate", "low", "high", "ceiling"]
 _LEAST_CONFUSED_ROWS = 0.5
@@ -97,7 +97,7 @@ class Totals:
 
     @property
     def findings(self) -> list[Finding]:
-        own = [*self._on_unassessed_rows(), *self._on_the_list()]
+        own = [*self._on_unassessed_rows(), *self._on_the_list(), *self._on_new_classes()]
         own += findings_from(self.doubts)
         return list(dict.fromkeys([*self.sample.findings, *self.model.findings, *own]))
 
@@ -117,6 +117,14 @@ class Totals:
         if n_novel:
             message = not_assessed(n_novel, "novel row", "unlike any in the reference")
             yield Finding("novel_rows", message)
+
+    def _on_new_classes(self) -> Iterator[Finding]:
+        """A reviewer may have found a class that the labeller never gave, or have misspelt one."""
+        decisions, known = self.grader.decisions, set(map(spell, self.model.judge.choices))
+        known |= set(map(spell, self.sample.census.class_counts))
+        if decisions and known and (new := sorted(set(decisions.corrections) - {"", *known})):
+            message = f"The review names {name_some(new)}, which no row is given. Those rows count as wrong."
+            yield Finding("new_classes", message)
 
     def _on_the_list(self) -> Iterator[Finding]:
         if self._most_listed and self.n_suspects > self._most_listed:

@@ -139,8 +139,12 @@ class Comparison:
         counted = f"{differ}, and {self.n_reviewed:,} of those are reviewed."
         if self.low == self.high == 0:
             return f"TIED: {first!r} and {second!r} are equally accurate. {counted}"
+        n_decided = 0 if self._panel is None else int(np.sum(self._panel.settled.decision != ""))
+        if n_later := n_decided - self.n_reviewed:
+            later = count_of(n_later, "later decision")
+            counted += f" Draw {self.n_reviewed + 1:,} is skipped, so {later} cannot count."
         if not self.n_reviewed:
-            return f"UNDECIDED: {differ}. Review those, from the first that is drawn."
+            return f"UNDECIDED: {counted} Review them in order, from the first that is drawn."
         sign = -1 if self.winner == second else 1
         low, high = sorted([100 * sign * self.low, 100 * sign * self.high])
         leader, other = self._models[::sign]

@@ -328,7 +328,7 @@ def reviews_on(
             leave_out = options.allow_unknown_ids
             reviews.append(as_reviewed(review, origin, read, layout, leave_out=leave_out))
         else:
-            reviews.append(right_labels_in(path, options, read, layout, known))
+            reviews.append(right_labels_in(path, options, origin, read, layout, known))
     return reviews
 
 

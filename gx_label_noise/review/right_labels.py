@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from gx_label_noise.data.layout import Layout
 from gx_label_noise.data.places import Place
 from gx_label_noise.data.shapes import shaped_for
 from gx_label_noise.data.source import Source, whole
+from gx_label_noise.data.values import as_text, plain
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError, option, without_secrets
 from gx_label_noise.kinds.opening import as_given, layout_for
@@ -24,6 +26,7 @@ from gx_label_noise.wording import name_some, spell
 def right_labels_in(
     table: Place | pd.DataFrame,
     options: Options,
+    origin: Source,
     read: Source,
     layout: Layout,
     classes: Sequence[Any],
@@ -38,12 +41,13 @@ def right_labels_in(
             "bad_review",
         )
     try:
-        ids, right = _ids_and_labels(table, options)
+        ids, right, others = _columns_of(table, options)
     except LabelAuditError as error:
-        message = (
-            f"The review {name} has no column 'decision', so it needs ids and right labels. {error}"
-        )
-        raise LabelAuditError(message, "bad_review") from error
+        raise LabelAuditError(
+            f"The review {name} has no column 'decision', so it must name its ids and right labels as the "
+            f"table does, with the labels under {layout.label!r}. In the review: {error}",
+            "bad_review",
+        ) from error
 
     blank: dict[str, Any] = dict.fromkeys(LINE_FIELDS, np.full(len(ids), "", object))
     lines = Decisions(name=name, ids=ids, is_of_labels=True, **blank)
@@ -55,12 +59,39 @@ def right_labels_in(
     seen[lines.lines_of(rows, layout)] = layout.kind.texts(rows[layout.label])
     given_keys, right_keys = (layout.kind.keys(pd.Series(t, dtype=object)) for t in (seen, right))
     decision = np.select([right == "", given_keys == right_keys], ["unsure", "keep"], "relabel")
+    if not np.any((decision == "relabel") & (seen != "")):
+        _require_a_persons_labels(name, others, origin, layout, classes)
     chosen = np.where(decision == "keep", seen, right)
     return replace(lines, seen=seen, chosen=chosen, decision=decision.astype(object))
 
 
-def _ids_and_labels(table: Place | pd.DataFrame, options: Options) -> tuple[pd.MultiIndex, Array]:
-    """It is read as the table itself is, so its labels may have any of the same shapes."""
+def _require_a_persons_labels(
+    name: str, others: pd.DataFrame, origin: Source, layout: Layout, classes: Sequence[Any]
+) -> None:
+    """Of a review that confirms every label. It may hold the table's own, with the right ones beside them."""
+    added = others.drop(columns=origin.columns, errors="ignore")
+    known = {spell(each).casefold() for each in classes}
+    for column, cells in added.items():
+        texts = {text.strip().casefold() for text in as_text(plain(cells))} - {""}
+        if texts & known if known else texts:
+            raise LabelAuditError(
+                f"In the review {name}, {layout.label!r} only repeats the table's labels, and {column!r} may "
+                f"hold the right ones. Keep just the ids, and the right labels as {layout.label!r}.",
+                "bad_review",
+            )
+    has_every_column = set(origin.columns) <= {*others, layout.label, *layout.ids}
+    ids = origin.select([layout.label, *layout.ids])
+    if has_every_column and len(others) == ids.fold(lambda chunk, _: len(chunk), add):
+        raise LabelAuditError(
+            f"The review {name} is the table itself. Give the ids and labels that a person checked.",
+            "bad_review",
+        )
+
+
+def _columns_of(
+    table: Place | pd.DataFrame, options: Options
+) -> tuple[pd.MultiIndex, Array, pd.DataFrame]:
+    """Its ids, its labels and the rest. It is read as the table is, so its labels may have the same shapes."""
     own = Options(
         options.label,
         id_columns=options.id_columns,
@@ -69,9 +100,10 @@ def _ids_and_labels(table: Place | pd.DataFrame, options: Options) -> tuple[pd.M
     )
     source = shaped_for(as_given(table, own, features=False), own)
     layout = layout_for(source, own)
-    rows = whole(source, [layout.label, *layout.ids])
+    rows = whole(source, source.columns)
     ids = pd.MultiIndex.from_arrays(list(id_texts(rows, layout.ids).values()))
-    return ids, layout.kind.texts(rows[layout.label])
+    others = rows.drop(columns=[layout.label, *layout.ids], errors="ignore")
+    return ids, layout.kind.texts(rows[layout.label]), others
 
 
 def as_the_table_spells(texts: Array, layout: Layout, classes: Sequence[Any], owner: str) -> Array:

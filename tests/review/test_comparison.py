@@ -68,6 +68,7 @@ def test_skipped_or_unsure_rows_name_no_winner(tmp_path):
     favours_sound = sheet["decision"] == "relabel"
     sheet.assign(decision=sheet["decision"].where(favours_sound, "")).to_csv(path, index=False)
     assert compared(path).n_reviewed == favours_sound.argmin()
+    assert "later decisions cannot count" in str(compared(path))
     sheet.loc[favours_sound, ["decision", "corrected_label"]] = "unsure", ""
     sheet.to_csv(path, index=False)
     assert compared(path).winner is None

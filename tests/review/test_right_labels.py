@@ -48,7 +48,12 @@ def plain():
     return audit_labels(FRAME, "topic", id_columns="id")
 
 
+GIVEN = []
+"""Shared samples know a frame by its id, so none may be freed."""
+
+
 def with_review(plain, review, **options):
+    GIVEN.append(review)
     options = Options("topic", id_columns="id", review=review, **options)
     return Audit(plain.source, options, plain.samples)
 
@@ -82,7 +87,7 @@ def test_a_random_sample_decides_and_gives_the_true_shares(plain):
     assert rate.low < WRONG.mean() < rate.high < rate.low + 0.1
     assert (verdict.state, verdict.basis) == ("failed", "random_review")
     assert audit.verdict(0.3).passed
-    assert "200 rows is too small" in audit.verdict(rate.estimate).explanation
+    assert "200 rows gives no narrower" in audit.verdict(rate.estimate).explanation
     given, _, low, high = audit.true_class_shares.loc["complaint"]
     assert (
         low < (TRUTH == "complaint").mean() < high < given == (FRAME["topic"] == "complaint").mean()
@@ -159,6 +164,8 @@ def test_tables_that_cannot_be_matched_are_refused(plain):
     faults = {
         "no column 'topic'": HUMANS.rename(columns={"topic": "human"}),
         "none of the table's classes": HUMANS.assign(topic=1),
+        "'human' may hold the right ones": FRAME[["id", "topic"]].assign(human=RIGHT["topic"])[:99],
+        "is the table itself": FRAME,
         "more than once": pd.concat([HUMANS, HUMANS[:1]]),
         "unknown id": HUMANS.assign(id=HUMANS["id"] + "x"),
         "has no column 'label', 'decision'": HUMANS.assign(suggested_label="other"),
@@ -166,6 +173,18 @@ def test_tables_that_cannot_be_matched_are_refused(plain):
     for message, review in faults.items():
         with pytest.raises(LabelAuditError, match=message):
             _ = with_review(plain, review).noise_rate
+
+
+def test_a_class_that_the_table_lacks_is_an_error_and_is_named(plain):
+    audit = with_review(plain, FRAME[["id"]].assign(topic=["othr", *FRAME["topic"][1:]])[:5])
+    assert audit.rows["score"][0] == 1
+    assert any("'othr'" in finding.message for finding in audit.findings)
+
+
+def test_a_row_counts_in_the_first_round_that_decides_it(plain):
+    audit = with_review(plain, [RIGHT[:60], RIGHT[40:100]])
+    expected = {"reviewed": [60, 40], "wrong": [WRONG[:60].sum(), WRONG[60:100].sum()]}
+    assert audit.progress.to_dict("list") == expected
 
 
 def test_a_spot_check_gives_the_true_shares_too(plain, tmp_path):
