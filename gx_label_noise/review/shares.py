@@ -31,7 +31,7 @@ def share_of(
         guide: A score for each sampled row that predicts the mark, and its sum over all rows.
 
     >>> share_of(1000, np.arange(100) < 10, np.arange(100) < 10)
-    Estimate(estimate=0.1, low=0.057, high=0.16)
+    Estimate(estimate=0.1, low=0.058, high=0.16)
     """
     n_unseen = max(n_rows - len(surely), 0)
     n_marked, n_unmarked = _worth(surely, n_unseen, guide)

@@ -77,7 +77,7 @@ def test_the_trend_is_not_green_after_a_run_that_broke(cli, page, tmp_path):
     assert page.locator("h1").all_inner_texts() == ["Latest day: could not check"]
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
     chart = page.locator("img.timeline").first.bounding_box()
-    assert chart["x"] < 0 < chart["x"] + chart["width"] <= 375  # the newest days are in view
+    assert 0 <= chart["x"] < chart["x"] + chart["width"] <= 375  # every day is in view
     paper = " ".join(printed(page, tmp_path))
     assert "Interval" in paper
     assert "suite.json" in paper
