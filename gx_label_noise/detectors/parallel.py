@@ -6,8 +6,9 @@ threads: numba's own thread pool aborts the process when two callers enter it at
 """
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -95,6 +96,20 @@ def run_all(
         # Not joblib.Parallel, which polls for results and so adds up to 10 ms to every call.
         with ThreadPoolExecutor(threads) as pool:
             return list(pool.map(function, work))
+
+
+def ahead(
+    function: Callable[[Item], Result], items: Iterable[Item], n_threads: int
+) -> Generator[Result, None, None]:
+    """`map(function, items)`, with the next `n_threads` results being made while one is used."""
+    with ThreadPoolExecutor(n_threads) as pool:
+        waiting: deque[Future[Result]] = deque()
+        for item in items:
+            waiting.append(pool.submit(function, item))
+            if len(waiting) > n_threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
 
 
 def blocks(length: int, size: int) -> list[slice]:

@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import os
 import sqlite3
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -18,7 +19,7 @@ from platformdirs import user_cache_path
 
 from gx_label_noise.data.images import Scale, UnreadableImage, content_of, decoded, digest_of
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.parallel import blocks
+from gx_label_noise.detectors.parallel import ahead, blocks, thread_count
 from gx_label_noise.errors import LabelAuditError, import_extra, option
 from gx_label_noise.old_formats import pooled_as_in_format_1
 from gx_label_noise.progress import tracked
@@ -203,9 +204,13 @@ _MOST_REMEMBERED = 50_000
 """Enough for the fitted rows, which must be found again to the last digit, on any machine."""
 _DECODED_SIDE = 600
 """Models take at most 518 pixels a side, so a batch need not hold larger photographs whole."""
+_MOST_READERS = 8
+"""Threads that read ahead of the model. Each holds a batch of decoded images, of up to 140 MB."""
 
 Known = dict[Hashable, Array | str]
 """By content: its vector, or why it has none."""
+_Batch = tuple[dict[Hashable, bytes], dict[bytes, Array], dict[bytes, Any], Known]
+"""Each content's digest; the cached vectors and the model's inputs, by digest; and what cannot be read."""
 
 
 class Pretrained(ABC):
@@ -241,9 +246,14 @@ class Pretrained(ABC):
         keys = list(map(self._key, contents))
         new = {key: each for key, each in zip(keys, contents, strict=True) if key not in self.known}
         encoded: Known = {}
-        new_keys = list(new)
-        for part in tracked(blocks(len(new), self.batch_size), self.doing) if new else ():
-            encoded |= self._of_batch({key: new[key] for key in new_keys[part]})
+        pairs = list(new.items())
+        batches = [dict(pairs[part]) for part in blocks(len(new), self.batch_size)]
+        read = ahead(self._read, batches, min(thread_count(None), _MOST_READERS))
+        # Warning filters are shared by all threads, so Pillow is silenced around them all.
+        with warnings.catch_warnings(), closing(read):
+            warnings.filterwarnings("ignore", module="PIL")
+            for batch in tracked(read, self.doing, len(batches)) if new else ():
+                encoded |= self._encoded(*batch)
         if len(self.known) < _MOST_REMEMBERED:
             self.known.update(encoded)
         return keys, {key: encoded[key] if key in new else self.known[key] for key in keys}
@@ -252,7 +262,8 @@ class Pretrained(ABC):
     def _cache_name(self) -> str:
         return f"{self.family.extra} {without_revision(self.name)} {self.revision}"
 
-    def _of_batch(self, contents: dict[Hashable, Any]) -> Known:
+    def _read(self, contents: dict[Hashable, Any]) -> _Batch:
+        """All that comes before the model, and so can go on while it runs."""
         problems: Known = {}
         digests, inputs = {}, {}
         for key, content in contents.items():
@@ -267,12 +278,23 @@ class Pretrained(ABC):
                     inputs[digest] = self._prepared(contents[key])
             except UnreadableImage as problem:
                 problems[key] = str(problem)
-        if inputs:
+        return digests, vectors, inputs, problems
+
+    def _encoded(
+        self,
+        digests: dict[Hashable, bytes],
+        vectors: dict[bytes, Array],
+        inputs: dict[bytes, Any],
+        problems: Known,
+    ) -> Known:
+        if inputs and self.revision:  # a copy in a batch just before must get the very same vector
+            vectors |= _cached(self._cache_name, inputs)
+        if inputs := {digest: each for digest, each in inputs.items() if digest not in vectors}:
             made = self._model()(list(inputs.values())).astype(np.float16)
             vectors |= (new := dict(zip(inputs, made, strict=True)))
             if self.revision:
                 _keep(self._cache_name, new)
-        return {key: vectors[digests[key]] for key in contents if key not in problems} | problems
+        return {key: vectors[digests[key]] for key in digests if key not in problems} | problems
 
     def require_same_as(self, other: "Pretrained") -> None:
         """`self` is a saved model's, and `other` the one that the check names."""
