@@ -15,6 +15,11 @@ from gx_label_noise.cli.commands import run
 from tests.support import missing
 
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
+# Test workers inherit these. They share the cores, so idle BLAS and OpenMP threads must sleep, not spin.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+# One core for each worker, unless a test asks for threads.
+os.environ.setdefault("LOKY_MAX_CPU_COUNT", "1")
 # Spark's JVMs live too briefly here to repay their optimising compiler.
 os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
 # Each full collection walks every object of GX, pandas and numba.
