@@ -11,11 +11,12 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 import numba
 from joblib.parallel import ThreadingBackend
+from numba.extending import register_jitable
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -27,14 +28,25 @@ _users = 0
 _single = ContextVar("single", default=False)
 
 
+# Sums may be reordered for SIMD; ties are decided with a tolerance far above that rounding.
+_COMPILING: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+
+
 def kernel(function: Callable[..., Result]) -> Callable[..., Result]:
-    """Compile on first use and keep the result on disk, where a cache folder can be written."""
-    # Sums may be reordered for SIMD; ties are decided with a tolerance far above that rounding.
-    options: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract"}}
+    """Compile on first use and keep the result on disk, where a cache folder can be written.
+
+    Each NumPy call in a kernel adds a few tenths of a second to that, so callers make the arrays.
+    """
+    compiler = partial(numba.njit, function, nogil=True, no_cfunc_wrapper=True, **_COMPILING)
     try:
-        return cast(Callable[..., Result], numba.njit(cache=True, **options)(function))
+        return cast(Callable[..., Result], compiler(cache=True))
     except RuntimeError:
-        return cast(Callable[..., Result], numba.njit(**options)(function))
+        return cast(Callable[..., Result], compiler())
+
+
+def within_kernels(function: Callable[..., Result]) -> Callable[..., Result]:
+    """For a function that only kernels call. It then compiles sooner, as a part of theirs."""
+    return cast(Callable[..., Result], register_jitable(_nrt=False, **_COMPILING)(function))
 
 
 @cache

@@ -29,7 +29,8 @@ def test_the_tree_walker_agrees_with_a_plain_descent_and_skips_seen_units(n_rows
     # Halves lie exactly on the cuts.
     queries = (rng.integers(-1, 13, size=(n_rows, 4)) / 2).astype(np.float32)
     units, votes = rng.integers(-1, 20, n_rows), np.zeros((n_rows, 4), np.float32)
-    add_votes(queries, units, np.append(seen, False), grown.splits, grown.cuts, leaves, votes)
+    tree = np.append(seen, False), grown.splits, grown.cuts, leaves
+    add_votes(queries, units, tree, np.zeros((2, 8), np.uint32), votes)
     reached = leaves[[grown.splits[path_of(grown, row)[-1], 3] for row in queries]]
     may_vote = (units < 0) | ~seen[units]
     np.testing.assert_allclose(votes, np.c_[reached, np.ones(n_rows)] * may_vote[:, None])

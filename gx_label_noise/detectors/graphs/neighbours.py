@@ -8,7 +8,13 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from sklearn.exceptions import ConvergenceWarning
 
 from gx_label_noise.detectors.arrays import Array, count_matrix
-from gx_label_noise.detectors.parallel import blocks, kernel, one_openmp_thread, run_all
+from gx_label_noise.detectors.parallel import (
+    blocks,
+    kernel,
+    one_openmp_thread,
+    run_all,
+    within_kernels,
+)
 
 TIE = 1e-9
 """Squared distances that differ by less than this share of their size are equal."""
@@ -48,7 +54,7 @@ class Screen:
         return np.column_stack(parts).astype(self.dtype)
 
 
-@kernel
+@within_kernels
 def squared_distance(a: Array, i: int, b: Array, j: int) -> float:
     total = 0.0
     for column in range(a.shape[1]):

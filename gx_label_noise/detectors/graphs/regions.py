@@ -17,20 +17,20 @@ from gx_label_noise.detectors.graphs.neighbours import (
     nearest_others,
     squared_distance,
 )
-from gx_label_noise.detectors.parallel import blocks, kernel, run_all
+from gx_label_noise.detectors.parallel import blocks, kernel, run_all, within_kernels
 
 _LANES = 64
 _WITNESSES = 24
 _HUBS = 1500
 
 
-@kernel
+@within_kernels
 def inside(to_i: float, to_j: float, length: float, gabriel: bool) -> bool:
     """Whether a point at these squared distances lies strictly inside the region of (i, j)."""
     return (to_i + to_j if gabriel else max(to_i, to_j)) < length * (1 - TIE)
 
 
-@kernel
+@within_kernels
 def _blocked_by_list(
     points: Array, index: Array, squared: Array, i: int, j: int, length: float, gabriel: bool
 ) -> bool:
@@ -234,7 +234,7 @@ _TREE_WITNESSES = 96
 _DEPTH = 128
 
 
-@kernel
+@within_kernels
 def _to_box(points: Array, i: int, boxes: Array, node: int) -> float:
     total = 0.0
     for axis in range(points.shape[1]):
@@ -244,7 +244,7 @@ def _to_box(points: Array, i: int, boxes: Array, node: int) -> float:
     return total
 
 
-@kernel
+@within_kernels
 def _shadowed(
     points: Array, i: int, boxes: Array, node: int, witnesses: Array, gabriel: bool
 ) -> bool:
@@ -267,7 +267,7 @@ def _shadowed(
     return False
 
 
-@kernel
+@within_kernels
 def _find_blocker(
     points: Array, i: int, j: int, boxes: Array, spans: Array, gabriel: bool, stack: Array
 ) -> int:

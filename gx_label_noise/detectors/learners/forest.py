@@ -42,11 +42,10 @@ class Tree(NamedTuple):
 
 
 @kernel
-def add_votes(
-    X: Array, units: Array, seen: Array, splits: Array, cuts: Array, leaves: Array, votes: Array
-) -> None:
+def add_votes(X: Array, units: Array, tree: tuple[Array, ...], lanes: Array, votes: Array) -> None:
     """Add one tree's leaves to the rows whose unit it has not seen. The last column counts trees."""
-    rows, nodes = np.zeros(_ROWS_ABREAST, np.uint32), np.zeros(_ROWS_ABREAST, np.uint32)
+    seen, splits, cuts, leaves = tree
+    rows, nodes = lanes[0], lanes[1]
     filled = 0
     for row in range(len(X)):
         rows[filled] = row
@@ -137,8 +136,9 @@ class Forest(View):
     def mean_votes(self, rows: Rows, n_predictions: int = 1) -> list[Array]:
         X, size = np.ascontiguousarray(rows.X, np.float32), len(self.mean)
         votes = np.zeros((len(X), size * n_predictions + 1), np.float32)
+        lanes = np.zeros((2, _ROWS_ABREAST), np.uint32)
         for tree in self.trees:
-            add_votes(X, rows.units, *tree, votes)
+            add_votes(X, rows.units, tuple(tree), lanes, votes)
         sums, n_trees = np.hsplit(votes[:, :-1], n_predictions), votes[:, -1:]
         return [(each + _PRIOR_TREES * self.mean) / (n_trees + _PRIOR_TREES) for each in sums]
 

@@ -4,12 +4,12 @@ scikit-learn's trees sort each column at each node, and hold the GIL between tre
 bins that are made once for the forest, and count with integers, so every processor grows the same tree.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.parallel import kernel
+from gx_label_noise.detectors.parallel import kernel, within_kernels
 
 BINS = 128
 """A searching tree tries this many cuts of a column at most. More change no score."""
@@ -80,12 +80,22 @@ def grow(columns: Columns, rows: Array, codes: Array, aims: Array, rule: Rule, s
     purity = counts**2
     if rule.impurity == ENTROPY:
         purity = np.rint(_ENTROPY_UNIT * counts * np.log(np.maximum(counts, 1))).astype(np.int64)
-    rows = np.sort(rows).astype(np.uint32)
-    draws = np.array([seed], np.uint64)
-    return Grown(*_grow(columns, rows, codes.astype(np.uint16), aims, purity, rule, draws), rows)
+    n_rows, n_classes = len(rows), int(codes.max(initial=0)) + 1
+    splits, spans = np.zeros((2 * n_rows, 4), np.uint32), np.zeros((2 * n_rows, 2), np.uint32)
+    cuts, gains = np.zeros((2, 2 * n_rows))
+    tree = Grown(splits, cuts, gains, spans, np.sort(rows).astype(np.uint32))
+    room = (
+        *(np.array([seed], np.uint64), np.arange(len(columns.values))),
+        *(np.zeros(n_classes, np.int64), np.zeros(max(n_classes, BINS), np.int64)),
+        *(np.zeros(n_classes, np.uint16), np.zeros(n_rows, np.uint16)),
+        *(np.zeros(n_rows, np.uint32), np.zeros(n_rows, np.float32)),
+        *(np.zeros((len(aims), n_rows), np.int64), np.zeros(len(aims), np.int64)),
+    )
+    n_nodes = _grow(columns, codes.astype(np.uint16), aims, purity, rule, tree, room)
+    return tree._make([*(each[:n_nodes].copy() for each in tree[:-1]), tree.rows])
 
 
-@kernel
+@within_kernels
 def _uniform(state: Array) -> float:
     """From 0 to below 1, by SplitMix64."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)
@@ -95,7 +105,7 @@ def _uniform(state: Array) -> float:
     return float((z ^ (z >> np.uint64(31))) >> np.uint64(11)) / 2.0**53
 
 
-@kernel
+@within_kernels
 def _merit(left: int, right: int, n_left: int, n_right: int, purity: Array, impurity: int) -> float:
     """Higher is purer. `left` and `right` sum `purity` over each side's class counts."""
     if impurity == ENTROPY:
@@ -103,7 +113,7 @@ def _merit(left: int, right: int, n_left: int, n_right: int, purity: Array, impu
     return left / n_left + right / n_right
 
 
-@kernel
+@within_kernels
 def _best_cut(
     bins: Array,
     rows: Array,
@@ -134,7 +144,8 @@ def _best_cut(
             own = bins[rows[at]]
             keys[np.uint32(counts[own])] = np.uint32(own) << 16 | labels[at]
             counts[own] += 1
-        counts[:BINS] = 0
+        for each in range(BINS):
+            counts[each] = 0
     if keys[0] >> 16 == keys[n_rows - 1] >> 16:
         return -np.inf, -1, -1
 
@@ -154,7 +165,7 @@ def _best_cut(
     return best, int(np.int64(keys[best_at]) >> 16), int(np.int64(keys[best_at + 1]) >> 16)
 
 
-@kernel
+@within_kernels
 def _class_merit(
     own: Array,
     cut: float,
@@ -177,7 +188,7 @@ def _class_merit(
     return left / n_left + right / n_right if min(n_left, n_right) >= least_leaf else -np.inf
 
 
-@kernel
+@within_kernels
 def _variance_merit(own: Array, cut: float, aims: Array, sums: Array, least_leaf: int) -> float:
     """The rows of `aims` are the node's weights, and then its weighted targets."""
     n_left = 0
@@ -200,24 +211,14 @@ def _variance_merit(own: Array, cut: float, aims: Array, sums: Array, least_leaf
 
 @kernel
 def _grow(
-    columns: Columns,
-    rows: Array,
-    codes: Array,
-    aims: Array,
-    purity: Array,
-    rule: Rule,
-    state: Array,
-) -> tuple[Array, Array, Array, Array]:
+    columns: Columns, codes: Array, aims: Array, purity: Array, rule: Rule, tree: Grown, room: Any
+) -> int:
+    """Fill in `tree`, and return the number of its nodes."""
     values, bins, lowest, highest = columns
     impurity, n_tried, least_leaf, least_split = rule
+    splits, cuts, gains, spans, rows = tree
+    state, features, totals, counts, present, labels, keys, gathered, own_aims, sums = room
     n_all, width = len(rows), len(values)
-    splits, spans = np.zeros((2 * n_all, 4), np.uint32), np.zeros((2 * n_all, 2), np.uint32)
-    cuts, gains, features = np.zeros(2 * n_all), np.zeros(2 * n_all), np.arange(width)
-    n_classes = codes.max() + 1 if len(codes) else 1
-    totals, counts = np.zeros(n_classes, np.int64), np.zeros(max(n_classes, BINS), np.int64)
-    present, labels = np.zeros(n_classes, np.uint16), np.zeros(n_all, np.uint16)
-    keys, gathered = np.zeros(n_all, np.uint32), np.zeros(n_all, np.float32)
-    own_aims, sums = np.zeros((len(aims), n_all), np.int64), np.zeros(len(aims), np.int64)
     spans[0, 1], n_nodes, n_leaves = n_all, 1, 0
 
     for node in range(2 * n_all):
@@ -302,4 +303,4 @@ def _grow(
         spans[n_nodes, 0], spans[n_nodes, 1] = start, middle
         spans[n_nodes + 1, 0], spans[n_nodes + 1, 1] = middle, end
         n_nodes += 2
-    return splits[:n_nodes].copy(), cuts[:n_nodes].copy(), gains[:n_nodes], spans[:n_nodes]
+    return n_nodes
