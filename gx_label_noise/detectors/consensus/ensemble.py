@@ -2,10 +2,10 @@
 
 Forests, kernels and neighbours cost the most. On all but small tables they are first tried at a
 fraction of their size, and are fitted in full only if they then add to the parametric views.
+Neighbours, which cost most to ask about a large table's rows, must add to all the others.
 """
 
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -33,21 +33,24 @@ _WHITENING_RIDGE = 0.03
 """Added to each axis's variance, so that whitening does not blow up axes that hold only rounding."""
 _TRIED_FROM_ROWS = 1500
 """With fewer rows the full views cost little more than their trial."""
+_TRIAL_LANDMARKS = 150
+"""Enough to show whether a kernel helps, at a fifth of its cost."""
 _LEAST_GAIN = 0.003
 """The share of the labels' variance that the small views must explain, beyond what chance would."""
 _COMPARED_CELLS = 200_000
 """The trial is judged on this many predictions, which fix that share to well under itself."""
 
 
-def _flexible_views(
-    relevant: ridge.Projection, whitened: ridge.Projection, *, small: bool
+def _forests_and_kernels(
+    relevant: ridge.Projection, whitened: ridge.Projection, n_jobs: int | None
 ) -> list[View]:
-    """Slowest first, so that the threads finish together."""
-    forests = ForestView(searched=True, small=small), ForestView(searched=False, small=small)
-    if small:
-        return [*forests, ridge.KernelView(relevant, 0.5, 150), NeighbourView(relevant, small=True)]
-    kernels = ridge.KernelView(relevant, width=0.5), ridge.KernelView(whitened, width=1.0)
-    return [*forests, *kernels, NeighbourView(relevant)]
+    forests = (ForestView(searched=searched, n_jobs=n_jobs) for searched in (True, False))
+    return [*forests, ridge.KernelView(relevant, width=0.5), ridge.KernelView(whitened, width=1.0)]
+
+
+def _trial_views(relevant: ridge.Projection) -> list[View]:
+    forests = (ForestView(searched=searched, small=True) for searched in (True, False))
+    return [*forests, ridge.KernelView(relevant, 0.5, _TRIAL_LANDMARKS)]
 
 
 def _other_views(
@@ -94,24 +97,32 @@ class Ensemble:
         cls, training: ClassTrainingSet, classifier: Any, n_jobs: int | None
     ) -> tuple["Ensemble", list[Array]]:
         """The ensemble, and its predictions for the training rows with each one's unit held out."""
-        rows, small = training.rows, len(training.codes) >= _TRIED_FROM_ROWS
+        rows, held_out = training.rows, dict[View, list[Array]]()
         with one_blas_thread():
-            (axes, variances) = ridge.principal_axes(rows.X)
+            axes, variances = ridge.principal_axes(rows.X)
             relevant = ridge.relevant_space(rows.X, training.codes, rows.units)
-
-        def fitted(views: list[View]) -> list[list[Array]]:
-            return run_all(lambda view: view.fit(training), views, n_jobs)
-
-        others = _other_views(training, axes, variances, classifier)
         leading = variances[: ridge.width_for(len(training.codes))]
         whitened = axes.scaled(1 / np.sqrt(leading + _WHITENING_RIDGE))
-        flexible = _flexible_views(relevant, whitened, small=small)
-        by_view = fitted([*others, *flexible])
-        base, more = list(chain(*by_view[: len(others)])), list(chain(*by_view[len(others) :]))
-        if small and _adds_to(base, more, training):
-            flexible = _flexible_views(relevant, whitened, small=False)
-            more = list(chain(*fitted(flexible)))
-        return cls([*others, *flexible]), base + more
+
+        def predictions(views: list[View]) -> list[Array]:
+            new = [view for view in views if view not in held_out]
+            held_out.update(zip(new, run_all(lambda v: v.fit(training), new, n_jobs), strict=True))
+            return [each for view in views for each in held_out[view]]
+
+        def pays(more: list[View], base: list[View]) -> bool:
+            predictions(base + more)  # side by side
+            return _adds_to(predictions(base), predictions(more), training)
+
+        views = _other_views(training, axes, variances, classifier)
+        in_full = _forests_and_kernels(relevant, whitened, n_jobs)
+        if len(training.codes) < _TRIED_FROM_ROWS:
+            views += [*in_full, NeighbourView(relevant)]
+        else:
+            trial, few_neighbours = _trial_views(relevant), NeighbourView(relevant, small=True)
+            views += in_full if pays([*trial, few_neighbours], views) else trial
+            if pays([few_neighbours], views):
+                views.append(NeighbourView(relevant))
+        return cls(views), predictions(views)
 
     def predict(self, rows: Rows) -> list[Array]:
         return [prediction for view in self.views for prediction in view.predict(rows)]
@@ -135,11 +146,9 @@ _MOST_NODE_VALUES = 20_000_000
 
 
 @kernel
-def _leaf_votes(
-    splits: Array, spans: Array, labels: Array, n_classes: int, with_plain: bool
-) -> Array:
-    """Each leaf's shrunk shares of the classes, and beside them its plain ones. `labels` follow `spans`."""
-    shares = np.zeros((len(splits), n_classes), np.float32)
+def _node_shares(splits: Array, spans: Array, labels: Array, shares: Array, shrunk: Array) -> None:
+    """Fill in each node's plain and shrunk shares of the classes. `labels` follow `spans`."""
+    n_classes = shares.shape[1]
     for node in range(len(splits) - 1, -1, -1):
         left, right, size = splits[node, 1], splits[node, 2], spans[node, 1] - spans[node, 0]
         if left == node:
@@ -149,33 +158,26 @@ def _leaf_votes(
             part = np.float32((spans[left, 1] - spans[left, 0]) / size)
             for code in range(n_classes):
                 lean = shares[left, code] - shares[right, code]
-                shares[node, code] = shares[right, code] + part * (lean)
+                shares[node, code] = shares[right, code] + part * lean
 
-    shrunk = np.empty_like(shares)
-    votes = np.empty(((len(splits) + 1) // 2, n_classes * (1 + with_plain)), np.float32)
     for code in range(n_classes):
         shrunk[0, code] = shares[0, code]
     for node in range(len(splits)):
         if splits[node, 1] == node:
-            for code in range(n_classes):
-                votes[splits[node, 3], code] = shrunk[node, code]
-            for code in range(n_classes * with_plain):
-                votes[splits[node, 3], n_classes + code] = shares[node, code]
             continue
         kept = np.float32(1 / (1 + _SHRINKAGE_ROWS / (spans[node, 1] - spans[node, 0])))
         for child in (splits[node, 1], splits[node, 2]):
             for code in range(n_classes):
                 change = shares[child, code] - shares[node, code]
-                shrunk[child, code] = shrunk[node, code] + kept * (change)
-    return votes
+                shrunk[child, code] = shrunk[node, code] + kept * change
 
 
 @saved("forest", "searched", "trees", shares="mean")
 class ForestView(Forest):
     """Extremely randomised trees, or (`searched`) trees that search for their cuts."""
 
-    def __init__(self, *, searched: bool, small: bool = False) -> None:
-        self.searched, self.small = searched, small
+    def __init__(self, *, searched: bool, small: bool = False, n_jobs: int | None = 1) -> None:
+        self.searched, self.small, self.n_jobs = searched, small, n_jobs
 
     def _plan(self, training: ClassTrainingSet) -> Plan:
         (n_rows, width), n_classes = training.rows.X.shape, training.n_classes
@@ -188,7 +190,7 @@ class ForestView(Forest):
         rule = self._rule(min(most_rows, n_rows), width, n_classes, n_trees)
         n_trees = min(n_trees, _TRIAL_TREES[self.searched]) if self.small else n_trees
         seed = training.seed + self.searched
-        return Plan(rule, self.searched, n_trees, most_rows, _FIFTHS_LEFT_OUT, seed)
+        return Plan(rule, self.searched, n_trees, most_rows, _FIFTHS_LEFT_OUT, seed, self.n_jobs)
 
     def _rule(self, n_rows: int, width: int, n_classes: int, n_trees: int) -> Rule:
         leaf = int(np.ceil(max(n_rows * n_classes * n_trees / _MOST_NODE_VALUES, n_rows / 4000)))
@@ -202,9 +204,10 @@ class ForestView(Forest):
     ) -> tuple[Grown, Array]:
         grown = grow(columns, lot.rows, training.codes, np.zeros((0, 0), np.int64), rule, lot.seed)
         labels = training.codes[grown.rows].astype(np.uint16)
-        return grown, _leaf_votes(
-            grown.splits, grown.spans, labels, training.n_classes, not self.searched
-        )
+        shares, shrunk = np.zeros((2, len(grown.splits), training.n_classes), np.float32)
+        _node_shares(grown.splits, grown.spans, labels, shares, shrunk)
+        is_leaf = grown.splits[:, 1] == np.arange(len(shares))
+        return grown, np.hstack([shrunk[is_leaf], *([] if self.searched else [shares[is_leaf]])])
 
     def predict(self, rows: Rows) -> list[Array]:
         shrunk, *plain = self.mean_votes(rows, 1 if self.searched else 2)

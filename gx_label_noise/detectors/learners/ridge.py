@@ -104,10 +104,12 @@ def relevant_space(X: Array, codes: Array, units: Array) -> Projection:
     return Projection(X.mean(axis=0), weights[:, None] * reduced.axes)
 
 
-_LANDMARKS = 800
-"""The fit's time grows with the square of this number, and more landmarks add little."""
+_LANDMARKS = 400
+"""The fit's time grows with the square of this number. Twice as many rank errors no better."""
 _BLOCK_ROWS = 4096
 """Rows by landmarks is the fit's largest array, so it is changed a block at a time."""
+_CACHED_ROWS = 512
+"""The terms of this many rows stay in the processor's cache while they are made and used."""
 _TRIED_TERMS = 200
 """Trying every penalty costs the cube of the terms, and about this many choose much the same one."""
 _TRIED_ROWS = 1500
@@ -140,10 +142,13 @@ class RidgeView(View):
         return [held_out + self.mean]
 
     def predict(self, rows: Rows) -> list[Array]:
-        design = self._design(rows.X)
-        predicted = design @ self.slopes[-1]
-        for fold, slopes in enumerate(self.slopes[:-1]):
-            predicted[rows.folds == fold] = design[rows.folds == fold] @ slopes
+        predicted = np.empty((len(rows.X), len(self.mean)))
+        # Rows in no fold, and all rows where no folds were left out, take the last slopes.
+        folds = rows.folds % len(self.slopes)
+        for fold in np.unique(folds):
+            members = np.flatnonzero(folds == fold)
+            for part in blocks(len(members), _CACHED_ROWS):
+                predicted[members[part]] = self._design(rows.X[members[part]]) @ self.slopes[fold]
         return [predicted + self.mean]
 
 
@@ -156,16 +161,15 @@ class KernelView(RidgeView):
     def __init__(self, space: Projection, width: float, n_landmarks: int = _LANDMARKS) -> None:
         self.space, self.width, self.n_landmarks = space, width, n_landmarks
 
-    def _squared(self, points: Array) -> Array:
-        squared = points @ (-2 * self.landmarks.T)
-        squared += np.einsum("ij,ij->i", points, points)[:, None]
-        squared += np.einsum("ij,ij->i", self.landmarks, self.landmarks)
-        return np.asarray(np.maximum(squared, 0, out=squared))
+    def _squared(self, points: Array, factor: float = 1.0) -> Array:
+        """Squared distances to the landmarks, times `factor`, as one product."""
+        own, theirs = (np.einsum("ij,ij->i", each, each) for each in (points, self.landmarks))
+        right = np.column_stack([-2 * self.landmarks, np.ones(len(theirs)), theirs])
+        return np.asarray(np.column_stack([points, own, np.ones(len(own))]) @ (factor * right.T))
 
     def _kernel(self, points: Array) -> Array:
-        squared = self._squared(points)
-        squared *= -self.gamma
-        return np.asarray(np.exp(np.maximum(squared, -60, out=squared), out=squared))
+        exponents = self._squared(points, -self.gamma)
+        return np.asarray(np.exp(np.clip(exponents, -60, 0, out=exponents), out=exponents))
 
     def _design(self, X: Array) -> Array:
         return self._kernel(self.space(X))
@@ -174,7 +178,7 @@ class KernelView(RidgeView):
         X = training.rows.X
         chosen = np.random.default_rng(training.seed).permutation(len(X))[: self.n_landmarks]
         self.landmarks = self.space(np.unique(X[chosen], axis=0))
-        between = self._squared(self.landmarks)[np.triu_indices(len(self.landmarks), 1)]
+        between = self._squared(self.landmarks)[np.triu_indices(len(self.landmarks), 1)].clip(0)
         self.gamma = 1 / (self.width * (np.median(between) if between.any() else 1.0) + 1e-300)
         return self._kernel(self.landmarks) + 1e-6 * np.eye(len(self.landmarks))
 
@@ -241,11 +245,11 @@ def _leave_out_units(
     design: Array, penalty_matrix: Array, training: TrainingSet, penalties: Sequence[float]
 ) -> tuple[Array, list[Array]]:
     """Centred held-out predictions, and the slopes. A large problem takes the penalty of a part of its terms."""
-    gram, n_terms = _gram(design, training), design.shape[1]
-    if n_terms <= 2 * _TRIED_TERMS:
+    gram, stride = _gram(design, training), round(design.shape[1] / _TRIED_TERMS)
+    if stride <= 1:
         _, held_out, slopes = _best_of_all(design, gram, penalty_matrix, training, penalties)
         return held_out, [slopes]
-    some = slice(None, None, n_terms // _TRIED_TERMS)
+    some = slice(None, None, stride)
     part = np.ascontiguousarray(design[:, some])
     of_part = gram[some, some]
     penalty = _best_of_all(part, of_part, penalty_matrix[some, some], training, penalties)[0]
