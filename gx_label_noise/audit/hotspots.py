@@ -23,7 +23,6 @@ from gx_label_noise.detectors.consensus.views import ClassTrainingSet
 from gx_label_noise.detectors.learners.rows import Rows
 from gx_label_noise.features.encoding import TrainingRows
 from gx_label_noise.features.roles import WIDE_ROLES, Column, is_named_for_the_record
-from gx_label_noise.kinds.base import Fit
 from gx_label_noise.kinds.guess import (
     LEAST_HIDDEN,
     LIKELY,
@@ -72,8 +71,10 @@ _MOST_TESTS = 3
 """Each test costs a fit."""
 
 
-def find_hotspots(training: TrainingRows, guess: QuickGuess, fit: Fit) -> list[Suspicion]:
-    """The likeliest first. `fit` has every column of `training`."""
+def find_hotspots(
+    training: TrainingRows, guess: QuickGuess, by_a_fit: list[Array]
+) -> list[Suspicion]:
+    """The likeliest first. `by_a_fit` marks the labels that any fit with every column contradicts."""
     records = [column.name for column in training.features if _is_a_record(training, column)]
     numbers = (c.name for c in training.features if c.role == "number" and c.name not in records)
     measurements = guess.by_importance(numbers)
@@ -85,7 +86,7 @@ def find_hotspots(training: TrainingRows, guess: QuickGuess, fit: Fit) -> list[S
     for column in (column for column in training.features if column.name in scanned):
         # One record column can stand in for another, so none may help the guess.
         without = {column.name, *records}
-        marks = [guess.contradicts(without), fit.losses > 0.5]
+        marks = [guess.contradicts(without), *by_a_fit]
         partitions = list(_partitions_of(training, column))
         if spot := _hottest(partitions, marks, n_tests, has_commonest_label):
             tolerance = (

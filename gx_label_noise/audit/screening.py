@@ -78,28 +78,31 @@ class Screening:
         return all(column.name in self.left_out for column in sample.features)
 
 
-def screen_columns(sample: Sample) -> Screening:
+def screen_columns(sample: Sample, *, for_a_rate: bool = True) -> Screening:
+    """Unless it is `for_a_rate`, nothing is fitted until a quick search has suspected a column."""
+    return sample.once(("screening", for_a_rate), _screen, sample, for_a_rate)
+
+
+def _screen(sample: Sample, for_a_rate: bool) -> Screening:
     """Where no trial can be fitted, the screening ends early. The model's own fit then says why."""
-    if "screening" not in sample.made:
-        screening = Screening()
-        with one_blas_thread(), suppress(LabelAuditError):
-            # Probabilities are tested last, and until then left out, as they could stand in for a leak.
-            probabilities = sample.training.probabilities
-            if not sample.has_only_probabilities:
-                for suspicion in _suspicions(sample, screening):
-                    _settle(sample, screening, suspicion, probabilities)
+    screening = Screening()
+    with one_blas_thread(), suppress(LabelAuditError):
+        # Probabilities are tested last, and until then left out, as they could stand in for a leak.
+        probabilities = sample.training.probabilities
+        if not sample.has_only_probabilities:
+            for suspicion in _suspicions(sample, screening, for_a_rate):
+                _settle(sample, screening, suspicion, probabilities)
+            if for_a_rate:
                 _test_alike_rows(sample, screening)
-            if probabilities and not screening.leaves_nothing(sample):
-                _settle(sample, screening, suspect_probabilities(sample.training), ())
-        sample.forget_fits(but=screening.left_out)
-        sample.made["screening"] = screening
-    decided: Screening = sample.made["screening"]
-    return decided
+        if probabilities and not screening.leaves_nothing(sample):
+            _settle(sample, screening, suspect_probabilities(sample.training), ())
+    sample.forget_fits(but=screening.left_out)
+    return screening
 
 
 def columns_to_ignore(sample: Sample) -> Screening:
     """The screening for checks that need no model. They use every column where it would leave none."""
-    screening = screen_columns(sample)
+    screening = screen_columns(sample, for_a_rate=False)
     if not screening.left_out or not screening.leaves_nothing(sample):
         return screening
     message = (
@@ -109,7 +112,7 @@ def columns_to_ignore(sample: Sample) -> Screening:
     return Screening(findings=[Finding("leak", message)])
 
 
-def _suspicions(sample: Sample, screening: Screening) -> Iterator[Suspicion]:
+def _suspicions(sample: Sample, screening: Screening, for_a_rate: bool) -> Iterator[Suspicion]:
     """Each search sees the columns that are left once the earlier suspicions are settled."""
     kind, training = sample.kind, sample.training.without(sample.training.probabilities)
     _leave_out_copies(sample, screening, kind.find_copies(training))
@@ -123,8 +126,9 @@ def _suspicions(sample: Sample, screening: Screening) -> Iterator[Suspicion]:
     _note_near_copies(screening, kind.find_near_copies(training))
 
     training = training.without(screening.left_out)
-    fit = sample.fit_without([*screening.left_out, *sample.training.probabilities])
-    yield from find_hotspots(training, training.once(QuickGuess), fit)
+    unused = [*screening.left_out, *sample.training.probabilities]
+    by_a_fit = [sample.fit_without(unused).losses > 0.5] if for_a_rate else []
+    yield from find_hotspots(training, training.once(QuickGuess), by_a_fit)
 
 
 def _leave_out_copies(sample: Sample, screening: Screening, columns: list[Hashable]) -> None:

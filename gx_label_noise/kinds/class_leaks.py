@@ -64,7 +64,7 @@ def find_class_leaks(training: TrainingRows) -> Iterator[Suspicion]:
         discrete, measured = giveaways.discrete, giveaways.measured
         yield discrete, alone, EVEN
         yield measured and measured + discrete, alone, POSSIBLE
-        names, are_discrete = find_joint_leak(training)
+        names, are_discrete = training.once(find_joint_leak)
         yield names, "together give the label away", EVEN if are_discrete else POSSIBLE
 
     if quoting := giveaways.quoting:

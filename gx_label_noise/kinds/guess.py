@@ -4,10 +4,9 @@ from collections.abc import Collection, Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy import linalg, special, stats
 
-from gx_label_noise.detectors.arrays import Array
+from gx_label_noise.detectors.arrays import Array, count_matrix
 from gx_label_noise.features.encoding import TrainingRows
 from gx_label_noise.wording import name_some
 
@@ -83,7 +82,8 @@ class QuickGuess:
         usable = np.r_[tuple(training.spans.values())]
         X, self._codes = training.matrix[:, usable], None
         if targets is None:
-            self._codes = training.codes
+            self._codes = codes = training.codes
+            self._members = count_matrix(codes, np.arange(len(X)), (codes.max() + 1, len(X)))
             targets = np.diag(np.sqrt(len(X) / np.bincount(self._codes)))[self._codes]
         else:
             X = special.ndtri(stats.rankdata(X.round(9), axis=0) / (len(X) + 1))
@@ -112,26 +112,29 @@ class QuickGuess:
     def _predicted(self, without: Collection[Hashable], *, held_out: bool = True) -> Array:
         """Each row's centred targets, by the other columns. If `held_out`, also by the other rows alone."""
         rows, weights = self._reduced(without)
-        leverage = (self._leverage - (rows * weights).sum(axis=1))[:, None].clip(0, 0.9 * held_out)
         fitted = self._fitted - rows @ (weights.T @ self._targets)
+        if not held_out:
+            return np.asarray(fitted)
+        leverage = (self._leverage - (rows * weights).sum(axis=1))[:, None].clip(0, 0.9)
         return np.asarray((fitted - leverage * self._targets) / (1 - leverage))
 
     def _errors(self, without: Collection[Hashable]) -> Array:
         return np.asarray(((self._targets - self._predicted(without)) ** 2).sum(axis=1))
 
-    def chances(self, without: Collection[Hashable], *, held_out: bool = False) -> Array:
-        """(rows, classes) from a normal cloud of predictions around each class's mean one.
+    def _log_chances(self, without: Collection[Hashable], *, held_out: bool = False) -> Array:
+        """(rows, classes) less a constant, from a normal cloud of predictions around each class's mean one.
 
         Holding a row out leans against its label, which drowns what little a large accident leaves.
         """
         assert self._codes is not None
         predicted, sizes = self._predicted(without, held_out=held_out), np.bincount(self._codes)
-        means = pd.DataFrame(predicted).groupby(self._codes).mean().to_numpy()
-        within = predicted - means[self._codes]
-        scatter = within.T @ within / len(within) + 1e-6 * np.eye(means.shape[1])
-        slopes = linalg.solve(scatter, means.T)
-        offsets = np.log(sizes) - (means * slopes.T).sum(axis=1) / 2
-        return np.asarray(special.softmax(predicted @ slopes + offsets, axis=1))
+        means = self._members @ predicted / sizes[:, None]
+        scatter = (predicted.T @ predicted - (means.T * sizes) @ means) / len(predicted)
+        slopes = np.linalg.solve(scatter + 1e-6 * np.eye(len(scatter)), means.T)
+        return np.asarray(predicted @ slopes + (np.log(sizes) - (means * slopes.T).sum(axis=1) / 2))
+
+    def chances(self, without: Collection[Hashable], *, held_out: bool = False) -> Array:
+        return np.asarray(special.softmax(self._log_chances(without, held_out=held_out), axis=1))
 
     @property
     def label_groups(self) -> Array:
@@ -142,7 +145,7 @@ class QuickGuess:
         """The group that the other columns guess for each row."""
         if self._codes is None:
             return _groups(self._predicted(without))
-        return np.asarray(self.chances(without).round(9).argmax(axis=1))
+        return np.asarray(self._log_chances(without).round(8).argmax(axis=1))
 
     def contradicts(self, without: Collection[Hashable]) -> Array:
         """Marks the labels that the other columns speak against."""
@@ -162,7 +165,8 @@ class QuickGuess:
 
         def importance(name: Hashable) -> float:
             rows, weights = self._reduced([name])
-            return round(float(((rows @ (weights.T @ self._targets)) ** 2).sum(axis=1).mean()), 6)
+            slopes = weights.T @ self._targets
+            return round(float(np.sum(slopes * (rows.T @ rows @ slopes))) / len(rows), 6)
 
         return sorted(names, key=importance, reverse=True)
 
