@@ -41,6 +41,7 @@ class DataFile(ABC):
         place: The path or URL that it was read from.
         export: For Label Studio's export: its control, and each task's data by its id.
         scratch: The temporary copy of a URL, which goes when nothing refers to it.
+        findings: What the reader passed over or chose, for the user to know.
         n_titles: How many rows that are not blank stand above the header.
         has_comma_cells: Whether commas separate the cells, and so are unlikely to mark decimals.
     """
@@ -50,6 +51,7 @@ class DataFile(ABC):
     place: str | PathLike[str] | None = None
     export: Any = None
     scratch: Any = None
+    findings: Sequence[Finding] = ()
     n_titles = 0
     has_comma_cells = False
 
@@ -67,33 +69,38 @@ class DataFile(ABC):
         with get_handle(path, "wb", compression="infer", is_text=False) as out:
             out.handle.write(data)
 
-    @property
-    def findings(self) -> list[Finding]:
-        message = f"The reader skipped {count_of(self.n_titles, 'line')} above the header."
-        return [Finding("skipped_lines", message)] if self.n_titles else []
+    def _find_header(self, rows: Sequence[Sequence[Any]], label: str, options: FileOptions) -> int:
+        """Its place among a file's first rows. Where none names the label, the first full one."""
+        if options.header_row is not None:
+            place = options.header_row - 1
+        elif (named := header_naming(label, rows[:SEARCHED_ROWS])) is not None:
+            place = named
+        else:
+            place = next(_full_rows(rows[:SEARCHED_ROWS]), 0)
+        self.n_titles = sum(n_filled(row) > 0 for row in rows[:place])
+        self.findings = skipped(self.n_titles, "line", "above the header")
+        return place
+
+
+def skipped(count: int, noun: str, which: str) -> list[Finding]:
+    """A note on what a reader passed over, if there was any."""
+    message = f"The reader skipped {count_of(count, noun)} {which}."
+    return [Finding("skipped_lines", message)] if count else []
 
 
 def n_filled(row: Iterable[Any]) -> int:
     return sum(cell is not None and bool(spell(cell).strip()) for cell in row)
 
 
+def _full_rows(rows: Sequence[Sequence[Any]]) -> Iterator[int]:
+    widest = max(map(n_filled, rows), default=0)
+    return (place for place, row in enumerate(rows) if 2 * n_filled(row) > widest)
+
+
 def header_naming(label: str, rows: Sequence[Sequence[Any]]) -> int | None:
     """The first row that names the label and is about as full as the table's rows, as no title is."""
-    widest, names = max(map(n_filled, rows), default=0), set(map(folded, source_columns(label)))
-    for place, row in enumerate(rows):
-        if 2 * n_filled(row) > widest and not names.isdisjoint(map(folded, row)):
-            return place
-    return None
-
-
-def header_in(rows: Sequence[Sequence[Any]], label: str, options: FileOptions) -> int:
-    """Its place among a file's first rows. Where none names the label, the first full one."""
-    if options.header_row is not None:
-        return options.header_row - 1
-    widest = max(map(n_filled, rows), default=0)
-    full = (place for place, row in enumerate(rows) if 2 * n_filled(row) > widest)
-    found = header_naming(label, rows)
-    return next(full, 0) if found is None else found
+    names = set(map(folded, source_columns(label)))
+    return next((at for at in _full_rows(rows) if names.intersection(map(folded, rows[at]))), None)
 
 
 _FIRST_BYTES = 200

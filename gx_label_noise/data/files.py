@@ -20,7 +20,7 @@ from gx_label_noise.data.cells import (
     without_lists_of_one,
     without_missing,
 )
-from gx_label_noise.data.data_file import DataFile
+from gx_label_noise.data.data_file import DataFile, skipped
 from gx_label_noise.data.file_options import FileOptions, format_of
 from gx_label_noise.data.image_folder import ImageFolder
 from gx_label_noise.data.label_studio import StudioExport, is_studio_export, tasks_in_storage
@@ -32,7 +32,7 @@ from gx_label_noise.data.values import as_text
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError, on_reading, parts_of, source_columns
 from gx_label_noise.findings import Finding
-from gx_label_noise.wording import count_of, folded, spell
+from gx_label_noise.wording import folded, spell
 
 if TYPE_CHECKING:
     from gx_label_noise.kinds.base import Kind
@@ -134,19 +134,16 @@ def table_in(file: DataFile, wanted: Wanted) -> tuple[pd.DataFrame, list[Finding
     label = next((name for name in source_columns(label) if name in names), label)
     if names.count(label) != 1:
         _explain_missing(label, table)
-        return table, file.findings
+        return table, list(file.findings)
     if (wanted.kind is None or wanted.kind.unwraps_lists) and label == wanted.label:
         table = table.assign(**{label: without_lists_of_one(table[label])})
-    labels, findings = as_text(table[label]), file.findings
+    labels = as_text(table[label])
     is_header = labels == cells.columns[names.index(label)]
     is_header[is_header] = (table[is_header].astype(str) == list(cells.columns[kept])).all(axis=1)
     is_total = _closing_totals(table, labels)
-    skipped = {"repeating the header": is_header, "closing the table with a total": is_total}
-    for what, rows in skipped.items():
-        if rows.any():
-            message = f"The reader skipped {count_of(int(rows.sum()), 'row')} {what}."
-            findings.append(Finding("skipped_lines", message))
-    return table[~is_header & ~is_total], findings
+    headers = skipped(int(is_header.sum()), "row", "repeating the header")
+    totals = skipped(int(is_total.sum()), "row", "closing the table with a total")
+    return table[~is_header & ~is_total], [*file.findings, *headers, *totals]
 
 
 def _closing_totals(table: pd.DataFrame, labels: Array) -> Array:

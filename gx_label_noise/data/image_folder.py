@@ -8,13 +8,12 @@ from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
-from gx_label_noise.data.data_file import DataFile, Edits, files_under
+from gx_label_noise.data.data_file import DataFile, Edits, files_under, skipped
 from gx_label_noise.data.file_options import FileOptions
 from gx_label_noise.data.places import contents
 from gx_label_noise.data.text_files import DelimitedFile, JsonFile
 from gx_label_noise.errors import LabelAuditError
-from gx_label_noise.findings import Finding
-from gx_label_noise.wording import count_of, name_some, spell
+from gx_label_noise.wording import name_some, spell
 
 _SPLITS = {"train", "training", "validation", "valid", "val", "dev", "test", "testing", "eval"}
 _METADATA = ("metadata.csv", "metadata.jsonl")
@@ -36,7 +35,9 @@ class ImageFolder(DataFile):
         files = sorted(f.relative_to(self.folder).as_posix() for f in files_under(self.folder))
         metadata = [file for file in files if PurePosixPath(file).name in _METADATA]
         images = [file for file in files if _may_be_an_image(file) and (metadata or "/" in file)]
-        self._strays = sorted(set(files) - {*images, *metadata})
+        strays = sorted(set(files) - {*images, *metadata})
+        which = f"besides the images in the classes' folders: {name_some(strays)}"
+        self.findings = skipped(len(strays), "file", which)
         # The class's place in a path. Labels from a table have none.
         has_splits = {i.partition("/")[0].lower() for i in images} <= _SPLITS
         self._depth = None if metadata else int(has_splits)
@@ -56,11 +57,8 @@ class ImageFolder(DataFile):
 
     def _described_in(self, file: str, options: FileOptions) -> pd.DataFrame:
         data = contents(self.folder / file)
-        table = (
-            DelimitedFile(data, options, _FILE_NAME, None)
-            if file.endswith(".csv")
-            else JsonFile(data, options)
-        )
+        is_csv = file.endswith(".csv")
+        table = DelimitedFile(data, options, _FILE_NAME) if is_csv else JsonFile(data, options)
         if _FILE_NAME not in table.cells:
             raise LabelAuditError(
                 f"{file} has no column {_FILE_NAME}. Give each image's path in one."
@@ -70,16 +68,6 @@ class ImageFolder(DataFile):
         rows = table.cells.drop(columns=[_FILE_NAME, "path"], errors="ignore").astype(object)
         rows.insert(0, "path", paths)
         return rows
-
-    @property
-    def findings(self) -> list[Finding]:
-        if not self._strays:
-            return []
-        message = (
-            f"The reader skipped {count_of(len(self._strays), 'file')} besides the images in the classes' folders: "
-            f"{name_some(self._strays)}."
-        )
-        return [Finding("skipped_lines", message)]
 
     def corrected(self, edits: Edits) -> bytes:
         """A table, whose paths are absolute so that it may be kept anywhere."""

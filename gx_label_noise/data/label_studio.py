@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import pandas as pd
 
-from gx_label_noise.data.data_file import DataFile, Edits, files_under
+from gx_label_noise.data.data_file import DataFile, Edits, files_under, skipped
 from gx_label_noise.data.keys import heading
 from gx_label_noise.data.values import as_json
 from gx_label_noise.errors import LabelAuditError
@@ -157,9 +157,16 @@ class StudioExport(DataFile):
             )
         self._tasks = [{ITEM: number, **task} for number, task in enumerate(tasks, 1)]
         own = [task for task in self._tasks if REVIEW_KEY not in task["data"]] or self._tasks
-        self._control, self._n_reviews = _control_named(own, label), len(tasks) - len(own)
-        self._n_open = sum(not _submitted(task) for task in own)
-        self._n_repeated = 0 if every_annotation else sum(len(finished(task)) > 1 for task in own)
+        self._control = _control_named(own, label)
+        n_open = sum(not _submitted(task) for task in own)
+        self.findings = skipped(n_open, "task", "with no annotation")
+        self.findings += skipped(len(tasks) - len(own), "task", "of a review")
+        if not every_annotation and (n_repeated := sum(len(finished(task)) > 1 for task in own)):
+            message = (
+                f"Of {count_of(n_repeated, 'task')} with several annotations, only the ground truth or the "
+                "latest is checked. To compare the annotators, check the votes."
+            )
+            self.findings.append(Finding("skipped_lines", message))
         taken, rows = [ITEM, ANNOTATOR, label], []
         for task in own:
             data = {
@@ -176,23 +183,12 @@ class StudioExport(DataFile):
         names = index if is_named else range(1, len(rows) + 1)
         self.cells = pd.DataFrame(rows, names, dtype=object)
         self.cells[ANNOTATOR] = self.cells[ANNOTATOR].map(spell, na_action="ignore")
-        self._row_of = dict(zip(self.cells.index, self.cells[ITEM], strict=True))
         self.export = self._control, {task[ITEM]: task["data"] for task in own}
-
-    @property
-    def findings(self) -> list[Finding]:
-        notes = {
-            f"The reader skipped {count_of(self._n_open, 'task')} with no annotation.": self._n_open,
-            f"The reader skipped {count_of(self._n_reviews, 'task')} of a review.": self._n_reviews,
-            f"Of {count_of(self._n_repeated, 'task')} with several annotations, only the ground truth or the "
-            "latest is checked. To compare the annotators, check the votes.": self._n_repeated,
-        }
-        return [Finding("skipped_lines", message) for message, count in notes.items() if count]
 
     def corrected(self, edits: Edits) -> bytes:
         """The same export, with a new value in the annotation that was checked."""
-        labels = {self._row_of[row]: label for row, label in edits.labels.items()}
-        dropped = {self._row_of[row] for row in edits.dropped}
+        labels = {self.cells.at[row, ITEM]: label for row, label in edits.labels.items()}
+        dropped = {self.cells.at[row, ITEM] for row in edits.dropped}
         tasks = [deepcopy(task) for task in self._tasks if task[ITEM] not in dropped]
         for task in (task for task in tasks if task[ITEM] in labels):
             results = (finished(task) or _submitted(task))[-1].setdefault("result", [])

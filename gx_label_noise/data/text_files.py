@@ -12,8 +12,8 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from gx_label_noise.data import data_file
 from gx_label_noise.data.cells import Written, decimal_in
+from gx_label_noise.data.data_file import SEARCHED_ROWS, DataFile, Edits, header_naming, n_filled
 from gx_label_noise.data.file_options import FileOptions
 from gx_label_noise.data.places import MAX_FILE_BYTES, decoded_text, require_width
 from gx_label_noise.data.values import as_json
@@ -31,8 +31,8 @@ def separator_of(lines: list[str], label: str) -> str:
     """The one by which a header names the label. If none does, the widest reading makes the best message."""
 
     def fit(separator: str) -> tuple[bool, int]:
-        rows = list(islice(csv.reader(lines, delimiter=separator), data_file.SEARCHED_ROWS))
-        place = data_file.header_naming(label, rows)
+        rows = list(islice(csv.reader(lines, delimiter=separator), SEARCHED_ROWS))
+        place = header_naming(label, rows)
         return place is not None, len(rows[place or 0])
 
     return max(_SEPARATORS, key=fit)
@@ -49,11 +49,11 @@ def _unquoted(cell: str) -> str:
     return cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell
 
 
-class DelimitedFile(data_file.DataFile):
+class DelimitedFile(DataFile):
     """It remembers each row's lines, so that a copy keeps every other byte."""
 
     def __init__(
-        self, data: bytes, options: FileOptions, label: str, separator: str | None
+        self, data: bytes, options: FileOptions, label: str, separator: str | None = None
     ) -> None:
         self._decoded = decoded_text(data, options)
         self._lines = list(io.StringIO(self._decoded.text, newline=""))
@@ -64,16 +64,12 @@ class DelimitedFile(data_file.DataFile):
         self._separator = separator or separator_of(self._lines, label)
         self.has_comma_cells = self._separator == ","
         self._quoted = not _has_plain_tabs(self._lines, self._separator)
-        self._spaced, self._decimal = False, options.decimal
-        if options.thousands == ".":
-            self._decimal = ","
-        first = list(
-            islice(self._records(0), max(data_file.SEARCHED_ROWS, options.header_row or 0))
-        )
-        place = data_file.header_in([cells for cells, *_ in first], label, options)
+        self._spaced = False
+        self._decimal = "," if options.thousands == "." else options.decimal
+        first = list(islice(self._records(0), max(SEARCHED_ROWS, options.header_row or 0)))
+        place = self._find_header([cells for cells, *_ in first], label, options)
         if place >= len(first):
             raise LabelAuditError("The file ends before --header-row.", "no_rows")
-        self.n_titles = sum(data_file.n_filled(cells) > 0 for cells, *_ in first[:place])
         header, start, _ = first[place]
         self._spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
         self._starts, self._ends = array("q"), array("q")
@@ -118,10 +114,10 @@ class DelimitedFile(data_file.DataFile):
         self, records: Iterator[tuple[list[str], int, int]], width: int
     ) -> Iterator[list[str]]:
         for cells, first, after in records:
-            if len(cells) <= 1 and not data_file.n_filled(cells):
+            if len(cells) <= 1 and not n_filled(cells):
                 continue
             if len(cells) != width:
-                if data_file.n_filled(cells[width:]):
+                if n_filled(cells[width:]):
                     raise LabelAuditError(
                         f"Line {first + 1:,} has {len(cells):,} cells, and the header has {width:,}. "
                         f"Put text that holds {self._separator!r} in double quotes. "
@@ -134,7 +130,7 @@ class DelimitedFile(data_file.DataFile):
             self._ends.append(after)
             yield cells
 
-    def corrected(self, edits: data_file.Edits) -> bytes:
+    def corrected(self, edits: Edits) -> bytes:
         lines = self._lines.copy()
         for row in edits.labels.keys() | edits.dropped:
             first, after = self._starts[row - 1], self._ends[row - 1]
@@ -187,7 +183,7 @@ def _holds_a_table(record: dict[str, Any]) -> bool:
     return bool(record) and all(isinstance(value, dict | list) for value in record.values())
 
 
-class JsonFile(data_file.DataFile):
+class JsonFile(DataFile):
     """It remembers where each object lies, so that a copy keeps every other byte."""
 
     def __init__(self, data: bytes, options: FileOptions) -> None:
@@ -223,7 +219,7 @@ class JsonFile(data_file.DataFile):
             yield record
             place = _after_gap(text, after)
 
-    def corrected(self, edits: data_file.Edits) -> bytes:
+    def corrected(self, edits: Edits) -> bytes:
         """Each kept object is followed by what followed it, and the last by the file's own ending."""
         text, name, spans = self._decoded.text, self.cells.columns[edits.column], self._spans
         pieces = [text[: spans[0][0]]]

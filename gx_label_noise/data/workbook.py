@@ -5,6 +5,7 @@ import re
 import warnings
 import zipfile
 from contextlib import closing
+from copy import copy
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from openpyxl.utils import get_column_letter, range_boundaries
 from openpyxl.utils.escape import unescape
 from openpyxl.worksheet.datavalidation import DataValidation
 
-from gx_label_noise.data import data_file
+from gx_label_noise.data.data_file import SEARCHED_ROWS, DataFile, Edits, header_naming, n_filled
 from gx_label_noise.data.file_options import FileOptions
 from gx_label_noise.data.places import require_width
 from gx_label_noise.errors import LabelAuditError
@@ -40,16 +41,15 @@ def _unescaped(cell: Any) -> Any:
     return unescape(cell) if isinstance(cell, str) and "_x" in cell else cell
 
 
-class Workbook(data_file.DataFile):
+class Workbook(DataFile):
     """The sheet that was asked for, or else the longest visible one that has the label."""
 
     def __init__(self, data: bytes, options: FileOptions, label: str) -> None:
-        self._data = data
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if _STRICT in archive.read("xl/workbook.xml"):
-                raise LabelAuditError(
-                    "It is saved as Strict Open XML, which cannot be read. Save it as an Excel Workbook."
-                )
+        self._archive = zipfile.ZipFile(io.BytesIO(data))
+        if _STRICT in self._archive.read("xl/workbook.xml"):
+            raise LabelAuditError(
+                "It is saved as Strict Open XML, which cannot be read. Save it as an Excel Workbook."
+            )
         with warnings.catch_warnings():
             # It warns of styles and rules that it skips.
             warnings.filterwarnings("ignore", module="openpyxl")
@@ -58,16 +58,15 @@ class Workbook(data_file.DataFile):
                 for each in book.worksheets:
                     each.reset_dimensions()  # some writers state them wrongly
                 sheet = _chosen_sheet(book, label, options)
-                self._title, self.sheet_names = sheet.title, book.sheetnames
                 rows = [list(map(_unescaped, row)) for row in sheet.values]
-        place = data_file.header_in(rows[: data_file.SEARCHED_ROWS], label, options)
-        if not any(map(data_file.n_filled, rows[place:])):
+        place = self._find_header(rows, label, options)
+        if not any(map(n_filled, rows[place:])):
             raise LabelAuditError("The file has no rows.", "no_rows")
         require_width(width := max(map(len, rows)))
-        self._header_row, self.n_titles = (
-            place + 1,
-            sum(data_file.n_filled(row) > 0 for row in rows[:place]),
-        )
+        if len(book.sheetnames) > 1:
+            message = f"The reader took the sheet {sheet.title!r}, of {name_some(book.sheetnames)}."
+            self.findings = [*self.findings, Finding("skipped_lines", message)]
+        self._header_row, self._part = place + 1, _part_of(sheet.title, self._archive)
         padded = [row + [None] * (width - len(row)) for row in rows[place:]]
         cells = pd.DataFrame(padded, dtype=object)
         self._merged = self._merged_rows()
@@ -79,8 +78,7 @@ class Workbook(data_file.DataFile):
 
     def _merged_rows(self) -> list[tuple[int, int, int]]:
         """Cells that span several rows below the header: their column, and their first and last row."""
-        with zipfile.ZipFile(io.BytesIO(self._data)) as book:
-            ranges = _MERGED.findall(book.read(self._part_in(book)))
+        ranges = _MERGED.findall(self._archive.read(self._part))
         bounds: list[Any] = [range_boundaries(each.decode()) for each in ranges]
         return [
             (left - 1, top - self._header_row, bottom - self._header_row)
@@ -88,12 +86,7 @@ class Workbook(data_file.DataFile):
             if self._header_row < top < bottom
         ]
 
-    @property
-    def findings(self) -> list[Finding]:
-        message = f"The reader took the sheet {self._title!r}, of {name_some(self.sheet_names)}."
-        return super().findings + [Finding("skipped_lines", message)] * (len(self.sheet_names) > 1)
-
-    def corrected(self, edits: data_file.Edits) -> bytes:
+    def corrected(self, edits: Edits) -> bytes:
         """A dropped row is left blank if anything in the workbook refers to cells by their place."""
         for column, first, last in self._merged:
             changed = edits.dropped | (edits.labels.keys() if column == edits.column else set())
@@ -102,27 +95,18 @@ class Workbook(data_file.DataFile):
                     f"Rows {first + self._header_row} to {last + self._header_row} share a merged cell, so one "
                     "of them cannot be changed alone. Unmerge and fill those cells first."
                 )
-        copy = io.BytesIO()
-        with zipfile.ZipFile(io.BytesIO(self._data)) as book, zipfile.ZipFile(copy, "w") as out:
-            part = self._part_in(book)
-            sheets = (book.read(name) for name in book.namelist() if _HOLDS_PLACES.search(name))
-            can_move = not any(map(_PLACED.search, sheets))
+        book = self._archive
+        sheets = (book.read(name) for name in book.namelist() if _HOLDS_PLACES.search(name))
+        can_move = not any(map(_PLACED.search, sheets))
+        with zipfile.ZipFile(written := io.BytesIO(), "w") as out:
             for member in book.infolist():
                 content = book.read(member)
-                if member.filename == part:
+                if member.filename == self._part:
                     content = self._edited(content, edits, can_move)
-                out.writestr(member, content)
-        return copy.getvalue()
+                out.writestr(copy(member), content)  # writing changes a member's offset and sizes
+        return written.getvalue()
 
-    def _part_in(self, book: zipfile.ZipFile) -> str:
-        sheets = _parsed(book.read("xl/workbook.xml")).iter("{*}sheet")
-        sheet = next(sheet for sheet in sheets if sheet.get("name") == self._title)
-        link = next(value for key, value in sheet.items() if key.endswith("}id"))
-        links = _parsed(book.read("xl/_rels/workbook.xml.rels"))
-        target = str(next(each.get("Target") for each in links if each.get("Id") == link))
-        return target[1:] if target.startswith("/") else f"xl/{target}"
-
-    def _edited(self, content: bytes, edits: data_file.Edits, can_move: bool) -> bytes:
+    def _edited(self, content: bytes, edits: Edits, can_move: bool) -> bytes:
         sheet, number, n_gone = _parsed(content), 0, 0
         for row in list(sheet.iter("{*}row")):
             number = int(row.get("r", number + 1))
@@ -139,6 +123,15 @@ class Workbook(data_file.DataFile):
         return bytes(etree.tostring(sheet, xml_declaration=True, encoding="UTF-8", standalone=True))
 
 
+def _part_of(title: str, book: zipfile.ZipFile) -> str:
+    sheets = _parsed(book.read("xl/workbook.xml")).iter("{*}sheet")
+    sheet = next(sheet for sheet in sheets if sheet.get("name") == title)
+    link = next(value for key, value in sheet.items() if key.endswith("}id"))
+    links = _parsed(book.read("xl/_rels/workbook.xml.rels"))
+    target = str(next(each.get("Target") for each in links if each.get("Id") == link))
+    return target[1:] if target.startswith("/") else f"xl/{target}"
+
+
 def _chosen_sheet(book: Any, label: str, options: FileOptions) -> Any:
     if options.sheet is not None:
         if options.sheet not in book.sheetnames:
@@ -146,8 +139,8 @@ def _chosen_sheet(book: Any, label: str, options: FileOptions) -> Any:
         return book[options.sheet]
 
     def claim(sheet: Any) -> int:
-        rows = list(islice(sheet.values, data_file.SEARCHED_ROWS))
-        return 0 if data_file.header_naming(label, rows) is None else len(rows)
+        rows = list(islice(sheet.values, SEARCHED_ROWS))
+        return 0 if header_naming(label, rows) is None else len(rows)
 
     visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
     chosen = max(visible or book.worksheets, key=claim)
