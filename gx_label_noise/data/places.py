@@ -1,6 +1,5 @@
 """Paths and URLs, and their bytes within the limits on size. What a URL names is copied to a temporary folder."""
 
-import codecs
 import os
 import posixpath
 import re
@@ -12,13 +11,11 @@ from fnmatch import fnmatchcase
 from os import PathLike
 from pathlib import Path, PurePath, PurePosixPath
 from tempfile import TemporaryDirectory
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
-import webencodings
 from pandas.io.common import get_handle, infer_compression
 
-from gx_label_noise.data.file_options import FileOptions
-from gx_label_noise.errors import LabelAuditError, on_reading, without_secrets
+from gx_label_noise.errors import LabelAuditError, without_secrets
 from gx_label_noise.wording import name_some
 
 Place = str | PathLike[str]
@@ -112,16 +109,16 @@ def is_file(place: Place) -> bool:
     return _entry(place).get("type") == "file" if is_url(place) else Path(place).is_file()
 
 
-def size_of(place: Place) -> int:
+def size_of(url: Place) -> int:
     """In bytes. It is 0 for what is no file, or does not tell."""
-    if is_url(place):
-        return int(_entry(place).get("size") or 0)
-    return Path(place).stat().st_size if is_file(place) else 0
+    return int(_entry(url).get("size") or 0)
 
 
 def has_content(place: Place) -> bool:
     """A file that does not tell its size may have some."""
-    return _entry(place).get("size", 0) != 0 if is_url(place) else size_of(place) > 0
+    if is_url(place):
+        return _entry(place).get("size", 0) != 0
+    return is_file(place) and Path(place).stat().st_size > 0
 
 
 def local(place: Place) -> tuple[Place, Any]:
@@ -190,7 +187,7 @@ def require_width(n_columns: int) -> None:
         )
 
 
-def require_size(path: str | PathLike[str], n_bytes: int, limit: int = MAX_FILE_BYTES) -> None:
+def require_size(path: Place, n_bytes: int, limit: int = MAX_FILE_BYTES) -> None:
     if n_bytes > limit:
         raise LabelAuditError(
             f"{path} is past the limit of {limit >> 20:,} MB. Save it as Parquet, which is read in batches.",
@@ -198,7 +195,7 @@ def require_size(path: str | PathLike[str], n_bytes: int, limit: int = MAX_FILE_
         )
 
 
-def contents(path: str | PathLike[str], limit: int = MAX_FILE_BYTES) -> bytes:
+def contents(path: Place, limit: int = MAX_FILE_BYTES) -> bytes:
     """The file's bytes, decompressed as its name says."""
     if path != "-":
         require_size(path, Path(path).stat().st_size, limit)
@@ -225,30 +222,3 @@ def _only_member(raw: IO[bytes], name: str) -> Any:
     if len(files) != 1:
         raise LabelAuditError(f"{name} must hold one file, and holds {name_some(files) or 'none'}.")
     return archive.open(files[0])
-
-
-class Decoded(NamedTuple):
-    """A file's text, and what it takes to write the same bytes again."""
-
-    text: str
-    mark: bytes
-    codec: str
-
-    def encoded(self, text: str) -> bytes:
-        return self.mark + text.encode(self.codec)
-
-
-def decoded_text(data: bytes, options: FileOptions) -> Decoded:
-    """A byte order mark names its own encoding."""
-    codec = codecs.lookup(options.encoding.lower().removesuffix("-sig"))
-    try:
-        errors = "replace" if options.lenient else "strict"
-        text, used = webencodings.decode(data, webencodings.Encoding(codec.name, codec), errors)
-    except UnicodeError as error:
-        other = "cp1252 for a file from Windows" if codec.name == "utf-8" else "utf-8, or another"
-        raise LabelAuditError(
-            f"The file is not {options.encoding} text ({error}). "
-            + on_reading(f"Save it as UTF-8, or give its --encoding: {other}.")
-        ) from error
-    marks = codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
-    return Decoded(text, next(filter(data.startswith, marks), b""), used.codec_info.name)

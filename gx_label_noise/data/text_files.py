@@ -1,21 +1,23 @@
 """CSV, TSV and JSON files. A corrected copy keeps every other byte."""
 
+import codecs
 import csv
 import io
 import json
 import re
 from array import array
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import webencodings
 
 from gx_label_noise.data.cells import Written, decimal_in
 from gx_label_noise.data.data_file import SEARCHED_ROWS, DataFile, Edits, header_naming, n_filled
 from gx_label_noise.data.file_options import FileOptions
-from gx_label_noise.data.places import MAX_FILE_BYTES, decoded_text, require_width
+from gx_label_noise.data.places import MAX_FILE_BYTES, require_width
 from gx_label_noise.data.values import as_json
 from gx_label_noise.errors import LabelAuditError, on_reading
 from gx_label_noise.wording import spell
@@ -25,6 +27,8 @@ _QUOTED = re.compile(r'"(?:[^"]|"")*"')
 _BATCH_CELLS = 1_000_000
 _DECIMAL_ROWS = 300
 """Enough to show a file's decimal mark."""
+_Record = tuple[list[str], int, int]
+"""A row's cells, its first line, and the line after its last."""
 
 
 def separator_of(lines: list[str], label: str) -> str:
@@ -49,15 +53,39 @@ def _unquoted(cell: str) -> str:
     return cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell
 
 
-class DelimitedFile(DataFile):
+class _TextFile(DataFile):
+    """A file's text, and what it takes to write the same bytes again."""
+
+    def __init__(self, data: bytes, options: FileOptions) -> None:
+        """A byte order mark names its own encoding."""
+        codec = codecs.lookup(options.encoding.lower().removesuffix("-sig"))
+        given = webencodings.Encoding(codec.name, codec)
+        errors = "replace" if options.lenient else "strict"
+        try:
+            self._text, self._encoding = webencodings.decode(data, given, errors)
+        except UnicodeError as error:
+            is_utf8 = codec.name == "utf-8"
+            other = "cp1252 for a file from Windows" if is_utf8 else "utf-8, or another"
+            raise LabelAuditError(
+                f"The file is not {options.encoding} text ({error}). "
+                + on_reading(f"Save it as UTF-8, or give its --encoding: {other}.")
+            ) from error
+        marks = codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
+        self._mark = next(filter(data.startswith, marks), b"")
+
+    def _encoded(self, pieces: list[str]) -> bytes:
+        return self._mark + "".join(pieces).encode(self._encoding.codec_info.name)
+
+
+class DelimitedFile(_TextFile):
     """It remembers each row's lines, so that a copy keeps every other byte."""
 
     def __init__(
         self, data: bytes, options: FileOptions, label: str, separator: str | None = None
     ) -> None:
-        self._decoded = decoded_text(data, options)
-        self._lines = list(io.StringIO(self._decoded.text, newline=""))
-        if not self._decoded.text.strip():
+        super().__init__(data, options)
+        self._lines = list(io.StringIO(self._text, newline=""))
+        if not self._text.strip():
             raise LabelAuditError("The file has no rows.", "no_rows")
         require_width(max(map(self._lines[0].count, _SEPARATORS)) + 1)
         csv.field_size_limit(max(csv.field_size_limit(), MAX_FILE_BYTES))
@@ -75,8 +103,8 @@ class DelimitedFile(DataFile):
         self._starts, self._ends = array("q"), array("q")
         self.cells = self._read(start)
 
-    def _records(self, start: int) -> Iterator[tuple[list[str], int, int]]:
-        """From that line on: each row's cells, its first line, and the line after its last."""
+    def _records(self, start: int) -> Iterator[_Record]:
+        """From that line on."""
         reader = csv.reader(
             islice(self._lines, start, None),
             delimiter=self._separator,
@@ -110,36 +138,29 @@ class DelimitedFile(DataFile):
         index = pd.RangeIndex(1, len(self._starts) + 1)
         return pd.DataFrame(dict(enumerate(columns)), index).set_axis(header, axis=1)
 
-    def _rows(
-        self, records: Iterator[tuple[list[str], int, int]], width: int
-    ) -> Iterator[list[str]]:
+    def _rows(self, records: Iterator[_Record], width: int) -> Iterator[list[str]]:
         for cells, first, after in records:
             if len(cells) <= 1 and not n_filled(cells):
                 continue
-            if len(cells) != width:
-                if n_filled(cells[width:]):
-                    raise LabelAuditError(
-                        f"Line {first + 1:,} has {len(cells):,} cells, and the header has {width:,}. "
-                        f"Put text that holds {self._separator!r} in double quotes. "
-                        + on_reading(
-                            "If the cells are split by another character, give --separator."
-                        )
-                    )
-                cells = list(islice(chain(cells, [""] * width), width))
+            if len(cells) > width and n_filled(cells[width:]):
+                raise LabelAuditError(
+                    f"Line {first + 1:,} has {len(cells):,} cells, and the header has {width:,}. "
+                    f"Put text that holds {self._separator!r} in double quotes. "
+                    + on_reading("If the cells are split by another character, give --separator.")
+                )
             self._starts.append(first)
             self._ends.append(after)
-            yield cells
+            yield cells if len(cells) == width else (cells + [""] * width)[:width]
 
     def corrected(self, edits: Edits) -> bytes:
         lines = self._lines.copy()
         for row in edits.labels.keys() | edits.dropped:
             first, after = self._starts[row - 1], self._ends[row - 1]
             record = "".join(lines[first:after])
-            kept = ""
+            lines[first:after] = [""] * (after - first)
             if row not in edits.dropped:
-                kept = self._with_cell(record, edits.column, edits.labels[row])
-            lines[first:after] = [kept] + [""] * (after - first - 1)
-        return self._decoded.encoded("".join(lines))
+                lines[first] = self._with_cell(record, edits.column, edits.labels[row])
+        return self._encoded(lines)
 
     def _decimal_beside(self, column: int) -> str:
         """The column's own decimal mark, or if it shows none, the one that it was read with."""
@@ -183,11 +204,11 @@ def _holds_a_table(record: dict[str, Any]) -> bool:
     return bool(record) and all(isinstance(value, dict | list) for value in record.values())
 
 
-class JsonFile(DataFile):
+class JsonFile(_TextFile):
     """It remembers where each object lies, so that a copy keeps every other byte."""
 
     def __init__(self, data: bytes, options: FileOptions) -> None:
-        self._decoded = decoded_text(data, options)
+        super().__init__(data, options)
         self._spans: list[tuple[int, int]] = []
         self.records = records = list(self._objects())
         if len(records) == 1 and _holds_a_table(records[0]) and "annotations" not in records[0]:
@@ -199,7 +220,7 @@ class JsonFile(DataFile):
         self.cells = pd.DataFrame(records, pd.RangeIndex(1, len(records) + 1), dtype=object)
 
     def _objects(self) -> Iterator[dict[str, Any]]:
-        text = self._decoded.text.rstrip()
+        text = self._text.rstrip()
         place, end = _after_gap(text, 0), len(text)
         if text.startswith("[", place) and text.endswith("]"):
             place, end = _after_gap(text, place + 1), end - 1
@@ -221,7 +242,7 @@ class JsonFile(DataFile):
 
     def corrected(self, edits: Edits) -> bytes:
         """Each kept object is followed by what followed it, and the last by the file's own ending."""
-        text, name, spans = self._decoded.text, self.cells.columns[edits.column], self._spans
+        text, name, spans = self._text, self.cells.columns[edits.column], self._spans
         pieces = [text[: spans[0][0]]]
         following = [start for start, _ in spans[1:]] + [len(text)]
         for row, ((start, end), next_start) in enumerate(zip(spans, following, strict=True), 1):
@@ -230,8 +251,7 @@ class JsonFile(DataFile):
                 if row in edits.labels:
                     record = _with_value(record, name, as_json(edits.labels[row]))
                 pieces += [record, text[end:next_start]]
-        ending = text[spans[-1][1] :]
-        return self._decoded.encoded("".join([*(pieces[:-1] or pieces), ending]))
+        return self._encoded([*(pieces[:-1] or pieces), text[spans[-1][1] :]])
 
 
 def _with_value(record: str, name: str, value: Any) -> str:
