@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
+from itertools import chain
 from typing import Any
 
 import narwhals as nw
@@ -19,6 +20,7 @@ from gx_label_noise.wording import name_some, spell
 
 _BATCH_ROWS = 50_000
 _DAYS = datetime.min, datetime.max
+_Step = Callable[[pd.DataFrame], pd.DataFrame]
 
 
 def _readable(kind: pa.DataType, *, is_nested: bool = False) -> pa.DataType:
@@ -51,14 +53,12 @@ def _for_pandas(column: Any) -> Any:
         first, last = (pa.scalar(day).cast(kind, safe=False).value for day in _DAYS)
         is_held = pc.and_(pc.greater_equal(ticks, first), pc.less_equal(ticks, last))
         column = pc.if_else(is_held, column, pa.scalar(None, kind))
-    return column if (readable := _readable(kind)) == kind else _recast(column, readable)
-
-
-def _recast(column: Any, kind: pa.DataType) -> Any:
-    if "dictionary<values=string_view" in str(column.type):  # Arrow cannot unpack these
-        plain = pa.array(column.to_pylist(), _readable(kind, is_nested=True))
-        return plain.dictionary_encode() if pa.types.is_dictionary(kind) else plain
-    return column.cast(kind, safe=False)
+    if (readable := _readable(kind)) == kind:
+        return column
+    if "dictionary<values=string_view" in str(kind):  # Arrow cannot unpack these
+        plain = pa.array(column.to_pylist(), _readable(readable, is_nested=True))
+        return plain.dictionary_encode() if pa.types.is_dictionary(readable) else plain
+    return column.cast(readable, safe=False)
 
 
 def class_names_in(schema: pa.Schema) -> dict[str, list[str]]:
@@ -115,10 +115,10 @@ def as_frame(rows: pa.Table | pa.RecordBatch, first: int = 0) -> pd.DataFrame:
     return frame.set_axis(pd.RangeIndex(first, first + len(frame)))
 
 
-def as_chunks(batches: Iterable[pa.RecordBatch], first: int = 0) -> Iterator[pd.DataFrame]:
+def as_chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[pd.DataFrame]:
     """Batches of any size, as chunks of the usual one."""
     waiting: list[pa.RecordBatch] = []
-    size = n_waiting = 0
+    size = n_waiting = first = 0
     for batch in filter(len, batches):
         size = size or chunk_rows(as_frame(batch.slice(0, 1)))
         waiting.append(batch)
@@ -127,8 +127,8 @@ def as_chunks(batches: Iterable[pa.RecordBatch], first: int = 0) -> Iterator[pd.
             rows = pa.Table.from_batches(waiting)
             yield as_frame(rows.slice(0, size), first)
             waiting = rows.slice(size).to_batches()
-            n_waiting = n_waiting - size
-            first = first + size
+            n_waiting -= size
+            first += size
     if n_waiting:
         yield as_frame(pa.Table.from_batches(waiting), first)
 
@@ -139,26 +139,21 @@ class DatasetSource(StreamedSource):
     has_index = True
 
     def __init__(
-        self,
-        dataset: Any,
-        columns: Sequence[Hashable] | None = None,
-        *,
-        first: int = 0,
-        prepare: Callable[[pd.DataFrame], pd.DataFrame] = lambda chunk: chunk,
+        self, dataset: Any, columns: Sequence[Hashable] = (), prepare: _Step = lambda chunk: chunk
     ) -> None:
         super().__init__()
         self.class_names = class_names_in(dataset.schema)
-        self._dataset, self._first, self._prepare = dataset, first, prepare
+        self._dataset, self._prepare = dataset, prepare
         self.columns = columns or list(as_frame(dataset.schema.empty_table()).columns)
 
     def select(self, columns: Sequence[Hashable]) -> "DatasetSource":
-        return DatasetSource(self._dataset, columns, first=self._first, prepare=self._prepare)
+        return DatasetSource(self._dataset, columns, self._prepare)
 
     def chunks(self) -> Iterator[pd.DataFrame]:
         batches = self._dataset.to_batches(
             columns=list(self.columns), batch_readahead=0, fragment_readahead=0, use_threads=False
         )
-        return map(self._prepare, as_chunks(batches, self._first))
+        return map(self._prepare, as_chunks(batches))
 
 
 class LazySource(StreamedSource):
@@ -175,14 +170,10 @@ class LazySource(StreamedSource):
         return LazySource(self._frame.select(nw.nth(places)))
 
     def fetch(self) -> Iterator[pd.DataFrame]:
-        return as_chunks(_batches_of(self._frame))
-
-
-def _batches_of(frame: nw.LazyFrame[Any]) -> Iterator[pa.RecordBatch]:
-    native = frame.to_native()
-    is_polars = frame.implementation.is_polars()
-    for part in native.collect_batches(chunk_size=_BATCH_ROWS) if is_polars else [native]:
-        yield from pa.RecordBatchReader.from_stream(part)
+        native = self._frame.to_native()
+        is_polars = self._frame.implementation.is_polars()
+        parts = native.collect_batches(chunk_size=_BATCH_ROWS) if is_polars else [native]
+        return as_chunks(chain.from_iterable(map(pa.RecordBatchReader.from_stream, parts)))
 
 
 def is_hugging_face(table: Any) -> bool:

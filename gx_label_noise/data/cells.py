@@ -13,7 +13,6 @@ from gx_label_noise.data.classes import class_key
 from gx_label_noise.data.file_options import FileOptions
 from gx_label_noise.data.values import ISO_DATE, VECTOR_TEXT, levels
 from gx_label_noise.errors import LabelAuditError, on_reading
-from gx_label_noise.wording import SEQUENCES
 
 _MISSING = ("", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "nat", "?", "-", "\\n")
 _PROBED_ROWS = 300
@@ -32,14 +31,6 @@ def without_missing(column: pd.Series, options: FileOptions) -> pd.Series:
     codes, values = levels(column)
     absent = np.array([*(class_key(value).strip() in given for value in values), False])[codes]
     return column.astype(object).mask(absent) if absent.any() else column
-
-
-def without_lists_of_one(labels: pd.Series) -> pd.Series:
-    """A list of one label in every row that has any is one class per row."""
-    present = labels.dropna() if labels.dtype == object else ()
-    if len(present) and all(isinstance(cell, SEQUENCES) and len(cell) <= 1 for cell in present):
-        return labels.map(lambda cell: cell[0] if len(cell) else None, na_action="ignore")
-    return labels
 
 
 def _texts_in(column: pd.Series, options: FileOptions) -> pd.Series:

@@ -1,10 +1,8 @@
 """From a path to a table: the right reader, the rows that are data, and the columns that were meant."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from functools import partial
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,13 +11,7 @@ import pandas as pd
 
 from gx_label_noise.data import places
 from gx_label_noise.data.arrow import DatasetSource, class_names_in
-from gx_label_noise.data.cells import (
-    PLAIN,
-    decimal_in,
-    typed,
-    without_lists_of_one,
-    without_missing,
-)
+from gx_label_noise.data.cells import PLAIN, decimal_in, typed, without_missing
 from gx_label_noise.data.data_file import DataFile, skipped
 from gx_label_noise.data.file_options import FileOptions, format_of
 from gx_label_noise.data.image_folder import ImageFolder
@@ -32,7 +24,7 @@ from gx_label_noise.data.values import as_text
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError, on_reading, parts_of, source_columns
 from gx_label_noise.findings import Finding
-from gx_label_noise.wording import folded, spell
+from gx_label_noise.wording import SEQUENCES, folded, spell
 
 if TYPE_CHECKING:
     from gx_label_noise.kinds.base import Kind
@@ -59,29 +51,23 @@ class Wanted(NamedTuple):
     kind: "Kind | None" = None
 
 
-@contextmanager
-def _explained(name: str) -> Iterator[None]:
-    """The readers raise a dozen kinds of error; say which file it was."""
-    try:
-        yield
-    except MemoryError:
-        raise
-    except LabelAuditError as error:
-        raise LabelAuditError(f"{name}: {error}", error.code) from error
-    except FileNotFoundError as error:
-        raise LabelAuditError(f"{name} cannot be read: No such file. Check the path.") from error
-    except Exception as error:
-        raise LabelAuditError(f"{name} cannot be read: {error}") from error
-
-
-def open_file(path: str | PathLike[str], options: FileOptions, label: str) -> DataFile:
+def open_file(path: places.Place, options: FileOptions, label: str) -> DataFile:
     """The header is the row that names `label`."""
     if places.is_url(path) and (options.format or places.name_of(path).suffix) not in _UNLIMITED:
         places.require_size(path, places.size_of(path))
     copy, scratch = places.local(path)
     kind = options.format or format_of(copy if places.is_folder(copy) else path)
-    with _explained("Standard input" if path == "-" else str(path)):
+    name = "Standard input" if path == "-" else path
+    # The readers raise a dozen kinds of error; say which file it was.
+    try:
         file = _opened(copy, kind, options, label)
+    except MemoryError:
+        raise
+    except LabelAuditError as error:
+        raise LabelAuditError(f"{name}: {error}", error.code) from error
+    except Exception as error:
+        cause = "No such file. Check the path." if isinstance(error, FileNotFoundError) else error
+        raise LabelAuditError(f"{name} cannot be read: {cause}") from error
     file.scratch = scratch
     if path != "-":
         place = Path(copy).absolute()
@@ -90,7 +76,7 @@ def open_file(path: str | PathLike[str], options: FileOptions, label: str) -> Da
     return file
 
 
-def _opened(path: str | PathLike[str], kind: str, options: FileOptions, label: str) -> DataFile:
+def _opened(path: places.Place, kind: str, options: FileOptions, label: str) -> DataFile:
     if kind == "images":
         return ImageFolder(path, options)
     if kind == "delta":
@@ -136,7 +122,7 @@ def table_in(file: DataFile, wanted: Wanted) -> tuple[pd.DataFrame, list[Finding
         _explain_missing(label, table)
         return table, list(file.findings)
     if (wanted.kind is None or wanted.kind.unwraps_lists) and label == wanted.label:
-        table = table.assign(**{label: without_lists_of_one(table[label])})
+        table = table.assign(**{label: _without_lists_of_one(table[label])})
     labels = as_text(table[label])
     is_header = labels == cells.columns[names.index(label)]
     is_header[is_header] = (table[is_header].astype(str) == list(cells.columns[kept])).all(axis=1)
@@ -144,6 +130,14 @@ def table_in(file: DataFile, wanted: Wanted) -> tuple[pd.DataFrame, list[Finding
     headers = skipped(int(is_header.sum()), "row", "repeating the header")
     totals = skipped(int(is_total.sum()), "row", "closing the table with a total")
     return table[~is_header & ~is_total], [*file.findings, *headers, *totals]
+
+
+def _without_lists_of_one(labels: pd.Series) -> pd.Series:
+    """A list of one label in every row that has any is one class per row."""
+    present = labels.dropna() if labels.dtype == object else ()
+    if len(present) and all(isinstance(cell, SEQUENCES) and len(cell) <= 1 for cell in present):
+        return labels.map(lambda cell: cell[0] if len(cell) else None, na_action="ignore")
+    return labels
 
 
 def _closing_totals(table: pd.DataFrame, labels: Array) -> Array:
@@ -177,7 +171,7 @@ def _explain_missing(label: str, table: pd.DataFrame) -> None:
     are_numbers = [re.fullmatch(PLAIN, name.replace(",", ".")) is not None for name in names]
     recur = [spell(name) in as_text(table.iloc[:200, at]) for at, name in enumerate(names)]
     looks_like_data = any(recur) or (np.mean(are_numbers) > 0.5 and "." in "".join(names))
-    if label not in names and (looks_like_data):
+    if label not in names and looks_like_data:
         raise LabelAuditError(
             f"The file seems to have no header: its first row looks like data. Add a first line "
             f"that names the columns, {label!r} among them. "
@@ -185,26 +179,25 @@ def _explain_missing(label: str, table: pd.DataFrame) -> None:
         )
 
 
-def read_table(path: str | PathLike[str], options: FileOptions, wanted: Wanted) -> Source:
+def read_table(path: places.Place, options: FileOptions, wanted: Wanted) -> Source:
     """A file's table, with its rows numbered from 1."""
     return source_in(open_file(path, options, wanted.label), options, wanted)
 
 
 def source_in(file: DataFile, options: FileOptions, wanted: Wanted) -> Source:
-    source = _rows_in(file, options, wanted)
+    dataset = file.dataset if isinstance(file, ParquetFile) else None
+    if dataset is not None and dataset.count_rows() * len(dataset.schema) > IN_MEMORY_CELLS:
+        source: Source = DatasetSource(dataset, prepare=partial(_of_batch, options, wanted))
+    else:
+        source = _in_memory(file, options, wanted)
     source.folder, source.place = file.folder, file.place
     source.export, source.scratch = file.export, file.scratch
-    if isinstance(file, ParquetFile):
-        source.class_names = class_names_in(file.dataset.schema)
+    if dataset is not None:
+        source.class_names = class_names_in(dataset.schema)
     return source
 
 
-def _rows_in(file: DataFile, options: FileOptions, wanted: Wanted) -> Source:
-    if isinstance(file, ParquetFile):
-        dataset = file.dataset
-        if dataset.count_rows() * len(dataset.schema) > IN_MEMORY_CELLS:
-            prepare = partial(_of_batch, options, wanted)
-            return DatasetSource(dataset, first=1, prepare=prepare)
+def _in_memory(file: DataFile, options: FileOptions, wanted: Wanted) -> FrameSource:
     names = set(names_in(file.cells.columns, wanted.named)) - {"", wanted.label}
     require_narrow(sum(map(wanted.is_parsed, names)))  # before the work on each column
     written, findings = table_in(file, wanted)
@@ -226,4 +219,5 @@ def _rows_in(file: DataFile, options: FileOptions, wanted: Wanted) -> Source:
 
 def _of_batch(options: FileOptions, wanted: Wanted, chunk: pd.DataFrame) -> pd.DataFrame:
     names = [name for name in chunk if name == wanted.label or wanted.is_parsed(name)]
-    return chunk.assign(**{name: without_missing(chunk[name], options) for name in names})
+    chunk = chunk.assign(**{name: without_missing(chunk[name], options) for name in names})
+    return chunk.set_axis(chunk.index + 1)

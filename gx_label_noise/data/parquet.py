@@ -7,7 +7,6 @@ import secrets
 import shutil
 from collections import defaultdict
 from functools import cached_property
-from os import PathLike
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -20,7 +19,7 @@ from pandas.io.common import infer_compression
 
 from gx_label_noise.data.arrow import as_frame, edited, with_one_list_of_names
 from gx_label_noise.data.data_file import DataFile, Edits, files_under
-from gx_label_noise.data.places import contents, require_width
+from gx_label_noise.data.places import Place, contents, require_width
 from gx_label_noise.errors import LabelAuditError, import_extra, option
 
 _FORMAT = ds.ParquetFileFormat(read_options={"coerce_int96_timestamp_unit": "us"})
@@ -30,7 +29,7 @@ _CODECS = {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4"}
 class ParquetFile(DataFile):
     """A folder's parts are read in the order of their paths, and its partitions become columns."""
 
-    def __init__(self, path: str | PathLike[str]) -> None:
+    def __init__(self, path: Place) -> None:
         self._path, self._data = Path(path), None
         if path == "-" or infer_compression(str(path), "infer"):
             self._data = contents(path)
@@ -93,7 +92,7 @@ class ParquetFile(DataFile):
 class DeltaTable(ParquetFile):
     """Its live rows, as its own library reads them."""
 
-    def __init__(self, path: str | PathLike[str]) -> None:
+    def __init__(self, path: Place) -> None:
         library = import_extra("deltalake", "delta", "A Delta table")
         table = library.DeltaTable(str(path))
         # Plain Parquet files are read in batches.
@@ -116,7 +115,7 @@ class DeltaTable(ParquetFile):
 class SavedDataset(ParquetFile):
     """What Hugging Face's `save_to_disk` writes: Arrow streams, in the order that state.json lists them."""
 
-    def __init__(self, path: str | PathLike[str]) -> None:
+    def __init__(self, path: Place) -> None:
         self._path = Path(path)
         self._state = json.loads((self._path / "state.json").read_bytes())
         names = (Path(each["filename"]).name for each in self._state["_data_files"])
@@ -145,15 +144,12 @@ def _edited_part(rows: pa.Table, name: str, edits: Edits, first: int) -> pa.Tabl
 
 def _rewrite_summary(folder: Path) -> None:
     """`_metadata` repeats every part's row groups."""
-    summary = None
-    for file in _parts_in(folder):
-        part = pq.read_metadata(file)
+    parts = {file: pq.read_metadata(file) for file in _parts_in(folder)}
+    for file, part in parts.items():
         part.set_file_path(file.relative_to(folder).as_posix())
-        if summary is None:
-            summary = part
-        else:
-            summary.append_row_groups(part)
-    assert summary is not None
+    summary, *others = parts.values()
+    for part in others:
+        summary.append_row_groups(part)
     summary.write_metadata_file(folder / "_metadata")
     (folder / "._metadata.crc").unlink(missing_ok=True)
 
