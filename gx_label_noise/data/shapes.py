@@ -13,7 +13,7 @@ import pandas as pd
 
 from gx_label_noise.data.images import looks_like_image
 from gx_label_noise.data.layout import find_column
-from gx_label_noise.data.source import Annotator, Clashes, Part, Source, whole
+from gx_label_noise.data.source import Annotator, Clashes, Merger, Part, Source, Summariser, whole
 from gx_label_noise.data.values import NUMBERS, levels
 from gx_label_noise.declaring import as_names
 from gx_label_noise.detectors.arrays import Array
@@ -312,10 +312,7 @@ class ShapedSource(Source):
         return _OnShaped(tuple((name, self.shapes.get(name)) for name in self.columns), function)
 
     def fold(
-        self,
-        summarise: Callable[[pd.DataFrame, Any], Part],
-        merge: Callable[[Part, Part], Part],
-        annotate: Annotator | None = None,
+        self, summarise: Summariser[Part], merge: Merger[Part], annotate: Annotator | None = None
     ) -> Part | None:
         return self._inner.fold(self._shaped(summarise), merge, annotate and self._shaped(annotate))
 

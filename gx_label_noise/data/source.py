@@ -26,11 +26,11 @@ from gx_label_noise.progress import tracked
 from gx_label_noise.wording import BYTES, SEQUENCES
 
 Part = TypeVar("Part")
+Summariser = Callable[[pd.DataFrame, Any], Part]
+Merger = Callable[[Part, Part], Part]
 Annotator = Callable[[pd.DataFrame], Any]
 _IMAGE_CHUNK_ROWS = 500
 """Photographs of 200 kB each then come to 100 MB."""
-
-
 Clashes = tuple[int, int, Array]
 """The keys that occur under more than one label: how many, their rows, and those that are listed."""
 
@@ -108,10 +108,7 @@ class Source(ABC):
 
     @abstractmethod
     def fold(
-        self,
-        summarise: Callable[[pd.DataFrame, Any], Part],
-        merge: Callable[[Part, Part], Part],
-        annotate: Annotator | None = None,
+        self, summarise: Summariser[Part], merge: Merger[Part], annotate: Annotator | None = None
     ) -> Part | None:
         """Merge `summarise(chunk, annotate(chunk))` over all chunks; None if there are no rows.
 
@@ -188,19 +185,13 @@ class StreamedSource(Source):
         """The same non-empty chunks in the same order, every time."""
         return self._spool
 
-    def annotations(self, annotate: Annotator) -> Iterable[Any]:
-        if annotate not in self._annotations:
+    def fold(
+        self, summarise: Summariser[Part], merge: Merger[Part], annotate: Annotator | None = None
+    ) -> Part | None:
+        if annotate and annotate not in self._annotations:
             found = map(annotate, tracked(self.chunks(), "Scoring rows"))
             self._annotations[annotate] = list(found) if self.in_memory else Spool(found)
-        return self._annotations[annotate]
-
-    def fold(
-        self,
-        summarise: Callable[[pd.DataFrame, Any], Part],
-        merge: Callable[[Part, Part], Part],
-        annotate: Annotator | None = None,
-    ) -> Part | None:
-        notes = self.annotations(annotate) if annotate else repeat(None)
+        notes = self._annotations[annotate] if annotate else repeat(None)
         total = None
         for chunk, note in zip(tracked(self.chunks(), "Reading rows"), notes, strict=False):
             part = summarise(chunk, note)

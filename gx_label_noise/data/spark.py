@@ -16,7 +16,7 @@ from pyspark.sql import types as T
 
 from gx_label_noise.data.arrow import as_chunks
 from gx_label_noise.data.layout import Layout
-from gx_label_noise.data.source import Annotator, Clashes, Part, Source
+from gx_label_noise.data.source import Annotator, Clashes, Merger, Part, Source, Summariser
 from gx_label_noise.detectors.parallel import single_threaded
 from gx_label_noise.errors import LabelAuditError
 
@@ -55,7 +55,7 @@ def _for_pandas(column: Any, kind: Any) -> Any:
     return _for_arrow(column, kind)
 
 
-def _reduced(merge: Callable[[Any, Any], Any], parts: Iterator[Any]) -> Iterator[pa.RecordBatch]:
+def _reduced(merge: Merger[Any], parts: Iterator[Any]) -> Iterator[pa.RecordBatch]:
     """One pickled part, if there is any. A refusal travels as a value, so that its message stays whole."""
     try:
         with single_threaded():
@@ -94,10 +94,7 @@ class SparkSource(Source):
         ]
 
     def fold(
-        self,
-        summarise: Callable[[pd.DataFrame, Any], Part],
-        merge: Callable[[Part, Part], Part],
-        annotate: Annotator | None = None,
+        self, summarise: Summariser[Part], merge: Merger[Part], annotate: Annotator | None = None
     ) -> Part | None:
         names = self.columns
 
@@ -127,7 +124,7 @@ class SparkSource(Source):
 
         keys = self.frame.select(self._read()).mapInArrow(of_rows, "key long, label long")
         is_mixed = F.min("label") != F.max("label")
-        groups = keys.groupBy("key").agg(F.count("*").alias("rows"), (is_mixed).alias("mixed"))
+        groups = keys.groupBy("key").agg(F.count("*").alias("rows"), is_mixed.alias("mixed"))
         found = groups.where("mixed").persist()
         try:
             n_keys, n_rows = found.agg(F.count("*"), F.sum("rows")).collect()[0]
