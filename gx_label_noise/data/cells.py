@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -47,16 +48,16 @@ def _present(texts: pd.Series) -> pd.Series:
 
 
 def decimal_in(columns: Iterable[pd.Series], options: FileOptions) -> str | None:
-    """The decimal mark of a file's columns, if they show one."""
+    """The decimal mark that the first rows of a file's columns agree on, if they show one."""
     heads = [column.iloc[:_PROBED_ROWS] for column in columns]
-    if not any(
-        isinstance(cell, str) and "," in cell for head in heads for cell in head.to_numpy(object)
-    ):
+    cells = (cell for head in heads for cell in head.to_numpy(object))
+    if not any(isinstance(cell, str) and "," in cell for cell in cells):
         return None
     starts = [_present(_texts_in(head, options)) for head in heads]
     if not any(texts.str.fullmatch(r"[^,]*\d,\d[^,]{0,12}").any() for texts in starts):
         return None
-    return usual_decimal(starts)
+    marks = {Written.among(texts).decimal for texts in starts if len(texts)} - {None}
+    return marks.pop() if len(marks) == 1 else None
 
 
 def _is_plainly_numeric(column: pd.Series) -> bool:
@@ -76,7 +77,7 @@ def typed(column: pd.Series, options: FileOptions, decimal: str | None) -> pd.Se
         return without_missing(column, options)
     present, others = _present(texts), without_missing(_without(column, texts).dropna(), options)
     readers: list[Callable[[pd.Series], pd.Series]] = [
-        lambda some: _numbers(some, options, decimal),
+        lambda some: read_numbers(some, options, decimal),
         lambda some: read_dates(some, options),
         _vectors,
     ]
@@ -106,14 +107,6 @@ def _joined(parts: list[pd.Series], column: pd.Series) -> pd.Series:
     first, *more = [part for part in parts if len(part)]
     whole = pd.concat([part.astype(object) for part in (first, *more)]) if more else first
     return whole.reindex(column.index).rename(column.name)
-
-
-def _numbers(texts: pd.Series, options: FileOptions, decimal: str | None) -> pd.Series:
-    if texts.str.fullmatch(r"0\d+").any():  # codes, such as 007
-        return texts.iloc[:0]
-    if texts.str.len().max() > 15 and texts.str.fullmatch(r"[+-]?\d{1,100}").all():
-        return pd.Series(list(map(int, texts)), texts.index, object)  # past a float's digits
-    return read_numbers(texts, options, decimal)
 
 
 def _vectors(texts: pd.Series) -> pd.Series:
@@ -159,11 +152,8 @@ class Written(NamedTuple):
         """The values under one notation, without the texts that it cannot read."""
         point = re.escape(decimal)
         marks = re.escape((thousands or ",.' ").translate(_TYPOGRAPHY).replace(decimal, ""))
-        whole = (
-            rf"\d[\d{marks}]*"
-            if thousands
-            else rf"\d+|[1-9]\d{{0,2}}([{marks}]\d{{2,3}})*[{marks}]\d{{3}}"
-        )
+        in_groups = rf"\d+|[1-9]\d{{0,2}}([{marks}]\d{{2,3}})*[{marks}]\d{{3}}"
+        whole = rf"\d[\d{marks}]*" if thousands else in_groups
         pattern = rf"({whole})?({point}\d*)?([eE][+-]?\d+)?"
         digits = self.digits[self.digits.str.fullmatch(pattern).astype(bool)]
         plain = digits.str.replace(f"[{marks}]", "", regex=True).str.replace(decimal, ".")
@@ -176,20 +166,15 @@ class Written(NamedTuple):
         return None if with_point == with_comma else "." if with_point > with_comma else ","
 
 
-def usual_decimal(columns: Iterable[pd.Series]) -> str | None:
-    """The mark that a file's first rows agree on."""
-    marks = {Written.among(texts).decimal for texts in columns if len(texts)} - {None}
-    return marks.pop() if len(marks) == 1 else None
-
-
 def read_numbers(texts: pd.Series, options: FileOptions, usual: str | None) -> pd.Series:
     """The value of each text that is a number. `usual` decides where the column does not."""
+    if texts.str.fullmatch(r"0\d+").any():  # codes, such as 007
+        return texts.iloc[:0]
+    if texts.str.len().max() > 15 and texts.str.fullmatch(r"[+-]?\d{1,100}").all():
+        return pd.Series(list(map(int, texts)), texts.index, object)  # past a float's digits
     given = options.decimal or {".": ",", ",": "."}.get(options.thousands or "")
-    if (
-        (given or usual or ".") == "."
-        and options.thousands != "."
-        and texts.str.fullmatch(PLAIN).all()
-    ):
+    has_points = (given or usual or ".") == "." and options.thousands != "."
+    if has_points and texts.str.fullmatch(PLAIN).all():
         return texts.astype(np.float64)
     written = Written.among(texts)
     decimal = given or written.decimal or usual or _either(written, texts)
@@ -233,12 +218,9 @@ def read_dates(texts: pd.Series, options: FileOptions) -> pd.Series:
     dates, others = _parsed(texts.where(is_iso), "ISO8601"), texts[~is_iso].astype(object)
     if others.empty:
         return dates.dropna()
-    found = (
-        _parsed(others, options.date_format)
-        if options.date_format
-        else _of_any_order(others, texts)
-    )
-    return dates.fillna(found).dropna()
+    if options.date_format:
+        return dates.fillna(_parsed(others, options.date_format)).dropna()
+    return dates.fillna(_of_any_order(others, texts)).dropna()
 
 
 def _of_any_order(texts: pd.Series, column: pd.Series) -> pd.Series:
@@ -246,12 +228,8 @@ def _of_any_order(texts: pd.Series, column: pd.Series) -> pd.Series:
     abbreviations = {r"^(\D{3}).*": r"\1", r"(?<=\d)\D+": ""}
     short = parts[["first", "second", "third"]].replace(abbreviations, regex=True)
     day = short["first"] + " " + short["second"] + " " + short["third"]
-    readings = []
-    for first, *layouts in _ORDERS:
-        found = _parsed(day, first)
-        for layout in layouts:
-            found = found.fillna(_parsed(day, layout))
-        readings.append(found.dropna())
+    by_order = ([_parsed(day, layout) for layout in layouts] for layouts in _ORDERS)
+    readings = [reduce(pd.Series.fillna, attempts).dropna() for attempts in by_order]
     best, rival, _ = sorted(readings, key=len, reverse=True)
     could_be_either = len(rival) == len(best) and not rival.equals(best)
     n_dates = len(best) + len(column) - len(texts)

@@ -319,8 +319,7 @@ def label_findings(census: Census) -> list[Finding]:
     """Missing labels, and classes that look like spellings of one."""
     found = []
     if missing := census.n_rows - census.n_labelled:
-        message = not_assessed(missing, "row", "with no label")
-        found.append(Finding("missing_labels", message))
+        found.append(Finding("missing_labels", not_assessed(missing, "row", "with no label")))
     if markers := _missing_markers(census.class_counts):
         message = (
             f"{name_some(markers)} is checked as a class, though it often means that there is no label. "
@@ -330,8 +329,7 @@ def label_findings(census: Census) -> list[Finding]:
     groups = spelling_groups(census.class_counts)
     leads = {False: "were kept apart, but look like", True: "were judged together, as"}
     for merged, lead in leads.items():
-        chosen = [group for group in groups if (len(Classes(group)) == 1) == merged]
-        if chosen:
+        if chosen := [group for group in groups if (len(Classes(group)) == 1) == merged]:
             listed = "; ".join(name_some(group) for group in chosen[:10])
             found.append(Finding("spellings", f"These {lead} spellings of one class: {listed}."))
     return found

@@ -10,6 +10,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from os import PathLike, fspath
+from os.path import isfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -86,15 +87,7 @@ def holds_images(column: pd.Series) -> bool:
 def names_only_absent_files(column: pd.Series, folder: Path | None) -> bool:
     """Such a column may be mere file names, beside features that were made from the files."""
     contents = map(content_of, _probed(column))
-    return all(isinstance(each, str) and not _file_at(each, folder) for each in contents)
-
-
-def _file_at(path: str, folder: Path | None) -> Path | None:
-    file = Path(folder or "", path)
-    try:
-        return file if file.is_file() else None
-    except OSError:  # a name that is too long, or a folder that is closed to us
-        return None
+    return all(isinstance(each, str) and not isfile(Path(folder or "", each)) for each in contents)
 
 
 def _bytes_of(content: Any, folder: Path | None) -> bytes:
@@ -105,7 +98,8 @@ def _bytes_of(content: Any, folder: Path | None) -> bytes:
         return bytes(content)
     if _URL.match(content):
         raise UnreadableImage("is a URL, which is never fetched")
-    if (file := _file_at(content, folder)) is None:
+    # Path.is_file raises for a name that is too long, or a folder that is closed to us.
+    if not isfile(file := Path(folder or "", content)):
         raise UnreadableImage("is missing")
     if file.stat().st_size > MAX_BYTES:
         raise too_large

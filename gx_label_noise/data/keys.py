@@ -1,24 +1,14 @@
 """What tells rows apart: their ids, and 64-bit keys that are equal for equal values on any engine."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
 from functools import reduce
 from textwrap import wrap
 
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.data.values import (
-    ISO_DATE,
-    NUMBERS,
-    as_numbers,
-    as_seconds,
-    as_text,
-    as_vectors,
-    kind_of,
-    large_integers,
-    levels,
-    plain,
-)
+from gx_label_noise.data import values
 from gx_label_noise.detectors.arrays import Array, hash_matrix, mix
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.wording import spell
@@ -35,36 +25,33 @@ def _hash_numbers(numbers: Array) -> Array:
 
 
 def _hash_column(column: pd.Series) -> Array:
-    kind = kind_of(column)
+    kind = values.kind_of(column)
     if kind == "vector":
-        try:
-            vectors = as_vectors(column)
-        except LabelAuditError:
-            pass
-        else:
+        with suppress(LabelAuditError):  # vectors of several lengths are hashed as text
+            vectors = values.as_vectors(column)
             return hash_matrix(np.where(gaps := np.isnan(vectors), 0, vectors)) * ~gaps.all(axis=1)
     if kind == "date":
-        return _hash_numbers(as_seconds(column))
+        return _hash_numbers(values.as_seconds(column))
     if kind in ("bool", "number"):
-        keys = _hash_numbers(as_numbers(column))
-        for place, value in large_integers(column).items():
+        keys = _hash_numbers(values.as_numbers(column))
+        for place, value in values.large_integers(column).items():
             keys[place] ^= np.uint64((value - int(float(value))) % 2**64)  # what a float loses
         return keys
-    codes, values = levels(column)
-    texts = pd.Series([spell(value) for value in values], dtype=object)
+    codes, distinct = values.levels(column)
+    texts = pd.Series([spell(value) for value in distinct], dtype=object)
     keys = hash_text(texts.to_numpy())
     # SQLite returns dates as text, and a mixed column may be all numbers in another chunk.
-    dated = texts.str.fullmatch(ISO_DATE).to_numpy(bool)
-    keys[dated] = _hash_numbers(as_seconds(texts[dated]))
-    numeric = np.array([isinstance(value, NUMBERS) for value in values], bool)
-    keys[numeric] = _hash_numbers(values[numeric].astype(np.float64))
+    dated = texts.str.fullmatch(values.ISO_DATE).to_numpy(bool)
+    keys[dated] = _hash_numbers(values.as_seconds(texts[dated]))
+    numeric = np.array([isinstance(value, values.NUMBERS) for value in distinct], bool)
+    keys[numeric] = _hash_numbers(distinct[numeric].astype(np.float64))
     return np.append(keys, np.uint64(0))[codes]
 
 
 def has_any_value(rows: pd.DataFrame, columns: Iterable[Hashable]) -> Array:
     found = np.zeros(len(rows), bool)
     for name in columns:
-        found[~found] = _hash_column(plain(rows[name][~found])) != 0
+        found[~found] = _hash_column(values.plain(rows[name][~found])) != 0
     return found
 
 
@@ -72,7 +59,7 @@ def hash_cells(rows: pd.DataFrame, columns: Iterable[Hashable]) -> Array:
     """The sum of the hashes of each row's cells, so that the columns' order does not matter."""
     keys = np.zeros(len(rows), np.uint64)
     for name in columns:
-        keys += mix(_hash_column(plain(rows[name])), hash_text([str(name)]))
+        keys += mix(_hash_column(values.plain(rows[name])), hash_text([str(name)]))
     return keys
 
 
@@ -93,13 +80,12 @@ def index_headings(index: pd.Index) -> list[str]:
 def id_values(rows: pd.DataFrame, ids: Sequence[Hashable]) -> dict[str, pd.Series]:
     if ids:
         return {str(name): rows[name] for name in ids}
-    index = rows.index
-    names = index_headings(index)
-    return {str(name): index.get_level_values(at).to_series() for at, name in enumerate(names)}
+    names = index_headings(rows.index)
+    return {name: rows.index.get_level_values(at).to_series() for at, name in enumerate(names)}
 
 
 def id_texts(rows: pd.DataFrame, ids: Sequence[Hashable]) -> dict[str, Array]:
-    return {name: as_text(plain(values)) for name, values in id_values(rows, ids).items()}
+    return {name: values.as_text(values.plain(part)) for name, part in id_values(rows, ids).items()}
 
 
 def id_keys(rows: pd.DataFrame, ids: Sequence[Hashable]) -> Array:

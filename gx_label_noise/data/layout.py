@@ -115,13 +115,11 @@ def plan_layout(source: Source, options: Options, kind: "Kind") -> Layout:
         raise LabelAuditError(
             f"{label!r} is the label, so leave it out of {option('prediction_columns')}."
         )
-    by = () if options.by is None else (options.by,)
     excluded = find(options.exclude_columns, "exclude_columns")
     roles = {find([name], "roles")[0]: role for name, role in (options.roles or {}).items()}
+    by = find(None if options.by is None else [options.by], "by")
     aside = {
-        **dict.fromkeys(
-            excluded + find(by, "by"), f"given as {option('exclude_columns')} or {option('by')}"
-        ),
+        **dict.fromkeys(excluded + by, f"given as {option('exclude_columns')} or {option('by')}"),
         **dict.fromkeys(probabilities.values(), "a model's probabilities"),
         **dict.fromkeys(predictions, "another model's labels"),
         **dict.fromkeys(group, "the group column"),
@@ -145,7 +143,7 @@ def plan_layout(source: Source, options: Options, kind: "Kind") -> Layout:
         roles=roles,
         named_features=named,
         set_aside=aside,
-        carried=as_names(find(options.show_columns, "show_columns") + find(by, "by")),
+        carried=as_names(find(options.show_columns, "show_columns") + by),
         excluded=excluded,
         predictions=predictions,
     )

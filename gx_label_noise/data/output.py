@@ -47,7 +47,9 @@ class Output(NamedTuple):
         path = as_path(self.path)
         require_outside(path, self.inputs)
         with _explained(path):
-            if not _has_a_folder(path) or (self.kind and places.is_folder(path)):
+            folder = Path(path).resolve().parent
+            has_a_folder = is_url(path) or (folder.is_dir() and os.access(folder, os.W_OK))
+            if not has_a_folder or (self.kind and places.is_folder(path)):
                 raise LabelAuditError(
                     f"{path} cannot be written. Name a file in a folder that exists and is writable."
                 )
@@ -107,11 +109,6 @@ def _explained(path: Place) -> Iterator[None]:
         yield
     except OSError as error:
         raise LabelAuditError(f"{path} cannot be written: {error.strerror or error}.") from error
-
-
-def _has_a_folder(path: Place) -> bool:
-    folder = Path(path).resolve().parent
-    return is_url(path) or (folder.is_dir() and os.access(folder, os.W_OK))
 
 
 def _is_of_kind(path: Place, kind: OutputKind) -> bool:

@@ -207,16 +207,8 @@ class ClassNames:
 
 _SEQUENCE_REPEATS = 3
 """Nearly every sentence has this many more tokens than different tags, and a careless list does not."""
-_BOX_KEYS = (
-    {"bbox"},
-    {"bboxes"},
-    {"box"},
-    {"boxes"},
-    {"xmin", "ymin"},
-    {"x_min", "y_min"},
-    {"x1", "y1"},
-    {"x", "y", "width"},
-)
+_BOX_KEYS = {"bbox", "bboxes", "box", "boxes"}
+_CORNER_KEYS = ({"xmin", "ymin"}, {"x_min", "y_min"}, {"x1", "y1"}, {"x", "y", "width"})
 _BOX_NUMBERS = (4, 5)
 """Its corners, or its centre and size, with its class or without."""
 _PAIR = {"chosen", "rejected"}
@@ -254,7 +246,7 @@ def require_no_pairs(label: Hashable, columns: Collection[str]) -> None:
 def _holds_boxes(cell: Any) -> bool:
     inner = cell[0] if isinstance(cell, SEQUENCES) and len(cell) else cell
     if isinstance(inner, Mapping):
-        return any(keys <= inner.keys() for keys in _BOX_KEYS)
+        return bool(_BOX_KEYS & inner.keys()) or any(keys <= inner.keys() for keys in _CORNER_KEYS)
     is_nested = inner is not cell and isinstance(inner, SEQUENCES)
     return is_nested and len(inner) in _BOX_NUMBERS and all(isinstance(n, NUMBERS) for n in inner)
 
@@ -370,13 +362,11 @@ def with_fields(source: Source, names: Iterable[Hashable]) -> Source:
     ]
     if not wanted:
         return source
-    leaves = sorted(source.fold(_fields_of, or_) or (), key=str)
+    leaves: list[Any] = sorted(source.fold(_fields_of, or_) or (), key=str)
     # A list that holds a named field would give that field away.
-    others: list[Any] = [
-        leaf for leaf in leaves if not any(_overlap(leaf, path) for path in wanted)
-    ]
+    others = [leaf for leaf in leaves if not _overlaps(leaf, wanted)]
     # A field that no row has is left out, and so is reported as a column that is not there.
-    wanted = [path for path in wanted if _may_exist(path, leaves)]
+    wanted = [path for path in wanted if is_a_place(path[1]) or _overlaps(path, leaves)]
     shapes: dict[Hashable, Shape] = {
         ".".join(map(str, path)): Field(path[:1], path[1:]) for path in (*others, *wanted)
     }
@@ -401,12 +391,8 @@ def _other_messages(source: Source, wanted: Sequence[tuple[Any, ...]]) -> dict[H
     return {name: replace(chat, speaker=each) for each, name in names.items()}
 
 
-def _overlap(a: tuple[Any, ...], b: tuple[Any, ...]) -> bool:
-    return a[: len(b)] == b[: len(a)]
-
-
-def _may_exist(path: tuple[Any, ...], leaves: Sequence[tuple[Any, ...]]) -> bool:
-    return is_a_place(path[1]) or any(_overlap(path, leaf) for leaf in leaves)
+def _overlaps(path: tuple[Any, ...], others: Sequence[tuple[Any, ...]]) -> bool:
+    return any(path[: len(other)] == other[: len(path)] for other in others)
 
 
 def _fields_of(chunk: pd.DataFrame, _: None) -> set[tuple[Any, ...]]:

@@ -29,18 +29,9 @@ _SHOWN_NUMBERS = 8
 _JSON_NUMBER = r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?"
 VECTOR_TEXT = rf"\[\s*{_JSON_NUMBER}(?:\s*,\s*{_JSON_NUMBER})*\s*\]"
 NUMBERS = (Real, Decimal, np.bool_)
-_KINDS = {
-    "boolean": "bool",
-    "integer": "number",
-    "floating": "number",
-    "mixed-integer-float": "number",
-    "integer-na": "number",
-    "decimal": "number",
-    "datetime": "date",
-    "datetime64": "date",
-    "date": "date",
-    "empty": "number",
-}
+_NUMERIC = ("integer", "floating", "mixed-integer-float", "integer-na", "decimal", "empty")
+_DATED = ("datetime", "datetime64", "date")
+_KINDS = {"boolean": "bool"} | dict.fromkeys(_NUMERIC, "number") | dict.fromkeys(_DATED, "date")
 
 
 def plain(column: pd.Series) -> pd.Series:
