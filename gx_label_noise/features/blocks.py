@@ -10,18 +10,10 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
+from gx_label_noise.data import values
 from gx_label_noise.data.images import content_of
 from gx_label_noise.data.keys import hash_text
 from gx_label_noise.data.layout import recurs
-from gx_label_noise.data.values import (
-    FAR_SECONDS,
-    as_numbers,
-    as_seconds,
-    as_text,
-    as_vectors,
-    kind_of,
-    origin_of,
-)
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.parallel import one_blas_thread
 from gx_label_noise.errors import LabelAuditError, option
@@ -83,37 +75,37 @@ class Block(ABC):
     weight = 1.0
 
     @abstractmethod
-    def encode(self, values: pd.Series) -> tuple[Array, Array]:
+    def encode(self, cells: pd.Series) -> tuple[Array, Array]:
         """(rows, width) numbers, and which rows have a value."""
 
-    def has_value(self, values: pd.Series) -> Array:
-        return np.asarray(as_text(values) != "")
+    def has_value(self, cells: pd.Series) -> Array:
+        return np.asarray(values.as_text(cells) != "")
 
-    def recognises(self, values: pd.Series) -> Array:
+    def recognises(self, cells: pd.Series) -> Array:
         """Which rows have a value of the kind that was fitted."""
-        return self.has_value(values)
+        return self.has_value(cells)
 
-    def problems(self, values: pd.Series) -> dict[int, str]:
+    def problems(self, cells: pd.Series) -> dict[int, str]:
         """By position, why a value cannot be read at all. Such a row is not assessed."""
         return {}
 
 
 @saved("number", "origin", "scaler", "has_gaps")
 class _Number(Block):
-    def __init__(self, values: pd.Series) -> None:
-        self.origin = origin_of(values)
-        numbers = self.read(values)
+    def __init__(self, cells: pd.Series) -> None:
+        self.origin = values.origin_of(cells)
+        numbers = self.read(cells)
         self.scaler = _Scaler(numbers, together=self.is_wide)
         self.has_gaps = not self.is_wide and not np.isfinite(numbers).all()
 
-    def read(self, values: pd.Series) -> Array:
-        return as_numbers(values, self.origin)[:, None]
+    def read(self, cells: pd.Series) -> Array:
+        return values.as_numbers(cells, self.origin)[:, None]
 
-    def has_value(self, values: pd.Series) -> Array:
-        return np.asarray(np.isfinite(self.read(values)).any(axis=1))
+    def has_value(self, cells: pd.Series) -> Array:
+        return np.asarray(np.isfinite(self.read(cells)).any(axis=1))
 
-    def encode(self, values: pd.Series) -> tuple[Array, Array]:
-        numbers = self.read(values)
+    def encode(self, cells: pd.Series) -> tuple[Array, Array]:
+        numbers = self.read(cells)
         present = np.asarray(np.isfinite(numbers).any(axis=1))
         scaled = self.scaler(numbers)
         return (np.column_stack([scaled, ~present]) if self.has_gaps else scaled), present
@@ -123,20 +115,20 @@ class _Number(Block):
 class Date(_Number):
     """The time itself, and with less weight its place in the day, the week and the year."""
 
-    def read(self, values: pd.Series) -> Array:
-        seconds = as_seconds(values)[:, None]
+    def read(self, cells: pd.Series) -> Array:
+        seconds = values.as_seconds(cells)[:, None]
         return np.where(self._is_gap(seconds), np.nan, seconds)
 
     def _is_gap(self, seconds: Array) -> Array | bool:
         """A placeholder such as 9999-12-31 is a gap, if the fitted rows had gaps and no placeholder."""
         if not getattr(self, "has_gaps", False):
             return False
-        had_one = self.scaler.unit >= min(self.scaler.high, FAR_SECONDS)
-        return not had_one and np.abs(seconds) > FAR_SECONDS
+        had_one = self.scaler.unit >= min(self.scaler.high, values.FAR_SECONDS)
+        return not had_one and np.abs(seconds) > values.FAR_SECONDS
 
-    def encode(self, values: pd.Series) -> tuple[Array, Array]:
-        line, present = super().encode(values)
-        angle = 2 * np.pi * (self.read(values) % _CYCLES) / _CYCLES
+    def encode(self, cells: pd.Series) -> tuple[Array, Array]:
+        line, present = super().encode(cells)
+        angle = 2 * np.pi * (self.read(cells) % _CYCLES) / _CYCLES
         cycles = np.nan_to_num(np.column_stack([np.sin(angle), np.cos(angle)]))
         return np.column_stack([line * np.sqrt(0.7), cycles * np.sqrt(0.1)]), present
 
@@ -146,56 +138,53 @@ class _Embedding(_Number):
     is_wide = True
     width: int | None = None
 
-    def read(self, values: pd.Series) -> Array:
-        vectors = as_vectors(values, self.width)
+    def read(self, cells: pd.Series) -> Array:
+        vectors = values.as_vectors(cells, self.width)
         self.width = vectors.shape[1]
         return vectors
 
 
 @saved("image", "scaler", "width", "weight", "pictures")
-class ImageBlock(Block):
+class ImageBlock(_Number):
     is_wide = True
+    has_gaps = False
 
-    def __init__(self, values: pd.Series, pictures: Pictures) -> None:
+    def __init__(self, cells: pd.Series, pictures: Pictures) -> None:
         self.pictures = pictures
-        self.width = max((len(v) for v in pictures(values) if isinstance(v, np.ndarray)), default=1)
-        self.scaler = _Scaler(self._vectors(values), together=True)
+        self.width = max((len(v) for v in pictures(cells) if isinstance(v, np.ndarray)), default=1)
+        self.scaler = _Scaler(self.read(cells), together=True)
 
-    def _vectors(self, values: pd.Series) -> Array:
-        vectors = np.full((len(values), self.width), np.nan)
-        for place, vector in enumerate(self.pictures(values)):
+    def read(self, cells: pd.Series) -> Array:
+        vectors = np.full((len(cells), self.width), np.nan)
+        for place, vector in enumerate(self.pictures(cells)):
             if isinstance(vector, np.ndarray):
                 vectors[place] = vector
         return vectors
 
-    def has_value(self, values: pd.Series) -> Array:
-        return np.array([content_of(cell) is not None for cell in values], bool)
+    def has_value(self, cells: pd.Series) -> Array:
+        return np.array([content_of(cell) is not None for cell in cells], bool)
 
-    def encode(self, values: pd.Series) -> tuple[Array, Array]:
-        vectors = self._vectors(values)
-        return self.scaler(vectors), np.isfinite(vectors[:, 0])
-
-    def problems(self, values: pd.Series) -> dict[int, str]:
-        return {at: each for at, each in enumerate(self.pictures(values)) if isinstance(each, str)}
+    def problems(self, cells: pd.Series) -> dict[int, str]:
+        return {at: each for at, each in enumerate(self.pictures(cells)) if isinstance(each, str)}
 
 
 @saved("category", "common", "has_rare", "scale")
 class _Category(Block):
     """One column per common level. The rest share a few columns of signs drawn from their text."""
 
-    def __init__(self, values: pd.Series) -> None:
-        names, counts = np.unique(as_text(values), return_counts=True)
+    def __init__(self, cells: pd.Series) -> None:
+        names, counts = np.unique(values.as_text(cells), return_counts=True)
         order = np.argsort(-counts, kind="stable")
         self.common = pd.Index(names[order[recurs(counts[order])][:_LEVELS]], dtype=object)
         self.has_rare = len(names) > _LEVELS
         self.scale = 1 / np.sqrt(max(1 - ((counts / counts.sum()) ** 2).sum(), 0.25))
 
-    def recognises(self, values: pd.Series) -> Array:
-        known = np.isin(as_text(values), self.common.to_numpy()) | self.has_rare
-        return np.asarray(known & self.has_value(values))
+    def recognises(self, cells: pd.Series) -> Array:
+        known = np.isin(values.as_text(cells), self.common.to_numpy()) | self.has_rare
+        return np.asarray(known & self.has_value(cells))
 
-    def encode(self, values: pd.Series) -> tuple[Array, Array]:
-        texts = as_text(values)
+    def encode(self, cells: pd.Series) -> tuple[Array, Array]:
+        texts = values.as_text(cells)
         level = self.common.get_indexer(pd.Index(texts, dtype=object))
         parts: list[Array] = [level[:, None] == np.arange(len(self.common))]
         if self.has_rare:
@@ -218,8 +207,8 @@ class Text(Block):
     is_wide = True
     _fitted: tuple[pd.Index, sparse.csr_matrix] | None = None
 
-    def __init__(self, values: pd.Series) -> None:
-        texts, copies = np.unique(beginnings(values), return_counts=True)
+    def __init__(self, cells: pd.Series) -> None:
+        texts, copies = np.unique(beginnings(cells), return_counts=True)
         try:
             self.vectorizer = vectorizer(min_df=2)
             if len(texts) <= _FEW_TEXTS:
@@ -228,7 +217,7 @@ class Text(Block):
             words = self.vectorizer.fit_transform(texts)
         except ValueError as error:
             raise LabelAuditError(
-                f"Column {values.name!r} is read as text, but no word occurs in it twice. "
+                f"Column {cells.name!r} is read as text, but no word occurs in it twice. "
                 f"Give it another role, or leave it out with {option('exclude_columns')}."
             ) from error
         if words.shape[1] > _MOST_TERMS:
@@ -244,52 +233,51 @@ class Text(Block):
         self.axes = np.ascontiguousarray(axes.T)
         self.scaler = _Scaler(normalize(words @ self.axes), together=True)
 
-    def recognises(self, values: pd.Series) -> Array:
-        return np.diff(self.words(values).indptr) > 0
+    def recognises(self, cells: pd.Series) -> Array:
+        return np.diff(self.words(cells).indptr) > 0
 
-    def words(self, values: pd.Series) -> sparse.csr_matrix:
+    def words(self, cells: pd.Series) -> sparse.csr_matrix:
         """Splitting texts into words is slow, so the fitted texts are not split again."""
-        texts = beginnings(values)
-        if (
-            self._fitted is None
-            or (places := self._fitted[0].get_indexer(hash_text(texts))).min(initial=0) < 0
-        ):
-            return self.vectorizer.transform(texts)
-        return self._fitted[1][places]
+        texts = beginnings(cells)
+        if self._fitted is not None:
+            keys, words = self._fitted
+            if (places := keys.get_indexer(hash_text(texts))).min(initial=0) >= 0:
+                return words[places]
+        return self.vectorizer.transform(texts)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy for another machine travels without the fitted texts' words."""
         return vars(self) | {"_fitted": None}
 
-    def encode(self, values: pd.Series) -> tuple[Array, Array]:
-        return self.scaler(normalize(self.words(values) @ self.axes)), as_text(values) != ""
+    def encode(self, cells: pd.Series) -> tuple[Array, Array]:
+        return self.scaler(normalize(self.words(cells) @ self.axes)), values.as_text(cells) != ""
 
 
 @saved("meaning", "vectorizer", "axes", "scaler", "weight", "sentences", "meaning_scaler")
 class Meaning(Text):
     """The same, beside each text's vector from a sentence model. The two weigh the same."""
 
-    def __init__(self, values: pd.Series, sentences: Sentences) -> None:
-        super().__init__(values)
+    def __init__(self, cells: pd.Series, sentences: Sentences) -> None:
+        super().__init__(cells)
         self.sentences = sentences
-        self.meaning_scaler = _Scaler(self.sentences(beginnings(values)), together=True)
+        self.meaning_scaler = _Scaler(self.sentences(beginnings(cells)), together=True)
 
-    def encode(self, values: pd.Series) -> tuple[Array, Array]:
-        words, present = super().encode(values)
-        meaning = self.meaning_scaler(self.sentences(beginnings(values)))
+    def encode(self, cells: pd.Series) -> tuple[Array, Array]:
+        words, present = super().encode(cells)
+        meaning = self.meaning_scaler(self.sentences(beginnings(cells)))
         return np.hstack([words, meaning]) / np.sqrt(2), present
 
 
 def fit_block(
-    column: Column, values: pd.Series, sentences: Sentences | None, pictures: Pictures | None
+    column: Column, cells: pd.Series, sentences: Sentences | None, pictures: Pictures | None
 ) -> Block:
     if column.role == "image":
         assert pictures is not None
-        return ImageBlock(values, pictures)
+        return ImageBlock(cells, pictures)
     if column.role == "text" and sentences is not None:
-        return Meaning(values, sentences)
-    if column.role == "category" or (column.role == "bool" and kind_of(values) == "string"):
-        return _Category(values)
+        return Meaning(cells, sentences)
+    if column.role == "category" or (column.role == "bool" and values.kind_of(cells) == "string"):
+        return _Category(cells)
     kinds = {"date": Date, "embedding": _Embedding, "text": Text}
-    block: Block = kinds.get(str(column.role), _Number)(values)
+    block: Block = kinds.get(str(column.role), _Number)(cells)
     return block

@@ -120,9 +120,6 @@ class Encoder:
         dates = (span for name, span in self.spans().items() if isinstance(self.blocks[name], Date))
         return [place for span in dates for place in range(span.start, span.stop)]
 
-    def has_value(self, rows: pd.DataFrame, name: Hashable) -> Array:
-        return self.blocks[name].has_value(plain(rows[name]))
-
     def recognises(self, rows: pd.DataFrame, name: Hashable) -> Array:
         return self.blocks[name].recognises(plain(rows[name]))
 
@@ -292,5 +289,5 @@ class TrainingRows:
     @cached_property
     def blanks(self) -> dict[Hashable, Array]:
         """Which rows have no value, for each column that has such rows."""
-        blank = {c.name: ~self.encoder.has_value(self.rows, c.name) for c in self.features}
+        blank = {n: ~self.encoder.blocks[n].has_value(self.values(n)) for n in self.spans}
         return {name: rows for name, rows in blank.items() if rows.any()}

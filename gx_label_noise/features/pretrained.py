@@ -133,14 +133,10 @@ def _arguments(name: str, revision: str) -> dict[str, Any]:
     return {"revision": None if _is_folder(name) else revision, "trust_remote_code": False}
 
 
-def _quieten(family: Family) -> None:
-    family.library("transformers").utils.logging.disable_progress_bar()
-
-
 @lru_cache(maxsize=1)
 def text_model(name: str, revision: str, as_in_format_1: bool) -> Embed:
     library = TEXT.library("sentence_transformers")
-    _quieten(TEXT)
+    TEXT.library("transformers").utils.logging.disable_progress_bar()
     with _loading(TEXT, name):
         model = library.SentenceTransformer(without_revision(name), **_arguments(name, revision))
         if as_in_format_1:
@@ -157,7 +153,7 @@ def text_model(name: str, revision: str, as_in_format_1: bool) -> Embed:
 @lru_cache(maxsize=1)
 def image_model(name: str, revision: str) -> Embed:
     torch, library = IMAGES.library("torch"), IMAGES.library("transformers")
-    _quieten(IMAGES)
+    library.utils.logging.disable_progress_bar()
     device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
     with _loading(IMAGES, name):
         place, arguments = without_revision(name), _arguments(name, revision)
@@ -235,8 +231,8 @@ class Pretrained(ABC):
     @abstractmethod
     def _digest(self, content: Any) -> bytes: ...
 
-    def _prepared(self, content: Any) -> Any:
-        return content
+    @abstractmethod
+    def _prepared(self, content: Any) -> Any: ...
 
     @abstractmethod
     def _model(self) -> Embed: ...
@@ -253,7 +249,7 @@ class Pretrained(ABC):
         with warnings.catch_warnings(), closing(read):
             warnings.filterwarnings("ignore", module="PIL")
             for batch in tracked(read, self.doing, len(batches)) if new else ():
-                encoded |= self._encoded(*batch)
+                encoded |= self._encoded(batch)
         if len(self.known) < _MOST_REMEMBERED:
             self.known.update(encoded)
         return keys, {key: encoded[key] if key in new else self.known[key] for key in keys}
@@ -280,13 +276,8 @@ class Pretrained(ABC):
                 problems[key] = str(problem)
         return digests, vectors, inputs, problems
 
-    def _encoded(
-        self,
-        digests: dict[Hashable, bytes],
-        vectors: dict[bytes, Array],
-        inputs: dict[bytes, Any],
-        problems: Known,
-    ) -> Known:
+    def _encoded(self, batch: _Batch) -> Known:
+        digests, vectors, inputs, problems = batch
         if inputs and self.revision:  # a copy in a batch just before must get the very same vector
             vectors |= _cached(self._cache_name, inputs)
         if inputs := {digest: each for digest, each in inputs.items() if digest not in vectors}:

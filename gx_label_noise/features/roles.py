@@ -95,7 +95,7 @@ def decide_role(values: pd.Series, given: str | None, *, named: bool, sampled: f
     may_be_an_id = role == "number" and not given and not named
     if may_be_an_id and _numbers_identify(name, parsed[present], sampled):
         return Column(name, "identifier", "a different whole number in each row, as an id has")
-    return Column(name, role, note=_unread_note(values, role, present) or _cut_note(values, role))
+    return Column(name, role, note=_note_on(values, role, present))
 
 
 def _inferred_role(values: pd.Series) -> str:
@@ -119,7 +119,9 @@ def _parse(values: pd.Series, role: str) -> tuple[Array, Array]:
     return texts, texts != ""
 
 
-def _unread_note(values: pd.Series, role: str, present: Array) -> str | None:
+def _note_on(values: pd.Series, role: str, present: Array) -> str | None:
+    if role == "text" and max(map(len, as_text(values))) > MAX_TEXT_LENGTH:
+        return f"Of each text in column {values.name!r}, only the first {MAX_TEXT_LENGTH:,} characters are read."
     if kind_of(values) != "string":
         return None
     if role == "category":
@@ -129,23 +131,14 @@ def _unread_note(values: pd.Series, role: str, present: Array) -> str | None:
                 f"Column {values.name!r} mixes numbers with codes, in {some_cells(~is_number)}, so it "
                 "is read as a category."
             )
-    if role not in ("number", "date"):
-        return None
-    is_unread = ~present & (as_text(values) != "")
-    if not is_unread.any():
-        return None
-    return f"Column {values.name!r} is read as {role}s, so other text counts as missing: {some_cells(is_unread)}."
+    if role in ("number", "date") and (is_unread := ~present & (as_text(values) != "")).any():
+        return f"Column {values.name!r} is read as {role}s, so other text counts as missing: {some_cells(is_unread)}."
+    return None
 
 
 def beginnings(values: pd.Series) -> Array:
     """The texts, each cut to `MAX_TEXT_LENGTH`."""
     return np.array([text[:MAX_TEXT_LENGTH] for text in as_text(values)], object)
-
-
-def _cut_note(values: pd.Series, role: str) -> str | None:
-    if role != "text" or max(map(len, as_text(values))) <= MAX_TEXT_LENGTH:
-        return None
-    return f"Of each text in column {values.name!r}, only the first {MAX_TEXT_LENGTH:,} characters are read."
 
 
 def snake_case(name: Hashable) -> str:
