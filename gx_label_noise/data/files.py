@@ -34,6 +34,7 @@ IN_MEMORY_CELLS = 20_000_000
 _TOTAL = re.compile(r"(grand |sub-?)?totals?|sum|average|mean|count|summe|gesamt", re.IGNORECASE)
 _LAST_ROWS = 5
 _UNLIMITED = ("parquet", ".parquet", ".pq")
+_ARROW_READERS = {"parquet": ParquetFile, "delta": DeltaTable, "arrow": SavedDataset}
 
 
 class Wanted(NamedTuple):
@@ -79,14 +80,10 @@ def open_file(path: places.Place, options: FileOptions, label: str) -> DataFile:
 def _opened(path: places.Place, kind: str, options: FileOptions, label: str) -> DataFile:
     if kind == "images":
         return ImageFolder(path, options)
-    if kind == "delta":
-        return DeltaTable(path)
-    if kind == "arrow":
-        return SavedDataset(path)
+    if kind in _ARROW_READERS:
+        return _ARROW_READERS[kind](path)
     if kind == "label-studio" and Path(path).is_dir():
         return StudioExport(tasks_in_storage(path), label, options.every_annotation)
-    if kind == "parquet":
-        return ParquetFile(path)
     if kind == "excel":
         from gx_label_noise.data.workbook import MAX_EXCEL_BYTES, Workbook  # slow to import
 

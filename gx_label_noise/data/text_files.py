@@ -25,8 +25,6 @@ from gx_label_noise.wording import spell
 _SEPARATORS = ",;\t|"
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
 _BATCH_CELLS = 1_000_000
-_DECIMAL_ROWS = 300
-"""Enough to show a file's decimal mark."""
 _Record = tuple[list[str], int, int]
 """A row's cells, its first line, and the line after its last."""
 
@@ -164,9 +162,8 @@ class DelimitedFile(_TextFile):
 
     def _decimal_beside(self, column: int) -> str:
         """The column's own decimal mark, or if it shows none, the one that it was read with."""
-        cells, options = self.cells.iloc[:_DECIMAL_ROWS], FileOptions()
         own = Written.among(self.cells.iloc[:, column].str.strip()).decimal
-        return own or decimal_in((each for _, each in cells.items()), options) or "."
+        return own or decimal_in((each for _, each in self.cells.items()), FileOptions()) or "."
 
     def _with_cell(self, record: str, column: int, label: Any) -> str:
         """The cell keeps its quotes, and gains them if its new value needs them."""
