@@ -56,6 +56,6 @@ def test_the_audit_the_draw_and_the_corrections(kind, expected, tmp_path):
 def test_batches_of_any_size_become_numbered_chunks():
     rows = pa.table({"n": range(120_001)})
     for size in (7_000, 120_001):
-        chunks = list(as_chunks(rows.to_batches(size), first=1))
+        chunks = list(as_chunks(rows.to_batches(size)))
         assert list(map(len, chunks)) == [50_000, 50_000, 20_001]
-        assert all((chunk.index == chunk["n"] + 1).all() for chunk in chunks)
+        assert all((chunk.index == chunk["n"]).all() for chunk in chunks)
