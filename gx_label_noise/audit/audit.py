@@ -12,7 +12,7 @@ import pandas as pd
 from gx_label_noise.audit import cleaning
 from gx_label_noise.audit.conflicts import numbered_copies
 from gx_label_noise.audit.graphs import separability_of
-from gx_label_noise.audit.model import grader_for, has_ranking_evidence, make_detector, reviews_for
+from gx_label_noise.audit.model import grader_for, make_detector, reviews_for
 from gx_label_noise.audit.neighbourhoods import export_suspects
 from gx_label_noise.audit.random_review import ReviewedRows, source_of_rates
 from gx_label_noise.audit.reference import FittedReference
@@ -106,8 +106,6 @@ class Audit:
     @cached_property
     def rated(self) -> Totals:
         """The same, without the evidence that may only rank rows. The errors that it shows still count."""
-        if not has_ranking_evidence(self.sample, self.options):
-            return self.ranked
         totals = run_steps(self, self.ranked.options, for_rates=True)
         return totals.knowing(self.ranked.tally.n_rejected)
 

@@ -272,7 +272,8 @@ def grader_for(
         if review.draw is None and not review.is_of_labels:
             review.require_classes([*sample.census.class_counts, *model.judge.choices])
     if for_rates:
-        reviews = [each for each in reviews if not _only_ranks(each, options)]
+        # Chosen rows say nothing of the rate, and random ones give it without the model.
+        reviews = [each for each in reviews if not (each.is_of_labels or options.review_is_random)]
     decisions = sample.once(tuple(reviews), Panel.of, reviews).settled if reviews else None
     # Whether the estimate and the suspects take ambiguous rows to hold errors.
     counts_them = options.labelled_by != "records" if options.labelled_by else model.reads_media
@@ -300,17 +301,6 @@ def reviews_for(sample: Sample, options: Options) -> list[Decisions]:
     key = "review", options.allow_unknown_ids, *map(identity_of, as_paths("review", options.review))
     table = sample.origin, sample.source, sample.layout, sample.census.class_counts
     return sample.once(key, reviews_on, options, *table)
-
-
-def _only_ranks(review: Decisions, options: Options) -> bool:
-    """Chosen rows say nothing of the rate, and random ones give it without the model."""
-    return review.is_of_labels or options.review_is_random
-
-
-def has_ranking_evidence(sample: Sample, options: Options) -> bool:
-    """Whether some evidence changes the scores, and must not change the model's rates."""
-    reviews = reviews_for(sample, options)
-    return bool(sample.layout.predictions) or any(_only_ranks(each, options) for each in reviews)
 
 
 def _weigh_predictions(sample: Sample, model: LabelModel) -> Predictions:

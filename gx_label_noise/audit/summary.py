@@ -9,7 +9,6 @@ import pandas as pd
 from gx_label_noise.audit.cleaning import progress_of
 from gx_label_noise.audit.conflicts import conflicts_in
 from gx_label_noise.audit.graphs import graph_findings, has_a_graph, separability_of
-from gx_label_noise.audit.model import has_ranking_evidence
 from gx_label_noise.audit.neighbourhoods import neighbourhoods
 from gx_label_noise.audit.random_review import ReviewedRows
 from gx_label_noise.audit.sample import Sample, listed
@@ -62,14 +61,13 @@ def result_of(audit: "Audit", sections: Collection[Section]) -> AuditResult:
         wanted.remove("separability")
 
     built: dict[str, Any] = {}
-    coverages: list[Json] = []
-    if wanted & {"scores", "suspects", "neighbourhoods"}:
-        scored = run_steps(audit, options)
-        built["scores"] = _scores(audit, scored) if "scores" in wanted else None
-        built["suspects"] = listed(scored.suspects, sample) if "suspects" in wanted else None
-        if "neighbourhoods" in wanted:
-            built["neighbourhoods"] = neighbourhoods(scored, audit.by)
-        coverages.append(_coverage_of(scored))
+    if "scores" in wanted:
+        built["scores"] = _scores(audit)
+    if "suspects" in wanted:
+        built["suspects"] = listed(audit.scored.suspects, sample)
+    if "neighbourhoods" in wanted:
+        built["neighbourhoods"] = neighbourhoods(audit.scored, audit.by)
+    coverages = [_coverage_of(audit.scored)] if built else []
     if "rates" in wanted:
         rates = audit.rates
         built |= {"rates": _rates(audit, rates), "doubt": _doubt(audit.rated)}
@@ -154,11 +152,9 @@ def _record(audit: "Audit", coverages: list[Json]) -> Record:
     )
 
 
-def _scores(audit: "Audit", totals: Totals) -> Scores:
-    counts, sample, options = totals.tally, totals.sample, audit.options
-    unaided = totals
-    if has_ranking_evidence(sample, options):
-        unaided = run_steps(audit, options, for_rates=True)
+def _scores(audit: "Audit") -> Scores:
+    totals, sample, options = audit.scored, audit.sample, audit.options
+    counts, unaided = totals.tally, run_steps(audit, options, for_rates=True)
     return Scores(
         method=totals.model.judge.method or options.method,
         threshold=float(totals.grader.threshold),
