@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 import pandas as pd
 
@@ -48,8 +48,24 @@ STORED: frozenset[Section] = frozenset({"scores", "rates", "separability", "susp
 """The sections of the JSON result."""
 DRAWN: frozenset[Section] = frozenset({"scores", "rates", "separability", "neighbourhoods"})
 """The sections of the HTML report."""
-_BY_REVIEW = "random_review"
+_BY_REVIEW: Final = "random_review"
 """The method and the basis of rates that such a review gave."""
+
+
+class _Coverage(NamedTuple):
+    """What one kind of check used and noticed. `n_fitted` is given for a sample."""
+
+    columns: list[Column]
+    findings: list[Finding]
+    n_assessed: int
+    n_fitted: int | None = None
+    approximate: bool = False
+
+
+def _coverage_of(totals: Totals) -> _Coverage:
+    n_fitted = totals.model.n_fitted if totals.model.sampled else None
+    approximate = totals.model.approximate
+    return _Coverage(totals.columns, totals.findings, totals.n_assessed, n_fitted, approximate)
 
 
 def result_of(audit: "Audit", sections: Collection[Section]) -> AuditResult:
@@ -85,7 +101,7 @@ def result_of(audit: "Audit", sections: Collection[Section]) -> AuditResult:
         findings = [*([] if coverages else on_table), *graph_findings(graph)]
         n_fitted = graph.n_rows if graph.n_rows < sample.n_graph_rows else None
         columns = sample.columns_without(screening.left_out)
-        covered = _coverage(columns, findings, sample.n_graph_rows, n_fitted, graph.approximate)
+        covered = _Coverage(columns, findings, sample.n_graph_rows, n_fitted, graph.approximate)
         coverages.append(covered)
     if "conflicts" in wanted:
         search, screening = conflicts_in(sample, options), columns_to_ignore(sample)
@@ -94,43 +110,16 @@ def result_of(audit: "Audit", sections: Collection[Section]) -> AuditResult:
         built["conflicts"] = Conflicts(**counts, n_conflicting=search.n_rows, confusions=pairs)
         findings = [*sample.findings, *screening.findings, *search.findings]
         columns = sample.columns_without(screening.left_out)
-        coverages.append(_coverage(columns, findings, search.n_compared))
-    result = AuditResult(record=_record(audit, coverages), **built).dated(options.batch_date)
-    is_by_review = result.rates and result.rates.noise_rate.method == _BY_REVIEW
-    return result.recorded(basis=_BY_REVIEW, n_unjudged=0) if is_by_review else result
+        coverages.append(_Coverage(columns, findings, search.n_compared))
+    record = _record(audit, coverages, "rates" in wanted and isinstance(audit.rates, ReviewedRows))
+    return AuditResult(record=record, **built).dated(options.batch_date)
 
 
-def _coverage(
-    columns: list[Column],
-    findings: list[Finding],
-    n_assessed: int,
-    n_fitted: int | None = None,
-    approximate: bool = False,
-) -> Json:
-    """What one kind of check used and noticed, as fields of `Record`. `n_fitted` is given for a sample."""
-    return {
-        "columns": tuple(
-            ColumnUse(str(c.name), c.role, c.reason is None, c.reason) for c in columns
-        ),
-        "findings": findings,
-        "n_assessed": n_assessed,
-        "sampled": n_fitted is not None,
-        "sample_rows": n_fitted,
-        "approximate_graph": approximate,
-    }
-
-
-def _coverage_of(totals: Totals) -> Json:
-    n_fitted = totals.model.n_fitted if totals.model.sampled else None
-    approximate = totals.model.approximate
-    return _coverage(totals.columns, totals.findings, totals.n_assessed, n_fitted, approximate)
-
-
-def _record(audit: "Audit", coverages: list[Json]) -> Record:
+def _record(audit: "Audit", coverages: list[_Coverage], is_by_review: bool) -> Record:
     """The first check's coverage, and every check's findings."""
-    sample, options = audit.sample, audit.options
-    findings = tuple(dict.fromkeys(finding for each in coverages for finding in each["findings"]))
-    covered: Json = coverages[0] | {"findings": findings}
+    sample, options, first = audit.sample, audit.options, coverages[0]
+    excluded = [*as_names(options.exclude_columns), *sample.layout.predictions]
+    uses = (ColumnUse(str(c.name), c.role, c.reason is None, c.reason) for c in first.columns)
     return new_record(
         sample.layout.label,
         options.data_name,
@@ -140,15 +129,18 @@ def _record(audit: "Audit", coverages: list[Json]) -> Record:
         task=options.task,
         tag_separator=options.tag_separator,
         id_columns=tuple(map(str, sample.layout.ids)),
-        excluded_columns=tuple(
-            map(str, [*as_names(options.exclude_columns), *sample.layout.predictions])
-        ),
-        basis=audit.basis,
+        excluded_columns=tuple(map(str, excluded)),
+        basis=_BY_REVIEW if is_by_review else audit.basis,
         labelled_by=options.labelled_by,
         random_state=int(options.random_state),
         n_rows=sample.census.n_rows,
-        n_unjudged=sample.census.n_labelled - coverages[0]["n_assessed"],
-        **covered,
+        n_assessed=first.n_assessed,
+        n_unjudged=0 if is_by_review else sample.census.n_labelled - first.n_assessed,
+        columns=tuple(uses),
+        findings=tuple(dict.fromkeys(finding for each in coverages for finding in each.findings)),
+        sampled=first.n_fitted is not None,
+        sample_rows=first.n_fitted,
+        approximate_graph=first.approximate,
     )
 
 
@@ -175,10 +167,9 @@ def _each(kind: Callable[..., Any], frame: pd.DataFrame) -> tuple[Any, ...]:
 
 
 def _rates(audit: "Audit", totals: Totals | ReviewedRows) -> Rates:
-    by = audit.options.by
-    method, unjudged = _BY_REVIEW, tuple[str, ...]()
-    if isinstance(totals, Totals):
-        method, unjudged = totals.model.judge.method or "consensus", _unjudged_parts(audit, totals)
+    by, is_by_model = audit.options.by, isinstance(totals, Totals)
+    method = (audit.rated.model.judge.method or "consensus") if is_by_model else _BY_REVIEW
+    unjudged = _unjudged_parts(audit) if is_by_model else ()
     named: Json = {"method": method}
     return Rates(
         noise_rate=TableRate(**vars(totals.noise_rate), **named),
@@ -202,18 +193,17 @@ def _doubt(totals: Totals) -> Doubt | None:
 
 def _cut_edges(graph: Separability, sample: Sample) -> CutEdges:
     by_class = graph.per_class.rename("cut_edge_weight").rename_axis("label").reset_index()
-    own: Json = {
-        "sampled": graph.n_rows < sample.n_graph_rows,
-        "classes": _each(ClassCut, by_class),
-    }
+    is_sampled = graph.n_rows < sample.n_graph_rows
+    own: Json = {"sampled": is_sampled, "classes": _each(ClassCut, by_class)}
     shared = (f.name for f in fields(CutEdges) if f.name not in own)
     figures = {name: plain_value(getattr(graph, name)) for name in shared}
     return CutEdges(**figures | own)
 
 
-def _unjudged_parts(audit: "Audit", rated: Totals) -> tuple[str, ...]:
+def _unjudged_parts(audit: "Audit") -> tuple[str, ...]:
     """The values of `by` with more unassessed rows than the table itself may have."""
-    by_class, most = audit.by == audit.sample.layout.label, audit.options.max_unassessed
+    rated, most = audit.rated, audit.options.max_unassessed
+    by_class = audit.by == audit.sample.layout.label
     if by_class and not len(rated.model.judge.parts):
         audit.sample.kind.require_classes_for(f"The label as {option('by')}")
     shares = rated.unassessed_by_class if by_class else rated.unassessed_by_segment
