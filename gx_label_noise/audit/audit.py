@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from gx_label_noise.audit import cleaning
 from gx_label_noise.audit.conflicts import numbered_copies
 from gx_label_noise.audit.graphs import separability_of
 from gx_label_noise.audit.model import grader_for, make_detector, reviews_for
@@ -20,7 +19,7 @@ from gx_label_noise.audit.rule import cannot_tell, decide, sections_for
 from gx_label_noise.audit.sample import Samples
 from gx_label_noise.audit.screening import screen_columns
 from gx_label_noise.audit.steps import basis_for, fit_model, run_steps
-from gx_label_noise.audit.summary import DRAWN, STORED, result_of
+from gx_label_noise.audit.summary import DRAWN, NEXT_ROWS, STORED, progress_of, result_of, rounds_of
 from gx_label_noise.audit.totals import Totals
 from gx_label_noise.data.arrow import source_of
 from gx_label_noise.data.layout import find_column
@@ -187,13 +186,13 @@ class Audit:
     @property
     def progress(self) -> pd.DataFrame:
         """For each review, in the order given: the rows that were reviewed, and those that were wrong."""
-        rounds = map(vars, cleaning.rounds_of(self.scored))
+        rounds = map(vars, rounds_of(self.scored))
         return pd.DataFrame(rounds, columns=["review", "reviewed", "wrong"]).set_index("review")
 
-    def expected_finds(self, n_rows: int = cleaning.NEXT_ROWS) -> float:
+    def expected_finds(self, n_rows: int = NEXT_ROWS) -> float:
         """The wrong labels to expect among the next `n_rows` rows of the queue that nobody has reviewed."""
         require_whole("n_rows", n_rows, 1)
-        return cleaning.expected_finds(self.ranked, n_rows)
+        return progress_of(self.ranked, n_rows).expected_finds
 
     @property
     def separability(self) -> Separability:

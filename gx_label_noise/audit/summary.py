@@ -1,14 +1,15 @@
 """From an audit to its `AuditResult`."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from gx_label_noise.audit.cleaning import progress_of
 from gx_label_noise.audit.conflicts import conflicts_in
 from gx_label_noise.audit.graphs import graph_findings, has_a_graph, separability_of
+from gx_label_noise.audit.model import reviews_for
 from gx_label_noise.audit.neighbourhoods import neighbourhoods
 from gx_label_noise.audit.random_review import ReviewedRows
 from gx_label_noise.audit.sample import Sample, listed
@@ -16,8 +17,10 @@ from gx_label_noise.audit.screening import Screening, columns_to_ignore
 from gx_label_noise.audit.steps import run_steps
 from gx_label_noise.audit.totals import Totals
 from gx_label_noise.data.keys import sketch_text
+from gx_label_noise.data.places import name_of
 from gx_label_noise.data.values import plain_value, records
 from gx_label_noise.declaring import as_names
+from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.cut_weight import Separability
 from gx_label_noise.errors import option
 from gx_label_noise.features.roles import Column
@@ -33,13 +36,16 @@ from gx_label_noise.results.sections import (
     CutEdges,
     Doubt,
     DoubtPart,
+    Progress,
     Rates,
     Record,
+    Round,
     Scores,
     SegmentRate,
     Statuses,
     TableRate,
 )
+from gx_label_noise.review.decisions import OF_A_FRAME, Decisions
 
 if TYPE_CHECKING:
     from gx_label_noise.audit.audit import Audit
@@ -209,3 +215,61 @@ def _unjudged_parts(audit: "Audit") -> tuple[str, ...]:
     shares = rated.unassessed_by_class if by_class else rated.unassessed_by_segment
     unjudged = (name for name, share in shares.items() if share > most or share == 1)
     return tuple(name or "(missing)" for name in unjudged)
+
+
+# How far cleaning has come: what each review found, and what the next one would.
+
+NEXT_ROWS = 100
+_WORTH_REVIEWING = 0.1
+"""Below one find in ten rows, a spot check's 80 or so reviews are better spent."""
+
+
+def _finds(totals: Totals) -> Iterator[tuple[Decisions, Array]]:
+    """Each review, and whether each row that it was the first to decide was wrong."""
+    decided: set[object] = set()
+    for review in reviews_for(totals.sample, totals.options):
+        is_undecided = np.array([each not in decided for each in review.ids], bool)
+        is_new = (review.decision != "") & is_undecided
+        decided.update(review.ids[is_new])
+        yield review, review.rejects[is_new]
+
+
+def rounds_of(totals: Totals) -> tuple[Round, ...]:
+    rounds = []
+    for number, (review, wrong) in enumerate(_finds(totals), 1):
+        name = f"review {number}" if review.name == OF_A_FRAME else name_of(review.name).name
+        rounds.append(Round(name, len(wrong), int(wrong.sum())))
+    return tuple(rounds)
+
+
+def _next_scores(totals: Totals, n_rows: int) -> Array:
+    """Of the first rows in the queue that nobody has decided."""
+    decisions, layout = totals.grader.decisions, totals.sample.layout
+    rows = totals.queue(n_rows + len(decisions or ()), layout.ids)
+    scores = rows.grades["score"].to_numpy(float)
+    if decisions is not None:
+        is_open = np.append(decisions.decision == "", True)
+        scores = scores[is_open[decisions.lines_of(rows.cells, layout)]]
+    return np.asarray(scores[:n_rows])
+
+
+def progress_of(totals: Totals, n_rows: int = NEXT_ROWS) -> Progress:
+    """What each review found, and the wrong labels to expect among the next rows of the queue.
+
+    Finds grow rarer down the queue, so no more are expected than where the last round ended.
+    """
+    scores, rounds = _next_scores(totals, n_rows), list(_finds(totals))
+    finds = float(scores.sum())
+    if rounds:
+        last, wrong = rounds[-1]
+        # A spot check is of random rows, and a lone table of right labels may be.
+        is_of_the_queue = last.draw is None and (len(rounds) > 1 or not last.is_of_labels)
+        end = wrong[len(wrong) // 2 :]
+        most = (end.sum() + 1) / (len(end) + 1) if is_of_the_queue else 1.0
+        finds = float(min(finds, most * len(scores)))
+    return Progress(
+        rounds=rounds_of(totals),
+        n_next=len(scores),
+        expected_finds=finds,
+        next_step="review" if finds > _WORTH_REVIEWING * len(scores) else "spot_check",
+    )
