@@ -1,21 +1,25 @@
 """Rows that repeat: conflicts, found by hashing in linear time, and near copies, for which every row is held."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from PIL import Image
+from scipy import ndimage
 from sklearn.feature_extraction import FeatureHasher
 from sklearn.preprocessing import normalize
 
-from gx_label_noise.audit.images import OUTLINE_WIDTH, by_content, outlines
 from gx_label_noise.audit.sample import Sample
 from gx_label_noise.audit.screening import columns_to_ignore
 from gx_label_noise.audit.tally import MAX_LISTED
+from gx_label_noise.data.images import UnreadableImage, content_of, decoded, digest_of, scale_of
 from gx_label_noise.data.keys import has_any_value, hash_rows, hash_text
 from gx_label_noise.data.layout import Layout
 from gx_label_noise.data.values import as_text, plain_value, stack
@@ -35,11 +39,12 @@ MAX_CONFLICTS = 100_000
 """The most conflicts whose rows are brought into one process from a table that is not in memory."""
 _LISTED_PAIRS = 20
 """Twice as many as a chart shows."""
-
-
 MAX_ROWS = 1_000_000
 _TEXT_WIDTH = 256
-
+_OUTLINE_SIDE = 12
+"""A crop of a twentieth then shifts an image by about half a pixel."""
+_DECODED_SIDE = 20 * _OUTLINE_SIDE
+_OUTLINE_WIDTH = 3 * _OUTLINE_SIDE**2
 
 Copies = Callable[[pd.DataFrame], Array]
 """Gives some rows a key each, which is equal for near copies, and 0 for a row with no value."""
@@ -143,7 +148,7 @@ def _find_conflicts(
     """With `copies`, rows count as equal to their near copies."""
     layout = sample.layout
     features = [column.name for column in sample.features if column.name not in left_out]
-    digested = partial(by_content, names=sample.images, folder=sample.origin.folder)
+    digested = partial(_by_content, names=sample.images, folder=sample.origin.folder)
     keyed = partial(_keyed, layout, features, copies, digested)
     in_memory = sample.source.in_memory
     most = sample.census.n_rows if in_memory else MAX_CONFLICTS
@@ -180,7 +185,7 @@ def _find_copies(sample: Sample, left_out: Collection[Hashable]) -> Copies:
     names = [column.name for column in columns]
     texts, images = ([c for c in columns if c.role == role] for role in ("text", "image"))
     encoder = Encoder(sample.rows, [c for c in columns if c not in (*texts, *images)])
-    width = encoder.width + _TEXT_WIDTH * len(texts) + OUTLINE_WIDTH * len(images)
+    width = encoder.width + _TEXT_WIDTH * len(texts) + _OUTLINE_WIDTH * len(images)
     if sample.census.n_rows > (most := min(MAX_ROWS, MAX_CELLS // width)):
         raise LabelAuditError(
             f"Near copies are sought among all rows at once, and at this width among at most {most:,}; "
@@ -194,7 +199,7 @@ def _find_copies(sample: Sample, left_out: Collection[Hashable]) -> Copies:
         if not len(rows):
             return []
         parts = [_terms(rows[column.name]) for column in texts]
-        parts += [outlines(rows[column.name], folder) for column in images]
+        parts += [_outlines(rows[column.name], folder) for column in images]
         matrix = np.hstack([encoder.encode(rows)[0], *(weight * part for part in parts)])
         is_readable = np.isfinite(matrix).all(axis=1)
         return [(hash_rows(rows, names)[is_readable], matrix[is_readable])]
@@ -217,3 +222,38 @@ def _terms(texts: pd.Series) -> Array:
     hasher = FeatureHasher(_TEXT_WIDTH, input_type="string")
     counts = hasher.transform({"", *terms_of(text)} for text in beginnings(texts))
     return np.asarray(normalize(counts).toarray())
+
+
+def _by_content(rows: pd.DataFrame, names: Sequence[Hashable], folder: Path | None) -> pd.DataFrame:
+    """With a digest in place of each image, so that equal images are equal whatever their paths."""
+
+    def digest(cell: Any) -> str | None:
+        with suppress(UnreadableImage):
+            content = content_of(cell)
+            return None if content is None else digest_of(content, folder).hex()
+        return None
+
+    rows = rows.copy(deep=False)
+    for name in names:
+        rows[name] = list(map(digest, rows[name]))
+    return rows
+
+
+def _outlines(cells: pd.Series, folder: Path | None) -> Array:
+    """(rows, `_OUTLINE_WIDTH`) each image as a few blurred pixels; NaN if it cannot be read.
+
+    Resizing, compression and a slight crop hardly move these. A model's vector follows the sharpness,
+    and is as near to another photograph of the same thing.
+    """
+    pixels = np.zeros((len(cells), _OUTLINE_SIDE, _OUTLINE_SIDE, 3))
+    scale = scale_of([cells], folder)
+    for place, content in enumerate(map(content_of, cells)):
+        try:
+            if content is not None:
+                image = decoded(content, folder, _DECODED_SIDE, scale)
+                pixels[place] = np.asarray(image.resize(pixels.shape[1:3], Image.Resampling.BOX))
+        except UnreadableImage:
+            pixels[place] = np.nan
+    blurred = ndimage.gaussian_filter(pixels, (0, 1, 1, 0), mode="nearest").reshape(len(cells), -1)
+    centred = blurred - blurred.mean(axis=1, keepdims=True)
+    return np.asarray(centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-9))

@@ -9,19 +9,18 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.audit.images import how_to_encode, require_some_readable
 from gx_label_noise.data.classes import Classes, label_findings
 from gx_label_noise.data.images import holds_images, names_only_absent_files, scale_of
-from gx_label_noise.data.keys import hash_rows, id_values
+from gx_label_noise.data.keys import hash_rows, id_values, row_names
 from gx_label_noise.data.layout import plan_layout
 from gx_label_noise.data.sample import Drawn, draw_sample
 from gx_label_noise.data.source import Source
 from gx_label_noise.data.values import levels, records
 from gx_label_noise.declaring import as_names
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.errors import LabelAuditError, option
+from gx_label_noise.errors import LabelAuditError, option, setting
 from gx_label_noise.features.encoding import Encoder, TrainingRows, in_order_of_values
-from gx_label_noise.features.pretrained import Pictures, Sentences
+from gx_label_noise.features.pretrained import IMAGES, Pictures, Sentences
 from gx_label_noise.features.roles import Column, decide_role
 from gx_label_noise.findings import UNASSESSED_KINDS, Finding, messages
 from gx_label_noise.kinds.base import Fit
@@ -45,6 +44,22 @@ def _unused(encoder: str, role: str) -> LabelAuditError:
         f"{option(encoder)} is given, but no feature has the role {role}. "
         f"Give that role to a column in {option('roles')}."
     )
+
+
+def _how_to_encode(names: Sequence[Hashable]) -> str:
+    return (
+        f"Column {name_some(names)} holds images, which need a pretrained model. "
+        f"Give {setting('image_encoder', IMAGES.example)}, which is downloaded once. "
+        'It runs with the extra that pip install ".[images]" adds.'
+    )
+
+
+def described_problems(
+    rows: pd.DataFrame, problems: Sequence[tuple[int, Hashable, str]], ids: Sequence[Hashable]
+) -> list[str]:
+    """Each image that cannot be read, by its row's name and in that order."""
+    names = row_names(rows, ids) if problems else []
+    return sorted(f"that of row {names[place]} {problem}" for place, _, problem in problems)
 
 
 class Sample:
@@ -112,7 +127,7 @@ class Sample:
                 )
             images = self._images_among([*self.layout.candidates, *self.layout.ids])
             if images and not self.image_encoder:
-                raise LabelAuditError(how_to_encode(images), "no_features")
+                raise LabelAuditError(_how_to_encode(images), "no_features")
             reasons = "; ".join(f"{c.name!r}: {c.reason}" for c in self.columns[:8])
             by_role = f", or set a column's role in {option('roles')}" if reasons else ""
             raise LabelAuditError(
@@ -163,7 +178,7 @@ class Sample:
     def findings(self) -> list[Finding]:
         notes = [Finding("unread_values", c.note) for c in self.features if c.note]
         if unused := [c.name for c in self.columns if c.role == "image" and not self.image_encoder]:
-            notes.append(Finding("unread_values", how_to_encode(unused)))
+            notes.append(Finding("unread_values", _how_to_encode(unused)))
         notes += self.kind.findings(self.census)
         notes += [Finding(*note) for note in self.origin.notes]
         return label_findings(self.census) + notes
@@ -206,8 +221,21 @@ class Sample:
 
             pictures.known.update(self.source.collect(encoded_where_they_are))
         for name in self.images:
-            require_some_readable(pictures, self.rows, name, self.layout.ids)
+            self._require_some_readable(pictures, name)
         return pictures
+
+    def _require_some_readable(self, pictures: Pictures, name: Hashable) -> None:
+        results = pictures(self.rows[name])
+        if any(isinstance(each, np.ndarray) for each in results):
+            return
+        problems = [(at, name, each) for at, each in enumerate(results) if isinstance(each, str)]
+        described = described_problems(self.rows, problems, self.layout.ids)
+        examples = "; ".join(described[:3]) or "every cell is blank"
+        raise LabelAuditError(
+            f"No image of column {name!r} can be read: {examples}. A cell holds an image, or the path of a "
+            f"file, which starts from {pictures.folder or 'the working folder'} unless it is absolute.",
+            "no_features",
+        )
 
     @cached_property
     def encoder(self) -> Encoder:

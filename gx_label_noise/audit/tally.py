@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.audit.images import NAMED_IMAGES, described_problems
 from gx_label_noise.audit.model import Grader
-from gx_label_noise.audit.sample import Sample
+from gx_label_noise.audit.sample import Sample, described_problems
 from gx_label_noise.data.source import table_changed
 from gx_label_noise.data.values import as_text, plain
 from gx_label_noise.declaring import SUSPECT, UNASSESSED
@@ -30,6 +29,8 @@ MAX_LISTED = 1_000_000
 """The most suspects that are brought into one process from a table that is not in memory."""
 N_WORST = 1000
 """The rows that are kept with all their columns, for reports."""
+NAMED_IMAGES = 20
+"""The unreadable images that a finding names. `Audit.rows` shows all of them as unassessed."""
 
 
 @dataclass(frozen=True, eq=False)

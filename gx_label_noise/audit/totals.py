@@ -8,7 +8,6 @@ from operator import add
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.audit.images import on_unreadable_images
 from gx_label_noise.audit.model import Grader
 from gx_label_noise.audit.sample import Sample
 from gx_label_noise.audit.tally import Tally, most_listed
@@ -111,7 +110,10 @@ class Totals:
     def _on_unassessed_rows(self) -> Iterator[Finding]:
         n_novel, n_unreadable = self.tally.n_novel, self.tally.n_unreadable
         if n_unreadable:
-            yield on_unreadable_images(n_unreadable, self.tally.unreadable)
+            named = self.tally.unreadable
+            more = f"; and {n_unreadable - len(named):,} more" * (n_unreadable > len(named))
+            lead = not_assessed(n_unreadable, "image", "that cannot be read").removesuffix(".")
+            yield Finding("unreadable_images", f"{lead}: {'; '.join(named)}{more}.")
         if (n_blank := self._n_judgeable - self.n_assessed - n_novel - n_unreadable) > 0:
             yield blank_rows_finding(n_blank)
         if n_novel:
