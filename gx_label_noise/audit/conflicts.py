@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -18,10 +17,9 @@ from sklearn.preprocessing import normalize
 
 from gx_label_noise.audit.sample import Sample
 from gx_label_noise.audit.screening import columns_to_ignore
-from gx_label_noise.audit.tally import MAX_LISTED
+from gx_label_noise.audit.tally import most_listed
 from gx_label_noise.data.images import UnreadableImage, content_of, decoded, digest_of, scale_of
 from gx_label_noise.data.keys import has_any_value, hash_rows, hash_text
-from gx_label_noise.data.layout import Layout
 from gx_label_noise.data.values import as_text, plain_value, stack
 from gx_label_noise.declaring import SUSPECT
 from gx_label_noise.detectors.arrays import MAX_CELLS, Array, look_up
@@ -70,25 +68,23 @@ class ConflictSearch:
 
     @property
     def findings(self) -> list[Finding]:
-        members = [blank_rows_finding(self.n_blank)] if self.n_blank else []
+        findings = [blank_rows_finding(self.n_blank)] if self.n_blank else []
         if len(self.rows) < self.n_rows:
             message = f"Only {len(self.rows):,} of the conflicting rows are listed."
-            members.append(Finding("list_cut", message))
-        return members
+            findings.append(Finding("list_cut", message))
+        return findings
 
     def first_rows(self, conflicts: int | None, each: int | None) -> Array:
         """Positions of at most `each` rows of the first `conflicts` conflicts. None is no limit."""
         within = np.arange(len(self.number)) - np.searchsorted(self.number, self.number)
         is_listed = self.number <= (np.inf if conflicts is None else conflicts)
-        return np.flatnonzero((is_listed) & (within < (np.inf if each is None else each)))
+        return np.flatnonzero(is_listed & (within < (np.inf if each is None else each)))
 
     def dissent(self, kind: Kind) -> pd.DataFrame:
         """The commonest pairs of a row's label and its conflict's commonest label."""
-        names = ["label", "suggested_label"]
-        labels = (
-            map(plain_value, kind.parsed(self.rows.grades[name]).astype(object)) for name in names
-        )
-        differs = np.not_equal(*(kind.keys(self.rows.grades[name]) for name in names))
+        names, grades = ["label", "suggested_label"], self.rows.grades
+        labels = (map(plain_value, kind.parsed(grades[name]).astype(object)) for name in names)
+        differs = np.not_equal(*(kind.keys(grades[name]) for name in names))
         counts = Counter(compress(zip(*labels, strict=True), differs))
         pairs = [(*pair, rows) for pair, rows in counts.most_common(_LISTED_PAIRS)]
         return pd.DataFrame(pairs, columns=[*names, "rows"])
@@ -119,43 +115,37 @@ def numbered_copies(sample: Sample) -> pd.Series:
     return pd.Series(number[group], heads.index, name="group")[sizes[group] > 1]
 
 
-def _keyed(
-    layout: Layout, features: list[Any], copies: Copies | None, digested: Any, chunk: pd.DataFrame
-) -> pd.DataFrame:
-    labels = layout.kind.keys(chunk[layout.label])
-    chunk = chunk if copies else digested(chunk)
-    keys = copies(chunk) if copies else hash_rows(chunk, features)
-    keyed = pd.DataFrame({"key": keys.view(np.int64), "label": hash_text(labels).view(np.int64)})
-    return keyed[(labels != "") & has_any_value(chunk, features)]
-
-
-def _pick(
-    keyed: Any, wanted: Array, columns: list[Any], chunk: pd.DataFrame, _: None
-) -> tuple[Any, ...]:
-    """The keys and labels of the rows in listed conflicts, their cells, and a count of all rows compared."""
-    compared = keyed(chunk.reset_index(drop=True))
-    picked = compared[look_up(wanted, compared["key"].to_numpy()) >= 0]
-    return picked, chunk.iloc[picked.index][columns], len(compared)
-
-
-def _joined(most: int | None, a: tuple[Any, ...], b: tuple[Any, ...]) -> tuple[Any, ...]:
-    return stack([a[0], b[0]]).iloc[:most], stack([a[1], b[1]]).iloc[:most], a[2] + b[2]
-
-
 def _find_conflicts(
     sample: Sample, left_out: Collection[Hashable], copies: Copies | None
 ) -> ConflictSearch:
     """With `copies`, rows count as equal to their near copies."""
-    layout = sample.layout
+    layout, images, folder = sample.layout, sample.images, sample.origin.folder
     features = [column.name for column in sample.features if column.name not in left_out]
-    digested = partial(_by_content, names=sample.images, folder=sample.origin.folder)
-    keyed = partial(_keyed, layout, features, copies, digested)
-    in_memory = sample.source.in_memory
-    most = sample.census.n_rows if in_memory else MAX_CONFLICTS
-    n_conflicts, n_rows, keys = sample.source.clashes(keyed, most)
     columns = list(dict.fromkeys([layout.label, *layout.ids, *layout.carried]))
-    pick = partial(_pick, keyed, np.sort(keys), columns)
-    picked = sample.source.fold(pick, partial(_joined, None if in_memory else MAX_LISTED))
+    most_rows = most_listed(sample)
+
+    def keyed(chunk: pd.DataFrame) -> pd.DataFrame:
+        labels = layout.kind.keys(chunk[layout.label])
+        chunk = chunk if copies else _by_content(chunk, images, folder)
+        keys = copies(chunk) if copies else hash_rows(chunk, features)
+        both = pd.DataFrame({"key": keys.view(np.int64), "label": hash_text(labels).view(np.int64)})
+        return both[(labels != "") & has_any_value(chunk, features)]
+
+    most = sample.census.n_rows if sample.source.in_memory else MAX_CONFLICTS
+    n_conflicts, n_rows, keys = sample.source.clashes(keyed, most)
+    wanted = np.sort(keys)
+
+    def pick(chunk: pd.DataFrame, _: None) -> tuple[Any, ...]:
+        """The keys and labels of the rows in listed conflicts, their cells, and a count of all rows compared."""
+        compared = keyed(chunk.reset_index(drop=True))
+        picked = compared[look_up(wanted, compared["key"].to_numpy()) >= 0]
+        return picked, chunk.iloc[picked.index][columns], len(compared)
+
+    def joined(a: tuple[Any, ...], b: tuple[Any, ...]) -> tuple[Any, ...]:
+        members, cells = stack([a[0], b[0]]), stack([a[1], b[1]])
+        return members.iloc[:most_rows], cells.iloc[:most_rows], a[2] + b[2]
+
+    picked = sample.source.fold(pick, joined)
     assert picked is not None
     members, cells, n_compared = picked
     members = members.reset_index(drop=True)
