@@ -1,7 +1,7 @@
 """Step 3, fit: `LabelModel`, which scores any rows, and `Grader`, which adds the user's threshold and review."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,6 @@ import pandas as pd
 from scipy import special
 
 from gx_label_noise import detectors
-from gx_label_noise.audit.predictions import Predictions
 from gx_label_noise.audit.sample import Sample
 from gx_label_noise.audit.screening import Screening
 from gx_label_noise.data.keys import hash_rows
@@ -29,6 +28,7 @@ from gx_label_noise.options import Options
 from gx_label_noise.review.decisions import Decisions, Panel
 from gx_label_noise.review.files import reviews_on
 from gx_label_noise.review.recalibration import Recalibration, best_threshold
+from gx_label_noise.review.right_labels import as_the_table_spells
 from gx_label_noise.review.sheet import Listing, grades_frame, priority
 from gx_label_noise.wording import name_some
 
@@ -41,6 +41,8 @@ _DETECTORS = {
 _PASSED_ON = ("graph", "weights", "random_state", "n_jobs")
 _NOTED_COPIES = 0.02
 """A smaller share of copies changes no figure enough to mention."""
+_SAMPLED_ROWS = 4000
+"""Unreviewed rows that stand for all the others. Their mean score is then good to half a point."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -126,12 +128,10 @@ def fit_consensus(
             "leak",
         )
     training = sample.training.without(screening.left_out)
-    is_as_tried = options.fit_params == sample.options.fit_params
-    fit = (
-        sample.fit_without(screening.left_out)
-        if is_as_tried
-        else sample.kind.fit(training, options)
-    )
+    if options.fit_params == sample.options.fit_params:
+        fit = sample.fit_without(screening.left_out)
+    else:
+        fit = sample.kind.fit(training, options)
     on_copies = (
         f"{fit.n_copies:,} of {len(training):,} rows are copies or near copies of other rows, or were "
         "made from them. Each is judged with its original, and neither vouches for the other."
@@ -167,8 +167,72 @@ def _reads_media(sample: Sample, training: TrainingRows) -> bool:
     return guess.loss(without=others) < guess.loss(without=media)
 
 
-_SAMPLED_ROWS = 4000
-"""Unreviewed rows that stand for all the others. Their mean score is then good to half a point."""
+# Other models' labels, as evidence on which rows are wrong. No rate ever rests on them.
+
+_DIFFERS_IF_WRONG = 0.6
+"""A second model repeats a fifth to three quarters of the first one's errors, and so differs on the rest."""
+_LEAST_IF_RIGHT = 0.03
+"""Even a good model differs on this share of the right labels."""
+_LEAST_CHANCE = 0.01
+"""Added to the features' doubt, so that their certainty cannot silence another model."""
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """How much each model's word counts.
+
+    Attributes:
+        differs_if_right: For each, how often it differs from a right label. One that differs
+            everywhere has no say.
+    """
+
+    layout: Layout
+    classes: list[Any]
+    differs_if_right: Array
+
+    @classmethod
+    def fit(cls, sample: Sample, model: LabelModel) -> "Predictions":
+        """From some of the table's rows, and their scores."""
+        rows, layout = sample.rows.iloc[:_SAMPLED_ROWS], sample.layout
+        scores, classes = model.score(rows), list(sample.census.class_counts)
+        said, differs = _said(rows[scores.assessed], layout, classes, are_checked=True)
+        share = differs.sum(axis=0) / np.maximum(np.sum(said != "", axis=0), 1)
+        rate = min(float(_doubt(scores).mean()), 0.5) if len(said) else 0.0
+        if_right = (share - rate * _DIFFERS_IF_WRONG) / (1 - rate)
+        return cls(layout, classes, np.clip(if_right, _LEAST_IF_RIGHT, _DIFFERS_IF_WRONG))
+
+    def applied(self, chunk: pd.DataFrame, scores: RowScores, judge: Judge) -> RowScores:
+        """The same rows, with new scores. The most trusted model that differs gives the suggestion."""
+        said, differs = _said(chunk[scores.assessed], self.layout, self.classes)
+        against = np.log(_DIFFERS_IF_WRONG / self.differs_if_right)
+        in_favour = np.log((1 - _DIFFERS_IF_WRONG) / (1 - self.differs_if_right))
+        evidence = np.select([differs, said != ""], [against, in_favour], 0.0)
+        # Models err alike, so several count for less than their number.
+        n_models = np.maximum(np.sum(said != "", axis=1), 1)
+        log_odds = special.logit(_doubt(scores)) + evidence.sum(axis=1) / np.sqrt(n_models)
+        score = special.expit(log_odds)
+        other = said[np.arange(len(said)), np.argmax(differs * against, axis=1)]
+        other = np.where(np.any(differs * against > 0, axis=1), other, "")
+        alternative = judge.corrected(scores.alternative, other)
+        return scores._replace(score=score, firm_score=score, alternative=alternative)
+
+
+def _doubt(scores: RowScores) -> Array:
+    """Where models differ, a row that the features leave open is the likelier error."""
+    chance = np.maximum(scores.score, peoples_chance(scores.chance_score, scores.support))
+    return np.asarray(_LEAST_CHANCE + (1 - 2 * _LEAST_CHANCE) * chance)
+
+
+def _said(
+    rows: pd.DataFrame, layout: Layout, classes: list[Any], *, are_checked: bool = False
+) -> tuple[Array, Array]:
+    """(rows, models) each one's label or "", and whether that is another than the row's."""
+    kind, columns = layout.kind, []
+    for name in layout.predictions:
+        owner = f"Column {name!r}" * are_checked
+        columns.append(as_the_table_spells(kind.texts(rows[name]), layout, classes, owner))
+    said = np.column_stack(columns)
+    return said, (said != "") & (said != kind.texts(rows[layout.label])[:, None])
 
 
 @dataclass(frozen=True, eq=False)
@@ -280,10 +344,11 @@ def grader_for(
     by_people = model.weighs_ambiguity and counts_them
     predictions = None
     if sample.layout.predictions and not for_rates:
-        predictions = sample.once((model, "predictions"), _weigh_predictions, sample, model)
+        predictions = sample.once((model, "predictions"), Predictions.fit, sample, model)
+    grader = Grader(model, sample.layout, threshold, decisions, None, by_people, predictions)
     if decisions is not None:
         evidence = model, decisions, by_people, predictions
-        learnt = sample.once(evidence, _learn, sample, *evidence)
+        learnt = sample.once(evidence, _learn, sample, grader, decisions)
     if options.threshold is not None:
         threshold = options.threshold
     elif "threshold" not in (options.method_params or {}):
@@ -291,7 +356,7 @@ def grader_for(
             threshold = learnt.threshold
         elif by_people:
             threshold = sample.once((model, "threshold"), _peoples_threshold, sample, model)
-    return Grader(model, sample.layout, threshold, decisions, learnt, by_people, predictions)
+    return replace(grader, threshold=threshold, learnt=learnt)
 
 
 def reviews_for(sample: Sample, options: Options) -> list[Decisions]:
@@ -303,28 +368,17 @@ def reviews_for(sample: Sample, options: Options) -> list[Decisions]:
     return sample.once(key, reviews_on, options, *table)
 
 
-def _weigh_predictions(sample: Sample, model: LabelModel) -> Predictions:
-    rows, classes = sample.rows.iloc[:_SAMPLED_ROWS], list(sample.census.class_counts)
-    return Predictions.fit(rows, model.score(rows), sample.layout, classes)
-
-
 def _peoples_threshold(sample: Sample, model: LabelModel) -> float:
     """The default for suspects where ambiguous rows hold errors, and no review says how many."""
     scores = model.score(sample.rows.iloc[:_SAMPLED_ROWS])
     return best_threshold(peoples_chance(scores.score, scores.support))
 
 
-def _learn(
-    sample: Sample,
-    model: LabelModel,
-    decisions: Decisions,
-    by_people: bool,
-    predictions: Predictions | None,
-) -> Recalibration | None:
+def _learn(sample: Sample, grader: Grader, decisions: Decisions) -> Recalibration | None:
     """None where the model has no rate to recalibrate, or there is nothing to learn from or for."""
+    model, layout, predictions = grader.model, grader.layout, grader.predictions
     if model.noise_rate is None or not model.noise_rate.known:
         return None
-    layout = sample.layout
     as_seen = sample.source.rows_where(lambda chunk: decisions.match(chunk, layout).decided).copy()
     matches = decisions.match(as_seen, layout)
     as_seen[layout.label] = pd.array(decisions.seen[matches.line], object)
@@ -332,8 +386,7 @@ def _learn(
     others = others[~decisions.match(others, layout).decided]
     if as_seen.empty or others.empty:
         return None
-    reviewed = model.score(as_seen)
-    rest = model.score(others)
+    reviewed, rest = model.score(as_seen), model.score(others)
     wrong = decisions.rejects[matches.line]
     if not len(reviewed.score) or not len(rest.score):
         return None
@@ -348,5 +401,5 @@ def _learn(
         n_corrected=int(np.sum(wrong & matches.settled)) + decisions.n_dropped(matches),
         n_strata=max(1, len(model.judge.parts)),
         prior_rate=model.judge.prior_rate,
-        by_people=by_people,
+        by_people=grader.counts_ambiguous,
     )
