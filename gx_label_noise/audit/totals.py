@@ -131,23 +131,16 @@ class Totals:
     def _on_the_list(self) -> Iterator[Finding]:
         if self._most_listed and self.n_suspects > self._most_listed:
             yield Finding("list_cut", f"Only the worst {self._most_listed:,} suspects are listed.")
-        if not self.sample.names_rows:
-            if self.n_suspects:
-                message = f"Rows of this source have no position. Give {option('id_columns')} to name the suspects."
-                yield Finding("no_ids", message)
-        elif pd.Index(
-            row_names(self.tally.worst.suspects.cells, self.sample.layout.ids)
-        ).has_duplicates:
+        names_rows, worst = self.sample.names_rows, self.tally.worst.suspects.cells
+        if not names_rows and self.n_suspects:
+            message = f"Rows of this source have no position. Give {option('id_columns')} to name the suspects."
+            yield Finding("no_ids", message)
+        if names_rows and pd.Index(row_names(worst, self.sample.layout.ids)).has_duplicates:
             message = (
                 "Several suspects share an id, so a review could not tell them apart. "
                 f"Give {option('id_columns')} that are unique."
             )
             yield Finding("repeated_ids", message)
-
-    @property
-    def unjudged_share(self) -> float:
-        """Of the rows that have a label, the share that was not assessed."""
-        return 1 - self.n_assessed / self.sample.census.n_labelled
 
     @cached_property
     def _by_scores(self) -> NoiseRate:
@@ -181,11 +174,6 @@ class Totals:
             return self._by_scores
         return with_peoples_errors(self._by_chance, self.tally.peoples_score / self.n_assessed)
 
-    @property
-    def likeliest(self) -> NoiseRate:
-        """The estimate, with the interval of its own reading alone."""
-        return self._by_people if self._adds_peoples_errors else self._by_scores
-
     def _readings_of(self, by_chance: NoiseRate, by_people: NoiseRate) -> list[Reading]:
         """The readings of the table, or of a part of it, that the user has not ruled out."""
         labelled_by, model = self.labelled_by, self.model
@@ -208,9 +196,12 @@ class Totals:
 
     @cached_property
     def noise_rate(self) -> NoiseRate:
-        low, high = interval_of(self.readings, self.unjudged_share)
-        estimate = max(self.likeliest.estimate, self.n_shown_wrong / self.n_assessed)
-        rate = replace(self.likeliest, estimate=estimate, low=low, high=high)
+        """The estimate is the likeliest reading's, and the interval spans them all."""
+        likeliest = self._by_people if self._adds_peoples_errors else self._by_scores
+        unjudged = 1 - self.n_assessed / self.sample.census.n_labelled
+        low, high = interval_of(self.readings, unjudged)
+        estimate = max(likeliest.estimate, self.n_shown_wrong / self.n_assessed)
+        rate = replace(likeliest, estimate=estimate, low=low, high=high)
         return rate.with_support(self.tally.support / self.n_assessed)
 
     @cached_property
@@ -219,34 +210,29 @@ class Totals:
         low = min([self._by_chance.low, *(each.low for each in self._other_readings)])
         return replace(self._by_chance, low=low)
 
-    def _line(
-        self,
-        by_chance: NoiseRate,
-        peoples: float,
-        n_rows: int,
-        n_suspects: int,
-        support: float,
-        unjudged: float,
+    def _figures(
+        self, by_chance: NoiseRate, peoples: float, support: float, unjudged: float
     ) -> tuple[float, ...]:
-        """A class's or segment's line in `RATE_COLUMNS`. `peoples` is its rate if ambiguous rows hold errors."""
+        """A class's or segment's rates in `RATE_COLUMNS`. `peoples` is its rate if ambiguous rows hold errors."""
         by_people = with_peoples_errors(by_chance, peoples)
         # Any errors that another reading of the table finds may lie in this part.
         others = [replace(each, low=1.0) for each in self._other_readings]
         low, high = interval_of([*self._readings_of(by_chance, by_people), *others], unjudged)
         estimate = (by_people if self._adds_peoples_errors else by_chance).estimate
-        rate = NoiseRate(estimate, low, high, True).with_support(support / n_rows)
-        return int(n_rows), int(n_suspects), estimate, low, high, rate.ceiling
+        rate = NoiseRate(estimate, low, high, True).with_support(support)
+        return estimate, low, high, rate.ceiling
 
     @cached_property
     def class_rates(self) -> pd.DataFrame:
         """Among the rows given each label, the share that is wrong; for a tag, among all rows."""
         sums, lines = np.zeros((0, 1)) if self.tally.parts is None else self.tally.parts, []
         names, sums = self.model.judge.parts[sums[:, 0] > 0], sums[sums[:, 0] > 0]
-        for name, figures in zip(names, sums, strict=True):
-            n_rows, n_suspects, total, squares, peoples, support = figures
+        for name, counts in zip(names, sums, strict=True):
+            n_rows, n_suspects, total, squares, peoples, support = counts
             rate = part_rate(n_rows, total, squares, self._for_parts, len(names))
             unjudged = self.unassessed_by_class.get(spell(name), 0.0)
-            lines.append(self._line(rate, peoples / n_rows, n_rows, n_suspects, support, unjudged))
+            figures = self._figures(rate, peoples / n_rows, support / n_rows, unjudged)
+            lines.append((int(n_rows), int(n_suspects), *figures))
         return pd.DataFrame(lines, pd.Index(names, dtype=object, name="label"), RATE_COLUMNS)
 
     @cached_property
@@ -258,8 +244,8 @@ class Totals:
                 rate = segment_rate(counts["rows_by_ratio"], self._for_parts, len(segments))
                 peoples = min(1.0, rate.estimate + counts["peoples_extra"] / n_rows)
                 unjudged = 1 - n_rows / counts["labelled"]
-                n_suspects, support = counts["suspects"], counts["support"]
-                lines[name] = self._line(rate, peoples, n_rows, n_suspects, support, unjudged)
+                figures = self._figures(rate, peoples, counts["support"] / n_rows, unjudged)
+                lines[name] = n_rows, int(counts["suspects"]), *figures
         index = pd.Index(list(lines), dtype=object, name="segment")
         return pd.DataFrame(lines.values(), index, RATE_COLUMNS)
 
@@ -343,8 +329,6 @@ def still_open(readings: Sequence[Reading], labelled_by: str | None) -> list[Rea
         return [each for each in readings if each.code != AMBIGUOUS_ROWS]
     steps = () if labelled_by else (step_to_say("records"),)
     return [
-        replace(each, ruled_out_by=(*each.ruled_out_by, *steps))
-        if each.code == AMBIGUOUS_ROWS
-        else each
-        for each in readings
+        replace(r, ruled_out_by=(*r.ruled_out_by, *steps)) if r.code == AMBIGUOUS_ROWS else r
+        for r in readings
     ]
