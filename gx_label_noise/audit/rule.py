@@ -17,7 +17,7 @@ from gx_label_noise.findings import (
 )
 from gx_label_noise.options import MAX_SPOT_CHECK_ROWS, Limits, Options, SpotCheckOptions
 from gx_label_noise.results.result import AuditResult, Reason, Section, Verdict
-from gx_label_noise.results.sections import Conflicts, Rate, Rates, Record, Scores, against_limit
+from gx_label_noise.results.sections import Rate, Rates, Record, Scores, against_limit
 from gx_label_noise.review.sequential import SequentialTest, most_wrong
 from gx_label_noise.wording import agreeing, count_of, exact_percent, name_some, percent
 
@@ -54,40 +54,38 @@ def decide(result: AuditResult, limits: Limits) -> Verdict:
 
 
 def _reasons(result: AuditResult, limits: Limits) -> Iterator[Reason]:
-    if result.rates and not result.rates.noise_rate.known:
-        reason = cannot_tell(result.record.label, result.record.findings)
-        step = spot_check_step(result.record, limits.max_noise_rate)
-        yield replace(reason, message=f"{reason.message} {step}")
+    record, rates = result.record, result.rates
+    if rates and not rates.noise_rate.known:
+        step = spot_check_step(record, limits.max_noise_rate)
+        yield _followed_by(cannot_tell(record.label, record.findings), step)
         return
     if "rates" in sections_for(limits):
-        assert result.rates
-        yield (on_rate := _on_noise_rate(result.rates, result.record, limits))
+        assert rates
+        yield (on_rate := _on_noise_rate(rates, record, limits))
         at_worst = replace(limits, bound="ceiling")
-        if on_rate.outcome == "passed" and _is_above(result.rates.noise_rate, at_worst):
-            yield _on_ceiling(result.rates.noise_rate, result.record, limits)
-        if result.rates.unjudged:
-            yield _on_unjudged_parts(result.rates)
-    if result.rates and _may_hide_a_failure(result.rates, limits):
-        yield _on_unverified_rows(result.rates)
+        if on_rate.outcome == "passed" and _is_above(rates.noise_rate, at_worst):
+            yield _on_ceiling(rates.noise_rate, record, limits)
+        if rates.unjudged:
+            yield _on_unjudged_parts(rates)
+    if rates and _may_hide_a_failure(rates, limits):
+        yield _on_unverified_rows(rates)
     if limits.mostly_unsuspected is not None:
         assert result.scores
-        yield _on_suspects(result.scores, result.record, limits.mostly_unsuspected)
-    if limits.mostly_unconflicted is not None:
+        yield _on_suspects(result.scores, record, limits.mostly_unsuspected)
+    if (mostly := limits.mostly_unconflicted) is not None:
         assert result.conflicts
-        yield _on_conflicts(result.conflicts, result.record, limits.mostly_unconflicted)
+        count, total = result.conflicts.n_conflicting, result.conflicts.n_compared
+        reason = _on_count("conflicts", "in a conflict", count, total, mostly)
+        yield _given_unjudged_rows(reason, count / total, 1 - mostly, record)
     if limits.max_cut_edge_weight is not None:
         assert result.separability
         found, most = result.separability.cut_edge_weight, limits.max_cut_edge_weight
         reason = _at_most("cut_edge_weight", f"The cut edge weight, {found:.3f},", found, most)
-        n_rows = result.separability.n_rows
-        if (
-            reason.outcome == "failed"
-            and n_rows < _SMALL_TABLE
-            and result.record.basis == "features"
-        ):
+        is_small = result.separability.n_rows < _SMALL_TABLE
+        if reason.outcome == "failed" and is_small and record.basis == "features":
             hint = "It is higher in small tables. The limits that suggest writes follow a batch's size."
-            reason = replace(reason, message=f"{reason.message} {hint}")
-        yield _given_unjudged_rows(reason, found, most, result.record)
+            reason = _followed_by(reason, hint)
+        yield _given_unjudged_rows(reason, found, most, record)
     if limits.max_p_value is not None:
         assert result.separability
         found, most = result.separability.p_value, limits.max_p_value
@@ -113,11 +111,8 @@ def _is_across(rate: Rate, limits: Limits) -> bool:
 
 def _failing_parts(rates: Rates, limits: Limits) -> tuple[str, ...]:
     worst_first = sorted(rates.parts, key=lambda part: -part.deciding_figure(limits.bound))
-    return tuple(
-        p.name
-        for p in worst_first
-        if _is_above(p, limits) or p.estimate < (limits.min_noise_rate or 0)
-    )
+    least = limits.min_noise_rate or 0
+    return tuple(p.name for p in worst_first if _is_above(p, limits) or p.estimate < least)
 
 
 def outside_the_limit(by: str | None, failing: Sequence[str]) -> str:
@@ -222,35 +217,31 @@ def _given_unjudged_rows(reason: Reason, share: float, most: float, record: Reco
 
 def _on_suspects(scores: Scores, record: Record, mostly: float) -> Reason:
     n_suspects, n_assessed = scores.statuses.suspect + scores.n_cleared, record.n_assessed
-    kept = (n_assessed - n_suspects) / n_assessed >= mostly
+    reason = _on_count("suspects", "suspect", n_suspects, n_assessed, mostly)
     kept_without_budget = (n_assessed - n_suspects - scores.n_past_budget) / n_assessed >= mostly
-    if kept and not kept_without_budget:
+    if reason.outcome == "passed" and not kept_without_budget:
         message = (
             f"This would pass only because n_suspects stops at {count_of(n_suspects, 'row')}; "
             f"{scores.n_past_budget:,} more lie on the wrong side. Raise it above the "
             "number of rows that mostly allows, or leave it out."
         )
         return Reason("budget_reached", "unchecked", message)
-    counted = _beside_allowance(n_suspects, n_assessed, mostly, "suspect")
     if scores.n_cleared:
-        counted += " That is by the features: other models and chosen rows cannot help a pass."
-    reason = Reason.on_limit("suspects", kept, counted)
+        note = "That is by the features: other models and chosen rows cannot help a pass."
+        reason = _followed_by(reason, note)
     return _given_unjudged_rows(reason, n_suspects / n_assessed, 1 - mostly, record)
 
 
-def _on_conflicts(found: Conflicts, record: Record, mostly: float) -> Reason:
-    kept = (found.n_compared - found.n_conflicting) / found.n_compared >= mostly
-    counted = _beside_allowance(found.n_conflicting, found.n_compared, mostly, "in a conflict")
-    share = found.n_conflicting / found.n_compared
-    reason = Reason.on_limit("conflicts", kept, counted)
-    return _given_unjudged_rows(reason, share, 1 - mostly, record)
-
-
-def _beside_allowance(count: int, total: int, mostly: float, state: str) -> str:
-    return (
+def _on_count(code: str, state: str, count: int, total: int, mostly: float) -> Reason:
+    message = (
         f"{count:,} of {count_of(total, 'row')} ({percent(count / total)}) {agreeing(count, 'is', 'are')} "
         f"{state}, and the limit is {exact_percent(1 - mostly)}."
     )
+    return Reason.on_limit(code, (total - count) / total >= mostly, message)
+
+
+def _followed_by(reason: Reason, sentence: str) -> Reason:
+    return replace(reason, message=f"{reason.message} {sentence}")
 
 
 def _at_most(code: str, subject: str, value: float, most: float) -> Reason:
@@ -295,7 +286,7 @@ def options_that_settle(readings: Sequence[Reading], record: Record, limit: floa
             if reading.confirmed_by:
                 # It takes the place of the estimate's own readings, and the other doubts remain.
                 doubts = [r for r in readings if r.code not in (CHANCE, AMBIGUOUS_ROWS)]
-                yield (reading.confirmed_by, doubts)
+                yield reading.confirmed_by, doubts
 
     steps = (
         step
