@@ -328,7 +328,8 @@ def open_audit(table: Any, options: Options) -> Audit:
 
 
 def _require_fitting_options(kind: Kind, options: Options) -> None:
-    if options.method != Options.method:
+    is_another_method = options.method != Options.method
+    if is_another_method:
         kind.require_classes_for(f"The {option('method')} {options.method!r}")
     if options.probability_columns:
         kind.require_classes_for(option("probability_columns"))
@@ -339,14 +340,11 @@ def _require_fitting_options(kind: Kind, options: Options) -> None:
     if (options.method_params or {}).get("classifier") is not None:
         kind.require_classes_for("A classifier")
     make_detector(options)  # refuses unknown parameters before any work
-    if options.reference is not None and options.method != Options.method:
-        raise LabelAuditError(
-            f"A reference is judged by the consensus method; leave {option('method')} out."
-        )
-    if options.prediction_columns and options.method != Options.method:
-        raise LabelAuditError(
-            f"Other models' labels join the consensus method; leave {option('method')} out."
-        )
+    advice = f"leave {option('method')} out."
+    if is_another_method and options.reference is not None:
+        raise LabelAuditError(f"A reference is judged by the consensus method; {advice}")
+    if is_another_method and options.prediction_columns:
+        raise LabelAuditError(f"Other models' labels join the consensus method; {advice}")
 
 
 def report_on(
