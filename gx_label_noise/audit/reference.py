@@ -1,13 +1,13 @@
 """A trusted table's model: fitting it, saving it, and getting it from the option `reference`."""
 
 import json
-import zipfile
 import zlib
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from typing import Any
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo, is_zipfile
 
 import numpy as np
 import pandas as pd
@@ -219,6 +219,7 @@ def _sample_of(source: Source, features: list[Hashable], batch: Sample, options:
 MODEL_VERSION = 3
 MAX_MODEL_BYTES = 2**32
 _ALIGNMENT = 64
+_DAMAGE = (BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError, KeyError, TypeError)
 
 
 def is_model_file(path: str | PathLike[str]) -> bool:
@@ -227,9 +228,9 @@ def is_model_file(path: str | PathLike[str]) -> bool:
 
 
 def _holds_a_model(path: str | PathLike[str]) -> bool:
-    if not zipfile.is_zipfile(path):
+    if not is_zipfile(path):
         return False
-    with zipfile.ZipFile(path) as archive:
+    with ZipFile(path) as archive:
         return "arrays.bin" in archive.namelist()
 
 
@@ -240,10 +241,10 @@ def write_model(model: Trusted, output: Output) -> None:
     numbers = bytearray()
     tree = _written(model, numbers)
     header = {"format_version": MODEL_VERSION, "package_version": __version__, "model": tree}
-    with output.replacing() as scratch, zipfile.ZipFile(scratch, "w") as archive:
+    with output.replacing() as scratch, ZipFile(scratch, "w") as archive:
         # With no date on them, the same model gives the same bytes.
-        archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(header), zipfile.ZIP_DEFLATED)
-        archive.writestr(zipfile.ZipInfo("arrays.bin"), numbers)
+        archive.writestr(ZipInfo("model.json"), json.dumps(header), ZIP_DEFLATED)
+        archive.writestr(ZipInfo("arrays.bin"), numbers)
 
 
 def _written(value: Any, numbers: bytearray) -> Any:
@@ -281,34 +282,23 @@ def read_model(path: str | PathLike[str]) -> Trusted:
         raise LabelAuditError(f"The saved model {path} does not exist. {advice}", "bad_model")
     copy, _scratch = local(path)
     try:
-        with zipfile.ZipFile(copy) as archive:
+        with ZipFile(copy) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_MODEL_BYTES:
                 raise ValueError(f"it unpacks to more than {MAX_MODEL_BYTES >> 30} GB")
             header = json.loads(archive.read("model.json"))
             is_later = header["format_version"] > MODEL_VERSION
             numbers = bytearray(archive.read("arrays.bin"))
-        model = None if is_later else _read(migrated_model(header), numbers)
-        if not is_later and not isinstance(model, Trusted):
-            raise ValueError("parts of it are missing")
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        OSError,
-        RuntimeError,
-        ValueError,
-        KeyError,
-        TypeError,
-    ) as error:
+        if not is_later:
+            if not isinstance(model := _read(migrated_model(header), numbers), Trusted):
+                raise ValueError("parts of it are missing")
+            return model
+    except _DAMAGE as error:
         raise LabelAuditError(
             f"{path} is damaged, or is not a saved model ({error}). Copy it again, or fit it again.",
             "bad_model",
         ) from error
-    if model is None:
-        raise LabelAuditError(
-            f"The model {path} is in a later format. Upgrade gx-label-noise.", "bad_model"
-        )
-    return model
+    message = f"The model {path} is in a later format. Upgrade gx-label-noise."
+    raise LabelAuditError(message, "bad_model")
 
 
 def _read(tree: Any, numbers: bytearray) -> Any:
