@@ -137,15 +137,6 @@ class Sample:
             )
 
     @property
-    def _image_columns(self) -> list[Hashable]:
-        """Unless an encoder is given, names of files that are not there are taken as any other text."""
-        rows, folder = self.rows, self.origin.folder
-        names = self._images_among(self.layout.candidates)
-        return [
-            n for n in names if self.image_encoder or not names_only_absent_files(rows[n], folder)
-        ]
-
-    @property
     def images(self) -> list[Hashable]:
         """The features that are images."""
         return [column.name for column in self.features if column.role == "image"]
@@ -154,7 +145,11 @@ class Sample:
         layout, drawn = self.layout, self.drawn
         sampled = drawn.copies.sum() / self.census.n_labelled
         decide = partial(decide_role, named=layout.named_features, sampled=sampled)
-        roles = dict.fromkeys(self._image_columns, "image") | layout.roles
+        images, folder = self._images_among(layout.candidates), self.origin.folder
+        if not self.image_encoder:
+            # Names of files that are not there are then taken as any other text.
+            images = [n for n in images if not names_only_absent_files(self.rows[n], folder)]
+        roles = dict.fromkeys(images, "image") | layout.roles
         read = [decide(drawn.rows[name], roles.get(name)) for name in layout.candidates]
         if not self.image_encoder:
             reason = f"images, and no {option('image_encoder')} is given"

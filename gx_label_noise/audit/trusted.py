@@ -130,17 +130,14 @@ class Trusted:
             )
         least_rate = min([judge.noise_rate.low, *(reading.low for reading in model.readings)])
         unused = {c.name: c.reason for c in sample.columns if c.reason} | dict(model.left_out)
+        numbers = [column.name for column in sample.features if column.role == "number"]
         return cls(
             label=str(sample.layout.label),
             task=sample.layout.kind.task,
             columns=list(map(str, sample.origin.columns)),
             left_out={str(name): reason for name, reason in unused.items()},
             recognised={str(n): float(encoder.recognises(rows, n).mean()) for n in encoder.blocks},
-            measured=[
-                str(c.name)
-                for c in sample.features
-                if c.role == "number" and _is_spread(rows[c.name])
-            ],
+            measured=[str(name) for name in numbers if _is_spread(rows[name])],
             probabilities=list(map(str, model.inputs.probabilities)),
             text_encoder=sample.text_encoder,
             image_encoder=sample.image_encoder,
@@ -312,9 +309,8 @@ def _shifted_column(
 ) -> list[Finding]:
     """The one column, if any, that holds most of the novel rows' distance from the reference."""
     novel, points = novel[:_COMPARED_ROWS], territory.points
-    squared = ((novel - points[nearest(novel, points, 1, n_jobs=n_jobs).rows[:, 0]]) ** 2).sum(
-        axis=0
-    )
+    closest = points[nearest(novel, points, 1, n_jobs=n_jobs).rows[:, 0]]
+    squared = ((novel - closest) ** 2).sum(axis=0)
     spans = encoder.spans().items()
     names = [n for n, span in spans if squared[span].sum() > _MOST_OF_THE_DISTANCE * squared.sum()]
     message = f"Most of the difference from the reference lies in {name_some(names)}: check its unit and its source."
