@@ -152,7 +152,7 @@ def _with_suggestions(scores: RowScores, values: Array, decimals: int) -> RowSco
     # A label in another unit still holds the right value. A power of ten keeps its digits.
     keeps_digits = is_power_of_ten(factor) & (decimals > 0)
     quotient = values / factor
-    converted = np.where(keeps_digits, (quotient).round(12), (quotient).round(decimals))
+    converted = np.where(keeps_digits, quotient.round(12), quotient.round(decimals))
     is_converted = ~np.isnan(converted) & (scores.score >= DEFAULT_THRESHOLD)
     return scores._replace(
         alternative=np.where(is_converted, converted, scores.alternative.round(decimals)),
@@ -328,9 +328,9 @@ def batch_readings(transfer: NumberTransfer, trusted: Mixture, values: Array) ->
     """What weak features let pass row by row, with the share of the batch that each puts in doubt."""
     if abs(np.log(transfer.common_ratio)) >= np.log(_LEAST_UNIT_RATIO):
         why = (
-            f"The labels are typically {transfer.common_ratio:g} times what the reference expects."
+            f"The labels are typically {transfer.common_ratio:g} times what the reference expects. "
+            "That is drift, or another unit."
         )
-        why = f"{why} That is drift, or another unit."
         yield Reading(code="unit_factor", why=why, low=0, high=1)
     # The reference keeps only its largest heaps, and may have had others nearly as large.
     smallest = min(trusted.repeated_shares, default=0)

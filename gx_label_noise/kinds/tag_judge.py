@@ -1,7 +1,7 @@
 """Judging tags: by a table's own rows, or by a trusted table."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress
@@ -37,6 +37,8 @@ from gx_label_noise.wording import count_of, name_some
 
 Cell = dict[str, Any]
 """One row's tags: each tag's value, by its text."""
+ScoreMarks = Callable[[Features, Array], RowScores]
+"""Scores rows by their (rows, tags) marks, and marks the tags to switch."""
 _USUAL_SEPARATORS = "|;,/+& "
 
 
@@ -97,23 +99,11 @@ class Vocabulary:
     def lists(self, matrix: Array) -> Array:
         return np.fromiter(map(self.marked, matrix), object, len(matrix))
 
-    def with_suggestions(self, scores: RowScores, cells: list[Cell], given: Array) -> RowScores:
-        """With lists of tags in place of the marks on those to switch."""
-        switch = scores.alternative
-        return scores._replace(
-            alternative=np.fromiter(map(self.corrected, cells, switch), object, len(cells)),
-            details={
-                "missing_tags": self.lists(switch & ~given),
-                "extra_tags": self.lists(switch & given),
-            },
-            part=scores.part.astype(np.float32),
-        )
-
     def corrected(self, cell: Cell, switch: Array) -> list[Any]:
         """A row's tags with some switched. It keeps any tags that are not judged."""
         switched = {text: self.tags[text] for text in compress(self.tags, switch)}
         every = cell | switched
-        return [tag for text, tag in (every).items() if (text in cell) != (text in switched)]
+        return [tag for text, tag in every.items() if (text in cell) != (text in switched)]
 
 
 def values_in(cells: list[Cell]) -> Cell:
@@ -136,7 +126,29 @@ def require_split(label: Hashable, cells: list[Cell], known: Cell | None = None)
             )
 
 
+def _score_labels(
+    kind: Kind, vocabulary: Vocabulary, score_marks: ScoreMarks, rows: Features, labels: pd.Series
+) -> RowScores:
+    """With lists of tags in place of the marks on those to switch."""
+    cells = cells_in(labels, kind)
+    given = vocabulary.matrix(cells)
+    scores = score_marks(rows, given)
+    switch = scores.alternative
+    missing, extra = vocabulary.lists(switch & ~given), vocabulary.lists(switch & given)
+    return scores._replace(
+        alternative=np.fromiter(map(vocabulary.corrected, cells, switch), object, len(cells)),
+        details={"missing_tags": missing, "extra_tags": extra},
+        part=scores.part.astype(np.float32),
+    )
+
+
 class TagJudge(Judge):
+    @classmethod
+    def of(cls, kind: Kind, vocabulary: Vocabulary, scoring: ScoreMarks, **fields: Any) -> Judge:
+        score = partial(_score_labels, kind, vocabulary, scoring)
+        parts = np.fromiter(vocabulary.tags.values(), object)
+        return cls(kind=kind, score=score, method="tags", parts=parts, **fields)
+
     def count_parts(self, scores: RowScores, suspect: Array) -> Array:
         """A tag's rate is the share of all rows in which it is missing or extra."""
         shares, n_tags = scores.part, len(self.parts)
@@ -161,11 +173,10 @@ def fit_tags(training: TrainingRows, options: Options) -> Fit:
         *_as_chance(vocabulary, detector, scores),
         *_as_twins(vocabulary, given, twins_among(given, chances), detector.noise_rate),
     ]
-    judge = TagJudge(
-        kind=kind,
-        score=partial(_score_own_rows, kind, vocabulary, detector),
-        method="tags",
-        parts=np.fromiter(vocabulary.tags.values(), object),
+    judge = TagJudge.of(
+        kind,
+        vocabulary,
+        partial(_score_own_rows, detector),
         noise_rate=detector.noise_rate,
         prior_rate=errors.prior_rate,
         readings=readings,
@@ -193,13 +204,9 @@ def fit_tags(training: TrainingRows, options: Options) -> Fit:
     )
 
 
-def _score_own_rows(
-    kind: Kind, vocabulary: Vocabulary, detector: TagNoise, features: Features, labels: pd.Series
-) -> RowScores:
-    cells = cells_in(labels, kind)
-    given = vocabulary.matrix(cells)
+def _score_own_rows(detector: TagNoise, features: Features, given: Array) -> RowScores:
     scores = detector.predictor.errors.judge(given, detector.smoothed(features, given))
-    return vocabulary.with_suggestions(scores, cells, given).under(detector.noise_rate)
+    return scores.under(detector.noise_rate)
 
 
 @saved("tag knowledge", "tags", "rare_tags", "predictor")
@@ -233,11 +240,10 @@ class TagKnowledge(Knowledge):
         readings = [*_as_new_tags(new, cells), *_as_drift(vocabulary, given, smoothed, transfer)]
         faulty = vocabulary.marked(transfer.faulty)
         message = f"The tag {name_some(faulty)} disagrees with the reference far more often than is usual."
-        judge = TagJudge(
-            kind=batch.kind,
-            score=partial(self._score, batch.kind, vocabulary, transfer),
-            method="tags",
-            parts=np.fromiter(vocabulary.tags.values(), object),
+        judge = TagJudge.of(
+            batch.kind,
+            vocabulary,
+            partial(self._score, transfer),
             noise_rate=transfer.noise_rate,
             readings=readings,
             findings=(*[Finding("faulty_tags", message)] * bool(faulty), *findings_from(readings)),
@@ -245,19 +251,11 @@ class TagKnowledge(Knowledge):
         scores = transfer.errors.judge(given, smoothed).score
         return judge, scores, _misfit(self.predictor.errors, given, smoothed)
 
-    def _score(
-        self,
-        kind: Kind,
-        vocabulary: Vocabulary,
-        transfer: TagTransfer,
-        features: Features,
-        labels: pd.Series,
-    ) -> RowScores:
-        cells = cells_in(labels, kind)
-        given, smoothed = vocabulary.matrix(cells), self.predictor.smoothed(features)
-        scores = vocabulary.with_suggestions(transfer.errors.judge(given, smoothed), cells, given)
+    def _score(self, transfer: TagTransfer, features: Features, given: Array) -> RowScores:
+        smoothed = self.predictor.smoothed(features)
+        scores = transfer.errors.judge(given, smoothed).under(transfer.noise_rate)
         doubt, sureness = self.predictor.errors.doubt(given, smoothed)
-        return scores.under(transfer.noise_rate)._replace(doubt=doubt, sureness=sureness)
+        return scores._replace(doubt=doubt, sureness=sureness)
 
 
 def _misfit(trusted: TagErrors, given: Array, smoothed: Smoothed) -> Misfit:

@@ -28,8 +28,6 @@ _LONGEST_TEXT = 100_000
 _EXAMPLES = 200
 _ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|:|[^\s,:]+""")
 _NUMPY_SCALAR = re.compile(r"""np\.\w+\(('[^']*'|"[^"]*"|[^)]*)\)""")
-
-
 _ROWS_PER_LEVEL = 10
 """A column with fewer rows for each value settles a tag by chance."""
 _LEAST_TAGGED_ROWS = 20
@@ -162,9 +160,9 @@ class TagKind(Kind):
             return listed
         if text.lstrip().startswith("[") and "..." in text:  # NumPy has left some of it out
             return text
-        return (
-            text if separator is None else list(filter(None, map(str.strip, text.split(separator))))
-        )
+        if separator is None:
+            return text
+        return list(filter(None, map(str.strip, text.split(separator))))
 
     def texts(self, labels: pd.Series) -> Array:
         lists = self.tags_in(labels)
