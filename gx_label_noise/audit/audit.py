@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from gx_label_noise.audit import summary
 from gx_label_noise.audit.conflicts import numbered_copies
 from gx_label_noise.audit.graphs import separability_of
-from gx_label_noise.audit.model import grader_for, make_detector, reviews_for
+from gx_label_noise.audit.model import grader_for, require_fitting_options, reviews_for
 from gx_label_noise.audit.neighbourhoods import export_suspects
 from gx_label_noise.audit.random_review import ReviewedRows, source_of_rates
 from gx_label_noise.audit.reference import FittedReference
@@ -19,7 +20,7 @@ from gx_label_noise.audit.rule import cannot_tell, decide, sections_for
 from gx_label_noise.audit.sample import Samples
 from gx_label_noise.audit.screening import screen_columns
 from gx_label_noise.audit.steps import basis_for, fit_model, run_steps
-from gx_label_noise.audit.summary import DRAWN, NEXT_ROWS, STORED, progress_of, result_of, rounds_of
+from gx_label_noise.audit.summary import result_of
 from gx_label_noise.audit.totals import Totals
 from gx_label_noise.data.arrow import source_of
 from gx_label_noise.data.layout import find_column
@@ -29,27 +30,13 @@ from gx_label_noise.data.source import FrameSource, Source
 from gx_label_noise.declaring import accepts, declared, takes
 from gx_label_noise.detectors.cut_weight import Separability
 from gx_label_noise.detectors.rates import NoiseRate
-from gx_label_noise.errors import (
-    LabelAuditError,
-    import_extra,
-    option,
-    require_choice,
-    require_whole,
-)
+from gx_label_noise.errors import LabelAuditError, import_extra, require_choice, require_whole
 from gx_label_noise.findings import Finding, messages
 from gx_label_noise.history.runs import add_run
-from gx_label_noise.kinds.base import Kind
 from gx_label_noise.kinds.opening import as_given, is_spark_frame
 from gx_label_noise.options import Day, Limits, Options, Path
 from gx_label_noise.report.words import framed
-from gx_label_noise.results.result import (
-    AuditResult,
-    Check,
-    Section,
-    Verdict,
-    new_record,
-    unchecked,
-)
+from gx_label_noise.results.result import AuditResult, Check, Verdict, new_record, unchecked
 from gx_label_noise.results.sections import Basis
 from gx_label_noise.review.shares import shares_frame
 from gx_label_noise.review.sheet import QUEUE_COLUMNS
@@ -58,14 +45,6 @@ from gx_label_noise.wording import name_some
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-PLOTS: dict[str, Section] = {
-    **dict.fromkeys(["classes", "segments", "confusions"], "rates"),
-    "scores": "scores",
-    "separability": "separability",
-    **dict.fromkeys(["map", "expected"], "neighbourhoods"),
-}
-"""Each chart, with the section of the result that it draws."""
 
 
 class Audit:
@@ -87,7 +66,7 @@ class Audit:
         self.by = None if options.by is None else find_column(options.by, read, "by")
         self.basis: Basis = "features" if options.reference is None else "reference"
         self.reviews = reviews_for(self.sample, options)
-        _require_fitting_options(self.sample.kind, options)
+        require_fitting_options(self.sample.kind, options)
 
     @cached_property
     def scored(self) -> Totals:
@@ -186,13 +165,13 @@ class Audit:
     @property
     def progress(self) -> pd.DataFrame:
         """For each review, in the order given: the rows that were reviewed, and those that were wrong."""
-        rounds = map(vars, rounds_of(self.scored))
+        rounds = map(vars, summary.rounds_of(self.scored))
         return pd.DataFrame(rounds, columns=["review", "reviewed", "wrong"]).set_index("review")
 
-    def expected_finds(self, n_rows: int = NEXT_ROWS) -> float:
+    def expected_finds(self, n_rows: int = summary.NEXT_ROWS) -> float:
         """The wrong labels to expect among the next `n_rows` rows of the queue that nobody has reviewed."""
         require_whole("n_rows", n_rows, 1)
-        return progress_of(self.ranked, n_rows).expected_finds
+        return summary.progress_of(self.ranked, n_rows).expected_finds
 
     @property
     def separability(self) -> Separability:
@@ -220,7 +199,7 @@ class Audit:
     @cached_property
     def result(self) -> AuditResult:
         """All of the above but `rows`, frozen and apart from the table."""
-        return result_of(self, STORED)
+        return result_of(self, summary.STORED)
 
     def to_dict(self) -> dict[str, Any]:
         """`result` as plain JSON values; see docs/formats.md."""
@@ -266,8 +245,8 @@ class Audit:
         """
         from gx_label_noise.report import charts
 
-        require_choice("name", name, PLOTS)
-        result = result_of(self, {PLOTS[name], "scores"})
+        require_choice("name", name, summary.PLOTS)
+        result = result_of(self, {summary.PLOTS[name], "scores"})
         drawn = charts.of_result(result, max_noise_rate, only=name)
         if name not in drawn:
             raise LabelAuditError(
@@ -327,26 +306,6 @@ def open_audit(table: Any, options: Options) -> Audit:
     return audit
 
 
-def _require_fitting_options(kind: Kind, options: Options) -> None:
-    is_another_method = options.method != Options.method
-    if is_another_method:
-        kind.require_classes_for(f"The {option('method')} {options.method!r}")
-    if options.probability_columns:
-        kind.require_classes_for(option("probability_columns"))
-    if options.prediction_columns:
-        kind.require_classes_for(option("prediction_columns"))
-    if options.review_is_random and options.by == options.label:
-        kind.require_classes_for(f"The label as {option('by')}, with a random review,")
-    if (options.method_params or {}).get("classifier") is not None:
-        kind.require_classes_for("A classifier")
-    make_detector(options)  # refuses unknown parameters before any work
-    advice = f"leave {option('method')} out."
-    if is_another_method and options.reference is not None:
-        raise LabelAuditError(f"A reference is judged by the consensus method; {advice}")
-    if is_another_method and options.prediction_columns:
-        raise LabelAuditError(f"Other models' labels join the consensus method; {advice}")
-
-
 def report_on(
     checks: Sequence[Check], notes: Sequence[str] = (), about: Check | None = None
 ) -> str:
@@ -357,7 +316,7 @@ def report_on(
     if about.audit is None:
         return page.render(checks, notes=notes)
     try:
-        result = result_of(about.audit, DRAWN)
+        result = result_of(about.audit, summary.DRAWN)
     except LabelAuditError as error:  # a separability check can pass where rows cannot be scored
         return page.render(checks, notes=[*notes, str(error)])
     notes = [*notes, *messages(about.result.record.findings, "not_run")]

@@ -22,7 +22,7 @@ from gx_label_noise.errors import LabelAuditError, option, require_parameters, r
 from gx_label_noise.features.encoding import Inputs, TrainingRows
 from gx_label_noise.features.roles import WIDE_ROLES
 from gx_label_noise.findings import Finding, Reading
-from gx_label_noise.kinds.base import Fit, Judge
+from gx_label_noise.kinds.base import Fit, Judge, Kind
 from gx_label_noise.kinds.guess import QuickGuess
 from gx_label_noise.options import Options
 from gx_label_noise.review.decisions import Decisions, Panel
@@ -114,6 +114,26 @@ def make_detector(options: Options) -> Detector:
     if options.method == Options.method:
         require_share("threshold", detector.threshold)
     return detector
+
+
+def require_fitting_options(kind: Kind, options: Options) -> None:
+    is_another_method = options.method != Options.method
+    if is_another_method:
+        kind.require_classes_for(f"The {option('method')} {options.method!r}")
+    if options.probability_columns:
+        kind.require_classes_for(option("probability_columns"))
+    if options.prediction_columns:
+        kind.require_classes_for(option("prediction_columns"))
+    if options.review_is_random and options.by == options.label:
+        kind.require_classes_for(f"The label as {option('by')}, with a random review,")
+    if (options.method_params or {}).get("classifier") is not None:
+        kind.require_classes_for("A classifier")
+    make_detector(options)  # refuses unknown parameters before any work
+    advice = f"leave {option('method')} out."
+    if is_another_method and options.reference is not None:
+        raise LabelAuditError(f"A reference is judged by the consensus method; {advice}")
+    if is_another_method and options.prediction_columns:
+        raise LabelAuditError(f"Other models' labels join the consensus method; {advice}")
 
 
 def fit_consensus(

@@ -54,6 +54,13 @@ STORED: frozenset[Section] = frozenset({"scores", "rates", "separability", "susp
 """The sections of the JSON result."""
 DRAWN: frozenset[Section] = frozenset({"scores", "rates", "separability", "neighbourhoods"})
 """The sections of the HTML report."""
+PLOTS: dict[str, Section] = {
+    **dict.fromkeys(["classes", "segments", "confusions"], "rates"),
+    "scores": "scores",
+    "separability": "separability",
+    **dict.fromkeys(["map", "expected"], "neighbourhoods"),
+}
+"""Each chart, with the section of the result that it draws."""
 _BY_REVIEW: Final = "random_review"
 """The method and the basis of rates that such a review gave."""
 
