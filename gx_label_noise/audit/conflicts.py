@@ -1,7 +1,7 @@
 """Rows that repeat: conflicts, found by hashing in linear time, and near copies, for which every row is held."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress
@@ -93,15 +93,14 @@ class ConflictSearch:
 def conflicts_in(sample: Sample, options: Options) -> ConflictSearch:
     sample.census.require_two_classes()
     copies = copies_in(sample) if options.near else None
-    left_out = columns_to_ignore(sample).left_out
-    search = sample.once(("conflicts", options.near), _find_conflicts, sample, left_out, copies)
+    search = sample.once(("conflicts", options.near), _find_conflicts, sample, copies)
     findings = sample.findings + search.findings
     sample.require_assessed(search.n_compared, findings, options.max_unassessed)
     return search
 
 
 def copies_in(sample: Sample) -> Copies:
-    return sample.once("copies", _find_copies, sample, columns_to_ignore(sample).left_out)
+    return sample.once("copies", _find_copies, sample)
 
 
 def numbered_copies(sample: Sample) -> pd.Series:
@@ -115,11 +114,10 @@ def numbered_copies(sample: Sample) -> pd.Series:
     return pd.Series(number[group], heads.index, name="group")[sizes[group] > 1]
 
 
-def _find_conflicts(
-    sample: Sample, left_out: Collection[Hashable], copies: Copies | None
-) -> ConflictSearch:
+def _find_conflicts(sample: Sample, copies: Copies | None) -> ConflictSearch:
     """With `copies`, rows count as equal to their near copies."""
     layout, images, folder = sample.layout, sample.images, sample.origin.folder
+    left_out = columns_to_ignore(sample).left_out
     features = [column.name for column in sample.features if column.name not in left_out]
     columns = list(dict.fromkeys([layout.label, *layout.ids, *layout.carried]))
     most_rows = most_listed(sample)
@@ -166,8 +164,9 @@ def _find_conflicts(
     return ConflictSearch(n_conflicts, n_rows, n_compared, n_blank, rows, number[order])
 
 
-def _find_copies(sample: Sample, left_out: Collection[Hashable]) -> Copies:
+def _find_copies(sample: Sample) -> Copies:
     """A copy may have been made at another time, so dates count only if there is nothing else."""
+    left_out = columns_to_ignore(sample).left_out
     usable = [column for column in sample.features if column.name not in left_out]
     columns = [column for column in usable if column.role != "date"] or usable
     if not columns:

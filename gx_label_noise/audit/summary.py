@@ -167,7 +167,7 @@ def _scores(audit: "Audit") -> Scores:
         n_novel=counts.n_novel,
         n_confirmed=counts.n_confirmed,
         n_rejected=counts.n_rejected,
-        recalibrated=totals.grader.learnt is not None and totals.grader.decisions is not None,
+        recalibrated=totals.grader.learnt is not None,
         n_past_budget=totals.model.n_past_budget,
         n_cleared=max(unaided.n_suspects - totals.n_suspects, 0),
         score_histogram=tuple(counts.histogram.tolist()),

@@ -20,7 +20,7 @@ from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError, option, setting
 from gx_label_noise.features.encoding import TrainingRows
 from gx_label_noise.kinds.base import Entry, Kind
-from gx_label_noise.kinds.tag_judge import Vocabulary, cells_in, fit_tags
+from gx_label_noise.kinds.tag_judge import Vocabulary, cells_in, fit_tags, values_in
 from gx_label_noise.wording import SEQUENCES, name_some, spell
 
 _COLLECTIONS = (*SEQUENCES, set, frozenset)
@@ -206,7 +206,7 @@ class TagKind(Kind):
         return f"cast(from_json({text}, 'array<string>') as {list_type})"
 
     def _known(self, labels: pd.Series) -> dict[str, Any]:
-        return {text: tag for tags in self.tags_in(labels) for text, tag in (tags or {}).items()}
+        return values_in(cells_in(labels, self))
 
     def valid(self, labels: pd.Series) -> str:
         return (
