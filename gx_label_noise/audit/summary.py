@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Final, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gx_label_noise.audit.conflicts import conflicts_in
+from gx_label_noise.audit.conflicts import ConflictSearch, conflicts_in
 from gx_label_noise.audit.graphs import graph_findings, has_a_graph, separability_of
 from gx_label_noise.audit.model import reviews_for
 from gx_label_noise.audit.neighbourhoods import neighbourhoods
@@ -26,25 +26,8 @@ from gx_label_noise.errors import option
 from gx_label_noise.features.roles import Column
 from gx_label_noise.findings import Finding
 from gx_label_noise.options import Options
+from gx_label_noise.results import sections
 from gx_label_noise.results.result import AuditResult, Json, Section, new_record
-from gx_label_noise.results.sections import (
-    ClassCut,
-    ClassRate,
-    ColumnUse,
-    Conflicts,
-    Confusion,
-    CutEdges,
-    Doubt,
-    DoubtPart,
-    Progress,
-    Rates,
-    Record,
-    Round,
-    Scores,
-    SegmentRate,
-    Statuses,
-    TableRate,
-)
 from gx_label_noise.review.decisions import OF_A_FRAME, Decisions
 
 if TYPE_CHECKING:
@@ -81,9 +64,9 @@ def _coverage_of(totals: Totals) -> _Coverage:
     return _Coverage(totals.columns, totals.findings, totals.n_assessed, n_fitted, approximate)
 
 
-def result_of(audit: "Audit", sections: Collection[Section]) -> AuditResult:
+def result_of(audit: "Audit", asked: Collection[Section]) -> AuditResult:
     """Only these sections are computed. The default method's scores and rates come together."""
-    wanted, sample, options = set(sections), audit.sample, audit.options
+    wanted, sample, options = set(asked), audit.sample, audit.options
     if options.method == Options.method and wanted & {"scores", "rates"}:
         wanted |= {"scores", "rates"}
     if "separability" in wanted and len(wanted) > 1 and not has_a_graph(sample, options):
@@ -118,9 +101,7 @@ def result_of(audit: "Audit", sections: Collection[Section]) -> AuditResult:
         coverages.append(covered)
     if "conflicts" in wanted:
         search, screening = conflicts_in(sample, options), columns_to_ignore(sample)
-        counts: Json = {"n_conflicts": search.n_conflicts, "n_compared": search.n_compared}
-        pairs = _each(Confusion, search.dissent(sample.kind))
-        built["conflicts"] = Conflicts(**counts, n_conflicting=search.n_rows, confusions=pairs)
+        built["conflicts"] = _conflicts(search, sample)
         findings = [*sample.findings, *screening.findings, *search.findings]
         columns = sample.columns_without(screening.left_out)
         coverages.append(_Coverage(columns, findings, search.n_compared))
@@ -128,11 +109,13 @@ def result_of(audit: "Audit", sections: Collection[Section]) -> AuditResult:
     return AuditResult(record=record, **built).dated(options.batch_date)
 
 
-def _record(audit: "Audit", coverages: list[_Coverage], is_by_review: bool) -> Record:
+def _record(audit: "Audit", coverages: list[_Coverage], is_by_review: bool) -> sections.Record:
     """The first check's coverage, and every check's findings."""
-    sample, options, first = audit.sample, audit.options, coverages[0]
+    sample, options = audit.sample, audit.options
+    columns, _, n_assessed, n_fitted, approximate = coverages[0]
+    findings = dict.fromkeys(finding for each in coverages for finding in each.findings)
     excluded = [*as_names(options.exclude_columns), *sample.layout.predictions]
-    uses = (ColumnUse(str(c.name), c.role, c.reason is None, c.reason) for c in first.columns)
+    uses = (sections.ColumnUse(str(c.name), c.role, c.reason is None, c.reason) for c in columns)
     return new_record(
         sample.layout.label,
         options.data_name,
@@ -147,23 +130,23 @@ def _record(audit: "Audit", coverages: list[_Coverage], is_by_review: bool) -> R
         labelled_by=options.labelled_by,
         random_state=int(options.random_state),
         n_rows=sample.census.n_rows,
-        n_assessed=first.n_assessed,
-        n_unjudged=0 if is_by_review else sample.census.n_labelled - first.n_assessed,
+        n_assessed=n_assessed,
+        n_unjudged=0 if is_by_review else sample.census.n_labelled - n_assessed,
         columns=tuple(uses),
-        findings=tuple(dict.fromkeys(finding for each in coverages for finding in each.findings)),
-        sampled=first.n_fitted is not None,
-        sample_rows=first.n_fitted,
-        approximate_graph=first.approximate,
+        findings=tuple(findings),
+        sampled=n_fitted is not None,
+        sample_rows=n_fitted,
+        approximate_graph=approximate,
     )
 
 
-def _scores(audit: "Audit") -> Scores:
+def _scores(audit: "Audit") -> sections.Scores:
     totals, sample, options = audit.scored, audit.sample, audit.options
     counts, unaided = totals.tally, run_steps(audit, options, for_rates=True)
-    return Scores(
+    return sections.Scores(
         method=totals.model.judge.method or options.method,
         threshold=float(totals.grader.threshold),
-        statuses=Statuses(*counts.statuses.tolist()),
+        statuses=sections.Statuses(*counts.statuses.tolist()),
         n_novel=counts.n_novel,
         n_confirmed=counts.n_confirmed,
         n_rejected=counts.n_rejected,
@@ -179,38 +162,44 @@ def _each(kind: Callable[..., Any], frame: pd.DataFrame) -> tuple[Any, ...]:
     return tuple(kind(**line) for line in records(frame))
 
 
-def _rates(audit: "Audit", totals: Totals | ReviewedRows) -> Rates:
+def _rates(audit: "Audit", totals: Totals | ReviewedRows) -> sections.Rates:
     by, is_by_model = audit.options.by, isinstance(totals, Totals)
     method = (audit.rated.model.judge.method or "consensus") if is_by_model else _BY_REVIEW
     unjudged = _unjudged_parts(audit) if is_by_model else ()
     named: Json = {"method": method}
-    return Rates(
-        noise_rate=TableRate(**vars(totals.noise_rate), **named),
-        classes=_each(ClassRate, totals.class_rates.reset_index().assign(**named)),
+    return sections.Rates(
+        noise_rate=sections.TableRate(**vars(totals.noise_rate), **named),
+        classes=_each(sections.ClassRate, totals.class_rates.reset_index().assign(**named)),
         by=None if by is None else str(by),
-        segments=_each(SegmentRate, totals.segment_rates.reset_index().assign(**named)),
+        segments=_each(sections.SegmentRate, totals.segment_rates.reset_index().assign(**named)),
         unjudged=unjudged,
         unverified=max(float(reading.unverified) for reading in totals.readings),
         readings=tuple(totals.readings),
-        confusions=_each(Confusion, totals.confusions),
+        confusions=_each(sections.Confusion, totals.confusions),
     )
 
 
-def _doubt(totals: Totals) -> Doubt | None:
+def _doubt(totals: Totals) -> sections.Doubt | None:
     segments = sorted(totals.tally.segments.items())
     sums = [(None, totals.tally.doubt), *((name, counts["doubt"]) for name, counts in segments)]
     filled = [(name, each.round(4)) for name, each in sums if each is not None and each.any()]
-    parts = tuple(DoubtPart(name, tuple(map(tuple, each.tolist()))) for name, each in filled)
-    return Doubt(totals.model.reference_key, parts) if parts else None
+    parts = [sections.DoubtPart(name, tuple(map(tuple, each.tolist()))) for name, each in filled]
+    return sections.Doubt(totals.model.reference_key, tuple(parts)) if parts else None
 
 
-def _cut_edges(graph: Separability, sample: Sample) -> CutEdges:
+def _cut_edges(graph: Separability, sample: Sample) -> sections.CutEdges:
     by_class = graph.per_class.rename("cut_edge_weight").rename_axis("label").reset_index()
     is_sampled = graph.n_rows < sample.n_graph_rows
-    own: Json = {"sampled": is_sampled, "classes": _each(ClassCut, by_class)}
-    shared = (f.name for f in fields(CutEdges) if f.name not in own)
+    own: Json = {"sampled": is_sampled, "classes": _each(sections.ClassCut, by_class)}
+    shared = (f.name for f in fields(sections.CutEdges) if f.name not in own)
     figures = {name: plain_value(getattr(graph, name)) for name in shared}
-    return CutEdges(**figures | own)
+    return sections.CutEdges(**figures | own)
+
+
+def _conflicts(search: ConflictSearch, sample: Sample) -> sections.Conflicts:
+    counts: Json = {"n_conflicts": search.n_conflicts, "n_compared": search.n_compared}
+    pairs = _each(sections.Confusion, search.dissent(sample.kind))
+    return sections.Conflicts(**counts, n_conflicting=search.n_rows, confusions=pairs)
 
 
 def _unjudged_parts(audit: "Audit") -> tuple[str, ...]:
@@ -241,11 +230,11 @@ def _finds(totals: Totals) -> Iterator[tuple[Decisions, Array]]:
         yield review, review.rejects[is_new]
 
 
-def rounds_of(totals: Totals) -> tuple[Round, ...]:
+def rounds_of(totals: Totals) -> tuple[sections.Round, ...]:
     rounds = []
     for number, (review, wrong) in enumerate(_finds(totals), 1):
         name = f"review {number}" if review.name == OF_A_FRAME else name_of(review.name).name
-        rounds.append(Round(name, len(wrong), int(wrong.sum())))
+        rounds.append(sections.Round(name, len(wrong), int(wrong.sum())))
     return tuple(rounds)
 
 
@@ -260,7 +249,7 @@ def _next_scores(totals: Totals, n_rows: int) -> Array:
     return np.asarray(scores[:n_rows])
 
 
-def progress_of(totals: Totals, n_rows: int = NEXT_ROWS) -> Progress:
+def progress_of(totals: Totals, n_rows: int = NEXT_ROWS) -> sections.Progress:
     """What each review found, and the wrong labels to expect among the next rows of the queue.
 
     Finds grow rarer down the queue, so no more are expected than where the last round ended.
@@ -274,7 +263,7 @@ def progress_of(totals: Totals, n_rows: int = NEXT_ROWS) -> Progress:
         end = wrong[len(wrong) // 2 :]
         most = (end.sum() + 1) / (len(end) + 1) if is_of_the_queue else 1.0
         finds = float(min(finds, most * len(scores)))
-    return Progress(
+    return sections.Progress(
         rounds=rounds_of(totals),
         n_next=len(scores),
         expected_finds=finds,

@@ -24,19 +24,13 @@ from gx_label_noise.data.classes import (
     typed_like,
 )
 from gx_label_noise.data.values import plain_value
+from gx_label_noise.detectors import rates
 from gx_label_noise.detectors.arrays import Array, differ_by_chance
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, RowScores
 from gx_label_noise.detectors.consensus.detector import Consensus, Predictor
 from gx_label_noise.detectors.consensus.noise_model import Transfer
 from gx_label_noise.detectors.learners.rows import Features
-from gx_label_noise.detectors.rates import (
-    BY_CHANCE,
-    Z_90,
-    Baseline,
-    Misfit,
-    NoiseRate,
-    peoples_chance,
-)
+from gx_label_noise.detectors.rates import Baseline, Misfit, NoiseRate
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.encoding import TrainingRows
 from gx_label_noise.findings import AMBIGUOUS_ROWS, Finding, Reading
@@ -87,7 +81,8 @@ class ClassJudge(Judge):
         return list(self.classes.values)
 
     def count_parts(self, scores: RowScores, suspect: Array) -> Array:
-        by_chance, by_people = scores.chance_score, peoples_chance(scores.score, scores.support)
+        by_chance = scores.chance_score
+        by_people = rates.peoples_chance(scores.score, scores.support)
         weights = None, suspect, by_chance, by_chance**2, by_people, scores.support
         sums = [np.bincount(scores.part, each, len(self.parts)) for each in weights]
         return np.column_stack(sums)
@@ -291,7 +286,7 @@ class ClassKnowledge(Knowledge):
                 f"More rows have the label {name_some(list(compress(self.classes, is_too_common)))} than the "
                 "reference expects of them. That is a change of mix, or a default."
             )
-            share = float((excess + Z_90 * error)[is_too_common].sum() / len(codes))
+            share = float((excess + rates.Z_90 * error)[is_too_common].sum() / len(codes))
             yield Reading(code="class_mix", why=why, low=0, high=share)
 
     def _changed_mix(self, transfer: Transfer, n_rows: int) -> Iterator[Finding]:
@@ -299,7 +294,7 @@ class ClassKnowledge(Knowledge):
         before, now = self.shares, transfer.true_shares
         statistic = n_rows * ((now - before) ** 2 / before).sum() * (1 - self.contradicted) ** 2
         moved = np.abs(now - before).sum() / 2
-        if moved > _CHANGED_MIX and stats.chi2.sf(statistic, len(now) - 1) < BY_CHANCE:
+        if moved > _CHANGED_MIX and stats.chi2.sf(statistic, len(now) - 1) < rates.BY_CHANCE:
             most = int(np.argmax(now - before))
             message = (
                 f"The mix of classes has changed: {name_some([self.classes[most]])} seems to be {now[most]:.0%} of "

@@ -7,19 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.decomposition import PCA
 
-from gx_label_noise.data.classes import (
-    Census,
-    Classes,
-    count_labels,
-    has_many_whole_numbers,
-    label_keys,
-    not_classes,
-    quantity_finding,
-    restored_texts,
-    small_class_findings,
-    typed_like,
-    unlike_classes,
-)
+from gx_label_noise.data import classes as class_labels
+from gx_label_noise.data.classes import Census, Classes
 from gx_label_noise.data.keys import hash_cells
 from gx_label_noise.data.source import Source
 from gx_label_noise.data.values import as_text, levels
@@ -44,7 +33,7 @@ class ClassKind(Kind):
         return as_text(labels)
 
     def keys(self, labels: pd.Series) -> Array:
-        return label_keys(labels)
+        return class_labels.label_keys(labels)
 
     def hashes(self, labels: pd.Series) -> Array:
         return hash_cells(labels.to_frame(labels.name), [labels.name])
@@ -53,12 +42,12 @@ class ClassKind(Kind):
         return labels
 
     def census(self, labels: pd.Series) -> Census:
-        counts = count_labels(labels)
+        counts = class_labels.count_labels(labels)
         return Census(labels.name, len(labels), counts.total(), counts)
 
     def require_kind(self, census: Census) -> None:
-        if unlike := unlike_classes(census.class_counts):
-            raise not_classes(census.label, *unlike)
+        if unlike := class_labels.unlike_classes(census.class_counts):
+            raise class_labels.not_classes(census.label, *unlike)
 
     def strata(self, labels: pd.Series, census: Census) -> Array:
         return Classes(census.class_counts).codes(labels)
@@ -80,14 +69,14 @@ class ClassKind(Kind):
         return f"if({suggests}, coalesce(cast({text} as {label_type}), {label}), {label})"
 
     def canonical(self, typed: Array, classes: Sequence[Any]) -> Array:
-        return restored_texts(typed, map(spell, classes))
+        return class_labels.restored_texts(typed, map(spell, classes))
 
     def corrections(
         self, texts: Sequence[str], labels: pd.Series, allowed: Sequence[str]
     ) -> dict[str, Any]:
         classes = list(levels(labels)[1])
         own = {spell(c): c for c in classes}
-        return {text: typed_like(classes, text) for text in allowed} | own
+        return {text: class_labels.typed_like(classes, text) for text in allowed} | own
 
     def valid(self, labels: pd.Series) -> str:
         return f"The classes are {name_some(sorted(set(as_text(labels)) - {''}), 20)}."
@@ -127,11 +116,11 @@ class ClassKind(Kind):
         return census.n_rows_in(census.judged_classes)
 
     def findings(self, census: Census) -> list[Finding]:
-        is_a_quantity = has_many_whole_numbers(census.class_sizes)
-        return [quantity_finding(census.label)] if is_a_quantity else []
+        is_a_quantity = class_labels.has_many_whole_numbers(census.class_sizes)
+        return [class_labels.quantity_finding(census.label)] if is_a_quantity else []
 
     def on_unjudgeable(self, census: Census) -> list[Finding]:
-        return small_class_findings(census.class_sizes)
+        return class_labels.small_class_findings(census.class_sizes)
 
     def require_classes_for(self, purpose: str) -> None:
         """There is nothing to refuse."""
