@@ -18,13 +18,10 @@ Segment = str | None
 """None stands for all of a batch's rows."""
 
 
-AlarmState = Literal["baseline", "calm", "alarm", "drift"]
-
-
 class Step(NamedTuple):
     """One batch. `since` is the place of the batch where a rise began, and `level` is 1 at an alarm."""
 
-    state: AlarmState
+    state: Literal["baseline", "calm", "alarm", "drift"]
     since: int
     level: float = 0.0
 
@@ -54,15 +51,13 @@ def rises(alarms: Iterable[Alarm]) -> list[str]:
 def _rise(alarms: Sequence[Alarm]) -> str:
     where, since = _in([alarms[0].segment]), alarms[0].since
     ends = [alarm.until for alarm in alarms if alarm.until]
-    lead = f"Wrong labels have risen{where} since {since}."
+    lead = f"have risen{where} since {since}"
     if len(ends) == len(alarms):
-        lead = (
-            f"Wrong labels were higher{where} {days_text(since, max(ends))}, and have fallen back."
-        )
+        lead = f"were higher{where} {days_text(since, max(ends))}, and have fallen back"
     first_days = {alarm.basis: alarm.batch_date for alarm in sorted(alarms, reverse=True)}
     (basis, day), *later = sorted(first_days.items(), key=lambda item: item[::-1])
     also = "".join(f", and the {other} on {when}" for other, when in later)
-    return f"{lead} The {basis} showed it on {day}{also}."
+    return f"Wrong labels {lead}. The {basis} showed it on {day}{also}."
 
 
 class Watched(NamedTuple):
@@ -120,12 +115,10 @@ def watched_by_reviews(spot_checks: Sequence[AuditResult], limit: float) -> list
 def alarms_in(watched: Sequence[Watched], since: str) -> list[Alarm]:
     """Those that were on at some batch from that day on. One on all rows gives way to a segment's."""
     alarmed = [(w, at) for w in watched for at, step in enumerate(w.steps) if step.state == "alarm"]
-    on = [(each, place) for each, place in alarmed if each.days[place] >= since]
-    explained = {each.alarm_at(place) for each, place in on if each.segment is not None}
-    days = {(each.basis, each.days[place]) for each, place in on if each.segment is not None}
-    of_all = [(each.alarm_at(at), each.days[at]) for each, at in on if each.segment is None]
-    shared = {alarm for alarm, day in of_all if (alarm.basis, day) in days}
-    alarms = explained | {alarm for alarm, _ in of_all} - shared
+    on = [(each.alarm_at(at), each.days[at]) for each, at in alarmed if each.days[at] >= since]
+    explained = {(alarm.basis, day) for alarm, day in on if alarm.segment is not None}
+    shared = {a for a, day in on if a.segment is None and (a.basis, day) in explained}
+    alarms = {alarm for alarm, _ in on} - shared
     return sorted(alarms, key=lambda alarm: (alarm.batch_date, alarm.basis, alarm.segment or ""))
 
 

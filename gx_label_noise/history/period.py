@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -14,30 +14,13 @@ from scipy import optimize, special
 from gx_label_noise.declaring import as_day
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError, option
-from gx_label_noise.findings import Finding
-from gx_label_noise.history.alarms import (
-    Alarm,
-    Segment,
-    alarms_in,
-    notes_on,
-    rises,
-    watched_by_features,
-    watched_by_reviews,
-)
-from gx_label_noise.history.runs import (
-    as_listed,
-    days_without,
-    kept_runs,
-    last_of_each,
-    of_segment,
-    outdated_spot_checks,
-    spelling_in,
-    with_known_dates,
-    within,
-)
+from gx_label_noise.findings import Finding, messages
+from gx_label_noise.history import alarms
+from gx_label_noise.history import runs as history
+from gx_label_noise.history.alarms import Alarm, Segment
 from gx_label_noise.options import Day, Limits, Path, SpotCheckOptions
 from gx_label_noise.report.text import printable, table_lines
-from gx_label_noise.results.result import AuditResult, Json, Reason, Verdict, overall
+from gx_label_noise.results.result import AuditResult, Json, Reason, State, Verdict, overall
 from gx_label_noise.results.sections import Reviews, Standing, against_limit
 from gx_label_noise.wording import count_of, exact_percent, name_some, percent, stretches_text
 
@@ -55,14 +38,6 @@ class DayReviews(NamedTuple):
     reviews: Reviews
 
 
-def _figures(draws: Sequence[Reviews], limit: float, confidence: float, n_tests: int) -> Json:
-    """The share of wrong labels among some rows, by the reviews that stand for them."""
-    estimate, low, high = bounds_of(draws, confidence, n_tests)
-    rows, _, reviewed, wrong, _ = _sum_of(draws)
-    outcome = against_limit(low, high if reviewed else math.inf, limit)
-    return dict(zip(_FIGURES, (outcome, estimate, low, high, reviewed, wrong, rows), strict=True))
-
-
 def _sum_of(draws: Sequence[Reviews]) -> Reviews:
     complete = (draw for draw in draws if draw.is_complete)
     return Reviews(*map(sum, zip(Reviews(0, 0, 0, 0, 0), *complete, strict=True)))
@@ -72,12 +47,15 @@ def _judged(draws: Sequence[DayReviews], limit: float, confidence: float) -> dic
     """The figures of all rows, under None, and of each segment. Any can fail, so they share that risk."""
     names = sorted({draw.segment for draw in draws if draw.segment is not None})
     n_tests = 1 + len(names) * (len(names) > 1)
-    return {
-        name: _figures(
-            [d.reviews for d in draws if name in (None, d.segment)], limit, confidence, n_tests
-        )
-        for name in (None, *names)
-    }
+    judged = {}
+    for name in (None, *names):
+        own = [draw.reviews for draw in draws if name in (None, draw.segment)]
+        estimate, low, high = bounds_of(own, confidence, n_tests)
+        rows, _, reviewed, wrong, _ = _sum_of(own)
+        outcome = against_limit(low, high if reviewed else math.inf, limit)
+        figures = outcome, estimate, low, high, reviewed, wrong, rows
+        judged[name] = dict(zip(_FIGURES, figures, strict=True))
+    return judged
 
 
 def _reviews_needed(draws: Sequence[DayReviews], limit: float, confidence: float) -> int:
@@ -87,14 +65,10 @@ def _reviews_needed(draws: Sequence[DayReviews], limit: float, confidence: float
     sums = {name: each if each.reviewed else _A_CLEAN_DAY for name, each in sums.items()}
 
     def decides(growth: Any) -> bool:
-        more = [
-            DayReviews("", name, Reviews(*(growth * n for n in each)))
-            for name, each in sums.items()
-        ]
-        outcomes = (
-            each["outcome"] for each in _judged([*draws, *more], limit, confidence).values()
-        )
-        return bool(overall(outcomes) != "undecided")
+        grown = {name: Reviews(*(growth * n for n in each)) for name, each in sums.items()}
+        more = [DayReviews("", name, reviews) for name, reviews in grown.items()]
+        judged = _judged([*draws, *more], limit, confidence)
+        return bool(overall(each["outcome"] for each in judged.values()) != "undecided")
 
     growth = _GROWTHS[bisect_left(_GROWTHS[:-1], True, key=decides)]
     return math.ceil(float(f"{growth * sum(each.reviewed for each in sums.values()):.2g}"))
@@ -104,6 +78,7 @@ Gap = tuple[str, str | None, str | None, str]
 """Rows that a period's figures do not cover, by `_OF_A_GAP`."""
 _OF_A_GAP = ("batch_date", "data_name", "segment", "reason")
 _FIGURES = ("outcome", "estimate", "low", "high", "n_reviewed", "n_wrong", "rows")
+_UNWATCHED = "No batch was checked against a reference, so the features could raise no alarm."
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -149,8 +124,8 @@ class Period:
     ) -> "Period":
         """`runs` are one label column's, in the order that they were kept. Earlier ones set the baseline."""
         runs = [run for run in runs if run.record.day <= until]
-        changed = outdated_spot_checks(runs)
-        latest = last_of_each([run for run in runs if run.spot_check])
+        changed = history.outdated_spot_checks(runs)
+        latest = history.last_of_each([run for run in runs if run.spot_check])
         outdated = {(r.record.day, r.record.data_name) for r in latest if r.record in changed}
         spot_checks = [run for run in latest if run.record not in changed]
         reviewed = [run for run in spot_checks if run.record.day >= since]
@@ -162,19 +137,23 @@ class Period:
         whole: Json = judged.pop(None) | {"outcome": outcome, "reviews_needed": n_more}
         segments = {name or "(missing)": figures for name, figures in judged.items()}
 
-        by_features = watched_by_features(runs)
-        alarms = alarms_in([*by_features, *watched_by_reviews(spot_checks, limit)], since)
-        counted = [run for run in last_of_each(runs) if not run.spot_check or run in spot_checks]
-        inside = [run for run in counted if run.record.day >= since]
+        by_features = alarms.watched_by_features(runs)
+        by_reviews = alarms.watched_by_reviews(spot_checks, limit)
+        raised = alarms.alarms_in([*by_features, *by_reviews], since)
+        recent = [run for run in history.last_of_each(runs) if run.record.day >= since]
+        inside = [run for run in recent if not run.spot_check or run in spot_checks]
         gaps = [
             (*gap[:3], "changed since its spot check") if gap[:2] in outdated else gap
             for gap in dict.fromkeys(_gaps(inside, reviewed))
         ]
-        verdict = _verdict(
-            whole, segments, gaps, days_without(inside, since, until), limit, confidence
-        )
-        for first, last in days_without(inside, since, until):
+        unrun = history.days_without(inside, since, until)
+        verdict = _verdict(whole, segments, limit, confidence, _on_gaps(gaps, unrun))
+        for first, last in unrun:
             gaps.append((first, None, None, "no run" + f" until {last}" * (last != first)))
+        gaps.sort(key=lambda gap: gap[0])
+        notes = [*alarms.notes_on(by_features, since), *_on_reviewers(reviewed)]
+        if not any(run.doubt for run in inside):
+            notes.append(Finding("no_reference", _UNWATCHED))
         return cls(
             label=max(run.record.label for run in runs),
             draws=draws,
@@ -183,21 +162,15 @@ class Period:
             **{name.replace("rows", "n_rows"): value for name, value in whole.items()},
             confidence=confidence,
             segments=pd.DataFrame(segments.values(), pd.Index(segments, name="segment"), _FIGURES),
-            alarms=pd.DataFrame(alarms, columns=Alarm._fields, dtype=object),
-            uncovered=pd.DataFrame(
-                sorted(gaps, key=lambda gap: gap[0]), columns=_OF_A_GAP, dtype=object
-            ),
-            findings=[
-                *notes_on(by_features, since),
-                *_on_reviewers(reviewed),
-                *_on_unwatched(inside),
-            ],
+            alarms=pd.DataFrame(raised, columns=Alarm._fields, dtype=object),
+            uncovered=pd.DataFrame(gaps, columns=_OF_A_GAP, dtype=object),
+            findings=notes,
             verdict=verdict,
         )
 
     @property
     def alarm_sentences(self) -> list[str]:
-        return rises(Alarm(*line) for line in self.alarms.itertuples(index=False))
+        return alarms.rises(Alarm(*line) for line in self.alarms.itertuples(index=False))
 
     def as_of(self, day: str) -> dict[Segment, Json]:
         """The figures of all rows and of each segment, by the reviews up to that day."""
@@ -250,17 +223,17 @@ def judge_history(
     """
     limit, settings = Limits(max_noise_rate).max_noise_rate, SpotCheckOptions(confidence=confidence)
     assert limit is not None
-    runs = kept_runs(folder)
-    label = None if label is None else spelling_in(runs, label)
+    runs = history.kept_runs(folder)
+    label = None if label is None else history.spelling_in(runs, label)
     labels = sorted({run.record.label for run in runs} - {""})
     if len(labels) > 1 if label is None else str(label) not in labels:
         raise LabelAuditError(
             f"The history {folder} holds runs of {name_some(labels)}. Give one of them as {option('label')}."
         )
     chosen = labels if label is None else [str(label)]
-    runs = list(with_known_dates([run for run in runs if run.record.label in (*chosen, "")]))
-    runs = runs if segment is None else of_segment(runs, segment)
-    days = [run.record.day for run in within(as_listed(runs), since, until)]
+    runs = list(history.with_known_dates([r for r in runs if r.record.label in (*chosen, "")]))
+    runs = runs if segment is None else history.of_segment(runs, segment)
+    days = [run.record.day for run in history.within(history.as_listed(runs), since, until)]
     if not days:
         raise LabelAuditError(
             f"The history {folder} holds no run in that period. Check the dates, "
@@ -280,90 +253,72 @@ def _gaps(runs: Sequence[AuditResult], reviewed: Sequence[AuditResult]) -> Itera
         # One batch may be checked on several bases.
         alike = [r.record for r in runs if r.record.basis == basis and not r.spot_check]
         others |= Counter((record.day, record.data_name) for record in alike)
+    n_checked = Counter(day for day, _ in others.elements())
+    n_reviewed = Counter(run.record.day for run in reviewed)
     for run in runs:
         batch = day, _ = run.record.day, run.record.data_name
         for part in run.reviewed_parts:
             if not (draw := part.as_planned).is_complete:
                 why = f"cut short at {draw.reviewed:,} of {draw.planned:,} reviews"
                 yield (*batch, part.segment, why)
-        n_unreviewed, n_unmatched = (
-            sum(each[0] == day for each in batches.elements())
-            for batches in (others - with_reviews, with_reviews - others)
-        )
-        if others[batch] > with_reviews[batch] and n_unreviewed > n_unmatched:
+        if others[batch] > with_reviews[batch] and n_checked[day] > n_reviewed[day]:
             yield *batch, None, "no spot check" if run.record.n_rows else "the run gave no result"
 
 
+def conclusion(outcome: State, limit: float, confidence: float, where: str) -> str:
+    """The sentence on what some reviews prove. `where` names any segments that it is about."""
+    most = exact_percent(limit)
+    if outcome == "undecided":
+        return f"That neither proves nor disproves the limit of {most}{where}."
+    side = "at most" if outcome == "passed" else "more than"
+    return f"That proves, with {exact_percent(confidence)} confidence, that {side} {most} are wrong{where}."
+
+
 def _verdict(
-    whole: Json,
-    segments: dict[str, Json],
-    gaps: Sequence[Gap],
-    unrun: Sequence[tuple[str, str]],
-    limit: float,
-    confidence: float,
+    whole: Json, segments: dict[str, Json], limit: float, confidence: float, on_gaps: Iterable[str]
 ) -> Verdict:
-    most, proves = (
-        exact_percent(limit),
-        f"That proves, with {exact_percent(confidence)} confidence, that",
-    )
-    outcome, weighed = whole["outcome"], "batches and segments" if len(segments) > 1 else "batches"
-    sentences = [
-        f"Of {count_of(whole['n_reviewed'], 'reviewed label')}, {whole['n_wrong']:,} were wrong.",
-        f"With {weighed} weighed by their rows,",
-        f"from {percent(whole['low'])} to {percent(whole['high'])} of the {count_of(whole['rows'], 'row')} are wrong.",
-    ]
+    outcome, n_reviewed, has_segments = whole["outcome"], whole["n_reviewed"], len(segments) > 1
     deciding = tuple(name for name, share in segments.items() if share["outcome"] == outcome)
     where = f" for {name_some(deciding)}" if deciding else ""
-    if not whole["n_reviewed"]:
-        sentences = [
-            "No batch has a finished spot check in the history, and only reviews prove a rate."
-        ]
-    elif outcome == "passed":
-        sentences.append(
-            f"{proves} at most {most} are wrong{' in every segment' * (len(segments) > 1)}."
+    if outcome == "passed":
+        where = " in every segment" * has_segments
+    text = "No batch has a finished spot check in the history, and only reviews prove a rate."
+    if n_reviewed:
+        text = (
+            f"Of {count_of(n_reviewed, 'reviewed label')}, {whole['n_wrong']:,} were wrong. "
+            f"With batches{' and segments' * has_segments} weighed by their rows, "
+            f"from {percent(whole['low'])} to {percent(whole['high'])} of the {count_of(whole['rows'], 'row')} "
+            f"are wrong. {conclusion(outcome, limit, confidence, where)}"
         )
-    elif outcome == "failed":
-        sentences.append(f"{proves} more than {most} are wrong{where}.")
-    else:
-        sentences.append(f"That neither proves nor disproves the limit of {most}{where}.")
     if n_more := whole["reviews_needed"]:
-        pace = "At these rates" if whole["n_reviewed"] else "If the labels are right,"
-        how_many = (
-            "more than"
-            if n_more >= 0.95 * _GROWTHS[-1] * max(whole["n_reviewed"], _A_CLEAN_DAY.reviewed)
-            else "about"
-        )
-        sentences.append(
-            f"{pace} it needs {how_many} {count_of(n_more, 'more review')}, in further batches."
-        )
-    if gaps:
-        days = list(dict.fromkeys(day for day, *_ in gaps))
-        sentences.append(
-            f"Not covered: {count_of(len(gaps), 'batch')} or part of one, on {name_some(days)}."
-        )
-    if unrun:
-        sentences.append(f"There was no run {stretches_text(unrun)}.")
-    reason = Reason.of(outcome, "period", " ".join(sentences))
+        pace = "At these rates" if n_reviewed else "If the labels are right,"
+        most_tried = 0.95 * _GROWTHS[-1] * max(n_reviewed, _A_CLEAN_DAY.reviewed)
+        how_many = "more than" if n_more >= most_tried else "about"
+        more_reviews = count_of(n_more, "more review")
+        text += f" {pace} it needs {how_many} {more_reviews}, in further batches."
+    reason = Reason.of(outcome, "period", " ".join([text, *on_gaps]))
     failing = deciding if outcome == "failed" else ()
     return Verdict.of([reason], basis="spot_check", max_noise_rate=limit, failing=failing)
+
+
+def _on_gaps(gaps: Sequence[Gap], unrun: Sequence[tuple[str, str]]) -> Iterator[str]:
+    if days := list(dict.fromkeys(day for day, *_ in gaps)):
+        yield f"Not covered: {count_of(len(gaps), 'batch')} or part of one, on {name_some(days)}."
+    if unrun:
+        yield f"There was no run {stretches_text(unrun)}."
+
+
+def on_disputes(n_disputed: int, n_compared: int) -> str:
+    return f"Reviewers disagreed on {n_disputed:,} of the {count_of(n_compared, 'row')} that several saw."
 
 
 def _on_reviewers(reviewed: Sequence[AuditResult]) -> Iterator[Finding]:
     checks = [run.spot_check for run in reviewed if run.spot_check]
     if n_compared := sum(check.n_compared for check in checks):
-        n_disputed = sum(check.n_disputed for check in checks)
-        message = f"Reviewers disagreed on {n_disputed:,} of the {count_of(n_compared, 'row')} that several saw."
-        yield Finding("disagreement", message)
+        yield Finding("disagreement", on_disputes(sum(c.n_disputed for c in checks), n_compared))
     for run in reviewed:
-        for kind, message in run.record.findings:
-            if kind == "lenient_reviewer":
-                yield Finding(kind, f"On {run.record.day}: {message}")
-
-
-def _on_unwatched(runs: Sequence[AuditResult]) -> Iterator[Finding]:
-    if not any(run.doubt for run in runs):
-        message = "No batch was checked against a reference, so the features could raise no alarm."
-        yield Finding("no_reference", message)
+        for message in messages(run.record.findings, "lenient_reviewer"):
+            yield Finding("lenient_reviewer", f"On {run.record.day}: {message}")
 
 
 # Bounds on the share of wrong labels in many batches, from a few reviews of each.

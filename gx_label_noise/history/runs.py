@@ -19,21 +19,12 @@ from gx_label_noise.errors import LabelAuditError, option
 from gx_label_noise.options import Day, Path
 from gx_label_noise.report import words
 from gx_label_noise.report.text import printable, table_lines
+from gx_label_noise.results import sections
 from gx_label_noise.results.result import AuditResult, Reason, Verdict, unchecked
-from gx_label_noise.results.sections import (
-    Doubt,
-    Record,
-    Reviewed,
-    ReviewedPart,
-    SegmentRate,
-    SpotCheck,
-    against_limit,
-)
+from gx_label_noise.results.sections import Record, ReviewedPart, SegmentRate, against_limit
 from gx_label_noise.wording import count_of, folded, name_some, percent, spell, stretches_text
 
 _KEPT_ROWS = 100
-
-
 _FIGURES = ("estimate", "low", "high", "ceiling")
 _COLUMNS = (
     *("created", "data_name", "label", "outcome", "basis", *_FIGURES, "max_noise_rate", "failing"),
@@ -249,24 +240,18 @@ def days_without(runs: Sequence[AuditResult], since: str, until: str) -> list[tu
 
 def of_segment(runs: Sequence[AuditResult], segment: object) -> list[AuditResult]:
     """What the runs say of one segment, with nothing of the others. Runs that gave no result stay."""
-    name, current = (
-        "" if segment == "(missing)" else spell(segment),
-        set(map(id, last_of_each(runs))),
-    )
+    name = "" if segment == "(missing)" else spell(segment)
+    current = set(map(id, last_of_each(runs)))
     # A file's name may speak of any segment.
     files = dict.fromkeys(run.record.data_name for run in runs if run.record.data_name)
     alias: dict[str | None, str] = {file: f"file {n}" for n, file in enumerate(files, 1)}
     runs = [run for run in runs if not run.spot_check or id(run) in current]
-    narrowed = (
-        _narrowed(run.recorded(data_name=alias.get(run.record.data_name)), name) for run in runs
-    )
-    own = [run for run in narrowed if run is not None]
+    runs = [run.recorded(data_name=alias.get(run.record.data_name)) for run in runs]
+    own = [narrowed for run in runs if (narrowed := _narrowed(run, name)) is not None]
     if not any(run.record.n_rows for run in own):
         names = sorted({str(part.segment) for run in runs for part in _parts_of(run)} - {"None"})
-        known = (
-            f"It has {name_some(names, 12)}." if names else f"Keep its runs with {option('by')}."
-        )
-        raise LabelAuditError(f"The history holds no run with the segment {name!r}. {known}")
+        fix = f"It has {name_some(names, 12)}" if names else f"Keep its runs with {option('by')}"
+        raise LabelAuditError(f"The history holds no run with the segment {name!r}. {fix}.")
     return own
 
 
@@ -282,7 +267,7 @@ def _narrowed(run: AuditResult, name: str) -> AuditResult | None:
     part = next((part for part in _parts_of(run) if part.segment == name), None)
     if part is None or asked is None:
         return None
-    limit, sections = asked.max_noise_rate, dict[str, Any]()
+    limit, spot_check, doubt = asked.max_noise_rate, None, None
     if isinstance(part, SegmentRate):
         # Its interval inherits the whole batch's, and would give away the other segments' errors.
         n_rows, state = part.rows, part.state(limit, asked.bound)
@@ -291,27 +276,24 @@ def _narrowed(run: AuditResult, name: str) -> AuditResult | None:
         assert run.spot_check
         message = f"The interval is {words.interval(part)}."
         n_rows, state = part.as_planned.rows, against_limit(part.low, part.high, limit or 0)
-        figures = {each.name: getattr(part, each.name) for each in fields(Reviewed)}
-        sections["spot_check"] = SpotCheck(
-            **figures, confidence=run.spot_check.confidence, parts=(part,)
-        )
+        figures = {each.name: getattr(part, each.name) for each in fields(sections.Reviewed)}
+        confidence = run.spot_check.confidence
+        spot_check = sections.SpotCheck(**figures, confidence=confidence, parts=(part,))
     if run.doubt:
         own = tuple(each for each in run.doubt.parts if each.segment == name)
-        sections["doubt"] = Doubt(run.doubt.model, own)
+        doubt = sections.Doubt(run.doubt.model, own)
     state = "failed" if (name or "(missing)") in asked.failing else state
     reason = Reason.of(state, "part_rate", message)
     verdict = Verdict.of([reason], basis=asked.basis, max_noise_rate=limit, bound=asked.bound)
-    return AuditResult(record=replace(record, n_rows=n_rows), verdict=verdict, **sections)
+    record = replace(record, n_rows=n_rows)
+    return AuditResult(record=record, spot_check=spot_check, doubt=doubt, verdict=verdict)
 
 
 def _row(run: AuditResult) -> dict[str, Any]:
-    verdict = run.verdict
     row = {**vars(run.record), **{name: getattr(run.rate, name, None) for name in _FIGURES}}
-    if verdict is not None:
-        row |= {
-            name: getattr(verdict, name)
-            for name in ("outcome", "state", "max_noise_rate", "failing", "explanation")
-        }
+    if run.verdict is not None:
+        for name in ("outcome", "state", "max_noise_rate", "failing", "explanation"):
+            row[name] = getattr(run.verdict, name)
     for name in ("classes", "segments"):
         row[name] = {part.name: part.estimate for part in getattr(run.rates, name, ())}
     row["batch_date"] = run.record.day

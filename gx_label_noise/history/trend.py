@@ -8,19 +8,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
+from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.history.alarms import Segment
 from gx_label_noise.history.period import Period, segment_lines
 from gx_label_noise.history.runs import days_without, stretches
 from gx_label_noise.report import charts, words
 from gx_label_noise.report.page import environment
-from gx_label_noise.results.result import (
-    AuditResult,
-    Check,
-    Json,
-    new_record,
-    unchecked,
-    worst_first,
-)
+from gx_label_noise.results.result import AuditResult, Check, Json, worst_first
 from gx_label_noise.results.sections import PartRate
 from gx_label_noise.wording import days_text, name_some, shortened, stretches_text
 
@@ -53,8 +47,8 @@ def _with_missing_days(runs: Sequence[AuditResult]) -> list[AuditResult]:
     """With a run that gave no result for each stretch of days that has none."""
     missing = []
     for first, last in days_without(runs, runs[0].record.day, runs[-1].record.day):
-        verdict = unchecked(_NO_RUN, f"There was no run {days_text(first, last)}.")
-        missing.append(AuditResult(record=new_record("", None, batch_date=first), verdict=verdict))
+        why = LabelAuditError(f"There was no run {days_text(first, last)}.", _NO_RUN)
+        missing.append(Check.not_run("", None, why).dated(first).result)
     return sorted([*runs, *missing], key=lambda run: run.record.day)
 
 
@@ -92,11 +86,8 @@ def _grids(runs: Sequence[AuditResult]) -> Iterator[Json]:
     """For classes and for segments: a chart of each one's rate in each run, worst first."""
     found: dict[str, dict[str, list[PartRate | None]]] = defaultdict(dict)
     for place, run in enumerate(runs):
-        if run.rates and run.rates.noise_rate.known:
-            for title, parts in (
-                (str(run.rates.by), run.rates.segments),
-                ("class", run.rates.classes),
-            ):
+        if (rates := run.rates) and rates.noise_rate.known:
+            for title, parts in (str(rates.by), rates.segments), ("class", rates.classes):
                 for part in parts:
                     found[title].setdefault(part.name, [None] * len(runs))[place] = part
 
@@ -112,19 +103,16 @@ def _grids(runs: Sequence[AuditResult]) -> Iterator[Json]:
 def _name_places(axes: Axes, names: Sequence[str], width: float) -> None:
     """Places are spaced evenly, so that a backfill is as readable as a month. An inch has room for 1.4 names."""
     places = range(0, len(names), 1 + (len(names) - 1) // round(1.4 * width))
-    axes.set_xticks(
-        places, [names[at] for at in places], rotation=35, ha="right", rotation_mode="anchor"
-    )
+    shown = [names[at] for at in places]
+    axes.set_xticks(places, shown, rotation=35, ha="right", rotation_mode="anchor")
     axes.set_xlim(-0.6, len(names) - 0.4)
 
 
 def _name_runs(axes: Axes, runs: Sequence[AuditResult], width: float) -> None:
     data_names = shortened([run.record.data_name or "" for run in runs], 20)
     has_names = len(set(data_names) - {""}) > 1 and width == _WIDTHS[0]
-    names = [
-        r.record.day + f"\n{name}" * has_names for r, name in zip(runs, data_names, strict=True)
-    ]
-    _name_places(axes, names, width)
+    named = zip(runs, data_names, strict=True)
+    _name_places(axes, [run.record.day + f"\n{name}" * has_names for run, name in named], width)
 
 
 def _evidence(period: Period) -> Iterator[Json]:
@@ -193,14 +181,8 @@ def _over_time(runs: Sequence[AuditResult], width: float) -> Axes:
     is_gated = [run.verdict is not None and run.verdict.bound == "ceiling" for run in runs]
     if any(is_gated):
         ceilings = np.array([run.rate and run.rate.ceiling for run in runs], float)[is_gated]
-        axes.scatter(
-            places[is_gated],
-            ceilings,
-            marker="D",
-            color="none",
-            edgecolors=tones[is_gated].tolist(),
-            label="ceiling",
-        )
+        at, edges = places[is_gated], tones[is_gated].tolist()
+        axes.scatter(at, ceilings, marker="D", color="none", edgecolors=edges, label="ceiling")
     _mark_limits(axes, list(map(_limit, runs)))
     axes.set(ylabel="Wrong labels, with 90% interval", ylim=(0, None))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
@@ -256,26 +238,19 @@ def render(
         drawn = [check.result for check in checks] or shown
         if segment is not None:  # only its spot checks have rates
             drawn = [run for run in shown if run.rate]
-        sections.append(
-            {
-                "label": label,
-                "runs": shown,
-                "n_runs": len(own),
-                "latest": worst_first(latest)[0].result if latest else shown[-1],
-                "troubles": _troubles(checks),
-                "images": drawn and _drawn(_over_time, drawn),
-                "agreement": any(run.votes for run in drawn) and _drawn(_agreement, drawn),
-                "grids": list(_grids([run for run in drawn if not run.spot_check])),
-            }
-        )
+        section = {
+            "label": label,
+            "runs": shown,
+            "n_runs": len(own),
+            "latest": worst_first(latest)[0].result if latest else shown[-1],
+            "troubles": _troubles(checks),
+            "images": drawn and _drawn(_over_time, drawn),
+            "agreement": any(run.votes for run in drawn) and _drawn(_agreement, drawn),
+            "grids": list(_grids([run for run in drawn if not run.spot_check])),
+        }
+        sections.append(section)
     helpers = {"segment_lines": segment_lines, "outcome_of": _outcome, "state_of": _state}
+    about = {"period": period, "segment": segment, "most_runs": MOST_RUNS}
     evidence = [] if period is None else list(_evidence(period))
     page = environment.get_template("trend.html")
-    return page.render(
-        helpers,
-        sections=sections,
-        period=period,
-        evidence=evidence,
-        segment=segment,
-        most_runs=MOST_RUNS,
-    )
+    return page.render(helpers, **about, sections=sections, evidence=evidence)
