@@ -41,10 +41,15 @@ class Votes(NamedTuple):
         shape = self.item.max() + 1, self.label.max() + 1
         return np.asarray(count_matrix(self.item, self.label, shape).toarray())
 
+    @property
+    def is_shared(self) -> Array:
+        """Marks the items with several votes. No other counts towards the agreement."""
+        return np.bincount(self.item) > 1
 
-def krippendorff_alpha(counts: Array, distances: Array | None = None) -> float:
-    """From (items, classes) counts, and by default nominal distances. Items with one vote do not count."""
-    paired = counts[counts.sum(axis=1) > 1]
+
+def krippendorff_alpha(counts: Array, among: Array, distances: Array | None = None) -> float:
+    """From (items, classes) counts, and by default nominal distances. `among` marks items with several votes."""
+    paired = counts[among]
     sizes, totals = paired.sum(axis=1), paired.sum(axis=0)
     if distances is None:
         within, between = sizes**2 - (paired**2).sum(axis=1), totals.sum() ** 2 - totals @ totals
@@ -149,8 +154,7 @@ def annotator_errors(votes: Votes, vote_errors: Array) -> tuple[Array, Array]:
         """For each annotator, the sum over the other votes on their items."""
         return np.bincount(votes.annotator, np.bincount(votes.item, of_vote)[votes.item] - of_vote)
 
-    peer_votes = np.bincount(votes.annotator, n_peers)
-    peer_votes += 2 * _PRIOR_PEER_ERRORS
+    peer_votes = np.bincount(votes.annotator, n_peers) + 2 * _PRIOR_PEER_ERRORS
     usual = (among_peers(rates[votes.annotator]) + _PRIOR_PEER_ERRORS) / peer_votes
     peer_errors = among_peers(vote_errors) + _PRIOR_PEER_ERRORS
     here = (peer_errors + _PRIOR_PEER_VOTES * usual) / (peer_votes + _PRIOR_PEER_VOTES)
@@ -170,9 +174,9 @@ def ordinal_positions(item: Array, values: Array) -> Array:
     return (np.searchsorted(paired, values, "left") + np.searchsorted(paired, values, "right")) / 2
 
 
-def interval_alpha(item: Array, positions: Array) -> float:
+def interval_alpha(item: Array, positions: Array, among: Array) -> float:
     """Krippendorff's alpha for squared differences, which sum to variances."""
-    votes = pd.Series(positions)[np.bincount(item)[item] > 1]
+    votes = pd.Series(positions)[among[item]]
     by_item = votes.groupby(item[votes.index])
     return float(1 - (by_item.var() * by_item.size()).sum() / (votes.var() * len(votes)))
 

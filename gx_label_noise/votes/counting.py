@@ -2,7 +2,8 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,16 +13,8 @@ from scipy import special
 from gx_label_noise.audit.model import fit_consensus
 from gx_label_noise.audit.sample import Sample
 from gx_label_noise.audit.screening import screen_columns
-from gx_label_noise.data.classes import (
-    Census,
-    Classes,
-    count_labels,
-    holds_collections,
-    holds_tags,
-    label_findings,
-    numbers_in,
-    unlike_classes,
-)
+from gx_label_noise.data import classes
+from gx_label_noise.data.classes import Census, Classes, holds_collections, holds_tags
 from gx_label_noise.data.keys import heading, row_names
 from gx_label_noise.data.layout import find_column
 from gx_label_noise.data.shapes import as_object, with_fields
@@ -70,7 +63,7 @@ def ballots_in(source: Source, options: VoteOptions) -> Ballots:
     if scale == "nominal" and (holds_collections(labels) or holds_tags(levels(labels)[1], "")):
         scale = "tags"
     label, values, findings = _coded_labels(labels, scale, options)
-    (item, items), (annotator, annotators) = _coded(rows.iloc[:, 1]), _coded(rows.iloc[:, 2])
+    (item, item_names), (annotator, people) = _coded(rows.iloc[:, 1]), _coded(rows.iloc[:, 2])
     cast = pd.DataFrame({"item": item, "annotator": annotator, "label": label})
     cast = cast[(cast >= 0).all(axis=1)]
     if n_nameless := int(np.sum(label >= 0)) - len(cast):
@@ -92,16 +85,12 @@ def ballots_in(source: Source, options: VoteOptions) -> Ballots:
     kept, codes = zip(*(np.unique(once[name], return_inverse=True) for name in once), strict=True)
     n_counts = max(len(kept[0]), len(once.drop_duplicates(["annotator", "label"])))
     if scale in ("nominal", "tags") and len(kept[2]) * n_counts > _MAX_CELLS:
-        raise LabelAuditError(
-            f"Items times classes may be at most {_MAX_CELLS:,}. Check a part of them.", "too_large"
-        )
-    items, annotators = (
-        pd.Index(names[places].tolist(), tupleize_cols=False, name=column)
-        for names, places, column in zip((items, annotators), kept, rows.columns[1:], strict=False)
-    )
-    return Ballots(
-        agreement.Votes(*codes), items, annotators, values[kept[2]], scale, len(rows), findings
-    )
+        message = f"Items times classes may be at most {_MAX_CELLS:,}. Check a part of them."
+        raise LabelAuditError(message, "too_large")
+    items = pd.Index(item_names[kept[0]].tolist(), tupleize_cols=False, name=rows.columns[1])
+    annotators = pd.Index(people[kept[1]].tolist(), tupleize_cols=False, name=rows.columns[2])
+    votes = agreement.Votes(*codes)
+    return Ballots(votes, items, annotators, values[kept[2]], scale, len(rows), findings)
 
 
 def _of_long(source: Source, options: VoteOptions) -> pd.DataFrame:
@@ -113,17 +102,12 @@ def _of_long(source: Source, options: VoteOptions) -> pd.DataFrame:
     source = with_fields(source, named.values())
     columns = [find_column(name, source.columns, given_as) for given_as, name in named.items()]
     if len(set(columns)) < 3:
-        raise LabelAuditError(
-            "The label, the item and the annotator must be three different columns."
-        )
+        message = "The label, the item and the annotator must be three different columns."
+        raise LabelAuditError(message)
     rows = whole(source, columns, MAX_VOTES)
-    if any(isinstance(as_object(c), SEQUENCES) for c in rows.iloc[:1000, 2]):
-        return _one_vote_a_row(rows)
-    return rows
-
-
-def _one_vote_a_row(rows: pd.DataFrame) -> pd.DataFrame:
-    """Argilla keeps an item's votes in one list, and their annotators in another."""
+    if not any(isinstance(as_object(cell), SEQUENCES) for cell in rows.iloc[:1000, 2]):
+        return rows
+    # Argilla keeps an item's votes in one list, and their annotators in another.
     label, _, annotator = rows.columns
     lists = {name: rows[name].astype(object).map(as_object) for name in (label, annotator)}
     try:
@@ -150,13 +134,12 @@ def _of_wide(source: Source, options: VoteOptions) -> pd.DataFrame:
         items = np.array(rows.index if rows.index.nlevels == 1 else row_names(rows, ()), object)
     else:
         item, items = "row", np.arange(len(rows))
-    votes = pd.DataFrame(
-        {
-            options.label: pd.concat([rows[name].astype(object) for name in columns]).array,
-            item: np.tile(items, len(columns)),
-            heading("annotator", [str(item)]): np.repeat(np.array(columns, object), len(rows)),
-        }
-    )
+    cells = {
+        options.label: pd.concat([rows[name].astype(object) for name in columns]).array,
+        item: np.tile(items, len(columns)),
+        heading("annotator", [str(item)]): np.repeat(np.array(columns, object), len(rows)),
+    }
+    votes = pd.DataFrame(cells)
     labels = votes.iloc[:, 0]
     return votes[labels.notna() if holds_collections(labels) else as_text(labels) != ""]
 
@@ -174,8 +157,8 @@ def _coded_labels(
     """Each vote's position among the distinct values, or -1; those values; and notes on them."""
     counts = Counter[Any]()
     if scale == "nominal":
-        counts = count_labels(labels)
-        if unlike := unlike_classes(counts):
+        counts = classes.count_labels(labels)
+        if unlike := classes.unlike_classes(counts):
             raise LabelAuditError(
                 f"Each vote must be one class, but in {labels.name!r} {unlike[0]}. For numbers give "
                 f"{setting('level', 'interval')}, and for lists {option('tag_separator')}.",
@@ -185,22 +168,18 @@ def _coded_labels(
     elif scale == "tags":
         codes, values = _coded(pd.Series(TagKind(options.tag_separator).texts(labels)))
     else:
-        codes, values = _coded(pd.Series(_on_the_scale(labels, scale)))
+        try:
+            codes, values = _coded(pd.Series(classes.numbers_in(labels)))
+        except LabelAuditError as error:
+            raise LabelAuditError(
+                f"With {setting('level', scale)}, each vote in {labels.name!r} must be a finite number. Give the "
+                "steps of the scale numbers in their order, such as 1 for bad and 3 for good.",
+                error.code,
+            ) from error
     if not len(values):
         raise LabelAuditError("There is no vote. Check the data and any filter on it.", "no_rows")
     census = Census(labels.name, len(labels), int(np.sum(codes >= 0)), counts)
-    return codes, values, label_findings(census)
-
-
-def _on_the_scale(labels: pd.Series, level: str) -> Array:
-    try:
-        return numbers_in(labels)
-    except LabelAuditError as error:
-        raise LabelAuditError(
-            f"With {setting('level', level)}, each vote in {labels.name!r} must be a finite number. Give the "
-            "steps of the scale numbers in their order, such as 1 for bad and 3 for good.",
-            error.code,
-        ) from error
+    return codes, values, classes.label_findings(census)
 
 
 def _once_each(cast: pd.DataFrame, seed: int) -> pd.DataFrame:
@@ -241,7 +220,7 @@ class VoteConsensus(NamedTuple):
 
 def consensus_of(ballots: Ballots, options: VoteOptions, features: Source | None) -> VoteConsensus:
     votes = ballots.votes
-    if len(np.unique(votes.label[np.bincount(votes.item)[votes.item] > 1])) < 2:
+    if len(np.unique(votes.label[votes.is_shared[votes.item]])) < 2:
         raise LabelAuditError(
             "Agreement needs items with several votes, and at least two classes among those. With one vote "
             "for each item, check the labels by their features or by a spot check.",
@@ -268,32 +247,25 @@ def sampling_error(alpha_among: Callable[[Array], float], is_shared: Array) -> f
 def _of_classes(ballots: Ballots, options: VoteOptions, features: Source | None) -> VoteConsensus:
     values, counts = ballots.values, ballots.votes.counts
     agreed = agreement.agree(ballots.votes)
-    findings = list(_on_another_scale(ballots, agreement.krippendorff_alpha(counts)))
+    alpha_among = partial(agreement.krippendorff_alpha, counts)
+    findings = list(_on_another_scale(ballots, alpha_among))
     if features is not None:
-        chances, more = _from_features(features, ballots.items.name, ballots, agreed.label, options)
+        chances, more = _from_features(features, ballots, agreed.label, options)
         agreed, findings = agreement.agree(ballots.votes, chances), findings + more
     agreed = agreed._replace(label=values[agreed.label], runner_up=values[agreed.runner_up])
     next_most, most = np.sort(counts, axis=1)[:, -2:].T
-    return VoteConsensus(
-        agreed,
-        lambda items: agreement.krippendorff_alpha(counts[items]),
-        ClassKind(),
-        most == next_most,
-        list(values),
-        (),
-        findings,
-    )
+    is_tied = most == next_most
+    return VoteConsensus(agreed, alpha_among, ClassKind(), is_tied, list(values), findings=findings)
 
 
-def _on_another_scale(ballots: Ballots, alpha: float) -> Iterator[Finding]:
+def _on_another_scale(ballots: Ballots, alpha_among: Callable[[Array], float]) -> Iterator[Finding]:
     """Classes that look like the steps of a scale, or like one list of tags in two orders."""
     votes, texts = ballots.votes, list(map(spell, ballots.values))
     numbers = as_numbers(pd.Series(texts, dtype=object))
     if len(texts) > 2 and np.isfinite(numbers).all():
-        ordinal = agreement.interval_alpha(
-            votes.item, agreement.ordinal_positions(votes.item, numbers[votes.label])
-        )
-        if ordinal > alpha + _NOTED_GAIN:
+        positions = agreement.ordinal_positions(votes.item, numbers[votes.label])
+        ordinal = agreement.interval_alpha(votes.item, positions, votes.is_shared)
+        if ordinal > alpha_among(votes.is_shared) + _NOTED_GAIN:
             message = (
                 "The votes look like steps of a scale, yet near misses count as full disagreement. If they "
                 f"are, give {setting('level', 'ordinal')}, for which the agreement is {ordinal:.3f}."
@@ -313,11 +285,7 @@ def _of_numbers(ballots: Ballots) -> VoteConsensus:
     is_ordinal = ballots.scale == "ordinal"
     positions = agreement.ordinal_positions(item, values) if is_ordinal else values
     agreed = agreement.agree_on_numbers(item, values, positions, is_ordinal=is_ordinal)
-    return VoteConsensus(
-        agreed,
-        lambda items: agreement.interval_alpha(item[items[item]], positions[items[item]]),
-        NumberKind(),
-    )
+    return VoteConsensus(agreed, partial(agreement.interval_alpha, item, positions), NumberKind())
 
 
 def _of_tags(ballots: Ballots) -> VoteConsensus:
@@ -331,25 +299,20 @@ def _of_tags(ballots: Ballots) -> VoteConsensus:
     tags = np.array(sorted({tag for each in lists for tag in each}), object)
     marks, votes = np.array([np.isin(tags, each) for each in lists]), ballots.votes
     agreed = agreement.agree_on_tags(votes.item, marks[votes.label])
-    label, runner_up = (
-        np.fromiter((tags[row].tolist() for row in each), object) for each in agreed[:2]
-    )
-    counts, distances = votes.counts, agreement.masi_distances(marks)
+    label = np.fromiter((tags[row].tolist() for row in agreed.label), object)
+    runner_up = np.fromiter((tags[row].tolist() for row in agreed.runner_up), object)
     agreed = agreed._replace(label=label, runner_up=runner_up)
-    return VoteConsensus(
-        agreed,
-        lambda items: agreement.krippendorff_alpha(counts[items], distances),
-        TagKind(),
-        tags=tuple(tags),
-    )
+    distances = agreement.masi_distances(marks)
+    alpha_among = partial(agreement.krippendorff_alpha, votes.counts, distances=distances)
+    return VoteConsensus(agreed, alpha_among, TagKind(), tags=tuple(tags))
 
 
 def _from_features(
-    source: Source, item: Hashable, ballots: Ballots, consensus: Array, options: VoteOptions
+    source: Source, ballots: Ballots, consensus: Array, options: VoteOptions
 ) -> tuple[Array, list[Finding]]:
     """Each item's held-out class probabilities, from a model of the other items' consensus."""
     known = [*source.columns, *source.index_names]
-    name = find_column(item, known, f"{option('item_column')}, for the features")
+    name = find_column(ballots.items.name, known, f"{option('item_column')}, for the features")
     rows = whole(source, list(dict.fromkeys([name, *source.columns])), MAX_VOTES)
     names = pd.Index(as_text(plain(rows[name])))
     if names.has_duplicates:
@@ -358,28 +321,24 @@ def _from_features(
         )
     place = pd.Index(as_text(pd.Series(ballots.items, dtype=object))).get_indexer(names)
     if not (place >= 0).any():
-        raise LabelAuditError(
-            f"No item of the features has a vote. Spell {name!r} alike in both tables."
-        )
+        message = f"No item of the features has a vote. Spell {name!r} alike in both tables."
+        raise LabelAuditError(message)
     label = str(heading("consensus", list(rows.columns)))
     rows = rows[place >= 0].assign(**{label: consensus[place[place >= 0]]})
-    shared = {
-        key: getattr(options, key)
-        for key in ("exclude_columns", "text_encoder", "image_encoder", "random_state", "n_jobs")
-    }
-    as_table = Options(label, id_columns=[name], **shared)
+    shared = ("exclude_columns", "text_encoder", "image_encoder", "random_state", "n_jobs")
+    as_table = Options(label, id_columns=[name], **{key: getattr(options, key) for key in shared})
     sample = Sample(FrameSource(rows, folder=source.folder), as_table)
     model, fit = fit_consensus(sample, screen_columns(sample), sample.options, DEFAULT_THRESHOLD)
     assert isinstance(fit.judge, ClassJudge)
-    classes, (matrix, filled) = fit.judge.classes, model.inputs.encoder.encode(rows)
-    codes = classes.codes(rows[label])
+    matrix, filled = model.inputs.encoder.encode(rows)
+    codes = fit.judge.classes.codes(rows[label])
     judged = filled & (codes >= 0) & fit.noise_rate.known
     chances = np.full((len(ballots.items), len(ballots.values)), np.nan)
     findings = [finding for finding in model.findings if finding.kind == "leak"]
     if judged.any():
         features = model.inputs.features(rows[judged], matrix[judged])
         held_out = fit.judge.held_out(features, codes[judged])
-        chances[np.ix_(place[place >= 0][judged], classes.values.astype(int))] = held_out
+        chances[np.ix_(place[place >= 0][judged], fit.judge.classes.values.astype(int))] = held_out
     if n_without := len(chances) - int(judged.sum()):
         message = f"The features say nothing of {count_of(n_without, 'item')}, so only the votes count there."
         findings.append(Finding("no_features", message))
@@ -412,14 +371,10 @@ def annotator_table(ballots: Ballots, found: agreement.Agreement) -> pd.DataFram
     return pd.DataFrame(columns, ballots.annotators)
 
 
-def on_few_votes(items: pd.DataFrame, annotators: pd.DataFrame) -> list[Finding]:
-    findings = []
+def on_few_votes(items: pd.DataFrame, annotators: pd.DataFrame) -> Iterator[Finding]:
     if n_single := int((items["n_votes"] == 1).sum()):
         message = f"The agreement and the error rates leave out {count_of(n_single, 'item')} with only one vote."
-        findings.append(Finding("single_votes", message))
+        yield Finding("single_votes", message)
     if n_few := int((annotators["n_votes"] < FEW_VOTES).sum()):
-        message = (
-            f"The interval is wide for {count_of(n_few, 'annotator')} with under {FEW_VOTES} votes."
-        )
-        findings.append(Finding("few_votes", message))
-    return findings
+        few = count_of(n_few, "annotator")
+        yield Finding("few_votes", f"The interval is wide for {few} with under {FEW_VOTES} votes.")

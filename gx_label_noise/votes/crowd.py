@@ -24,7 +24,7 @@ from gx_label_noise.history.runs import add_run
 from gx_label_noise.kinds.opening import any_source
 from gx_label_noise.options import Day, Options, Path, VoteLimits, VoteOptions
 from gx_label_noise.report.words import framed
-from gx_label_noise.results.result import AuditResult, Check, Json, Reason, Verdict, new_record
+from gx_label_noise.results.result import AuditResult, Check, Reason, Verdict, new_record
 from gx_label_noise.results.sections import Annotator, ListedRow, VoteSummary, against_limit
 from gx_label_noise.review.files import is_page, review_output, write_review
 from gx_label_noise.review.page import MAX_PAGE_ROWS, write_page
@@ -58,8 +58,7 @@ class Crowd:
         self._consensus = consensus = counting.consensus_of(ballots, options, features)
         self.items = counting.item_table(ballots, consensus)
         self.annotators = counting.annotator_table(ballots, consensus.agreed)
-        self._is_shared = self.items["n_votes"].to_numpy() > 1
-        self.agreement = consensus.alpha_among(self._is_shared)
+        self.agreement = consensus.alpha_among(ballots.votes.is_shared)
         on_few = counting.on_few_votes(self.items, self.annotators)
         self.findings = [*ballots.findings, *consensus.findings, *on_few]
 
@@ -71,7 +70,7 @@ class Crowd:
     def result(self) -> AuditResult:
         """Frozen, with the annotators and the most doubtful items."""
         ballots, worst = self._ballots, self._worst_first[:_LISTED_ITEMS]
-        error = counting.sampling_error(self._consensus.alpha_among, self._is_shared)
+        error = counting.sampling_error(self._consensus.alpha_among, ballots.votes.is_shared)
         record = new_record(
             self._options.label,
             self._options.data_name,
@@ -82,6 +81,7 @@ class Crowd:
             n_assessed=len(ballots.votes.item),
             findings=tuple(self.findings),
         )
+        annotators = records(self.annotators.rename_axis("annotator").reset_index())
         votes = VoteSummary(
             agreement=self.agreement,
             agreement_low=self.agreement - error,
@@ -92,20 +92,14 @@ class Crowd:
             mean_score=float(self.items["score"].mean()),
             low=self._consensus.agreed.least_wrong,
             high=self._consensus.agreed.most_wrong,
-            n_shared_items=int(self._is_shared.sum()),
-            annotators=tuple(
-                Annotator(**line)
-                for line in records(self.annotators.rename_axis("annotator").reset_index())
-            ),
+            n_shared_items=int(ballots.votes.is_shared.sum()),
+            annotators=tuple(Annotator(**line) for line in annotators),
         )
+        names = records(worst.index.to_frame())
         grades = records(worst[["label", "alternative_label", "score"]])
-        lines = zip(records(worst.index.to_frame()), grades, strict=True)
-        marks: list[Json] = [
-            {"next": "another vote"} if needs else {} for needs in worst["needs_vote"]
-        ]
         listed = tuple(
-            ListedRow(name, *grades.values(), details=mark)
-            for (name, grades), mark in zip(lines, marks, strict=True)
+            ListedRow(name, *line.values(), details={"next": "another vote"} if needs_vote else {})
+            for name, line, needs_vote in zip(names, grades, worst["needs_vote"], strict=True)
         )
         result = AuditResult(record=record, votes=votes, worst_rows=listed)
         return result.dated(self._options.batch_date)
@@ -115,7 +109,9 @@ class Crowd:
         """Whether the votes keep the limits."""
         votes = self.result.votes
         assert votes
-        failing = _failing_annotators(votes, limits.max_annotator_error)
+        # An annotator fails only if their whole interval is above the limit, since many have few votes.
+        most, worst = limits.max_annotator_error, sorted(votes.annotators, key=lambda a: -a.low)
+        failing = tuple(spell(a.annotator) for a in worst if most is not None and a.low > most)
         reasons = _given_the_overlap(votes, limits, tuple(_on_votes(votes, limits, failing)))
         return Verdict.of(reasons, basis="votes", failing=failing, **vars(limits))
 
@@ -159,14 +155,13 @@ class Crowd:
             return
         gallery = Gallery.of(cells, features.folder if features else None)
         most = MAX_PICTURED_ROWS if gallery.columns else MAX_PAGE_ROWS
+        entry = consensus.kind.entry(FrameSource(items[["label"]].astype(object)), "label")
         write_page(
             *(output, sheet[:most], cells[:most], [item], columns, gallery),
             label=self._options.label,
             data_name=self._options.data_name,
             classes=consensus.choices,
-            entry=consensus.kind.entry(
-                FrameSource(items[["label"]].astype(object)), "label"
-            )._replace(tags=consensus.tags),
+            entry=entry._replace(tags=consensus.tags),
             scope=self._options.data_name or "",
             n_left_out=max(0, len(items) - most),
         )
@@ -205,30 +200,22 @@ def audit_votes(votes: Any, options: VoteOptions) -> Crowd:
     return Crowd(any_source(votes), options, features)
 
 
-def _failing_annotators(votes: VoteSummary, most: float | None) -> tuple[str, ...]:
-    """An annotator fails only if their whole interval is above the limit, since many have few votes."""
-    worst_first = sorted(votes.annotators, key=lambda annotator: -annotator.low)
-    return tuple(spell(a.annotator) for a in worst_first if most is not None and a.low > most)
-
-
 def _on_votes(votes: VoteSummary, limits: VoteLimits, failing: Sequence[str]) -> Iterator[Reason]:
     if (least := limits.min_agreement) is not None:
-        kept = votes.agreement >= least
-        message = (
-            f"The agreement, {votes.agreement:.3f}, is {'not ' * kept}below the limit of {least:g}."
-        )
-        yield _on_a_sample_of_items(votes, least) or Reason.on_limit("agreement", kept, message)
+        yield _on_agreement(votes, least)
     if (most := limits.max_annotator_error) is not None:
         who = f"Annotator {name_some(failing)} is" if failing else "No annotator is"
         message = f"{who} surely wrong in more than {exact_percent(most)} of their votes."
         yield Reason.on_limit("annotator_error", not failing, message)
 
 
-def _on_a_sample_of_items(votes: VoteSummary, least: float) -> Reason | None:
+def _on_agreement(votes: VoteSummary, least: float) -> Reason:
     """Where only some items have several votes, their agreement is an estimate, with an interval."""
     low, high = votes.agreement_low, votes.agreement_high
     if low is None or high is None or against_limit(-high, -low, -least) != "undecided":
-        return None
+        kept, alpha = votes.agreement >= least, votes.agreement
+        message = f"The agreement, {alpha:.3f}, is {'not ' * kept}below the limit of {least:g}."
+        return Reason.on_limit("agreement", kept, message)
     message = (
         f"The limit is {least:g}, and the agreement is from {low:.3f} to {high:.3f}, since only "
         f"{votes.n_shared_items:,} of {count_of(votes.n_items, 'item')} have several votes. Get a second "
