@@ -19,10 +19,10 @@ from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError, option
 from gx_label_noise.kinds.opening import as_given, layout_for
 from gx_label_noise.options import Options, Path, SpotCheckOptions
-from gx_label_noise.review.draw import Draw, places_in
+from gx_label_noise.review.draw import Draw
 from gx_label_noise.review.right_labels import as_the_table_spells
 from gx_label_noise.review.sequential import least_total
-from gx_label_noise.review.spot_check import panel_on, write_draw
+from gx_label_noise.review.spot_check import write_draw
 from gx_label_noise.wording import count_of, exact_percent, spell
 
 
@@ -50,16 +50,11 @@ class Comparison:
         self._classes, self._n_rows = list(census.class_counts), census.n_labelled
         disputed = read.rows_where(self._is_disputed)
         self.n_disagreements, self._disputed = len(disputed), FrameSource(disputed)
-        self._draw, self._panel = None, None
-        if len(disputed):
-            self._draw = Draw(source, layout, 0.0, among=self._disputed)
-            said = self._said(disputed, are_checked=True)
-            self._draw.classes = [
-                *self._classes,
-                *sorted(set(said.flat) - {"", *map(spell, self._classes)}),
-            ]
-            if options.review is not None:
-                self._panel = panel_on(self._draw, options.review)
+        self._draw = Draw(source, layout, 0.0, among=self._disputed) if len(disputed) else None
+        if self._draw is not None:
+            said = set(self._said(disputed, are_checked=True).flat)
+            self._draw.classes = self._classes + sorted(said - {"", *map(spell, self._classes)})
+            self._draw.take_reviews(options.review)
         self._worst, self._best = self._outcomes()
         self.n_reviewed, self.n_unsure = len(self._worst), int(np.sum(self._worst != self._best))
         low, high = self._totals(self._worst, self._best)
@@ -76,16 +71,14 @@ class Comparison:
 
     def _is_disputed(self, chunk: pd.DataFrame) -> Array:
         first, second = self._said(chunk).T
-        return np.asarray(
-            (first != second) & self._layout.kind.is_present(chunk[self._layout.label])
-        )
+        is_labelled = self._layout.kind.is_present(chunk[self._layout.label])
+        return np.asarray((first != second) & is_labelled)
 
     def _outcomes(self) -> tuple[Array, Array]:
         """For each reviewed row, at worst and at best: 1 if the first model is right, and -1 if the second is."""
-        if self._draw is None or self._panel is None:
+        if self._draw is None or self._draw.panel is None:
             return np.zeros(0, int), np.zeros(0, int)
-        decisions, layout = self._panel.settled, self._layout
-        places = places_in(self._draw, decisions)
+        decisions, places, layout = self._draw.panel.settled, self._draw.places, self._layout
         decided = np.sort(places[decisions.decision != ""])
         n_reviewed = int(np.sum(decided == np.arange(len(decided))))
         lines = np.argsort(places)[:n_reviewed]
@@ -113,14 +106,12 @@ class Comparison:
         """About how many more reviews would decide it, if they go as those so far."""
 
         def decides(n_reviews: int) -> bool:
-            low, high = self._totals(
-                *(np.resize(each, n_reviews) for each in (self._worst, self._best))
-            )
+            outcomes = np.resize(self._worst, n_reviews), np.resize(self._best, n_reviews)
+            low, high = self._totals(*outcomes)
             return low > 0 or high < 0
 
-        return bisect_left(range(self.n_reviewed, self.n_disagreements), True, key=decides) * (
-            not self.winner
-        )
+        counts = range(self.n_reviewed, self.n_disagreements)
+        return 0 if self.winner else bisect_left(counts, True, key=decides)
 
     def draw(self, path: Path, *, rows: int = SpotCheckOptions.rows) -> None:
         """Write that many disputed rows as an .html page or a sheet, with the decisions made so far.
@@ -128,10 +119,9 @@ class Comparison:
         The file holds nothing of what either model said.
         """
         if self._draw is None:
-            raise LabelAuditError(
-                "The models agree on every labelled row, so there is nothing to review."
-            )
-        write_draw(self._draw, self._panel, path, self._options, SpotCheckOptions(rows=rows), None)
+            message = "The models agree on every labelled row, so there is nothing to review."
+            raise LabelAuditError(message)
+        write_draw(self._draw, path, self._options, SpotCheckOptions(rows=rows), None)
 
     def __str__(self) -> str:
         first, second = self._models
@@ -139,7 +129,8 @@ class Comparison:
         counted = f"{differ}, and {self.n_reviewed:,} of those are reviewed."
         if self.low == self.high == 0:
             return f"TIED: {first!r} and {second!r} are equally accurate. {counted}"
-        n_decided = 0 if self._panel is None else int(np.sum(self._panel.settled.decision != ""))
+        panel = self._draw.panel if self._draw else None
+        n_decided = 0 if panel is None else int(np.sum(panel.settled.decision != ""))
         if n_later := n_decided - self.n_reviewed:
             later = count_of(n_later, "later decision")
             counted += f" Draw {self.n_reviewed + 1:,} is skipped, so {later} cannot count."
@@ -154,12 +145,11 @@ class Comparison:
         )
         if self.winner is not None:
             return f"DECIDED: {lead}"
-        steps = [
-            f"Go on from draw {self.n_reviewed + 1:,}: it needs about {self.reviews_needed:,} more."
-        ]
-        steps *= self.n_reviewed < self.n_disagreements
-        steps += [f"Give a label to the {self.n_unsure:,} that have none."] * bool(self.n_unsure)
-        return " ".join([f"UNDECIDED: {lead}", *steps])
+        if self.n_reviewed < self.n_disagreements:
+            lead += f" Go on from draw {self.n_reviewed + 1:,}: it needs about {self.reviews_needed:,} more."
+        if self.n_unsure:
+            lead += f" Give a label to the {self.n_unsure:,} that have none."
+        return f"UNDECIDED: {lead}"
 
     def __repr__(self) -> str:
         return f"<Comparison, winner {self.winner!r}: {self.n_reviewed:,} of {self.n_disagreements:,} reviewed>"

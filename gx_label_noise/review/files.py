@@ -15,7 +15,7 @@ import pandas as pd
 from gx_label_noise.data.file_options import FileOptions
 from gx_label_noise.data.files import Wanted, open_file, table_in
 from gx_label_noise.data.images import without_image_bytes
-from gx_label_noise.data.keys import id_values
+from gx_label_noise.data.keys import heading, id_values
 from gx_label_noise.data.label_studio import ITEM, REVIEW_KEY, Control, Task, annotator_of, finished
 from gx_label_noise.data.layout import Layout, for_reviewers
 from gx_label_noise.data.output import NO_ROWS, REVIEW_PAGE, SPOT_CHECK_PAGE, Output, OutputKind
@@ -24,22 +24,12 @@ from gx_label_noise.data.source import Source, columns_of, no_position
 from gx_label_noise.data.values import as_json, records
 from gx_label_noise.declaring import as_paths
 from gx_label_noise.errors import LabelAuditError, without_secrets
-from gx_label_noise.options import Options, Paths
+from gx_label_noise.options import Options
+from gx_label_noise.review import sheet as sheets
 from gx_label_noise.review.content import as_reviewed, restored
 from gx_label_noise.review.decisions import DECISIONS, OF_A_FRAME, Decisions
 from gx_label_noise.review.right_labels import right_labels_in
-from gx_label_noise.review.sheet import (
-    HEADINGS,
-    OF_A_DRAW,
-    ROW_CHECK,
-    Listing,
-    RestoreIds,
-    decisions_in,
-    id_headings,
-    is_a_spot_check,
-    typed_over,
-    with_our_headings,
-)
+from gx_label_noise.review.sheet import HEADINGS, Listing, RestoreIds
 from gx_label_noise.wording import SEQUENCES, spell
 
 _RISKY = re.compile(r"(?!-?\d+(\.\d+)?$)'*(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])")
@@ -88,21 +78,21 @@ def _cells_at(path: Place) -> pd.DataFrame:
         raise LabelAuditError(f"The review {path} does not exist.", "bad_review")
     try:
         if is_for_label_studio(path):
-            return review_in(json.loads(read_bytes(path)))
+            ours = (task for task in json.loads(read_bytes(path)) if REVIEW_KEY in task["data"])
+            return pd.DataFrame(list(map(_line_of, ours)), dtype=object)
         file = open_file(path, FileOptions(lenient=True), "decision")
         return table_in(file, Wanted("decision"))[0]
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         advice = "Save it as .xlsx or CSV, and keep its header."
         if is_for_label_studio(path):
             advice = "Export the tasks from Label Studio as JSON."
-        raise LabelAuditError(
-            f"The review {path} cannot be read. {advice}", "bad_review"
-        ) from error
+        message = f"The review {path} cannot be read. {advice}"
+        raise LabelAuditError(message, "bad_review") from error
 
 
 def _as_sheet(cells: pd.DataFrame, decode: Callable[[str], str] = str) -> pd.DataFrame:
     cells = cells.loc[:, ~cells.columns.duplicated()].rename(columns=lambda name: decode(str(name)))
-    cells = with_our_headings(cells.astype(object).where(cells.notna(), ""))
+    cells = sheets.with_our_headings(cells.astype(object).where(cells.notna(), ""))
 
     def text_of(cell: object) -> str:
         is_list = isinstance(cell, SEQUENCES)
@@ -117,13 +107,19 @@ def _read_sheet(path: Place) -> pd.DataFrame:
 
 
 def read_decisions(
-    review: Place | pd.DataFrame, id_columns: list[str], restore: RestoreIds | None = None
+    review: Place | pd.DataFrame, origin: Source, layout: Layout, restore: RestoreIds | None = None
 ) -> Decisions:
-    """A frame may name its rows by its index, as `Audit.suspects` does."""
+    """A review of the table `origin`, whose content is not yet checked.
+
+    A frame may name its rows by its index, as `Audit.suspects` does.
+    """
+    if not (layout.ids or origin.has_index):
+        raise no_position("a review")
+    id_columns = [str(heading(str(name), HEADINGS)) for name in layout.ids or origin.index_headings]
     if isinstance(review, pd.DataFrame):
         if not set(id_columns) & set(map(str, review.columns)):
             review = review.assign(**{k: v.array for k, v in id_values(review, ()).items()})
-        return decisions_in(_as_sheet(review), OF_A_FRAME, id_columns, restore)
+        return sheets.decisions_in(_as_sheet(review), OF_A_FRAME, id_columns, restore)
     sheet = _read_sheet(review)
     if is_for_label_studio(review) and sheet.empty:
         raise LabelAuditError(
@@ -131,7 +127,7 @@ def read_decisions(
             "Studio, annotate them, and export them.",
             "bad_review",
         )
-    return decisions_in(sheet, without_secrets(str(review)), id_columns, restore)
+    return sheets.decisions_in(sheet, without_secrets(str(review)), id_columns, restore)
 
 
 def review_output(
@@ -149,17 +145,11 @@ def _is_as_exported(is_spot_check: bool, path: Path) -> bool:
     sheet = _read_sheet(path)
     if is_for_label_studio(path):
         tasks = json.loads(path.read_bytes())
-        return tasks == [] or (len(sheet) == len(tasks) > 0 and not _holds_decisions(sheet))
+        return tasks == [] or (len(sheet) == len(tasks) > 0 and not sheets.holds_decisions(sheet))
     is_ours = {"label", "decision", "review_format"} <= set(sheet.columns)
-    if not is_ours or is_a_spot_check(sheet) != is_spot_check:
+    if not is_ours or sheets.is_a_spot_check(sheet) != is_spot_check:
         return False
-    return not _holds_decisions(sheet) and not _has_notes_beside_the_sheet(path)
-
-
-def _holds_decisions(sheet: pd.DataFrame) -> bool:
-    own = sheet.reindex(columns=HEADINGS, fill_value="")
-    is_filled_in = (own[["decision", "corrected_label"]] != "").any(axis=None)
-    return bool(is_filled_in or typed_over(own).any() or (own["label"] == "").any())
+    return not sheets.holds_decisions(sheet) and not _has_notes_beside_the_sheet(path)
 
 
 def _has_notes_beside_the_sheet(path: Path) -> bool:
@@ -184,7 +174,7 @@ def clear_review(output: Output) -> None:
     """Leave a list with no rows, for a run that has none to give. A page stays: a reviewer may be at it."""
     path = output.path
     if not is_page(path):
-        columns = list(_read_sheet(path).columns) if has_content(path) else list(HEADINGS)
+        columns = list(_read_sheet(path).columns) if has_content(path) else []
         known = columns[: columns.index("review_format") + 1] if "review_format" in columns else []
         write_review(pd.DataFrame(columns=known or list(HEADINGS)), output)
     elif not has_content(path):
@@ -193,7 +183,7 @@ def clear_review(output: Output) -> None:
 
 def write_review(sheet: pd.DataFrame, output: Output, others: Iterable[Hashable] = ()) -> None:
     """`others` are the table's columns, which an earlier export may have shown. Any other holds notes."""
-    ours = {*map(str, [*sheet.columns, *others]), *HEADINGS, ROW_CHECK, *OF_A_DRAW}
+    ours = {*map(str, [*sheet.columns, *others]), *HEADINGS, sheets.ROW_CHECK, *sheets.OF_A_DRAW}
     kind = output.kind
     assert kind is not None
 
@@ -221,19 +211,18 @@ def _was_typed_over(old: pd.DataFrame, new: pd.DataFrame) -> bool:
 def write_sheet(sheet: pd.DataFrame, output: Output) -> None:
     path = output.path
     with output.replacing() as scratch:
-        if is_for_label_studio(path) and len(sheet):
-            raise LabelAuditError(
-                f"Only a table's suspects can be tasks for Label Studio; got {path}."
-            )
         if is_for_label_studio(path):
+            if len(sheet):
+                message = f"Only a table's suspects can be tasks for Label Studio; got {path}."
+                raise LabelAuditError(message)
             scratch.write_text("[]")
-        elif _suffix(path) == ".xlsx":
+        elif (suffix := _suffix(path)) == ".xlsx":
             from gx_label_noise.data.workbook import write_workbook  # slow to import
 
             write_workbook(sheet, scratch, choices={"decision": DECISIONS})
-        elif _suffix(path) == ".parquet":
+        elif suffix == ".parquet":
             sheet.to_parquet(scratch, index=False)
-        elif _suffix(path) == ".jsonl":
+        elif suffix == ".jsonl":
             lines = (json.dumps(line, ensure_ascii=False) + "\n" for line in records(sheet))
             scratch.write_text("".join(lines), "utf-8")
         else:
@@ -246,38 +235,11 @@ _FORM = "form"
 """In a task's line of the review: the control that answers it, and the kind of label."""
 
 
-def as_tasks(
-    sheet: pd.DataFrame,
-    data: Sequence[Task],
-    suggestions: Sequence[Any],
-    control: Control,
-    task: str,
-) -> list[Task]:
-    """A task for each line of the review. `data` is what each shows of its row.
-
-    Label Studio refuses a prediction that names no part of its form. So unless the control's `to_name` is
-    known, the suggestion is only among the data.
-    """
-    tasks: list[Task] = []
-    lines = map(as_json, sheet.to_dict("records"))
-    for own, line, suggestion in zip(data, lines, suggestions, strict=True):
-        labels = {"given_label": line["label"], "suggested_label": line["suggested_label"]}
-        tasks.append({"data": {**own, **labels, REVIEW_KEY: {**line, _FORM: [*control, task]}}})
-        if control.to_name:
-            prediction = {"model_version": "gx-label-noise", "score": line["score"]}
-            tasks[-1]["predictions"] = [prediction | {"result": [control.result(suggestion)]}]
-    return tasks
-
-
-def review_in(tasks: Sequence[Task]) -> pd.DataFrame:
-    """The sheet that our tasks among these make. An open task is undecided.
+def _line_of(task: Task) -> dict[str, Any]:
+    """The line of a sheet that one of our tasks makes. An open task is undecided.
 
     Most of a task's answers must agree. Else it is unsure, as a skipped task is.
     """
-    return pd.DataFrame([_line(task) for task in tasks if REVIEW_KEY in task["data"]], dtype=object)
-
-
-def _line(task: Task) -> dict[str, Any]:
     line = dict(task["data"][REVIEW_KEY])
     *control, kind = line.pop(_FORM)
     if not (annotations := finished(task)):
@@ -300,31 +262,14 @@ def _answer(label: Any, kind: str) -> str:
     return spell(chosen[0]) if len(chosen) == 1 else ""
 
 
-def reviews_of(
-    paths: Paths,
-    origin: Source,
-    read: Source,
-    layout: Layout,
-    classes: Iterable[Any],
-    restore: RestoreIds | None = None,
-) -> list[Decisions]:
-    """Reviews of the table `origin`, of which `read` has at least the ids. Their content is not yet checked."""
-    if not (layout.ids or origin.has_index):
-        raise no_position("a review")
-    reviews, headings = [], id_headings(layout.ids, origin.index_headings)
-    for path in _distinct(paths):
-        reviews.append(restored(read_decisions(path, headings, restore), read, layout, classes))
-    return reviews
-
-
 def reviews_on(
     options: Options, origin: Source, read: Source, layout: Layout, classes: Iterable[Any]
 ) -> list[Decisions]:
     """What each of `options.review` says. One that covers other batches too may use this one's ids for their rows."""
     known, reviews = list(classes), []
-    for path in _distinct(options.review):
+    for path in distinct_reviews(options.review):
         if _is_a_sheet(path) or not (layout.ids or origin.has_index):
-            (review,) = reviews_of(path, origin, read, layout, known)
+            review = restored(read_decisions(path, origin, layout), read, layout, known)
             leave_out = options.allow_unknown_ids
             reviews.append(as_reviewed(review, origin, read, layout, leave_out=leave_out))
         else:
@@ -332,7 +277,7 @@ def reviews_on(
     return reviews
 
 
-def _distinct(paths: Any) -> Iterable[Any]:
+def distinct_reviews(paths: Any) -> Iterable[Any]:
     return {identity_of(path): path for path in as_paths("review", paths)}.values()
 
 
@@ -341,7 +286,7 @@ def _is_a_sheet(review: Place | pd.DataFrame) -> bool:
     if not isinstance(review, pd.DataFrame) and is_for_label_studio(review):
         return True
     cells = review if isinstance(review, pd.DataFrame) else _cells_at(review)
-    headings = set(with_our_headings(cells).columns)
+    headings = set(sheets.with_our_headings(cells).columns)
     only_ours = {"suggested_label", "corrected_label", "review_format"}
     return {"label", "decision"} <= headings or not headings.isdisjoint(only_ours)
 
@@ -349,7 +294,12 @@ def _is_a_sheet(review: Place | pd.DataFrame) -> bool:
 def write_tasks(
     rows: Listing, sheet: pd.DataFrame, origin: Source, layout: Layout, output: Output
 ) -> None:
-    """For a table that did not come from Label Studio, the control is named like the label column."""
+    """A task for each line of the review, with what it shows of its row.
+
+    For a table that did not come from Label Studio, the control is named like the label column.
+    Label Studio refuses a prediction that names no part of its form. So unless the control's `to_name` is
+    known, the suggestion is only among the data.
+    """
     named_like_the_label = Control(str(layout.label), "", layout.kind.studio_control)
     control, export = origin.export or (named_like_the_label, None)
     names = [ITEM] if export else [*layout.ids, *layout.for_reviewers(origin.columns)]
@@ -360,6 +310,13 @@ def write_tasks(
         data = [{key: each[key] for key in shown(each)} for each in data]
     else:
         data = list(map(as_json, without_image_bytes(cells, names).to_dict("records")))
-    suggestions = list(map(as_json, rows.grades["alternative_label"]))
-    tasks = as_tasks(sheet, data, suggestions, control, layout.kind.task)
+    tasks: list[Task] = []
+    lines, form = map(as_json, sheet.to_dict("records")), [*control, layout.kind.task]
+    for own, line, suggestion in zip(data, lines, rows.grades["alternative_label"], strict=True):
+        labels = {"given_label": line["label"], "suggested_label": line["suggested_label"]}
+        tasks.append({"data": {**own, **labels, REVIEW_KEY: {**line, _FORM: form}}})
+        if control.to_name:
+            prediction = {"model_version": "gx-label-noise", "score": line["score"]}
+            prediction["result"] = [control.result(as_json(suggestion))]
+            tasks[-1]["predictions"] = [prediction]
     output.write_text(json.dumps(tasks, ensure_ascii=False, indent=1))

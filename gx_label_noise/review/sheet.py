@@ -121,18 +121,8 @@ def _under_headings(rows: pd.DataFrame, names: Sequence[Hashable]) -> dict[str, 
     return {str(heading(n, HEADINGS)): texts for n, texts in id_texts(rows, names).items()}
 
 
-def id_headings(ids: Sequence[Hashable], index: Sequence[str]) -> list[str]:
-    """The headings under which a sheet names rows: their id columns, or else their index."""
-    return [str(heading(str(name), HEADINGS)) for name in ids or index]
-
-
 def review_sheet(
-    rows: Listing,
-    ids: Sequence[Hashable],
-    shown: Sequence[Hashable],
-    kind: Kind,
-    *,
-    named: bool,
+    rows: Listing, ids: Sequence[Hashable], shown: Sequence[Hashable], kind: Kind, *, named: bool
 ) -> pd.DataFrame:
     """The rows as text, with empty cells for the reviewer, then any columns shown for context."""
     given, suggested = (kind.texts(rows.grades[name]) for name in ("label", "alternative_label"))
@@ -191,9 +181,15 @@ def is_a_spot_check(sheet: pd.DataFrame) -> bool:
     return DRAW in sheet.columns and "suggested_label" not in sheet.columns
 
 
-def typed_over(sheet: pd.DataFrame) -> Array:
+def _typed_over(sheet: pd.DataFrame) -> Array:
     """Lines whose label is their suggested label, as none is when it is exported."""
     return np.asarray((sheet["label"] == sheet["suggested_label"]) & (sheet["label"] != ""), bool)
+
+
+def holds_decisions(sheet: pd.DataFrame) -> bool:
+    own = sheet.reindex(columns=HEADINGS, fill_value="")
+    is_filled_in = (own[["decision", "corrected_label"]] != "").any(axis=None)
+    return bool(is_filled_in or _typed_over(own).any() or (own["label"] == "").any())
 
 
 def decisions_in(
@@ -213,9 +209,8 @@ def decisions_in(
     wanted = dict.fromkeys([*id_columns, *HEADINGS, *_OPTIONAL])
     sheet = sheet.reindex(columns=list(wanted), fill_value="")
     if not sheet["review_format"].str.fullmatch(rf"({REVIEW_VERSION}([.,]0*)?)?").all():
-        raise LabelAuditError(
-            f"The review {name} is in a later format. Upgrade gx-label-noise.", "bad_review"
-        )
+        message = f"The review {name} is in a later format. Upgrade gx-label-noise."
+        raise LabelAuditError(message, "bad_review")
 
     cells = {column: values.to_numpy(object) for column, values in sheet.items()}
     seen = cells["label"]
@@ -224,15 +219,15 @@ def decisions_in(
     typed = np.where(sheet["corrected_label"].str.strip() == "", "", cells["corrected_label"])
     is_truth = np.array([text.lower() in ("true", "false") for text in typed], bool)
     is_same = sheet["corrected_label"].str.lower() == sheet["label"].str.lower()
-    typed = np.where(is_truth & (is_same), seen, typed)
+    typed = np.where(is_truth & is_same, seen, typed)
     cases = [typed != "", word == "keep", word == "relabel"]
     chosen = np.select(cases, [typed, seen, cells["suggested_label"]], "")
     ids = [cells[column] for column in id_columns]
+    if restore and is_spot_check:
+        ids = restore(cells[DRAW], ids)
     found = Decisions(
         name=name,
-        ids=pd.MultiIndex.from_arrays(
-            restore(cells[DRAW], ids) if restore and is_spot_check else ids
-        ),
+        ids=pd.MultiIndex.from_arrays(ids),
         seen=seen,
         suggested=cells["suggested_label"],
         row_check=cells[ROW_CHECK],
@@ -247,19 +242,16 @@ def decisions_in(
         draw=cells[DRAW] if is_spot_check else None,
     )
     found.refuse(found.ids.duplicated(), "lists more than once the id", "Keep one line for each.")
-    found.refuse(typed_over(sheet), "has a label that was typed over, for", KEEP_THE_LABEL)
+    found.refuse(_typed_over(sheet), "has a label that was typed over, for", KEEP_THE_LABEL)
     found.refuse(
         word == "unreadable",
         "has a decision that it cannot read for",
         "Write keep (the label is right), relabel (it is wrong), drop or unsure, or leave it empty.",
     )
-    is_both = (word == "keep") & (chosen != seen)
-    found.refuse(is_both, "both confirms and corrects", "Clear decision or corrected_label.")
-    found.refuse(
-        np.isin(word, ["drop", "unsure"]) & (typed != ""),
-        "gives a corrected_label beside drop or unsure, for",
-        "Clear decision or corrected_label.",
-    )
+    clear_one = "Clear decision or corrected_label."
+    found.refuse((word == "keep") & (chosen != seen), "both confirms and corrects", clear_one)
+    has_no_use = np.isin(word, ["drop", "unsure"]) & (typed != "")
+    found.refuse(has_no_use, "gives a corrected_label beside drop or unsure, for", clear_one)
     found.refuse(
         (written == "relabel").to_numpy(bool) & (chosen == seen),
         "relabels to the same label, for",
