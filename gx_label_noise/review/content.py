@@ -8,7 +8,7 @@ each column: a digest of its name, one of the cell, and for a number its rank am
 """
 
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -17,20 +17,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gx_label_noise.data import values
 from gx_label_noise.data.classes import as_resaved, may_be_rewritten, restored_texts
 from gx_label_noise.data.images import UnreadableImage, content_of, digest_of, holds_images
 from gx_label_noise.data.keys import hash_cells, hash_text, id_texts
 from gx_label_noise.data.layout import Layout
 from gx_label_noise.data.source import Source, columns_of
-from gx_label_noise.data.values import (
-    ISO_DATE,
-    VECTOR_TEXT,
-    as_numbers,
-    as_seconds,
-    as_text,
-    kind_of,
-    plain,
-)
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import option
 from gx_label_noise.old_formats import require_in_place, require_unmoved
@@ -59,7 +51,7 @@ def checked_columns(rows: pd.DataFrame) -> list[Hashable]:
     """Of the columns that a reviewer is given. Nobody reads a vector, so one counts only if nothing else can."""
     rows = rows[:_ROWS_TO_CHOOSE_BY]
     variety = {name: len(np.unique(hash_cells(rows, [name]))) for name in rows}
-    readable = [name for name in rows if kind_of(plain(rows[name])) != "vector"]
+    readable = [name for name in rows if values.kind_of(values.plain(rows[name])) != "vector"]
     names = readable if any(variety[name] > 1 for name in readable) else list(rows)
 
     def telling(name: Hashable) -> tuple[int, bool]:
@@ -74,8 +66,8 @@ def content_checks(
     """For each of some rows of `source`, by its cells in those columns."""
     checks = np.full(len(rows), "", object)
     if names and len(rows):
-        for name, values in columns_of(rows, ids, source.as_written, names).items():
-            digests, _, ranks = _cells_of(values, source.folder)
+        for name, column in columns_of(rows, ids, source.as_written, names).items():
+            digests, _, ranks = _cells_of(column, source.folder)
             checks += f"k{_tag(name)}" + digests + ranks
     return list(checks)
 
@@ -87,15 +79,12 @@ def changed_columns(
     parts = [{tag: rest for tag, *rest in _PART.findall(c)} for c in decisions.content_check]
     tags = {tag for line in parts for tag in line}
     names = [name for name in origin.columns if _tag(name) in tags and name != layout.label]
-    if not names:
-        return {}
-    rows = decisions.rows_in(read, layout)
-    if rows.empty:
+    if not names or (rows := decisions.rows_in(read, layout)).empty:
         return {}
     lines, changed = decisions.lines_of(rows, layout), {}
-    for name, values in columns_of(rows, layout.ids, origin.as_written, names).items():
+    for name, column in columns_of(rows, layout.ids, origin.as_written, names).items():
         then = [parts[line].get(_tag(name), ["", ""]) for line in lines]
-        differs = _differing(_cells_of(values, origin.folder), *np.array(then, object).T)
+        differs = _differing(_cells_of(column, origin.folder), *np.array(then, object).T)
         if differs.any():
             changed[name] = np.isin(np.arange(len(decisions)), lines[differs])
     return changed
@@ -124,15 +113,15 @@ def _are_in_order(numbers: Array, ranks: Array) -> bool:
     return bool(np.all(highest[:-1] <= lowest[1:]) and not is_flattened)
 
 
-def _cells_of(values: pd.Series, folder: Path | None) -> tuple[Array, Array, Array]:
+def _cells_of(column: pd.Series, folder: Path | None) -> tuple[Array, Array, Array]:
     """A column's digests, numbers and ranks, which are the same in any file, frame or engine."""
-    cells = plain(values)
-    if kind_of(cells) == "vector":
+    cells = values.plain(column)
+    if values.kind_of(cells) == "vector":
         cells = cells.map(lambda vector: vector[0] if len(vector) else None, na_action="ignore")
-    texts = pd.Series(list(map(_tidied, as_text(cells))), dtype=object)
-    numbers = as_numbers(texts.where(texts != "")).copy()
-    is_a_date = texts.str.fullmatch(ISO_DATE).to_numpy(bool)
-    numbers[is_a_date] = np.floor(as_seconds(texts[is_a_date]))
+    texts = pd.Series(list(map(_tidied, values.as_text(cells))), dtype=object)
+    numbers = values.as_numbers(texts.where(texts != "")).copy()
+    is_a_date = texts.str.fullmatch(values.ISO_DATE).to_numpy(bool)
+    numbers[is_a_date] = np.floor(values.as_seconds(texts[is_a_date]))
     is_a_number, spelled = np.isfinite(numbers), texts.to_numpy(object, copy=True)
     spelled[is_a_number] = list(map(_spelled, numbers[is_a_number]))
 
@@ -140,7 +129,7 @@ def _cells_of(values: pd.Series, folder: Path | None) -> tuple[Array, Array, Arr
     digests, ranks = _digests(spelled), np.where(spelled == "", _BLANK, _TEXT).astype(object)
     ranks[is_a_number] = [f"{place * _RANKS // len(distinct):02x}" for place in places]
     # An image counts by its bytes, since tomorrow's files may have today's names.
-    for place, content in enumerate(map(content_of, values) if holds_images(values) else ()):
+    for place, content in enumerate(map(content_of, column) if holds_images(column) else ()):
         with suppress(UnreadableImage):
             if isinstance(content, (str, *BYTES)):
                 digests[place], ranks[place] = digest_of(content, folder).hex()[:4], _IMAGE
@@ -149,7 +138,7 @@ def _cells_of(values: pd.Series, folder: Path | None) -> tuple[Array, Array, Arr
 
 def _tidied(text: str) -> str:
     """Case and spacing change no meaning. A vector's first number stands for it."""
-    if re.fullmatch(VECTOR_TEXT, text):
+    if re.fullmatch(values.VECTOR_TEXT, text):
         text = re.split(r"[,\]]", text[1:], maxsplit=1)[0]
     text = " ".join(text.upper().split())
     return _AS_READERS_TAKE.get(text, text)
@@ -180,10 +169,9 @@ def as_reviewed(
     is_other = np.any(list(changed.values()), axis=0) & (decisions.decision != "")
     if leave_out:
         return decisions.without(is_other)
+    fix = "Use the table that was reviewed, or delete those lines."
     if decisions.draw is not None:
         fix = f"Use the table that was drawn from, or have those rows reviewed again with {option('extend')}."
-    else:
-        fix = "Use the table that was reviewed, or delete those lines."
     by_place = f" If the rows were sorted, give {option('id_columns')} next time. {BY_PLACE}"
     decisions.refuse(
         is_other,
@@ -194,15 +182,14 @@ def as_reviewed(
 
 
 def restored(
-    decisions: Decisions, source: Source, layout: Layout, classes: Iterable[Any]
+    decisions: Decisions, source: Source, layout: Layout, classes: Sequence[Any]
 ) -> Decisions:
     """With ids and labels spelled as the table spells them: 007 for 7, and true for TRUE."""
-    known = list(classes)
     texts: tuple[Array, ...] = decisions.seen, decisions.suggested, decisions.chosen
     name_of = source.names_of_codes(layout.label)
     if name_of and set(decisions.seen).isdisjoint(name_of.values()):  # it was written with codes
         texts = tuple(np.array([name_of.get(t, t) for t in each], object) for each in texts)
-    seen, suggested, chosen = (layout.kind.canonical(typed, known) for typed in texts)
+    seen, suggested, chosen = (layout.kind.canonical(typed, classes) for typed in texts)
     kept = (decisions.decision == "relabel") & (seen == chosen)
     return replace(
         decisions,
@@ -223,14 +210,13 @@ def _restored_ids(decisions: Decisions, source: Source, ids: Sequence[Hashable])
         return decisions.ids
     wanted = {as_resaved(text) for part in parts for text in part}
 
-    def of_chunk(chunk: pd.DataFrame) -> list[tuple[int, str]]:
-        textual = [(at, name) for at, name in enumerate(ids) if chunk[name].dtype.kind not in "iu"]
-        texts = (
-            (at, text) for at, name in textual for text in set(id_texts(chunk, [name])[str(name)])
-        )
-        return [(at, text) for at, text in texts if as_resaved(text) in wanted]
+    def of_chunk(chunk: pd.DataFrame) -> Iterator[tuple[int, str]]:
+        for at, name in enumerate(ids):
+            if chunk[name].dtype.kind not in "iu":
+                texts = set(id_texts(chunk, [name])[str(name)])
+                yield from ((at, text) for text in texts if as_resaved(text) in wanted)
 
     found = source.collect(of_chunk)
-    originals = ([text for level, text in found if level == at] for at in range(len(parts)))
+    originals = ([text for level, text in found if level == at] for at in levels)
     restored_ids = pd.MultiIndex.from_arrays(list(map(restored_texts, parts, originals)))
     return decisions.ids if restored_ids.has_duplicates else restored_ids

@@ -32,7 +32,6 @@ class Corrections(NamedTuple):
         n_estimated: How many of the new labels are a quantity's expected value.
     """
 
-    label: Hashable
     index: pd.Index
     labels: dict[int, Any]
     dropped: list[int]
@@ -95,14 +94,12 @@ def corrections_of(source: Source, options: Options) -> Corrections:
     relabelled = zip(open_rows.tolist(), decisions.chosen[lines], strict=True)
     as_suggested = (decisions.corrections != "") & (decisions.corrections == decisions.suggested)
     new = {place: value_of[text] for place, text in relabelled if text}
+    is_dropped = np.append(decisions.decision == "drop", False)[matches.line]
     return Corrections(
-        layout.label,
-        rows.index,
+        index=rows.index,
         labels=new,
         cells=source.written_back(layout.label, new),
-        dropped=np.flatnonzero(
-            np.append(decisions.decision == "drop", False)[matches.line]
-        ).tolist(),
+        dropped=np.flatnonzero(is_dropped).tolist(),
         n_unsure=int(np.isin(decisions.decision, ["unsure", "disputed"]).sum()),
         n_undecided=max(0, int(np.sum(decisions.decision == "")) - decisions.n_left_out),
         n_changed=decisions.n_left_out,
@@ -139,12 +136,8 @@ def apply_review(frame: Any, label: Hashable, review: Paths, **options: Any) -> 
     corrections = corrections_of(source_of(rows), Options(label, (), review=review, **options))
     if corrections.n_stale:
         warnings.warn(corrections.on_stale_lines, stacklevel=2)
-    if isinstance(frame, pd.DataFrame):
-        return _corrected_frame(frame, corrections)
-    return corrected_like(frame, rows, corrections.cells, corrections.dropped)
-
-
-def _corrected_frame(frame: pd.DataFrame, corrections: Corrections) -> pd.DataFrame:
+    if not isinstance(frame, pd.DataFrame):
+        return corrected_like(frame, rows, corrections.cells, corrections.dropped)
     corrected = frame.copy()
     for name, cells in corrections.cells.items():
         if cells:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,27 +15,14 @@ from gx_label_noise.data.source import Source
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError, option
 from gx_label_noise.findings import Finding
-from gx_label_noise.wording import count_of, name_some, spell
+from gx_label_noise.history.period import on_disputes
+from gx_label_noise.wording import name_some, spell
 
 DECISIONS = ("keep", "relabel", "drop", "unsure")
 OF_A_FRAME = "given as a DataFrame"
 """What messages call a review that has no path."""
 BY_PLACE = "Without ids, a file's rows count from 1 and a frame's by its index, so make and use a review in one way."
 KEEP_THE_LABEL = "Keep label as it was exported, and write the right class under corrected_label."
-LINE_FIELDS = (
-    "seen",
-    "suggested",
-    "row_check",
-    "content_check",
-    "decision",
-    "chosen",
-    "reviewer",
-    "time",
-    "planned",
-    "opinion",
-    "drawn_by",
-)
-"""The fields of `Decisions` that every line has."""
 
 
 class Matches(NamedTuple):
@@ -111,9 +98,9 @@ class Decisions:
 
     def without(self, lines: Array) -> "Decisions":
         """With those lines undecided."""
-        names = ("decision", "chosen", "reviewer", "time")
         blanked: dict[str, Any] = {
-            n: np.where(lines, "", getattr(self, n)).astype(object) for n in names
+            name: np.where(lines, "", getattr(self, name)).astype(object)
+            for name in ("decision", "chosen", "reviewer", "time")
         }
         return replace(self, **blanked, n_left_out=int(lines.sum()))
 
@@ -173,6 +160,8 @@ class Decisions:
         return np.bincount(matches.line[matches.line >= 0], minlength=len(self))
 
 
+LINE_FIELDS = tuple(each.name for each in fields(Decisions) if each.type == Array)
+"""The fields of `Decisions` that every line has."""
 PANEL = "(several reviewers)"
 """The reviewer of a line that holds what earlier opinions settled."""
 _LEAST_KEPT_ROWS = 10
@@ -210,13 +199,12 @@ class Panel(NamedTuple):
         keeping = opinions["row"][opinions["decision"] == "keep"]
         n_keeping = np.bincount(keeping, minlength=len(settled))
         are_draws = all(review.draw is not None for review in reviews)
+        ids = pd.MultiIndex.from_tuples(settled["id"].tolist()) if len(settled) else reviews[0].ids
         together = replace(
             reviews[0],
             n_left_out=sum(review.n_left_out for review in reviews),
             name=" + ".join(review.name for review in reviews),
-            ids=pd.MultiIndex.from_tuples(settled["id"].tolist())
-            if len(settled)
-            else reviews[0].ids,
+            ids=ids,
             draw=settled["draw"].to_numpy(object) if are_draws else None,
             **{name: settled[name].to_numpy(object) for name in LINE_FIELDS},
         )
@@ -248,10 +236,7 @@ class Panel(NamedTuple):
 
     def _on_disputes(self) -> Iterator[Finding]:
         if self.n_compared:
-            compared = count_of(self.n_compared, "row")
-            message = (
-                f"Reviewers disagreed on {self.n_disputed:,} of the {compared} that several saw."
-            )
+            message = on_disputes(self.n_disputed, self.n_compared)
             if n_tied := int(np.sum((self.settled.decision == "unsure") & (self.n_opinions > 1))):
                 message += f" With no majority, {n_tied:,} of them count as unsure until another opinion settles them."
             yield Finding("disagreement", message)
@@ -276,21 +261,17 @@ class Panel(NamedTuple):
 
 def _lines(reviews: Sequence[Decisions]) -> pd.DataFrame:
     """Every line of every review, with the number of its row, and who decided: a name, or else the file."""
-    lines = pd.concat(
-        [
-            pd.DataFrame(
-                {name: getattr(review, name) for name in LINE_FIELDS}, dtype=object
-            ).assign(
-                id=list(review.ids),
-                draw=review.draw,
-                rejects=review.rejects,
-                file=review.name,
-                who=np.where(review.reviewer == "", review.name, review.reviewer),
-            )
-            for review in reviews
-        ],
-        ignore_index=True,
-    )
+    tables = [
+        pd.DataFrame({name: getattr(review, name) for name in LINE_FIELDS}, dtype=object).assign(
+            id=list(review.ids),
+            draw=review.draw,
+            rejects=review.rejects,
+            file=review.name,
+            who=np.where(review.reviewer == "", review.name, review.reviewer),
+        )
+        for review in reviews
+    ]
+    lines = pd.concat(tables, ignore_index=True)
     return lines.assign(row=pd.factorize(lines["id"])[0])
 
 

@@ -94,11 +94,9 @@ def write_page(
         },
         "boundaries": stopping and stopping["boundaries"],
     }
-    about = {"label": str(label), "data_name": data_name, "n_left_out": n_left_out}
-    template = environment.get_template("review.html")
-    output.write_text(
-        template.render(about, data=data, stopping=stopping, is_comparison=is_comparison)
-    )
+    about: dict[str, Any] = {"label": str(label), "data_name": data_name, "n_left_out": n_left_out}
+    about |= {"data": data, "stopping": stopping, "is_comparison": is_comparison}
+    output.write_text(environment.get_template("review.html").render(about))
 
 
 def _digest(parts: list[Any]) -> str:

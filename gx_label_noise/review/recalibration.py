@@ -17,15 +17,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from gx_label_noise.detectors import rates
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, RowScores
-from gx_label_noise.detectors.rates import (
-    Z_90,
-    NoiseRate,
-    peoples_chance,
-    shift_to_mean,
-    weighted_quantiles,
-)
 
 _NEVER = -60.0
 """The log odds of a reading that is switched off."""
@@ -74,7 +68,7 @@ class Recalibration:
     restoring: float
     curves: Array
     offsets: Array
-    rate: NoiseRate
+    rate: rates.NoiseRate
     threshold: float
     found_hidden: bool
     by_people: bool = False
@@ -110,11 +104,11 @@ class Recalibration:
         plausible = weights > 1e-9
         curves, weights = curves[plausible], weights[plausible]
         chances, cell = _chances_by_cell(curves, rest)
-        rates = chances @ np.bincount(cell) / len(cell)
-        order = np.argsort(rates, kind="stable")
-        low, median, high = weighted_quantiles(rates[order], weights[order])
-        which_rows = Z_90 * np.sqrt(median * (1 - median) / n_rest)
-        rate = NoiseRate.around(median, *np.hypot([median - low, high - median], which_rows))
+        curve_rates = chances @ np.bincount(cell) / len(cell)
+        order = np.argsort(curve_rates, kind="stable")
+        low, median, high = rates.weighted_quantiles(curve_rates[order], weights[order])
+        which_rows = rates.Z_90 * np.sqrt(median * (1 - median) / n_rest)
+        rate = rates.NoiseRate.around(median, *np.hypot([median - low, high - median], which_rows))
 
         found_hidden = weights[(curves[:, [1, 3]] > _NEVER).any(axis=1)].sum() > 0.5
         steps = (np.arange(_KEPT_CURVES) + 0.5) / _KEPT_CURVES
@@ -122,7 +116,7 @@ class Recalibration:
         expected = _mean_chance(kept, reviewed)
         offsets = _stratum_offsets(expected, wrong, _strata(reviewed), say, n_strata)
         log_odds = _logit(_mean_chance(kept, rest)) + offsets[_strata(rest)]
-        centring = shift_to_mean(log_odds, median)
+        centring = rates.shift_to_mean(log_odds, median)
         scores = special.expit(log_odds + centring)
         threshold = best_threshold(scores) if found_hidden else DEFAULT_THRESHOLD
         offsets = offsets + centring
@@ -147,7 +141,7 @@ def _strata(rows: RowScores) -> Array:
 
 def _prepared(rows: RowScores, restoring: float, by_people: bool) -> RowScores:
     """For people's labels, the support becomes their usual chance of being right on such a row."""
-    support = 1 - peoples_chance(np.zeros(1), rows.support) if by_people else rows.support
+    support = 1 - rates.peoples_chance(np.zeros(1), rows.support) if by_people else rows.support
     return rows._replace(score=_shifted(rows.score, restoring), support=support)
 
 

@@ -8,7 +8,7 @@ null is a supermartingale, so by Ville's inequality the risk holds however often
 
 import math
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,16 +48,11 @@ class SequentialTest:
 
     def high(self, reviewed: int, wrong: int) -> float:
         """The least share that is proved to be the most."""
-        counts = range(self.n_rows + 1)
-        least = bisect_left(counts, True, key=lambda m: self.proves_at_most(m, reviewed, wrong))
-        return least / self.n_rows
+        return _least(self.n_rows, lambda m: self.proves_at_most(m, reviewed, wrong)) / self.n_rows
 
     def low(self, reviewed: int, wrong: int) -> float:
         """The least share that is not ruled out."""
-        counts = range(self.n_rows + 1)
-        least = bisect_left(
-            counts, True, key=lambda m: not self.proves_more_than(m, reviewed, wrong)
-        )
+        least = _least(self.n_rows, lambda m: not self.proves_more_than(m, reviewed, wrong))
         return least / self.n_rows
 
     def reviews_to_pass(self, most: int, wrong: int) -> int | None:
@@ -82,11 +77,8 @@ class SequentialTest:
         return [self._boundary(most, reviewed) for reviewed in range(most_reviewed + 1)]
 
     def _boundary(self, most: int, reviewed: int) -> tuple[int, int]:
-        counts = range(reviewed + 1)
-        n_passing = bisect_left(
-            counts, True, key=lambda k: not self.proves_at_most(most, reviewed, k)
-        )
-        failing = bisect_left(counts, True, key=lambda k: self.proves_more_than(most, reviewed, k))
+        n_passing = _least(reviewed, lambda k: not self.proves_at_most(most, reviewed, k))
+        failing = _least(reviewed, lambda k: self.proves_more_than(most, reviewed, k))
         return n_passing - 1, failing
 
     def _rejects(self, null: int, alternatives: Sequence[int], reviewed: int, wrong: int) -> bool:
@@ -97,6 +89,11 @@ class SequentialTest:
 
     def _log_likelihood(self, n_wrong: int, reviewed: int, wrong: int) -> float:
         return _log_falling(n_wrong, wrong) + _log_falling(self.n_rows - n_wrong, reviewed - wrong)
+
+
+def _least(most: int, holds: Callable[[int], bool]) -> int:
+    """The count from which something holds. It is `most` + 1 if no count up to `most` will do."""
+    return bisect_left(range(most + 1), True, key=holds)
 
 
 def _log_falling(start: int, terms: int) -> float:
