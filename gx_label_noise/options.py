@@ -8,15 +8,29 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass, field, fields
 from datetime import date
+from functools import partial
 from os import PathLike
 from typing import Any
 
 from gx_label_noise import declaring
+from gx_label_noise.declaring import Names, option_field
 from gx_label_noise.errors import LabelAuditError, option, parts_of, setting
 
 Path = str | PathLike[str]
 Paths = Path | Sequence[Path]
 Day = str | date
+
+# Each declares an option on one topic, from its kind of value, its help and its default.
+_on_table = partial(option_field, "table")
+_on_scores = partial(option_field, "scores")
+_on_method = partial(option_field, "method")
+_on_graph = partial(option_field, "graph")
+_on_segments = partial(option_field, "segments")
+_on_conflicts = partial(option_field, "conflicts")
+_on_audit = partial(option_field, "audit")
+_on_rate = partial(option_field, "rate")
+_on_spot_check = partial(option_field, "spot check")
+_on_votes = partial(option_field, "votes")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,124 +38,89 @@ class Options:
     """What to read, and how to judge it."""
 
     label: Hashable
-    feature_columns: declaring.Names = declaring.option_field(
-        "table", "columns", "What to judge by; by default, all usable columns."
+    feature_columns: Names = _on_table(
+        "columns", "What to judge by; by default, all usable columns."
     )
     _: KW_ONLY
-    task: str = declaring.option_field(
-        "table", "choice", "A class, a number or tags.", "class", choices=declaring.TASKS
+    task: str = _on_table("choice", "A class, a number or tags.", "class", choices=declaring.TASKS)
+    tag_separator: str | None = _on_table("text", "Between tags that are written as one text.")
+    real_values: Collection[float] | None = _on_table(
+        "numbers", "A number that many labels have, and that is no default.", flag="--real-value"
     )
-    tag_separator: str | None = declaring.option_field(
-        "table", "text", "Between tags that are written as one text."
+    text_encoder: Path | None = _on_table(
+        "file", "A sentence-transformers model for text columns, by name or folder."
     )
-    real_values: Collection[float] | None = declaring.option_field(
-        "table",
-        "numbers",
-        "A number that many labels have, and that is no default.",
-        flag="--real-value",
+    image_encoder: Path | None = _on_table(
+        "file", "A transformers model for images, such as facebook/dinov2-small, by name or folder."
     )
-    text_encoder: Path | None = declaring.option_field(
-        "table", "file", "A sentence-transformers model for text columns, by name or folder."
+    exclude_columns: Names = _on_table("columns", "Never a feature, nor shown.")
+    id_columns: Names = _on_table("columns", "Names the rows; by default, their index or position.")
+    group_column: Hashable | None = _on_table(
+        "column", "Rows of a group never vouch for each other."
     )
-    image_encoder: Path | None = declaring.option_field(
-        "table",
-        "file",
-        "A transformers model for images, such as facebook/dinov2-small, by name or folder.",
+    roles: Mapping[Any, str] | None = _on_table(
+        "roles", f"A column's role: {', '.join(declaring.ROLES)}.", flag="--role"
     )
-    exclude_columns: declaring.Names = declaring.option_field(
-        "table", "columns", "Never a feature, nor shown."
-    )
-    id_columns: declaring.Names = declaring.option_field(
-        "table", "columns", "Names the rows; by default, their index or position."
-    )
-    group_column: Hashable | None = declaring.option_field(
-        "table", "column", "Rows of a group never vouch for each other."
-    )
-    roles: Mapping[Any, str] | None = declaring.option_field(
-        "table", "roles", f"A column's role: {', '.join(declaring.ROLES)}.", flag="--role"
-    )
-    max_unassessed: float = declaring.option_field(
-        "table", "share", "The largest share of rows left unchecked.", 0.2
-    )
-    max_fit_rows: int = declaring.option_field(
-        "table",
+    max_unassessed: float = _on_table("share", "The largest share of rows left unchecked.", 0.2)
+    max_fit_rows: int = _on_table(
         "whole",
         "Larger tables are fitted on a sample of this size. Every row is scored.",
         20_000,
         least=100,
     )
-    random_state: int = declaring.option_field("table", "whole", "The seed.", 0)
-    n_jobs: int | None = declaring.option_field(
-        "table", "threads", "Threads; by default, every core."
-    )
+    random_state: int = _on_table("whole", "The seed.", 0)
+    n_jobs: int | None = _on_table("threads", "Threads; by default, every core.")
 
-    probability_columns: Mapping[Any, Hashable] | None = declaring.option_field(
-        "scores",
-        "class columns",
-        "For each class, the column of your model's out-of-sample probability.",
+    probability_columns: Mapping[Any, Hashable] | None = _on_scores(
+        "class columns", "For each class, the column of your model's out-of-sample probability."
     )
-    prediction_columns: declaring.Names = declaring.option_field(
-        "scores", "columns", "A column of a model's predicted classes."
-    )
-    labelled_by: str | None = declaring.option_field(
-        "scores",
+    prediction_columns: Names = _on_scores("columns", "A column of a model's predicted classes.")
+    labelled_by: str | None = _on_scores(
         "choice",
         "Who made the labels: recorded facts, people, or a model or rules.",
         choices=declaring.LABELLERS,
     )
-    review: Paths | None = declaring.option_field(
-        "scores", "files", "A review file, or a table of ids and right labels."
+    review: Paths | None = _on_scores("files", "A review file, or a table of ids and right labels.")
+    review_is_random: bool = _on_scores(
+        "switch", "The review's rows were drawn at random, so they decide.", False
     )
-    review_is_random: bool = declaring.option_field(
-        "scores", "switch", "The review's rows were drawn at random, so they decide.", False
-    )
-    allow_unknown_ids: bool = declaring.option_field(
-        "scores", "switch", "The review may list rows that the table lacks.", False
+    allow_unknown_ids: bool = _on_scores(
+        "switch", "The review may list rows that the table lacks.", False
     )
 
-    method: str = declaring.option_field(
-        "method", "choice", "Chooses the suspects.", "consensus", choices=declaring.METHODS
+    method: str = _on_method(
+        "choice", "Chooses the suspects.", "consensus", choices=declaring.METHODS
     )
-    method_params: Mapping[str, Any] | None = declaring.option_field(
-        "method", "parameters", "Parameters of the method's detector.", flag="--param"
+    method_params: Mapping[str, Any] | None = _on_method(
+        "parameters", "Parameters of the method's detector.", flag="--param"
     )
-    threshold: float | None = declaring.option_field(
-        "method", "share", "Scores above it are suspect; by default 0.5, and 0.75 for cut_edge."
-    )
-
-    graph: str = declaring.option_field(
-        "graph", "choice", "The proximity graph.", "rng", choices=declaring.GRAPHS
-    )
-    weights: str = declaring.option_field(
-        "graph", "choice", "The weights of its edges.", "connection", choices=declaring.WEIGHTS
+    threshold: float | None = _on_method(
+        "share", "Scores above it are suspect; by default 0.5, and 0.75 for cut_edge."
     )
 
-    by: Hashable | None = declaring.option_field(
-        "segments", "column", "Hold each value of this column, such as each vendor, to the limit."
+    graph: str = _on_graph("choice", "The proximity graph.", "rng", choices=declaring.GRAPHS)
+    weights: str = _on_graph(
+        "choice", "The weights of its edges.", "connection", choices=declaring.WEIGHTS
     )
 
-    near: bool = declaring.option_field(
-        "conflicts",
-        "switch",
-        "Near copies conflict too, and not only equal rows.",
-        False,
-        flag=None,
+    by: Hashable | None = _on_segments(
+        "column", "Hold each value of this column, such as each vendor, to the limit."
     )
 
-    separability_params: Mapping[str, Any] | None = declaring.option_field(
-        "audit", "parameters", "Parameters of detectors.separability.", flag="--graph-param"
+    near: bool = _on_conflicts(
+        "switch", "Near copies conflict too, and not only equal rows.", False, flag=None
     )
-    reference: Any | None = declaring.option_field(
-        "audit", "file", "A trusted table, or its saved model, to judge the labels by."
+
+    separability_params: Mapping[str, Any] | None = _on_audit(
+        "parameters", "Parameters of detectors.separability.", flag="--graph-param"
     )
-    show_columns: declaring.Names = declaring.option_field(
-        "audit", "columns", "Put beside each suspect, and in the review file."
+    reference: Any | None = _on_audit(
+        "file", "A trusted table, or its saved model, to judge the labels by."
     )
-    data_name: str | None = declaring.option_field(
-        "audit", "text", "What results and reports call the table."
-    )
-    batch_date: Day | None = declaring.option_field(
-        "audit", "day", "The batch's day, which a history goes by; by default, today."
+    show_columns: Names = _on_audit("columns", "Put beside each suspect, and in the review file.")
+    data_name: str | None = _on_audit("text", "What results and reports call the table.")
+    batch_date: Day | None = _on_audit(
+        "day", "The batch's day, which a history goes by; by default, today."
     )
 
     def __post_init__(self) -> None:
@@ -180,39 +159,36 @@ class Options:
 class Limits:
     """What a verdict demands. A limit that is None is not checked."""
 
-    max_noise_rate: float | None = declaring.option_field(
-        "rate", "share", "The largest share of wrong labels that passes.", 0.05
+    max_noise_rate: float | None = _on_rate(
+        "share", "The largest share of wrong labels that passes.", 0.05
     )
-    bound: str = declaring.option_field(
-        "rate",
+    bound: str = _on_rate(
         "choice",
         "What must keep the limit: the whole interval, or one figure.",
         "interval",
         choices=declaring.BOUNDS,
     )
     _: KW_ONLY
-    min_noise_rate: float | None = declaring.option_field(
-        "rate", "share", "The least that the estimate may be.", flag=None
+    min_noise_rate: float | None = _on_rate(
+        "share", "The least that the estimate may be.", flag=None
     )
-    mostly_unsuspected: float | None = declaring.option_field(
-        "scores", "share", "The share of assessed rows that must not be suspect.", flag=None
+    mostly_unsuspected: float | None = _on_scores(
+        "share", "The share of assessed rows that must not be suspect.", flag=None
     )
-    mostly_unconflicted: float | None = declaring.option_field(
-        "table", "share", "The share of labelled rows that must be in no conflict.", flag=None
+    mostly_unconflicted: float | None = _on_table(
+        "share", "The share of labelled rows that must be in no conflict.", flag=None
     )
-    max_cut_edge_weight: float | None = declaring.option_field(
-        "graph", "share", "The most that J/(I+J) may be.", flag=None
+    max_cut_edge_weight: float | None = _on_graph(
+        "share", "The most that J/(I+J) may be.", flag=None
     )
-    max_p_value: float | None = declaring.option_field(
-        "graph", "share", "The most that its p-value under random labels may be.", flag=None
+    max_p_value: float | None = _on_graph(
+        "share", "The most that its p-value under random labels may be.", flag=None
     )
 
     def __post_init__(self) -> None:
         declaring.check_all(self)
-        shares = [
-            getattr(self, f.name) for f, how in declaring.declared(self) if how.kind == "share"
-        ]
-        if all(share is None for share in shares):
+        shares = [each.name for each, how in declaring.declared(self) if how.kind == "share"]
+        if all(getattr(self, name) is None for name in shares):
             raise LabelAuditError("Give max_noise_rate: with no limit this could never fail.")
 
 
@@ -223,19 +199,13 @@ MAX_SPOT_CHECK_ROWS = 10_000
 class SpotCheckOptions:
     """How a spot check is drawn and judged."""
 
-    confidence: float = declaring.option_field(
-        "spot check", "share", "How sure a spot check's outcome is.", 0.95
+    confidence: float = _on_spot_check("share", "How sure a spot check's outcome is.", 0.95)
+    rows: int = _on_spot_check("whole", "How many rows to draw, for each segment.", 500, least=1)
+    extend: Paths | None = _on_spot_check(
+        "files", "A shorter spot check, or a second opinion on it, whose decisions are kept."
     )
-    rows: int = declaring.option_field(
-        "spot check", "whole", "How many rows to draw, for each segment.", 500, least=1
-    )
-    extend: Paths | None = declaring.option_field(
-        "spot check",
-        "files",
-        "A shorter spot check, or a second opinion on it, whose decisions are kept.",
-    )
-    second_opinion: Paths | None = declaring.option_field(
-        "spot check", "files", "A reviewed spot check, whose rejected rows are drawn again."
+    second_opinion: Paths | None = _on_spot_check(
+        "files", "A reviewed spot check, whose rejected rows are drawn again."
     )
 
     def __post_init__(self) -> None:
@@ -266,10 +236,9 @@ class VoteOptions:
 
     label: Hashable
     _: KW_ONLY
-    item_column: Hashable = declaring.option_field("votes", "column", "What was voted on.")
-    annotator_column: Hashable = declaring.option_field("votes", "column", "Who voted.")
-    level: str = declaring.option_field(
-        "votes",
+    item_column: Hashable = _on_votes("column", "What was voted on.")
+    annotator_column: Hashable = _on_votes("column", "Who voted.")
+    level: str = _on_votes(
         "choice",
         "Ordinal and interval votes are numbers, and near ones partly agree.",
         "nominal",
@@ -277,10 +246,10 @@ class VoteOptions:
     )
     task: str = _like("task")
     tag_separator: str | None = _like("tag_separator")
-    features: Any | None = declaring.option_field(
-        "votes", "file", "A table with a row for each item, and the item column."
+    features: Any | None = _on_votes(
+        "file", "A table with a row for each item, and the item column."
     )
-    exclude_columns: declaring.Names = _like("exclude_columns")
+    exclude_columns: Names = _like("exclude_columns")
     text_encoder: Path | None = _like("text_encoder")
     image_encoder: Path | None = _like("image_encoder")
     max_unassessed: float = _like("max_unassessed")
@@ -316,11 +285,11 @@ class VoteOptions:
 class VoteLimits:
     """What a verdict on votes demands. A limit that is None is not checked."""
 
-    min_agreement: float | None = declaring.option_field(
-        "votes", "share", "The least that Krippendorff's alpha may be.", 0.667
+    min_agreement: float | None = _on_votes(
+        "share", "The least that Krippendorff's alpha may be.", 0.667
     )
-    max_annotator_error: float | None = declaring.option_field(
-        "votes", "share", "No annotator may surely be wrong more often."
+    max_annotator_error: float | None = _on_votes(
+        "share", "No annotator may surely be wrong more often."
     )
 
     def __post_init__(self) -> None:
