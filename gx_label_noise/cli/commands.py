@@ -11,7 +11,6 @@ import click
 
 from gx_label_noise import errors, progress
 from gx_label_noise.cli import flags
-from gx_label_noise.errors import explained
 from gx_label_noise.options import Limits, Options, SpotCheckOptions, VoteLimits, VoteOptions
 from gx_label_noise.version import __version__
 
@@ -24,7 +23,7 @@ _GROUPS = {
     "Describe the other columns": """--id --feature --features --exclude --group --role --text-encoder
         --image-encoder""",
     "Bring more evidence": """--reference --spot-check --review --review-is-random --allow-unknown-ids
-        --prediction --probability --rows --extend        --second-opinion""",
+        --prediction --probability --rows --extend --second-opinion""",
     "Keep a history": "--history --batch-date --since --until --segment",
     "Read an unusual file": """--format --separator --encoding --sheet --header-row --decimal --thousands
         --date-format --missing""",
@@ -81,10 +80,9 @@ def commands() -> None:
 
 
 @commands.command(cls=Command)
-@flags.label
-@flags.of_file
+@flags.of_table
 @flags.of(Limits)
-@click.option("--suite", metavar="FILE", help="Run the label expectations of this GX suite.")
+@flags.value("--suite", "FILE", "Run the label expectations of this GX suite.")
 @flags.of_outputs
 @flags.files("--spot-check", "Decide by this reviewed spot check alone.")
 @flags.of(SpotCheckOptions, "confidence")
@@ -99,9 +97,8 @@ def check() -> None:
 
 
 @commands.command(cls=Command)
-@flags.label
-@flags.of_file
-@click.option("--output", required=True, metavar="OUT.model", help="The saved model.")
+@flags.of_table
+@flags.value("--output", "OUT.model", "The saved model.", required=True)
 @flags.of(Options, "table")
 @flags.of_cells
 def fit() -> None:
@@ -111,14 +108,12 @@ def fit() -> None:
 @commands.command(cls=Command)
 @click.argument("folder")
 @click.option("--max-noise-rate", type=float, help="Prove or disprove this limit for the period.")
-@click.option("--since", metavar="DATE", help="The period's first day.")
-@click.option("--until", metavar="DATE", help="The period's last day.")
+@flags.value("--since", "DATE", "The period's first day.")
+@flags.value("--until", "DATE", "The period's last day.")
 @flags.of(SpotCheckOptions, "confidence")
-@click.option("--label", metavar="COLUMN", help="The column of labels, if the history has several.")
-@click.option(
-    "--segment", metavar="VALUE", help="Show this value of --by, and nothing of the others."
-)
-@click.option("--report", metavar="OUT.html", help="Write a page on the period.")
+@flags.value("--label", "COLUMN", "The column of labels, if the history has several.")
+@flags.value("--segment", "VALUE", "Show this value of --by, and nothing of the others.")
+@flags.value("--report", "OUT.html", "Write a page on the period.")
 def history() -> None:
     """List the runs that check kept with --history.
 
@@ -127,11 +122,10 @@ def history() -> None:
 
 
 @commands.command(cls=Command)
-@flags.label
-@flags.of_file
+@flags.of_table
 @flags.of(VoteOptions)
 @flags.of(VoteLimits)
-@click.option("--output", metavar="OUT.csv", help="Write each item's consensus (.csv or .xlsx).")
+@flags.value("--output", "OUT.csv", "Write each item's consensus (.csv or .xlsx).")
 @flags.of_outputs
 @flags.of_cells
 def votes() -> None:
@@ -143,15 +137,12 @@ def votes() -> None:
 
 
 @commands.command("spot-check", cls=Command)
-@flags.label
-@flags.of_file
-@click.option("--output", required=True, metavar="OUT.html", help="A page, or .csv or .xlsx.")
+@flags.of_table
+@flags.value("--output", "OUT.html", "A page, or .csv or .xlsx.", required=True)
 @flags.of(SpotCheckOptions)
 @flags.of(Limits, "max_noise_rate")
 @flags.of(Options, "id_columns", "task", "tag_separator", "max_unassessed", "data_name", "by")
-@click.option("--show", "show_columns", multiple=True, metavar="COLUMN", help="Show only these.")
-@click.option("--exclude", "exclude_columns", multiple=True, metavar="COLUMN", help="Hide these.")
-@flags.of_missing
+@flags.of_drawn_rows
 def spot_check() -> None:
     """Draw random rows, whose review proves or disproves a limit.
 
@@ -160,17 +151,12 @@ def spot_check() -> None:
 
 
 @commands.command(cls=Command)
-@flags.label
-@flags.of_file
+@flags.of_table
 @flags.of(Options, "id_columns", "prediction_columns", "data_name")
-@click.option(
-    "--output", metavar="OUT.html", help="Write the rows to review: a page, .csv or .xlsx."
-)
+@flags.value("--output", "OUT.html", "Write the rows to review: a page, .csv or .xlsx.")
 @flags.files("--review", "That file, once it is reviewed.")
 @flags.of(SpotCheckOptions, "confidence", "rows")
-@click.option("--show", "show_columns", multiple=True, metavar="COLUMN", help="Show only these.")
-@click.option("--exclude", "exclude_columns", multiple=True, metavar="COLUMN", help="Hide these.")
-@flags.of_missing
+@flags.of_drawn_rows
 def compare() -> None:
     """Find which of two models is truly better, by a review of the rows on which they differ.
 
@@ -179,15 +165,9 @@ def compare() -> None:
 
 
 @commands.command(cls=Command)
-@flags.label
-@flags.of_file
-@click.option("--output", metavar="OUT.json", help="Write the suite here, and its model beside it.")
-@click.option(
-    "--batch-size",
-    type=int,
-    metavar="ROWS",
-    help="Of a usual batch; by default, 500.",
-)
+@flags.of_table
+@flags.value("--output", "OUT.json", "Write the suite here, and its model beside it.")
+@flags.value("--batch-size", "ROWS", "Of a usual batch; by default, 500.", type=int)
 @flags.of(Options, "table")
 @flags.of_cells
 def suggest() -> None:
@@ -195,12 +175,11 @@ def suggest() -> None:
 
 
 @commands.command(cls=Command)
-@flags.label
-@flags.of_file
+@flags.of_table
 @flags.files("--review", "A review or a spot check.", required=True)
 @flags.of(Options, "id_columns", "task", "tag_separator", "allow_unknown_ids")
-@click.option("--reference", metavar="FILE", help="A table with further classes to allow.")
-@click.option("--output", required=True, metavar="FILE", help="The corrected copy.")
+@flags.value("--reference", "FILE", "A table with further classes to allow.")
+@flags.value("--output", "FILE", "The corrected copy.", required=True)
 def apply() -> None:
     """Write a copy of FILE with a review's rows relabelled or dropped."""
 
@@ -219,7 +198,7 @@ def run(arguments: list[str] | None = None) -> int:
         click.echo("Interrupted.", err=True)
         return 128 + signal.SIGINT
     except Exception as error:
-        reason = str(explained(error))
+        reason = str(errors.explained(error))
     finally:
         errors.flag_of.reset(in_python)
     click.echo(f"Error: {reason}", err=True)

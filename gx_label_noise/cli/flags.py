@@ -13,6 +13,8 @@ from gx_label_noise.declaring import ValueType, declared
 from gx_label_noise.errors import joined
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+Given = tuple[str, ...]
+"""The values of a flag that may be repeated."""
 
 
 def _together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -24,18 +26,14 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]
     return apply
 
 
-def _pairs(
-    _: click.Context, flag: click.Parameter, given: tuple[str, ...]
-) -> dict[str, str] | None:
+def _pairs(_: click.Context, flag: click.Parameter, given: Given) -> dict[str, str] | None:
     """NAME=VALUE flags, as a dict."""
     if odd := [item for item in given if "=" not in item]:
         raise click.BadParameter(f"write it as {flag.metavar}; got {odd[0]!r}.")
     return dict(item.rsplit("=", 1) for item in given) or None
 
 
-def _json_pairs(
-    context: click.Context, flag: click.Parameter, given: tuple[str, ...]
-) -> dict[str, Any]:
+def _json_pairs(context: click.Context, flag: click.Parameter, given: Given) -> dict[str, Any]:
     """The same, with numbers, true, false and null read as such."""
 
     def read(text: str) -> Any:
@@ -47,7 +45,7 @@ def _json_pairs(
     return {name: read(text) for name, text in (_pairs(context, flag, given) or {}).items()}
 
 
-def _names(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> list[str] | None:
+def _names(_: click.Context, __: click.Parameter, given: Given) -> list[str] | None:
     return list(given) or None
 
 
@@ -90,12 +88,17 @@ def of(owner: type, *wanted: str) -> Callable[[Command], Command]:
     return _together(*flags)
 
 
+def value(flag: str, metavar: str, help: str, **settings: Any) -> Callable[[Command], Command]:
+    """A flag that is no declared option."""
+    return click.option(flag, metavar=metavar, help=help, **settings)
+
+
 def files(flag: str, help: str, *, required: bool = False) -> Callable[[Command], Command]:
     help = f"{help} Repeat for several."
     return click.option(flag, required=required, help=help, **_KINDS["files"])
 
 
-def _label(context: click.Context, _: click.Parameter, given: tuple[str, ...]) -> str | None:
+def _label(context: click.Context, _: click.Parameter, given: Given) -> str | None:
     """A folder of images has only one column that could be meant, and so have most exports."""
     if given:
         return joined(list(dict.fromkeys(given)))
@@ -109,16 +112,15 @@ def _label(context: click.Context, _: click.Parameter, given: tuple[str, ...]) -
     return None
 
 
-label = click.option(
-    "--label",
-    metavar="COLUMN",
-    multiple=True,
-    callback=_label,
-    help="The column of labels, or a nested field as in answer.intent. Repeat it for a column for each "
-    "tag or annotator.",
-)
-
-of_file = _together(
+of_table = _together(
+    value(
+        "--label",
+        "COLUMN",
+        "The column of labels, or a nested field as in answer.intent. Repeat it for a column for each "
+        "tag or annotator.",
+        multiple=True,
+        callback=_label,
+    ),
     click.argument("file", is_eager=True),
     click.option(
         "--format",
@@ -126,15 +128,9 @@ of_file = _together(
         is_eager=True,
         help="By default, from the file's name.",
     ),
-    click.option(
-        "--separator", metavar="CHAR", help="Between cells; by default, found from the file."
-    ),
-    click.option(
-        "--encoding", default=FileOptions.encoding, metavar="NAME", help="Of a text file."
-    ),
-    click.option(
-        "--sheet", metavar="NAME", help="The Excel sheet; by default the longest with the label."
-    ),
+    value("--separator", "CHAR", "Between cells; by default, found from the file."),
+    value("--encoding", "NAME", "Of a text file.", default=FileOptions.encoding),
+    value("--sheet", "NAME", "The Excel sheet; by default the longest with the label."),
     click.option(
         "--header-row",
         type=click.IntRange(1),
@@ -144,38 +140,43 @@ of_file = _together(
     ),
 )
 
-of_missing = click.option(
-    "--missing",
-    multiple=True,
-    metavar="TEXT",
-    help="Also means no value, in a feature or the label.",
+_missing = value(
+    "--missing", "TEXT", "Also means no value, in a feature or the label.", multiple=True
 )
 
 of_cells = _together(
-    click.option(
+    value(
         "--decimal",
+        "CHAR",
+        "The decimal mark, where it is ambiguous.",
         default=".",
         show_default=False,
-        metavar="CHAR",
-        help="The decimal mark, where it is ambiguous.",
     ),
-    click.option("--thousands", metavar="CHAR", help="The mark between thousands."),
-    click.option("--date-format", metavar="FORMAT", help="For ambiguous dates, as in %d/%m/%Y."),
-    of_missing,
+    value("--thousands", "CHAR", "The mark between thousands."),
+    value("--date-format", "FORMAT", "For ambiguous dates, as in %d/%m/%Y."),
+    _missing,
+)
+
+of_drawn_rows = _together(
+    click.option(
+        "--show", "show_columns", multiple=True, metavar="COLUMN", help="Show only these."
+    ),
+    click.option(
+        "--exclude", "exclude_columns", multiple=True, metavar="COLUMN", help="Hide these."
+    ),
+    _missing,
 )
 
 of_outputs = _together(
-    click.option("--junit", metavar="OUT.xml", help="Write the verdicts as JUnit XML."),
-    click.option("--markdown", metavar="OUT.md", help="Write a summary for a pull request."),
-    click.option("--history", metavar="FOLDER", help="Keep the result among earlier runs."),
+    value("--junit", "OUT.xml", "Write the verdicts as JUnit XML."),
+    value("--markdown", "OUT.md", "Write a summary for a pull request."),
+    value("--history", "FOLDER", "Keep the result among earlier runs."),
     click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON."),
-    click.option("--report", metavar="OUT.html", help="Write the HTML report."),
-    click.option(
+    value("--report", "OUT.html", "Write the HTML report."),
+    value(
         "--suspects",
-        metavar="OUT.csv",
-        help="Write the suspects for review (.csv, .xlsx, .html, .parquet, .jsonl, or .json for Label Studio).",
+        "OUT.csv",
+        "Write the suspects for review (.csv, .xlsx, .html, .parquet, .jsonl, or .json for Label Studio).",
     ),
-    click.option(
-        "--top", type=click.IntRange(1), metavar="N", help="List the N worst rows, suspect or not."
-    ),
+    value("--top", "N", "List the N worst rows, suspect or not.", type=click.IntRange(1)),
 )
