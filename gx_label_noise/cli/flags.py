@@ -4,9 +4,11 @@ import json
 import os
 import re
 from collections.abc import Callable
+from dataclasses import fields
 from typing import Any, TypeVar
 
 import click
+from click.core import ParameterSource
 
 from gx_label_noise.data.file_options import FORMATS, FileOptions, format_of
 from gx_label_noise.declaring import ValueType, declared
@@ -15,6 +17,12 @@ from gx_label_noise.errors import joined
 Command = TypeVar("Command", bound=Callable[..., Any])
 Given = tuple[str, ...]
 """The values of a flag that may be repeated."""
+FILE_FLAGS = [each.name for each in fields(FileOptions)]
+
+
+def is_typed(name: str) -> bool:
+    """Whether the user gave this flag of the running command."""
+    return click.get_current_context().get_parameter_source(name) != ParameterSource.DEFAULT
 
 
 def _together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -49,6 +57,11 @@ def _names(_: click.Context, __: click.Parameter, given: Given) -> list[str] | N
     return list(given) or None
 
 
+def _data_name(context: click.Context, _: click.Parameter, given: str | None) -> str | None:
+    file = context.params.get("file")
+    return given or ("standard input" if file == "-" else file)
+
+
 _KINDS: dict[ValueType, dict[str, Any]] = {
     "column": {"metavar": "COLUMN"},
     "columns": {"metavar": "COLUMN", "multiple": True, "callback": _names},
@@ -77,6 +90,8 @@ def of(owner: type, *wanted: str) -> Callable[[Command], Command]:
         settings = {"help": how.help, **_KINDS[how.kind]}
         if option.name.endswith("_encoder"):
             settings["metavar"] = "MODEL"
+        if option.name == "data_name":
+            settings["callback"] = _data_name
         if how.choices:
             settings["type"] = click.Choice(how.choices)
         if settings.get("multiple"):

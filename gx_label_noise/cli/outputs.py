@@ -3,14 +3,14 @@
 import json
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import click
-from click.core import ParameterSource
 
 from gx_label_noise.audit.audit import report_on
 from gx_label_noise.audit.neighbourhoods import export_suspects
+from gx_label_noise.cli.flags import FILE_FLAGS, is_typed
 from gx_label_noise.data.file_options import FileOptions
 from gx_label_noise.data.files import read_table
 from gx_label_noise.data.layout import find_column
@@ -27,20 +27,11 @@ from gx_label_noise.review.files import clear_review, review_output
 from gx_label_noise.wording import spell
 
 
-def file_options(given: dict[str, Any]) -> FileOptions:
-    """Take the file's options out of `given`. Those that were not typed are found from the file."""
-    source_of = click.get_current_context().get_parameter_source
-    taken = {f.name: given.pop(f.name) for f in fields(FileOptions) if f.name in given}
-    typed = {n: v for n, v in taken.items() if source_of(n) != ParameterSource.DEFAULT}
-    return FileOptions(**typed)
-
-
 def typed_flags(names: Collection[str]) -> Iterator[str]:
     """Those of the running command's flags that the user typed, each with its value."""
     context = click.get_current_context()
     for flag in context.command.params:
-        is_typed = context.get_parameter_source(flag.name) != ParameterSource.DEFAULT
-        if flag.name in names and is_typed:
+        if flag.name in names and is_typed(flag.name):
             given = context.params[flag.name]
             for value in given if isinstance(given, list | tuple) else [given]:
                 yield from (flag.opts[0], spell(value))
@@ -53,14 +44,17 @@ class Input:
     path: str
     layout: FileOptions
 
+    @classmethod
+    def taken_from(cls, given: dict[str, Any], path: str) -> "Input":
+        """Take the file's options out of `given`. Those that were not typed are found from the file."""
+        taken = {name: given.pop(name) for name in FILE_FLAGS if name in given}
+        return cls(path, FileOptions(**{n: value for n, value in taken.items() if is_typed(n)}))
+
     def read(self, label: str, given: dict[str, Any], *, features: bool = True) -> Source:
         return read_table(self.path, self.layout, wanted_for(label, given, features=features))
 
     def another(self, path: str) -> "Input":
         return Input(path, self.layout.for_another_file())
-
-    def name(self, given: dict[str, Any]) -> str:
-        return str(given.get("data_name") or ("standard input" if self.path == "-" else self.path))
 
 
 _UNFINISHED = "This run has not finished. If it is not running, it was stopped."
@@ -129,11 +123,10 @@ class Outputs(NamedTuple):
                 refusals.append(error)
         return usable, refusals
 
-    def of_run(
-        self, label: str, data_name: str, batch_date: str | None, work: Callable[[], Run]
-    ) -> int:
+    def of_run(self, label: str, given: dict[str, Any], work: Callable[[], Run]) -> int:
         """Do the work, write all that can be written whatever comes of it, and give the exit code."""
         usable, refusals = self._usable()
+        data_name, batch_date = given["data_name"], given["batch_date"]
         unfinished = Check.not_run(label, data_name, LabelAuditError(_UNFINISHED, "unfinished"))
         for name in usable.summaries:
             if has_content(getattr(usable, name)):  # in case this run is stopped
@@ -198,11 +191,9 @@ class Outputs(NamedTuple):
             say(json.dumps(result.to_dict() | ({"checks": each} if each else {}), allow_nan=False))
         elif not is_error or any(check.verdict.state != "unchecked" for check in run):
             written = filter(None, (getattr(self, name) for name in (*_SUMMARIES, "suspects")))
-            lines = [
-                "\n\n".join(text.render(c, has_list=bool(self.suspects)) for c in worst_first(run))
-            ]
-            lines += ["", text.of_suite(run)] if len(run) > 1 else []
-            say("\n".join([*lines, *(f"Wrote {without_secrets(path)}" for path in written)]))
+            blocks = [text.render(c, has_list=bool(self.suspects)) for c in worst_first(run)]
+            blocks += [text.of_suite(run)] if len(run) > 1 else []
+            say("\n\n".join(blocks) + "".join(f"\nWrote {without_secrets(p)}" for p in written))
         if is_error:
             say(f"Error: {result.verdict.explanation}", err=True)
         return EXIT_CODES[result.verdict.outcome]

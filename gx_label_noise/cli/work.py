@@ -7,27 +7,17 @@ import shlex
 from collections import Counter
 from collections.abc import Hashable
 from contextlib import suppress
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import click
-from click.core import ParameterSource
-
 from gx_label_noise.audit.audit import Audit, open_audit
 from gx_label_noise.audit.reference import MODEL, fit_reference, is_model_file
 from gx_label_noise.audit.sample import listed
-from gx_label_noise.cli.outputs import (
-    EXIT_CODES,
-    Input,
-    Outputs,
-    Run,
-    file_options,
-    say,
-    typed_flags,
-)
+from gx_label_noise.cli.flags import FILE_FLAGS, is_typed
+from gx_label_noise.cli.outputs import EXIT_CODES, Input, Outputs, Run, say, typed_flags
 from gx_label_noise.data.data_file import DataFile, Edits
 from gx_label_noise.data.file_options import FileOptions, format_of
 from gx_label_noise.data.files import Wanted, names_in, open_file, read_table, source_in
@@ -58,12 +48,10 @@ def check(file: str, label: str | None, suite: str | None, **given: Any) -> int:
     inputs = [file, suite, given["reference"], *_files_named_in(suite)]
     inputs += [*(given["review"] or ()), *(given["spot_check"] or ())]
     outputs = Outputs.taken_from(given, inputs)
-    name = given["data_name"] = given["data_name"] or ("standard input" if file == "-" else file)
-
-    table_words.set([file, *typed_flags([each.name for each in fields(FileOptions)])])
+    table_words.set([file, *typed_flags(FILE_FLAGS)])
 
     def work() -> Run:
-        table = Input(file, file_options(given))
+        table = Input.taken_from(given, file)
         if suite:
             run = _by_suite(table, suite, given)
         elif label is None:
@@ -75,7 +63,7 @@ def check(file: str, label: str | None, suite: str | None, **given: Any) -> int:
         outputs.list_suspects(run)
         return run
 
-    return outputs.of_run(label or "", name, given["batch_date"], work)
+    return outputs.of_run(label or "", given, work)
 
 
 def _files_named_in(suite: str | None) -> list[str]:
@@ -129,9 +117,7 @@ def _by_spot_check(table: Input, label: str, given: dict[str, Any], outputs: Out
 def _by_suite(table: Input, path: str, given: dict[str, Any]) -> Run:
     from gx_label_noise.expectations.suites import run_suite
 
-    source_of = click.get_current_context().get_parameter_source
-    typed = [n for n in given if n not in _SET_BY_FLAGS and source_of(n) != ParameterSource.DEFAULT]
-    if typed:
+    if typed := [name for name in given if name not in _SET_BY_FLAGS and is_typed(name)]:
         raise LabelAuditError(
             f"The suite sets limits and options, so {option(typed[0])} would not count. Put it there."
         )
@@ -146,24 +132,22 @@ def votes(file: str, label: str, output: str | None, **given: Any) -> int:
     limits = {name: given.pop(name) for name in ("min_agreement", "max_annotator_error")}
     inputs = [file, given["features"]]
     outputs = Outputs.taken_from(given, [*inputs, output])
-    name = given["data_name"] = given["data_name"] or ("standard input" if file == "-" else file)
 
     def work() -> Run:
         if output:
             Output(output, ITEMS, inputs).require_free()
-        table = Input(file, replace(file_options(given), every_annotation=True))
-        opened = open_file(file, table.layout, label)
+        layout = replace(Input.taken_from(given, file).layout, every_annotation=True)
+        opened = open_file(file, layout, label)
         if isinstance(opened, StudioExport):
             given["item_column"] = given["item_column"] or ITEM
             given["annotator_column"] = given["annotator_column"] or ANNOTATOR
         item, scale = given["item_column"], VoteOptions(label, **given).scale
         if given["features"]:
-            layout = table.another(given["features"]).layout
             wanted = Wanted(item or "row", (), lambda n: n != item)
-            given["features"] = read_table(given["features"], layout, wanted)
+            given["features"] = read_table(given["features"], layout.for_another_file(), wanted)
         named = [*parts_of(label), *filter(None, [item, given["annotator_column"]])]
         kind = kind_for(_TASKS[scale], given["tag_separator"])
-        source = source_in(opened, table.layout, Wanted(label, named, kind=kind))
+        source = source_in(opened, layout, Wanted(label, named, kind=kind))
         crowd = audit_votes(source, label, **given)
         verdict = crowd.verdict(**limits)
         if output:
@@ -175,12 +159,12 @@ def votes(file: str, label: str, output: str | None, **given: Any) -> int:
             crowd.export_suspects(outputs.suspects, top=outputs.top)
         return [Check(replace(crowd.result, verdict=verdict))]
 
-    return outputs.of_run(label, name, given["batch_date"], work)
+    return outputs.of_run(label, given, work)
 
 
 _SHARED_WITH_CHECK = (
     *("id_columns", "by", "task", "tag_separator", "exclude_columns", "max_unassessed"),
-    *("max_noise_rate", "confidence", *(each.name for each in fields(FileOptions))),
+    *("max_noise_rate", "confidence", *FILE_FLAGS),
 )
 """The flags of spot-check that the check of its file needs too."""
 
@@ -188,10 +172,9 @@ _SHARED_WITH_CHECK = (
 def spot_check(file: str, label: str, output: str, **given: Any) -> int:
     words = [file, "--label", label, *typed_flags(_SHARED_WITH_CHECK)]
     words += [word for path in given["second_opinion"] or () for word in ("--spot-check", path)]
-    table = Input(file, file_options(given))
+    table = Input.taken_from(given, file)
     inputs = [file, *(given["extend"] or ()), *(given["second_opinion"] or ())]
     review_output(output, inputs, is_spot_check=True).require_free()
-    given["data_name"] = table.name(given)
     draw_spot_check(table.read(label, given, features=False), label, output, **given)
 
     if is_page(output):
@@ -206,10 +189,9 @@ def spot_check(file: str, label: str, output: str, **given: Any) -> int:
 
 
 def compare(file: str, label: str, output: str | None, rows: int, **given: Any) -> int:
-    table = Input(file, file_options(given))
+    table = Input.taken_from(given, file)
     if output:
         review_output(output, [file, *(given["review"] or ())], is_spot_check=True).require_free()
-    given["data_name"] = table.name(given)
     source, models = table.read(label, given, features=False), given.pop("prediction_columns")
     comparison = compare_models(source, label, models, **given)
     say(str(comparison))
@@ -225,7 +207,7 @@ def compare(file: str, label: str, output: str | None, rows: int, **given: Any) 
 
 
 def fit(file: str, label: str, output: str, **given: Any) -> int:
-    table = Input(file, file_options(given))
+    table = Input.taken_from(given, file)
     Output(output, MODEL, [file]).require_free()
     model = fit_reference(table.read(label, given), label, **given)
     model.save(output)
@@ -236,11 +218,9 @@ def fit(file: str, label: str, output: str, **given: Any) -> int:
 
 
 def history(folder: str, report: str | None, max_noise_rate: float | None, **given: Any) -> int:
-    runs = (
-        runs_in(folder)
-        if given["segment"] is None
-        else of_segment(runs_in(folder), given["segment"])
-    )
+    runs = runs_in(folder)
+    if given["segment"] is not None:
+        runs = of_segment(runs, given["segment"])
     runs = within(runs, given["since"], given["until"])
     if given["label"] is not None:
         runs = [run for run in runs if run.record.label in ("", spelling_in(runs, given["label"]))]
@@ -263,8 +243,8 @@ def history(folder: str, report: str | None, max_noise_rate: float | None, **giv
 def suggest(file: str, label: str, output: str | None, **given: Any) -> int:
     from gx_label_noise.expectations.contract import model_of, suggest_suite
 
-    table = Input(file, file_options(given))
-    table_words.set([file, *typed_flags([each.name for each in fields(FileOptions)])])
+    table = Input.taken_from(given, file)
+    table_words.set([file, *typed_flags(FILE_FLAGS)])
     if output and has_content(output):
         Output(output, SUITE, [file]).require_free()
     contract = suggest_suite(table.read(label, given), label, **given)
@@ -281,13 +261,12 @@ def suggest(file: str, label: str, output: str | None, **given: Any) -> int:
 
 
 def apply(file: str, label: str, output: str, reference: str | None, **given: Any) -> int:
-    table = Input(file, file_options(given))
+    table = Input.taken_from(given, file)
     _require_copyable(table, output)
     copy = Output(output, None, [file, *given["review"], reference])
     copy.require_free()
     opened = open_file(file, table.layout, label)
-    wanted = wanted_for(label, given, features=False)
-    source = source_in(opened, table.layout, wanted)
+    source = source_in(opened, table.layout, wanted_for(label, given, features=False))
     task = {"task": given["task"]}
     more = reference and table.another(reference).read(label, task, features=False)
     found = corrections_of(source, Options(label, (), reference=more, **given))
