@@ -9,31 +9,23 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from great_expectations import execution_engine as engines
 from great_expectations.core import ExpectationValidationResult
 from great_expectations.core.batch_definition import BatchDefinition
 from great_expectations.core.config_substitutor import _ConfigurationSubstitutor
 from great_expectations.datasource.fluent.interfaces import Batch
 from great_expectations.exceptions import MissingConfigVariableError
-from great_expectations.execution_engine import (
-    ExecutionEngine,
-    PandasExecutionEngine,
-    SparkDFExecutionEngine,
-    SqlAlchemyExecutionEngine,
-)
+from great_expectations.expectations import registry
 from great_expectations.expectations.expectation import (
     ColumnAggregateExpectation,
     _format_map_output,
 )
 from great_expectations.expectations.expectation_configuration import parse_result_format
 from great_expectations.expectations.metrics.metric_provider import MetricProvider, metric_value
-from great_expectations.expectations.registry import (
-    get_expectation_impl,
-    list_registered_expectation_implementations,
-)
 from great_expectations.render.renderer.column_section_renderer import ColumnSectionRenderer
 from great_expectations.validator.exception_info import ExceptionInfo
 from great_expectations.validator.metric_configuration import MetricConfiguration
@@ -51,8 +43,6 @@ METRIC = "column.label_batch"
 ADDRESSES = ("reference", "review", "spot_check", "history", "features")
 """The fields that may hold a URL."""
 _ATTRIBUTE = "label_audit"
-
-
 PARAMETER = "$PARAMETER"
 
 
@@ -118,8 +108,9 @@ def _escape_headings() -> None:
         items: list[Any] = given if isinstance(given, list) else [given]
         configurations: list[Any] = [getattr(each, "expectation_config", each) for each in items]
         types = {each.type for each in configurations}
-        known = types & set(list_registered_expectation_implementations())
-        is_ours = any(issubclass(get_expectation_impl(each), PluginExpectation) for each in known)
+        known = types & set(registry.list_registered_expectation_implementations())
+        classes = map(registry.get_expectation_impl, known)
+        is_ours = any(issubclass(each, PluginExpectation) for each in classes)
         return html.escape(str(name_of(given))) if is_ours else name_of(given)
 
     ColumnSectionRenderer._get_column_name = classmethod(escaped)  # type: ignore[assignment, method-assign]
@@ -130,13 +121,7 @@ _escape_headings()
 
 def map_output(**arguments: Any) -> Json:
     """GX's usual `unexpected_*` keys, in the shape that the result format asks for."""
-    found: Json = _format_map_output(**arguments).get("result", {})
-    return found
-
-
-def running_context(engine: Any) -> Any:
-    """The context whose batch is being validated, which need not be the one made last."""
-    return engine.batch_manager.active_batch.datasource.data_context
+    return dict(_format_map_output(**arguments).get("result", {}))
 
 
 def stored_types(suite: Any) -> list[str]:
@@ -248,13 +233,13 @@ _PATH_ARGUMENTS = ("path", "filepath_or_buffer", "path_or_buf", "io")
 """What GX and pandas' readers call the file that a batch was read from."""
 
 
-def engine_source(engine: ExecutionEngine, records: Any) -> Source:
+def engine_source(engine: engines.ExecutionEngine, records: Any) -> Source:
     """The rows that an engine returned, as a source. SQLAlchemy and Spark are optional."""
-    if isinstance(engine, SqlAlchemyExecutionEngine):
+    if isinstance(engine, engines.SqlAlchemyExecutionEngine):
         from gx_label_noise.data.sql import SqlSource
 
         return SqlSource(engine.get_connection, records)
-    if isinstance(engine, SparkDFExecutionEngine):
+    if isinstance(engine, engines.SparkDFExecutionEngine):
         from gx_label_noise.data.spark import SparkSource
 
         return SparkSource(records)
@@ -295,30 +280,25 @@ class LabelBatch:
         self.overrides = {name: v for name, v in (overrides or {}).items() if v is not None}
         self.samples = Samples(are_shared=True)
 
-    @classmethod
-    def on(cls, engine: ExecutionEngine, domain: Json) -> "LabelBatch":
-        def read() -> Source:
-            return engine_source(engine, engine.get_domain_records(domain_kwargs=domain))
-
-        return cls(read, partial(running_context, engine))
-
     @cached_property
     def source(self) -> Source:
         return self._read()
+
+
+def _label_batch(execution_engine: Any, metric_domain_kwargs: Json, **_: Any) -> LabelBatch:
+    def read() -> Source:
+        records = execution_engine.get_domain_records(domain_kwargs=metric_domain_kwargs)
+        return engine_source(execution_engine, records)
+
+    # The context whose batch is being validated need not be the one made last.
+    batches = execution_engine.batch_manager
+    return LabelBatch(read, lambda: batches.active_batch.datasource.data_context)
 
 
 class LabelBatchMetric(MetricProvider):
     metric_name = METRIC
     domain_keys = ("batch_id", "column", "row_condition", "condition_parser")
 
-    @metric_value(engine=PandasExecutionEngine)
-    def _pandas(cls, **given: Any) -> LabelBatch:
-        return LabelBatch.on(given["execution_engine"], given["metric_domain_kwargs"])
-
-    @metric_value(engine=SqlAlchemyExecutionEngine)
-    def _sql(cls, **given: Any) -> LabelBatch:
-        return LabelBatch.on(given["execution_engine"], given["metric_domain_kwargs"])
-
-    @metric_value(engine=SparkDFExecutionEngine)
-    def _spark(cls, **given: Any) -> LabelBatch:
-        return LabelBatch.on(given["execution_engine"], given["metric_domain_kwargs"])
+    _pandas = metric_value(engine=engines.PandasExecutionEngine)(_label_batch)
+    _sql = metric_value(engine=engines.SqlAlchemyExecutionEngine)(_label_batch)
+    _spark = metric_value(engine=engines.SparkDFExecutionEngine)(_label_batch)
