@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
@@ -14,20 +14,14 @@ from great_expectations.compatibility import pydantic
 from great_expectations.expectations.expectation import MetaExpectation
 from great_expectations.render.renderer.renderer import renderer
 
+from gx_label_noise import errors
 from gx_label_noise.audit.audit import Audit
 from gx_label_noise.audit.rule import decide, name_of_bound, sections_for
 from gx_label_noise.audit.sample import Sample, listed
 from gx_label_noise.audit.summary import result_of
 from gx_label_noise.data.layout import find_column
 from gx_label_noise.data.values import plain_value, records
-from gx_label_noise.declaring import BOUNDS, ValueType, as_label, declared
-from gx_label_noise.errors import (
-    LabelAuditError,
-    has_a_secret,
-    require_choice,
-    require_share,
-    without_secrets,
-)
+from gx_label_noise.declaring import BOUNDS, METRICS, TESTS, ValueType, as_label, declared
 from gx_label_noise.expectations import compat, data_docs
 from gx_label_noise.options import Limits, Options
 from gx_label_noise.report import charts
@@ -77,6 +71,8 @@ _TYPES: dict[ValueType, Any] = {
     "text": pydantic.StrictStr | Parameter,
 }
 _KIND_OF = {option.name: how.kind for option, how in declared(Options)}
+_CHOICES = {"bound": BOUNDS, "metric": METRICS, "test": TESTS}
+"""For the fields that take one of a few values, and are no options of an audit."""
 
 
 class DeclaresOptions(MetaExpectation):
@@ -114,8 +110,9 @@ def saveable(name: str, value: Any) -> Any:
 
 def require_no_secret(name: str, value: Any) -> None:
     """GX stores every field as it is given, and repeats it in its results."""
-    if any(has_a_secret(str(each)) for each in (value if isinstance(value, list) else [value])):
-        raise LabelAuditError(
+    values = value if isinstance(value, list) else [value]
+    if any(errors.has_a_secret(str(each)) for each in values):
+        raise errors.LabelAuditError(
             f"{name} holds a password or a signature, which GX would store. Write a variable in its "
             "place, as in ${LABELS_URL}, and set that in the environment or in GX's config_variables.yml."
         )
@@ -126,28 +123,15 @@ def aggregate(observed: float, result: AuditResult) -> Json:
     return {"observed_value": plain_value(float(observed)), "details": result.to_dict()}
 
 
-@dataclass(frozen=True)
 class ResultShape:
-    """A run's result format."""
+    """A run's result format. One that `excludes_values` may name rows, but must not show their labels."""
 
-    settings: Json
-
-    @property
-    def is_complete(self) -> bool:
-        return bool(self.settings["result_format"] == "COMPLETE")
-
-    @property
-    def excludes_values(self) -> bool:
-        """Whether the result may name rows, but must not show their labels."""
-        return bool(self.settings.get("exclude_unexpected_values"))
-
-    @property
-    def partial_count(self) -> int:
-        return int(self.settings["partial_unexpected_count"])
-
-    @property
-    def index_columns(self) -> list[str]:
-        return list(self.settings.get("unexpected_index_column_names") or [])
+    def __init__(self, settings: Json) -> None:
+        self.settings = settings
+        self.is_complete = settings.get("result_format") == "COMPLETE"
+        self.excludes_values = bool(settings.get("exclude_unexpected_values"))
+        self.partial_count = int(settings["partial_unexpected_count"])
+        self.index_columns = list(settings.get("unexpected_index_column_names") or [])
 
     def _ids(self, sample: Sample) -> list[Any]:
         read = sample.layout.read
@@ -210,13 +194,6 @@ def _options(values: Json) -> Options:
     return Options(values["column"], **given)
 
 
-def judged(audit: Audit, limits: Limits) -> AuditResult:
-    """The sections that the limits need, with the verdict. What could not be checked raises."""
-    result = result_of(audit, sections_for(limits))
-    (verdict := decide(result, limits)).require_checked()
-    return replace(result, verdict=verdict)
-
-
 class LabelExpectation(compat.PluginExpectation, ABC, metaclass=DeclaresOptions):
     """Any expectation on labels."""
 
@@ -231,6 +208,12 @@ class LabelExpectation(compat.PluginExpectation, ABC, metaclass=DeclaresOptions)
             require_no_secret(name, values.get(name))
         return values
 
+    @pydantic.validator(*_CHOICES, check_fields=False)
+    def _known(cls, value: Any, field: Any) -> Any:
+        if value is not None and not compat.is_parameter(value):
+            errors.require_choice(field.name, value, _CHOICES[field.name])
+        return value
+
     @pydantic.root_validator(skip_on_failure=True)
     def _refuse_what_cannot_run(cls, values: Json) -> Json:
         given = {name: values[name] for name in cls.limits if values[name] is not None}
@@ -240,7 +223,7 @@ class LabelExpectation(compat.PluginExpectation, ABC, metaclass=DeclaresOptions)
             )
         for name, value in given.items():
             if not compat.is_parameter(value):
-                require_share(name, value)
+                errors.require_share(name, value)
         try:
             json.dumps(values.get("method_params"))
         except TypeError as error:
@@ -262,7 +245,8 @@ class LabelExpectation(compat.PluginExpectation, ABC, metaclass=DeclaresOptions)
 
     @classmethod
     def demand(cls, given: Json) -> str:
-        return without_secrets(cls._sentence(given)) + data_docs.condition(given["row_condition"])
+        sentence = errors.without_secrets(cls._sentence(given))
+        return sentence + data_docs.condition(given["row_condition"])
 
     @classmethod
     @renderer(renderer_type="renderer.prescriptive")
@@ -305,7 +289,7 @@ class AuditExpectation(LabelExpectation, ABC, options=("table", "batch_date")):
     def _audit_options(self, batch: compat.LabelBatch) -> Options:
         return _options(dict(self))
 
-    def _verdict_limits(self) -> Json:
+    def _verdict_limits(self, audit: Audit) -> Json:
         given = {name: getattr(self, own) for own, name in self.limits.items()}
         return {"max_noise_rate": None, **given}
 
@@ -318,7 +302,11 @@ class AuditExpectation(LabelExpectation, ABC, options=("table", "batch_date")):
         return self._report(checked, shape), checked
 
     def _judged(self, audit: Audit) -> AuditResult:
-        return judged(audit, Limits(**self._verdict_limits()))
+        """The sections that the limits need, with the verdict. What could not be checked raises."""
+        limits = Limits(**self._verdict_limits(audit))
+        result = result_of(audit, sections_for(limits))
+        (verdict := decide(result, limits)).require_checked()
+        return replace(result, verdict=verdict)
 
     @abstractmethod
     def _report(self, checked: Check, shape: ResultShape) -> Json:
@@ -330,14 +318,8 @@ class RateExpectation(AuditExpectation, ABC, options=("scores", "segments")):
 
     bound: pydantic.StrictStr | Parameter = Limits.bound
 
-    @pydantic.validator("bound")
-    def _known_bound(cls, value: Any) -> Any:
-        if not compat.is_parameter(value):
-            require_choice("bound", value, BOUNDS)
-        return value
-
-    def _verdict_limits(self) -> Json:
-        return {**super()._verdict_limits(), "bound": self.bound}
+    def _verdict_limits(self, audit: Audit) -> Json:
+        return {**super()._verdict_limits(audit), "bound": self.bound}
 
     @classmethod
     def _how(cls, given: Json) -> str:
@@ -345,7 +327,7 @@ class RateExpectation(AuditExpectation, ABC, options=("scores", "segments")):
         by, bound = given["by"], given["bound"]
         each = "" if by is None else f", for each {data_docs.shown(by, str)}"
         figure = "" if bound == Limits.bound else f", by {data_docs.shown(bound, name_of_bound)}"
-        return each + (figure)
+        return each + figure
 
     def _report(self, checked: Check, shape: ResultShape) -> Json:
         rates, audit = checked.result.rates, checked.audit

@@ -50,12 +50,9 @@ class ReferenceExpectation(base.AuditExpectation, ABC):
         reference = given if isinstance(given, str) else _batch_source(given, batch.context())
         return replace(super()._audit_options(batch), reference=reference)
 
-    @classmethod
-    def _reference_name(cls, given: Json) -> str:
-        return shown(
-            given["reference"],
-            lambda r: r if isinstance(r, str) else " / ".join(r[n] for n in _NAMES),
-        )
+
+def _name_of(reference: str | Json) -> str:
+    return reference if isinstance(reference, str) else " / ".join(reference[n] for n in _NAMES)
 
 
 class ExpectColumnLabelsToAgreeWithReference(base.RateExpectation, ReferenceExpectation):
@@ -79,7 +76,7 @@ class ExpectColumnLabelsToAgreeWithReference(base.RateExpectation, ReferenceExpe
     def _sentence(cls, given: Json) -> str:
         return (
             f"At most {shown(given['max_value'])} of the labels may be wrong{cls._how(given)}, "
-            f"judged by the trusted table {cls._reference_name(given)}"
+            f"judged by the trusted table {shown(given['reference'], _name_of)}"
         )
 
     @classmethod
@@ -142,7 +139,7 @@ class ExpectColumnLabelNoiseToNotRise(ReferenceExpectation, options=("segments",
         each = "" if given["by"] is None else f", for each {shown(given['by'], str)}"
         return (
             f"Wrong labels must not rise above their level in the history {shown(given['history'], str)}"
-            f"{each}, judged by the trusted table {cls._reference_name(given)}"
+            f"{each}, judged by the trusted table {shown(given['reference'], _name_of)}"
         )
 
     @classmethod

@@ -11,12 +11,10 @@ from gx_label_noise.audit.audit import Audit
 from gx_label_noise.audit.conflicts import conflicts_in
 from gx_label_noise.audit.graphs import most_cut_rows
 from gx_label_noise.audit.rule import outside_the_limit
-from gx_label_noise.declaring import METRICS, TESTS
-from gx_label_noise.errors import require_choice
 from gx_label_noise.expectations import base
-from gx_label_noise.expectations.compat import LabelBatch, is_parameter
+from gx_label_noise.expectations.compat import LabelBatch
 from gx_label_noise.expectations.data_docs import shown
-from gx_label_noise.options import Limits, Options
+from gx_label_noise.options import Options
 from gx_label_noise.report import words
 from gx_label_noise.results.result import AuditResult, Check, Json, Reason, Verdict, new_record
 from gx_label_noise.results.sections import Conflict, ConflictingRow, ListedRow
@@ -63,17 +61,12 @@ class ExpectColumnLabelNoiseRateToBeBetween(base.RateExpectation):
         assert result.rates
         assert result.scores
         overall = words.noise_sentence(result.rates.noise_rate)
-        chance = f"Of random labels, {percent(result.scores.chance_rate)} would be."
         if not result.rates.parts:
-            return f"{overall} {chance}"
-        return f"{words.worst_part_sentence(result)}{_failing(result)} Over all rows: {overall[0].lower()}{overall[1:]}"
-
-
-def _failing(result: AuditResult) -> str:
-    verdict = result.verdict
-    if verdict is not None and verdict.failing:
-        return f" {outside_the_limit(verdict.by, verdict.failing)}"
-    return ""
+            return f"{overall} Of random labels, {percent(result.scores.chance_rate)} would be."
+        worst = words.worst_part_sentence(result)
+        if (verdict := result.verdict) is not None and verdict.failing:
+            worst += f" {outside_the_limit(verdict.by, verdict.failing)}"
+        return f"{worst} Over all rows: {overall[0].lower()}{overall[1:]}"
 
 
 class ExpectColumnLabelsToNotBeSuspicious(base.AuditExpectation, options=("scores", "method")):
@@ -133,11 +126,10 @@ class ExpectColumnLabelsToNotConflict(base.AuditExpectation, options=("conflicts
     limits: ClassVar[dict[str, str]] = {"mostly": "mostly_unconflicted"}
 
     def _report(self, checked: Check, shape: base.ResultShape) -> Json:
-        found = conflicts_in(checked.audit.sample, checked.audit.options)
-        sample = checked.audit.sample
-        few = shape.partial_count
+        sample, few = checked.audit.sample, shape.partial_count
+        found = conflicts_in(sample, checked.audit.options)
         most = (None, None) if shape.is_complete else (few, _ROWS_SHOWN * few)
-        chosen = found.first_rows(*(most))
+        chosen = found.first_rows(*most)
         chosen = chosen[:0] if shape.excludes_values else chosen
         named = shape.named_rows(found.rows.take(chosen), sample)
         by_conflict: dict[int, list[ListedRow]] = {}
@@ -159,7 +151,7 @@ class ExpectColumnLabelsToNotConflict(base.AuditExpectation, options=("conflicts
     @classmethod
     def _sentence(cls, given: Json) -> str:
         mostly = given["mostly"]
-        allowance = "" if mostly == 1 else f", for at least {shown(given['mostly'])} of the rows"
+        allowance = "" if mostly == 1 else f", for at least {shown(mostly)} of the rows"
         return f"Rows with {'equal or nearly ' * bool(given['near'])}equal features must have the same label{allowance}"
 
     @classmethod
@@ -201,12 +193,6 @@ class ExpectColumnLabelsToBeSeparable(base.AuditExpectation, options=("graph",))
         name: name for name in ("max_cut_edge_weight", "max_p_value")
     }
 
-    @pydantic.validator("metric", "test")
-    def _known(cls, value: Any, field: Any) -> Any:
-        if value is not None and not is_parameter(value):
-            require_choice(field.name, value, METRICS if field.name == "metric" else TESTS)
-        return value
-
     def _audit_options(self, batch: LabelBatch) -> Options:
         params = {name: value for name, value in self if name in _PASSED_ON and value is not None}
         return replace(super()._audit_options(batch), separability_params=params)
@@ -227,11 +213,14 @@ class ExpectColumnLabelsToBeSeparable(base.AuditExpectation, options=("graph",))
         most = round(float(np.interp(np.log(n_rows), np.log(sizes), limits)), 3)
         return None if n_rows < sizes[0] else max(most, least or 0.0)
 
+    def _verdict_limits(self, audit: Audit) -> Json:
+        most = self.limit_for(audit.sample.census.n_labelled)
+        return {**super()._verdict_limits(audit), "max_cut_edge_weight": most}
+
     def _judged(self, audit: Audit) -> AuditResult:
+        if any(limit is not None for limit in self._verdict_limits(audit).values()):
+            return super()._judged(audit)
         n_rows = audit.sample.census.n_labelled
-        limits: Json = self._verdict_limits() | {"max_cut_edge_weight": self.limit_for(n_rows)}
-        if any(limit is not None for limit in limits.values()):
-            return base.judged(audit, Limits(**limits))
         message = f"No limit applies to {count_of(n_rows, 'row')}, whose cut edge weight is mostly chance."
         record = new_record(audit.options.label, audit.options.data_name, n_rows=n_rows)
         verdict = Verdict.of([Reason("cut_edge_weight", "passed", message)])
