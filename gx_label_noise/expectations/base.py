@@ -24,7 +24,6 @@ from gx_label_noise.data.values import plain_value, records
 from gx_label_noise.declaring import BOUNDS, METRICS, TESTS, ValueType, as_label, declared
 from gx_label_noise.expectations import compat, data_docs
 from gx_label_noise.options import Limits, Options
-from gx_label_noise.report import charts
 from gx_label_noise.results.result import AuditResult, Check, Json
 from gx_label_noise.results.sections import ListedRow
 from gx_label_noise.review.sheet import Listing
@@ -280,7 +279,7 @@ class LabelExpectation(compat.PluginExpectation, ABC, metaclass=DeclaresOptions)
     ) -> list[Any] | None:
         if (stored := compat.stored_result(result)) is None:
             return None
-        return data_docs.evidence(stored, _charts(stored, cls.given_in(result.expectation_config)))
+        return data_docs.evidence(stored, cls.given_in(result.expectation_config))
 
 
 class AuditExpectation(LabelExpectation, ABC, options=("table", "batch_date")):
@@ -335,32 +334,3 @@ class RateExpectation(AuditExpectation, ABC, options=("scores", "segments")):
         worst_rows = shape.worst_rows(audit.rated.suspects, audit.sample)
         observed = max((part.estimate for part in rates.parts), default=rates.noise_rate.estimate)
         return aggregate(observed, replace(checked.result, worst_rows=worst_rows))
-
-
-def _charts(result: AuditResult, given: Json) -> dict[str, str]:
-    """The images of what one expectation found, by their description. `given` are its fields."""
-    drawn, limit = {}, given.get("max_value")
-    if result.spot_check:
-        title = "What the spot check proves, beside the limit"
-        drawn[title] = charts.spot_check(result.spot_check, limit)
-    elif result.votes:
-        most = given["max_annotator_error"]
-        drawn["Annotators side by side"] = charts.annotators(result.votes, most)
-    elif result.separability:
-        title = "Cut edge weight, beside what random labels would give"
-        used = None if result.verdict is None else result.verdict.max_cut_edge_weight
-        drawn[title] = charts.cut_edges(result.separability, used or given["max_cut_edge_weight"])
-    elif result.conflicts and result.conflicts.confusions:
-        title = "Dissenting rows: given label \u2192 the conflict's commonest"
-        drawn[title] = charts.pairs(result.conflicts.confusions, title)
-    elif result.scores and "mostly" in given:
-        scores = result.scores
-        drawn["The spread of scores"] = charts.scores(scores.score_histogram, scores.threshold)
-    elif rates := result.rates:
-        parts, bound = rates.segments or rates.classes, given.get("bound", "estimate")
-        drawn["Noise rates and their intervals"] = charts.rates(
-            parts, limit, rates.noise_rate, bound, each=rates.by is not None
-        )
-        if rates.confusions:
-            drawn["Which classes are confused"] = charts.pairs(rates.confusions, charts.CONFUSIONS)
-    return {description: chart.uri for description, chart in drawn.items()}

@@ -3,7 +3,7 @@
 import html
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlparse
@@ -13,7 +13,7 @@ from great_expectations.render import RenderedStringTemplateContent, RenderedTab
 
 from gx_label_noise.data.output import Output
 from gx_label_noise.expectations.compat import PARAMETER, is_parameter
-from gx_label_noise.report import words
+from gx_label_noise.report import charts, words
 from gx_label_noise.results.result import AuditResult, Json
 from gx_label_noise.results.sections import ConflictingRow, ListedRow
 from gx_label_noise.wording import count_of, exact_percent, label_text, score_text, spell
@@ -32,9 +32,7 @@ def escape(value: object) -> str:
 
 def _block(markup: str, tag: str, *classes: str) -> RenderedStringTemplateContent:
     template = {"template": markup, "params": {}, "tag": tag, "styling": {"classes": list(classes)}}
-    return RenderedStringTemplateContent(
-        content_block_type="string_template", string_template=template
-    )
+    return RenderedStringTemplateContent(string_template=template)
 
 
 def text(content: str, tag: str = "span", *classes: str) -> RenderedStringTemplateContent:
@@ -80,29 +78,20 @@ def error(info: Json) -> list[Any]:
     return [text(f"Could not check: {message}", "p", "text-danger", "font-weight-bold")]
 
 
-def _table(header: list[str], rows: list[list[Any]]) -> RenderedTableContent:
-    return RenderedTableContent(
-        content_block_type="table",
-        header_row=[escape(name) for name in header],
-        table=[[escape(cell) for cell in row] for row in rows],
-        styling={"body": {"classes": ["table-bordered", "table-sm", "mt-3"]}},
-    )
-
-
 def _worst_rows(rows: Sequence[ListedRow], *, scored: bool) -> RenderedTableContent:
-    if not scored:
-        cells = [
-            [*row.id.values(), label_text(row.label), label_text(row.suggested_label)]
-            for row in rows
-        ]
-        return _table([*rows[0].id, "Given label", "Neighbours' label"], cells)
-    header = ["Rank", *rows[0].id, "Given label", "Suggested label", "Score"]
     lines = []
     for rank, row in enumerate(rows, 1):
+        line = [*row.id.values(), label_text(row.label), label_text(row.suggested_label)]
         number = [row.conflict] if isinstance(row, ConflictingRow) else []
-        labels = label_text(row.label), label_text(row.suggested_label)
-        lines.append([*number, rank, *row.id.values(), *labels, score_text(row.score)])
-    return _table(["Conflict", *header] if isinstance(rows[0], ConflictingRow) else header, lines)
+        lines.append([*number, rank, *line, score_text(row.score)] if scored else line)
+    header = [*rows[0].id, "Given label", "Suggested label" if scored else "Neighbours' label"]
+    conflict = ["Conflict"] if isinstance(rows[0], ConflictingRow) else []
+    header = [*conflict, "Rank", *header, "Score"] if scored else header
+    return RenderedTableContent(
+        header_row=[escape(name) for name in header],
+        table=[[escape(cell) for cell in line] for line in lines],
+        styling={"body": {"classes": ["table-bordered", "table-sm", "mt-3"]}},
+    )
 
 
 def _caption(result: AuditResult) -> str:
@@ -121,8 +110,33 @@ def _caption(result: AuditResult) -> str:
     return f"A partial list: {n_listed:,} of {count_of(total, what)}, worst first."
 
 
-def evidence(result: AuditResult, charts: dict[str, str]) -> list[Any]:
-    """Findings, charts, the worst rows, and what was done."""
+def _charts(result: AuditResult, given: Json) -> Iterator[tuple[str, charts.Chart]]:
+    """The charts of what one expectation found, each after its description."""
+    limit = given.get("max_value")
+    if result.spot_check:
+        title = "What the spot check proves, beside the limit"
+        yield title, charts.spot_check(result.spot_check, limit)
+    elif votes := result.votes:
+        yield "Annotators side by side", charts.annotators(votes, given["max_annotator_error"])
+    elif result.separability:
+        title = "Cut edge weight, beside what random labels would give"
+        used = None if result.verdict is None else result.verdict.max_cut_edge_weight
+        yield title, charts.cut_edges(result.separability, used or given["max_cut_edge_weight"])
+    elif result.conflicts and result.conflicts.confusions:
+        title = "Dissenting rows: given label \u2192 the conflict's commonest"
+        yield title, charts.pairs(result.conflicts.confusions, title)
+    elif (scores := result.scores) and "mostly" in given:
+        yield "The spread of scores", charts.scores(scores.score_histogram, scores.threshold)
+    elif rates := result.rates:
+        parts, bound = rates.segments or rates.classes, given.get("bound", "estimate")
+        chart = charts.rates(parts, limit, rates.noise_rate, bound, each=rates.by is not None)
+        yield "Noise rates and their intervals", chart
+        if rates.confusions:
+            yield "Which classes are confused", charts.pairs(rates.confusions, charts.CONFUSIONS)
+
+
+def evidence(result: AuditResult, given: Json) -> list[Any]:
+    """Findings, charts, the worst rows, and what was done. `given` are the expectation's fields."""
     blocks: list[Any] = [_block(_IN_PRINT, "div")]
     if (verdict := result.verdict) is not None:
         # GX marks every result without success as a failure.
@@ -131,15 +145,13 @@ def evidence(result: AuditResult, charts: dict[str, str]) -> list[Any]:
             blocks.append(text(sentences, "p", "mt-2", "mb-1"))
     for finding in result.record.findings:
         blocks.append(text(finding.message, "p", "font-weight-bold", "mt-2", "mb-1"))
-    for description, uri in charts.items():
-        image = f'<img src="{uri}" alt="{escape(description)}" style="max-width:100%">'
+    for description, chart in _charts(result, given):
+        image = f'<img src="{chart.uri}" alt="{escape(description)}" style="max-width:100%">'
         blocks.append(_block(image, "div", "mt-2"))
     if result.worst_rows:
         caption = f"{_caption(result)} {words.score_meaning(result)}"
-        blocks += [
-            text(caption, "p", "mt-2", "mb-0"),
-            _worst_rows(result.worst_rows, scored=words.has_scores(result)),
-        ]
+        blocks.append(text(caption, "p", "mt-2", "mb-0"))
+        blocks.append(_worst_rows(result.worst_rows, scored=words.has_scores(result)))
     notes = [words.method_sentence(result), *words.left_out(result.record)]
     return [*blocks, text(" ".join(notes), "p", "text-muted", "small", "mt-2")]
 
@@ -187,8 +199,7 @@ def list_validations(context: Any) -> None:
     for index in _local_pages(context.get_docs_sites_urls()):
         page = index.read_text("utf-8")
         page = re.sub(r'<div id="offline-index".*?</script>\n', "", page, flags=re.S)
-        listed = _LIST.format("".join(_items(index.parent)))
-        _add_to(index, page, listed)
+        _add_to(index, page, _LIST.format("".join(_items(index.parent))))
 
 
 def _items(site: Path) -> list[str]:
