@@ -71,10 +71,8 @@ class WriteLabelReportAction(ValidationAction):
         first, *_ = checkpoint_result.checkpoint_config.validation_definitions
         context = first.data_source.data_context
         try:
-            addresses = {
-                n: compat.with_variables(getattr(self, n), lambda: context) for n in _ADDRESSES
-            }
-            return self.copy(update=addresses)._write_all(checkpoint_result, context)  # noqa: SLF001
+            filled_in = compat.filled_in(self, _ADDRESSES, lambda: context)
+            return filled_in._write_all(checkpoint_result, context)  # noqa: SLF001
         except Exception as error:
             checkpoint_result.success = False
             for validation in checkpoint_result.run_results.values():
@@ -132,17 +130,16 @@ class WriteLabelReportAction(ValidationAction):
         return [report, suspects]
 
     def _columns_to_show(self, sample: Sample) -> tuple[list[Hashable], list[str]]:
-        """Those that can be had, and a note on any that cannot."""
+        """The columns of `show_columns` that can be read, and a note on any that cannot."""
         fetched = sample.origin.columns if sample.layout.ids else ()
         at_hand = {str(name): name for name in (*sample.layout.listed, *fetched)}
         shown = [at_hand[name] for name in self.show_columns if name in at_hand]
-        if absent := [name for name in self.show_columns if name not in at_hand]:
-            note = (
-                f"The list of suspects leaves out {name_some(absent)} of show_columns. Check the "
-                "spelling; on SQL and Spark, they also need id_columns."
-            )
-            return shown, [note]
-        return shown, []
+        absent = [name for name in self.show_columns if name not in at_hand]
+        note = (
+            f"The list of suspects leaves out {name_some(absent)} of show_columns. Check the "
+            "spelling; on SQL and Spark, they also need id_columns."
+        )
+        return shown, [note] if absent else []
 
 
 def _require_label_checks(checkpoint_result: Any) -> None:
@@ -220,6 +217,5 @@ def restore_lost_results(checkpoint_result: Any) -> None:
 def _as_run(validation: Any) -> Any:
     """Its suite, with the values that the run gave to any parameters."""
     expectations = [result.expectation_config.to_domain_obj() for result in validation.results]
-    unsaved = {"id": None, "batch_id": None}
-    copies = [each.copy(update=unsaved) for each in expectations]
+    copies = [each.copy(update={"id": None, "batch_id": None}) for each in expectations]
     return gx.ExpectationSuite(validation.suite_name, copies)

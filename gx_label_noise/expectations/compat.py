@@ -7,7 +7,7 @@ import html
 import json
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -75,7 +75,7 @@ def expectation_class(result: Any) -> Any:
     return result.expectation_config._get_expectation_impl()
 
 
-def with_variables(value: Any, get_context: Callable[[], Any]) -> Any:
+def _with_variables(value: Any, get_context: Callable[[], Any]) -> Any:
     """With each ${NAME} filled in as GX fills in its own fields. With no context, from the environment."""
     if "${" not in str(value):
         return value
@@ -88,6 +88,12 @@ def with_variables(value: Any, get_context: Callable[[], Any]) -> Any:
         raise LabelAuditError(
             f"A variable in {value!r} is not set. Set it in the environment or in GX's config_variables.yml."
         ) from error
+
+
+def filled_in(model: Any, addresses: Collection[str], get_context: Callable[[], Any]) -> Any:
+    """A copy of an expectation or action whose addresses have their variables' values. It is run, and never stored."""
+    values = {name: _with_variables(v, get_context) for name, v in model if name in addresses}
+    return model.copy(update=values)
 
 
 def run_actions_after(action: Any, checkpoint_result: Any, action_context: Any) -> None:
@@ -145,14 +151,6 @@ class PluginExpectation(ColumnAggregateExpectation, ABC):
         defaults = {name: field.default for name, field in cls.__fields__.items()}
         return {**defaults, **configuration.kwargs}
 
-    def _addresses(self) -> list[str]:
-        return [name for name in ADDRESSES if name in self.__fields__]
-
-    def filled_in(self, get_context: Callable[[], Any]) -> "PluginExpectation":
-        """A copy whose addresses have their variables' values. It is run, and never stored."""
-        values = {n: with_variables(getattr(self, n), get_context) for n in self._addresses()}
-        return self.copy(update=values)
-
     def get_validation_dependencies(
         self, execution_engine: Any = None, runtime_configuration: Any = None
     ) -> Any:
@@ -170,8 +168,8 @@ class PluginExpectation(ColumnAggregateExpectation, ABC):
         for key in [key for key in cache if key[0] == METRIC] if isinstance(cache, dict) else ():
             cache.pop(key, None)
         try:
-            filled_in = self.filled_in(metrics[METRIC].context)
-            result, checked = filled_in.check(metrics[METRIC], result_format)
+            batch = metrics[METRIC]
+            result, checked = filled_in(self, ADDRESSES, batch.context).check(batch, result_format)
             return {"success": checked.verdict.passed, "result": result, "attachment": checked}
         except LabelAuditError as error:
             if not (runtime_configuration or {}).get("catch_exceptions", True):
@@ -184,7 +182,7 @@ class PluginExpectation(ColumnAggregateExpectation, ABC):
         """Actions see results and not data, so what they need travels on the result."""
         attachment = _Unsaved(raw_response.pop("attachment"))
         configuration = self.configuration
-        for name in self._addresses():  # a suite that an earlier release stored may hold a secret
+        for name in ADDRESSES:  # a suite that an earlier release stored may hold a secret
             if has_a_secret(str(given := configuration.kwargs.get(name))):
                 configuration.kwargs[name] = without_secrets(str(given))
         result = LabelResult(**raw_response, expectation_config=configuration)

@@ -17,7 +17,13 @@ from gx_label_noise.data.source import FrameSource, Source
 from gx_label_noise.declaring import declared
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.expectations.base import LabelExpectation
-from gx_label_noise.expectations.compat import SUMMARY, LabelBatch, is_parameter
+from gx_label_noise.expectations.compat import (
+    ADDRESSES,
+    SUMMARY,
+    LabelBatch,
+    filled_in,
+    is_parameter,
+)
 from gx_label_noise.findings import Finding
 from gx_label_noise.options import Options
 from gx_label_noise.results.result import AuditResult, Check, Json
@@ -74,12 +80,13 @@ def run_suite(path: str, read: Reader, overrides: Json) -> list[Check]:
         batch = batches.setdefault(key, LabelBatch(rows, overrides=overrides))
         demand = expectation.demand(given)
         try:
-            result, checked = expectation.filled_in(batch.context).check(batch, SUMMARY)
+            result, checked = filled_in(expectation, ADDRESSES, batch.context).check(batch, SUMMARY)
             audit = checked.audit if checked.result.scores else None
             checks.append(Check(AuditResult.from_dict(result["details"]), demand, audit))
         except LabelAuditError as error:
-            label = str(given["column"])
-            checks.append(Check.not_run(label, overrides["data_name"], error, demand))
+            checks.append(
+                Check.not_run(str(given["column"]), overrides["data_name"], error, demand)
+            )
     leading = min(checks, key=lambda c: (c.audit is None, c.audit and c.verdict.passed))
     message = f"Not run: {count_of(n_others, 'expectation')} that GX itself provides."
     noted = leading.result.noting([Finding("not_run", message)] * bool(n_others))

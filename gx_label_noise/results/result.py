@@ -274,9 +274,8 @@ def json_schema() -> Json:
     schema = _adapter().json_schema(mode="serialization")
     needs = {}
     schema["$defs"]["Verdict"]["required"] = ["passed"]  # see from_dict
-    for name in _INLINE:
-        del schema["properties"][name]
     for name, key in _INLINE.items():
+        del schema["properties"][name]
         section = schema["$defs"].pop(name.title())
         schema["properties"] |= section["properties"]
         needs[key] = section["required"]
