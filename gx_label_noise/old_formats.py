@@ -5,7 +5,7 @@ A result needs no more than this, since each field that was added to it has a de
 
 import json
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from datetime import date
 from operator import or_
 from pathlib import Path
@@ -119,7 +119,8 @@ def require_in_place(decisions: "Decisions", source: Source, layout: Layout) -> 
             found = np.where(np.isin(found, keys), found, hash_cells(formerly, names))
         here = np.isin(found, keys)
         lines = decisions.lines_of(chunk[here], layout)
-        return list(zip(lines, map(_spelled, found[here]), strict=True))
+        # A check starts with a letter, so that no spreadsheet takes it for a number.
+        return [(line, f"r{key:016x}") for line, key in zip(lines, found[here], strict=True)]
 
     present = set(source.as_written.select(names).collect(of_chunk))
     in_place = np.array([pair in present for pair in enumerate(decisions.row_check)])
@@ -132,11 +133,6 @@ def require_in_place(decisions: "Decisions", source: Source, layout: Layout) -> 
         f"Use the table as it was exported, and give {option('id_columns')} next time.",
         by_place=True,
     )
-
-
-def _spelled(key: int) -> str:
-    """It starts with a letter, so that no spreadsheet takes it for a number."""
-    return f"r{key:016x}"
 
 
 def _without_far_dates(rows: pd.DataFrame) -> pd.DataFrame:
@@ -165,7 +161,8 @@ def require_unmoved(decisions: "Decisions", source: Source, layout: Layout) -> N
     checks = decisions.content_check[decisions.lines_of(rows, layout)]
     parts = (re.findall(r"c(.{4})(.{8})", check) for check in checks)
     then = pd.DataFrame(list(map(dict, parts)))
-    tags = pd.Series(_tags(source.columns), list(source.columns))
+    names = np.array(list(map(str, source.columns)), object)
+    tags = pd.Series(_digests(names, 4), list(source.columns))
     # These tags are short, and one that two columns share says nothing of either.
     tag_of = tags[tags.isin(list(then)) & ~tags.duplicated(keep=False)].to_dict()
     if not tag_of:
@@ -197,7 +194,3 @@ def _digests(texts: Array, digits: int = 8) -> list[str]:
 
 def _of_cells(values: pd.Series) -> list[str]:
     return _digests(as_text(plain(values)))
-
-
-def _tags(names: Sequence[Hashable]) -> list[str]:
-    return _digests(np.array(list(map(str, names)), object), 4)

@@ -19,6 +19,10 @@ from gx_label_noise.expectations.data_docs import error_message
 from gx_label_noise.report import words
 from gx_label_noise.results.result import Check
 
+REPORTS = "label_reports"
+"""In a validation's `meta`: for each label column, the address of its report."""
+ACTION_ERROR = "label_report_error"
+"""In the same place: why the report action stopped, if it did."""
 _MOST_BLOCKS = 46
 """Slack takes 50 in a message. GX adds three, and one says what was left out."""
 _MOST_BYTES = 24_000
@@ -27,7 +31,6 @@ _MOST_FINDINGS = 3
 _MOST_CHARACTERS = 2500
 """Slack takes 3,000 in a block."""
 Block = dict[str, Any]
-
 Alert = tuple[str, str | None]
 """What happened in one label column, as plain text, and the web address of its report."""
 
@@ -46,22 +49,17 @@ def _lines(column: str, checks: list[Check]) -> Iterator[str]:
     yield from list(findings)[:_MOST_FINDINGS]
 
 
-def _alert(text: str, report: str | None) -> Alert:
-    """Chat programs link only to the web, so any other report is named in the text."""
-    if report and not report.startswith(("http://", "https://")):
-        return f"{text}\nThe report is at {report}", None
-    return text, report
-
-
-def _alerts(validation: Any) -> list[Alert]:
-    alerts = []
+def _alerts(validation: Any) -> Iterator[Alert]:
     if error := validation.meta.get(ACTION_ERROR):
-        alerts.append(_alert(f"Could not write the report: {error}"[:_MOST_CHARACTERS], None))
+        yield f"Could not write the report: {error}"[:_MOST_CHARACTERS], None
     for column, results in by_column(validation.results).items():
         if checks := [check_of(result) for result in results if not result.success]:
             text = "\n".join(dict.fromkeys(_lines(str(column), checks)))[:_MOST_CHARACTERS]
-            alerts.append(_alert(text, validation.meta.get(REPORTS, {}).get(str(column))))
-    return alerts
+            report = validation.meta.get(REPORTS, {}).get(str(column))
+            # Chat programs link only to the web, so any other report is named in the text.
+            if report and not report.startswith(("http://", "https://")):
+                text, report = f"{text}\nThe report is at {report}", None
+            yield text, report
 
 
 def _all_alerts(checkpoint_result: Any) -> list[Alert]:
@@ -94,9 +92,7 @@ class _OnAPass(dict[str, Any]):
 class LabelSlackRenderer(SlackRenderer):
     """For `SlackNotificationAction`. Labels stay plain text, so none can mention anyone."""
 
-    def render(
-        self, validation_result: Any, *arguments: Any, **options: Any
-    ) -> list[dict[str, Any]]:
+    def render(self, validation_result: Any, *arguments: Any, **options: Any) -> list[Block]:
         blocks = super().render(validation_result, *arguments, **options)
         for text, url in _alerts(validation_result):
             blocks.append(_for_slack(text))
@@ -142,12 +138,6 @@ class LabelEmailRenderer(EmailRenderer):
             if url:
                 paragraphs.append(f'<a href="{html.escape(url)}">Open the report</a>')
         return title, "".join(f"<p>{each}</p>\n" for each in paragraphs) + body
-
-
-REPORTS = "label_reports"
-"""In a validation's `meta`: for each label column, the address of its report."""
-ACTION_ERROR = "label_report_error"
-"""In the same place: why the report action stopped, if it did."""
 
 
 def by_column(results: list[Any]) -> dict[str, list[Any]]:

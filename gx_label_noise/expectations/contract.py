@@ -67,7 +67,6 @@ _LEAST_CUT_ROWS = 3
 """It also allows this many more odd rows, and a point, since a table with no cut edge shows no spread."""
 _SCRATCH: list[Any] = []
 """The folders of unsaved models. A suite may outlive its suggestion, so they last as long as the process."""
-_OPTIONS = declared(Options, "table")
 
 
 def _rounded_up(share: float) -> float:
@@ -209,11 +208,8 @@ class Suggestion:
         columns["noise rate"] = figures["noise_rate"].map("{:.1%}".format)
         for title, name in {"stopped": "caught", "failed": "failed"}.items():
             columns[title] = [f"{count} of {_TRIALS}" for count in figures[name]]
-        table = table_lines(list(columns), zip(*columns.values(), strict=True))
-        return [
-            f"It was tried on batches of {self.batch_size:,} rows that its model had not seen:",
-            *table,
-        ]
+        lead = f"It was tried on batches of {self.batch_size:,} rows that its model had not seen:"
+        return [lead, *table_lines(list(columns), zip(*columns.values(), strict=True))]
 
     def __str__(self) -> str:
         limit = exact_percent(self.max_noise_rate)
@@ -223,22 +219,17 @@ class Suggestion:
             lines.append(f"Cut edge weight: {self.cut_edge_weight:.3f} in this table, {most}.")
         lines += [*self._trial_lines(), "", *(f"Note: {note}" for note in self._notes())]
         if self.is_weak:
-            record = result_of(self._audit, {"rates"}).record
             lead = (
                 "The features are too weak, or the rows too few, for this contract to catch much."
             )
-            lines = [
-                lead,
-                *lines,
-                f"Next, check each batch by hand too. {spot_check_step(record, None)}",
-            ]
+            step = spot_check_step(result_of(self._audit, {"rates"}).record, None)
+            lines = [lead, *lines, f"Next, check each batch by hand too. {step}"]
         return "\n".join(lines)
 
     def _notes(self) -> Iterator[str]:
         yield from (finding.message for finding in self.model.findings)
-        if dates := [
-            c.name for c in self._audit.rated.columns if c.role == "date" and not c.reason
-        ]:
+        columns = self._audit.rated.columns
+        if dates := [each.name for each in columns if each.role == "date" and not each.reason]:
             yield (
                 f"It judges by the dates in {name_some(dates)}, and will not know much later ones. If they "
                 f"say when a row was made, add {setting('exclude_columns', dates)}."
@@ -268,10 +259,8 @@ def _weight_limits(audit: Audit) -> dict[str, float]:
         return separability(points.matrix[rows], points.codes[rows], n_jobs=1).cut_edge_weight
 
     # Smaller batches than this may have one class only, once in a thousand.
-    size = max(
-        _LEAST_GRAPH_ROWS, math.ceil(math.log(1e-3, np.bincount(points.codes).max() / n_rows))
-    )
-    size, means, variances = min(size, n_rows // 2), {}, []
+    mixed = math.ceil(math.log(1e-3, np.bincount(points.codes).max() / n_rows))
+    size, means, variances = min(max(_LEAST_GRAPH_ROWS, mixed), n_rows // 2), {}, []
     while size <= n_rows / 2:
         n_batches = int(np.clip(_MEASURED_ROWS // size, 3, 30))
         batches = [generator.choice(n_rows, size, replace=False) for _ in range(n_batches)]
@@ -289,7 +278,7 @@ def _weight_limits(audit: Audit) -> dict[str, float]:
     return {str(size): limit(size) for size in means}
 
 
-@accepts(*_OPTIONS)
+@accepts(*declared(Options, "table"))
 def suggest_suite(
     frame: Any,
     label: Hashable,

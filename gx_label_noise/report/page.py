@@ -36,9 +36,7 @@ _CHIP_WIDTH = 30
 
 
 def render(
-    checks: Sequence[Check],
-    result: AuditResult | None = None,
-    notes: Sequence[str] = (),
+    checks: Sequence[Check], result: AuditResult | None = None, notes: Sequence[str] = ()
 ) -> str:
     """The report on some checks, and on the result of one of them if there is any."""
     template, checks = environment.get_template("report.html"), worst_first(checks)

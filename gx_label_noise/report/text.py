@@ -44,14 +44,13 @@ def tables(result: AuditResult) -> Iterator[list[list[object]]]:
         )
         yield [["annotator", "votes", "wrong", "90% interval"], *lines]
     if listed := (result.worst_rows or result.suspects or ())[:_ROWS]:
-        rows: list[list[object]] = [
-            ["rank", " / ".join(listed[0].id), "given", "suggested", "score", "why"]
-        ]
+        ids = " / ".join(listed[0].id)
+        rows: list[list[object]] = [["rank", ids, "given", "suggested", "score", "why"]]
         for rank, row in enumerate(listed, 1):
             labels = label_text(row.label), label_text(row.suggested_label)
             rows.append([rank, row.name, *labels, score_text(row.score), words.details(row)])
         if not words.has_scores(result):
-            rows = [["rank", rows[0][1], "given", "neighbours", ""], *(row[:5] for row in rows[1:])]
+            rows = [["rank", ids, "given", "neighbours", ""], *(row[:5] for row in rows[1:])]
         yield rows if any(row.details for row in listed) else [row[:-1] for row in rows]
 
 
@@ -92,10 +91,8 @@ def render(check: Check, *, has_list: bool = False) -> str:
 
 def of_suite(checks: Sequence[Check]) -> str:
     outcomes = [check.verdict.state for check in checks]
-    n_passed = outcomes.count("passed")
-    return (
-        f"Suite {overall(outcomes).upper()}: {n_passed} of {count_of(len(checks), 'check')} passed."
-    )
+    checked = count_of(len(checks), "check")
+    return f"Suite {overall(outcomes).upper()}: {outcomes.count('passed')} of {checked} passed."
 
 
 _TAGS = {"failed": "failure", "unchecked": "error"}
