@@ -155,7 +155,8 @@ def spot_check() -> None:
 @flags.of(Options, "id_columns", "prediction_columns", "data_name")
 @flags.value("--output", "OUT.html", "Write the rows to review: a page, .csv or .xlsx.")
 @flags.files("--review", "That file, once it is reviewed.")
-@flags.of(SpotCheckOptions, "confidence", "rows")
+@flags.of(SpotCheckOptions, "confidence")
+@click.option("--rows", default=SpotCheckOptions.rows, help="How many rows to draw.")
 @flags.of_drawn_rows
 def compare() -> None:
     """Find which of two models is truly better, by a review of the rows on which they differ.

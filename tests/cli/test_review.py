@@ -195,3 +195,11 @@ def test_in_python_labels_keep_their_type_and_ids_must_be_unique(tmp_path):
     )
     with pytest.raises(ValueError, match="repeated in the table"):
         apply_review(pd.concat([frame, frame]), "label", path, id_columns="id")
+
+
+def test_only_a_spot_check_says_that_it_draws_rows_for_each_segment(cli):
+    def help_of(command):
+        return " ".join(cli(command, "--help").out.split())
+
+    assert "--rows INTEGER How many rows to draw. [default: 500]" in help_of("compare")
+    assert "How many rows to draw, for each segment." in help_of("spot-check")
