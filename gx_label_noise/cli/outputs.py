@@ -123,8 +123,13 @@ class Outputs(NamedTuple):
                 refusals.append(error)
         return usable, refusals
 
-    def of_run(self, label: str, given: dict[str, Any], work: Callable[[], Run]) -> int:
-        """Do the work, write all that can be written whatever comes of it, and give the exit code."""
+    def of_run(
+        self, label: str, given: dict[str, Any], work: Callable[[], Run], own: str | None = None
+    ) -> int:
+        """Do the work, write all that can be written whatever comes of it, and give the exit code.
+
+        `own` is a file that the work itself writes.
+        """
         usable, refusals = self._usable()
         data_name, batch_date = given["data_name"], given["batch_date"]
         unfinished = Check.not_run(label, data_name, LabelAuditError(_UNFINISHED, "unfinished"))
@@ -146,7 +151,7 @@ class Outputs(NamedTuple):
             usable.record_failure(run)
         if mark:  # it stays only if this run is stopped
             remove(mark)
-        return usable.conclude(run)
+        return usable.conclude(run, own)
 
     def record_failure(self, run: Run) -> None:
         """The error may be that one of these cannot be written, which must not stop the others."""
@@ -181,7 +186,7 @@ class Outputs(NamedTuple):
             for kept in as_runs(checks):
                 add_run(str(self.history), kept)
 
-    def conclude(self, run: Run) -> int:
+    def conclude(self, run: Run, own: str | None) -> int:
         """Print the result, and give the exit code."""
         result = combined(run)
         assert result.verdict is not None
@@ -190,7 +195,7 @@ class Outputs(NamedTuple):
             each = [{"demand": c.demand, **c.result.to_dict()} for c in run if c.demand]
             say(json.dumps(result.to_dict() | ({"checks": each} if each else {}), allow_nan=False))
         elif not is_error or any(check.verdict.state != "unchecked" for check in run):
-            written = filter(None, (getattr(self, name) for name in (*_SUMMARIES, "suspects")))
+            written = filter(None, [own, *(getattr(self, n) for n in (*_SUMMARIES, "suspects"))])
             blocks = [text.render(c, has_list=bool(self.suspects)) for c in worst_first(run)]
             blocks += [text.of_suite(run)] if len(run) > 1 else []
             say("\n\n".join(blocks) + "".join(f"\nWrote {without_secrets(p)}" for p in written))

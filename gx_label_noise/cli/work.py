@@ -159,7 +159,7 @@ def votes(file: str, label: str, output: str | None, **given: Any) -> int:
             crowd.export_suspects(outputs.suspects, top=outputs.top)
         return [Check(replace(crowd.result, verdict=verdict))]
 
-    return outputs.of_run(label, given, work)
+    return outputs.of_run(label, given, work, output)
 
 
 _SHARED_WITH_CHECK = (

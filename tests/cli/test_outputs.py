@@ -129,3 +129,11 @@ def test_a_full_disk_leaves_no_old_verdict(cli, tmp_path):
     assert (done.returncode, "Traceback" in done.stderr) == (2, False), done.stderr
     assert Path("r.md").read_text().startswith("## Could not check")
     assert Path("r.html").read_text() == ""
+
+
+def test_votes_names_the_consensus_that_it_wrote(cli):
+    FRAME.assign(other=FRAME["label"]).to_csv("votes.csv", index=False)
+    votes = "votes", "votes.csv", "--label", "label", "--label", "other", "--output", "items.csv"
+    assert cli(*votes, "--junit", "r.xml").out.endswith("\nWrote items.csv\nWrote r.xml\n")
+    assert json.loads(cli(*votes, "--json").out)["verdict"]["passed"]
+    assert "Wrote" not in cli(*votes, "--item", "absent").out
