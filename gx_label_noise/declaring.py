@@ -102,8 +102,7 @@ def as_label(label: Any) -> Hashable:
     if is_list and 0 < len(label) == len(set(label)):
         return label[0] if len(label) == 1 else joined(label)
     require_name("label", label)
-    name: Hashable = label
-    return name
+    return label
 
 
 @dataclass(frozen=True)
@@ -151,7 +150,12 @@ class Declaration:
             raise LabelAuditError(f"{option(name)} must be a number of threads; got {value!r}.")
 
 
-def option_field(topic: Topic, kind: ValueType, help: str, default: Any = None, **more: Any) -> Any:
+def option_field(
+    topic: Topic, kind: ValueType | tuple[str, ...], help: str, default: Any = None, **more: Any
+) -> Any:
+    """The `kind` of a choice is given as the values to choose from."""
+    if isinstance(kind, tuple):
+        kind, more["choices"] = "choice", kind
     return field(default=default, metadata={"declared": Declaration(topic, kind, help, **more)})
 
 

@@ -42,7 +42,7 @@ class Options:
         "columns", "What to judge by; by default, all usable columns."
     )
     _: KW_ONLY
-    task: str = _on_table("choice", "A class, a number or tags.", "class", choices=declaring.TASKS)
+    task: str = _on_table(declaring.TASKS, "A class, a number or tags.", "class")
     tag_separator: str | None = _on_table("text", "Between tags that are written as one text.")
     real_values: Collection[float] | None = _on_table(
         "numbers", "A number that many labels have, and that is no default.", flag="--real-value"
@@ -76,9 +76,7 @@ class Options:
     )
     prediction_columns: Names = _on_scores("columns", "A column of a model's predicted classes.")
     labelled_by: str | None = _on_scores(
-        "choice",
-        "Who made the labels: recorded facts, people, or a model or rules.",
-        choices=declaring.LABELLERS,
+        declaring.LABELLERS, "Who made the labels: recorded facts, people, or a model or rules."
     )
     review: Paths | None = _on_scores("files", "A review file, or a table of ids and right labels.")
     review_is_random: bool = _on_scores(
@@ -88,9 +86,7 @@ class Options:
         "switch", "The review may list rows that the table lacks.", False
     )
 
-    method: str = _on_method(
-        "choice", "Chooses the suspects.", "consensus", choices=declaring.METHODS
-    )
+    method: str = _on_method(declaring.METHODS, "Chooses the suspects.", "consensus")
     method_params: Mapping[str, Any] | None = _on_method(
         "parameters", "Parameters of the method's detector.", flag="--param"
     )
@@ -98,10 +94,8 @@ class Options:
         "share", "Scores above it are suspect; by default 0.5, and 0.75 for cut_edge."
     )
 
-    graph: str = _on_graph("choice", "The proximity graph.", "rng", choices=declaring.GRAPHS)
-    weights: str = _on_graph(
-        "choice", "The weights of its edges.", "connection", choices=declaring.WEIGHTS
-    )
+    graph: str = _on_graph(declaring.GRAPHS, "The proximity graph.", "rng")
+    weights: str = _on_graph(declaring.WEIGHTS, "The weights of its edges.", "connection")
 
     by: Hashable | None = _on_segments(
         "column", "Hold each value of this column, such as each vendor, to the limit."
@@ -163,10 +157,7 @@ class Limits:
         "share", "The largest share of wrong labels that passes.", 0.05
     )
     bound: str = _on_rate(
-        "choice",
-        "What must keep the limit: the whole interval, or one figure.",
-        "interval",
-        choices=declaring.BOUNDS,
+        declaring.BOUNDS, "What must keep the limit: the whole interval, or one figure.", "interval"
     )
     _: KW_ONLY
     min_noise_rate: float | None = _on_rate(
@@ -239,10 +230,9 @@ class VoteOptions:
     item_column: Hashable = _on_votes("column", "What was voted on.")
     annotator_column: Hashable = _on_votes("column", "Who voted.")
     level: str = _on_votes(
-        "choice",
+        declaring.LEVELS,
         "Ordinal and interval votes are numbers, and near ones partly agree.",
         "nominal",
-        choices=declaring.LEVELS,
     )
     task: str = _like("task")
     tag_separator: str | None = _like("tag_separator")
