@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import fields
+from functools import partial
 from typing import Any, TypeVar
 
 import click
@@ -109,8 +110,7 @@ def value(flag: str, metavar: str, help: str, **settings: Any) -> Callable[[Comm
 
 
 def files(flag: str, help: str, *, required: bool = False) -> Callable[[Command], Command]:
-    help = f"{help} Repeat for several."
-    return click.option(flag, required=required, help=help, **_KINDS["files"])
+    return value(flag, help=f"{help} Repeat for several.", required=required, **_KINDS["files"])
 
 
 def _label(context: click.Context, _: click.Parameter, given: Given) -> str | None:
@@ -149,8 +149,6 @@ of_table = _together(
     click.option(
         "--header-row",
         type=click.IntRange(1),
-        default=1,
-        show_default=False,
         help="The row of column names; by default, the one that names the label.",
     ),
 )
@@ -160,25 +158,16 @@ _missing = value(
 )
 
 of_cells = _together(
-    value(
-        "--decimal",
-        "CHAR",
-        "The decimal mark, where it is ambiguous.",
-        default=".",
-        show_default=False,
-    ),
+    value("--decimal", "CHAR", "The decimal mark, where it is ambiguous."),
     value("--thousands", "CHAR", "The mark between thousands."),
     value("--date-format", "FORMAT", "For ambiguous dates, as in %d/%m/%Y."),
     _missing,
 )
 
+_columns = partial(click.option, multiple=True, metavar="COLUMN")
 of_drawn_rows = _together(
-    click.option(
-        "--show", "show_columns", multiple=True, metavar="COLUMN", help="Show only these."
-    ),
-    click.option(
-        "--exclude", "exclude_columns", multiple=True, metavar="COLUMN", help="Hide these."
-    ),
+    _columns("--show", "show_columns", help="Show only these."),
+    _columns("--exclude", "exclude_columns", help="Hide these."),
     _missing,
 )
 
