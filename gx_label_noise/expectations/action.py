@@ -71,7 +71,7 @@ class WriteLabelReportAction(ValidationAction):
         first, *_ = checkpoint_result.checkpoint_config.validation_definitions
         context = first.data_source.data_context
         try:
-            filled_in = compat.filled_in(self, _ADDRESSES, lambda: context)
+            filled_in = compat.filled_in(self, lambda: context, _ADDRESSES)
             return filled_in._write_all(checkpoint_result, context)  # noqa: SLF001
         except Exception as error:
             checkpoint_result.success = False

@@ -156,7 +156,7 @@ def check_of(result: Any) -> Check:
         return checked._replace(demand=demand)
     given, message = result.expectation_config.kwargs, error_message(result.exception_info) or ""
     error = LabelAuditError(message, "raised")
-    check = Check.not_run(str(given["column"]), given.get("batch_id"), error, demand)
+    check = Check.not_run(given["column"], given.get("batch_id"), error, demand)
     with suppress(LabelAuditError):  # the date may be what was wrong
         return check.dated(given.get("batch_date"))
     return check

@@ -21,7 +21,7 @@ from gx_label_noise.audit.sample import Sample, listed
 from gx_label_noise.audit.summary import result_of
 from gx_label_noise.data.layout import find_column
 from gx_label_noise.data.values import plain_value, records
-from gx_label_noise.declaring import BOUNDS, METRICS, TESTS, ValueType, as_label, declared
+from gx_label_noise.declaring import BOUNDS, METRICS, TESTS, ValueType, as_label, declared, picked
 from gx_label_noise.expectations import compat, data_docs
 from gx_label_noise.options import Limits, Options
 from gx_label_noise.results.result import AuditResult, Check, Json
@@ -188,9 +188,8 @@ class ResultShape:
 
 def _options(values: Json) -> Options:
     """The options that these fields set. Suite parameters are left for GX to fill in later."""
-    names = [option.name for option, _ in declared(Options) if option.name in values]
-    given = {name: values[name] for name in names if not compat.is_parameter(values[name])}
-    return Options(values["column"], **given)
+    given = {name: value for name, value in values.items() if not compat.is_parameter(value)}
+    return picked(Options, given, values["column"])
 
 
 class LabelExpectation(compat.PluginExpectation, ABC, metaclass=DeclaresOptions):

@@ -7,7 +7,7 @@ import html
 import json
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -90,10 +90,12 @@ def _with_variables(value: Any, get_context: Callable[[], Any]) -> Any:
         ) from error
 
 
-def filled_in(model: Any, addresses: Collection[str], get_context: Callable[[], Any]) -> Any:
+def filled_in(
+    model: Any, get_context: Callable[[], Any], addresses: Sequence[str] = ADDRESSES
+) -> Any:
     """A copy of an expectation or action whose addresses have their variables' values. It is run, and never stored."""
-    values = {name: _with_variables(v, get_context) for name, v in model if name in addresses}
-    return model.copy(update=values)
+    names = [name for name in addresses if name in model.__fields__]
+    return model.copy(update={n: _with_variables(getattr(model, n), get_context) for n in names})
 
 
 def run_actions_after(action: Any, checkpoint_result: Any, action_context: Any) -> None:
@@ -169,7 +171,7 @@ class PluginExpectation(ColumnAggregateExpectation, ABC):
             cache.pop(key, None)
         try:
             batch = metrics[METRIC]
-            result, checked = filled_in(self, ADDRESSES, batch.context).check(batch, result_format)
+            result, checked = filled_in(self, batch.context).check(batch, result_format)
             return {"success": checked.verdict.passed, "result": result, "attachment": checked}
         except LabelAuditError as error:
             if not (runtime_configuration or {}).get("catch_exceptions", True):

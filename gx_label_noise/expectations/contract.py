@@ -245,7 +245,7 @@ def _run(expectation: Any, batch: LabelBatch) -> Check:
     try:
         return cast(Check, expectation.check(batch, SUMMARY)[1])
     except LabelAuditError as error:
-        return Check.not_run(str(expectation.column), None, error)
+        return Check.not_run(expectation.column, None, error)
 
 
 def _weight_limits(audit: Audit) -> dict[str, float]:

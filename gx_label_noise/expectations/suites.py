@@ -16,14 +16,8 @@ from gx_label_noise.data.places import Place, beside, read_bytes
 from gx_label_noise.data.source import FrameSource, Source
 from gx_label_noise.declaring import declared
 from gx_label_noise.errors import LabelAuditError
+from gx_label_noise.expectations import compat
 from gx_label_noise.expectations.base import LabelExpectation
-from gx_label_noise.expectations.compat import (
-    ADDRESSES,
-    SUMMARY,
-    LabelBatch,
-    filled_in,
-    is_parameter,
-)
 from gx_label_noise.findings import Finding
 from gx_label_noise.options import Options
 from gx_label_noise.results.result import AuditResult, Check, Json
@@ -71,22 +65,21 @@ def load_suite(path: Place) -> gx.ExpectationSuite:
 def run_suite(path: str, read: Reader, overrides: Json) -> list[Check]:
     """`overrides` are options of the audit. The first check is the one whose audit a report draws."""
     expectations, n_others = _label_expectations(path)
-    batches: dict[str, LabelBatch] = {}
+    batches: dict[str, compat.LabelBatch] = {}
     checks = []
     for expectation in expectations:
         given = expectation.given_in(expectation.configuration)
         key = repr([given.get(name) for name in ("column", "row_condition", *_READ_BY)])
         rows = partial(_rows_for, expectation, read)
-        batch = batches.setdefault(key, LabelBatch(rows, overrides=overrides))
+        batch = batches.setdefault(key, compat.LabelBatch(rows, overrides=overrides))
         demand = expectation.demand(given)
         try:
-            result, checked = filled_in(expectation, ADDRESSES, batch.context).check(batch, SUMMARY)
+            filled_in = compat.filled_in(expectation, batch.context)
+            result, checked = filled_in.check(batch, compat.SUMMARY)
             audit = checked.audit if checked.result.scores else None
             checks.append(Check(AuditResult.from_dict(result["details"]), demand, audit))
         except LabelAuditError as error:
-            checks.append(
-                Check.not_run(str(given["column"]), overrides["data_name"], error, demand)
-            )
+            checks.append(Check.not_run(given["column"], overrides["data_name"], error, demand))
     leading = min(checks, key=lambda c: (c.audit is None, c.audit and c.verdict.passed))
     message = f"Not run: {count_of(n_others, 'expectation')} that GX itself provides."
     noted = leading.result.noting([Finding("not_run", message)] * bool(n_others))
@@ -112,7 +105,7 @@ def _loaded(saved: Json, parameters: Json) -> Any:
     configuration = ExpectationConfiguration(
         type=saved["type"], kwargs=dict(saved["kwargs"]), id=saved.get("id") or str(uuid4())
     )
-    if any(map(is_parameter, saved["kwargs"].values())):
+    if any(map(compat.is_parameter, saved["kwargs"].values())):
         if not isinstance(configuration.to_domain_obj(), LabelExpectation):
             return None
         configuration.process_suite_parameters(parameters)

@@ -313,7 +313,7 @@ class Check(NamedTuple):
 
     @classmethod
     def not_run(
-        cls, label: str, data_name: str | None, error: LabelAuditError, demand: str | None = None
+        cls, label: object, data_name: str | None, error: LabelAuditError, demand: str | None = None
     ) -> "Check":
         """One that gave no result: its record counts no rows."""
         verdict = unchecked(error.code, str(error))
