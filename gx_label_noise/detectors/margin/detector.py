@@ -121,7 +121,7 @@ class MarginDetector(ClassifierMixin, Detector):
         for name in ("C", "M", "time_limit"):
             value = getattr(self, name)
             is_positive = isinstance(value, Real) and 0 < float(value) < np.inf
-            if (value is not None or name == "C") and not (is_positive):
+            if (value is not None or name == "C") and not is_positive:
                 raise LabelAuditError(f"{name} must be a positive number; got {value!r}.")
 
     def _problem(self, X: Array, signs: Array) -> Problem:
@@ -134,10 +134,9 @@ class MarginDetector(ClassifierMixin, Detector):
             if self.M is None and self.solver not in ("qp", "lp", "least_squares"):
                 first = heuristic.solve(problem)
                 hinge = 1 - problem.margins(first.weights, first.intercept).min()
-                shift = max(shift, 1.25 * (hinge))
+                shift = max(shift, 1.25 * hinge)
             problem = replace(problem, shift=float(shift))
-        is_l1 = self.solver in ("milp", "lp")
-        return replace(problem, l1=is_l1, intercept_penalised=self.solver == "sdp")
+        return replace(problem, solver=self.solver)
 
     def _count(self, problem: Problem) -> int:
         """Fewer than the rows outside the largest class, or flagging them all would cost nothing."""

@@ -10,15 +10,7 @@ from scipy.spatial.distance import cdist
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.margin import heuristic
-from gx_label_noise.detectors.margin.problem import (
-    Problem,
-    Program,
-    Solution,
-    best_of,
-    classifier_in,
-    fit_exactly,
-    formulate,
-)
+from gx_label_noise.detectors.margin.problem import Problem, Solution, best_of
 from gx_label_noise.errors import import_extra
 
 MAX_HINGES, MAX_FEATURES = 1_000, 500
@@ -38,59 +30,48 @@ def _valid_m(problem: Problem, feasible: float) -> Array:
 
 
 def solve_mixed_integer(problem: Problem) -> Solution:
-    name = "milp" if problem.l1 else "miqp"
-    problem.require_at_most(
-        name, "rows (times classes, if over two)", problem.signs.size, MAX_HINGES
-    )
-    problem.require_at_most(name, "features", problem.X.shape[1], MAX_FEATURES)
+    problem.require_at_most("rows (times classes, if over two)", problem.signs.size, MAX_HINGES)
+    problem.require_at_most("features", problem.X.shape[1], MAX_FEATURES)
     smallest = int(np.bincount(problem.codes).min())
-    problem.require_at_most(
-        name, "suspects, one fewer than its smallest class", problem.k, smallest - 1
-    )
+    problem.require_at_most("suspects, one fewer than its smallest class", problem.k, smallest - 1)
     first = heuristic.solve(problem)
     big_m = np.minimum(problem.shift, _valid_m(problem, first.objective))
-    program = formulate(problem, problem.X, problem.signs, np.ones(big_m.shape), big_m)
-    x, bound = _highs(problem, program) if problem.l1 else _scip(problem, program, first, big_m)
+    x, bound = _highs(problem, big_m) if problem.l1 else _scip(problem, big_m, first)
     if x is not None:  # a flag of 1e-6 times a large M is within a solver's tolerance, so fit again
         flagged = problem.mask(np.argsort(-x[-len(problem.X) :], kind="stable")[: problem.k])
-        refit = fit_exactly(replace(problem, deadline=np.inf), flagged)
-        first = best_of(first, refit, problem.evaluate(*classifier_in(x, problem)))
+        refit = replace(problem, deadline=np.inf).fit_exactly(flagged)
+        first = best_of(first, refit, problem.solution_in(x))
     return first._replace(bound=bound)
 
 
-def _highs(problem: Problem, program: Program) -> tuple[Array | None, float]:
-    is_flag = np.arange(len(program.costs)) >= len(program.costs) - len(problem.X)
+def _highs(problem: Problem, big_m: Array) -> tuple[Array | None, float]:
+    _, costs, rows, least = problem.formulate(big_m=big_m)
+    is_flag = np.arange(len(costs)) >= len(costs) - len(problem.X)
+    n_flagged = optimize.LinearConstraint(is_flag, problem.k, problem.k)
     found = optimize.milp(
-        program.costs,
+        costs,
         integrality=is_flag,
         bounds=optimize.Bounds(np.where(is_flag, 0, -np.inf), np.where(is_flag, 1, np.inf)),
-        constraints=[
-            optimize.LinearConstraint(program.rows, program.least),
-            optimize.LinearConstraint(is_flag, problem.k, problem.k),
-        ],
+        constraints=[optimize.LinearConstraint(rows, least), n_flagged],
         options={"time_limit": max(problem.seconds_left, 1e-3), "mip_rel_gap": _GAP},
     )
     return found.x, found.mip_dual_bound or 0.0
 
 
-def _scip(
-    problem: Problem, program: Program, first: Solution, big_m: Array
-) -> tuple[Array | None, float]:
+def _scip(problem: Problem, big_m: Array, first: Solution) -> tuple[Array | None, float]:
     scip = import_extra("pyscipopt", "scip", "The 'miqp' solver")
     model = scip.Model()
     model.hideOutput()
     model.setParams(
         {"limits/gap": _GAP, "nlp/disable": True, "misc/catchctrlc": True, "numerics/feastol": 1e-7}
     )
-    n_flags = len(problem.X)
+    program, n_flags = problem.formulate(big_m=big_m), len(problem.X)
     x = [model.addVar(lb=None) for _ in program.costs[:-n_flags]]
     x += [model.addVar(vtype="B") for _ in range(n_flags)]
     for row, least in zip(program.rows, program.least, strict=True):
-        terms = row.tocoo()
-        model.addCons(
-            scip.quicksum(v * x[j] for j, v in zip(terms.coords[-1], terms.data, strict=True))
-            >= least
-        )
+        entries = row.tocoo()
+        terms = (v * x[j] for j, v in zip(entries.coords[-1], entries.data, strict=True))
+        model.addCons(scip.quicksum(terms) >= least)
     model.addCons(scip.quicksum(x[-n_flags:]) == problem.k)
     # One constraint per weight is cut much more tightly than one for their sum.
     halves = {j: model.addVar() for j in np.flatnonzero(program.squares)}
@@ -104,7 +85,7 @@ def _scip(
     values = np.r_[weights, hinges.clip(0).T.ravel(), first.flagged]
     start = model.createSol()
     squares = values[list(halves)] ** 2 / 2
-    for variable, value in zip([*x, *halves.values()], [*values, *(squares)], strict=True):
+    for variable, value in zip([*x, *halves.values()], [*values, *squares], strict=True):
         model.setSolVal(start, variable, value)
     model.addSol(start)
     model.setParam("limits/time", problem.seconds_left)
@@ -204,10 +185,9 @@ def _ridge(problem: Problem, design: Array) -> Array:
 
 def solve_least_squares(problem: Problem) -> Solution:
     (n, p), signs = problem.X.shape, problem.signs
-    problem.require_at_most("least_squares", "rows", n, MAX_ROWS)
-    problem.require_at_most("least_squares", "features", p, MAX_TERMS)
-    most = MAX_MEMORY // n**2
-    problem.require_at_most("least_squares", "suspects at this many rows", problem.k, most)
+    problem.require_at_most("rows", n, MAX_ROWS)
+    problem.require_at_most("features", p, MAX_TERMS)
+    problem.require_at_most("suspects at this many rows", problem.k, MAX_MEMORY // n**2)
     design = np.column_stack([problem.X, np.ones(n)])
     form = problem.C * (np.eye(n) - design @ _ridge(problem, design))
     search, pull = _Search(problem), form @ signs

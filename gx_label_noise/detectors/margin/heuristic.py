@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 
@@ -12,13 +12,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.svm import LinearSVC
 
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.margin.problem import (
-    Problem,
-    Solution,
-    best_of,
-    concentrate,
-    fit_exactly,
-)
+from gx_label_noise.detectors.margin.problem import Fit, Problem, Solution, best_of
 
 _TINY, _SMALL = 1_000, 100_000
 """Rows x features x heads up to which every fit is exact, and up to which the search is thorough."""
@@ -72,11 +66,11 @@ def _starts(problem: Problem, thorough: bool) -> Iterator[Solution]:
 def solve(problem: Problem) -> Solution:
     size = problem.X.size * problem.signs.shape[1]
     thorough = size <= _SMALL and problem.k > 0
-    fit = fit_exactly if size <= _TINY else _fit_quickly
+    fit = Problem.fit_exactly if size <= _TINY else _fit_quickly
     found: list[Solution] = []
     for start in _starts(problem, thorough):
         if not any(np.array_equal(start.flagged, other.flagged) for other in found):
-            found.append(concentrate(problem, start, fit, steps=8 if thorough else 3))
+            found.append(problem.concentrate(start, fit, steps=8 if thorough else 3))
         if not problem.seconds_left:
             break
     best = best_of(*found)
@@ -89,10 +83,10 @@ def solve(problem: Problem) -> Solution:
         return best
     distinct = {s.flagged.tobytes(): s for s in sorted(found, key=lambda s: -s.objective)}
     leaders = sorted(distinct.values(), key=lambda s: s.objective)[:5]
-    return best_of(*(concentrate(problem, leader) for leader in leaders))
+    return best_of(*(problem.concentrate(leader) for leader in leaders))
 
 
-def _swap(problem: Problem, best: Solution, fit: Callable[[Problem, Array], Solution]) -> Solution:
+def _swap(problem: Problem, best: Solution, fit: Fit) -> Solution:
     """Trade each of the least suspect flagged rows for each of the most suspect kept ones."""
     order, k = problem.ranking(best.weights, best.intercept), problem.k
     for leaving, joining in product(order[max(0, k - 3) : k], order[k : k + 5]):

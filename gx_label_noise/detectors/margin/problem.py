@@ -8,7 +8,7 @@ it would swamp a solver's relative gap. Several classes are one against the rest
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import clarabel
@@ -34,6 +34,23 @@ class Solution(NamedTuple):
     bound: float = 0.0
 
 
+def best_of(*solutions: Solution) -> Solution:
+    return min(solutions, key=lambda solution: solution.objective)
+
+
+class Program(NamedTuple):
+    """Minimise squares @ x² / 2 + costs @ x, where rows @ x >= least.
+
+    x holds, for each head, the weights and the intercept; then their sizes (L1 only); then each
+    head's hinges; and last the flags, if they are variables.
+    """
+
+    squares: Array
+    costs: Array
+    rows: sparse.csr_array
+    least: Array
+
+
 @dataclass(frozen=True)
 class Problem:
     """One instance, with the rows in their canonical order.
@@ -41,8 +58,7 @@ class Problem:
     Attributes:
         signs: (rows, heads) +1 for the head's class, else -1.
         shift: M under formulation 1; infinite under formulation 2.
-        l1: Whether R is the L1 norm, or half the squared L2 norm.
-        intercept_penalised: Whether R covers the intercept too, as the SDP needs.
+        solver: It decides R. Under "sdp", R covers the intercept too.
         deadline: On the monotonic clock.
     """
 
@@ -51,10 +67,14 @@ class Problem:
     k: int
     C: float
     shift: float = np.inf
-    l1: bool = False
-    intercept_penalised: bool = False
+    solver: str = "heuristic"
     deadline: float = np.inf
     seed: int = 0
+
+    @property
+    def l1(self) -> bool:
+        """Whether R is the L1 norm, or half the squared L2 norm."""
+        return self.solver in ("milp", "lp")
 
     @property
     def codes(self) -> Array:
@@ -80,7 +100,7 @@ class Problem:
         hinges = 1 - self.margins(weights, intercept)
         hinges[flagged] -= self.shift
         size = np.abs(weights).sum() if self.l1 else (weights**2).sum() / 2
-        size += self.intercept_penalised * (intercept**2).sum() / 2
+        size += (self.solver == "sdp") * (intercept**2).sum() / 2
         objective = float(size + self.C * np.maximum(hinges, 0).sum())
         return Solution(objective, weights, intercept, flagged)
 
@@ -89,106 +109,71 @@ class Problem:
         chosen[rows] = True
         return chosen
 
-    def require_at_most(self, solver: str, what: str, size: int, limit: int) -> None:
+    def require_at_most(self, what: str, size: int, limit: int) -> None:
         if size > limit:
             raise LabelAuditError(
-                f"The {solver!r} solver takes at most {limit:,} {what}; this problem has {size:,}. "
+                f"The {self.solver!r} solver takes at most {limit:,} {what}; this problem has {size:,}. "
                 "Use solver='heuristic'."
             )
 
+    def formulate(self, targets: Array | float = 1.0, big_m: Array | None = None) -> Program:
+        """margin + hinge + big_m * flag >= target, for each row and head."""
+        (n, p), heads = self.X.shape, self.signs.shape[1]
+        design = sparse.csr_array(np.column_stack([self.X, np.ones(n)]))
+        margins = sparse.block_diag([sparse.diags_array(side) @ design for side in self.signs.T])
+        is_weight = np.tile(np.r_[np.ones(p), self.solver == "sdp"], heads)
+        each, hinges = sparse.eye_array(len(is_weight)), sparse.eye_array(n * heads)
+        grid = [[margins, hinges], [None, hinges]]
+        costs = [0 * is_weight, np.full(n * heads, self.C)]
+        if self.l1:
+            grid = [[margins, None, hinges], [None, None, hinges]]
+            grid += [[each, each, None], [-each, each, None]]
+            costs.insert(1, is_weight)
+        if big_m is not None:
+            flags = sparse.vstack([sparse.diags_array(column) for column in big_m.T])
+            grid = [[*row, flags if place == 0 else None] for place, row in enumerate(grid)]
+            costs.append(np.zeros(n))
+        rows = sparse.block_array(grid, format="csr")
+        squares, least = np.zeros(rows.shape[1]), np.zeros(rows.shape[0])
+        squares[: len(is_weight)] = 0 if self.l1 else is_weight
+        least[: n * heads] = np.broadcast_to(targets, (heads, n)).ravel()
+        return Program(squares, np.concatenate(costs), rows, least)
 
-def best_of(*solutions: Solution) -> Solution:
-    return min(solutions, key=lambda solution: solution.objective)
+    def solution_in(self, x: Array) -> Solution:
+        heads, width = self.signs.shape[1], self.X.shape[1] + 1
+        both = np.nan_to_num(x[: heads * width]).reshape(heads, width).T
+        return self.evaluate(both[:-1], both[-1])
 
+    def solve_conic(self, program: Program, cones: list[Any]) -> tuple[Array, float]:
+        """Clarabel's x for `rows @ x - least` in `cones`, and a lower bound: 0 unless it converged."""
+        squares, costs, rows, least = program
+        settings = clarabel.DefaultSettings()
+        settings.verbose = False
+        settings.max_threads = 1
+        settings.time_limit = max(self.seconds_left, 1e-3)
+        quadratic, rows = sparse.csc_matrix(sparse.diags_array(squares)), sparse.csc_matrix(-rows)
+        found = clarabel.DefaultSolver(quadratic, costs, rows, -least, cones, settings).solve()
+        solved = found.status == clarabel.SolverStatus.Solved
+        bound = max(0.0, found.obj_val_dual - 1e-7 * (1 + abs(found.obj_val))) if solved else 0.0
+        return np.asarray(found.x), bound
 
-class Program(NamedTuple):
-    """Minimise squares @ x² / 2 + costs @ x, where rows @ x >= least.
+    def fit_exactly(self, flagged: Array) -> Solution:
+        """The best classifier for these flags, then the best flags for that classifier."""
+        kept = ~flagged if np.isinf(self.shift) else np.ones(len(flagged), bool)
+        targets = np.where(flagged, 1 - self.shift, 1.0)[kept]
+        program = replace(self, X=self.X[kept], signs=self.signs[kept]).formulate(targets)
+        x, _ = self.solve_conic(program, [clarabel.NonnegativeConeT(len(program.least))])
+        return self.solution_in(x)
 
-    x holds, for each head, the weights and the intercept; then their sizes (L1 only); then each
-    head's hinges; and last the flags, if they are variables.
-    """
-
-    squares: Array
-    costs: Array
-    rows: sparse.csr_array
-    least: Array
-
-
-def formulate(
-    problem: Problem, X: Array, signs: Array, targets: Array, big_m: Array | None = None
-) -> Program:
-    """margin + hinge + big_m * flag >= target, for each row and head."""
-    (n, p), heads = X.shape, signs.shape[1]
-    design = sparse.csr_array(np.column_stack([X, np.ones(n)]))
-    margins = sparse.block_diag([sparse.diags_array(column) @ design for column in signs.T])
-    is_weight = np.tile(np.r_[np.ones(p), problem.intercept_penalised], heads)
-    each, hinges = sparse.eye_array(len(is_weight)), sparse.eye_array(n * heads)
-    grid = [[margins, hinges], [None, hinges]]
-    costs = [0 * is_weight, np.full(n * heads, problem.C)]
-    if problem.l1:
-        grid = [
-            [margins, None, hinges],
-            [None, None, hinges],
-            [each, each, None],
-            [-each, each, None],
-        ]
-        costs.insert(1, is_weight)
-    if big_m is not None:
-        flags = sparse.vstack([sparse.diags_array(column) for column in big_m.T])
-        grid = [[*row, flags if place == 0 else None] for place, row in enumerate(grid)]
-        costs.append(np.zeros(n))
-    rows = sparse.block_array(grid, format="csr")
-    squares, least = np.zeros(rows.shape[1]), np.zeros(rows.shape[0])
-    squares[: len(is_weight)] = 0 if problem.l1 else is_weight
-    least[: n * heads] = targets.T.ravel()
-    return Program(squares, np.concatenate(costs), rows, least)
-
-
-def classifier_in(x: Any, problem: Problem) -> tuple[Array, Array]:
-    heads, width = problem.signs.shape[1], problem.X.shape[1] + 1
-    both = np.nan_to_num(np.asarray(x)[: heads * width]).reshape(heads, width).T
-    return both[:-1], both[-1]
-
-
-def solve_conic(
-    problem: Problem, squares: Array, costs: Array, rows: Any, limits: Array, cones: list[Any]
-) -> tuple[Array, float]:
-    """Clarabel's x for `limits - rows @ x` in `cones`, and a lower bound: 0 unless it converged."""
-    settings = clarabel.DefaultSettings()
-    settings.verbose = False
-    settings.max_threads = 1
-    settings.time_limit = max(problem.seconds_left, 1e-3)
-    quadratic = sparse.csc_matrix(sparse.diags_array(squares))
-    found = clarabel.DefaultSolver(
-        quadratic, costs, sparse.csc_matrix(rows), limits, cones, settings
-    ).solve()
-    solved = found.status == clarabel.SolverStatus.Solved
-    bound = max(0.0, found.obj_val_dual - 1e-7 * (1 + abs(found.obj_val))) if solved else 0.0
-    return np.asarray(found.x), bound
+    def concentrate(self, start: Solution, fit: "Fit" = fit_exactly, steps: int = 20) -> Solution:
+        """Fit without the flagged rows and flag again, until a set of flags repeats."""
+        best, flagged = start, start.flagged
+        tried: set[bytes] = set()
+        while len(tried) < steps and flagged.tobytes() not in tried and self.seconds_left:
+            tried.add(flagged.tobytes())
+            found = fit(self, flagged)
+            best, flagged = best_of(best, found), found.flagged
+        return best
 
 
-def fit_exactly(problem: Problem, flagged: Array) -> Solution:
-    """The best classifier for these flags, then the best flags for that classifier."""
-    kept = ~flagged if np.isinf(problem.shift) else np.ones(len(flagged), bool)
-    targets = np.where(flagged, 1 - problem.shift, 1.0)[kept, None]
-    targets = targets * np.ones(problem.signs.shape[1])
-    squares, costs, rows, least = formulate(problem, problem.X[kept], problem.signs[kept], targets)
-    cones = [clarabel.NonnegativeConeT(len(least))]
-    x, _ = solve_conic(problem, squares, costs, -rows, -least, cones)
-    return problem.evaluate(*classifier_in(x, problem))
-
-
-def concentrate(
-    problem: Problem,
-    start: Solution,
-    fit: Callable[[Problem, Array], Solution] = fit_exactly,
-    steps: int = 20,
-) -> Solution:
-    """Fit without the flagged rows and flag again, until a set of flags repeats."""
-    best, flagged = start, start.flagged
-    tried: set[bytes] = set()
-    while len(tried) < steps and flagged.tobytes() not in tried and problem.seconds_left:
-        tried.add(flagged.tobytes())
-        found = fit(problem, flagged)
-        best, flagged = best_of(best, found), found.flagged
-    return best
+Fit = Callable[[Problem, Array], Solution]

@@ -10,16 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.margin.problem import (
-    Problem,
-    Solution,
-    best_of,
-    classifier_in,
-    concentrate,
-    fit_exactly,
-    formulate,
-    solve_conic,
-)
+from gx_label_noise.detectors.margin.problem import Problem, Program, Solution, best_of
 
 MAX_CELLS = 2_000_000
 FLIP = 2.0
@@ -27,17 +18,15 @@ FLIP = 2.0
 
 def solve_linear(problem: Problem) -> Solution:
     size, n = problem.X.size * problem.signs.shape[1], len(problem.X)
-    name = "lp" if problem.l1 else "qp"
-    problem.require_at_most(name, "cells (times classes, if over two)", size, MAX_CELLS)
+    problem.require_at_most("cells (times classes, if over two)", size, MAX_CELLS)
     big_m = np.full(problem.signs.shape, FLIP if np.isinf(problem.shift) else problem.shift)
-    ones = np.ones(big_m.shape)
-    squares, costs, rows, least = formulate(problem, problem.X, problem.signs, ones, big_m)
+    squares, costs, rows, least = problem.formulate(big_m=big_m)
     flags = sparse.eye_array(n, len(costs), k=len(costs) - n)
-    rows = sparse.vstack([sparse.csr_array(flags.sum(axis=0)[None]), -rows, -flags, flags])
-    limits = np.r_[problem.k, -least, np.zeros(n), np.ones(n)]
     cones = [clarabel.ZeroConeT(1), clarabel.NonnegativeConeT(len(least) + 2 * n)]
-    x, bound = solve_conic(problem, squares, costs, rows, limits, cones)
-    rounded = concentrate(problem, problem.evaluate(*classifier_in(x, problem)))
+    rows = sparse.vstack([-sparse.csr_array(flags.sum(axis=0)[None]), rows, flags, -flags])
+    least = np.r_[-problem.k, least, np.zeros(n), -np.ones(n)]
+    x, bound = problem.solve_conic(Program(squares, costs, rows, least), cones)
+    rounded = problem.concentrate(problem.solution_in(x))
     return rounded._replace(bound=0.0 if np.isinf(problem.shift) else bound)
 
 
@@ -91,8 +80,8 @@ def _head(a: Array) -> tuple[sparse.csr_array, sparse.csr_array, Array]:
 
 def solve_semidefinite(problem: Problem) -> Solution:
     (n, p), heads = problem.X.shape, problem.signs.shape[1]
-    problem.require_at_most("sdp", "features", p, MAX_FEATURES)
-    problem.require_at_most("sdp", "rows (times classes, if over two)", n * heads, MAX_HINGES)
+    problem.require_at_most("features", p, MAX_FEATURES)
+    problem.require_at_most("rows (times classes, if over two)", n * heads, MAX_HINGES)
     design = np.column_stack([problem.X, np.ones(n)])
     of_heads = (_head(design * side[:, None]) for side in problem.signs.T)
     own, shared, constants = zip(*of_heads, strict=True)
@@ -103,11 +92,11 @@ def solve_semidefinite(problem: Problem) -> Solution:
     costs = np.r_[np.tile(head_costs, heads), np.zeros(n)]
     cones = [clarabel.NonnegativeConeT(2 * n), clarabel.PSDTriangleConeT(p + 2)]
     cones += [clarabel.PSDTriangleConeT(3)] * n
-    limits = np.concatenate([[problem.k - n], *constants])
+    least = -np.concatenate([[problem.k - n], *constants])
     cones = [clarabel.ZeroConeT(1), *cones * heads]
-    x, bound = solve_conic(problem, 0 * costs, costs, -rows, limits, cones)
+    x, bound = problem.solve_conic(Program(0 * costs, costs, rows, least), cones)
 
     both = np.nan_to_num(x[:-n]).reshape(heads, -1)[:, len(row) : len(row) + p + 1].T / _ROOT_2
-    rounded = fit_exactly(problem, problem.mask(np.argsort(x[-n:], kind="stable")[: problem.k]))
+    rounded = problem.fit_exactly(problem.mask(np.argsort(x[-n:], kind="stable")[: problem.k]))
     starts = rounded, problem.evaluate(both[:-1], both[-1])
-    return best_of(*(concentrate(problem, start) for start in starts))._replace(bound=bound)
+    return best_of(*map(problem.concentrate, starts))._replace(bound=bound)
