@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from gx_label_noise.detectors import base
 from gx_label_noise.detectors.arrays import Array, class_order, count_matrix
-from gx_label_noise.detectors.graphs.graph import Graph, resolve_graph, row_sums
+from gx_label_noise.detectors.graphs.graph import Graph, resolve_graph
 from gx_label_noise.detectors.parallel import run_all
 from gx_label_noise.errors import LabelAuditError, require_choice
 
@@ -65,13 +65,13 @@ class CutEdgeDetector(base.Detector):
         )
         weights = graph.weight_matrix(self.weights)
         votes = neighbour_votes(graph, weights, codes, np.ones(len(codes), bool))
-        degree = row_sums(graph, weights)[graph.point_of]
+        degree = graph.row_sums(weights)[graph.point_of]
         cut = degree - votes[np.arange(len(codes)), codes]
         cut[cut < 1e-9 * degree] = 0
         chance = 1 - (np.bincount(codes) / len(codes))[codes]
 
         if self.law == "normal":
-            spread = chance * (1 - chance) * row_sums(graph, weights.power(2))[graph.point_of]
+            spread = chance * (1 - chance) * graph.row_sums(weights.power(2))[graph.point_of]
             score = special.ndtr((cut - chance * degree) / np.sqrt(spread))
         elif self.law == "exact" and self.weights == "connection":
             score = stats.binom.cdf(np.rint(cut), np.rint(degree), chance)
@@ -176,7 +176,7 @@ class RelaxationDetector(base.Detector):
     def _relax(self, graph: Graph, codes: Array) -> Array:
         """Solve (alpha * Laplacian + (1 - alpha) I) L' = (1 - alpha) L, one class at a time."""
         joined = graph.weight_matrix()
-        degree = row_sums(graph, joined)
+        degree = graph.row_sums(joined)
         start = neighbour_votes(graph, joined, codes, np.ones(len(codes), bool))
         start /= degree[graph.point_of, None]
         coupling = sparse.diags_array(1 / degree) @ joined
@@ -195,7 +195,7 @@ class RelaxationDetector(base.Detector):
             if failed:
                 warnings.warn("Relaxation did not converge; lower alpha.", ConvergenceWarning, 2)
             gaps = shares - mean[graph.point_of]
-            departure = (gaps) * (1 - self.alpha) / diagonal[graph.point_of]
+            departure = gaps * (1 - self.alpha) / diagonal[graph.point_of]
             return np.asarray((solution / root.diagonal())[graph.point_of] + departure)
 
         return np.column_stack(run_all(solve, start.T, self.n_jobs))

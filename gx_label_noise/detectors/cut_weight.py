@@ -11,15 +11,9 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.metrics.pairwise import rbf_kernel
 
 from gx_label_noise.declaring import TESTS
-from gx_label_noise.detectors.arrays import (
-    Array,
-    as_matrix,
-    class_order,
-    count_matrix,
-    encode_labels,
-    look_up,
-)
-from gx_label_noise.detectors.graphs.graph import Graph, resolve_graph, row_sums
+from gx_label_noise.detectors import arrays
+from gx_label_noise.detectors.arrays import Array, as_matrix, count_matrix, encode_labels
+from gx_label_noise.detectors.graphs.graph import Graph, resolve_graph
 from gx_label_noise.detectors.parallel import blocks
 from gx_label_noise.errors import LabelAuditError, require_choice
 
@@ -165,9 +159,9 @@ def _pair_weights(matrix: sparse.csr_array, point_of: Array, codes: Array, n_cla
 
 def _moments(graph: Graph, matrix: sparse.csr_array, shares: Array) -> tuple[float, float]:
     """Table 3 and equations 14-16, in a form that is linear in the number of classes."""
-    degree = row_sums(graph, matrix)
+    degree = graph.row_sums(matrix)
     s0 = graph.counts @ degree
-    s1 = 2 * graph.counts @ row_sums(graph, matrix.power(2))
+    s1 = 2 * graph.counts @ graph.row_sums(matrix.power(2))
     s2 = 4 * graph.counts @ degree**2
     a, b = (shares**2).sum(), (shares**3).sum()
     return float(s0 / 2 * (1 - a)), float(s1 / 4 * a * (1 - a) + (s2 / 4 - s1 / 2) * (b - a * a))
@@ -178,7 +172,7 @@ def _random_uncut(
 ) -> Array:
     """I under random labels. Rows and classes are put in order first, so theirs decides nothing."""
     generator = np.random.default_rng(seed)
-    pool = np.sort(np.argsort(class_order(codes, graph.point_of))[codes])
+    pool = np.sort(np.argsort(arrays.class_order(codes, graph.point_of))[codes])
     point_of = np.sort(graph.point_of)
     links = sparse.triu(matrix).tocoo()
     uncut = np.empty(n_draws)
@@ -196,7 +190,7 @@ def _clusters(matrix: sparse.csr_array, cells: Array, n_classes: int) -> tuple[i
     points, codes = np.divmod(cells, n_classes)
     reach = matrix[points].tocoo()
     wanted = reach.col.astype(np.int64) * n_classes + codes[reach.row]
-    found = look_up(cells, wanted)
+    found = arrays.look_up(cells, wanted)
     same = found >= 0
     joined = count_matrix(reach.row[same], found[same], (len(cells), len(cells)))
     count, component = connected_components(joined, directed=False)

@@ -43,7 +43,7 @@ def narrowed(X: Array) -> Array:
 
 
 def index_of(points: Array, n_jobs: int | None) -> CellIndex:
-    return CellIndex(points, _CELL_SIZE, _PROBES, n_jobs, _BATCH)
+    return CellIndex(points, _CELL_SIZE, _PROBES, _BATCH, n_jobs)
 
 
 def intrinsic_dimension(distances: Array, width: int, most: int = _MOST_DIMENSIONS) -> float:
@@ -54,16 +54,14 @@ def intrinsic_dimension(distances: Array, width: int, most: int = _MOST_DIMENSIO
     return float(np.clip(np.log(2) / max(growth, 1e-9), 1, min(width, most)))
 
 
-def gap_test(
-    distances: Array, width: int, most_dimensions: int = _MOST_DIMENSIONS
-) -> tuple[Array, Array]:
+def gap_test(distances: Array, width: int, most: int = _MOST_DIMENSIONS) -> tuple[Array, Array]:
     """Each row's p-value for its widest gap, and how many of its neighbours lie inside that."""
     inside = np.arange(1, distances.shape[1])
     with np.errstate(invalid="ignore"):
         ratio = distances[:, :-1] / distances[:, 1:]
     ratio[~np.isfinite(distances[:, 1:]) | ~(ratio <= _WIDEST_RATIO)] = 1
     # The weights 1 / (j (j + 1)) sum to 1, which allows for trying every j.
-    log_p = intrinsic_dimension(distances, width, most_dimensions) * inside * np.log(ratio + 1e-300)
+    log_p = intrinsic_dimension(distances, width, most) * inside * np.log(ratio + 1e-300)
     log_p += np.log(inside * (inside + 1))
     widest = log_p.argmin(axis=1)
     return np.exp(np.minimum(log_p.min(axis=1), 0)), widest + 1
@@ -77,6 +75,7 @@ class NearLinks(NamedTuple):
         lengths: (links,) how far apart they are.
         neighbours: Each point's nearest, linked or not.
         outsider, outsider_distance: Each point's nearest neighbour that is not linked to it.
+        cells: The index that was searched.
     """
 
     pairs: Array
@@ -84,14 +83,14 @@ class NearLinks(NamedTuple):
     neighbours: Neighbours
     outsider: Array
     outsider_distance: Array
+    cells: CellIndex
 
 
-def near_links(
-    index: CellIndex, n_points: int, width: int, most_dimensions: int = _MOST_DIMENSIONS
-) -> NearLinks:
+def near_links(points: Array, n_jobs: int | None, most: int = _MOST_DIMENSIONS) -> NearLinks:
+    index, (n_points, width) = index_of(points, n_jobs), points.shape
     found = index.of_points(min(NEIGHBOURS, n_points - 1))
     distances = np.sqrt(found.squared)
-    p_values, n_inside = gap_test(distances, width, most_dimensions)
+    p_values, n_inside = gap_test(distances, width, most)
     n_inside *= stats.false_discovery_control(p_values) <= _FALSE_DISCOVERIES
     point, rank = np.nonzero(np.arange(distances.shape[1]) < n_inside[:, None])
     other = found.rows[point, rank].astype(np.int64)
@@ -103,6 +102,7 @@ def near_links(
         neighbours=found,
         outsider=found.rows[everyone, n_inside],
         outsider_distance=distances[everyone, n_inside],
+        cells=index,
     )
 
 
@@ -119,8 +119,7 @@ def copy_groups(X: Array, n_jobs: int | None) -> Array:
     points, point_of = distinct_rows(X)
     if len(points) < 4:
         return point_of
-    index = index_of(points, n_jobs)
-    near = near_links(index, len(points), points.shape[1], _MOST_SHOWN_DIMENSIONS)
+    near = near_links(points, n_jobs, _MOST_SHOWN_DIMENSIONS)
     spacing = np.median(near.outsider_distance)
     pairs = near.pairs[near.lengths <= _TYPICAL_SHARE * spacing]
     links = count_matrix(pairs[:, 0], pairs[:, 1], (len(points), len(points)))
@@ -176,12 +175,10 @@ def _grid_step(points: Array) -> float:
     return float(np.median(gaps.min(axis=0, where=gaps > 1e-9, initial=gaps.max())))
 
 
-def _classes(codes: Array) -> Iterator[Array]:
+def _classes(codes: Array) -> list[Array]:
     """The members of each class that has enough to tell."""
     order = np.argsort(codes, kind="stable")
-    for members in np.split(order, np.cumsum(np.bincount(codes))[:-1]):
-        if len(members) >= 8:
-            yield members
+    return [each for each in np.split(order, np.cumsum(np.bincount(codes))[:-1]) if len(each) >= 8]
 
 
 def _worth_searching(points: Array, codes: Array) -> bool:
@@ -246,19 +243,13 @@ _REACH = 1.5
 """A copy may lie this many times as far from its original as nine in ten do."""
 
 
-@dataclass(frozen=True, eq=False)
-class _Catchment:
-    """Finds the fitted point that another row is a near copy of, in some columns."""
+class _Catchment(NamedTuple):
+    """Fitted points in some columns, and how far from each a near copy may lie."""
 
     columns: Array
-    index: CellIndex
+    cells: CellIndex
     points: Array
     reach: Array
-
-    def point_of(self, X: Array) -> Array:
-        found = self.index.of_queries(narrowed(X[:, self.columns]), 1)
-        place = found.rows[:, 0]
-        return np.where(np.sqrt(found.squared[:, 0]) <= self.reach[place], self.points[place], -1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -317,7 +308,10 @@ class Families:
         found = np.full(len(X), -1)
         for catchment in self.catchments:
             if (open_rows := np.flatnonzero(found < 0)).size:
-                found[open_rows] = catchment.point_of(X[open_rows])
+                near = catchment.cells.of_queries(narrowed(X[open_rows][:, catchment.columns]), 1)
+                place = near.rows[:, 0]
+                is_near = np.sqrt(near.squared[:, 0]) <= catchment.reach[place]
+                found[open_rows] = np.where(is_near, catchment.points[place], -1)
         return found
 
 
@@ -359,8 +353,7 @@ def _copies_in(
     first, counts = np.unique(point_of, return_index=True)[1], np.bincount(point_of)
     exact = are_copies(points, counts)
     repeats = np.flatnonzero(exact[point_of] & (first[point_of] != np.arange(len(space))))
-    index = index_of(points, n_jobs)
-    near = near_links(index, len(points), points.shape[1])
+    near = near_links(points, n_jobs)
     linked = (exact | (counts == 1))[near.pairs].all(axis=1)
     equal_pairs = np.column_stack([repeats, first[point_of[repeats]]])
     pairs = np.vstack([equal_pairs, first[near.pairs[linked]]])
@@ -374,7 +367,7 @@ def _copies_in(
         point, rank = np.nonzero(near.neighbours.squared <= (_REACH * usual) ** 2)
         close = first[np.column_stack([point, near.neighbours.rows[point, rank]])]
         pairs = np.vstack([pairs, close[codes[close[:, 0]] == codes[close[:, 1]]]])
-    return pairs, _Catchment(columns, index, originals[first], reach)
+    return pairs, _Catchment(columns, near.cells, originals[first], reach)
 
 
 def _labels_are_inherited(codes: Array, pairs: Array, outsider: Array) -> bool:

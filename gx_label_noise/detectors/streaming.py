@@ -4,7 +4,7 @@ A new point can only remove an edge between older points, by lying in its region
 So each is compared with every point once: to strike out edges, and to find its own.
 """
 
-from collections.abc import Iterator
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -44,7 +44,6 @@ class StreamingSeparability:
         self.graph, self.weights, self.n_jobs = graph, weights, n_jobs
         self._points, self._labels = np.empty((0, 0)), np.empty(0, object)
         self._built: Graph | None = None
-        self._measured: Separability | None = None
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike) -> "StreamingSeparability":
         """Add rows. They are used as they are, so scale every batch alike."""
@@ -55,10 +54,9 @@ class StreamingSeparability:
             self._points, self._labels = distinct_rows(matrix)[0], labels.copy()
         else:
             self._insert(self._built, matrix)
-            same_type = labels.dtype == self._labels.dtype
-            dtype = None if same_type else object
+            dtype = None if labels.dtype == self._labels.dtype else object
             self._labels = np.concatenate([self._labels, labels], dtype=dtype)
-        self._measured = None
+        vars(self).pop("separability_", None)
         return self
 
     def _insert(self, built: Graph, matrix: Array) -> None:
@@ -84,13 +82,11 @@ class StreamingSeparability:
             raise LabelAuditError("There are no rows yet. Call partial_fit first.")
         return self._built
 
-    @property
+    @cached_property
     def separability_(self) -> Separability:
         """J/(I+J) and its test. It needs two classes."""
-        if self._measured is None:
-            rows = np.empty((len(self.graph_.point_of), 0))
-            self._measured = separability(rows, self._labels, self.graph_, self.weights)
-        return self._measured
+        rows = np.empty((len(self.graph_.point_of), 0))
+        return separability(rows, self._labels, self.graph_, self.weights)
 
 
 _WITNESSES, _SCREENING = 32, 8
@@ -129,23 +125,21 @@ def _squared_distances(points: Array, new: Array) -> Array:
 
 
 @kernel
-def _surely_blocked(
-    to_new: Array, witnesses: Array, start: int, upper: Array, unit: float, gabriel: bool
-) -> Array:
-    """For each new point and each point of the tile that begins at `start`.
+def _mark_blocked(
+    to_new: Array, near: Array, start: int, upper: Array, unit: float, gabriel: bool, blocked: Array
+) -> None:
+    """Mark the surely blocked pairs of a new point and a point of the tile that begins at `start`.
 
     `upper` is (new, witnesses, tile), and bounds the squared distances from the first witnesses.
     """
     n_new, n_witnesses, size = upper.shape
-    blocked = np.zeros((n_new, size), np.bool_)
     for row in range(n_new):
-        to_tile = to_new[row, start : start + size]
+        to_tile, is_blocked = to_new[row, start : start + size], blocked[row, start : start + size]
         for rank in range(n_witnesses):
-            to_witness = to_new[row, witnesses[row, rank]]
+            to_witness = to_new[row, near[row, rank]]
             for j in range(size):
                 to_other = upper[row, rank, j] * unit
-                blocked[row, j] |= inside(to_witness, to_other, to_tile[j], gabriel)
-    return blocked
+                is_blocked[j] |= inside(to_witness, to_other, to_tile[j], gabriel)
 
 
 @kernel
@@ -191,16 +185,14 @@ def links_after_inserting(
         for tile in blocks(len(points), _TILE)
     ]
 
-    def screened(to_new: Array, near: Array) -> Iterator[Array]:
-        left = screen.factor(points[near[:, :_SCREENING].ravel()], left=True, upper=True)
-        for start, right in tiles:
-            upper = (left @ right).reshape(len(near), -1, right.shape[1])
-            yield _surely_blocked(to_new, near, start, upper, screen.scale**2, gabriel)
-
     def of_block(block: slice) -> list[Array]:
         to_new, near = _squared_distances(points, new[block]), witnesses[block]
         _strike(to_new, to_new.min(axis=0), links, lengths, struck, gabriel)
-        blocked, found = np.hstack(list(screened(to_new, near))), []
+        left = screen.factor(points[near[:, :_SCREENING].ravel()], left=True, upper=True)
+        blocked, found = np.zeros(to_new.shape, bool), []
+        for start, right in tiles:
+            upper = (left @ right).reshape(len(near), -1, right.shape[1])
+            _mark_blocked(to_new, near, start, upper, screen.scale**2, gabriel, blocked)
         for row, point in enumerate(new[block]):
             joined = _joined_to(points, point, to_new[row], near[row], blocked[row], gabriel)
             found.append(np.column_stack([np.full(len(joined), point), joined]))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +15,7 @@ from scipy.spatial import Delaunay, QhullError
 from gx_label_noise.declaring import GRAPHS, METRICS, WEIGHTS
 from gx_label_noise.detectors.arrays import Array, as_matrix, distinct_rows
 from gx_label_noise.detectors.graphs import regions
-from gx_label_noise.detectors.graphs.neighbours import TIE, approximate_neighbours, nearest
+from gx_label_noise.detectors.graphs.neighbours import TIE, CellIndex, nearest
 from gx_label_noise.detectors.parallel import blocks
 from gx_label_noise.errors import LabelAuditError, require_choice
 
@@ -83,10 +84,9 @@ class Graph:
         matrix = sparse.csr_array((values, (source, target)), shape=(len(self.counts),) * 2)
         return (matrix + matrix.T) / 2 if weights == "rank" else matrix
 
-
-def row_sums(graph: Graph, matrix: sparse.csr_array) -> Array:
-    """(points,) the sum of `matrix` over the edges of one row at each point."""
-    return np.asarray(matrix @ graph.counts - matrix.diagonal())
+    def row_sums(self, matrix: sparse.csr_array) -> Array:
+        """(points,) the sum of `matrix` over the edges of one row at each point."""
+        return np.asarray(matrix @ self.counts - matrix.diagonal())
 
 
 def _ranks(source: Array, lengths: Array, rows: Array) -> Array:
@@ -106,6 +106,8 @@ def _ranks(source: Array, lengths: Array, rows: Array) -> Array:
 EXACT_UP_TO = 100_000
 MAX_GABRIEL_POINTS = 20_000
 _LISTED_NEIGHBOURS = 40
+_CELL_SIZE, _PROBES, _BATCH = 400, 80, 32_768
+"""Of the approximate search, with the care that a graph needs."""
 
 
 def build_graph(
@@ -142,22 +144,28 @@ def build_graph(
         raise LabelAuditError(f"Only the 'rng' graph has an approximate form; got {kind!r}.")
     matrix = as_matrix(X)
     points, point_of = distinct_rows(_directions(matrix) if metric == "cosine" else matrix)
+    wide = points.shape[1] > regions.MAX_TREE_DIMENSIONS
+    if kind == "gabriel" and wide and len(points) > MAX_GABRIEL_POINTS:
+        raise LabelAuditError(
+            f"Past {regions.MAX_TREE_DIMENSIONS} dimensions a Gabriel graph is dense, and is limited "
+            f"to {MAX_GABRIEL_POINTS:,} distinct rows; got {len(points):,}. Use 'rng' or a sample."
+        )
     if approximate is None:
-        wide = points.shape[1] > regions.MAX_TREE_DIMENSIONS
         approximate = kind == "rng" and wide and len(points) > EXACT_UP_TO
 
     if len(points) == 1:
         links = np.empty((0, 2), np.intp)
     elif approximate:
-        near = approximate_neighbours(points, _LISTED_NEIGHBOURS, n_jobs)
-        links = regions.restricted_links(points, near, n_jobs)
+        near = CellIndex(points, _CELL_SIZE, _PROBES, _BATCH, n_jobs).of_points(_LISTED_NEIGHBOURS)
+        links = regions.restricted_links(points, *near, n_jobs)
     elif kind in ("knn", "nearest"):
         k = n_neighbors if kind == "knn" else 1
         links = knn_links(points, np.bincount(point_of), k, n_jobs)
     elif kind in ("delaunay", "urquhart"):
         links = delaunay_links(points, urquhart=kind == "urquhart")
     else:
-        links = _empty_region_links(points, kind == "gabriel", n_jobs)
+        find_links = regions.exact_links if wide else regions.tree_links
+        links = find_links(points, kind == "gabriel", n_jobs)
 
     return graph_of_links(kind, points, point_of, links, bool(approximate))
 
@@ -188,25 +196,10 @@ def _directions(matrix: Array) -> Array:
     return np.asarray(np.round(matrix / norms, 13))
 
 
-def _empty_region_links(points: Array, gabriel: bool, n_jobs: int | None) -> Array:
-    if points.shape[1] <= regions.MAX_TREE_DIMENSIONS:
-        return regions.tree_links(points, gabriel, n_jobs)
-    if gabriel and len(points) > MAX_GABRIEL_POINTS:
-        raise LabelAuditError(
-            f"Past {regions.MAX_TREE_DIMENSIONS} dimensions a Gabriel graph is dense, and is limited "
-            f"to {MAX_GABRIEL_POINTS:,} distinct rows; got {len(points):,}. Use 'rng' or a sample."
-        )
-    return regions.exact_links(points, gabriel, n_jobs)
-
-
-def resolve_graph(
-    X: ArrayLike, graph: str | Graph, *, metric: str, n_neighbors: int, n_jobs: int | None
-) -> Graph:
+def resolve_graph(X: ArrayLike, graph: str | Graph, **options: Any) -> Graph:
     """The graph that a method was asked to use: one built earlier, or one of the kind named."""
     if not isinstance(graph, Graph):
-        return build_graph(
-            X, graph, metric=metric, n_neighbors=n_neighbors, approximate=None, n_jobs=n_jobs
-        )
+        return build_graph(X, graph, approximate=None, **options)
     if len(graph.point_of) != np.shape(X)[0]:
         raise LabelAuditError(
             f"The graph has {len(graph.point_of)} rows but X has {np.shape(X)[0]}. Build it from X."

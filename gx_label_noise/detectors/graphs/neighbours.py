@@ -7,19 +7,15 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from sklearn.exceptions import ConvergenceWarning
 
+from gx_label_noise.detectors import parallel
 from gx_label_noise.detectors.arrays import Array, count_matrix
-from gx_label_noise.detectors.parallel import (
-    blocks,
-    kernel,
-    one_openmp_thread,
-    run_all,
-    within_kernels,
-)
 
 TIE = 1e-9
 """Squared distances that differ by less than this share of their size are equal."""
 
 _QUERIES, _TILE, _STRIP = 128, 1024, 32
+_Side = tuple[Array, Array, Array]
+"""One side of a tile: the points, the rows of them that it holds, and every point's group."""
 
 
 class Neighbours(NamedTuple):
@@ -54,7 +50,7 @@ class Screen:
         return np.column_stack(parts).astype(self.dtype)
 
 
-@within_kernels
+@parallel.within_kernels
 def squared_distance(a: Array, i: int, b: Array, j: int) -> float:
     total = 0.0
     for column in range(a.shape[1]):
@@ -63,20 +59,13 @@ def squared_distance(a: Array, i: int, b: Array, j: int) -> float:
     return total
 
 
-@kernel
+@parallel.kernel
 def offer_tile(
-    bounds: Array,
-    unit: float,
-    queries: Array,
-    query_rows: Array,
-    points: Array,
-    point_rows: Array,
-    query_groups: Array,
-    point_groups: Array,
-    index: Array,
-    squared: Array,
+    bounds: Array, unit: float, asking: _Side, offered: _Side, index: Array, squared: Array
 ) -> None:
     """Merge a tile of candidates into the queries' sorted lists. Ties go to the lower index."""
+    queries, query_rows, query_groups = asking
+    points, point_rows, point_groups = offered
     last = index.shape[1] - 1
     for row in range(bounds.shape[0]):
         query = query_rows[row]
@@ -138,26 +127,19 @@ def nearest(
     order = np.random.default_rng(0).permutation(len(points))
     tiles = [
         (order[part], screen.factor(points[order[part]], left=False, upper=False).T.copy())
-        for part in blocks(len(points), _TILE)
+        for part in parallel.blocks(len(points), _TILE)
     ]
     found = empty_neighbours(len(queries), k)
 
     def search(part: slice) -> None:
-        rows = np.arange(part.start, part.stop)
+        asking = queries, np.arange(part.start, part.stop), query_groups
         left = screen.factor(queries[part], left=True, upper=False)
         for members, right in tiles:
-            products, unit = left @ right, screen.scale**2
-            rest = points, members, query_groups, point_groups
-            offer_tile(products, unit, queries, rows, *rest, *found)
+            offered = points, members, point_groups
+            offer_tile(left @ right, screen.scale**2, asking, offered, *found)
 
-    run_all(search, blocks(len(queries), _QUERIES), n_jobs)
+    parallel.run_all(search, parallel.blocks(len(queries), _QUERIES), n_jobs)
     return found
-
-
-def nearest_others(points: Array, k: int, n_jobs: int | None = None) -> Neighbours:
-    """Each point's `k` nearest among the others (fewer, if there are not that many)."""
-    own = np.arange(len(points))
-    return nearest(points, points, min(k, len(points) - 1), groups=(own, own), n_jobs=n_jobs)
 
 
 # Approximate nearest neighbours, for where comparing all pairs would cost too much.
@@ -165,17 +147,13 @@ def nearest_others(points: Array, k: int, n_jobs: int | None = None) -> Neighbou
 # Points are put in k-means cells, and a query is compared with the members of the cells whose centres
 # are nearest to it. The result depends on neither the row order nor the threads.
 
-_CELL_SIZE = 400
-_PROBES = 80
-_BATCH = 32_768
-
 
 def _centres(points: Array, n_cells: int) -> Array:
     from sklearn.cluster import KMeans  # slow to import, and small tables need none
 
     sample = points[np.random.default_rng(0).permutation(len(points))[: 40 * n_cells]]
     k_means = KMeans(n_cells, init=sample[:n_cells], max_iter=8, tol=0)
-    with one_openmp_thread(), warnings.catch_warnings():
+    with parallel.one_openmp_thread(), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # an empty cell does no harm
         return np.asarray(k_means.fit(sample).cluster_centers_)
 
@@ -184,7 +162,7 @@ class CellIndex:
     """Searches `probes` cells of about `cell_size` points. The distances that it gives are exact."""
 
     def __init__(
-        self, points: Array, cell_size: int, probes: int, n_jobs: int | None, batch: int = _BATCH
+        self, points: Array, cell_size: int, probes: int, batch: int, n_jobs: int | None
     ) -> None:
         n_cells = len(points) // cell_size
         self._centres = _centres(points, n_cells) if n_cells > probes else points[:1]
@@ -218,18 +196,14 @@ class CellIndex:
                 by_cell = count_matrix(stage.ravel(), askers, (len(self._centres), len(stage)))
                 for cell in np.flatnonzero(np.diff(by_cell.indptr)):
                     members = slice(self._starts[cell], self._starts[cell + 1])
-                    asking = by_cell.indices[by_cell.indptr[cell] : by_cell.indptr[cell + 1]]
-                    for piece in blocks(len(asking), 512):
-                        rows = asking[piece].astype(np.int64)
+                    offered = self._points, places[members], places
+                    waiting = by_cell.indices[by_cell.indptr[cell] : by_cell.indptr[cell + 1]]
+                    for piece in parallel.blocks(len(waiting), 512):
+                        rows = waiting[piece].astype(np.int64)
                         products, unit = left[rows] @ self._right[members].T, self._screen.scale**2
-                        rest = self._points, places[members], own, places
-                        offer_tile(products, unit, queries, rows + part.start, *rest, *found)
+                        asking = queries, rows + part.start, own
+                        offer_tile(products, unit, asking, offered, *found)
 
-        run_all(search, blocks(len(queries), self._batch), self._n_jobs)
+        parallel.run_all(search, parallel.blocks(len(queries), self._batch), self._n_jobs)
         rows = np.where(found.rows < 0, -1, self._order.astype(np.int32)[found.rows])
         return Neighbours(rows, found.squared)
-
-
-def approximate_neighbours(points: Array, k: int, n_jobs: int | None) -> Neighbours:
-    """Most of each point's `k` nearest others, with the care that a graph needs."""
-    return CellIndex(points, _CELL_SIZE, _PROBES, n_jobs).of_points(k)

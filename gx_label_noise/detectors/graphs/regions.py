@@ -9,19 +9,17 @@ import numpy as np
 from sklearn.neighbors import KDTree
 
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.graphs.neighbours import (
-    TIE,
-    Neighbours,
-    Screen,
-    nearest,
-    nearest_others,
-    squared_distance,
-)
+from gx_label_noise.detectors.graphs.neighbours import TIE, Screen, nearest, squared_distance
 from gx_label_noise.detectors.parallel import blocks, kernel, run_all, within_kernels
 
 _LANES = 64
 _WITNESSES = 24
 _HUBS = 1500
+
+_Lists = tuple[Array, Array]
+"""For each point, some others and its squared distances to them."""
+_Block = tuple[Array, Array, float, int]
+"""(points, lanes) upper bounds, each point's slack, the unit of both, and the first lane's point."""
 
 
 @within_kernels
@@ -31,28 +29,29 @@ def inside(to_i: float, to_j: float, length: float, gabriel: bool) -> bool:
 
 
 @within_kernels
-def _blocked_by_list(
-    points: Array, index: Array, squared: Array, i: int, j: int, length: float, gabriel: bool
+def _blocked_by_lists(
+    points: Array, near: _Lists, i: int, j: int, length: float, gabriel: bool
 ) -> bool:
-    for rank in range(index.shape[1]):
-        if squared[i, rank] >= length:
-            break
-        to_j = squared_distance(points, index[i, rank], points, j)
-        if inside(squared[i, rank], to_j, length, gabriel):
-            return True
+    """Whether a listed neighbour of either end lies in the region of (i, j)."""
+    index, squared = near
+    for end, other_end in ((i, j), (j, i)):
+        for rank in range(index.shape[1]):
+            if squared[end, rank] >= length:
+                break
+            to_other = squared_distance(points, index[end, rank], points, other_end)
+            if inside(squared[end, rank], to_other, length, gabriel):
+                return True
     return False
 
 
 @kernel
-def _screen_block(
-    upper: Array, slack: Array, first: int, index: Array, reach: Array, gabriel: bool, pairs: Array
-) -> int:
+def _screen_block(block: _Block, near: _Lists, gabriel: bool, lower: Array, pairs: Array) -> int:
     """Write each pair (lane, j) that no neighbour of j surely blocks; return how many.
 
     Witnesses are tried four at once, so that their rows are fetched from memory together.
     """
+    (upper, slack, _, first), (index, reach) = block, near
     lanes, last = upper.shape[1], index.shape[1] - 1
-    lower = np.empty(lanes, upper.dtype)
     lane_slack = slack[first : first + lanes]
     count = 0
     for j in range(first + 1, len(upper)):
@@ -85,36 +84,23 @@ def _screen_block(
 
 @kernel
 def _decide_block(
-    points: Array,
-    upper: Array,
-    slack: Array,
-    unit: float,
-    first: int,
-    index: Array,
-    squared: Array,
-    gabriel: bool,
-    pairs: Array,
-    nearer: Array,
-) -> Array:
-    """Which of the screened pairs are edges."""
-    lanes = upper.shape[1]
-    keep = np.zeros(len(pairs), np.bool_)
-    lengths = np.zeros(len(pairs))
-    radius = np.full(lanes, -np.inf, upper.dtype)
+    points: Array, block: _Block, near: _Lists, gabriel: bool, pairs: Array, room: tuple[Array, ...]
+) -> None:
+    """Mark which of the screened pairs are edges, in the first of the working arrays in `room`."""
+    upper, slack, unit, first = block
+    keep, lengths, radius, sizes, nearer = room
+    lanes, squared = upper.shape[1], near[1]
     for pair in range(len(pairs)):
         lane, j = np.int64(pairs[pair, 0]), np.int64(pairs[pair, 1])
         i = first + lane
         length = squared_distance(points, i, points, j)
-        if _blocked_by_list(points, index, squared, i, j, length, gabriel):
-            continue
-        if _blocked_by_list(points, index, squared, j, i, length, gabriel):
+        if _blocked_by_lists(points, near, i, j, length, gabriel):
             continue
         keep[pair] = True
         if length > max(squared[i, -1], squared[j, -1]):  # else a list held every possible blocker
             lengths[pair] = length
             radius[lane] = max(radius[lane], upper[j, lane] + slack[i])
 
-    sizes = np.zeros(lanes, np.int64)
     for other in range(len(upper)):
         row, own_slack = upper[other], slack[other]
         hits = np.int32(0)
@@ -142,18 +128,6 @@ def _decide_block(
             ):
                 keep[pair] = False
                 break
-    return keep
-
-
-def exact_links(points: Array, gabriel: bool, n_jobs: int | None) -> Array:
-    """Every pair of distinct points whose region is empty."""
-    near = nearest_others(points, _WITNESSES, n_jobs)
-    # A pair is screened from its later point. An outlying point's neighbours lie inwards and block
-    # most of its pairs, so such points go last.
-    order = np.argsort(near.squared[:, -1], kind="stable")
-    place = np.argsort(order).astype(np.int32)
-    ordered = Neighbours(place[near.rows[order]], near.squared[order])
-    return np.asarray(order[_links_in_order(points[order], ordered, gabriel, n_jobs)])
 
 
 def _aligned(length: int, dtype: type) -> Array:
@@ -162,41 +136,46 @@ def _aligned(length: int, dtype: type) -> Array:
     return room[-room.ctypes.data % 64 // room.itemsize :][:length]
 
 
-def _witnesses(points: Array, near: Neighbours, n_jobs: int | None) -> Neighbours:
-    """Each point's neighbours, after its nearest few hubs: the first points, which stay in the cache."""
-    if len(points) < 4 * _HUBS:
-        return near
-    own = np.arange(len(points))
-    hubs = nearest(points, points[:_HUBS], 8, groups=(own, own[:_HUBS]), n_jobs=n_jobs)
-    return Neighbours(*map(np.hstack, zip(hubs, near, strict=True)))
+def exact_links(points: Array, gabriel: bool, n_jobs: int | None) -> Array:
+    """Every pair of distinct points whose region is empty."""
+    own, k = np.arange(len(points)), min(_WITNESSES, len(points) - 1)
+    index, squared = nearest(points, points, k, groups=(own, own), n_jobs=n_jobs)
+    # A pair is screened from its later point. An outlying point's neighbours lie inwards and block
+    # most of its pairs, so such points go last.
+    order = np.argsort(squared[:, -1], kind="stable")
+    place = np.argsort(order).astype(np.int32)
+    points, index, squared = points[order], place[index[order]], squared[order]
+    witnesses, to_witness = index, squared
+    if len(points) >= 4 * _HUBS:
+        # A point's nearest few hubs go before its neighbours: the first points, which stay in the cache.
+        hubs = nearest(points, points[:_HUBS], 8, groups=(own, own[:_HUBS]), n_jobs=n_jobs)
+        witnesses, to_witness = np.hstack([hubs.rows, index]), np.hstack([hubs.squared, squared])
 
-
-def _links_in_order(points: Array, near: Neighbours, gabriel: bool, n_jobs: int | None) -> Array:
     screen = Screen(points)
-    if np.mean(screen.slack(points) * screen.scale**2 > 0.02 * near.squared[:, -1]) > 0.05:
+    if np.mean(screen.slack(points) * screen.scale**2 > 0.02 * squared[:, -1]) > 0.05:
         screen = Screen(points, np.float64)  # tight clusters far apart: float32 would block nothing
     unit = screen.scale**2
     left = screen.factor(points, left=True, upper=True)
     # Twice the slack turns an upper bound into a lower one; the rest covers the tie tolerance.
     slack = (screen.slack(points) * (3 + 4 * TIE / screen.rounding)).astype(screen.dtype)
-    witnesses = _witnesses(points, near, n_jobs)
-    reach: Array = (witnesses.squared / unit * (1 + 1e-6)).astype(screen.dtype)
+    reach: Array = (to_witness / unit * (1 + 1e-6)).astype(screen.dtype)
 
     def search(batch: list[slice]) -> Array:
         pairs = np.empty((len(points) * _LANES, 2), np.int32)
         nearer = np.empty((_LANES, len(points) + 1), np.int32)
-        space = _aligned(len(points) * _LANES, screen.dtype)
+        space, lower = _aligned(len(points) * _LANES, screen.dtype), _aligned(_LANES, screen.dtype)
         links = []
         for part in batch:
             right = screen.factor(points[part], left=False, upper=True)
             upper = space[: len(points) * len(right)].reshape(len(points), -1)
             np.matmul(left, right.T, out=upper)
-            count = _screen_block(upper, slack, part.start, witnesses.rows, reach, gabriel, pairs)
-            found = pairs[:count]
-            keep = _decide_block(
-                points, upper, slack, unit, part.start, *near, gabriel, found, nearer
-            )
-            links.append(found[keep] + [part.start, 0])
+            block = upper, slack, unit, part.start
+            found = pairs[: _screen_block(block, (witnesses, reach), gabriel, lower, pairs)]
+            keep, lengths = np.zeros(len(found), bool), np.zeros(len(found))
+            radius, sizes = np.full_like(lower, -np.inf), np.zeros(_LANES, np.int64)
+            room = keep, lengths, radius, sizes, nearer
+            _decide_block(points, block, (index, squared), gabriel, found, room)
+            links.append(order[found[keep] + [part.start, 0]])
         return np.concatenate(links)
 
     parts = blocks(len(points), _LANES)
@@ -204,24 +183,19 @@ def _links_in_order(points: Array, near: Neighbours, gabriel: bool, n_jobs: int 
 
 
 @kernel
-def _listed_edges(points: Array, index: Array, squared: Array, start: int, stop: int) -> Array:
-    keep = np.zeros((stop - start, index.shape[1]), np.bool_)
+def _mark_listed_edges(points: Array, near: _Lists, start: int, stop: int, keep: Array) -> None:
+    index, squared = near
     for i in range(start, stop):
         for rank in range(index.shape[1]):
             j, length = np.int64(index[i, rank]), squared[i, rank]
-            keep[i - start, rank] = j >= 0 and not (
-                _blocked_by_list(points, index, squared, i, j, length, np.bool_(False))
-                or _blocked_by_list(points, index, squared, j, i, length, np.bool_(False))
-            )
-    return keep
+            keep[i, rank] = j >= 0 and not _blocked_by_lists(points, near, i, j, length, False)
 
 
-def restricted_links(points: Array, near: Neighbours, n_jobs: int | None) -> Array:
+def restricted_links(points: Array, index: Array, squared: Array, n_jobs: int | None) -> Array:
     """The relative neighbourhood edges that join a point to one of its listed neighbours."""
-    parts = blocks(len(points), 4096)
-    keep = run_all(lambda part: _listed_edges(points, *near, part.start, part.stop), parts, n_jobs)
-    rows, ranks = np.nonzero(np.concatenate(keep))
-    return np.column_stack([rows, near.rows[rows, ranks]])
+    near, keep, parts = (index, squared), np.zeros(index.shape, bool), blocks(len(points), 4096)
+    run_all(lambda at: _mark_listed_edges(points, near, at.start, at.stop, keep), parts, n_jobs)
+    return np.column_stack([np.nonzero(keep)[0], index[keep]])
 
 
 # Empty-region graphs in few dimensions, in about n log n steps through a k-d tree.
@@ -315,21 +289,18 @@ def _walk(
                 continue
             for j in range(max(spans[node, 0], i + 1), spans[node, 1]):
                 length = squared_distance(points, i, points, j)
-                blocked = False
                 for k in witnesses[:known]:
                     to_i = squared_distance(points, k, points, i)
                     if inside(to_i, squared_distance(points, k, points, j), length, gabriel):
-                        blocked = True
                         break
-                if blocked:
-                    continue
-                blocker = _find_blocker(points, i, j, boxes, spans, gabriel, inner)
-                if blocker < 0:
-                    if count < len(links):
-                        links[count, 0], links[count, 1] = i, j
-                    count += 1
-                known = min(known + 1, _TREE_WITNESSES)
-                witnesses[known - 1] = j if blocker < 0 else blocker
+                else:
+                    blocker = _find_blocker(points, i, j, boxes, spans, gabriel, inner)
+                    if blocker < 0:
+                        if count < len(links):
+                            links[count, 0], links[count, 1] = i, j
+                        count += 1
+                    known = min(known + 1, _TREE_WITNESSES)
+                    witnesses[known - 1] = j if blocker < 0 else blocker
     return count
 
 
