@@ -15,15 +15,7 @@ from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import RowScores
 from gx_label_noise.detectors.learners.rows import Features, HeldOut, Rows, TrainingSet, arrange
 from gx_label_noise.detectors.numbers import errors
-from gx_label_noise.detectors.numbers.errors import (
-    FACTORS,
-    common_factors,
-    factor_of_each,
-    in_another_unit,
-    most_unrelated,
-    related_to_features,
-    spreads_moved,
-)
+from gx_label_noise.detectors.numbers.errors import FACTORS, in_another_unit, related_to_features
 from gx_label_noise.detectors.numbers.mixture import SWAPPED, VISIBLE_SPREADS, Mixture, Scale
 from gx_label_noise.detectors.numbers.regression import (
     Expected,
@@ -59,7 +51,7 @@ def score_numbers(
 
     factor = np.full(len(values), np.nan)
     far = ((surprise > VISIBLE_SPREADS) | (log_odds > 0)) & ~np.isin(values, mixture.defaults)
-    factor[far] = factor_of_each(mixture, values[far], expected.take(far))
+    factor[far] = errors.factor_of_each(mixture, values[far], expected.take(far))
     scores = RowScores.of_log_odds(log_odds, support, likeliest)
     return scores._replace(details={"unit_factor": factor})
 
@@ -122,7 +114,7 @@ class NumberNoise:
                 in_units = mixture.has_a_cause(values, expected)
                 chances, held_out = RepeatChances.fit(training, has_value, n_jobs)
                 pairs = zip(repeats, held_out.T, strict=True)
-                piles = [_pile(repeat, each, mixture, values, expected) for repeat, each in pairs]
+                piles = [errors.pile_of(*pair, mixture, values, expected) for pair in pairs]
                 real: Any = {"share": 0.0, "is_counted": False}
                 piles = [p._replace(**real) if p.value in real_values else p for p in piles]
                 # The whole of a default's share goes, so that chance differences leave no row trusted.
@@ -186,20 +178,6 @@ def _fit_scattered(
     return regression, expected, mixture
 
 
-def _pile(
-    repeat: Repeat, chances: Array, mixture: Mixture, values: Array, expected: Expected
-) -> Repeat:
-    unexplained = errors.unexplained_share(repeat, values, chances)
-    if not errors.is_default(repeat, unexplained, mixture, values, expected):
-        # The features expect a cap just where it cuts labels off. Zero is where many quantities end.
-        may_be_a_cap = repeat.value != 0 and repeat.value in (values.min(), values.max())
-        share = repeat.excess if may_be_a_cap else unexplained
-        return repeat._replace(share=share)
-    is_sure = repeat.stands_apart and repeat.value != 0
-    share = float(np.mean(values == repeat.value))
-    return repeat._replace(share=share, is_counted=True, is_sure=is_sure)
-
-
 # The noise in a batch of numbers, given what a trusted table expects of its rows.
 #
 # The reference fixes how right labels scatter, so every row of the batch may be wrong at once.
@@ -238,21 +216,22 @@ class NumberTransfer:
         mixture = trusted.with_parts(_defaults(trusted, values, expected), np.zeros(0))
         is_scattered = ~np.isin(values, [*trusted.repeated, *mixture.defaults])
         scattered = values[is_scattered], expected.take(is_scattered)
+        has_shifted, small_shift = _shift(trusted, *scattered)
         ratio = _common_ratio(trusted, *scattered) if is_scattered.any() else 1.0
         near = FACTORS[np.abs(np.log(ratio / FACTORS)) < _UNIT_TOLERANCE]
-        whole_unit = [f for f in near if spreads_moved(trusted, expected, f) >= _LEAST_UNIT_SPREADS]
-        drift = _drift(trusted, *scattered) if is_scattered.any() and not whole_unit else 0.0
-        is_common = is_scattered.any() and _have_shifted(trusted, *scattered)
+        units = near[errors.spreads_moved(trusted, expected, near) >= _LEAST_UNIT_SPREADS]
+        drift = 0.0 if len(units) else small_shift
         expected = expected._replace(value=expected.value + drift)
 
-        candidates = FACTORS if whole_unit else np.r_[FACTORS, ratio]
-        plain = [f for f in candidates if spreads_moved(trusted, expected, f) > _MOST_DRIFT_SPREADS]
-        mixture = _with_shares(mixture, values, expected)
-        factors = common_factors(mixture, values, expected, [*whole_unit, *plain])
-        mixture = _with_shares(mixture.with_parts(mixture.defaults, factors), values, expected)
+        candidates = FACTORS if len(units) else np.r_[FACTORS, ratio]
+        is_plain = errors.spreads_moved(trusted, expected, candidates) > _MOST_DRIFT_SPREADS
+        mixture = mixture.with_fitted_shares(values, expected)
+        tried = np.r_[units, candidates[is_plain]]
+        factors = errors.common_factors(mixture, values, expected, tried)
+        mixture = mixture.with_parts(mixture.defaults, factors).with_fitted_shares(values, expected)
         rate = rates.rate_of_batch(special.expit(mixture.log_odds(values, expected)))
-        unrelated = most_unrelated(mixture, values, expected)
-        return cls(mixture, drift, ratio if is_common else 1.0, rate, unrelated)
+        unrelated = errors.most_unrelated(mixture, values, expected)
+        return cls(mixture, drift, ratio if has_shifted else 1.0, rate, unrelated)
 
     def adjusted(self, expected: Expected) -> Expected:
         return expected._replace(value=expected.value + self.drift)
@@ -275,14 +254,6 @@ def _defaults(trusted: Mixture, values: Array, expected: Expected) -> Array:
     return np.unique(defaults)
 
 
-def _with_shares(mixture: Mixture, values: Array, expected: Expected) -> Mixture:
-    n_wrong_parts = len(mixture.shares) - 1
-    prior_rows = np.r_[
-        rates.PRIOR_RIGHT_ROWS, np.full(n_wrong_parts, rates.PRIOR_WRONG_ROWS / n_wrong_parts)
-    ]
-    return mixture.with_fitted_shares(values, expected, prior_rows)
-
-
 def _common_ratio(mixture: Mixture, values: Array, expected: Expected) -> float:
     """The median ratio of label to expected value, to three digits. It is 1 where signs differ."""
     predicted = mixture.scale.back(expected.value)
@@ -290,16 +261,11 @@ def _common_ratio(mixture: Mixture, values: Array, expected: Expected) -> float:
     return float(f"{ratio:.3g}") if 0 < ratio < np.inf else 1.0
 
 
-def _have_shifted(mixture: Mixture, values: Array, expected: Expected) -> bool:
-    """By the sign test."""
-    n_above = int(np.sum(mixture.scale(values) > expected.value))
-    return bool(stats.binomtest(n_above, len(values)).pvalue < rates.BY_CHANCE)
-
-
-def _drift(mixture: Mixture, values: Array, expected: Expected) -> float:
-    """The labels' common shift, if they have one, and it is small beside their spread."""
+def _shift(mixture: Mixture, values: Array, expected: Expected) -> tuple[bool, float]:
+    """Whether the labels have shifted, by the sign test; and by how much, if that is small beside their spread."""
     gaps = mixture.scale(values) - expected.value
+    if not len(gaps) or stats.binomtest(int(np.sum(gaps > 0)), len(gaps)).pvalue >= rates.BY_CHANCE:
+        return False, 0.0
     spreads = abs(np.median(gaps / mixture.spread(expected)))
-    is_common = _have_shifted(mixture, values, expected)
     is_small = _LEAST_DRIFT_SPREADS <= spreads <= _MOST_DRIFT_SPREADS
-    return float(np.median(gaps)) if is_common and is_small else 0.0
+    return True, float(np.median(gaps)) if is_small else 0.0

@@ -1,6 +1,6 @@
 """Which errors a table's numbers hold, once each row has its held-out prediction."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -51,26 +51,27 @@ def has_strong_features(mixture: Mixture, values: Array, expected: Expected) -> 
     return is_narrow(spread, scattered.value, mixture.shares[SWAPPED])
 
 
-def unexplained_share(repeat: Repeat, values: Array, chances: Array) -> float:
-    """How common a repeated value is among the third of the rows that least expect it."""
-    least_expected = chances <= np.quantile(chances, 1 / 3)
-    return min(float(np.mean(values[least_expected] == repeat.value)), repeat.excess)
-
-
-def is_default(
-    repeat: Repeat, unexplained: float, mixture: Mixture, values: Array, expected: Expected
-) -> bool:
-    """Whether the features do not explain a repeated value, and it is plainly unlike the right labels."""
+def pile_of(
+    repeat: Repeat, chances: Array, mixture: Mixture, values: Array, expected: Expected
+) -> Repeat:
+    """A repeated value is a default if the features do not explain it, and it is plainly unlike the right labels."""
     has_value = values == repeat.value
-    by_chance = 2 * np.sqrt(3 * has_value.sum()) / len(values)
-    if unexplained < _UNEXPLAINED * has_value.mean() - by_chance:
-        return False
+    share, by_chance = float(has_value.mean()), 2 * np.sqrt(3 * has_value.sum()) / len(values)
+    # How common it is among the third of the rows that least expect it.
+    least_expected = chances <= np.quantile(chances, 1 / 3)
+    unexplained = min(float(has_value[least_expected].mean()), repeat.excess)
     if repeat.stands_apart:
-        return repeat.value != 0 or has_value.mean() < _MOST_DEFAULTS
-    is_far = np.median(mixture.distance(values, expected)[has_value]) > VISIBLE_SPREADS / 2
-    share = has_value.mean()
-    is_unusual = repeat.excess >= _UNEXPLAINED * share and share < _MOST_DEFAULTS
-    return bool(is_far and is_unusual and has_strong_features(mixture, values, expected))
+        is_unlike = repeat.value != 0 or share < _MOST_DEFAULTS
+    else:
+        is_far = np.median(mixture.distance(values, expected)[has_value]) > VISIBLE_SPREADS / 2
+        is_unusual = repeat.excess >= _UNEXPLAINED * share and share < _MOST_DEFAULTS
+        is_unlike = is_far and is_unusual and has_strong_features(mixture, values, expected)
+    if is_unlike and unexplained >= _UNEXPLAINED * share - by_chance:
+        is_sure = repeat.stands_apart and repeat.value != 0
+        return repeat._replace(share=share, is_counted=True, is_sure=is_sure)
+    # The features expect a cap just where it cuts labels off. Zero is where many quantities end.
+    may_be_a_cap = repeat.value != 0 and repeat.value in (values.min(), values.max())
+    return repeat._replace(share=repeat.excess if may_be_a_cap else unexplained)
 
 
 def fitted_mixture(
@@ -78,7 +79,7 @@ def fitted_mixture(
 ) -> Mixture:
     """With these defaults, and any units that many rows are in."""
     mixture = start.with_parts(np.array(defaults), np.zeros(0)).fitted(values, expected)
-    plain = [f for f in FACTORS if spreads_moved(mixture, expected, f) >= _LEAST_UNIT_SPREADS]
+    plain = FACTORS[spreads_moved(mixture, expected, FACTORS) >= _LEAST_UNIT_SPREADS]
     if len(factors := common_factors(mixture, values, expected, plain)):
         mixture = mixture.with_parts(mixture.defaults, factors).fitted(values, expected)
     return mixture
@@ -112,11 +113,9 @@ def rate_of(mixture: Mixture, values: Array, expected: Expected) -> NoiseRate:
     scores = special.expit(mixture.log_odds(values, expected))
     if not _can_tell(mixture, values, expected, scores):
         return NoiseRate(float(scores.mean()), 0.0, 1.0, False)
-    rivals = (
-        replace(mixture, tails=tails).fitted(values, expected)
-        for tails in (_HEAVY_TAILS, _LIGHT_TAILS)
-    )
-    heavy, light = (special.expit(each.log_odds(values, expected)) for each in rivals)
+    rivals = (replace(mixture, tails=tails) for tails in (_HEAVY_TAILS, _LIGHT_TAILS))
+    fits = (rival.fitted(values, expected) for rival in rivals)
+    heavy, light = (special.expit(each.log_odds(values, expected)) for each in fits)
     estimate, error = scores.mean(), mixing_error(len(scores), scores.sum(), float(scores @ scores))
     below = max(estimate - heavy.mean(), 0) + error
     above = max(light.mean() - estimate, 0) + error + 0.5 / len(scores)
@@ -161,27 +160,21 @@ def is_power_of_ten(factors: Array | float) -> Array:
     return np.asarray(np.log10(factors).round(9) % 1 == 0)
 
 
-def _cost(factors: Array) -> Array:
-    return np.asarray(_UNUSUAL_FACTOR_COST * ~is_power_of_ten(factors))
+def spreads_moved(mixture: Mixture, expected: Expected, factors: Array) -> Array:
+    """How far each factor would move a typical right label."""
+    right = mixture.scale.back(expected.value)
+    return np.array([np.median(mixture.distance(right * factor, expected)) for factor in factors])
 
 
-def spreads_moved(mixture: Mixture, expected: Expected, factor: float) -> float:
-    """How far that factor would move a typical right label."""
-    return float(np.median(mixture.distance(mixture.scale.back(expected.value) * factor, expected)))
-
-
-def common_factors(
-    mixture: Mixture, values: Array, expected: Expected, candidates: Iterable[float]
-) -> Array:
-    """The candidates that explain many labels better than the mixture does, best first."""
-    tried = np.fromiter(candidates, float)
+def common_factors(mixture: Mixture, values: Array, expected: Expected, tried: Array) -> Array:
+    """The factors among `tried` that explain many labels better than the mixture does, best first."""
     chosen: list[float] = []
     log_density = special.logsumexp(mixture.log_parts(values, expected), axis=0)
     in_unit = [mixture.log_in_unit(values, expected, factor) for factor in tried]
     while len(tried) and len(chosen) < _MOST_UNITS:
         ratios = (np.exp(np.minimum(each - log_density, 100)) for each in in_unit)
         gains = np.array([np.log1p(_UNIT_SHARES * (ratio - 1)).sum(axis=1) for ratio in ratios])
-        gains -= _cost(tried)[:, None]
+        gains -= _UNUSUAL_FACTOR_COST * ~is_power_of_ten(tried)[:, None]
         best, place = np.unravel_index(gains.argmax(), gains.shape)
         if gains[best, place] < _LEAST_GAIN or tried[best] in chosen:
             break
@@ -194,7 +187,7 @@ def common_factors(
 def factor_of_each(mixture: Mixture, values: Array, expected: Expected) -> Array:
     """The factor that best brings each label back near its expected value, or NaN if none does."""
     factors = np.r_[mixture.factors, FACTORS]
-    costs = np.r_[np.full(len(mixture.factors), -_UNUSUAL_FACTOR_COST), _cost(FACTORS)]
+    costs = _UNUSUAL_FACTOR_COST * np.r_[-np.ones(len(mixture.factors)), ~is_power_of_ten(FACTORS)]
     distances = mixture.distance(values / factors[:, None], expected)
     best = (distances**2 / 2 + costs[:, None]).argmin(axis=0)
     remaining = distances[best, np.arange(len(values))]

@@ -7,6 +7,7 @@ from scipy import ndimage, special
 
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.numbers.regression import Expected
+from gx_label_noise.detectors.rates import PRIOR_RIGHT_ROWS, PRIOR_WRONG_ROWS
 from gx_label_noise.saving import saved
 
 _COST_OF_A_BEND = 0.03
@@ -58,8 +59,6 @@ class Scale:
         return np.asarray(-np.log(stretch * self.unit))
 
 
-# How a number comes about: right, or wrong in one of several ways.
-#
 # A right label is one of the repeated values, or else a Student t around its prediction. A wrong label is
 # another row's value, a wild value, a default, or a right value in another unit.
 
@@ -118,10 +117,6 @@ def _density(scaled: Array, least_bandwidth: float) -> Array:
     return smoothed(max(bandwidths, key=held_out_fit))
 
 
-def _nothing() -> Array:
-    return np.zeros(0)
-
-
 @saved("number mixture")
 @dataclass(frozen=True, eq=False)
 class Mixture:
@@ -143,8 +138,8 @@ class Mixture:
     least_spread: float
     tails: float
     width: float = 1.0
-    defaults: Array = field(default_factory=_nothing)
-    factors: Array = field(default_factory=_nothing)
+    defaults: Array = field(default_factory=lambda: np.zeros(0))
+    factors: Array = field(default_factory=lambda: np.zeros(0))
     shares: Array = field(default_factory=lambda: np.array([0.95, 0.03, 0.02]))
     counts_hidden: bool = False
 
@@ -181,8 +176,10 @@ class Mixture:
             mixture = replace(mixture, width=float(width), shares=counts / counts.sum())
         return mixture
 
-    def with_fitted_shares(self, values: Array, expected: Expected, prior_rows: Array) -> "Mixture":
-        """The same, but the width stays."""
+    def with_fitted_shares(self, values: Array, expected: Expected) -> "Mixture":
+        """The same against a reference: the width stays, and the prior counts as a few rows."""
+        n_errors = len(self.shares) - 1
+        prior_rows = np.r_[PRIOR_RIGHT_ROWS, np.full(n_errors, PRIOR_WRONG_ROWS / n_errors)]
         log_densities, shares = self.log_densities(values, expected), self.shares
         for _ in range(5 * _STEPS):
             parts = special.softmax(log_densities + np.log(shares)[:, None], axis=0)
