@@ -1,6 +1,5 @@
 """Changing labels, always on a copy: acting on a detector's suspects, and adding seeded noise."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,7 +20,6 @@ from gx_label_noise.detectors.base import Detector
 from gx_label_noise.detectors.consensus.detector import ConsensusDetector
 from gx_label_noise.errors import LabelAuditError, require_choice
 
-_ACTIONS = ("drop", "relabel", "weight")
 _DENSE_WIDTH = 500
 """A sparse matrix up to this wide holds categories, and not words."""
 _REDUCED_WIDTH = 64
@@ -38,14 +36,11 @@ def _copy_rows(data: Any, rows: Array) -> Any:
     return (data.tocsr() if sparse.issparse(data) else np.asarray(data))[rows]
 
 
-def _fitted(detector: Any, X: Any, labels: Array, may_reduce: bool) -> Any:
+def _fit_encoded(detector: Any, X: Any, labels: Array) -> Any:
     """A text's thousands of sparse columns are reduced, and the default detector also sees them whole."""
-    if not may_reduce:
-        return detector.fit(X, labels)
-    if not sparse.issparse(X):
-        return detector.fit(np.nan_to_num(StandardScaler().fit_transform(X)), labels)
-    if X.shape[1] <= _DENSE_WIDTH:
-        return _fitted(detector, X.toarray(), labels, may_reduce)
+    if not sparse.issparse(X) or X.shape[1] <= _DENSE_WIDTH:
+        dense = X.toarray() if sparse.issparse(X) else X
+        return detector.fit(np.nan_to_num(StandardScaler().fit_transform(dense)), labels)
     words = normalize(X)
     reduced = normalize(TruncatedSVD(_REDUCED_WIDTH, random_state=0).fit_transform(words))
     if isinstance(detector, ConsensusDetector):
@@ -105,15 +100,16 @@ class LabelCleaner(BaseEstimator):
 
         Where `X` is raw, `encoded` holds its rows as the numbers that the detector is to see.
         """
-        require_choice("action", self.action, _ACTIONS)
+        require_choice("action", self.action, ("drop", "relabel", "weight"))
         if not isinstance(self.detector, Detector | None):
             raise LabelAuditError(
                 f"detector must be one of this package's detectors; got {self.detector!r}."
             )
         labels = as_labels(y)
         detector: Any = clone(ConsensusDetector() if self.detector is None else self.detector)
-        seen = X if encoded is None else encoded
-        self.detector_ = _fitted(detector, seen, labels, encoded is not None)
+        self.detector_ = (
+            detector.fit(X, labels) if encoded is None else _fit_encoded(detector, encoded, labels)
+        )
         validate_data(self, X, skip_check_array=True)
         codes = pd.factorize(labels)[0]
         suspect = detector.suspect_ & (np.bincount(codes, ~detector.suspect_) > 0)[codes]
@@ -131,10 +127,6 @@ class LabelCleaner(BaseEstimator):
                 "fit_resample cannot return weights. Use clean, or CleanedClassifier."
             )
         return self.clean(X, y)[:2]
-
-
-def _estimator_has(name: str) -> Callable[[Any], bool]:
-    return lambda self: hasattr(self.estimator, name)
 
 
 @dataclass(eq=False, repr=False)
@@ -170,7 +162,7 @@ class CleanedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         validate_data(self, X, skip_check_array=True)
         self.detector_ = cleaner.detector_
         weighing = {f"{prefix}sample_weight": weights} if weighs else {}
-        self.estimator_ = clone(self.estimator).fit(rows, labels, **(weighing))
+        self.estimator_ = clone(self.estimator).fit(rows, labels, **weighing)
         self.classes_ = self.estimator_.classes_
         return self
 
@@ -181,11 +173,11 @@ class CleanedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     def predict(self, X: ArrayLike) -> Array:
         return self._ask("predict", X)
 
-    @available_if(_estimator_has("predict_proba"))
+    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
     def predict_proba(self, X: ArrayLike) -> Array:
         return self._ask("predict_proba", X)
 
-    @available_if(_estimator_has("decision_function"))
+    @available_if(lambda self: hasattr(self.estimator, "decision_function"))
     def decision_function(self, X: ArrayLike) -> Array:
         return self._ask("decision_function", X)
 
