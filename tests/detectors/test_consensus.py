@@ -1,4 +1,5 @@
 import pickle
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -6,12 +7,14 @@ from scipy import optimize
 from sklearn.metrics import average_precision_score
 from sklearn.naive_bayes import GaussianNB
 
+from benchmarks.datasets import gaussian_classes
 from gx_label_noise.detectors import ConsensusDetector, corrupt_labels
 from gx_label_noise.detectors.arrays import distinct_rows
-from gx_label_noise.detectors.consensus.ensemble import Ensemble
+from gx_label_noise.detectors.consensus.detector import Consensus
+from gx_label_noise.detectors.consensus.ensemble import fit_views
 from gx_label_noise.detectors.consensus.likelihood import Likelihood
 from gx_label_noise.detectors.consensus.views import ClassTrainingSet
-from gx_label_noise.detectors.learners.rows import Rows, Units
+from gx_label_noise.detectors.learners.rows import Features, Rows, Units
 from gx_label_noise.detectors.lineage import Families
 from gx_label_noise.detectors.rates import NoiseRate
 from gx_label_noise.errors import LabelAuditError
@@ -93,8 +96,8 @@ def test_no_view_moves_towards_a_rows_own_label(grouped):
     alone = Families(np.arange(len(points)), np.bincount(point_of) > 1, ())
     units = Units(X, point_of, codes, owner if grouped else None, alone, 0)
     rows, codes = Rows(X, units.of_rows, units.folds).take(units.training), codes[units.training]
-    _, held_out = Ensemble.fit(ClassTrainingSet.of(rows, codes, 2, grouped, 0), GaussianNB(), 1)
-    for prediction in held_out:
+    held_out = fit_views(ClassTrainingSet.of(rows, codes, 2, grouped, 0), GaussianNB(), 1)
+    for prediction in chain(*held_out.values()):
         assert np.corrcoef(prediction[:, 1] - prediction[:, 0], codes)[0, 1] < 0.17
 
 
@@ -149,3 +152,19 @@ def test_a_large_table_whose_classes_are_no_blobs_gets_the_flexible_views(rng):
     truth = X.astype(int).sum(axis=1) % 2
     wrong = np.arange(2000) < 160
     assert f1(ConsensusDetector().fit(X, truth ^ wrong).suspect_, wrong) > 0.8
+
+
+def test_unseen_rows_that_cheap_views_settle_score_as_under_every_view():
+    X, cluster = gaussian_classes(7000, 6, 4, features=8)
+    y = corrupt_labels(cluster % 3, 0.1)
+    model, unseen = Consensus.fit(Features(X[:3000]), y[:3000]), Features(X[3000:])
+    found = model.judge(unseen, y[3000:])
+
+    probabilities = model.predictor.class_probabilities(unseen, None)
+    ranks = model.canonical.rank_of_code[y[3000:]]
+    exact = model.noise.judge(probabilities[:, model.canonical.code_of_rank], ranks)
+    is_settled_early = ~np.isclose(found.support, exact.support, rtol=1e-9, atol=0)
+    assert is_settled_early.mean() > 0.3
+    np.testing.assert_array_equal(found.score > 0.5, exact.score > 0.5)
+    assert found.score.mean() == pytest.approx(exact.score.mean(), abs=0.001)
+    assert found.support.mean() == pytest.approx(exact.support.mean(), abs=0.004)

@@ -1,7 +1,8 @@
 """The fitted consensus, an ensemble of views under a noise model, and `ConsensusDetector` around it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from gx_label_noise.detectors.arrays import Array, as_labels, class_order, distinct_rows
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, Detector, RowScores
-from gx_label_noise.detectors.consensus.ensemble import Ensemble
+from gx_label_noise.detectors.consensus.cascade import Cascade
+from gx_label_noise.detectors.consensus.ensemble import Ensemble, fit_views
 from gx_label_noise.detectors.consensus.mapping import SEEN, find_shift, share_changed
 from gx_label_noise.detectors.consensus.noise_model import NoiseModel, Stacker
 from gx_label_noise.detectors.consensus.views import ClassTrainingSet
@@ -78,15 +80,18 @@ class Predictor:
 
     def class_probabilities(self, features: Features, n_jobs: int | None) -> Array:
         """(rows, classes) Q, with every fitted row allowed to vouch."""
-        return self.by_rank(self.canonical.rows(features), n_jobs)[:, self.canonical.rank_of_code]
+        rows = self.canonical.rows(features)
 
-    def by_rank(self, rows: Rows, n_jobs: int | None) -> Array:
         def of_block(block: slice) -> Array:
             return self.stacker(self.ensemble.predict(rows.take(block)))
 
+        return self.in_blocks(of_block, len(rows.X), n_jobs)[:, self.canonical.rank_of_code]
+
+    def in_blocks(
+        self, of_block: Callable[[slice], Array], n_rows: int, n_jobs: int | None
+    ) -> Array:
         n_classes = len(self.class_shares)
-        size = 4096 if n_classes <= 20 else 1024
-        parts = run_all(of_block, blocks(len(rows.X), size), n_jobs)
+        parts = run_all(of_block, blocks(n_rows, 4096 if n_classes <= 20 else 1024), n_jobs)
         return np.concatenate(parts or [np.empty((0, n_classes))])
 
 
@@ -95,6 +100,7 @@ class Consensus:
     """It judges any rows, and gives a fitted row the answer that it got when it was held out."""
 
     predictor: Predictor
+    cascade: Cascade
     fitted: HeldOut
     noise: NoiseModel
     n_jobs: int | None
@@ -121,24 +127,26 @@ class Consensus:
         arranged = arrange(features, rows, ranks, seed, n_jobs, are_classes=True)
         given = ranks[arranged.chosen]
 
-        def learn(restored: Array | None) -> tuple[Ensemble, NoiseModel, Array]:
+        def learn(restored: Array | None) -> tuple[Cascade, NoiseModel, Array]:
             taught = given if restored is None else restored
             grouped = arranged.units.grouped
             training = ClassTrainingSet.of(arranged.rows, taught, n_classes, grouped, seed)
-            ensemble, held_out = Ensemble.fit(training, classifier, n_jobs)
+            by_view = fit_views(training, classifier, n_jobs)
+            held_out = list(chain(*by_view.values()))
             with one_blas_thread():
                 noise = NoiseModel.fit(held_out, given, n_jobs, restored)
-                return ensemble, noise, noise.class_probabilities(held_out)
+                cascade = Cascade.fit(by_view, noise.class_probabilities, given)
+                return cascade, noise, noise.class_probabilities(held_out)
 
-        ensemble, noise, probabilities = learn(None)
+        cascade, noise, probabilities = learn(None)
         marks = given[:, None] == np.arange(n_classes)
         restored = find_shift(marks, probabilities @ noise.transition)
         is_missed = noise.noise_rate.estimate < SEEN * share_changed(marks, restored)
         if is_missed and restored.any(axis=0).all():
-            ensemble, noise, probabilities = learn(restored.argmax(axis=1))
+            cascade, noise, probabilities = learn(restored.argmax(axis=1))
         shares = probabilities.mean(axis=0)[canonical.rank_of_code]
-        predictor = Predictor(canonical, ensemble, noise.class_probabilities, shares)
-        return cls(predictor, HeldOut.of(arranged, probabilities), noise, n_jobs)
+        predictor = Predictor(canonical, Ensemble(cascade.views), noise.class_probabilities, shares)
+        return cls(predictor, cascade, HeldOut.of(arranged, probabilities), noise, n_jobs)
 
     @property
     def canonical(self) -> Canonical:
@@ -165,7 +173,13 @@ class Consensus:
 
     def _held_out_by_rank(self, features: Features, codes: Array) -> Array:
         rows, ranks = self.canonical.rows(features), self.canonical.rank_of_code[codes]
-        predict = partial(self.predictor.by_rank, n_jobs=self.n_jobs)
+
+        def predict(unseen: Rows, labels: Array) -> Array:
+            def of_block(block: slice) -> Array:
+                return self.cascade(unseen.take(block), labels[block])
+
+            return self.predictor.in_blocks(of_block, len(labels), self.n_jobs)
+
         probabilities, member = self.fitted.recall(features, rows, ranks, predict)
 
         # Copies that disagree were labelled separately, so there each other label is a vote.

@@ -85,44 +85,45 @@ def _adds_to(base: list[Array], more: list[Array], training: ClassTrainingSet) -
         return (1 - by_chance) * without - error(design) > _LEAST_GAIN * float(target @ target)
 
 
+def fit_views(
+    training: ClassTrainingSet, classifier: Any, n_jobs: int | None
+) -> dict[View, list[Array]]:
+    """The views, cheapest first, each with its predictions for rows whose unit it has not seen."""
+    rows, held_out = training.rows, dict[View, list[Array]]()
+    with one_blas_thread():
+        axes, variances = ridge.principal_axes(rows.X)
+        relevant = ridge.relevant_space(rows.X, training.codes, rows.units)
+    leading = variances[: ridge.width_for(len(training.codes))]
+    whitened = axes.scaled(1 / np.sqrt(leading + _WHITENING_RIDGE))
+
+    def predictions(views: list[View]) -> list[Array]:
+        new = [view for view in views if view not in held_out]
+        held_out.update(zip(new, run_all(lambda v: v.fit(training), new, n_jobs), strict=True))
+        return [each for view in views for each in held_out[view]]
+
+    def pays(more: list[View], base: list[View]) -> bool:
+        predictions(base + more)  # side by side
+        return _adds_to(predictions(base), predictions(more), training)
+
+    views = _other_views(training, axes, variances, classifier)
+    in_full = _forests_and_kernels(relevant, whitened, n_jobs)
+    if len(training.codes) < _TRIED_FROM_ROWS:
+        views += [*in_full, NeighbourView(relevant)]
+    else:
+        trial, few_neighbours = _trial_views(relevant), NeighbourView(relevant, small=True)
+        views += in_full if pays([*trial, few_neighbours], views) else trial
+        if pays([few_neighbours], views):
+            views.append(NeighbourView(relevant, n_jobs=n_jobs))
+    predictions(views)
+    return {view: held_out[view] for view in views}
+
+
 @saved("ensemble", "views")
 @dataclass(frozen=True)
 class Ensemble:
     """Fitted views."""
 
     views: list[View]
-
-    @classmethod
-    def fit(
-        cls, training: ClassTrainingSet, classifier: Any, n_jobs: int | None
-    ) -> tuple["Ensemble", list[Array]]:
-        """The ensemble, and its predictions for the training rows with each one's unit held out."""
-        rows, held_out = training.rows, dict[View, list[Array]]()
-        with one_blas_thread():
-            axes, variances = ridge.principal_axes(rows.X)
-            relevant = ridge.relevant_space(rows.X, training.codes, rows.units)
-        leading = variances[: ridge.width_for(len(training.codes))]
-        whitened = axes.scaled(1 / np.sqrt(leading + _WHITENING_RIDGE))
-
-        def predictions(views: list[View]) -> list[Array]:
-            new = [view for view in views if view not in held_out]
-            held_out.update(zip(new, run_all(lambda v: v.fit(training), new, n_jobs), strict=True))
-            return [each for view in views for each in held_out[view]]
-
-        def pays(more: list[View], base: list[View]) -> bool:
-            predictions(base + more)  # side by side
-            return _adds_to(predictions(base), predictions(more), training)
-
-        views = _other_views(training, axes, variances, classifier)
-        in_full = _forests_and_kernels(relevant, whitened, n_jobs)
-        if len(training.codes) < _TRIED_FROM_ROWS:
-            views += [*in_full, NeighbourView(relevant)]
-        else:
-            trial, few_neighbours = _trial_views(relevant), NeighbourView(relevant, small=True)
-            views += in_full if pays([*trial, few_neighbours], views) else trial
-            if pays([few_neighbours], views):
-                views.append(NeighbourView(relevant))
-        return cls(views), predictions(views)
 
     def predict(self, rows: Rows) -> list[Array]:
         return [prediction for view in self.views for prediction in view.predict(rows)]

@@ -90,7 +90,7 @@ class NoiseModel:
 
         `restored` are the codes with a shifted mapping undone, if one was found.
         """
-        standardised, centres, scales = _standardise(predictions)
+        standardised, centres, scales = standardise(predictions)
         shares = np.bincount(codes) / len(codes)
         own = np.arange(len(shares))
 
@@ -140,7 +140,7 @@ class NoiseModel:
         )
 
 
-def _standardise(predictions: list[Array]) -> tuple[Array, list[Array], Array]:
+def standardise(predictions: list[Array]) -> tuple[Array, list[Array], Array]:
     """(views, classes, rows) centred and scaled, with each view's centre and scale."""
     n_rows, n_classes = predictions[0].shape
     standardised = np.empty((len(predictions), n_classes, n_rows), np.float32)

@@ -59,8 +59,8 @@ def log_of(probabilities: Array, floor: float = 0.04) -> Array:
 class NeighbourView(View):
     """Votes of the nearest rows of other units: one led by the closest few, and one broad."""
 
-    def __init__(self, space: Projection, *, small: bool = False) -> None:
-        self.space, self.most_rows = space, _TRIAL_ROWS if small else None
+    def __init__(self, space: Projection, *, small: bool = False, n_jobs: int | None = 1) -> None:
+        self.space, self.most_rows, self.n_jobs = space, _TRIAL_ROWS if small else None, n_jobs
 
     def fit(self, training: ClassTrainingSet) -> list[Array]:
         # Equal distances go to the lower index, and the training set lists equal rows by class.
@@ -70,13 +70,13 @@ class NeighbourView(View):
         self.units = training.rows.units[order]
         self.codes = training.codes[order]
         self.shares = training.mean
-        return self.predict(training.rows)
+        return self.predict(training.rows, self.n_jobs)
 
-    def predict(self, rows: Rows) -> list[Array]:
+    def predict(self, rows: Rows, n_jobs: int | None = 1) -> list[Array]:
         most = _NEIGHBOURS if self.most_rows is None else _TRIAL_NEIGHBOURS
         k, n_classes = min(most, len(self.points)), len(self.shares)
         units = (rows.units, self.units)
-        found = nearest(self.space(rows.X), self.points, k, groups=units, n_jobs=1).rows
+        found = nearest(self.space(rows.X), self.points, k, groups=units, n_jobs=n_jobs).rows
         cells = (np.arange(len(found))[:, None] * n_classes + self.codes[found]).ravel()
         votes = []
         for weights in (0.75 ** np.arange(k), 1 - np.arange(k) / k):

@@ -106,8 +106,6 @@ def relevant_space(X: Array, codes: Array, units: Array) -> Projection:
 
 _LANDMARKS = 400
 """The fit's time grows with the square of this number. Twice as many rank errors no better."""
-_BLOCK_ROWS = 4096
-"""Rows by landmarks is the fit's largest array, so it is changed a block at a time."""
 _CACHED_ROWS = 512
 """The terms of this many rows stay in the processor's cache while they are made and used."""
 _TRIED_TERMS = 200
@@ -202,11 +200,9 @@ class LinearView(RidgeView):
 
 
 def _gram(design: Array, training: TrainingSet, rows: Array | slice = slice(None)) -> Array:
-    rooted = (
-        design[rows]
-        if training.weights is None
-        else design[rows] * np.sqrt(training.weights[rows, None])
-    )
+    rooted = design[rows]
+    if training.weights is not None:
+        rooted = rooted * np.sqrt(training.weights[rows, None])
     return np.asarray(rooted.T @ rooted)
 
 
@@ -229,8 +225,7 @@ def _best_of_all(
     spectrum, basis = linalg.eigh(gram, penalty_matrix)
     turned, shrinks = design @ basis, 1 / (np.maximum(spectrum, 0)[:, None] + penalties)
     moments = turned.T @ training.weighted(training.targets - training.mean)
-    parts = blocks(len(design), _BLOCK_ROWS)
-    leverages = np.vstack([turned[part] ** 2 @ shrinks for part in parts])
+    leverages = turned**2 @ shrinks
 
     def tried(place: int) -> tuple[float, Array, Array]:
         slopes = moments * shrinks[:, place, None]
@@ -256,16 +251,9 @@ def _leave_out_units(
     root = np.linalg.cholesky(gram + penalty * penalty_matrix)
     moments = design.T @ training.weighted(training.targets - training.mean)
     slopes = linalg.cho_solve((root, True), moments)
-    return _without_own_unit(design @ slopes, _leverages(design, root), training), [slopes]
-
-
-def _leverages(design: Array, root: Array) -> Array:
-    """Each row's x' (root root')^-1 x. By blocks of the triangle, since NumPy's products release the GIL."""
-    inverse, leverages = linalg.lapack.dtrtri(root, lower=True)[0], np.zeros(len(design))
-    for terms in blocks(len(root), _TRIED_TERMS):
-        white = design[:, : terms.stop] @ inverse[terms, : terms.stop].T
-        leverages += np.einsum("ij,ij->i", white, white)
-    return leverages
+    # By the inverse, since NumPy's products release the GIL and SciPy's solvers do not.
+    white = design @ linalg.lapack.dtrtri(root, lower=True)[0].T
+    return _without_own_unit(design @ slopes, (white**2).sum(axis=1), training), [slopes]
 
 
 def _leave_out_folds(

@@ -336,13 +336,13 @@ class HeldOut:
         return len(self.units.of_rows) - len(self.units.training)
 
     def recall(
-        self, features: Features, rows: Rows, labels: Array, predict: Callable[[Rows], Array]
+        self, features: Features, rows: Rows, labels: Array, predict: Callable[[Rows, Array], Array]
     ) -> tuple[Array, Membership]:
-        """Predictions for any rows. Those that were not fitted go to `predict`, with their units."""
+        """Predictions for any rows. Those that were not fitted go to `predict`, with their units and labels."""
         member = self.units.membership(rows.X, labels, features.group_names())
         place = look_up(self.keys, member.keys)
         predictions = self.predictions[place]
         if (unseen := np.flatnonzero(place < 0)).size:
             rows = replace(rows, units=member.units, folds=member.folds)
-            predictions[unseen] = predict(rows.take(unseen))
+            predictions[unseen] = predict(rows.take(unseen), labels[unseen])
         return predictions, member

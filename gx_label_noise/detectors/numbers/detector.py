@@ -141,7 +141,10 @@ class NumberNoise:
         """With neither a row nor its unit allowed to vouch for it."""
         rows = Rows.of(features, self.predictor.magnitude)
         columns, _ = self.fitted.recall(
-            features, rows, _keys(values), lambda new: np.column_stack(self.predictor.of_rows(new))
+            features,
+            rows,
+            _keys(values),
+            lambda new, _: np.column_stack(self.predictor.of_rows(new)),
         )
         return Expected(columns[:, 0], columns[:, 1], columns[:, 2:])
 

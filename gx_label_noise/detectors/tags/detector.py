@@ -112,7 +112,7 @@ class TagErrors:
         return RowScores.of_log_odds(log_odds, support, switch)._replace(part=by_tag)
 
     def doubt(self, tags: Array, smoothed: Smoothed) -> tuple[Array, Array]:
-        """For `detectors/rises.py`: each row's most doubtful tag, and the sureness of its least sure one."""
+        """For a history's alarm: each row's most doubtful tag, and the sureness of its least sure one."""
         chances = self.weights.chances(self.company.clues(tags, *smoothed)).T
         doubt = np.where(tags, 1 - 2 * chances, 2 * chances - 1).max(axis=1).clip(0)
         by_features = smoothed.predictions.mean(axis=-1).clip(0, 1)
@@ -211,7 +211,7 @@ class TagNoise:
     def smoothed(self, features: Features, tags: Array) -> Smoothed:
         """With neither a row nor its unit allowed to vouch for it."""
 
-        def predict(rows: Rows) -> Array:
+        def predict(rows: Rows, _: Array) -> Array:
             with one_blas_thread():
                 return self.predictor.smoothers(rows).reshape(len(rows.X), -1)
 
