@@ -15,11 +15,11 @@ from gx_label_noise.audit.graphs import separability_of
 from gx_label_noise.audit.model import grader_for, require_fitting_options, reviews_for
 from gx_label_noise.audit.neighbourhoods import export_suspects
 from gx_label_noise.audit.random_review import ReviewedRows, source_of_rates
-from gx_label_noise.audit.reference import FittedReference
+from gx_label_noise.audit.reference import FittedReference, trusted_for
 from gx_label_noise.audit.rule import cannot_tell, decide, sections_for
 from gx_label_noise.audit.sample import Samples
 from gx_label_noise.audit.screening import screen_columns
-from gx_label_noise.audit.steps import basis_for, fit_model, run_steps
+from gx_label_noise.audit.steps import fit_model, run_steps
 from gx_label_noise.audit.summary import result_of
 from gx_label_noise.audit.totals import Totals
 from gx_label_noise.data.arrow import source_of
@@ -356,7 +356,9 @@ def score_spark_frame(frame: Any, label: str, *, prefix: str = "", **options: An
             f"score_spark_frame needs plain columns, and {name_some(made)} is made from others. "
             "Add it with withColumn, or check the frame with an expectation."
         )
-    model = fit_model(sample, basis_for(sample, audit.options), audit.options)
+    by_itself = audit.options.reference is None
+    basis = screen_columns(sample) if by_itself else trusted_for(sample, audit.options)
+    model = fit_model(sample, basis, audit.options)
     if model.noise_rate is not None and not model.noise_rate.known:
         reason = cannot_tell(label, model.findings)
         raise LabelAuditError(reason.message, reason.code)

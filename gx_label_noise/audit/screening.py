@@ -9,6 +9,7 @@ and the interval spans both. A column that the user gave a role is never left ou
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -79,12 +80,12 @@ class Screening:
 
 
 def screen_columns(sample: Sample, *, for_a_rate: bool = True) -> Screening:
-    """Unless it is `for_a_rate`, nothing is fitted until a quick search has suspected a column."""
-    return sample.once(("screening", for_a_rate), _screen, sample, for_a_rate)
+    """Unless it is `for_a_rate`, nothing is fitted until a quick search has suspected a column.
 
-
-def _screen(sample: Sample, for_a_rate: bool) -> Screening:
-    """Where no trial can be fitted, the screening ends early. The model's own fit then says why."""
+    Where no trial can be fitted, the screening ends early. The model's own fit then says why.
+    """
+    if (key := ("screening", for_a_rate)) in sample.made:
+        return cast(Screening, sample.made[key])
     screening = Screening()
     with one_blas_thread(), suppress(LabelAuditError):
         # Probabilities are tested last, and until then left out, as they could stand in for a leak.
@@ -97,6 +98,7 @@ def _screen(sample: Sample, for_a_rate: bool) -> Screening:
         if probabilities and not screening.leaves_nothing(sample):
             _settle(sample, screening, suspect_probabilities(sample.training), ())
     sample.forget_fits(but=screening.left_out)
+    sample.made[key] = screening
     return screening
 
 

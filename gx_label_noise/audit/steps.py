@@ -23,18 +23,16 @@ def run_steps(audit: "Audit", options: Options, *, for_rates: bool = False) -> T
     """Judge every row of a table, by the method that `options` name."""
     sample = audit.samples.take(audit.source, options)
     sample.require_enough_labels(options.max_unassessed)
-    basis = basis_for(sample, options)
+    if options.reference is None:
+        basis: Screening | Trusted = screen_columns(
+            sample, for_a_rate=options.method == Options.method
+        )
+    else:  # it takes the place of the table's own rows, and is screened as it is learnt
+        basis = trusted_for(sample, options)
     model = fit_model(sample, basis, options)
     grader = grader_for(sample, model, options, for_rates=for_rates)
     tally = score_rows(sample, grader, None if audit.by == sample.layout.label else audit.by)
     return Totals(sample, grader, tally, options)
-
-
-def basis_for(sample: Sample, options: Options) -> Screening | Trusted:
-    """A reference takes the place of the table's own rows, and is screened as it is learnt."""
-    if options.reference is not None:
-        return trusted_for(sample, options)
-    return screen_columns(sample, for_a_rate=options.method == Options.method)
 
 
 def fit_model(sample: Sample, basis: Screening | Trusted, options: Options) -> LabelModel:

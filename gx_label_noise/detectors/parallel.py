@@ -46,7 +46,7 @@ def kernel(function: Callable[..., Result]) -> Callable[..., Result]:
 
 def within_kernels(function: Callable[..., Result]) -> Callable[..., Result]:
     """For a function that only kernels call. It then compiles sooner, as a part of theirs."""
-    return cast(Callable[..., Result], register_jitable(_nrt=False, **_COMPILING)(function))
+    return register_jitable(_nrt=False, **_COMPILING)(function)
 
 
 @cache

@@ -92,7 +92,8 @@ def grow(columns: Columns, rows: Array, codes: Array, aims: Array, rule: Rule, s
         *(np.zeros((len(aims), n_rows), np.int64), np.zeros(len(aims), np.int64)),
     )
     n_nodes = _grow(columns, codes.astype(np.uint16), aims, purity, rule, tree, room)
-    return tree._make([*(each[:n_nodes].copy() for each in tree[:-1]), tree.rows])
+    by_node = {name: getattr(tree, name)[:n_nodes].copy() for name in tree._fields[:-1]}
+    return Grown(**by_node, rows=tree.rows)
 
 
 @within_kernels
