@@ -88,7 +88,10 @@ def find_hotspots(
         without = {column.name, *records}
         marks = [guess.contradicts(without), *by_a_fit]
         partitions = list(_partitions_of(training, column))
-        if spot := _hottest(partitions, marks, n_tests, has_commonest_label):
+        spot = _hottest(partitions, marks, n_tests, has_commonest_label)
+        if column.name in records or _has_many_levels(training, column.name):
+            spot = _shifted(partitions, guess.residuals(without), n_tests) or spot
+        if spot:
             tolerance = (
                 LIKELY
                 if column.name in records
@@ -159,7 +162,7 @@ def _tolerance(
     is_a_source = _has_many_levels(training, column.name)
     has_a_default = is_a_source and _have_one_label(training, spot.rows)
     same_mix = _LEANING_MIX if has_a_default else _SAME_MIX
-    if _mix_gap(guess.guessed_groups(without), spot.rows) > (same_mix):
+    if _mix_gap(guess.guessed_groups(without), spot.rows) > same_mix:
         return None
     if is_a_source and not training.layout.kind.shifts_by_category:
         return POSSIBLE
@@ -276,6 +279,15 @@ _WHOLE = 0.95
 _SPOT_BY_CHANCE = 1e-4
 """The share of honest tables that may show a spot, after Bonferroni's correction."""
 
+_LEAST_SHIFTED = 0.7
+"""A shifted spot has this much more of its labels on one side. Doubling them gives 0.7 to 1, and a mild trend 0.5."""
+
+_ONE_STEP = 0.85
+"""The spot explains this share of what all the cells do. It would explain 0.75 of a trend, and 0.81 of a season."""
+_DISAGREE = "disagree with the other features"
+_ALIKE = "share one value"
+_ONE_SIDED = "lie on one side of what the other features suggest"
+
 
 class Partition(NamedTuple):
     """Rows cut into cells by one column. A spot is some cells or, if they are ordered, a run of them.
@@ -336,14 +348,30 @@ def _hottest(
     Marks on labels that are `alike` mean something only if nearly all of a spot has them.
     """
     spots = [
-        _scan(each, marks, n_tests, whole=False) for each in partitions for marks in contradicted
+        _scan(each, marks, n_tests, _DISAGREE) for each in partitions for marks in contradicted
     ]
-    spots += [_scan(each, alike, n_tests, whole=True) for each in partitions if alike is not None]
+    spots += [_scan(each, alike, n_tests, _ALIKE) for each in partitions if alike is not None]
     return max(filter(None, spots), key=lambda spot: spot.strength, default=None)
 
 
-def _scan(partition: Partition, contradicted: Array, n_tests: int, whole: bool) -> Suspicion | None:
-    """Fisher's exact test on each possible spot."""
+def _shifted(
+    partitions: list[Partition], residuals: Array | None, n_tests: int
+) -> Suspicion | None:
+    """A large spot in another unit draws the guess halfway, so that only the side of an error shows it."""
+    if residuals is None:
+        return None
+    on_the_rarer_side = (residuals > 0) ^ (np.median(residuals) > 0)
+    for partition in partitions:
+        spot = _scan(partition, on_the_rarer_side, n_tests, _ONE_SIDED)
+        if spot and spot.gap >= _LEAST_SHIFTED:
+            means = (pd.Series(residuals).groupby(by) for by in (spot.rows, partition.cell))
+            by_spot, by_cell = (each.transform("mean").var() for each in means)
+            return spot if by_spot >= _ONE_STEP * by_cell else None
+    return None
+
+
+def _scan(partition: Partition, contradicted: Array, n_tests: int, seen: str) -> Suspicion | None:
+    """Fisher's exact test on each possible spot. `seen` says what the marked labels do."""
     cell, n_rows, total = partition.cell, len(contradicted), contradicted.sum()
     counts = [np.bincount(cell[cell >= 0], marks[cell >= 0]) for marks in (cell >= 0, contradicted)]
     n_cells = len(counts[0])
@@ -353,7 +381,7 @@ def _scan(partition: Partition, contradicted: Array, n_tests: int, whole: bool) 
     z = gap * np.sqrt(size * (n_rows - size) * n_rows / max(total * (n_rows - total), 1))
 
     # The exact test is slow, and no spot with a z under 3 passes it.
-    is_hot = (gap >= _LEAST_GAP) & (marked >= _WHOLE * size * whole)
+    is_hot = (gap >= _LEAST_GAP) & (marked >= _WHOLE * size * (seen == _ALIKE))
     tried = np.flatnonzero(is_hot & (size <= _LARGEST_SPOT * n_rows) & (z > 3))
     tried = tried[np.argsort(-z[tried], kind="stable")[: 5 if partition.ordered else None]]
     if not len(tried):
@@ -372,7 +400,6 @@ def _scan(partition: Partition, contradicted: Array, n_tests: int, whole: bool) 
         return None
 
     here, elsewhere = contradicted[rows].mean(), contradicted[~rows].mean()
-    seen = "share one value" if whole else "disagree with the other features"
     sentence = (
         f"Where {partition.describe(cells)}, {here:.0%} of the labels {seen}; "
         f"elsewhere {elsewhere:.0%} do."

@@ -154,6 +154,12 @@ class QuickGuess:
         errors = self._errors(without).round(9)
         return np.asarray(errors > np.quantile(errors, 1 - _CONTRADICTED_SHARE))
 
+    def residuals(self, without: Collection[Hashable]) -> Array | None:
+        """How far each label lies above the other columns' guess, if the labels are numbers."""
+        if self._codes is not None or self._targets.shape[1] > 1:
+            return None
+        return np.asarray((self._targets - self._predicted(without))[:, 0].round(9))
+
     def loss(self, without: Collection[Hashable]) -> float:
         """How badly the other columns predict the labels."""
         if self._codes is None:

@@ -153,3 +153,29 @@ def test_a_batch_that_is_one_value_throughout_fails_against_a_reference(default)
     batch = crates(1)[:60].assign(label=default)
     audit = audit_labels(batch, "label", task="number", reference=crates(0))
     assert audit.verdict().outcome == "failed"
+
+
+def girths(rng):
+    sides = rng.uniform(1, 3, (500, 3))
+    frame = pd.DataFrame(sides, columns=["a", "b", "c"])
+    return frame.assign(label=sides.sum(axis=1) * rng.lognormal(0, 0.03, 500))
+
+
+@pytest.mark.parametrize("factor", [10, 1000])
+@pytest.mark.parametrize("share", [0.35, 0.45])
+@pytest.mark.parametrize("source", ["weighed", "depot"])
+def test_another_unit_in_nearly_half_the_days_or_depots_fails(rng, source, share, factor):
+    frame, place = girths(rng), np.arange(500) / 500
+    days = pd.Timestamp("2024-03-01") + pd.to_timedelta(place * 200, "D")
+    frame[source] = days if source == "weighed" else np.repeat(list("kdlfmanbxeqwrtzuiopy"), 25)
+    frame.loc[place < share, "label"] *= factor
+    audit = audit_labels(frame, "label", task="number")
+    assert audit.verdict(0.05).state == "failed"
+    assert audit.noise_rate.estimate == pytest.approx(share, abs=0.03)
+
+
+def test_a_steady_rise_over_the_days_is_no_other_unit(rng):
+    frame, place = girths(rng), np.arange(500) / 500
+    frame["weighed"] = pd.Timestamp("2024-03-01") + pd.to_timedelta(place * 200, "D")
+    frame["label"] += 3 * place
+    assert audit_labels(frame, "label", task="number").verdict(0.05).state == "passed"
