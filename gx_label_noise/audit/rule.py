@@ -148,6 +148,11 @@ def _on_noise_rate(rates: Rates, record: Record, limits: Limits) -> Reason:
         return reason("noise_rate", False, "The estimate is below the lower limit.")
     if any(_is_across(rate, limits) for rate in (rates.noise_rate, *rates.parts)):
         return Reason.of("undecided", "", " ".join([*stated, *_to_decide(rates, record, limits)]))
+    if record.basis == "random_review" and not rates.noise_rate.low:
+        # Nothing in the rows tells a clean table from one whose reviewed rows were corrected.
+        stated.append(
+            "No reviewed label was wrong, which proves nothing if those rows were corrected first."
+        )
     if rates.parts:
         every = f"every value of {rates.by!r}" + " that was judged" * bool(rates.unjudged)
         return reason("part_rate", True, f"{figure} is within the limit for {every}.")

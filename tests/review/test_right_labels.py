@@ -128,6 +128,15 @@ def test_blank_answers_count_against_a_pass(plain):
     assert "blank or unsure" in verdict.explanation
 
 
+def test_a_pass_on_a_sample_without_errors_says_what_it_rests_on(plain):
+    agreeing = FRAME.loc[HUMANS.index, ["id", "topic"]]
+    clean, noisy = (with_review(plain, each, review_is_random=True) for each in (agreeing, HUMANS))
+    assert clean.verdict(0.4).passed
+    assert "corrected first" in clean.verdict(0.4).explanation
+    assert noisy.verdict(0.4).passed
+    assert "corrected first" not in noisy.verdict(0.4).explanation
+
+
 def test_a_file_as_people_save_it_gives_one_verdict_everywhere(plain, tmp_path, capsys):
     expected = with_review(plain, HUMANS, review_is_random=True).noise_rate
     typed = HUMANS.assign(id=HUMANS["id"].astype(int), topic=HUMANS["topic"].str.title(), note="")
