@@ -45,6 +45,7 @@ HEURISTICS = {
     "a sum gives the label": ("kinds.class_leaks._find_sum", gives([])),
     "leaks of numbers and tags": ("kinds.guess.QuickGuess.leaks", gives([])),
     "hot spots": ("audit.screening.find_hotspots", gives([])),
+    "a spot in another unit": ("audit.hotspots._shifted", gives(None)),
     "blanks": ("audit.hotspots._gaps", gives([])),
     "filled-in blanks": ("audit.hotspots._filled_in", gives([])),
     "a default among blanks": ("audit.hotspots._may_be_a_default", gives(False)),

@@ -8,6 +8,7 @@ says how much the column looks like one about the record, and not about the thin
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,12 +72,11 @@ _MOST_TESTS = 3
 """Each test costs a fit."""
 
 
-def find_hotspots(
-    training: TrainingRows, guess: QuickGuess, by_a_fit: list[Array]
-) -> list[Suspicion]:
+def find_hotspots(training: TrainingRows, by_a_fit: list[Array]) -> list[Suspicion]:
     """The likeliest first. `by_a_fit` marks the labels that any fit with every column contradicts."""
     records = [column.name for column in training.features if _is_a_record(training, column)]
     numbers = (c.name for c in training.features if c.role == "number" and c.name not in records)
+    guess = training.once(QuickGuess)
     measurements = guess.by_importance(numbers)
     scanned = {*records, *training.levels, *measurements[:_MOST_MEASUREMENTS]}
     gaps = _gaps(training)
@@ -91,23 +91,16 @@ def find_hotspots(
         spot = _hottest(partitions, marks, n_tests, has_commonest_label)
         if column.name in records or _has_many_levels(training, column.name):
             spot = _shifted(partitions, guess.residuals(without), n_tests) or spot
-        if spot:
-            tolerance = (
-                LIKELY
-                if column.name in records
-                else _tolerance(training, column, spot, guess, without)
-            )
-            if tolerance is not None:
-                raised.append(spot._replace(columns=(column.name,), tolerance=tolerance))
+        if spot and (tolerance := _tolerance(training, column, spot, without)) is not None:
+            raised.append(spot._replace(columns=(column.name,), tolerance=tolerance))
     defaults = []
     for gap in gaps:
         where = f"{name_some(gap.columns)} {agreeing(len(gap.columns), 'is', 'are')} {gap.sentence}"
         partition = Partition(np.where(gap.rows, 0, -1), lambda _, where=where: where)  # type: ignore[misc]
         if _may_be_a_default(training, gap, guess):
-            sentence = (
-                f"In {percent(gap.rows.mean())} of the rows {where}, and they all have one label."
-            )
-            defaults.append(gap._replace(sentence=sentence, at_most=float(gap.rows.mean())))
+            share = float(gap.rows.mean())
+            sentence = f"In {percent(share)} of the rows {where}, and they all have one label."
+            defaults.append(gap._replace(sentence=sentence, at_most=share))
         elif spot := _hottest([partition], [guess.contradicts({*gap.columns, *records})], n_tests):
             raised.append(spot._replace(columns=gap.columns, tolerance=gap.tolerance))
 
@@ -119,16 +112,12 @@ def find_hotspots(
 def _is_worth_a_fit(spot: Suspicion, training: TrainingRows) -> bool:
     """A line also errs wherever classes curve. Small forests with and without the columns do not."""
     fewer = training.without(spot.columns)
-    if (
-        spot.tolerance == LIKELY
-        or spot.at_most
-        or not (fewer.features and training.census.class_counts)
-    ):
+    has_forests = fewer.features and training.census.class_counts
+    if spot.tolerance == LIKELY or spot.at_most or not has_forests:
         return True
     lost = 1.0 * fewer.once(_forest_errs) - training.once(_forest_errs)
-    return bool(
-        (lost[spot.rows].mean() - lost[~spot.rows].mean()) * spot.rows.mean() > LEAST_HIDDEN
-    )
+    excess = lost[spot.rows].mean() - lost[~spot.rows].mean()
+    return bool(excess * spot.rows.mean() > LEAST_HIDDEN)
 
 
 def _forest_errs(training: TrainingRows) -> Array:
@@ -152,14 +141,12 @@ def is_a_time(training: TrainingRows, column: Column) -> bool:
 
 
 def _tolerance(
-    training: TrainingRows,
-    column: Column,
-    spot: Suspicion,
-    guess: QuickGuess,
-    without: set[Hashable],
+    training: TrainingRows, column: Column, spot: Suspicion, without: set[Hashable]
 ) -> float | None:
-    """By the column's values alone. None if it is plainly about the thing recorded."""
-    is_a_source = _has_many_levels(training, column.name)
+    """None if the column is plainly about the thing recorded."""
+    if _is_a_record(training, column):
+        return LIKELY
+    guess, is_a_source = training.once(QuickGuess), _has_many_levels(training, column.name)
     has_a_default = is_a_source and _have_one_label(training, spot.rows)
     same_mix = _LEANING_MIX if has_a_default else _SAME_MIX
     if _mix_gap(guess.guessed_groups(without), spot.rows) > same_mix:
@@ -227,9 +214,7 @@ def _with_doubts(spot: Suspicion, records: list[Hashable], training: TrainingRow
 
 def _gaps(training: TrainingRows) -> list[Suspicion]:
     """Columns that are blank, or filled in with one value, in the same rows, as those of a failed join are."""
-    blank = [
-        Suspicion(_KIND, (name,), "blank", LIKELY, rows) for name, rows in training.blanks.items()
-    ]
+    blank = [Suspicion(_KIND, (n,), "blank", LIKELY, rows) for n, rows in training.blanks.items()]
     gaps: list[Suspicion] = []
     for gap in [*blank, *_filled_in(training)]:
         for place, other in enumerate(gaps):
@@ -248,12 +233,11 @@ def _filled_in(training: TrainingRows) -> Iterator[Suspicion]:
         if column.role == "number" and column.name not in training.levels:
             numbers = as_numbers(training.values(column.name))
             values, counts = np.unique(numbers[np.isfinite(numbers)], return_counts=True)
-            if len(counts) > 1 and counts.max() >= max(
-                _LEAST_FILLED * len(numbers), _SPIKE * np.sort(counts)[-2]
-            ):
-                rows = numbers == values[counts.argmax()]
-                if _have_one_label(training, rows, _MOSTLY_ONE_LABEL):
-                    yield Suspicion(_KIND, (column.name,), "at one value", POSSIBLE, rows)
+            if len(counts) < 2 or counts.max() < _SPIKE * np.sort(counts)[-2]:
+                continue
+            rows = numbers == values[counts.argmax()]
+            if rows.mean() >= _LEAST_FILLED and _have_one_label(training, rows, _MOSTLY_ONE_LABEL):
+                yield Suspicion(_KIND, (column.name,), "at one value", POSSIBLE, rows)
 
 
 def _may_be_a_default(training: TrainingRows, gap: Suspicion, guess: QuickGuess) -> bool:
@@ -347,9 +331,7 @@ def _hottest(
 
     Marks on labels that are `alike` mean something only if nearly all of a spot has them.
     """
-    spots = [
-        _scan(each, marks, n_tests, _DISAGREE) for each in partitions for marks in contradicted
-    ]
+    spots = [_scan(*pair, n_tests, _DISAGREE) for pair in product(partitions, contradicted)]
     spots += [_scan(each, alike, n_tests, _ALIKE) for each in partitions if alike is not None]
     return max(filter(None, spots), key=lambda spot: spot.strength, default=None)
 

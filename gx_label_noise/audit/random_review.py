@@ -41,19 +41,15 @@ class ReviewedRows:
         rows = sample.source.rows_where(lambda chunk: decisions.lines_of(chunk, layout) >= 0)
         rows = rows[layout.kind.is_present(rows[layout.label])]
         matches = decisions.match(rows, layout)
-        self.totals, self.census, self.n_dropped = (
-            totals,
-            sample.census,
-            decisions.n_dropped(matches),
-        )
+        self.totals, self.census = totals, sample.census
+        self.n_dropped = decisions.n_dropped(matches)
         self.given, self.right = decisions.seen[matches.line], decisions.chosen[matches.line]
         self.wrong = decisions.rejects[matches.line]
         self.maybe_wrong = self.wrong | ~matches.settled
         self.score = totals.grader.frame(rows)["score"].to_numpy(float)
         self.segment = segments_of(rows, by)
-        self.segment_sizes = {
-            n: int(c["labelled"]) for n, c in sorted(totals.tally.segments.items())
-        }
+        segments = sorted(totals.tally.segments.items())
+        self.segment_sizes = {name: int(counts["labelled"]) for name, counts in segments}
 
     def _groups(self) -> Iterator[tuple[str, int, int]]:
         """Sets of rows, each with its size in the table and in the review."""

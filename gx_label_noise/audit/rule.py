@@ -5,16 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from gx_label_noise import findings
 from gx_label_noise.errors import flag_of, option, setting, table_words, without_secrets
-from gx_label_noise.findings import (
-    AMBIGUOUS_ROWS,
-    CHANCE,
-    UNASSESSED_KINDS,
-    Finding,
-    Reading,
-    interval_of,
-    messages,
-)
+from gx_label_noise.findings import Finding, Reading, interval_of, messages
 from gx_label_noise.options import MAX_SPOT_CHECK_ROWS, Limits, Options, SpotCheckOptions
 from gx_label_noise.results.result import AuditResult, Reason, Section, Verdict
 from gx_label_noise.results.sections import Rate, Rates, Record, Scores, against_limit
@@ -92,11 +85,11 @@ def _reasons(result: AuditResult, limits: Limits) -> Iterator[Reason]:
         yield _at_most("p_value", f"The p-value against random labels, {found:.2g},", found, most)
 
 
-def cannot_tell(label: str, findings: Iterable[Finding]) -> Reason:
+def cannot_tell(label: str, found: Iterable[Finding]) -> Reason:
     sentences = [
         f"Cannot tell: the features say nothing about {label!r}, so wrong labels look like "
         "right ones. Add features that predict it, or more rows.",
-        *messages(findings, "leak", "numeric_label"),
+        *messages(found, "leak", "numeric_label"),
     ]
     return Reason("cannot_tell", "unchecked", " ".join(sentences))
 
@@ -202,9 +195,8 @@ def _may_hide_a_failure(rates: Rates, limits: Limits) -> bool:
 
 
 def _on_unverified_rows(rates: Rates) -> Reason:
-    lead = (
-        f"Cannot check: up to {percent(rates.unverified)} more of the labels may be wrong unseen."
-    )
+    share = percent(rates.unverified)
+    lead = f"Cannot check: up to {share} more of the labels may be wrong unseen."
     doubts = [reading for reading in rates.readings if reading.unverified]
     message = " ".join([lead, *(s for each in doubts for s in (each.why, *each.ruled_out_by))])
     return Reason("hidden_errors", "unchecked", message)
@@ -273,7 +265,7 @@ def why_undecided(readings: Sequence[Reading], record: Record, limit: float) -> 
 
 def on_unjudged_rows(record: Record) -> str:
     n_rows, share = record.n_unjudged, percent(record.unjudged_share)
-    kinds = set(UNASSESSED_KINDS) - {"missing_labels"}
+    kinds = set(findings.UNASSESSED_KINDS) - {"missing_labels"}
     lead = (
         f"{count_of(n_rows, 'label')} ({share}) could not be judged, and "
         f"{agreeing(n_rows, 'it', 'they')} may be wrong."
@@ -290,7 +282,9 @@ def options_that_settle(readings: Sequence[Reading], record: Record, limit: floa
                 yield step, [each for each in readings if step not in each.ruled_out_by]
             if reading.confirmed_by:
                 # It takes the place of the estimate's own readings, and the other doubts remain.
-                doubts = [r for r in readings if r.code not in (CHANCE, AMBIGUOUS_ROWS)]
+                doubts = [
+                    r for r in readings if r.code not in (findings.CHANCE, findings.AMBIGUOUS_ROWS)
+                ]
                 yield reading.confirmed_by, doubts
 
     steps = (

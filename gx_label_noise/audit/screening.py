@@ -27,7 +27,7 @@ from gx_label_noise.features.encoding import TrainingRows
 from gx_label_noise.findings import Finding, Reading
 from gx_label_noise.kinds.base import Fit
 from gx_label_noise.kinds.class_leaks import suspect_probabilities
-from gx_label_noise.kinds.guess import LEAST_HIDDEN, UNLIKELY, QuickGuess, Suspicion
+from gx_label_noise.kinds.guess import LEAST_HIDDEN, UNLIKELY, Suspicion
 from gx_label_noise.wording import agreeing, name_some, percent
 
 _LEFT_OUT_FOR = {
@@ -130,7 +130,7 @@ def _suspicions(sample: Sample, screening: Screening, for_a_rate: bool) -> Itera
     training = training.without(screening.left_out)
     unused = [*screening.left_out, *sample.training.probabilities]
     by_a_fit = [sample.fit_without(unused).losses > 0.5] if for_a_rate else []
-    yield from find_hotspots(training, training.once(QuickGuess), by_a_fit)
+    yield from find_hotspots(training, by_a_fit)
 
 
 def _leave_out_copies(sample: Sample, screening: Screening, columns: list[Hashable]) -> None:
@@ -241,9 +241,8 @@ def _test_alike_rows(sample: Sample, screening: Screening) -> None:
     hidden = rate.estimate - sample.fit_without(unused).noise_rate.estimate
     if rate.known and hidden <= LEAST_HIDDEN:
         return
-    wrong = (
-        f"about {percent(rate.estimate)} are wrong" if rate.known else "nothing else can judge them"
-    )
+    counted = f"about {percent(rate.estimate)} are wrong"
+    wrong = counted if rate.known else "nothing else can judge them"
     why = f"{sentence} If such rows were labelled as one, {wrong}."
     to_keep = tuple(_step_to_keep(sample, [name]) for name in columns)
     reading = Reading.of(rate, "alike_rows", why, ruled_out_by=to_keep, confirmed_by=step)
@@ -330,14 +329,10 @@ def _groupings(training: TrainingRows, labels: Array, n_jobs: int | None) -> Ite
             groups = pd.factorize(as_text(values), sort=True)[0]
             yield groups, [name] * (name in narrow), sentence, step
 
-    for column in features:
-        if is_a_time(training, column):
-            times = training.matrix[:, training.spans[column.name].start]
-            sentence = (
-                f"Rows that follow each other in {name_some([column.name])} have the same label."
-            )
-            if (runs := _runs(times, labels)) is not None:
-                yield runs, [column.name], sentence, None
+    for name in (column.name for column in features if is_a_time(training, column)):
+        sentence = f"Rows that follow each other in {name_some([name])} have the same label."
+        if (runs := _runs(training.matrix[:, training.spans[name].start], labels)) is not None:
+            yield runs, [name], sentence, None
 
     sentence = "The rows lie in many tight clusters, each with one label."
     yield _clusters(training, n_jobs), [], sentence, None

@@ -29,7 +29,7 @@ _CELL_SIZE = 200
 """Rows in a cell of the index. A near copy is nearly always in its original's cell."""
 _PROBES = 4
 """Cells that are searched, for a copy that fell just over a cell's edge."""
-_BATCH = 4096
+_BATCH = 1024
 """Queries whose distances are held at once."""
 _PROJECTED_WIDTH = 48
 """Enough to keep distances within about a fifth, which is far finer than a gap."""

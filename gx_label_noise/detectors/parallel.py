@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache, partial
 from typing import Any, TypeVar, cast
 
@@ -108,6 +108,12 @@ def run_all(
         # Not joblib.Parallel, which polls for results and so adds up to 10 ms to every call.
         with ThreadPoolExecutor(threads) as pool:
             return list(pool.map(function, work))
+
+
+def side_by_side(n_jobs: int | None, *works: Callable[[], Any]) -> list[Any]:
+    """Each work's result. They see the caller's context, which says how messages name options."""
+    in_context = [partial(copy_context().run, work) for work in works]
+    return run_all(lambda work: work(), in_context, n_jobs)
 
 
 def ahead(

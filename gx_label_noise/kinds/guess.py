@@ -190,9 +190,8 @@ class QuickGuess:
             is_informed = np.median(errors) <= (1 - _LEAST_EXPLAINED) * by_chance
             explains = with_all[is_gross].sum() < errors[is_gross].sum() / 2
             if is_informed and explains and is_gross.mean() >= _LEAST_GROSS_SHARE:
-                sentence = (
-                    f"{name_some(names)} agrees with the labels that the other columns contradict."
-                )
+                named = name_some(names)
+                sentence = f"{named} agrees with the labels that the other columns contradict."
                 yield Suspicion("leak", tuple(names), sentence, POSSIBLE)
 
 

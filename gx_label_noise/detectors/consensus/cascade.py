@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.consensus.ensemble import ForestView
+from gx_label_noise.detectors.consensus.ensemble import ForestView, HeldOutByView
 from gx_label_noise.detectors.consensus.noise_model import Stacker, standardise
 from gx_label_noise.detectors.consensus.views import NeighbourView
 from gx_label_noise.detectors.learners.ridge import KernelView
@@ -43,16 +43,13 @@ class Cascade(NamedTuple):
     stages: list[Stage]
 
     @classmethod
-    def fit(cls, held_out: dict[View, list[Array]], full: Stacker, codes: Array) -> "Cascade":
-        """`held_out` has each view's predictions for the rows that are labelled `codes`."""
-        views, some = (
-            list(held_out),
-            slice(None, None, 1 + len(codes) * len(full.bias) // _IMITATED_CELLS),
-        )
+    def fit(cls, held_out: HeldOutByView, full: Stacker, codes: Array) -> "Cascade":
+        """`codes` are the training rows' labels."""
+        some = slice(None, None, 1 + len(codes) * len(full.bias) // _IMITATED_CELLS)
         by_view = [[each[some] for each in predictions] for predictions in held_out.values()]
         exact = full(list(chain(*by_view)))
         labels = np.arange(len(exact)), codes[some]
-        stages, is_open = [], np.ones(len(exact), bool)
+        views, stages, is_open = list(held_out), [], np.ones(len(exact), bool)
         for n_views, view in enumerate(views):
             if not isinstance(view, _COSTLY) or type(view) is type(views[n_views - 1]):
                 continue

@@ -110,10 +110,9 @@ class Consensus:
         cls,
         features: Features,
         codes: Array,
-        *,
-        classifier: Any = None,
         random_state: int | None = 0,
         n_jobs: int | None = None,
+        classifier: Any = None,
     ) -> "Consensus":
         """`codes` number the classes from 0, and every class occurs."""
         n_classes = int(codes.max()) + 1
@@ -252,11 +251,7 @@ class ConsensusDetector(Detector):
         matrix, codes = self._inputs(X, y, ("threshold",))
         features = Features(matrix, groups, probabilities, words)
         self._model = Consensus.fit(
-            features,
-            codes,
-            classifier=self.classifier,
-            random_state=self.random_state,
-            n_jobs=self.n_jobs,
+            features, codes, self.random_state, self.n_jobs, self.classifier
         )
         self._conclude(self._model.judge(features, codes), codes, self.threshold)
         rate = self._model.noise_rate.moved_to(self.scores_.mean())

@@ -12,16 +12,8 @@ import numpy as np
 from scipy import linalg
 
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.detectors.consensus.views import (
-    ClassifierView,
-    ClassTrainingSet,
-    LogisticView,
-    NeighbourView,
-    ProbabilityView,
-    QuadraticView,
-    WordView,
-    log_of,
-)
+from gx_label_noise.detectors.consensus import views
+from gx_label_noise.detectors.consensus.views import ClassTrainingSet, log_of
 from gx_label_noise.detectors.learners import ridge
 from gx_label_noise.detectors.learners.forest import ROUND, Forest, Lot, Plan
 from gx_label_noise.detectors.learners.growing import ENTROPY, GINI, Columns, Grown, Rule, grow
@@ -40,29 +32,8 @@ _LEAST_GAIN = 0.003
 _COMPARED_CELLS = 200_000
 """The trial is judged on this many predictions, which fix that share to well under itself."""
 
-
-def _forests_and_kernels(
-    relevant: ridge.Projection, whitened: ridge.Projection, n_jobs: int | None
-) -> list[View]:
-    forests = (ForestView(searched=searched, n_jobs=n_jobs) for searched in (True, False))
-    return [*forests, ridge.KernelView(relevant, width=0.5), ridge.KernelView(whitened, width=1.0)]
-
-
-def _trial_views(relevant: ridge.Projection) -> list[View]:
-    forests = (ForestView(searched=searched, small=True) for searched in (True, False))
-    return [*forests, ridge.KernelView(relevant, 0.5, _TRIAL_LANDMARKS)]
-
-
-def _other_views(
-    training: ClassTrainingSet, axes: ridge.Projection, variances: Array, classifier: Any
-) -> list[View]:
-    return [
-        *([] if classifier is None else [ClassifierView(classifier)]),
-        *([] if training.rows.words is None else [WordView()]),
-        LogisticView(axes, variances),
-        QuadraticView(axes, variances),
-        *([] if training.rows.probabilities is None else [ProbabilityView()]),
-    ]
+HeldOutByView = dict[View, list[Array]]
+"""Fitted views, each with its predictions for the training rows whose unit it has not seen."""
 
 
 def _adds_to(base: list[Array], more: list[Array], training: ClassTrainingSet) -> bool:
@@ -85,37 +56,41 @@ def _adds_to(base: list[Array], more: list[Array], training: ClassTrainingSet) -
         return (1 - by_chance) * without - error(design) > _LEAST_GAIN * float(target @ target)
 
 
-def fit_views(
-    training: ClassTrainingSet, classifier: Any, n_jobs: int | None
-) -> dict[View, list[Array]]:
-    """The views, cheapest first, each with its predictions for rows whose unit it has not seen."""
-    rows, held_out = training.rows, dict[View, list[Array]]()
+def fit_views(training: ClassTrainingSet, classifier: Any, n_jobs: int | None) -> HeldOutByView:
+    """The views that pay on these rows, cheapest first."""
+    rows, held_out = training.rows, HeldOutByView()
     with one_blas_thread():
         axes, variances = ridge.principal_axes(rows.X)
         relevant = ridge.relevant_space(rows.X, training.codes, rows.units)
     leading = variances[: ridge.width_for(len(training.codes))]
     whitened = axes.scaled(1 / np.sqrt(leading + _WHITENING_RIDGE))
 
-    def predictions(views: list[View]) -> list[Array]:
-        new = [view for view in views if view not in held_out]
+    def predictions(asked: list[View]) -> list[Array]:
+        new = [view for view in asked if view not in held_out]
         held_out.update(zip(new, run_all(lambda v: v.fit(training), new, n_jobs), strict=True))
-        return [each for view in views for each in held_out[view]]
+        return [each for view in asked for each in held_out[view]]
 
     def pays(more: list[View], base: list[View]) -> bool:
         predictions(base + more)  # side by side
         return _adds_to(predictions(base), predictions(more), training)
 
-    views = _other_views(training, axes, variances, classifier)
-    in_full = _forests_and_kernels(relevant, whitened, n_jobs)
+    chosen: list[View] = [] if classifier is None else [views.ClassifierView(classifier)]
+    chosen += [] if rows.words is None else [views.WordView()]
+    chosen += [views.LogisticView(axes, variances), views.QuadraticView(axes, variances)]
+    chosen += [] if rows.probabilities is None else [views.ProbabilityView()]
+    in_full: list[View] = [ForestView(searched=each, n_jobs=n_jobs) for each in (True, False)]
+    in_full += [ridge.KernelView(relevant, width=0.5), ridge.KernelView(whitened, width=1.0)]
     if len(training.codes) < _TRIED_FROM_ROWS:
-        views += [*in_full, NeighbourView(relevant)]
+        chosen += [*in_full, views.NeighbourView(relevant)]
     else:
-        trial, few_neighbours = _trial_views(relevant), NeighbourView(relevant, small=True)
-        views += in_full if pays([*trial, few_neighbours], views) else trial
-        if pays([few_neighbours], views):
-            views.append(NeighbourView(relevant, n_jobs=n_jobs))
-    predictions(views)
-    return {view: held_out[view] for view in views}
+        trial: list[View] = [ForestView(searched=each, small=True) for each in (True, False)]
+        trial.append(ridge.KernelView(relevant, 0.5, _TRIAL_LANDMARKS))
+        few_neighbours = views.NeighbourView(relevant, small=True)
+        chosen += in_full if pays([*trial, few_neighbours], chosen) else trial
+        if pays([few_neighbours], chosen):
+            chosen.append(views.NeighbourView(relevant, n_jobs=n_jobs))
+    predictions(chosen)
+    return {view: held_out[view] for view in chosen}
 
 
 @saved("ensemble", "views")

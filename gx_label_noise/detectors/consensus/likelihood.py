@@ -89,9 +89,7 @@ class Likelihood:
     def __init__(self, predictions: Array, codes: Array, restored: Array | None = None) -> None:
         self.n_views, self.n_classes, self.n_rows = predictions.shape
         self.real: Any = np.float64 if predictions.size < 1e6 else np.float32
-        self.predictions: Array = np.ascontiguousarray(predictions, self.real).reshape(
-            self.n_views, -1
-        )
+        self.predictions = np.ascontiguousarray(predictions.reshape(self.n_views, -1), self.real)
         self.codes, self.rows = codes, np.arange(self.n_rows)
         self.shares = np.bincount(codes, minlength=self.n_classes) / self.n_rows
         self.by_label = sparse.csr_array((np.ones(self.n_rows, self.real), (codes, self.rows)))
@@ -207,14 +205,9 @@ class Likelihood:
         sizes = [self.n_views, self.n_classes, 1, 1, self.n_classes**2]
         low = np.repeat([0, -np.inf, -16, 0, -10], sizes) / self.scale
         high = np.repeat([np.inf, np.inf, 0, 1, 14], sizes) / self.scale
-        found = optimize.minimize(
-            loss,
-            np.clip(start.flat() / self.scale, low, high),
-            jac=True,
-            method="L-BFGS-B",
-            bounds=optimize.Bounds(low, high),
-            options={"maxiter": steps, "ftol": 1e-7 if self.real is np.float64 else 3e-6},
-        )
+        first, bounds = np.clip(start.flat() / self.scale, low, high), optimize.Bounds(low, high)
+        options = {"maxiter": steps, "ftol": 1e-7 if self.real is np.float64 else 3e-6}
+        found = optimize.minimize(loss, first, jac=True, bounds=bounds, options=options)
         return self.evaluate(self.parameters(found.x * self.scale), held_rate)[0]
 
     def _confident_confusion(self) -> Array:
@@ -245,6 +238,11 @@ class Likelihood:
             Parameters(2 * weights, bias, np.log(max(rate, 0.08)), _SPREAD, self.usual_pairs),
         ]
 
+    def profiled_rate(self, best: Optimum, n_jobs: int | None) -> NoiseRate:
+        """The share of wrong labels among these rows. `best` is its maximum."""
+        lower, higher = run_all(lambda way: _walk(self, best, way), (-1, 1), n_jobs)
+        return _rate_from([*lower, best, *higher], best)
+
 
 # The noise rate and its 90% interval, from the profile likelihood of the flip rate.
 #
@@ -261,12 +259,6 @@ _CLEAN_ODDS = 5.0
 """A table counts as plausibly clean until the best fit is this many times likelier than no noise."""
 _MODEL_ERROR = 0.05
 """The share of the estimate that is added to the interval for the model being only a model."""
-
-
-def profiled_rate(likelihood: Likelihood, best: Optimum, n_jobs: int | None) -> NoiseRate:
-    """The share of wrong labels among the likelihood's rows. `best` is its maximum."""
-    lower, higher = run_all(lambda way: _walk(likelihood, best, way), (-1, 1), n_jobs)
-    return _rate_from([*lower, best, *higher], best)
 
 
 def _walk(likelihood: Likelihood, best: Optimum, way: int) -> list[Optimum]:

@@ -12,12 +12,7 @@ from scipy import special
 from gx_label_noise.detectors import rates
 from gx_label_noise.detectors.arrays import Array, count_matrix
 from gx_label_noise.detectors.base import RowScores, best_other
-from gx_label_noise.detectors.consensus.likelihood import (
-    Likelihood,
-    Optimum,
-    Parameters,
-    profiled_rate,
-)
+from gx_label_noise.detectors.consensus.likelihood import Likelihood, Optimum, Parameters
 from gx_label_noise.detectors.parallel import run_all
 from gx_label_noise.saving import saved
 
@@ -80,11 +75,7 @@ class NoiseModel:
 
     @classmethod
     def fit(
-        cls,
-        predictions: list[Array],
-        codes: Array,
-        n_jobs: int | None,
-        restored: Array | None = None,
+        cls, predictions: list[Array], codes: Array, n_jobs: int | None, restored: Array | None
     ) -> "NoiseModel":
         """`predictions` are held out: none has seen the label of the row that it is for.
 
@@ -104,7 +95,7 @@ class NoiseModel:
             return cls(stacker, transition, unknown, shift=0.0, firm_shift=-np.inf)
 
         blend, likelihood, best = _maximum_likelihood(standardised, codes, restored, n_jobs)
-        rate = profiled_rate(likelihood, best, n_jobs)
+        rate = likelihood.profiled_rate(best, n_jobs)
         bias = best.parameters.bias + np.log(shares)
         stacker = Stacker(centres, scales, best.parameters.weights * blend, bias)
         probabilities = stacker(predictions)
@@ -116,21 +107,14 @@ class NoiseModel:
         if len(codes) < _SMALL_TABLE:
             low = min(interval.low, _proven_rate(standardised, codes, shares))
             interval = replace(interval, low=low)
-        return cls(
-            stacker,
-            best.transition,
-            interval,
-            shift=rates.shift_to_mean(log_odds, rate.estimate),
-            firm_shift=rates.shift_to_mean(log_odds, cautious),
-        )
+        shifts = (rates.shift_to_mean(log_odds, mean) for mean in (rate.estimate, cautious))
+        return cls(stacker, best.transition, interval, *shifts)
 
     def judge(self, probabilities: Array, codes: Array) -> RowScores:
         """From each row's Q and its label."""
         own = np.arange(len(self.transition))
-        log_odds, log_ratio, true_class = rates.posterior(
-            probabilities, self.transition, codes, own
-        )
-        log_belief = np.log(true_class + 1e-300) + self.shift * (own != codes[:, None])
+        log_odds, log_ratio, true = rates.posterior(probabilities, self.transition, codes, own)
+        log_belief = np.log(true + 1e-300) + self.shift * (own != codes[:, None])
         return RowScores(
             special.expit(log_odds + self.shift),
             special.expit(log_odds + self.firm_shift),

@@ -164,12 +164,10 @@ class LogisticView(View):
         penalties = 10.0 ** np.arange(0, 4.6, 0.5)
         shrinks = 1 / (self.variances[:, None] * len(scores) + penalties)
         moments, leverages = scores.T @ target, scores**2 @ shrinks + 1 / len(scores)
-        errors = [
-            (
-                ((target - scores @ (moments * shrink[:, None])) / (1.001 - leverage[:, None])) ** 2
-            ).sum()
-            for shrink, leverage in zip(shrinks.T, leverages.T, strict=True)
-        ]
+        errors = []
+        for shrink, leverage in zip(shrinks.T, leverages.T, strict=True):
+            residuals = target - scores @ (moments * shrink[:, None])
+            errors.append(((residuals / (1.001 - leverage[:, None])) ** 2).sum())
         return float(max(0.1 * penalties[np.argmin(errors)] / training.n_classes, 0.1))
 
     def fit(self, training: ClassTrainingSet) -> list[Array]:

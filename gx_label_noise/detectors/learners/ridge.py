@@ -280,9 +280,8 @@ def _leave_out_folds(
     # Each penalty needs a solve for every fold, so it is chosen on as few folds as hold enough rows.
     n_tried = int(np.searchsorted(np.cumsum(list(map(len, members))), _TRIED_ROWS)) + 1
     folds = range(min(n_tried, FOLDS))
-    trials = ((p, [slopes_of(p, fold) for fold in folds]) for p in penalties[::2])
-    penalty, slopes = min(
-        trials, key=lambda each: training.error(held_out(each[1]) + training.mean)
-    )
+    trials = {p: [slopes_of(p, fold) for fold in folds] for p in penalties[::2]}
+    penalty = min(trials, key=lambda p: training.error(held_out(trials[p]) + training.mean))
+    slopes = trials[penalty]
     slopes += [slopes_of(penalty, fold) for fold in range(len(slopes), FOLDS)]
     return held_out(slopes), [*slopes, slopes_of(penalty, None)]

@@ -16,14 +16,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from gx_label_noise.detectors.arrays import (
-    Array,
-    count_matrix,
-    distinct_rows,
-    hash_matrix,
-    look_up,
-    mix,
-)
+from gx_label_noise.detectors import arrays
+from gx_label_noise.detectors.arrays import Array, count_matrix, hash_matrix, look_up, mix
 from gx_label_noise.detectors.lineage import Families, are_measurements
 from gx_label_noise.detectors.parallel import one_blas_thread
 from gx_label_noise.errors import LabelAuditError
@@ -294,7 +288,7 @@ def arrange(
 
     Classes also help to tell copies from neighbours that were labelled one by one.
     """
-    points, point_of = distinct_rows(rows.X)
+    points, point_of = arrays.distinct_rows(rows.X)
     groups = features.group_names()
     by_group = [] if groups is None else [pd.factorize(groups, sort=True)[0]]
     order = np.lexsort([*by_group, labels, point_of])

@@ -5,12 +5,14 @@ is left off at one rate, and one that does not is put on at another. A whole lis
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
+from gx_label_noise.detectors import rates
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import RowScores
 from gx_label_noise.detectors.consensus.mapping import SEEN, find_shift, share_changed
@@ -23,16 +25,8 @@ from gx_label_noise.detectors.learners.rows import (
     TrainingSet,
     arrange,
 )
-from gx_label_noise.detectors.parallel import blocks, one_blas_thread
-from gx_label_noise.detectors.rates import (
-    INFORMED_Z,
-    PRIOR_RIGHT_ROWS,
-    PRIOR_WRONG_ROWS,
-    Z_90,
-    NoiseRate,
-    mixing_error,
-    rate_of_batch,
-)
+from gx_label_noise.detectors.parallel import blocks, one_blas_thread, side_by_side
+from gx_label_noise.detectors.rates import Z_90, NoiseRate
 from gx_label_noise.detectors.tags.lists import ListLikelihood, ListModel, by_group
 from gx_label_noise.detectors.tags.weights import (
     N_FEATURE_CLUES,
@@ -181,30 +175,25 @@ class TagNoise:
 
     @classmethod
     def fit(
-        cls,
-        features: Features,
-        tags: Array,
-        *,
-        random_state: int | None = 0,
-        n_jobs: int | None = None,
+        cls, features: Features, tags: Array, *, random_state: int | None, n_jobs: int | None
     ) -> "TagNoise":
         seed = int(np.random.default_rng(random_state).integers(2**30))
         rows = Rows.of(features, features.magnitude)
         arranged = arrange(features, rows, list_keys(tags)[0], seed, n_jobs)
         tags = tags[arranged.chosen]
+
+        def teaching(marks: Array) -> TrainingSet:
+            return TrainingSet(arranged.rows, marks * 1.0, arranged.units.grouped, seed)
+
         with one_blas_thread():
-            fit, chances = _learn(features, arranged, tags, tags, seed, n_jobs)
-
-            def learn_quickly(marks: Array) -> Array:
-                training = TrainingSet(arranged.rows, marks * 1.0, arranged.units.grouped, seed)
-                return fit.predictor.smoothers.by_kernel(training)
-
+            fit, chances = _learn(features, arranged, tags, teaching(tags), n_jobs)
+            by_kernel = fit.predictor.smoothers.by_kernel
             if (restored := find_shift(tags, chances)) is tags:
-                restored = by_group(tags, chances, learn_quickly)
+                restored = by_group(tags, chances, lambda marks: by_kernel(teaching(marks)))
             enough = SEEN * share_changed(tags, restored)
             if fit.noise_rate.estimate >= enough:
                 return fit
-            again = _learn(features, arranged, tags, restored, seed, n_jobs)[0]
+            again = _learn(features, arranged, tags, teaching(restored), n_jobs)[0]
         # If even a fit that was taught those lists finds few of them wrong, they were a false lead.
         return again if again.noise_rate.estimate >= _CONFIRMED * enough else fit
 
@@ -221,29 +210,24 @@ class TagNoise:
 
 
 def _learn(
-    features: Features,
-    arranged: Arranged,
-    tags: Array,
-    taught: Array,
-    seed: int,
-    n_jobs: int | None,
+    features: Features, arranged: Arranged, tags: Array, taught: TrainingSet, n_jobs: int | None
 ) -> tuple[TagNoise, Array]:
     """Learn what right lists look like from `taught`, and how they go wrong from `tags`.
 
     Returns the noise model, and each tag's chance in each row.
     """
-    training = TrainingSet(arranged.rows, taught * 1.0, arranged.units.grouped, seed)
     forest = RegressionForest(120 if len(tags) <= 5000 else 70, 3, 0.4, n_jobs)
-    smoothers, predictions = Smoothers.fit(training, forest)
+    smoothers, predictions = Smoothers.fit(taught, forest)
     predictions, folds = predictions.astype(np.float32), arranged.rows.folds
-    company = Company.fit(taught, predictions, folds)
+    company = Company.fit(taught.targets > 0, predictions, folds)
 
     n_fitted = max(1000, _FITTED_CELLS // tags.shape[1])
-    some = np.random.default_rng(seed).permutation(len(tags))[:n_fitted]
+    some = np.random.default_rng(taught.seed).permutation(len(tags))[:n_fitted]
     smoothed, seen = Smoothed(predictions, folds).take(some), tags[some]
     clues = company.clues(seen, *smoothed)
-    weights, sureness = maximum_likelihood(clues, seen.T, company.shares)
-    lists, list_sureness = _list_model(clues[:, :_LIST_ROWS, :N_FEATURE_CLUES], seen[:_LIST_ROWS])
+    of_tags = partial(maximum_likelihood, clues, seen.T, company.shares)
+    of_lists = partial(_list_model, clues[:, :_LIST_ROWS, :N_FEATURE_CLUES], seen[:_LIST_ROWS])
+    (weights, sureness), (lists, list_sureness) = side_by_side(n_jobs, of_tags, of_lists)
     own, settled, faulty = with_own_rates(weights, clues, seen.T)
     if list_sureness > max(sureness, _PLAIN_Z) and faulty.mean() > 0.5:
         # Whole lists that are wrong make every tag look faulty, and the list model counts them better.
@@ -272,9 +256,9 @@ def _rate(scores: Array, clues: Array, tags: Array, sureness: float) -> NoiseRat
     signal = signal - signal.mean(axis=1, keepdims=True)
     by_row = (centred * signal).sum(axis=0)
     estimate = float(scores.mean())
-    if by_row.sum() < INFORMED_Z * np.sqrt((by_row**2).sum() + 1e-12):
+    if by_row.sum() < rates.INFORMED_Z * np.sqrt((by_row**2).sum() + 1e-12):
         return NoiseRate(estimate, 0.0, 1.0, False)
-    own = mixing_error(len(scores), scores.sum(), float(scores @ scores))
+    own = rates.mixing_error(len(scores), scores.sum(), float(scores @ scores))
     error = np.hypot(own, MODEL_ERROR * estimate)
     below = max(error, estimate * Z_90 / max(sureness, Z_90))
     return NoiseRate.around(estimate, below, error + 0.5 / len(scores))
@@ -328,7 +312,7 @@ class TagTransfer:
 
         at_level = np.array([fit_of(*rates_at(level, shares)) for level in _LEVELS])
         as_trusted = trusted.weights.off, trusted.weights.on
-        as_fault = np.array([fit_of(*rates) for rates in _OWN_RATES])
+        as_fault = np.array([fit_of(*own) for own in _OWN_RATES])
         as_drift = np.array([fit_of(*as_trusted, special.expit(logits + s)) for s in _SHIFTS])
         bar = fit_of(*as_trusted) + _LEAST_GAIN + np.log(len(shares))
         faulty = as_fault.max(axis=0) > np.maximum(bar, as_drift.max(axis=0) + _FAULT_MARGIN)
@@ -348,13 +332,15 @@ class TagTransfer:
             lists = replace(lists, unrelated=special.logit(unrelated))
         errors = TagErrors(trusted.company, weights, lists)
         scores = errors.judge(tags, smoothed).score
-        return cls(errors, faulty, drifted, rate_of_batch(scores, MODEL_ERROR))
+        return cls(errors, faulty, drifted, rates.rate_of_batch(scores, MODEL_ERROR))
 
 
 def _unrelated_share(log_ratio: Array) -> float:
     """The likeliest share of unrelated lists, or 0 unless it clearly fits better than none."""
     shares = _UNRELATED_SHARES[:, None]
     gains = np.logaddexp(np.log1p(-shares), np.log(shares) - log_ratio).sum(axis=1)
-    prior = PRIOR_RIGHT_ROWS * np.log1p(-shares[:, 0]) + PRIOR_WRONG_ROWS * np.log(shares[:, 0])
+    prior = rates.PRIOR_RIGHT_ROWS * np.log1p(-shares[:, 0]) + rates.PRIOR_WRONG_ROWS * np.log(
+        shares[:, 0]
+    )
     best = np.argmax(gains + prior)
     return float(shares[best, 0]) if gains[best] > min(_LEAST_GAIN, len(log_ratio)) else 0.0

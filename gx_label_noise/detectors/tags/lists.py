@@ -155,9 +155,7 @@ class ListLikelihood:
             return value, gradient * step
 
         options = {"maxiter": 50, "ftol": 1e-6}
-        best = optimize.minimize(
-            loss, start / step, jac=True, method="L-BFGS-B", bounds=bounds, options=options
-        )
+        best = optimize.minimize(loss, start / step, jac=True, bounds=bounds, options=options)
         return self.model(best.x * step), -best.fun
 
 

@@ -38,7 +38,7 @@ def _log_odds(chances: Array, shares: Array) -> Array:
     return np.asarray(special.logit(np.clip(chances, least, 1 - least)) - special.logit(shares))
 
 
-def feature_clues(smoothed: Array, shares: Array) -> Array:
+def _feature_clues(smoothed: Array, shares: Array) -> Array:
     """(tags, rows, clues) from the smoothers' (rows, tags, views) predictions."""
     by_view = np.moveaxis(smoothed, -1, 0)
     # A logit stretches a linear smoother's ends, which noise would then have to pull back.
@@ -65,13 +65,9 @@ class Company:
     def fit(cls, tags: Array, smoothed: Array, folds: Array) -> "Company":
         keys, residuals = list_keys(tags)[0], tags - smoothed.mean(axis=-1)
         others = [folds % _FOLDS != fold for fold in range(_FOLDS)]
-        return cls(
-            shares=(tags.sum(axis=0) + 0.5) / (len(tags) + 1),
-            lists=[
-                np.unique(np.r_[keys[kept], np.uint64(0)], return_counts=True) for kept in others
-            ],
-            slopes=[_on_the_others(residuals[kept]) for kept in others],
-        )
+        lists = [np.unique(np.r_[keys[kept], np.uint64(0)], return_counts=True) for kept in others]
+        slopes = [_on_the_others(residuals[kept]) for kept in others]
+        return cls((tags.sum(axis=0) + 0.5) / (len(tags) + 1), lists, slopes)
 
     def clues(self, tags: Array, smoothed: Array, folds: Array) -> Array:
         """(tags, rows, clues) the features' clues, and then those of the other tags."""
@@ -90,7 +86,7 @@ class Company:
         without_tag = np.where(tags, switched, same) + _PRIOR_ROWS * (1 - prior)
         by_counts = np.log(with_tag / without_tag) - base
         of_company = np.array([by_regression, by_counts, 4 * (given - chances)]).T
-        return np.concatenate([feature_clues(smoothed, self.shares), of_company], axis=-1)
+        return np.concatenate([_feature_clues(smoothed, self.shares), of_company], axis=-1)
 
 
 def _on_the_others(residuals: Array) -> Array:
@@ -200,14 +196,9 @@ class TagLikelihood:
         """The best parameters near `flat`, and their log likelihood without the level's prior."""
         lows = self._each(-np.inf, -np.inf, -np.inf, _LOWEST_LEVEL)
         highs = self._each(np.inf, np.inf, np.inf, highest_level)
-        found = optimize.minimize(
-            self.loss,
-            (flat - self.start) / self.step,
-            jac=True,
-            method="L-BFGS-B",
-            bounds=optimize.Bounds(*((ends - self.start) / self.step for ends in (lows, highs))),
-            options={"maxiter": 80, "ftol": 1e-7},
-        )
+        bounds = optimize.Bounds(*((ends - self.start) / self.step for ends in (lows, highs)))
+        moves, options = (flat - self.start) / self.step, {"maxiter": 80, "ftol": 1e-7}
+        found = optimize.minimize(self.loss, moves, jac=True, bounds=bounds, options=options)
         flat = self.start + found.x * self.step
         return flat, -found.fun - level_prior(flat[-1])
 
