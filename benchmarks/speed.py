@@ -1,6 +1,6 @@
 """Speed, beside cleanlab where it does the same work: python -m benchmarks.speed [PART ...].
 
-The parts are small, large, generated, kinds, cores, sharing, commands, growth, saved_model and streaming.
+The parts are small, large, generated, kinds, cores, graphs, sharing, commands, growth, saved_model and streaming.
 """
 
 import contextlib
@@ -50,6 +50,15 @@ def real(name, rows):
         frame = load_cut(name, rows=2 * rows).drop(columns="true_label", errors="ignore")
         # Datalab gives up on the repeated rows of spambase.
         frame = frame.drop_duplicates(frame.columns.drop("label"), ignore_index=True)[:rows]
+    return frame.assign(label=corrupt_labels(frame["label"].to_numpy(object), 0.1))
+
+
+def resampled(name, rows):
+    """A large table with a public set's columns. Its numbers are jittered, so that no row is a copy."""
+    known, generator = load(name), np.random.default_rng(0)
+    frame = known.sample(rows, replace=True, random_state=0, ignore_index=True)
+    for column in frame.select_dtypes("number").columns.drop("label", errors="ignore"):
+        frame[column] = frame[column] + generator.normal(0, 0.05 * frame[column].std(), rows)
     return frame.assign(label=corrupt_labels(frame["label"].to_numpy(object), 0.1))
 
 
@@ -172,18 +181,31 @@ def kinds():
 
 
 def cores():
-    lines = {}
-    for name, rows in (
-        ("spambase", 3000),
-        ("satellite", 3000),
-        ("letter", 3000),
-        ("letter", 20_000),
-    ):
-        frame = real(name, rows)
-        lines[f"{name}, {rows:,}"] = [
-            min(seconds(our_audit, frame, n_jobs=n) for _ in range(2)) for n in (1, 2)
-        ]
+    frames = {f"{name}, 3,000": real(name, 3000) for name in ("spambase", "satellite")}
+    frames |= {"letter, all": real("letter", 20_000), "adult, 100,000": resampled("adult", 100_000)}
+    lines = {
+        title: [min(seconds(our_audit, frame, n_jobs=n) for _ in range(2)) for n in (1, 2)]
+        for title, frame in frames.items()
+    }
     with_ratios("One core and two", pd.DataFrame(lines, ["One", "two"]).T)
+
+
+def graphs():
+    """The detector gets the features ready-made, and the audit a raw table."""
+    from benchmarks.peer import features
+
+    lines = {}
+    for name in ("spambase", "satellite", "adult", "letter"):
+        X = features(frame := real(name, 3000))
+        works = (
+            lambda table: audit_labels(table, "label").separability,
+            lambda table: audit_labels(table, "label").verdict(None, mostly_unconflicted=1),
+            lambda table, X=X: separability(X, table["label"]),
+        )
+        lines[name] = best_of(3, works, frame)
+    times = pd.DataFrame(lines, ["Separability", "Conflicts", "the detector"]).T
+    for check in ("Separability", "Conflicts"):
+        with_ratios(f"{check} alone, 3,000 real rows", times[[check, "the detector"]])
 
 
 def our_suite(chosen):
@@ -345,7 +367,7 @@ def streaming():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    of_audits = small, large, generated, kinds, cores, sharing
+    of_audits = small, large, generated, kinds, cores, graphs, sharing
     parts = {p.__name__: p for p in (*of_audits, commands, growth, saved_model, streaming)}
     if not set(sys.argv[1:]) <= set(parts):
         raise SystemExit(__doc__)
