@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
 from gx_label_noise.data.source import FrameSource, Source, StreamedSource, chunk_rows
+from gx_label_noise.data.values import Cells
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.wording import name_some, spell
 
@@ -254,13 +255,9 @@ def collected(table: Any) -> pa.Table:
     return pa.table(frame.collect().to_native() if isinstance(frame, nw.LazyFrame) else table)
 
 
-def corrected_like(
-    like: Any, rows: pa.Table, cells: Mapping[Hashable, Mapping[int, Any]], dropped: Sequence[int]
-) -> Any:
+def corrected_like(like: Any, rows: pa.Table, cells: Cells, dropped: Sequence[int]) -> Any:
     """The `collected` rows of `like` with those changes, in its library and as lazy."""
-    for name, values in cells.items():
-        rows = edited(rows, str(name), values, ())
-    rows = edited(rows, "", {}, dropped)
+    rows = edited(rows, cells, dropped)
     if isinstance(like, ds.Dataset | pa.RecordBatch | pa.Table):
         return rows
     if is_hugging_face(like):
@@ -281,11 +278,10 @@ def corrected_like(
     return copy.cast(widest)
 
 
-def edited(
-    rows: pa.Table, name: str, labels: Mapping[int, Any], dropped: Sequence[int]
-) -> pa.Table:
+def edited(rows: pa.Table, cells: Cells, dropped: Sequence[int]) -> pa.Table:
     """With new labels at some positions, and without the rows at others. The schema is the same."""
-    if labels:
+    changed = {str(name): labels for name, labels in cells.items() if labels}
+    for name, labels in changed.items():
         column = _with_values(rows[name].combine_chunks(), name, labels)
         rows = rows.set_column(rows.schema.get_field_index(name), rows.field(name), column)
     ends = sorted(dropped)

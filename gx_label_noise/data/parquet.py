@@ -139,7 +139,7 @@ def _edited_part(rows: pa.Table, name: str, edits: Edits, first: int) -> pa.Tabl
     """`first` is the number of its first row."""
     labels = {n - first: v for n, v in edits.labels.items() if 0 <= n - first < len(rows)}
     dropped = [n - first for n in edits.dropped if 0 <= n - first < len(rows)]
-    return edited(rows, name, labels, dropped)
+    return edited(rows, {name: labels}, dropped)
 
 
 def _rewrite_summary(folder: Path) -> None:

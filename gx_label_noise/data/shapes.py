@@ -14,15 +14,13 @@ import pandas as pd
 from gx_label_noise.data.images import looks_like_image
 from gx_label_noise.data.layout import find_column
 from gx_label_noise.data.source import Annotator, Clashes, Merger, Part, Source, Summariser, whole
-from gx_label_noise.data.values import NUMBERS, levels
+from gx_label_noise.data.values import NUMBERS, Cells, levels
 from gx_label_noise.declaring import as_names
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError, option, parts_of, setting
 from gx_label_noise.options import Options
 from gx_label_noise.wording import SEQUENCES, name_some, spell
 
-Cells = dict[Hashable, dict[int, Any]]
-"""New values, by column and by the row's position."""
 _ANSWERS = {"1": "0", "true": "false", "yes": "no", "y": "n", "t": "f", "x": ""}
 """Each way to write yes, with the no that goes with it."""
 _MESSAGE_KEYS = (("role", "content"), ("from", "value"))

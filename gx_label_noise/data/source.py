@@ -18,7 +18,7 @@ import pandas as pd
 
 from gx_label_noise.data.images import content_of, looks_like_image
 from gx_label_noise.data.keys import id_keys, index_headings
-from gx_label_noise.data.values import stack
+from gx_label_noise.data.values import Cells, stack
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.parallel import blocks
 from gx_label_noise.errors import LabelAuditError, option
@@ -92,9 +92,7 @@ class Source(ABC):
         """If it shows class names where its table holds codes: the name of each code."""
         return {}
 
-    def written_back(
-        self, column: Hashable, labels: Mapping[int, Any]
-    ) -> dict[Hashable, dict[int, Any]]:
+    def written_back(self, column: Hashable, labels: Mapping[int, Any]) -> Cells:
         """The cells of the user's own table that must change for a column to hold these values."""
         return {column: dict(labels)}
 

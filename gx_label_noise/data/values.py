@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from datetime import timezone
 from decimal import Decimal
@@ -20,6 +20,8 @@ from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError, option
 from gx_label_noise.wording import SEQUENCES, spell
 
+Cells = dict[Hashable, dict[int, Any]]
+"""New values, by column and by the row's position."""
 ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?"
 FAR_SECONDS = 2**63 / 1e9
 """Dates farther than this from 1970, before 1678 or after 2262, are placeholders."""

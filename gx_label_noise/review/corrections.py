@@ -12,6 +12,7 @@ from gx_label_noise.data.arrow import collected, corrected_like, does_not_fit, s
 from gx_label_noise.data.layout import find_column
 from gx_label_noise.data.shapes import shaped_for
 from gx_label_noise.data.source import Source, whole
+from gx_label_noise.data.values import Cells
 from gx_label_noise.declaring import accepts, declared
 from gx_label_noise.kinds.opening import as_given, layout_for
 from gx_label_noise.options import Options, Paths
@@ -42,7 +43,7 @@ class Corrections(NamedTuple):
     n_stale: int
     n_unknown: int
     n_estimated: int
-    cells: Mapping[Hashable, Mapping[int, Any]]
+    cells: Cells
 
     @property
     def on_stale_lines(self) -> str:
