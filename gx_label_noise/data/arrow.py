@@ -142,7 +142,6 @@ class DatasetSource(StreamedSource):
     def __init__(
         self, dataset: Any, columns: Sequence[Hashable] = (), prepare: _Step = lambda chunk: chunk
     ) -> None:
-        super().__init__()
         self.class_names = class_names_in(dataset.schema)
         self._dataset, self._prepare = dataset, prepare
         self.columns = columns or list(as_frame(dataset.schema.empty_table()).columns)
@@ -163,7 +162,6 @@ class LazySource(StreamedSource):
     has_index = True
 
     def __init__(self, frame: nw.LazyFrame[Any]) -> None:
-        super().__init__()
         self._frame, self.columns = frame, frame.collect_schema().names()
 
     def select(self, columns: Sequence[Hashable]) -> "LazySource":

@@ -190,7 +190,7 @@ def source_in(file: DataFile, options: FileOptions, wanted: Wanted) -> Source:
     source.folder, source.place = file.folder, file.place
     source.export, source.scratch = file.export, file.scratch
     if dataset is not None:
-        source.class_names = class_names_in(dataset.schema)
+        source.states_types, source.class_names = True, class_names_in(dataset.schema)
     return source
 
 
@@ -209,9 +209,9 @@ def _in_memory(file: DataFile, options: FileOptions, wanted: Wanted) -> FrameSou
             return without_missing(column, options)
         return typed(column, options, decimal) if wanted.is_parsed(str(column.name)) else column
 
-    frame = pd.concat([read(column) for _, column in written.items()], axis=1)
-    has_types = isinstance(file, ParquetFile)
-    return FrameSource(frame, written=written, findings=findings, states_types=has_types)
+    source = FrameSource(pd.concat([read(cells) for _, cells in written.items()], axis=1), written)
+    source.notes = findings
+    return source
 
 
 def _of_batch(options: FileOptions, wanted: Wanted, chunk: pd.DataFrame) -> pd.DataFrame:

@@ -262,7 +262,7 @@ Shape = Field | OtherMessages | YesNoColumns | ClassNames
 _MOST_FIELDS = 10_000
 _SHARED = (
     *("index_names", "has_index", "index_headings", "in_memory", "is_a_file", "is_distributed"),
-    *("notes", "folder", "place", "export", "scratch"),
+    *("states_types", "notes", "folder", "place", "export", "scratch"),
 )
 
 

@@ -64,6 +64,7 @@ class Source(ABC):
         index_headings: What a review calls the levels of that index.
         in_memory: Whether the whole table is held anyway.
         is_a_file: Whether it was read from one.
+        states_types: Whether that file says what type each column has.
         is_distributed: Whether `fold` runs on other machines.
         folder: Where the relative paths in its cells start. None is the working folder.
         place: The path or URL that it was read from, if any.
@@ -74,7 +75,7 @@ class Source(ABC):
 
     columns: Sequence[Hashable]
     index_names: Sequence[Hashable] = ()
-    has_index = in_memory = is_a_file = is_distributed = False
+    has_index = in_memory = is_a_file = states_types = is_distributed = False
     folder: Path | None = None
     place: str | PathLike[str] | None = None
     class_names: Mapping[str, Sequence[str]] = {}
@@ -168,8 +169,9 @@ class Spool:
 class StreamedSource(Source):
     """Keeps each annotator's results, which are a few numbers per row, so rows are scored once."""
 
-    def __init__(self) -> None:
-        self._annotations: dict[Annotator, Iterable[Any]] = {}
+    @cached_property
+    def _annotations(self) -> dict[Annotator, Iterable[Any]]:
+        return {}
 
     def fetch(self) -> Iterable[pd.DataFrame]:
         """For rows that can be fetched only once, or might differ the next time."""
@@ -209,23 +211,15 @@ class FrameSource(StreamedSource):
 
     Args:
         written: For a file's table, its cells as they are in the file.
-        states_types: Whether that file says what type each column has.
     """
 
     has_index = in_memory = True
 
     def __init__(
-        self,
-        frame: pd.DataFrame,
-        *,
-        written: pd.DataFrame | None = None,
-        findings: Sequence[tuple[str, str]] = (),
-        states_types: bool = False,
-        folder: Path | None = None,
+        self, frame: pd.DataFrame, written: pd.DataFrame | None = None, folder: Path | None = None
     ) -> None:
-        super().__init__()
-        self._written, self.is_a_file, self.notes = written, written is not None, findings
-        self.frame, self.states_types, self.folder = frame, states_types, folder
+        self.frame, self.folder = frame, folder
+        self._written, self.is_a_file = written, written is not None
         self.columns, self.index_headings = list(frame.columns), index_headings(frame.index)
         self.index_names = [n for n in frame.index.names if n is not None and n not in frame]
 

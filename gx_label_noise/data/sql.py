@@ -27,7 +27,6 @@ class SqlSource(StreamedSource):
         columns: Sequence[Hashable] | None = None,
         conditions: Sequence[Any] = (),
     ) -> None:
-        super().__init__()
         self._connect = connect
         self._table = statements.as_table(rows)
         self._conditions = conditions

@@ -126,8 +126,8 @@ def _rows_for(expectation: Any, read: Reader) -> Source:
     except Exception as error:
         raise LabelAuditError(f"The row condition cannot be applied: {error!r}") from error
     kept, written = source.frame.loc[rows.index], source.as_written.frame.loc[rows.index]
-    chosen = FrameSource(kept, written=written, findings=source.notes, folder=source.folder)
-    chosen.place = source.place
+    chosen = FrameSource(kept, written, source.folder)
+    chosen.place, chosen.notes = source.place, source.notes
     return chosen
 
 
