@@ -84,15 +84,6 @@ def _sort_key(value: Any) -> tuple[bool, float, str]:
     return not numeric, float(value) if numeric else 0.0, spell(value)
 
 
-def by_class(counts: Counter[Any]) -> Counter[Any]:
-    """Counts of values, as counts of the classes that they spell."""
-    value_of = {class_key(value): value for value in Classes(counts).values}
-    merged: Counter[Any] = Counter()
-    for value, count in counts.items():
-        merged[value_of[class_key(value)]] += count
-    return merged
-
-
 def not_classes(name: Hashable, found: str, fix: str = "") -> LabelAuditError:
     return LabelAuditError(
         f"Column {name!r} is not one class per row: {found}. "
@@ -285,7 +276,11 @@ class Census(NamedTuple):
     @property
     def class_sizes(self) -> Counter[Any]:
         """`class_counts`, with the values that spell one class counted together."""
-        return by_class(self.class_counts)
+        value_of = {class_key(value): value for value in Classes(self.class_counts).values}
+        sizes: Counter[Any] = Counter()
+        for value, count in self.class_counts.items():
+            sizes[value_of[class_key(value)]] += count
+        return sizes
 
     @property
     def judged_classes(self) -> Classes:
