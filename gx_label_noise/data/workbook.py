@@ -200,9 +200,7 @@ _EXCEL_ROWS = 1_048_575
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 
 
-def write_workbook(
-    table: pd.DataFrame, path: Path, choices: dict[str, tuple[str, ...]] | None = None
-) -> None:
+def write_workbook(table: pd.DataFrame, path: Path, choices: dict[str, tuple[str, ...]]) -> None:
     """Every string becomes a text cell, which Excel neither runs nor turns into a number."""
     if len(table) > _EXCEL_ROWS:
         raise LabelAuditError(
@@ -214,8 +212,8 @@ def write_workbook(
     for place, name in enumerate(table.columns, 1):
         letter = get_column_letter(place)
         sheet.column_dimensions[letter].width = 18
-        if name in (choices or {}):
-            listed = f'"{",".join((choices or {})[name])}"'
+        if name in choices:
+            listed = f'"{",".join(choices[name])}"'
             rule = DataValidation(type="list", formula1=listed, allow_blank=True)
             rule.add(f"{letter}2:{letter}{len(table) + 2}")
             sheet.data_validations.append(rule)
