@@ -4,7 +4,6 @@ import base64
 import hashlib
 import io
 import math
-import re
 import warnings
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -17,6 +16,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 from PIL import Image, ImageOps
 
+from gx_label_noise.data.places import is_url
 from gx_label_noise.wording import BYTES, is_pil_image, spell
 
 MAX_PIXELS = 80_000_000
@@ -24,7 +24,6 @@ MAX_PIXELS = 80_000_000
 MAX_BYTES = 2**27
 _NO_PHOTOGRAPHS = {"EPS", "WMF", "BUFR", "GRIB", "HDF5", "MPEG"}
 """Pillow knows these, and needs an outside program or a handler to decode them."""
-_URL = re.compile(r"[A-Za-z][\w+.-]+://")
 _PROBED_CELLS = 200
 _LEAST_SHARE = 0.5
 """A column holds images if this share of its filled cells look like one. The others are named later."""
@@ -96,7 +95,7 @@ def _bytes_of(content: Any, folder: Path | None) -> bytes:
         if len(content) > MAX_BYTES:
             raise too_large
         return bytes(content)
-    if _URL.match(content):
+    if is_url(content):
         raise UnreadableImage("is a URL, which is never fetched")
     # Path.is_file raises for a name that is too long, or a folder that is closed to us.
     if not isfile(file := Path(folder or "", content)):

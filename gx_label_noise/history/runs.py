@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import fields, replace
 from datetime import date, datetime, timedelta, timezone
-from os import PathLike
 from typing import Any
 
 import pandas as pd
@@ -44,7 +43,7 @@ def add_run(folder: Place, result: AuditResult) -> Place:
     return path
 
 
-def kept_runs(folder: str | PathLike[str], *, missing_ok: bool = False) -> list[AuditResult]:
+def kept_runs(folder: Place, *, missing_ok: bool = False) -> list[AuditResult]:
     """All, in the order that they were kept. Hidden files, such as macOS leaves, are no runs."""
     if not is_folder(folder):
         if missing_ok:
@@ -56,7 +55,7 @@ def kept_runs(folder: str | PathLike[str], *, missing_ok: bool = False) -> list[
     return with_one_spelling([_run_in(data, inside(folder, name)) for name, data in files.items()])
 
 
-def runs_in(folder: str | PathLike[str]) -> list[AuditResult]:
+def runs_in(folder: Place) -> list[AuditResult]:
     """By their batch's date, without those that a later check of the batch replaced."""
     return as_listed(kept_runs(folder))
 
