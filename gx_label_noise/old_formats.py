@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from gx_label_noise.data.classes import numbers_in
-from gx_label_noise.data.keys import hash_cells, hash_text
+from gx_label_noise.data.keys import hash_cells, text_digests
 from gx_label_noise.data.layout import Layout
 from gx_label_noise.data.source import Source, columns_of
 from gx_label_noise.data.values import FAR_SECONDS, ISO_DATE, as_seconds, as_text, levels, plain
@@ -161,8 +161,7 @@ def require_unmoved(decisions: "Decisions", source: Source, layout: Layout) -> N
     checks = decisions.content_check[decisions.lines_of(rows, layout)]
     parts = (re.findall(r"c(.{4})(.{8})", check) for check in checks)
     then = pd.DataFrame(list(map(dict, parts)))
-    names = np.array(list(map(str, source.columns)), object)
-    tags = pd.Series(_digests(names, 4), list(source.columns))
+    tags = pd.Series(text_digests(list(map(str, source.columns)), 4), list(source.columns))
     # These tags are short, and one that two columns share says nothing of either.
     tag_of = tags[tags.isin(list(then)) & ~tags.duplicated(keep=False)].to_dict()
     if not tag_of:
@@ -188,9 +187,5 @@ def _share_found(digests: pd.Series, column: Hashable, source: Source) -> float:
     return float(digests.isin(found or ()).mean())
 
 
-def _digests(texts: Array, digits: int = 8) -> list[str]:
-    return [f"{key:016x}"[:digits] for key in hash_text(texts).tolist()]
-
-
-def _of_cells(values: pd.Series) -> list[str]:
-    return _digests(as_text(plain(values)))
+def _of_cells(values: pd.Series) -> Array:
+    return text_digests(as_text(plain(values)), 8)

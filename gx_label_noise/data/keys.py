@@ -18,6 +18,11 @@ def hash_text(texts: Iterable[str] | Array) -> Array:
     return np.asarray(pd.util.hash_array(np.asarray(texts, object), categorize=False))
 
 
+def text_digests(texts: Iterable[str] | Array, digits: int) -> Array:
+    """The first hexadecimal digits of each text's key."""
+    return np.array([f"{key:016x}"[:digits] for key in hash_text(texts).tolist()], object)
+
+
 def _hash_numbers(numbers: Array) -> Array:
     """0 stands for a missing value of any type."""
     bits = (numbers + 0.0).view(np.uint64)

@@ -20,7 +20,7 @@ import pandas as pd
 from gx_label_noise.data import values
 from gx_label_noise.data.classes import as_resaved, may_be_rewritten, restored_texts
 from gx_label_noise.data.images import UnreadableImage, content_of, digest_of, holds_images
-from gx_label_noise.data.keys import hash_cells, hash_text, id_texts
+from gx_label_noise.data.keys import hash_cells, id_texts, text_digests
 from gx_label_noise.data.layout import Layout
 from gx_label_noise.data.source import Source, columns_of
 from gx_label_noise.detectors.arrays import Array
@@ -126,7 +126,7 @@ def _cells_of(column: pd.Series, folder: Path | None) -> tuple[Array, Array, Arr
     spelled[is_a_number] = list(map(_spelled, numbers[is_a_number]))
 
     distinct, places = np.unique(numbers[is_a_number], return_inverse=True)
-    digests, ranks = _digests(spelled), np.where(spelled == "", _BLANK, _TEXT).astype(object)
+    digests, ranks = text_digests(spelled, 4), np.where(spelled == "", _BLANK, _TEXT).astype(object)
     ranks[is_a_number] = [f"{place * _RANKS // len(distinct):02x}" for place in places]
     # An image counts by its bytes, since tomorrow's files may have today's names.
     for place, content in enumerate(map(content_of, column) if holds_images(column) else ()):
@@ -150,11 +150,7 @@ def _spelled(number: float) -> str:
 
 def _tag(name: Hashable) -> str:
     """Long enough that no other column of a wide table has the same one."""
-    return f"{hash_text([str(name)])[0]:016x}"[:8]
-
-
-def _digests(texts: Array) -> Array:
-    return np.array([f"{key:016x}"[:4] for key in hash_text(texts).tolist()], object)
+    return str(text_digests([str(name)], 8)[0])
 
 
 def as_reviewed(
