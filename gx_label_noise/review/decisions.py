@@ -55,10 +55,10 @@ class Decisions:
         decision: One of `DECISIONS`, or "" if they have not decided. It is "disputed" where several
             reviewers reject the label, and differ on what to do.
         chosen: The label that they settled on, or "".
-        reviewer, time: Who decided and when, or "".
+        reviewer, reviewed_at: Who decided and when, or "".
         content_check: Digests of the cells that the reviewer saw, or "".
-        planned, opinion, drawn_by: In a spot check: the reviews planned for each segment, a mark on a
-            second opinion, and the column of segments. Each may be "".
+        planned_reviews, second_opinion, drawn_by: In a spot check: the reviews planned for each segment,
+            a mark on a second opinion, and the column of segments. Each may be "".
         draw: In a spot check, each line's number in the draw.
         is_by_place: Whether the table has no id columns.
         is_of_labels: Whether it was a table of right labels, whose rows were chosen in an unknown way.
@@ -73,10 +73,10 @@ class Decisions:
     decision: Array
     chosen: Array
     reviewer: Array
-    time: Array
+    reviewed_at: Array
     content_check: Array
-    planned: Array
-    opinion: Array
+    planned_reviews: Array
+    second_opinion: Array
     drawn_by: Array
     draw: Array | None = None
     is_by_place: bool = False
@@ -100,7 +100,7 @@ class Decisions:
         """With those lines undecided."""
         blanked: dict[str, Any] = {
             name: np.where(lines, "", getattr(self, name)).astype(object)
-            for name in ("decision", "chosen", "reviewer", "time")
+            for name in ("decision", "chosen", "reviewer", "reviewed_at")
         }
         return replace(self, **blanked, n_left_out=int(lines.sum()))
 
@@ -247,7 +247,7 @@ class Panel(NamedTuple):
         for who, kept in opinions[opinions["decision"] == "keep"].groupby("who"):
             rows = kept["row"].to_numpy()
             n_others = self.n_opinions[rows] - 1
-            is_checked = n_others >= np.where(kept["opinion"] == "", 1, 2)
+            is_checked = n_others >= np.where(kept["second_opinion"] == "", 1, 2)
             n_checked = is_checked.sum()
             n_overruled = np.sum(is_checked & (2 * n_rejecting[rows] > n_others))
             chance = stats.binom.sf(n_overruled - 1, n_checked, _USUAL_SLIPS)
@@ -279,9 +279,11 @@ def _opinions(lines: pd.DataFrame) -> pd.DataFrame:
     """Each person's last decision on each row. A review of a label that has since changed gives way."""
     decided = lines[lines["decision"] != ""]
     decided = decided[decided["seen"] == decided.groupby("row")["seen"].transform("last")]
-    in_time = _without_settled(decided).sort_values("time", kind="stable")
+    in_time = _without_settled(decided).sort_values("reviewed_at", kind="stable")
     # A file that was extended or loaded repeats its lines, to the millisecond.
-    is_a_copy = in_time.duplicated(["row", "time", "decision"]) & (in_time["time"] != "")
+    is_a_copy = in_time.duplicated(["row", "reviewed_at", "decision"]) & (
+        in_time["reviewed_at"] != ""
+    )
     last = in_time[~is_a_copy].drop_duplicates(["row", "who"], keep="last")
     _require_no_lost_rejection(in_time[~is_a_copy], last)
     return last.sort_index()
@@ -292,8 +294,8 @@ def _without_settled(decided: pd.DataFrame) -> pd.DataFrame:
     is_panel = decided["who"] == PANEL
     n_others = (~is_panel).groupby(decided["row"]).transform("sum")
     decided = decided[~(is_panel & (decided["decision"] == "unsure") & (n_others > 1))]
-    settled_at = decided[decided["who"] == PANEL].groupby("row")["time"].max()
-    return decided[decided["time"] >= [settled_at.get(row, "") for row in decided["row"]]]
+    settled_at = decided[decided["who"] == PANEL].groupby("row")["reviewed_at"].max()
+    return decided[decided["reviewed_at"] >= [settled_at.get(row, "") for row in decided["row"]]]
 
 
 def _require_no_lost_rejection(opinions: pd.DataFrame, last: pd.DataFrame) -> None:

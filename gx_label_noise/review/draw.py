@@ -106,8 +106,8 @@ class Draw:
         reviews = [as_reviewed(r, origin, read, layout, leave_out=is_extended) for r in reviews]
         self.panel = Panel.of(reviews)
         self.places = _places_in(self, self.panel.settled)
-        planned = pd.to_numeric(pd.Series(self.panel.settled.planned), errors="coerce").dropna()
-        self.planned = int(planned.min()) if len(planned) else None
+        least = pd.to_numeric(pd.Series(self.panel.settled.planned_reviews), errors="coerce").min()
+        self.planned = None if pd.isna(least) else int(least)
 
     def n_lines(self, each: int) -> int:
         """The length of a draw of that many rows from each segment."""

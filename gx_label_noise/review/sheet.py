@@ -105,7 +105,7 @@ DRAW = "draw"
 ROW_CHECK, CONTENT_CHECK = "row_check", "content_check"
 WHO = ("reviewer", "reviewed_at")
 OF_A_DRAW = ("planned_reviews", "drawn_by", "second_opinion", CONTENT_CHECK)
-_OPTIONAL = (DRAW, ROW_CHECK, *WHO, *OF_A_DRAW)
+_TAKEN_AS_WRITTEN = (ROW_CHECK, *WHO, *OF_A_DRAW)
 WORDS = {
     **{word: word for word in ("", *DECISIONS)},
     **dict.fromkeys(["confirm", "confirmed", "kept"], "keep"),
@@ -206,7 +206,7 @@ def decisions_in(
             "Use the id columns that it was exported with, and keep its header.",
             "bad_review",
         )
-    wanted = dict.fromkeys([*id_columns, *HEADINGS, *_OPTIONAL])
+    wanted = dict.fromkeys([*id_columns, *HEADINGS, DRAW, *_TAKEN_AS_WRITTEN])
     sheet = sheet.reindex(columns=list(wanted), fill_value="")
     if not sheet["review_format"].str.fullmatch(rf"({REVIEW_VERSION}([.,]0*)?)?").all():
         message = f"The review {name} is in a later format. Upgrade gx-label-noise."
@@ -230,16 +230,10 @@ def decisions_in(
         ids=pd.MultiIndex.from_arrays(ids),
         seen=seen,
         suggested=cells["suggested_label"],
-        row_check=cells[ROW_CHECK],
         decision=np.select([chosen == "", chosen == seen], [word, "keep"], "relabel"),
         chosen=chosen,
-        reviewer=cells["reviewer"],
-        time=cells["reviewed_at"],
-        planned=cells["planned_reviews"],
-        drawn_by=cells["drawn_by"],
-        opinion=cells["second_opinion"],
-        content_check=cells[CONTENT_CHECK],
         draw=cells[DRAW] if is_spot_check else None,
+        **{column: cells[column] for column in _TAKEN_AS_WRITTEN},
     )
     found.refuse(found.ids.duplicated(), "lists more than once the id", "Keep one line for each.")
     found.refuse(_typed_over(sheet), "has a label that was typed over, for", KEEP_THE_LABEL)

@@ -386,7 +386,7 @@ def _carry_over(earlier: Panel, places: Array, sheet: pd.DataFrame) -> None:
         "decision": np.where(done.decision == "disputed", "relabel", done.decision),
         "corrected_label": done.corrections,
         "reviewer": np.where(is_settled, PANEL, done.reviewer),
-        "reviewed_at": np.where(is_settled, now, done.time),
+        "reviewed_at": np.where(is_settled, now, done.reviewed_at),
     }
     for name, values in cells.items():
         sheet[name] = ""
