@@ -25,6 +25,10 @@ BY_PLACE = "Without ids, a file's rows count from 1 and a frame's by its index, 
 KEEP_THE_LABEL = "Keep label as it was exported, and write the right class under corrected_label."
 
 
+def bad_review(message: str) -> LabelAuditError:
+    return LabelAuditError(message, "bad_review")
+
+
 class Matches(NamedTuple):
     """How some rows stand to a review.
 
@@ -113,7 +117,7 @@ class Decisions:
         if faulty.any():
             named = name_some(["/".join(parts) for parts in self.ids[faulty]])
             fix += f" {BY_PLACE}" * by_place
-            raise LabelAuditError(f"The review {self.name} {fault} {named}. {fix}", "bad_review")
+            raise bad_review(f"The review {self.name} {fault} {named}. {fix}")
 
     def require_classes(self, classes: Iterable[Any]) -> None:
         known = sorted(set(map(spell, classes)))
@@ -121,8 +125,7 @@ class Decisions:
             self.refuse_label("unknown class", unknown, f"The classes are {name_some(known, 20)}.")
 
     def refuse_label(self, fault: str, labels: list[str], valid: str) -> None:
-        message = f"The review {self.name} names the {fault} {name_some(labels)}. {valid}"
-        raise LabelAuditError(message, "bad_review")
+        raise bad_review(f"The review {self.name} names the {fault} {name_some(labels)}. {valid}")
 
     def require_matched(self, rows_per_line: Array, *, allow_unknown: bool) -> None:
         self.refuse(
@@ -304,11 +307,10 @@ def _require_no_lost_rejection(opinions: pd.DataFrame, last: pd.DataFrame) -> No
     lost = rejections.merge(last[~last["rejects"]], on=["row", "who"], suffixes=("", " later"))
     if len(lost):
         first, ids = lost.iloc[0], ["/".join(parts) for parts in lost["id"]]
-        raise LabelAuditError(
+        raise bad_review(
             f"In {first['file']} the reviewer {first['who']!r} rejects labels that they do not reject in "
             f"{first['file later']}: {name_some(ids)}. If that is one person, give only the later file. If "
-            "it is two, give each a name of their own under reviewer.",
-            "bad_review",
+            "it is two, give each a name of their own under reviewer."
         )
 
 

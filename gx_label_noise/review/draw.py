@@ -23,7 +23,7 @@ from gx_label_noise.detectors.arrays import Array, mix
 from gx_label_noise.errors import LabelAuditError, option
 from gx_label_noise.options import MAX_SPOT_CHECK_ROWS, Paths, SpotCheckOptions
 from gx_label_noise.review.content import as_reviewed, restored
-from gx_label_noise.review.decisions import BY_PLACE, KEEP_THE_LABEL, Decisions, Panel
+from gx_label_noise.review.decisions import BY_PLACE, KEEP_THE_LABEL, Decisions, Panel, bad_review
 from gx_label_noise.review.files import distinct_reviews, read_decisions
 from gx_label_noise.wording import count_of, name_some
 
@@ -218,19 +218,17 @@ def _each_its_own(layout: Layout, chunk: pd.DataFrame) -> pd.DataFrame:
 def _places_in(draw: Draw, decisions: Decisions) -> Array:
     """Each line's place in the draw, from 0. A file that is not this draw's is refused."""
     if decisions.draw is None:
-        raise LabelAuditError(
+        raise bad_review(
             f"{decisions.name} has no column 'draw', so it is no spot check: chosen rows prove "
-            f"nothing about a rate. Draw one, or give this file as {option('review')}.",
-            "bad_review",
+            f"nothing about a rate. Draw one, or give this file as {option('review')}."
         )
     drawn_by = set(decisions.drawn_by) - {""}
     if len(decisions) and drawn_by != ({str(draw.by)} if draw.by is not None else set()):
         fix = "It has no segments, so leave out"
         if drawn_by:
             fix = f"Give {name_some(sorted(drawn_by))} as"
-        raise LabelAuditError(
-            f"The spot check {decisions.name} was drawn in another way. {fix} {option('by')}.",
-            "bad_review",
+        raise bad_review(
+            f"The spot check {decisions.name} was drawn in another way. {fix} {option('by')}."
         )
     numbers = pd.to_numeric(pd.Series(decisions.draw), errors="coerce")
     decisions.refuse(

@@ -27,7 +27,7 @@ from gx_label_noise.errors import LabelAuditError, without_secrets
 from gx_label_noise.options import Options
 from gx_label_noise.review import sheet as sheets
 from gx_label_noise.review.content import as_reviewed, restored
-from gx_label_noise.review.decisions import DECISIONS, OF_A_FRAME, Decisions
+from gx_label_noise.review.decisions import DECISIONS, OF_A_FRAME, Decisions, bad_review
 from gx_label_noise.review.right_labels import right_labels_in
 from gx_label_noise.review.sheet import HEADINGS, Listing, RestoreIds
 from gx_label_noise.wording import SEQUENCES, spell
@@ -75,7 +75,7 @@ def _suffix(path: Place) -> str:
 def _cells_at(path: Place) -> pd.DataFrame:
     """Text in another encoding is no loss here: ids and labels are matched to the table's."""
     if not is_file(path):
-        raise LabelAuditError(f"The review {path} does not exist.", "bad_review")
+        raise bad_review(f"The review {path} does not exist.")
     try:
         if is_for_label_studio(path):
             ours = (task for task in json.loads(read_bytes(path)) if REVIEW_KEY in task["data"])
@@ -86,8 +86,7 @@ def _cells_at(path: Place) -> pd.DataFrame:
         advice = "Save it as .xlsx or CSV, and keep its header."
         if is_for_label_studio(path):
             advice = "Export the tasks from Label Studio as JSON."
-        message = f"The review {path} cannot be read. {advice}"
-        raise LabelAuditError(message, "bad_review") from error
+        raise bad_review(f"The review {path} cannot be read. {advice}") from error
 
 
 def _as_sheet(cells: pd.DataFrame, decode: Callable[[str], str] = str) -> pd.DataFrame:
@@ -122,10 +121,9 @@ def read_decisions(
         return sheets.decisions_in(_as_sheet(review), OF_A_FRAME, id_columns, restore)
     sheet = _read_sheet(review)
     if is_for_label_studio(review) and sheet.empty:
-        raise LabelAuditError(
+        raise bad_review(
             f"{review} holds none of the tasks that were written for a review. Import those into Label "
-            "Studio, annotate them, and export them.",
-            "bad_review",
+            "Studio, annotate them, and export them."
         )
     return sheets.decisions_in(sheet, without_secrets(str(review)), id_columns, restore)
 

@@ -14,11 +14,10 @@ from gx_label_noise.data.source import Source, columns_of
 from gx_label_noise.data.values import as_shown, as_text, stack
 from gx_label_noise.declaring import STATUSES, SUSPECT
 from gx_label_noise.detectors.arrays import Array
-from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.kinds.base import Kind
 from gx_label_noise.old_formats import says_correct_for_relabel
 from gx_label_noise.review.content import checked_columns, content_checks
-from gx_label_noise.review.decisions import DECISIONS, KEEP_THE_LABEL, Decisions
+from gx_label_noise.review.decisions import DECISIONS, KEEP_THE_LABEL, Decisions, bad_review
 from gx_label_noise.wording import label_text, name_some, score_digits
 
 GRADE_COLUMNS = ("label", "suggested_label", "score", "status")
@@ -201,16 +200,14 @@ def decisions_in(
     if is_spot_check and heading(DRAW, [DRAW]) in sheet.columns:
         id_columns = [str(heading(column, [DRAW])) for column in id_columns]
     if absent := [c for c in (*id_columns, "label", "decision") if c not in sheet.columns]:
-        raise LabelAuditError(
+        raise bad_review(
             f"The review {name} has no column {name_some(absent)}; it has {name_some(list(sheet.columns))}. "
-            "Use the id columns that it was exported with, and keep its header.",
-            "bad_review",
+            "Use the id columns that it was exported with, and keep its header."
         )
     wanted = dict.fromkeys([*id_columns, *HEADINGS, DRAW, *_TAKEN_AS_WRITTEN])
     sheet = sheet.reindex(columns=list(wanted), fill_value="")
     if not sheet["review_format"].str.fullmatch(rf"({REVIEW_VERSION}([.,]0*)?)?").all():
-        message = f"The review {name} is in a later format. Upgrade gx-label-noise."
-        raise LabelAuditError(message, "bad_review")
+        raise bad_review(f"The review {name} is in a later format. Upgrade gx-label-noise.")
 
     cells = {column: values.to_numpy(object) for column, values in sheet.items()}
     seen = cells["label"]
