@@ -277,16 +277,10 @@ def apply(file: str, label: str, output: str, reference: str | None, **given: An
 
     also = f" and dropped {count_of(len(found.dropped), 'row')}" if found.dropped else ""
     say(f"Corrected {count_of(len(found.labels), 'label')}{also}. Wrote {without_secrets(output)}")
-    lacking = {
-        "the decision unsure, left as it is": found.n_unsure,
-        "no decision": found.n_undecided,
-        "an id that no row has": found.n_unknown,
-        "a decision on other content than its row has now, left as it is": found.n_changed,
-    }
-    for what, count in lacking.items():
+    for what, count in found.n_unapplied.items():
         if count:
             say(f"Note: the review has {count_of(count, 'line')} with {what}.")
-    if found.n_undecided:
+    if found.n_unapplied["no decision"]:
         say(
             "To decide a line, write keep, relabel or drop under decision, and apply the review again."
         )
@@ -296,7 +290,7 @@ def apply(file: str, label: str, output: str, reference: str | None, **given: An
         say(
             "Note: the review has no content_check, so nothing shows that its ids still name the same rows."
         )
-    if found.n_stale:
+    if found.on_stale_lines:
         say(f"Note: {found.on_stale_lines}")
     if found.n_estimated:
         say(

@@ -1,6 +1,7 @@
 """`apply_review`: a copy of a table with a reviewer's decisions carried out."""
 
 import warnings
+from collections import Counter
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -27,30 +28,20 @@ class Corrections(NamedTuple):
     Attributes:
         index: The index of the rows at each position.
         cells: `labels` as the table's own columns hold them.
-        n_changed: How many decisions were left out, since their rows hold other content now.
-        has_checks: Whether the review could show that.
-        n_stale: How many undecided lines have another label than their row.
+        n_unapplied: For each thing that keeps a line from counting, how many lines have it.
+        has_checks: Whether the review could show that a row holds other content now.
+        on_stale_lines: A note on any undecided lines that have another label than their row, or "".
         n_estimated: How many of the new labels are a quantity's expected value.
     """
 
     index: pd.Index
     labels: dict[int, Any]
     dropped: list[int]
-    n_unsure: int
-    n_undecided: int
-    n_changed: int
-    has_checks: bool
-    n_stale: int
-    n_unknown: int
-    n_estimated: int
     cells: Cells
-
-    @property
-    def on_stale_lines(self) -> str:
-        return (
-            f"The review has {count_of(self.n_stale, 'line')} with no decision, and with another label "
-            f"than the table's. Nothing was changed there. {KEEP_THE_LABEL}"
-        )
+    n_unapplied: dict[str, int]
+    has_checks: bool
+    on_stale_lines: str
+    n_estimated: int
 
 
 def corrections_of(source: Source, options: Options) -> Corrections:
@@ -96,17 +87,25 @@ def corrections_of(source: Source, options: Options) -> Corrections:
     as_suggested = (decisions.corrections != "") & (decisions.corrections == decisions.suggested)
     new = {place: value_of[text] for place, text in relabelled if text}
     is_dropped = np.append(decisions.decision == "drop", False)[matches.line]
+    n_with = Counter(decisions.decision)
+    n_unapplied = {
+        "the decision unsure, left as it is": n_with["unsure"] + n_with["disputed"],
+        "no decision": max(0, n_with[""] - decisions.n_left_out),
+        "an id that no row has": int(np.sum(rows_per_line == 0)),
+        "a decision on other content than its row has now, left as it is": decisions.n_left_out,
+    }
+    on_stale_lines = (
+        f"The review has {count_of(int(is_stale.sum()), 'line')} with no decision, and with another label "
+        f"than the table's. Nothing was changed there. {KEEP_THE_LABEL}"
+    )
     return Corrections(
         index=rows.index,
         labels=new,
-        cells=source.written_back(layout.label, new),
         dropped=np.flatnonzero(is_dropped).tolist(),
-        n_unsure=int(np.isin(decisions.decision, ["unsure", "disputed"]).sum()),
-        n_undecided=max(0, int(np.sum(decisions.decision == "")) - decisions.n_left_out),
-        n_changed=decisions.n_left_out,
+        cells=source.written_back(layout.label, new),
+        n_unapplied=n_unapplied,
         has_checks=bool(np.any((decisions.content_check != "") | (decisions.row_check != ""))),
-        n_stale=int(is_stale.sum()),
-        n_unknown=int(np.sum(rows_per_line == 0)),
+        on_stale_lines=on_stale_lines if is_stale.any() else "",
         n_estimated=int(np.sum(as_suggested[lines])) if layout.kind.suggests_estimates else 0,
     )
 
@@ -135,7 +134,7 @@ def apply_review(frame: Any, label: Hashable, review: Paths, **options: Any) -> 
     """
     rows = frame if isinstance(frame, pd.DataFrame) else collected(frame)
     corrections = corrections_of(source_of(rows), Options(label, (), review=review, **options))
-    if corrections.n_stale:
+    if corrections.on_stale_lines:
         warnings.warn(corrections.on_stale_lines, stacklevel=2)
     if not isinstance(frame, pd.DataFrame):
         return corrected_like(frame, rows, corrections.cells, corrections.dropped)
