@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import click
@@ -37,8 +36,7 @@ def typed_flags(names: Collection[str]) -> Iterator[str]:
                 yield from (flag.opts[0], spell(value))
 
 
-@dataclass(frozen=True)
-class Input:
+class Input(NamedTuple):
     """The table that a command is about."""
 
     path: str

@@ -45,7 +45,7 @@ _SET_BY_FLAGS = ("data_name", "show_columns", "n_jobs", "batch_date")
 
 
 def check(file: str, label: str | None, suite: str | None, **given: Any) -> int:
-    inputs = [file, suite, given["reference"], *_files_named_in(suite)]
+    inputs = [file, suite, given["reference"], *(_files_named_in(suite) if suite else ())]
     inputs += [*(given["review"] or ()), *(given["spot_check"] or ())]
     outputs = Outputs.taken_from(given, inputs)
     table_words.set([file, *typed_flags(FILE_FLAGS)])
@@ -66,10 +66,8 @@ def check(file: str, label: str | None, suite: str | None, **given: Any) -> int:
     return outputs.of_run(label or "", given, work)
 
 
-def _files_named_in(suite: str | None) -> list[str]:
+def _files_named_in(suite: str) -> list[str]:
     """They are inputs too. A suite that cannot be read is explained later."""
-    if suite is None:
-        return []
     from gx_label_noise.expectations.suites import saved_suite
 
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
