@@ -24,6 +24,7 @@ from gx_label_noise.data.values import plain_value, records
 from gx_label_noise.declaring import BOUNDS, METRICS, TESTS, ValueType, as_label, declared, picked
 from gx_label_noise.expectations import compat, data_docs
 from gx_label_noise.options import Limits, Options
+from gx_label_noise.report import words
 from gx_label_noise.results.result import AuditResult, Check, Json
 from gx_label_noise.results.sections import ListedRow
 from gx_label_noise.review.sheet import Listing
@@ -237,9 +238,9 @@ class LabelExpectation(compat.PluginExpectation, ABC, metaclass=DeclaresOptions)
         """What is expected, in plain words."""
 
     @classmethod
-    @abstractmethod
     def _observed(cls, result: AuditResult) -> str:
         """What was found."""
+        return " ".join(words.headlines(result))
 
     @classmethod
     def demand(cls, given: Json) -> str:

@@ -199,11 +199,6 @@ class ExpectColumnLabelsToPassSpotCheck(
             "the labels are wrong"
         )
 
-    @classmethod
-    def _observed(cls, result: AuditResult) -> str:
-        assert result.spot_check
-        return words.spot_check_sentence(result.spot_check)
-
 
 class ExpectColumnVotesToAgree(base.LabelExpectation, options=_OF_VOTES):
     """Expect annotators to agree, in a table with one row for each vote.
@@ -257,7 +252,3 @@ class ExpectColumnVotesToAgree(base.LabelExpectation, options=_OF_VOTES):
         if most is not None:
             parts.append(f"no annotator wrong in more than {shown(most)} of their votes")
         return f"The votes must have {' and '.join(parts)}"
-
-    @classmethod
-    def _observed(cls, result: AuditResult) -> str:
-        return " ".join(words.headlines(result))
