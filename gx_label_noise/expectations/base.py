@@ -147,18 +147,12 @@ class ResultShape:
             return ()
         return self.named_rows(rows.take(slice(self.partial_count)), sample)
 
-    def by_row(
-        self,
-        n_unexpected: int,
-        rows: Listing,
-        whole_rows: Listing,
-        sample: Sample,
-        result: AuditResult,
-    ) -> Json:
+    def by_row(self, checked: Check, n_unexpected: int, rows: Listing, whole_rows: Listing) -> Json:
         """The result of a check with `mostly`, with GX's usual `unexpected_*` keys.
 
         `rows` are the worst of those that count against it, and `whole_rows` the first, with every column.
         """
+        result, sample = checked.result, checked.audit.sample
         record, ids = result.record, self._ids(sample)
         labels = [plain_value(label) for label in rows.grades["label"].astype(object)]
         if not self.is_complete:

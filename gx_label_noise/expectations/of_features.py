@@ -85,9 +85,8 @@ class ExpectColumnLabelsToNotBeSuspicious(base.AuditExpectation, options=("score
 
     def _report(self, checked: Check, shape: base.ResultShape) -> Json:
         found, sample = checked.audit.scored, checked.audit.sample
-        result = replace(checked.result, worst_rows=shape.worst_rows(found.suspects, sample))
-        whole_rows = found.tally.worst.suspects
-        return shape.by_row(found.n_suspects, found.suspects, whole_rows, sample, result)
+        checked = checked.having(worst_rows=shape.worst_rows(found.suspects, sample))
+        return shape.by_row(checked, found.n_suspects, found.suspects, found.tally.worst.suspects)
 
     @classmethod
     def _sentence(cls, given: Json) -> str:
@@ -145,8 +144,8 @@ class ExpectColumnLabelsToNotConflict(base.AuditExpectation, options=("conflicts
         ]
         assert checked.result.conflicts
         section = replace(checked.result.conflicts, conflicts=conflicts)
-        result = replace(checked.result, conflicts=section, worst_rows=tuple(worst_rows[:few]))
-        return shape.by_row(found.n_rows, found.rows, found.rows, sample, result)
+        checked = checked.having(conflicts=section, worst_rows=tuple(worst_rows[:few]))
+        return shape.by_row(checked, found.n_rows, found.rows, found.rows)
 
     @classmethod
     def _sentence(cls, given: Json) -> str:

@@ -305,6 +305,9 @@ class Check(NamedTuple):
         assert self.result.verdict is not None
         return self.result.verdict
 
+    def having(self, **changes: Any) -> "Check":
+        return self._replace(result=replace(self.result, **changes))
+
     def of_batch(self, data_name: str) -> "Check":
         return self._replace(result=self.result.recorded(data_name=data_name))
 
