@@ -238,8 +238,9 @@ class LabelExpectation(compat.PluginExpectation, ABC, metaclass=DeclaresOptions)
 
     @classmethod
     def demand(cls, given: Json) -> str:
-        sentence = errors.without_secrets(cls._sentence(given))
-        return sentence + data_docs.condition(given["row_condition"])
+        sentence, condition = errors.without_secrets(cls._sentence(given)), given["row_condition"]
+        among = f", among rows where {data_docs.condition_text(condition)}" if condition else ""
+        return f"{sentence}{among}."
 
     @classmethod
     @renderer(renderer_type="renderer.prescriptive")

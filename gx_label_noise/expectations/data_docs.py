@@ -44,17 +44,12 @@ def shown(value: Any, form: Callable[[Any], str] = exact_percent) -> str:
     return f"the parameter {value[PARAMETER]}" if is_parameter(value) else form(value)
 
 
-def condition(given: Any) -> str:
-    """The end of an expectation's sentence."""
-    return f", among rows where {_condition_text(given)}." if given else "."
-
-
-def _condition_text(given: Any) -> str:
+def condition_text(given: Any) -> str:
     parts = given if isinstance(given, dict | str) else given.dict()
     if isinstance(parts, str):
         return parts
     if "conditions" in parts:
-        return "(" + f" {parts['type']} ".join(map(_condition_text, parts["conditions"])) + ")"
+        return "(" + f" {parts['type']} ".join(map(condition_text, parts["conditions"])) + ")"
     if "column" not in parts:
         return str(parts.get("pass_through_filter", parts))
     name = parts["column"]["name"]
