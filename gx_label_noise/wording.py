@@ -92,6 +92,19 @@ def exact_percent(share: float) -> str:
     return f"{share * 100:.10g}%"
 
 
+def conclusion(outcome: str, limit: float, confidence: float, where: str) -> str:
+    """The sentence on what some reviews prove. `where` names any segments that it is about."""
+    most = exact_percent(limit)
+    if outcome == "undecided":
+        return f"That neither proves nor disproves the limit of {most}{where}."
+    side = "at most" if outcome == "passed" else "more than"
+    return f"That proves, with {exact_percent(confidence)} confidence, that {side} {most} are wrong{where}."
+
+
+def on_disputes(n_disputed: int, n_compared: int) -> str:
+    return f"Reviewers disagreed on {n_disputed:,} of the {count_of(n_compared, 'row')} that several saw."
+
+
 def score_digits(score: float) -> int:
     """Three decimals, or as many as give two digits of a score's distance from 0 or 1."""
     gap = min(score, 1 - score)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, special
 
+from gx_label_noise import wording
 from gx_label_noise.declaring import as_day
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError, option
@@ -20,9 +21,9 @@ from gx_label_noise.history import runs as history
 from gx_label_noise.history.alarms import Alarm, Segment
 from gx_label_noise.options import Day, Limits, Path, SpotCheckOptions
 from gx_label_noise.report.text import printable, table_lines
-from gx_label_noise.results.result import AuditResult, Json, Reason, State, Verdict, overall
+from gx_label_noise.results.result import AuditResult, Json, Reason, Verdict, overall
 from gx_label_noise.results.sections import Reviews, Standing, against_limit
-from gx_label_noise.wording import count_of, exact_percent, name_some, percent, stretches_text
+from gx_label_noise.wording import count_of, name_some, percent, stretches_text
 
 _GROWTHS = np.geomspace(0.01, 100, 100)
 """The further reviews that are tried, as multiples of those so far. A rate at the limit is never decided."""
@@ -265,15 +266,6 @@ def _gaps(runs: Sequence[AuditResult], reviewed: Sequence[AuditResult]) -> Itera
             yield *batch, None, "no spot check" if run.record.n_rows else "the run gave no result"
 
 
-def conclusion(outcome: State, limit: float, confidence: float, where: str) -> str:
-    """The sentence on what some reviews prove. `where` names any segments that it is about."""
-    most = exact_percent(limit)
-    if outcome == "undecided":
-        return f"That neither proves nor disproves the limit of {most}{where}."
-    side = "at most" if outcome == "passed" else "more than"
-    return f"That proves, with {exact_percent(confidence)} confidence, that {side} {most} are wrong{where}."
-
-
 def _verdict(
     whole: Json, segments: dict[str, Json], limit: float, confidence: float, on_gaps: Iterable[str]
 ) -> Verdict:
@@ -288,7 +280,7 @@ def _verdict(
             f"Of {count_of(n_reviewed, 'reviewed label')}, {whole['n_wrong']:,} were wrong. "
             f"With batches{' and segments' * has_segments} weighed by their rows, "
             f"from {percent(whole['low'])} to {percent(whole['high'])} of the {count_of(whole['rows'], 'row')} "
-            f"are wrong. {conclusion(outcome, limit, confidence, where)}"
+            f"are wrong. {wording.conclusion(outcome, limit, confidence, where)}"
         )
     if n_more := whole["reviews_needed"]:
         pace = "At these rates" if n_reviewed else "If the labels are right,"
@@ -308,14 +300,11 @@ def _on_gaps(gaps: Sequence[Gap], unrun: Sequence[tuple[str, str]]) -> Iterator[
         yield f"There was no run {stretches_text(unrun)}."
 
 
-def on_disputes(n_disputed: int, n_compared: int) -> str:
-    return f"Reviewers disagreed on {n_disputed:,} of the {count_of(n_compared, 'row')} that several saw."
-
-
 def _on_reviewers(reviewed: Sequence[AuditResult]) -> Iterator[Finding]:
     checks = [run.spot_check for run in reviewed if run.spot_check]
     if n_compared := sum(check.n_compared for check in checks):
-        yield Finding("disagreement", on_disputes(sum(c.n_disputed for c in checks), n_compared))
+        n_disputed = sum(check.n_disputed for check in checks)
+        yield Finding("disagreement", wording.on_disputes(n_disputed, n_compared))
     for run in reviewed:
         for message in messages(run.record.findings, "lenient_reviewer"):
             yield Finding("lenient_reviewer", f"On {run.record.day}: {message}")

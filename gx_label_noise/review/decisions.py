@@ -15,8 +15,7 @@ from gx_label_noise.data.source import Source
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError, option
 from gx_label_noise.findings import Finding
-from gx_label_noise.history.period import on_disputes
-from gx_label_noise.wording import name_some, spell
+from gx_label_noise.wording import name_some, on_disputes, spell
 
 DECISIONS = ("keep", "relabel", "drop", "unsure")
 OF_A_FRAME = "given as a DataFrame"

@@ -20,7 +20,6 @@ from gx_label_noise.declaring import accepts, as_paths, declared, picked
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError, option
 from gx_label_noise.findings import Finding
-from gx_label_noise.history.period import conclusion
 from gx_label_noise.history.runs import add_run
 from gx_label_noise.kinds.opening import as_given, layout_for
 from gx_label_noise.old_formats import label_keys_in_format_1
@@ -34,7 +33,7 @@ from gx_label_noise.review.page import write_page
 from gx_label_noise.review.sequential import SequentialTest, most_wrong
 from gx_label_noise.review.shares import shares_frame, true_classes
 from gx_label_noise.review.sheet import DRAW, spot_check_sheet, with_checks
-from gx_label_noise.wording import count_of, name_some
+from gx_label_noise.wording import conclusion, count_of, name_some
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
