@@ -283,9 +283,8 @@ def _opinions(lines: pd.DataFrame) -> pd.DataFrame:
     decided = decided[decided["seen"] == decided.groupby("row")["seen"].transform("last")]
     in_time = _without_settled(decided).sort_values("reviewed_at", kind="stable")
     # A file that was extended or loaded repeats its lines, to the millisecond.
-    is_a_copy = in_time.duplicated(["row", "reviewed_at", "decision"]) & (
-        in_time["reviewed_at"] != ""
-    )
+    has_a_time = in_time["reviewed_at"] != ""
+    is_a_copy = has_a_time & in_time.duplicated(["row", "reviewed_at", "decision"])
     last = in_time[~is_a_copy].drop_duplicates(["row", "who"], keep="last")
     _require_no_lost_rejection(in_time[~is_a_copy], last)
     return last.sort_index()
