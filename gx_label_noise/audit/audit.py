@@ -357,7 +357,7 @@ def score_spark_frame(frame: Any, label: str, *, prefix: str = "", **options: An
             "Add it with withColumn, or check the frame with an expectation."
         )
     model = fit_model(sample, audit.options)
-    if model.noise_rate is not None and not model.noise_rate.known:
+    if audit.options.method == Options.method and not model.judge.noise_rate.known:
         reason = cannot_tell(label, model.findings)
         raise LabelAuditError(reason.message, reason.code)
     grades_of = grader_for(sample, model, audit.options).frame

@@ -23,7 +23,6 @@ from gx_label_noise.detectors.cut_edge import CutEdgeDetector
 from gx_label_noise.detectors.cut_weight import Separability, separability
 from gx_label_noise.detectors.graphs.graph import Graph, build_graph
 from gx_label_noise.detectors.learners.rows import Features
-from gx_label_noise.detectors.rates import NoiseRate
 from gx_label_noise.errors import LabelAuditError, option, require_parameters
 from gx_label_noise.features.encoding import Encoder, Inputs
 from gx_label_noise.findings import Finding
@@ -173,13 +172,10 @@ def fit_transductive(sample: Sample, detector: Detector) -> LabelModel:
     if params.get("n_suspects", "auto") != "auto" and n_suspects == detector.suspect_.sum():
         n_past_budget = int((found.score > threshold).sum() - n_suspects)
     score = partial(_look_up_scores, keys, found.take(order[first]))
-    no_rate = NoiseRate(0.0, 0.0, 1.0, False)
     return LabelModel(
-        label=sample.layout.label,
+        layout=sample.layout,
         inputs=Inputs(encoder),
-        judge=ClassJudge.of(
-            sample.census.judged_classes, score, kind=sample.kind, noise_rate=no_rate
-        ),
+        judge=ClassJudge.of(sample.census.judged_classes, score),
         left_out=screening.left_out,
         threshold=threshold,
         doubtful_above=params.get("theta1", DOUBTFUL_ABOVE),

@@ -17,7 +17,7 @@ from gx_label_noise.data.places import identity_of
 from gx_label_noise.declaring import SUSPECT, UNASSESSED, as_paths
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import DOUBTFUL_ABOVE, Detector, RowScores
-from gx_label_noise.detectors.rates import NoiseRate, peoples_chance
+from gx_label_noise.detectors.rates import peoples_chance
 from gx_label_noise.errors import LabelAuditError, option, require_parameters, require_share
 from gx_label_noise.features.encoding import Inputs, TrainingRows
 from gx_label_noise.features.roles import WIDE_ROLES
@@ -55,15 +55,14 @@ class LabelModel:
         n_fitted, sampled: How many rows it learned from, and whether those were a sample.
         approximate: Whether it used an approximate graph.
         n_past_budget: Rows that could be suspect, had a fixed number of suspects not been reached.
-        noise_rate, readings: The rate by the likeliest reading of the fitted rows, and the other readings.
-            The papers' methods have none.
+        readings: Other ways to explain the fitted rows than the one that gives the judge's rate.
         reads_media: Whether texts or images say more about the label than the other columns do.
         reference_key: Tells the reference that it judges by from any other.
         is_novel: With a reference, marks the rows of a matrix that are unlike any of its own.
         shift: Added to the judge's log odds, so that the mean score is the estimate.
     """
 
-    label: Hashable
+    layout: Layout
     inputs: Inputs
     judge: Judge
     left_out: Mapping[Hashable, str]
@@ -72,7 +71,6 @@ class LabelModel:
     n_fitted: int
     sampled: bool = False
     approximate: bool = False
-    noise_rate: NoiseRate | None = None
     n_past_budget: int = 0
     readings: tuple[Reading, ...] = ()
     reads_media: bool = False
@@ -84,17 +82,17 @@ class LabelModel:
     @property
     def weighs_ambiguity(self) -> bool:
         """Whether it must guess what ambiguous rows hold. A reference shows that."""
-        return self.noise_rate is not None and self.noise_rate.known and not self.reference_key
+        return self.judge.noise_rate.known and not self.reference_key
 
     def score(self, rows: pd.DataFrame) -> RowScores:
         """A row is assessed if it has a feature and a label that can be judged, and is not novel."""
         matrix, filled = self.inputs.encoder.encode(rows)
-        usable = filled & self.judge.can_judge(rows[self.label])
+        usable = filled & self.judge.can_judge(rows[self.layout.label], self.layout.kind)
         assessed = usable if self.is_novel is None else usable & ~self.is_novel(matrix)
         if not assessed.all():
             rows, matrix = rows[assessed], matrix[assessed]
         if assessed.any():
-            scores = self.judge.score(self.inputs.features(rows, matrix), rows[self.label])
+            scores = self.judge.score(self.inputs.features(rows, matrix), rows[self.layout.label])
         else:
             scores = RowScores.of_log_odds(np.zeros(0), np.zeros(0), np.zeros(0, object))
         if self.shift:
@@ -157,14 +155,13 @@ def fit_consensus(
         "made from them. Each is judged with its original, and neither vouches for the other."
     )
     model = LabelModel(
-        label=sample.layout.label,
+        layout=sample.layout,
         inputs=training.inputs,
         judge=fit.judge,
         left_out=screening.left_out,
         threshold=threshold,
         n_fitted=len(training),
         sampled=bool(not sample.drawn.is_whole or len(training) < sample.judgeable.copies.sum()),
-        noise_rate=fit.noise_rate,
         readings=(*screening.readings, *fit.judge.readings),
         reads_media=_reads_media(sample, training),
         findings=(
@@ -397,7 +394,7 @@ def _peoples_threshold(sample: Sample, model: LabelModel) -> float:
 def _learn(sample: Sample, grader: Grader, decisions: Decisions) -> Recalibration | None:
     """None where the model has no rate to recalibrate, or there is nothing to learn from or for."""
     model, layout, predictions = grader.model, grader.layout, grader.predictions
-    if model.noise_rate is None or not model.noise_rate.known:
+    if not model.judge.noise_rate.known:
         return None
     as_seen = sample.source.rows_where(lambda chunk: decisions.match(chunk, layout).decided).copy()
     matches = decisions.match(as_seen, layout)

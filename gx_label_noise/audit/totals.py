@@ -103,9 +103,8 @@ class Totals:
     @property
     def _n_judgeable(self) -> int:
         """A table's own fit drops a class that has no feature values. Its rows count as blank ones."""
-        judge, census = self.model.judge, self.sample.census
-        knows_its_rows = self.model.reference_key or not self.model.noise_rate
-        return (judge if knows_its_rows else self.sample.kind).n_judgeable(census)
+        judge = self.model.judge if self.model.reference_key else self.sample.kind
+        return judge.n_judgeable(self.sample.census)
 
     def _on_unassessed_rows(self) -> Iterator[Finding]:
         n_novel, n_unreadable = self.tally.n_novel, self.tally.n_unreadable
@@ -145,8 +144,7 @@ class Totals:
     @cached_property
     def _by_scores(self) -> NoiseRate:
         """The mean score of all rows, with the interval that the fitted rows gave."""
-        fitted, learnt, counts = self.model.noise_rate, self.grader.learnt, self.tally
-        assert fitted is not None
+        fitted, learnt, counts = self.model.judge.noise_rate, self.grader.learnt, self.tally
         rate = fitted.moved_to(counts.score / self.n_assessed)
         if learnt is None:
             return rate
@@ -165,8 +163,7 @@ class Totals:
     @cached_property
     def _by_chance(self) -> NoiseRate:
         """The rate before people's usual errors are added."""
-        assert self.model.noise_rate is not None
-        return self.model.noise_rate if self._adds_peoples_errors else self._by_scores
+        return self.model.judge.noise_rate if self._adds_peoples_errors else self._by_scores
 
     @cached_property
     def _by_people(self) -> NoiseRate:

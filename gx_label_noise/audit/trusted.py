@@ -237,9 +237,9 @@ def fit_to_batch(sample: Sample, trusted: Trusted, threshold: float) -> LabelMod
     # The batch's own finding on what is visible replaces the reference's.
     inherited = [f for f in trusted.findings if f.kind != "visible_errors"]
     return LabelModel(
-        label=label,
+        layout=sample.layout,
         inputs=inputs,
-        judge=judge,
+        judge=replace(judge, noise_rate=rate),
         left_out={
             column.name: f"in the reference, {trusted.left_out.get(str(column.name), 'not a feature')}"
             for column in sample.columns
@@ -248,7 +248,6 @@ def fit_to_batch(sample: Sample, trusted: Trusted, threshold: float) -> LabelMod
         is_novel=partial(territory.is_beyond, reach, sample.n_jobs),
         shift=shift_to_mean(special.logit(scores), rate.estimate) if is_lowered else 0.0,
         threshold=threshold,
-        noise_rate=rate,
         n_fitted=trusted.n_fitted,
         reference_key=trusted.key,
         sampled=trusted.sampled or not drawn.is_whole,

@@ -26,6 +26,7 @@ from gx_label_noise.results.sections import MappedRow
 
 Score = Callable[[Features, pd.Series], RowScores]
 """Scores the labels of some rows. It pickles, and so goes to wherever the rows are."""
+_NO_RATE = NoiseRate(0.0, 0.0, 1.0, known=False)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,16 +34,15 @@ class Judge:
     """Judges the labels of any rows. Classes and tags add rates of their own parts.
 
     Attributes:
-        noise_rate: The rate among the fitted rows by its likeliest reading.
+        noise_rate: The rate among the fitted rows by its likeliest reading. The papers' methods know none.
         readings: Other ways to explain those rows.
         method: What results call the method, if that is not the option's value.
         prior_rate: The rate that the scores assume, where that is not simply their mean.
         parts: The classes or tags that have rates of their own.
     """
 
-    kind: "Kind"
     score: Score
-    noise_rate: NoiseRate
+    noise_rate: NoiseRate = _NO_RATE
     method: str | None = None
     prior_rate: float = 0.0
     readings: Sequence[Reading] = ()
@@ -54,8 +54,8 @@ class Judge:
         """The low end of the lowest of its readings."""
         return min([self.noise_rate.low, *(reading.low for reading in self.readings)])
 
-    def can_judge(self, labels: pd.Series) -> Array:
-        return self.kind.is_present(labels)
+    def can_judge(self, labels: pd.Series, kind: "Kind") -> Array:
+        return kind.is_present(labels)
 
     def n_judgeable(self, census: Census) -> int:
         """How many of a table's rows `can_judge` accepts."""

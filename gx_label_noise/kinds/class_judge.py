@@ -66,7 +66,7 @@ class ClassJudge(Judge):
         score = partial(_score_labels, classes, score_codes)
         return cls(classes=classes, parts=classes.values, score=score, **fields)
 
-    def can_judge(self, labels: pd.Series) -> Array:
+    def can_judge(self, labels: pd.Series, kind: Kind) -> Array:
         return self.classes.codes(labels) >= 0
 
     def n_judgeable(self, census: Census) -> int:
@@ -137,7 +137,6 @@ def fit_classes(training: TrainingRows, options: Options) -> Fit:
         classes,
         detector.judge,
         held_out=detector.held_out,
-        kind=training.layout.kind,
         noise_rate=rate,
         readings=[*noted, *absorbed],
         findings=findings,
@@ -219,7 +218,6 @@ class ClassKnowledge(Knowledge):
         judge = ClassJudge.of(
             classes,
             partial(self._score, transfer, batch.n_jobs),
-            kind=batch.kind,
             noise_rate=transfer.noise_rate,
             readings=(*readings, *self._unexpected_mix(chances, given)),
             findings=(*on_unknown, *self._changed_mix(transfer, len(batch.labels))),

@@ -103,7 +103,6 @@ def fit_numbers(training: TrainingRows, options: Options) -> base.Fit:
     piles = detector.piles if rate.known else []
     gap = gap_reading(features.matrix, values, rate, real_values)
     judge = base.Judge(
-        kind=training.layout.kind,
         score=partial(_score_own_rows, detector, rate, decimals),
         method="regression",
         noise_rate=rate,
@@ -175,7 +174,6 @@ class NumberKnowledge(base.Knowledge):
         adjusted = transfer.adjusted(expected)
         scores = score_numbers(transfer.mixture, values, adjusted, transfer.most_unrelated)
         judge = base.Judge(
-            kind=batch.kind,
             score=partial(self._score, transfer),
             method="regression",
             noise_rate=transfer.noise_rate,

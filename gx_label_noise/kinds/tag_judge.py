@@ -147,7 +147,7 @@ class TagJudge(Judge):
     def of(cls, kind: Kind, vocabulary: Vocabulary, scoring: ScoreMarks, **fields: Any) -> Judge:
         score = partial(_score_labels, kind, vocabulary, scoring)
         parts = np.fromiter(vocabulary.tags.values(), object)
-        return cls(kind=kind, score=score, method="tags", parts=parts, **fields)
+        return cls(score=score, method="tags", parts=parts, **fields)
 
     def count_parts(self, scores: RowScores, suspect: Array) -> Array:
         """A tag's rate is the share of all rows in which it is missing or extra."""
