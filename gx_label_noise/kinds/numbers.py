@@ -19,15 +19,10 @@ from gx_label_noise.data.values import as_numbers
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, DOUBTFUL_ABOVE, RowScores
 from gx_label_noise.detectors.learners.rows import Features
-from gx_label_noise.detectors.numbers.detector import (
-    NumberNoise,
-    NumberPredictor,
-    NumberTransfer,
-    score_numbers,
-)
+from gx_label_noise.detectors.numbers.detector import NumberNoise, NumberPredictor, NumberTransfer
 from gx_label_noise.detectors.numbers.errors import is_power_of_ten, normal_scores
 from gx_label_noise.detectors.numbers.mixture import VISIBLE_SPREADS, Mixture
-from gx_label_noise.detectors.numbers.regression import Expected, Repeat, repeats_among
+from gx_label_noise.detectors.numbers.regression import Expected, Repeat
 from gx_label_noise.detectors.rates import Baseline, Misfit, NoiseRate
 from gx_label_noise.errors import LabelAuditError, setting
 from gx_label_noise.features.encoding import TrainingRows
@@ -97,8 +92,8 @@ def fit_numbers(training: TrainingRows, options: Options) -> base.Fit:
         )
     real_values = options.real_values or ()
     detector = NumberNoise.fit(features, values, real_values=real_values, **options.fit_params)
-    mixture, expected = detector.predictor.mixture, detector.expected(features, values)
-    scores = score_numbers(mixture, values, expected, detector.most_unrelated)
+    mixture, expected = detector.mixture, detector.expected(features, values)
+    scores = detector.judge(values, expected)
     rate, decimals = detector.noise_rate.moved_to(scores.score.mean()), _decimals(values)
     piles = detector.piles if rate.known else []
     gap = gap_reading(features.matrix, values, rate, real_values)
@@ -139,9 +134,8 @@ def fit_numbers(training: TrainingRows, options: Options) -> base.Fit:
 def _score_own_rows(
     detector: NumberNoise, rate: NoiseRate, decimals: int, features: Features, labels: pd.Series
 ) -> RowScores:
-    values, mixture = numbers_in(labels), detector.predictor.mixture
-    expected = detector.expected(features, values)
-    scores = score_numbers(mixture, values, expected, detector.most_unrelated)
+    values = numbers_in(labels)
+    scores = detector.judge(values, detector.expected(features, values))
     return _with_suggestions(scores, values, decimals).under(rate)
 
 
@@ -172,7 +166,7 @@ class NumberKnowledge(base.Knowledge):
         values, expected = numbers_in(batch.labels), self.predictor.expected(batch.features)
         transfer = NumberTransfer.fit(self.predictor.mixture, values, expected)
         adjusted = transfer.adjusted(expected)
-        scores = score_numbers(transfer.mixture, values, adjusted, transfer.most_unrelated)
+        scores = transfer.judge(values, adjusted)
         judge = base.Judge(
             score=partial(self._score, transfer),
             method="regression",
@@ -188,10 +182,10 @@ class NumberKnowledge(base.Knowledge):
     def _score(self, transfer: NumberTransfer, features: Features, labels: pd.Series) -> RowScores:
         values, trusted = numbers_in(labels), self.predictor.mixture
         expected = transfer.adjusted(self.predictor.expected(features))
-        scores = score_numbers(transfer.mixture, values, expected, transfer.most_unrelated)
-        scores = _with_suggestions(scores, values, self.decimals).under(transfer.noise_rate)
+        scores = _with_suggestions(transfer.judge(values, expected), values, self.decimals)
         doubt = 1 - 1 / (1 + (trusted.surprise(values, expected) / VISIBLE_SPREADS) ** 4)
-        return scores._replace(doubt=doubt, sureness=1 / (1 + trusted.spread(expected)))
+        sureness = 1 / (1 + trusted.spread(expected))
+        return scores.under(transfer.noise_rate)._replace(doubt=doubt, sureness=sureness)
 
 
 def _misfit(trusted: Mixture, values: Array, expected: Expected) -> Misfit:
@@ -262,16 +256,12 @@ def pile_reading(rate: NoiseRate, pile: Repeat) -> Reading:
     estimate = rate.estimate + (-pile.share if pile.is_counted else pile.share)
     other, step = rate.moved_to(float(np.clip(estimate, 0, 1))), _if_real(pile.value)
     taken_as = "real" if pile.is_counted else "a default or a cap"
+    why = f"Many labels are {spell(pile.value)}. If that is {taken_as}, about {percent(other.estimate)} are wrong."
+    if pile.is_counted:
+        return Reading.of(other, "default_value", why, confirmed_by=step)
     # Many counts and amounts are zero by chance, and other labels then come close to zero.
-    may_be_chance = pile.value == 0 and not pile.is_counted
-    return Reading(
-        code=AMBIGUOUS_ROWS if may_be_chance else "default_value",
-        why=f"Many labels are {spell(pile.value)}. If that is {taken_as}, about {percent(other.estimate)} are wrong.",
-        low=other.low,
-        high=other.high,
-        ruled_out_by=() if pile.is_counted else (step,),
-        confirmed_by=step if pile.is_counted else None,
-    )
+    code = AMBIGUOUS_ROWS if pile.value == 0 else "default_value"
+    return Reading.of(other, code, why, ruled_out_by=(step,))
 
 
 def pile_finding(rate: NoiseRate, pile: Repeat) -> Finding:
@@ -333,7 +323,7 @@ def batch_readings(transfer: NumberTransfer, trusted: Mixture, values: Array) ->
     # The reference keeps only its largest heaps, and may have had others nearly as large.
     smallest = min(trusted.repeated_shares, default=0)
     least = max(_LEAST_SIDE_ROWS / len(values), 2 * smallest * (len(trusted.repeated) > 1))
-    for repeat in repeats_among(values, least_other_rows=0):
+    for repeat in Repeat.among(values, least_other_rows=0):
         is_new = repeat.value not in [*trusted.repeated, *transfer.mixture.defaults]
         if is_new and repeat.excess >= least:
             why = f"Many labels are {spell(repeat.value)}, unlike the reference's. It may be a default."

@@ -17,13 +17,7 @@ from gx_label_noise.detectors.learners.rows import Features, HeldOut, Rows, Trai
 from gx_label_noise.detectors.numbers import errors
 from gx_label_noise.detectors.numbers.errors import FACTORS, in_another_unit, related_to_features
 from gx_label_noise.detectors.numbers.mixture import SWAPPED, VISIBLE_SPREADS, Mixture, Scale
-from gx_label_noise.detectors.numbers.regression import (
-    Expected,
-    Regression,
-    Repeat,
-    RepeatChances,
-    repeats_among,
-)
+from gx_label_noise.detectors.numbers.regression import Expected, Regression, Repeat, RepeatChances
 from gx_label_noise.detectors.parallel import one_blas_thread
 from gx_label_noise.saving import saved
 
@@ -35,25 +29,32 @@ _LEAST_CHANGE = 0.003
 """A further pass is not worth its time unless the weights moved by this much on average."""
 
 
-def score_numbers(
-    mixture: Mixture, values: Array, expected: Expected, most_unrelated: float
-) -> RowScores:
-    """The alternative is the expected value. A detail gives any factor that a label seems multiplied by."""
-    log_odds, surprise = mixture.log_odds(values, expected), mixture.surprise(values, expected)
-    densities = replace(mixture, counts_hidden=True).log_densities(values, expected)
-    at_worst = special.logit(most_unrelated) + densities[SWAPPED] - densities[0]
-    support = special.expit(-np.logaddexp(log_odds, at_worst))
-    support = np.minimum(support, 1 / (1 + (surprise / VISIBLE_SPREADS) ** 4))
+@dataclass(frozen=True, eq=False)
+class NumberErrors:
+    """How some labels err: a table's own, or a batch's."""
 
-    likeliest = mixture.scale.back(expected.value)
-    for value, chances in zip(mixture.repeated, expected.repeats.T, strict=True):
-        likeliest[chances > 0.5] = value
+    mixture: Mixture
+    noise_rate: rates.NoiseRate
+    most_unrelated: float
 
-    factor = np.full(len(values), np.nan)
-    far = ((surprise > VISIBLE_SPREADS) | (log_odds > 0)) & ~np.isin(values, mixture.defaults)
-    factor[far] = errors.factor_of_each(mixture, values[far], expected.take(far))
-    scores = RowScores.of_log_odds(log_odds, support, likeliest)
-    return scores._replace(details={"unit_factor": factor})
+    def judge(self, values: Array, expected: Expected) -> RowScores:
+        """The alternative is the expected value. A detail gives any factor that a label seems multiplied by."""
+        mixture = self.mixture
+        log_odds, surprise = mixture.log_odds(values, expected), mixture.surprise(values, expected)
+        densities = replace(mixture, counts_hidden=True).log_densities(values, expected)
+        at_worst = special.logit(self.most_unrelated) + densities[SWAPPED] - densities[0]
+        support = special.expit(-np.logaddexp(log_odds, at_worst))
+        support = np.minimum(support, 1 / (1 + (surprise / VISIBLE_SPREADS) ** 4))
+
+        likeliest = mixture.scale.back(expected.value)
+        for value, chances in zip(mixture.repeated, expected.repeats.T, strict=True):
+            likeliest[chances > 0.5] = value
+
+        factor = np.full(len(values), np.nan)
+        far = ((surprise > VISIBLE_SPREADS) | (log_odds > 0)) & ~np.isin(values, mixture.defaults)
+        factor[far] = errors.factor_of_each(mixture, values[far], expected.take(far))
+        scores = RowScores.of_log_odds(log_odds, support, likeliest)
+        return scores._replace(details={"unit_factor": factor})
 
 
 @saved("number predictor", "magnitude", "regression", "repeats", "mixture")
@@ -76,13 +77,11 @@ class NumberPredictor:
 
 
 @dataclass(frozen=True, eq=False)
-class NumberNoise:
+class NumberNoise(NumberErrors):
     """It judges any rows, and gives a fitted row the answer that it got when it was held out."""
 
     predictor: NumberPredictor
     fitted: HeldOut
-    noise_rate: rates.NoiseRate
-    most_unrelated: float
     piles: list[Repeat]
 
     @classmethod
@@ -100,7 +99,7 @@ class NumberNoise:
         rows = Rows.of(features, features.magnitude)
         arranged = arrange(features, rows, _keys(values), seed, n_jobs)
         values = values[arranged.chosen]
-        repeats = repeats_among(values)
+        repeats = Repeat.among(values)
         repeated = np.array([repeat.value for repeat in repeats])
         has_value = values[:, None] == repeated
         is_scattered = 1.0 - has_value.any(axis=1)
@@ -130,21 +129,19 @@ class NumberNoise:
                 )
                 mixture = errors.fitted_mixture(start, values, expected, defaults)
             return cls(
-                NumberPredictor(features.magnitude, regression, chances, mixture),
-                HeldOut.of(arranged, np.column_stack(expected)),
+                mixture,
                 errors.rate_of(mixture, values, expected),
                 errors.most_unrelated(mixture, values, expected),
+                NumberPredictor(features.magnitude, regression, chances, mixture),
+                HeldOut.of(arranged, np.column_stack(expected)),
                 [pile for pile in piles if pile.is_counted or pile.share >= _LEAST_PILE],
             )
 
     def expected(self, features: Features, values: Array) -> Expected:
         """With neither a row nor its unit allowed to vouch for it."""
-        rows = Rows.of(features, self.predictor.magnitude)
+        predictor, rows = self.predictor, Rows.of(features, self.predictor.magnitude)
         columns, _ = self.fitted.recall(
-            features,
-            rows,
-            _keys(values),
-            lambda new, _: np.column_stack(self.predictor.of_rows(new)),
+            features, rows, _keys(values), lambda new, _: np.column_stack(predictor.of_rows(new))
         )
         return Expected(columns[:, 0], columns[:, 1], columns[:, 2:])
 
@@ -200,7 +197,7 @@ _UNIT_TOLERANCE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class NumberTransfer:
+class NumberTransfer(NumberErrors):
     """How a batch's labels err.
 
     Attributes:
@@ -208,11 +205,8 @@ class NumberTransfer:
         common_ratio: The typical ratio of a label to its expected value, or 1 if chance explains that.
     """
 
-    mixture: Mixture
     drift: float
     common_ratio: float
-    noise_rate: rates.NoiseRate
-    most_unrelated: float
 
     @classmethod
     def fit(cls, trusted: Mixture, values: Array, expected: Expected) -> "NumberTransfer":
@@ -234,7 +228,7 @@ class NumberTransfer:
         mixture = mixture.with_parts(mixture.defaults, factors).with_fitted_shares(values, expected)
         rate = rates.rate_of_batch(special.expit(mixture.log_odds(values, expected)))
         unrelated = errors.most_unrelated(mixture, values, expected)
-        return cls(mixture, drift, ratio if has_shifted else 1.0, rate, unrelated)
+        return cls(mixture, rate, unrelated, drift, ratio if has_shifted else 1.0)
 
     def adjusted(self, expected: Expected) -> Expected:
         return expected._replace(value=expected.value + self.drift)
@@ -249,7 +243,7 @@ def _defaults(trusted: Mixture, values: Array, expected: Expected) -> Array:
         n_allowed = min(n_expected + drift, len(values))
         if stats.binom.sf(n_rows - 1, len(values), n_allowed / len(values)) < rates.BY_CHANCE:
             defaults.append(value)
-    for repeat in repeats_among(values, least_other_rows=0):
+    for repeat in Repeat.among(values, least_other_rows=0):
         is_far = np.median(trusted.surprise(values, expected)[values == repeat.value]) > 1
         n_rows = np.sum(values == repeat.value)
         if repeat.value not in trusted.repeated and is_far and n_rows >= _LEAST_DEFAULT_ROWS:

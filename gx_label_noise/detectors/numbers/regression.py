@@ -136,28 +136,28 @@ class Repeat(NamedTuple):
     is_counted: bool = False
     is_sure: bool = False
 
-
-def repeats_among(values: Array, least_other_rows: int = _LEAST_OTHER_ROWS) -> list[Repeat]:
-    """The commonest first."""
-    distinct, counts = np.unique(values, return_counts=True)
-    padded, repeats = np.pad(counts, 2), list[Repeat]()
-    for place in np.argsort(-counts, kind="stable")[: 4 * _MOST_VALUES]:
-        others = values[~np.isin(values, [distinct[place], *(repeat.value for repeat in repeats)])]
-        if counts[place] < _LEAST_ROWS_APART or len(repeats) == _MOST_VALUES:
-            break
-        are_few = len(others) < max(1, least_other_rows)
-        if are_few or len(np.unique(others)) < min(2, least_other_rows):
-            continue
-        share, is_end = counts[place] / len(values), place in (0, len(distinct) - 1)
-        near, far = padded[[place + 1, place + 3]].max(), padded[[place, place + 4]].max()
-        is_heap = share >= _LEAST_SHARE and counts[place] >= _HEAP_RATIO * near
-        apart = _stands_apart(distinct[place], others)
-        if apart or is_heap or (is_end and share >= _END_SHARE):
-            # Counts fall off by a steady ratio, which says how many zeros to expect.
-            usual = 0 if apart else _HEAP_RATIO * near * max(1, near / max(far, 1))
-            excess = max(0.0, counts[place] - usual) / len(values)
-            repeats.append(Repeat(float(distinct[place]), apart, float(excess)))
-    return repeats
+    @classmethod
+    def among(cls, values: Array, least_other_rows: int = _LEAST_OTHER_ROWS) -> list["Repeat"]:
+        """The commonest first."""
+        distinct, counts = np.unique(values, return_counts=True)
+        padded, repeats = np.pad(counts, 2), list[Repeat]()
+        for place in np.argsort(-counts, kind="stable")[: 4 * _MOST_VALUES]:
+            others = values[~np.isin(values, [distinct[place], *(each.value for each in repeats)])]
+            if counts[place] < _LEAST_ROWS_APART or len(repeats) == _MOST_VALUES:
+                break
+            are_few = len(others) < max(1, least_other_rows)
+            if are_few or len(np.unique(others)) < min(2, least_other_rows):
+                continue
+            share, is_end = counts[place] / len(values), place in (0, len(distinct) - 1)
+            near, far = padded[[place + 1, place + 3]].max(), padded[[place, place + 4]].max()
+            is_heap = share >= _LEAST_SHARE and counts[place] >= _HEAP_RATIO * near
+            apart = _stands_apart(distinct[place], others)
+            if apart or is_heap or (is_end and share >= _END_SHARE):
+                # Counts fall off by a steady ratio, which says how many zeros to expect.
+                usual = 0 if apart else _HEAP_RATIO * near * max(1, near / max(far, 1))
+                excess = max(0.0, counts[place] - usual) / len(values)
+                repeats.append(cls(float(distinct[place]), apart, float(excess)))
+        return repeats
 
 
 def _stands_apart(value: float, others: Array) -> bool:
