@@ -52,25 +52,18 @@ def _content_keys(sample: Sample, rows: pd.DataFrame) -> Array:
 
 def neighbourhoods(totals: Totals, by: Hashable | None) -> Neighbourhoods:
     """The suspects, or if there are none, the worst rows."""
-    suspects = totals.tally.worst.suspects
+    sample, suspects = totals.sample, totals.tally.worst.suspects
     worst = suspects if len(suspects) else totals.tally.worst.take(slice(_WITHOUT_SUSPECTS))
-    columns = _shown_columns(totals, totals.sample.layout.carried)[:_SHOWN_COLUMNS]
+    columns = _shown_columns(totals, sample.layout.carried)[:_SHOWN_COLUMNS]
     if (gallery := _gallery_of(totals)).columns:
         worst = worst.take(slice(_PICTURED_ROWS))
     gallery = gallery.within(_PICTURE_BYTES, len(worst))
     others = totals.suspects.take(slice(len(worst), MAX_REPORTED))
-    rows = [
-        *map(
-            RowInContext,
-            listed(worst, totals.sample, suggesting="alternative_label"),
-            [None] * len(worst),
-            as_shown(worst.cells[columns]),
-            _neighbours_of(totals, worst, columns, gallery),
-            gallery.large(worst.cells),
-        ),
-        *map(RowInContext, listed(others, totals.sample)),
-    ]
-    if by is not None and by != totals.sample.layout.label:
+    named, cells = listed(worst, sample, suggesting="alternative_label"), worst.cells
+    context = as_shown(cells[columns]), _neighbours_of(totals, worst, columns, gallery)
+    rows = list(map(RowInContext, named, [None] * len(worst), *context, gallery.large(cells)))
+    rows += map(RowInContext, listed(others, sample))
+    if by is not None and by != sample.layout.label:
         segments = np.concatenate([as_text(plain(part.cells[by])) for part in (worst, others)])
         rows = [replace(r, segment=s or "(missing)") for r, s in zip(rows, segments, strict=True)]
     return Neighbourhoods(tuple(map(str, columns)), tuple(rows), **_overview(totals))

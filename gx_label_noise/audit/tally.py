@@ -148,26 +148,19 @@ def _segments(
 ) -> dict[str, Json]:
     segment, names = pd.factorize(as_text(plain(chunk[by])))
     _require_few(by, len(names))
-    rows, layout = np.bincount(segment), grader.layout
-    labelled = np.bincount(segment, layout.kind.is_present(chunk[layout.label]))
-    segment, bins = segment[graded.assessed], ratio_bins(graded.log_ratio)
-    suspects = np.bincount(segment, grader.status(graded) == SUSPECT, len(names))
-    by_ratio = count_matrix(segment, bins, (len(names), len(LOG_RATIOS))).toarray()
-    support = np.bincount(segment, graded.support, len(names))
+    layout, assessed, size = grader.layout, segment[graded.assessed], len(names)
+    by_ratio = count_matrix(assessed, ratio_bins(graded.log_ratio), (size, len(LOG_RATIOS)))
     extra = peoples_chance(graded.score, graded.support) - graded.chance_score
-    extra = np.bincount(segment, extra, len(names))
-    return {
-        name: {
-            "rows": rows[at],
-            "labelled": labelled[at],
-            "suspects": suspects[at],
-            "peoples_extra": extra[at],
-            "support": support[at],
-            "rows_by_ratio": by_ratio[at],
-            "doubt": _doubt_of(graded, segment == at),
-        }
-        for at, name in enumerate(names)
+    sums: Json = {
+        "rows": np.bincount(segment),
+        "labelled": np.bincount(segment, layout.kind.is_present(chunk[layout.label])),
+        "suspects": np.bincount(assessed, grader.status(graded) == SUSPECT, size),
+        "peoples_extra": np.bincount(assessed, extra, size),
+        "support": np.bincount(assessed, graded.support, size),
+        "rows_by_ratio": by_ratio.toarray(),
+        "doubt": [_doubt_of(graded, assessed == at) for at in range(size)],
     }
+    return {name: {key: each[at] for key, each in sums.items()} for at, name in enumerate(names)}
 
 
 def _require_few(by: Hashable, n_segments: int) -> None:
