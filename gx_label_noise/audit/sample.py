@@ -12,7 +12,6 @@ import pandas as pd
 from gx_label_noise.data.classes import Classes, label_findings
 from gx_label_noise.data.images import holds_images, names_only_absent_files, scale_of
 from gx_label_noise.data.keys import hash_rows, id_values, row_names
-from gx_label_noise.data.layout import plan_layout
 from gx_label_noise.data.sample import Drawn, draw_sample
 from gx_label_noise.data.source import Source
 from gx_label_noise.data.values import levels, records
@@ -24,7 +23,7 @@ from gx_label_noise.features.pretrained import IMAGES, Pictures, Sentences
 from gx_label_noise.features.roles import Column, decide_role
 from gx_label_noise.findings import UNASSESSED_KINDS, Finding, messages
 from gx_label_noise.kinds.base import Fit
-from gx_label_noise.kinds.opening import kind_for, layout_for
+from gx_label_noise.kinds.opening import layout_for
 from gx_label_noise.options import Options
 from gx_label_noise.results.sections import ListedRow
 from gx_label_noise.review.sheet import Listing
@@ -55,11 +54,11 @@ def _how_to_encode(names: Sequence[Hashable]) -> str:
 
 
 def described_problems(
-    rows: pd.DataFrame, problems: Sequence[tuple[int, Hashable, str]], ids: Sequence[Hashable]
+    rows: pd.DataFrame, problems: Sequence[tuple[int, str]], ids: Sequence[Hashable]
 ) -> list[str]:
     """Each image that cannot be read, by its row's name and in that order."""
     names = row_names(rows, ids) if problems else []
-    return sorted(f"that of row {names[place]} {problem}" for place, _, problem in problems)
+    return sorted(f"that of row {names[place]} {problem}" for place, problem in problems)
 
 
 class Sample:
@@ -78,14 +77,13 @@ class Sample:
         self.options, self.n_jobs = replace(options, method_params=None), options.n_jobs
         self.text_encoder = fspath(options.text_encoder or "") or None
         self.image_encoder = fspath(options.image_encoder or "") or None
-        self.kind = kind_for(options.task, options.tag_separator)
         self.origin = source
         self._read(options)
         if image_ids := self._images_among(self.layout.ids if self.image_encoder else ()):
             # A path can both name a row and be its image.
             roles = dict.fromkeys(image_ids, "image") | self.layout.roles
             self._read(replace(options, roles=roles))
-        self.census = self.drawn.census
+        self.kind, self.census = self.layout.kind, self.drawn.census
         if options.reference is None:  # else the reference says what the classes are
             self.kind.require_kind(self.census)
         self.columns = self._decide_roles()
@@ -103,7 +101,7 @@ class Sample:
         self.made: dict[Hashable, Any] = {}
 
     def _read(self, options: Options) -> None:
-        self.layout = plan_layout(self.origin, options, self.kind)
+        self.layout = layout_for(self.origin, options)
         self.source = self.origin.select(self.layout.read)
         size, seed = options.max_fit_rows, options.random_state
         self.drawn = draw_sample(self.source, self.layout, size, seed)
@@ -223,7 +221,7 @@ class Sample:
         results = pictures(self.rows[name])
         if any(isinstance(each, np.ndarray) for each in results):
             return
-        problems = [(at, name, each) for at, each in enumerate(results) if isinstance(each, str)]
+        problems = [(at, each) for at, each in enumerate(results) if isinstance(each, str)]
         described = described_problems(self.rows, problems, self.layout.ids)
         examples = "; ".join(described[:3]) or "every cell is blank"
         raise LabelAuditError(

@@ -47,7 +47,7 @@ class Totals:
         self.sample, self.grader, self.model, self.tally = sample, grader, grader.model, tally
         self.options, self.n_shown_wrong = options, tally.n_rejected
         self.doubts: Sequence[Reading] = ()
-        self.labelled_by, self._most_listed = options.labelled_by, most_listed(sample)
+        self._most_listed = most_listed(sample)
         self.n_assessed = sample.census.n_rows - int(tally.statuses[UNASSESSED])
         self.n_suspects = int(tally.statuses[SUSPECT])
         sample.require_assessed(self.n_assessed, self.findings, options.max_unassessed)
@@ -173,10 +173,8 @@ class Totals:
 
     def _readings_of(self, by_chance: NoiseRate, by_people: NoiseRate) -> list[Reading]:
         """The readings of the table, or of a part of it, that the user has not ruled out."""
-        labelled_by, model = self.labelled_by, self.model
-        if model.weighs_ambiguity:
-            return readings_of_labellers(by_chance, by_people, labelled_by, model.reads_media)
-        return readings_of_labellers(by_chance, by_chance, "records", reads_media=False)
+        labelled_by = self.options.labelled_by if self.model.weighs_ambiguity else "records"
+        return readings_of_labellers(by_chance, by_people, labelled_by, self.model.reads_media)
 
     @cached_property
     def readings(self) -> list[Reading]:
@@ -189,7 +187,15 @@ class Totals:
 
     @property
     def _other_readings(self) -> list[Reading]:
-        return [*still_open(self.model.readings, self.labelled_by), *self.doubts]
+        """The fit's other readings, but for those that `labelled_by` rules out, and the doubts."""
+        labelled_by, still_open = self.options.labelled_by, []
+        steps = () if labelled_by else (step_to_say("records"),)
+        for reading in self.model.readings:
+            if reading.code != AMBIGUOUS_ROWS:
+                still_open.append(reading)
+            elif labelled_by != "records":
+                still_open.append(replace(reading, ruled_out_by=(*reading.ruled_out_by, *steps)))
+        return [*still_open, *self.doubts]
 
     @cached_property
     def noise_rate(self) -> NoiseRate:
@@ -317,15 +323,4 @@ def readings_of_labellers(
         replace(chance, ruled_out_by=(as_people,)),
         replace(people, ruled_out_by=(as_records,)),
         *[replace(learnt, why=why, ruled_out_by=(as_people,))] * reads_media,
-    ]
-
-
-def still_open(readings: Sequence[Reading], labelled_by: str | None) -> list[Reading]:
-    """A fit's other readings, but for those that `labelled_by` rules out."""
-    if labelled_by == "records":
-        return [each for each in readings if each.code != AMBIGUOUS_ROWS]
-    steps = () if labelled_by else (step_to_say("records"),)
-    return [
-        replace(r, ruled_out_by=(*r.ruled_out_by, *steps)) if r.code == AMBIGUOUS_ROWS else r
-        for r in readings
     ]

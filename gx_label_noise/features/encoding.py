@@ -100,13 +100,13 @@ class Encoder:
             numbers, present = self.blocks[name].encode(plain(rows[name]))
             matrix[:, span] = numbers * self.blocks[name].weight
             filled |= present
-        filled[[place for place, _, _ in self.problems(rows)]] = False
+        filled[[place for place, _ in self.problems(rows)]] = False
         return matrix, filled
 
-    def problems(self, rows: pd.DataFrame) -> list[tuple[int, Hashable, str]]:
-        """Each value that cannot be read: its row's position, its column, and why."""
-        wide = {n: block.problems(rows[n]) for n, block in self.blocks.items() if block.is_wide}
-        return [(place, name, why) for name, each in wide.items() for place, why in each.items()]
+    def problems(self, rows: pd.DataFrame) -> list[tuple[int, str]]:
+        """Each value that cannot be read: its row's position, and why."""
+        wide = (block.problems(rows[n]) for n, block in self.blocks.items() if block.is_wide)
+        return [problem for of_column in wide for problem in of_column.items()]
 
     def select(self, matrix: Array, names: Iterable[Hashable]) -> Array:
         """The part of an encoded matrix that some columns make."""

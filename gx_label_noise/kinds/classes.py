@@ -1,6 +1,6 @@
 """One class for each row: how it is read, spelled and shown."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,6 @@ from gx_label_noise.findings import Finding
 from gx_label_noise.kinds.base import Entry, Kind
 from gx_label_noise.kinds.class_judge import fit_classes
 from gx_label_noise.kinds.class_leaks import find_class_leaks, find_giveaways
-from gx_label_noise.kinds.guess import Suspicion
 from gx_label_noise.results.sections import MappedRow
 from gx_label_noise.wording import name_some, spell
 
@@ -91,6 +90,7 @@ class ClassKind(Kind):
         return values.astype(labels.dtype)
 
     fit = staticmethod(fit_classes)
+    find_leaks = staticmethod(find_class_leaks)
 
     def find_copies(self, training: TrainingRows) -> list[Hashable]:
         return training.once(find_giveaways).copies
@@ -98,9 +98,6 @@ class ClassKind(Kind):
     def find_near_copies(self, training: TrainingRows) -> list[Hashable]:
         giveaways = training.once(find_giveaways)
         return [*giveaways.copies, *giveaways.exact]
-
-    def find_leaks(self, training: TrainingRows) -> Iterable[Suspicion]:
-        return find_class_leaks(training)
 
     def entry(self, source: Source, label: Hashable) -> Entry:
         return Entry("Type or pick a class", "Type enough to match one class.")

@@ -71,19 +71,14 @@ class Vocabulary:
         return cls({text: value_of[text] for text in judged}, sorted(counts.keys() - set(judged)))
 
     @property
-    def findings(self) -> list[Finding]:
-        findings = []
+    def findings(self) -> Iterator[Finding]:
         if self.rare:
-            named = name_some(self.rare, 25)
-            message = (
-                f"Tags that under {MIN_CLASS_ROWS} rows have, or lack, were not judged: {named}."
-            )
-            findings.append(Finding("small_classes", message))
+            rare = f"Tags that under {MIN_CLASS_ROWS} rows have, or lack,"
+            yield Finding("small_classes", f"{rare} were not judged: {name_some(self.rare, 25)}.")
         if groups := spelling_groups([*self.tags, *self.rare]):
             listed = "; ".join(map(name_some, groups[:10]))
             message = f"These were kept apart, but look like spellings of one tag: {listed}."
-            findings.append(Finding("spellings", message))
-        return findings
+            yield Finding("spellings", message)
 
     def matrix(self, cells: list[Cell]) -> Array:
         """(rows, tags) which rows have each judged tag."""

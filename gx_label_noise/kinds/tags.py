@@ -158,9 +158,8 @@ class TagKind(Kind):
     def _split(text: str, separator: str | None) -> Any:
         if (listed := _listed(text)) is not None:
             return listed
-        if text.lstrip().startswith("[") and "..." in text:  # NumPy has left some of it out
-            return text
-        if separator is None:
+        is_cut_short = text.lstrip().startswith("[") and "..." in text  # as NumPy prints it
+        if is_cut_short or separator is None:
             return text
         return list(filter(None, map(str.strip, text.split(separator))))
 
