@@ -8,6 +8,7 @@ from operator import add
 import numpy as np
 import pandas as pd
 
+from gx_label_noise import findings
 from gx_label_noise.audit.model import Grader
 from gx_label_noise.audit.sample import Sample
 from gx_label_noise.audit.tally import Tally, most_listed
@@ -17,14 +18,7 @@ from gx_label_noise.detectors.base import RowScores
 from gx_label_noise.detectors.rates import NoiseRate, part_rate, segment_rate
 from gx_label_noise.errors import option, setting
 from gx_label_noise.features.roles import Column
-from gx_label_noise.findings import (
-    AMBIGUOUS_ROWS,
-    CHANCE,
-    Finding,
-    Reading,
-    blank_rows_finding,
-    interval_of,
-)
+from gx_label_noise.findings import AMBIGUOUS_ROWS, CHANCE, Finding, Reading, interval_of
 from gx_label_noise.kinds.base import findings_from
 from gx_label_noise.options import Options
 from gx_label_noise.review.sheet import Listing
@@ -114,7 +108,7 @@ class Totals:
             lead = not_assessed(n_unreadable, "image", "that cannot be read").removesuffix(".")
             yield Finding("unreadable_images", f"{lead}: {'; '.join(named)}{more}.")
         if (n_blank := self._n_judgeable - self.n_assessed - n_novel - n_unreadable) > 0:
-            yield blank_rows_finding(n_blank)
+            yield findings.blank_rows_finding(n_blank)
         if n_novel:
             message = not_assessed(n_novel, "novel row", "unlike any in the reference")
             yield Finding("novel_rows", message)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
+from gx_label_noise import findings
 from gx_label_noise.audit.model import LabelModel, fit_consensus
 from gx_label_noise.audit.sample import Sample
 from gx_label_noise.audit.screening import screen_columns
@@ -18,13 +19,7 @@ from gx_label_noise.detectors.graphs.neighbours import nearest
 from gx_label_noise.detectors.rates import BY_CHANCE, Baseline, Misfit, NoiseRate, shift_to_mean
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.features.encoding import Encoder, Inputs
-from gx_label_noise.findings import (
-    AMBIGUOUS_ROWS,
-    Finding,
-    Reading,
-    messages,
-    noisy_reference_findings,
-)
+from gx_label_noise.findings import AMBIGUOUS_ROWS, Finding, Reading, messages
 from gx_label_noise.kinds.base import Batch, Judge, Knowledge
 from gx_label_noise.options import Options
 from gx_label_noise.saving import saved
@@ -149,7 +144,7 @@ class Trusted:
             baseline=fit.baseline(),
             n_fitted=model.n_fitted,
             sampled=model.sampled,
-            findings=[*model.findings, *noisy_reference_findings(least_rate)],
+            findings=[*model.findings, *findings.noisy_reference_findings(least_rate)],
         )
 
     @property

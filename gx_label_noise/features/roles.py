@@ -7,17 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from gx_label_noise.data import values
 from gx_label_noise.data.layout import some_cells
-from gx_label_noise.data.values import (
-    ISO_DATE,
-    as_numbers,
-    as_seconds,
-    as_text,
-    as_vectors,
-    kind_of,
-    origin_of,
-    plain,
-)
+from gx_label_noise.data.values import as_numbers, as_seconds, as_text, kind_of, origin_of, plain
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.errors import LabelAuditError
 
@@ -64,25 +56,25 @@ class Column:
     note: str | None = None
 
 
-def decide_role(values: pd.Series, given: str | None, *, named: bool, sampled: float) -> Column:
+def decide_role(cells: pd.Series, given: str | None, *, named: bool, sampled: float) -> Column:
     """The role of a column, from its values in distinct rows.
 
     Args:
         given: The user's own choice of role.
         named: Whether the user listed it as a feature; such numbers are never identifiers.
-        sampled: The share of the table that `values` comes from.
+        sampled: The share of the table that `cells` comes from.
     """
-    name = values.name
+    name = cells.name
     if given in ("identifier", "constant"):
         return Column(name, given, f"given the role {given}")
     if given == "image":
         return Column(name, given)
-    role = given or _inferred_role(values)
-    values = plain(values)
-    parsed, present = _parse(values, role)
+    role = given or _inferred_role(cells)
+    cells = plain(cells)
+    parsed, present = _parse(cells, role)
 
     if not present.any():
-        if given and values.notna().any():
+        if given and cells.notna().any():
             raise LabelAuditError(
                 f"Column {name!r} was given the role {given}, but none of its cells can be read as one. "
                 "Give it another role."
@@ -95,50 +87,50 @@ def decide_role(values: pd.Series, given: str | None, *, named: bool, sampled: f
     may_be_an_id = role == "number" and not given and not named
     if may_be_an_id and _numbers_identify(name, parsed[present], sampled):
         return Column(name, "identifier", "a different whole number in each row, as an id has")
-    return Column(name, role, note=_note_on(values, role, present))
+    return Column(name, role, note=_note_on(cells, role, present))
 
 
-def _inferred_role(values: pd.Series) -> str:
-    kind = kind_of(plain(values))
+def _inferred_role(cells: pd.Series) -> str:
+    kind = kind_of(plain(cells))
     if kind == "string":
-        return _string_role(plain(values))
-    if kind == "number" and isinstance(values.dtype, pd.CategoricalDtype):
+        return _string_role(plain(cells))
+    if kind == "number" and isinstance(cells.dtype, pd.CategoricalDtype):
         return "category"
     return "embedding" if kind == "vector" else kind
 
 
-def _parse(values: pd.Series, role: str) -> tuple[Array, Array]:
+def _parse(cells: pd.Series, role: str) -> tuple[Array, Array]:
     """The values as that role reads them, and which rows have one."""
     if role == "embedding":
-        vectors = as_vectors(values)
+        vectors = values.as_vectors(cells)
         return vectors, np.asarray(np.isfinite(vectors).any(axis=1))
-    if role in ("number", "date") or (role == "bool" and kind_of(values) != "string"):
-        numbers = as_seconds(values) if role == "date" else as_numbers(values, origin_of(values))
+    if role in ("number", "date") or (role == "bool" and kind_of(cells) != "string"):
+        numbers = as_seconds(cells) if role == "date" else as_numbers(cells, origin_of(cells))
         return numbers, np.isfinite(numbers)
-    texts = as_text(values)
+    texts = as_text(cells)
     return texts, texts != ""
 
 
-def _note_on(values: pd.Series, role: str, present: Array) -> str | None:
-    if role == "text" and max(map(len, as_text(values))) > MAX_TEXT_LENGTH:
-        return f"Of each text in column {values.name!r}, only the first {MAX_TEXT_LENGTH:,} characters are read."
-    if kind_of(values) != "string":
+def _note_on(cells: pd.Series, role: str, present: Array) -> str | None:
+    if role == "text" and max(map(len, as_text(cells))) > MAX_TEXT_LENGTH:
+        return f"Of each text in column {cells.name!r}, only the first {MAX_TEXT_LENGTH:,} characters are read."
+    if kind_of(cells) != "string":
         return None
     if role == "category":
-        is_number = np.isfinite(as_numbers(values))[present]
+        is_number = np.isfinite(as_numbers(cells))[present]
         if _SOME <= is_number.mean() < 1:
             return (
-                f"Column {values.name!r} mixes numbers with codes, in {some_cells(~is_number)}, so it "
+                f"Column {cells.name!r} mixes numbers with codes, in {some_cells(~is_number)}, so it "
                 "is read as a category."
             )
-    if role in ("number", "date") and (is_unread := ~present & (as_text(values) != "")).any():
-        return f"Column {values.name!r} is read as {role}s, so other text counts as missing: {some_cells(is_unread)}."
+    if role in ("number", "date") and (is_unread := ~present & (as_text(cells) != "")).any():
+        return f"Column {cells.name!r} is read as {role}s, so other text counts as missing: {some_cells(is_unread)}."
     return None
 
 
-def beginnings(values: pd.Series) -> Array:
+def beginnings(cells: pd.Series) -> Array:
     """The texts, each cut to `MAX_TEXT_LENGTH`."""
-    return np.array([text[:MAX_TEXT_LENGTH] for text in as_text(values)], object)
+    return np.array([text[:MAX_TEXT_LENGTH] for text in as_text(cells)], object)
 
 
 def snake_case(name: Hashable) -> str:
@@ -184,15 +176,15 @@ def _is_uniform(ascending: Array) -> bool:
     return bool(distance < 2 / np.sqrt(len(ascending)))
 
 
-def _string_role(values: pd.Series) -> str:
-    texts = pd.Series(beginnings(values), dtype=object)
+def _string_role(cells: pd.Series) -> str:
+    texts = pd.Series(beginnings(cells), dtype=object)
     counts = texts[texts != ""].value_counts()
     if counts.empty:
         return "category"
     distinct, shares = counts.index.to_series(), counts.to_numpy() / counts.sum()
     distinct_share = len(counts) / counts.sum()
 
-    if shares @ distinct.str.fullmatch(ISO_DATE).to_numpy(bool) >= _MOSTLY:
+    if shares @ distinct.str.fullmatch(values.ISO_DATE).to_numpy(bool) >= _MOSTLY:
         return "date"
     if _are_quantities(distinct, shares):
         return "number"
@@ -200,7 +192,7 @@ def _string_role(values: pd.Series) -> str:
         return "bool"
     if _are_sentences(distinct, distinct_share) and _has_a_word_twice(texts[texts != ""]):
         return "text"
-    if distinct_share > 0.95 and (len(distinct) >= _ENOUGH_TO_TELL or _named_like_id(values.name)):
+    if distinct_share > 0.95 and (len(distinct) >= _ENOUGH_TO_TELL or _named_like_id(cells.name)):
         return "identifier"
     return "category"
 

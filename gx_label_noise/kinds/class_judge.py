@@ -14,15 +14,8 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from gx_label_noise.data.classes import (
-    Census,
-    Classes,
-    class_key,
-    confuses_neighbours,
-    label_keys,
-    quantity_finding,
-    typed_like,
-)
+from gx_label_noise.data import classes as class_labels
+from gx_label_noise.data.classes import Census, Classes, class_key, label_keys, typed_like
 from gx_label_noise.data.values import plain_value
 from gx_label_noise.detectors import rates
 from gx_label_noise.detectors.arrays import Array, differ_by_chance
@@ -120,8 +113,8 @@ def fit_classes(training: TrainingRows, options: Options) -> Fit:
     label_chances = (chances * detector.transition.T[codes]).sum(axis=1)
     absorbed = read_absorbed_classes(classes, codes, label_chances, rate)
     findings = findings_from(noted)
-    if confuses_neighbours(classes, codes, likeliest):
-        findings.append(quantity_finding(training.layout.label))
+    if class_labels.confuses_neighbours(classes, codes, likeliest):
+        findings.append(class_labels.quantity_finding(training.layout.label))
 
     judged = classes.values.tolist()
     knowledge = ClassKnowledge(

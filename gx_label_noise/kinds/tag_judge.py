@@ -17,15 +17,8 @@ from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, RowScores
 from gx_label_noise.detectors.learners.rows import Features
 from gx_label_noise.detectors.rates import Baseline, Misfit, NoiseRate, peoples_chance
-from gx_label_noise.detectors.tags.detector import (
-    EXPECTED_RATE,
-    MAX_TAGS,
-    Smoothed,
-    TagErrors,
-    TagNoise,
-    TagPredictor,
-    TagTransfer,
-)
+from gx_label_noise.detectors.tags import detector as tag_detector
+from gx_label_noise.detectors.tags.detector import Smoothed, TagErrors, TagNoise, TagTransfer
 from gx_label_noise.detectors.tags.lists import twins_among
 from gx_label_noise.errors import LabelAuditError, option
 from gx_label_noise.features.encoding import TrainingRows
@@ -60,11 +53,11 @@ class Vocabulary:
         counts = Counter(text for cell in cells for text in cell)
         most = len(cells) - MIN_CLASS_ROWS
         judged = sorted(text for text, n in counts.items() if MIN_CLASS_ROWS <= n <= most)
-        if not 0 < len(judged) <= MAX_TAGS or len(cells) < LEAST_ROWS:
+        if not 0 < len(judged) <= tag_detector.MAX_TAGS or len(cells) < LEAST_ROWS:
             raise LabelAuditError(
                 f"The label {label!r} has {len(judged):,} tags that at least {MIN_CLASS_ROWS} rows have and as many "
-                f"lack, in {len(cells):,} rows. It takes 1 to {MAX_TAGS} such tags, and at least {LEAST_ROWS} rows. "
-                "Judge a small batch by a reference.",
+                f"lack, in {len(cells):,} rows. It takes 1 to {tag_detector.MAX_TAGS} such tags, and at least "
+                f"{LEAST_ROWS} rows. Judge a small batch by a reference.",
                 "few_classes",
             )
         value_of = values_in(cells)
@@ -211,7 +204,7 @@ class TagKnowledge(Knowledge):
 
     tags: Cell
     rare_tags: list[str]
-    predictor: TagPredictor
+    predictor: tag_detector.TagPredictor
 
     @property
     def sizes(self) -> list[str]:
@@ -255,7 +248,8 @@ class TagKnowledge(Knowledge):
 
 def _misfit(trusted: TagErrors, given: Array, smoothed: Smoothed) -> Misfit:
     log_odds = trusted.expecting_errors().judge(given, smoothed).log_ratio
-    return Misfit.of(log_odds - special.logit(EXPECTED_RATE), 1 - trusted.doubt(given, smoothed)[0])
+    log_ratio = log_odds - special.logit(tag_detector.EXPECTED_RATE)
+    return Misfit.of(log_ratio, 1 - trusted.doubt(given, smoothed)[0])
 
 
 def _as_chance(vocabulary: Vocabulary, detector: TagNoise, scores: RowScores) -> Iterator[Reading]:
