@@ -29,6 +29,32 @@ _LEAST_CONFUSED_ROWS = 0.5
 """A pair of classes is listed if its expected number of rows rounds to at least one."""
 
 
+# The readings that depend on who made the labels.
+#
+# Recorded facts differ by chance, so an ambiguous row is no error. People err most on ambiguous rows.
+# A model or a rule makes the same error on all rows that look alike, and the features learn it.
+
+_SURE_SHARE = 0.3
+"""Careful people make about this share of the usual number of errors on ambiguous rows."""
+_CARELESS_SHARE = 1.0
+"""On texts and images, which are often labelled in haste, people may make this much more than usual."""
+_IF = {
+    "records": "the labels are recorded facts, such as churn or a price",
+    "people": "people made the labels",
+}
+
+
+def step_to_say(labeller: str) -> str:
+    return f"If {_IF[labeller]}, add {setting('labelled_by', labeller)}."
+
+
+def with_peoples_errors(rate: NoiseRate, peoples: float) -> NoiseRate:
+    """`rate`, where it takes ambiguous rows as chance. `peoples` is the estimate if they hold errors."""
+    extra = max(peoples - rate.estimate, 0.0)
+    low, high = rate.low + _SURE_SHARE * extra, min(1.0, rate.high + extra)
+    return NoiseRate(rate.estimate + extra, low, high, rate.known)
+
+
 class Totals:
     """Building it refuses a verdict that would rest on too few rows, or on a review of other rows.
 
@@ -94,12 +120,6 @@ class Totals:
         own += findings_from(self.doubts)
         return list(dict.fromkeys([*self.sample.findings, *self.model.findings, *own]))
 
-    @property
-    def _n_judgeable(self) -> int:
-        """A table's own fit drops a class that has no feature values. Its rows count as blank ones."""
-        judge = self.model.judge if self.model.reference_key else self.sample.kind
-        return judge.n_judgeable(self.sample.census)
-
     def _on_unassessed_rows(self) -> Iterator[Finding]:
         n_novel, n_unreadable = self.tally.n_novel, self.tally.n_unreadable
         if n_unreadable:
@@ -107,7 +127,10 @@ class Totals:
             more = f"; and {n_unreadable - len(named):,} more" * (n_unreadable > len(named))
             lead = not_assessed(n_unreadable, "image", "that cannot be read").removesuffix(".")
             yield Finding("unreadable_images", f"{lead}: {'; '.join(named)}{more}.")
-        if (n_blank := self._n_judgeable - self.n_assessed - n_novel - n_unreadable) > 0:
+        # A table's own fit drops a class that has no feature values. Its rows count as blank ones.
+        judge = self.model.judge if self.model.reference_key else self.sample.kind
+        n_unassessed = judge.n_judgeable(self.sample.census) - self.n_assessed
+        if (n_blank := n_unassessed - n_novel - n_unreadable) > 0:
             yield findings.blank_rows_finding(n_blank)
         if n_novel:
             message = not_assessed(n_novel, "novel row", "unlike any in the reference")
@@ -168,7 +191,26 @@ class Totals:
     def _readings_of(self, by_chance: NoiseRate, by_people: NoiseRate) -> list[Reading]:
         """The readings of the table, or of a part of it, that the user has not ruled out."""
         labelled_by = self.options.labelled_by if self.model.weighs_ambiguity else "records"
-        return readings_of_labellers(by_chance, by_people, labelled_by, self.model.reads_media)
+        why = "The rows are too few, or the features too weak, to part wrong labels from chance."
+        chance = Reading.of(by_chance, CHANCE, why)
+        why = f"If the ambiguous rows hold errors, about {percent(by_people.estimate)} are wrong."
+        people = Reading.of(by_people, AMBIGUOUS_ROWS, why)
+        why = "A model or a rule errs alike on rows that look alike, and the features learn such errors."
+        learnt = Reading(code="learnt_errors", why=why, low=by_people.estimate, high=1.0)
+        if self.model.reads_media:
+            extra = by_people.estimate - by_chance.estimate
+            people = replace(people, high=min(1.0, people.high + _CARELESS_SHARE * extra))
+        left_open = {"records": [chance], "people": [people], "model": [people, learnt]}
+        if labelled_by is not None:
+            return left_open[labelled_by]
+
+        as_records, as_people = step_to_say("records"), step_to_say("people")
+        why = "Texts and images are often labelled by a model or a rule, and the features learn its errors."
+        return [
+            replace(chance, ruled_out_by=(as_people,)),
+            replace(people, ruled_out_by=(as_records,)),
+            *[replace(learnt, why=why, ruled_out_by=(as_people,))] * self.model.reads_media,
+        ]
 
     @cached_property
     def readings(self) -> list[Reading]:
@@ -265,56 +307,3 @@ class Totals:
         pairs = pd.DataFrame({"label": values[given], "suggested_label": values[likely]})
         pairs["rows"] = expected[given, likely]
         return pairs.sort_values("rows", ascending=False, kind="stable", ignore_index=True)
-
-
-# The readings that depend on who made the labels.
-#
-# Recorded facts differ by chance, so an ambiguous row is no error. People err most on ambiguous rows.
-# A model or a rule makes the same error on all rows that look alike, and the features learn it.
-
-_SURE_SHARE = 0.3
-"""Careful people make about this share of the usual number of errors on ambiguous rows."""
-_CARELESS_SHARE = 1.0
-"""On texts and images, which are often labelled in haste, people may make this much more than usual."""
-_IF = {
-    "records": "the labels are recorded facts, such as churn or a price",
-    "people": "people made the labels",
-}
-
-
-def step_to_say(labeller: str) -> str:
-    return f"If {_IF[labeller]}, add {setting('labelled_by', labeller)}."
-
-
-def with_peoples_errors(rate: NoiseRate, peoples: float) -> NoiseRate:
-    """`rate`, where it takes ambiguous rows as chance. `peoples` is the estimate if they hold errors."""
-    extra = max(peoples - rate.estimate, 0.0)
-    low, high = rate.low + _SURE_SHARE * extra, min(1.0, rate.high + extra)
-    return NoiseRate(rate.estimate + extra, low, high, rate.known)
-
-
-def readings_of_labellers(
-    by_chance: NoiseRate, by_people: NoiseRate, labelled_by: str | None, reads_media: bool
-) -> list[Reading]:
-    """Those that `labelled_by` leaves open, for a table that is judged by its own features."""
-    why = "The rows are too few, or the features too weak, to part wrong labels from chance."
-    chance = Reading.of(by_chance, CHANCE, why)
-    why = f"If the ambiguous rows hold errors, about {percent(by_people.estimate)} are wrong."
-    people = Reading.of(by_people, AMBIGUOUS_ROWS, why)
-    why = (
-        "A model or a rule errs alike on rows that look alike, and the features learn such errors."
-    )
-    learnt = Reading(code="learnt_errors", why=why, low=by_people.estimate, high=1.0)
-    if reads_media:
-        extra = by_people.estimate - by_chance.estimate
-        people = replace(people, high=min(1.0, people.high + _CARELESS_SHARE * extra))
-    if labelled_by is not None:
-        return {"records": [chance], "people": [people], "model": [people, learnt]}[labelled_by]
-
-    as_records, as_people = step_to_say("records"), step_to_say("people")
-    why = "Texts and images are often labelled by a model or a rule, and the features learn its errors."
-    return [
-        replace(chance, ruled_out_by=(as_people,)),
-        replace(people, ruled_out_by=(as_records,)),
-        *[replace(learnt, why=why, ruled_out_by=(as_people,))] * reads_media,
-    ]
