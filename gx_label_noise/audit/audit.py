@@ -267,10 +267,8 @@ class Audit:
         return framed(self.to_html())
 
     def __repr__(self) -> str:
-        sample, method = self.sample, self.options.method
-        return (
-            f"<Audit of {sample.layout.label!r}: {sample.census.n_rows:,} rows, method {method!r}>"
-        )
+        label, n_rows = self.sample.layout.label, self.sample.census.n_rows
+        return f"<Audit of {label!r}: {n_rows:,} rows, method {self.options.method!r}>"
 
 
 @takes(Options)

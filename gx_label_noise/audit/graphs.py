@@ -152,11 +152,8 @@ def fit_transductive(sample: Sample, detector: Detector) -> LabelModel:
     params, encoder = detector.get_params(), sample.encoder.without(screening.left_out)
     threshold = params.get("theta2", params.get("threshold", DEFAULT_THRESHOLD))
     points = sample.once("all points", _all_points, sample, encoder)
-    approximate = False
     if "graph" in params:
-        graph = shared_graph(sample, points, params["graph"], params)
-        approximate = graph.approximate
-        detector.set_params(graph=graph)
+        detector.set_params(graph=shared_graph(sample, points, params["graph"], params))
     present, codes = np.unique(points.codes, return_inverse=True)
     started = time.monotonic()
     found = detector.fit(points.matrix, codes).evidence_
@@ -180,7 +177,7 @@ def fit_transductive(sample: Sample, detector: Detector) -> LabelModel:
         threshold=threshold,
         doubtful_above=params.get("theta1", DOUBTFUL_ABOVE),
         n_fitted=len(codes),
-        approximate=approximate,
+        approximate="graph" in params and detector.graph.approximate,
         n_past_budget=n_past_budget,
         findings=(*screening.findings, *_findings(sample, n_past_budget, ran_out)),
     )
@@ -225,7 +222,5 @@ def _all_points(sample: Sample, encoder: Encoder) -> Points:
         codes, (matrix, filled) = classes.codes(chunk[label]), encoder.encode(chunk)
         yield matrix[filled & (codes >= 0)], codes[filled & (codes >= 0)]
 
-    matrices, codes = zip(*sample.source.collect(of_chunk), strict=True)
-    return points._replace(
-        matrix=np.concatenate(matrices), codes=np.concatenate(codes), is_whole=True
-    )
+    matrix, codes = map(np.concatenate, zip(*sample.source.collect(of_chunk), strict=True))
+    return points._replace(matrix=matrix, codes=codes, is_whole=True)

@@ -163,7 +163,7 @@ def fit_consensus(
         n_fitted=len(training),
         sampled=bool(not sample.drawn.is_whole or len(training) < sample.judgeable.copies.sum()),
         readings=(*screening.readings, *fit.judge.readings),
-        reads_media=_reads_media(sample, training),
+        reads_media=_reads_media(training),
         findings=(
             *sample.kind.on_unjudgeable(sample.census),
             *screening.findings,
@@ -174,7 +174,7 @@ def fit_consensus(
     return model, fit
 
 
-def _reads_media(sample: Sample, training: TrainingRows) -> bool:
+def _reads_media(training: TrainingRows) -> bool:
     """An embedding counts, since it nearly always stands for a text or an image."""
     media = [column.name for column in training.features if column.role in WIDE_ROLES]
     others = [column.name for column in training.features if column.name not in media]
@@ -262,7 +262,6 @@ class Grader:
     """
 
     model: LabelModel
-    layout: Layout
     threshold: float
     decisions: Decisions | None
     learnt: Recalibration | None
@@ -281,7 +280,7 @@ class Grader:
         if self.decisions is None:
             return scores
 
-        matches = self.decisions.match(chunk, self.layout)
+        matches = self.decisions.match(chunk, self.model.layout)
         right, wrong = matches.settled[scores.assessed], matches.rejected[scores.assessed]
         chosen = self.decisions.chosen[matches.line[scores.assessed][wrong]]
         alternative = scores.alternative.copy()
@@ -302,7 +301,7 @@ class Grader:
     def frame(self, chunk: pd.DataFrame, scores: RowScores | None = None) -> pd.DataFrame:
         """For every row of a chunk: label, suggested_label, score and status, and details beside a suggestion."""
         graded = self.graded(chunk, self.model.score(chunk) if scores is None else scores)
-        labels, status = chunk[self.layout.label], self.status(graded)
+        labels, status = chunk[self.model.layout.label], self.status(graded)
         suggests = ~graded.keeps_label | (status == SUSPECT)
 
         def of_every_row(
@@ -319,25 +318,26 @@ class Grader:
         other = graded.alternative.astype(object)
         suggested = of_every_row(other, labels.to_numpy(object), suggests)
         figures = of_every_row(graded.score, np.nan), of_every_row(status, UNASSESSED)
-        return grades_frame(labels, self.layout.kind, suggested, *figures).assign(**details)
+        return grades_frame(labels, self.model.layout.kind, suggested, *figures).assign(**details)
 
     def listing(self, chunk: pd.DataFrame, graded: RowScores, chosen: Array) -> Listing:
         """The `chosen` ones of the assessed rows, each with its likeliest other label."""
-        cells, kind, status = chunk[graded.assessed][chosen], self.layout.kind, self.status(graded)
-        labels, other = cells[self.layout.label], graded.alternative[chosen].astype(object)
+        layout, status = self.model.layout, self.status(graded)
+        cells, kind = chunk[graded.assessed][chosen], layout.kind
+        labels, other = cells[layout.label], graded.alternative[chosen].astype(object)
         keeps = (graded.keeps_label & (status != SUSPECT))[chosen]
         suggested = np.where(keeps, labels.to_numpy(object), other)
         frame = grades_frame(labels, kind, suggested, graded.score[chosen], status[chosen]).assign(
             **{name: values[chosen] for name, values in graded.details.items()},
             alternative_label=kind.suggestions(pd.Series(other, dtype=object), labels).array,
         )
-        return Listing(frame, cells, hash_rows(cells, self.layout.content))
+        return Listing(frame, cells, hash_rows(cells, layout.content))
 
     def worst(self, chunk: pd.DataFrame, graded: RowScores, most: int | None) -> Listing:
         """A chunk's worst rows, suspect or not."""
         rank = priority(graded.score, self.status(graded) == SUSPECT)
         least = np.sort(rank)[-most] if most and len(rank) > most else -np.inf
-        return self.listing(chunk, graded, rank >= least).worst(most, self.layout.ids)
+        return self.listing(chunk, graded, rank >= least).worst(most, self.model.layout.ids)
 
 
 def grader_for(
@@ -362,7 +362,7 @@ def grader_for(
     predictions = None
     if sample.layout.predictions and not for_rates:
         predictions = sample.once((model, "predictions"), Predictions.fit, sample, model)
-    grader = Grader(model, sample.layout, threshold, decisions, None, by_people, predictions)
+    grader = Grader(model, threshold, decisions, None, by_people, predictions)
     if decisions is not None:
         evidence = model, decisions, by_people, predictions
         learnt = sample.once(evidence, _learn, sample, grader, decisions)
@@ -393,7 +393,7 @@ def _peoples_threshold(sample: Sample, model: LabelModel) -> float:
 
 def _learn(sample: Sample, grader: Grader, decisions: Decisions) -> Recalibration | None:
     """None where the model has no rate to recalibrate, or there is nothing to learn from or for."""
-    model, layout, predictions = grader.model, grader.layout, grader.predictions
+    model, layout, predictions = grader.model, sample.layout, grader.predictions
     if not model.judge.noise_rate.known:
         return None
     as_seen = sample.source.rows_where(lambda chunk: decisions.match(chunk, layout).decided).copy()

@@ -155,10 +155,8 @@ def _what_is_lost(names: list[str]) -> str:
 
 
 def _lost(names: list[str], otherwise: str) -> LabelAuditError:
-    message = (
-        f"{_what_is_lost(names)}, and the reference judges by that. Restore it, or {otherwise}."
-    )
-    return LabelAuditError(message, "lost_columns")
+    cause = f"{_what_is_lost(names)}, and the reference judges by that."
+    return LabelAuditError(f"{cause} Restore it, or {otherwise}.", "lost_columns")
 
 
 def _require_same_choices(batch: Sample, model: Trusted) -> None:

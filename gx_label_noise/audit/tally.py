@@ -86,7 +86,7 @@ def score_rows(sample: Sample, grader: Grader, by: Hashable | None) -> Tally:
 
 
 def _of_chunk(grader: Grader, by: Hashable | None, chunk: pd.DataFrame, scores: RowScores) -> Tally:
-    graded, judge, layout = grader.graded(chunk, scores), grader.model.judge, grader.layout
+    graded, judge, layout = grader.graded(chunk, scores), grader.model.judge, grader.model.layout
     status, unassessed = grader.status(graded), chunk[~graded.assessed]
     suspects = grader.listing(chunk, graded, status == SUSPECT)
     problems = grader.model.inputs.encoder.problems(unassessed)
@@ -148,7 +148,7 @@ def _segments(
 ) -> dict[str, Json]:
     segment, names = pd.factorize(as_text(plain(chunk[by])))
     _require_few(by, len(names))
-    layout, assessed, size = grader.layout, segment[graded.assessed], len(names)
+    layout, assessed, size = grader.model.layout, segment[graded.assessed], len(names)
     by_ratio = count_matrix(assessed, ratio_bins(graded.log_ratio), (size, len(LOG_RATIOS)))
     extra = peoples_chance(graded.score, graded.support) - graded.chance_score
     sums: Json = {

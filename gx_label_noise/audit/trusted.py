@@ -49,11 +49,6 @@ class Territory:
         squared = nearest(points[some], points, 1, groups=(some, everyone), n_jobs=n_jobs).squared
         return cls(points, np.sqrt(np.sort(squared[:, 0])))
 
-    @property
-    def usual_gap(self) -> float:
-        """99% of the reference's rows are this near to another."""
-        return float(np.quantile(self.gaps, 0.99))
-
     def distances(self, matrix: Array, n_jobs: int | None) -> Array:
         return np.sqrt(nearest(matrix, self.points, 1, n_jobs=n_jobs).squared[:, 0])
 
@@ -216,17 +211,16 @@ def fit_to_batch(sample: Sample, trusted: Trusted, threshold: float) -> LabelMod
             f"Every row is novel: unlike anything in the reference. {advice}", "unassessed"
         )
 
-    judge, scores, misfit = knowledge.judge_for(
-        Batch(
-            kind=kind,
-            census=sample.census,
-            features=inputs.features(rows[judged], matrix[judged]),
-            labels=rows[label][judged],
-            every_label=rows[label],
-            remoteness=distances - np.quantile(territory.gaps, _TYPICAL_GAP_QUANTILE),
-            n_jobs=sample.n_jobs,
-        )
+    batch = Batch(
+        kind=kind,
+        census=sample.census,
+        features=inputs.features(rows[judged], matrix[judged]),
+        labels=rows[label][judged],
+        every_label=rows[label],
+        remoteness=distances - np.quantile(territory.gaps, _TYPICAL_GAP_QUANTILE),
+        n_jobs=sample.n_jobs,
     )
+    judge, scores, misfit = knowledge.judge_for(batch)
     rate = _rate_of(judge.noise_rate, misfit, trusted)
     is_lowered = rate.estimate < judge.noise_rate.estimate
     # The batch's own finding on what is visible replaces the reference's.
@@ -285,7 +279,8 @@ def _readings(judge: Judge, misfit: Misfit, trusted: Trusted, rate: NoiseRate) -
 
 def _reach(distances: Array, territory: Territory) -> tuple[float, list[Finding]]:
     """In a batch that has drifted, rows at the edge of the reference are novel too."""
-    usual, reach = territory.usual_gap, _NOVEL_BEYOND * territory.usual_gap
+    usual = float(np.quantile(territory.gaps, 0.99))  # 99% of its rows are this near to another
+    reach = _NOVEL_BEYOND * usual
     near = distances[distances <= reach]
     n_at_edge = int(np.sum(near > usual))
     by_chance = stats.binom.sf(n_at_edge - 1, len(near), _SHARE_AT_THE_EDGE)

@@ -68,10 +68,8 @@ def find_class_leaks(training: TrainingRows) -> Iterator[Suspicion]:
         yield names, "together give the label away", EVEN if are_discrete else POSSIBLE
 
     if quoting := giveaways.quoting:
-        sentence = (
-            f"The texts in {name_some(quoting)} hold their label, or a word that stands for it."
-        )
-        yield Suspicion("leak", tuple(quoting), sentence, LIKELY, at_most=1.0)
+        seen = f"The texts in {name_some(quoting)} hold their label, or a word that stands for it."
+        yield Suspicion("leak", tuple(quoting), seen, LIKELY, at_most=1.0)
     settles_labels = not set(giveaways.exact).isdisjoint(giveaways.discrete)
     for names, verb, tolerance in candidates():
         if names and _others_contradict(training, names):
