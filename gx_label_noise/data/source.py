@@ -5,6 +5,7 @@ import pickle
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import cached_property
 from itertools import repeat
 from operator import add
@@ -219,13 +220,20 @@ class FrameSource(StreamedSource):
         self, frame: pd.DataFrame, written: pd.DataFrame | None = None, folder: Path | None = None
     ) -> None:
         self.frame, self.folder = frame, folder
-        self._written, self.is_a_file = written, written is not None
+        self.written, self.is_a_file = written, written is not None
         self.columns, self.index_headings = list(frame.columns), index_headings(frame.index)
         self.index_names = [n for n in frame.index.names if n is not None and n not in frame]
 
     @property
     def as_written(self) -> "FrameSource":
-        return self if self._written is None else FrameSource(self._written)
+        return self if self.written is None else FrameSource(self.written)
+
+    def only(self, index: pd.Index) -> "FrameSource":
+        """These rows, with all else that is known of the table."""
+        fewer = copy(self)
+        fewer.frame = self.frame.loc[index]
+        fewer.written = None if self.written is None else self.written.loc[index]
+        return fewer
 
     def select(self, columns: Sequence[Hashable]) -> "FrameSource":
         # A copy, so that results computed later do not see the user's later edits.

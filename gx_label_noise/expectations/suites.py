@@ -125,10 +125,7 @@ def _rows_for(expectation: Any, read: Reader) -> Source:
         rows = engine.get_domain_records({**domain, "batch_id": "file"})
     except Exception as error:
         raise LabelAuditError(f"The row condition cannot be applied: {error!r}") from error
-    kept, written = source.frame.loc[rows.index], source.as_written.frame.loc[rows.index]
-    chosen = FrameSource(kept, written, source.folder)
-    chosen.place, chosen.notes = source.place, source.notes
-    return chosen
+    return source.only(rows.index)
 
 
 def _as_gx_reads(source: FrameSource) -> pd.DataFrame:

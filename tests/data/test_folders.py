@@ -1,13 +1,16 @@
 """Folders that Hugging Face and Delta write, and others."""
 
+import json
 from pathlib import Path
 
 import datasets
 import deltalake
+import great_expectations as gx
 import pandas as pd
 import pyarrow.dataset as ds
 import pytest
 
+import gx_label_noise.expectations as gxl
 from gx_label_noise import LabelAuditError, audit_labels
 from tests.support import table
 
@@ -26,6 +29,18 @@ def test_each_part_keeps_its_own_class_names(tmp_path):
     with_codes(FRAME[50:], ["eel", "cat", "dog"]).to_parquet(tmp_path / "b.parquet")
     for given in (tmp_path, ds.dataset(tmp_path)):
         assert audit_labels(given, "label").rows["label"].tolist() == FRAME["label"].tolist()
+
+
+def test_a_row_condition_keeps_the_class_names(cli):
+    with_codes(FRAME, ["eel", "cat", "dog"]).to_parquet("a.parquet")
+    expectation = gxl.ExpectColumnLabelNoiseRateToBeBetween(
+        column="label", max_value=0.5, row_condition="x0 > -1000", condition_parser="pandas"
+    )
+    Path("suite.json").write_text(
+        json.dumps(gx.ExpectationSuite("s", [expectation]).to_json_dict())
+    )
+    found = json.loads(cli("check", "a.parquet", "--suite", "suite.json", "--json").out)
+    assert {each["label"] for each in found["classes"]} == {"cat", "dog", "eel"}
 
 
 def test_a_saved_data_set_is_read_and_its_splits_are_named(tmp_path):
