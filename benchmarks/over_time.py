@@ -26,12 +26,14 @@ def doubts_of(name):
     known = load(name).sample(frac=1, random_state=0)[:4000]
     right = known.assign(label=known["true_label"]).drop(columns="true_label")
     half = len(known) // 2
-    grader = open_audit(right[half:], Options("label", reference=right[:half], n_jobs=1)).grader
+    grader = open_audit(
+        right[half:], Options("label", reference=right[:half], n_jobs=1)
+    ).scored.grader
     found = [grader.model.score(rows[half:]) for rows in (right, known.drop(columns="true_label"))]
     assessed = found[0].assessed & found[1].assessed
-    true, given = (each.judgement.doubt[assessed[each.assessed]] for each in found)
+    true, given = (each.doubt[assessed[each.assessed]] for each in found)
     is_wrong = (known["label"] != known["true_label"])[half:].to_numpy()[assessed]
-    return true, given, found[0].judgement.sureness[assessed[found[0].assessed]], is_wrong
+    return true, given, found[0].sureness[assessed[found[0].assessed]], is_wrong
 
 
 def of_rises(name):
