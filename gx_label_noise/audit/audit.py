@@ -15,7 +15,7 @@ from gx_label_noise.audit.graphs import separability_of
 from gx_label_noise.audit.model import grader_for, require_fitting_options, reviews_for
 from gx_label_noise.audit.neighbourhoods import export_suspects
 from gx_label_noise.audit.random_review import ReviewedRows, source_of_rates
-from gx_label_noise.audit.reference import FittedReference
+from gx_label_noise.audit.reference import FittedReference, trusted_for
 from gx_label_noise.audit.rule import cannot_tell, decide, sections_for
 from gx_label_noise.audit.sample import Samples
 from gx_label_noise.audit.screening import screen_columns
@@ -71,7 +71,7 @@ class Audit:
     @cached_property
     def scored(self) -> Totals:
         """By the chosen method."""
-        return run_steps(self.sample, self.by, self.options)
+        return run_steps(self, self.options)
 
     @cached_property
     def ranked(self) -> Totals:
@@ -79,12 +79,12 @@ class Audit:
         if self.options.method == Options.method:
             return self.scored
         default = replace(self.options, method=Options.method, method_params=None, threshold=None)
-        return run_steps(self.sample, self.by, default)
+        return run_steps(self, default)
 
     @cached_property
     def rated(self) -> Totals:
         """The same, without the evidence that may only rank rows. The errors that it shows still count."""
-        totals = run_steps(self.sample, self.by, self.ranked.options, for_rates=True)
+        totals = run_steps(self, self.ranked.options, for_rates=True)
         return totals.knowing(self.ranked.tally.n_rejected)
 
     @cached_property
@@ -354,7 +354,8 @@ def score_spark_frame(frame: Any, label: str, *, prefix: str = "", **options: An
             f"score_spark_frame needs plain columns, and {name_some(made)} is made from others. "
             "Add it with withColumn, or check the frame with an expectation."
         )
-    model = fit_model(sample, audit.options)
+    basis = trusted_for(sample, audit.options) or screen_columns(sample)
+    model = fit_model(sample, basis, audit.options)
     if audit.options.method == Options.method and not model.judge.noise_rate.known:
         reason = cannot_tell(label, model.findings)
         raise LabelAuditError(reason.message, reason.code)

@@ -54,7 +54,7 @@ def sample_points(sample: Sample, options: Options) -> Points:
 
     A batch is encoded as its reference is, so that their graphs can be compared.
     """
-    trusted = None if options.reference is None else trusted_for(sample, options)
+    trusted = trusted_for(sample, options)
 
     def expand() -> Points:
         if trusted is None:

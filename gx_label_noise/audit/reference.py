@@ -88,13 +88,14 @@ def fit_reference(frame: Any, label: Hashable, **options: Any) -> FittedReferenc
     return FittedReference(Trusted.fit(sample, given), sample.origin.place)
 
 
-def trusted_for(batch: Sample, options: Options) -> Trusted:
+def trusted_for(batch: Sample, options: Options) -> Trusted | None:
     """A table is fitted without the columns that the batch has lost, unless it needs them."""
-    which = str(options.reference) if isinstance(options.reference, PathLike) else options.reference
-    return batch.once(("reference", which, repr(options.fit_params)), _trusted_for, batch, options)
-
-
-def _trusted_for(batch: Sample, options: Options) -> Trusted:
+    if (which := options.reference) is None:
+        return None
+    key = str(which) if isinstance(which, PathLike) else which, repr(options.fit_params)
+    known: dict[Hashable, Trusted] = batch.once("references", dict)
+    if key in known:
+        return known[key]
     given = _opened(batch, options)
     columns = set(map(str, given.columns))
     if absent := [column.name for column in batch.features if str(column.name) not in columns]:
@@ -106,14 +107,14 @@ def _trusted_for(batch: Sample, options: Options) -> Trusted:
         _require_same_choices(batch, given)
         if lost := given.lost_in(batch):
             raise _lost(lost, f"fit the model again with it in {option('exclude_columns')}")
-        return given
+        return known.setdefault(key, given)
     features = _features(batch, given)
     try:
         trusted = Trusted.fit(_sample_of(given, features, batch, options), options)
     except LabelAuditError as error:
         raise LabelAuditError(f"In the reference: {error}", error.code) from error
     if not (lost := trusted.lost_in(batch)):
-        return trusted
+        return known.setdefault(key, trusted)
     with suppress(LabelAuditError):  # no other column may be left
         others = [name for name in features if str(name) not in lost]
         rest = Trusted.fit(_sample_of(given, others, batch, options), options)
@@ -121,7 +122,8 @@ def _trusted_for(batch: Sample, options: Options) -> Trusted:
             message = f"{_what_is_lost(lost)}. The other columns judge it as well."
             note = Finding("lost_columns", message)
             left_out = rest.left_out | dict.fromkeys(lost, "unlike in the batch")
-            return replace(rest, left_out=left_out, findings=[*rest.findings, note])
+            known[key] = replace(rest, left_out=left_out, findings=[*rest.findings, note])
+            return known[key]
     raise _lost(lost, f"list it in {option('exclude_columns')} to judge without it")
 
 

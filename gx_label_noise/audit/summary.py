@@ -142,7 +142,7 @@ def _record(audit: "Audit", coverages: list[_Coverage], is_by_review: bool) -> s
 
 def _scores(audit: "Audit") -> sections.Scores:
     totals, sample, options = audit.scored, audit.sample, audit.options
-    counts, unaided = totals.tally, run_steps(sample, audit.by, options, for_rates=True)
+    counts, unaided = totals.tally, run_steps(audit, options, for_rates=True)
     return sections.Scores(
         method=totals.model.judge.method or options.method,
         threshold=float(totals.grader.threshold),
