@@ -25,6 +25,8 @@ _WHITENING_RIDGE = 0.03
 """Added to each axis's variance, so that whitening does not blow up axes that hold only rounding."""
 _TRIED_FROM_ROWS = 1500
 """With fewer rows the full views cost little more than their trial."""
+_LANDMARKS = 400
+"""A kernel's time grows with the square of this. Twice as many rank a long table's errors no better."""
 _TRIAL_LANDMARKS = 150
 """Enough to show whether a kernel helps, at a fifth of its cost."""
 _LEAST_GAIN = 0.003
@@ -74,13 +76,16 @@ def fit_views(training: ClassTrainingSet, classifier: Any, n_jobs: int | None) -
         predictions(base + more)  # side by side
         return _adds_to(predictions(base), predictions(more), training)
 
+    is_short = len(training.codes) < _TRIED_FROM_ROWS
     chosen: list[View] = [] if classifier is None else [views.ClassifierView(classifier)]
     chosen += [] if rows.words is None else [views.WordView()]
     chosen += [views.LogisticView(axes, variances), views.QuadraticView(axes, variances)]
     chosen += [] if rows.probabilities is None else [views.ProbabilityView()]
     in_full: list[View] = [ForestView(searched=each, n_jobs=n_jobs) for each in (True, False)]
-    in_full += [ridge.KernelView(relevant, width=0.5), ridge.KernelView(whitened, width=1.0)]
-    if len(training.codes) < _TRIED_FROM_ROWS:
+    # A short table can afford more landmarks, and its noise rate is steadier with them.
+    n_landmarks = _LANDMARKS * (2 if is_short else 1)
+    in_full += [ridge.KernelView(*each, n_landmarks) for each in ((relevant, 0.5), (whitened, 1.0))]
+    if is_short:
         chosen += [*in_full, views.NeighbourView(relevant)]
     else:
         trial: list[View] = [ForestView(searched=each, small=True) for each in (True, False)]

@@ -104,8 +104,6 @@ def relevant_space(X: Array, codes: Array, units: Array) -> Projection:
     return Projection(X.mean(axis=0), weights[:, None] * reduced.axes)
 
 
-_LANDMARKS = 400
-"""The fit's time grows with the square of this number. Twice as many rank errors no better."""
 _CACHED_ROWS = 512
 """The terms of this many rows stay in the processor's cache while they are made and used."""
 _TRIED_TERMS = 200
@@ -156,7 +154,7 @@ class KernelView(RidgeView):
 
     penalties = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 
-    def __init__(self, space: Projection, width: float, n_landmarks: int = _LANDMARKS) -> None:
+    def __init__(self, space: Projection, width: float, n_landmarks: int) -> None:
         self.space, self.width, self.n_landmarks = space, width, n_landmarks
 
     def _squared(self, points: Array, factor: float = 1.0) -> Array:
