@@ -123,7 +123,7 @@ def _is_worth_a_fit(spot: Suspicion, training: TrainingRows) -> bool:
 def _forest_errs(training: TrainingRows) -> Array:
     features, codes = training.for_detector(), training.codes
     rows = replace(Rows.of(features, features.magnitude), units=distinct_rows(features.matrix)[1])
-    known = ClassTrainingSet.of(rows, codes, codes.max() + 1, False, 0)
+    known = ClassTrainingSet.of(rows, codes, False, 0)
     return np.asarray(ForestView(searched=False, small=True).fit(known)[0].argmax(axis=1) != codes)
 
 

@@ -282,10 +282,8 @@ def options_that_settle(readings: Sequence[Reading], record: Record, limit: floa
                 yield step, [each for each in readings if step not in each.ruled_out_by]
             if reading.confirmed_by:
                 # It takes the place of the estimate's own readings, and the other doubts remain.
-                doubts = [
-                    r for r in readings if r.code not in (findings.CHANCE, findings.AMBIGUOUS_ROWS)
-                ]
-                yield reading.confirmed_by, doubts
+                own = findings.CHANCE, findings.AMBIGUOUS_ROWS
+                yield reading.confirmed_by, [each for each in readings if each.code not in own]
 
     steps = (
         step

@@ -73,13 +73,14 @@ def result_of(audit: "Audit", asked: Collection[Section]) -> AuditResult:
         wanted.remove("separability")
 
     built: dict[str, Any] = {}
-    if "scores" in wanted:
-        built["scores"] = _scores(audit)
-    if "suspects" in wanted:
-        built["suspects"] = listed(audit.scored.suspects, sample)
-    if "neighbourhoods" in wanted:
-        built["neighbourhoods"] = neighbourhoods(audit.scored, audit.by)
-    coverages = [_coverage_of(audit.scored)] if built else []
+    coverages = []
+    if wanted & {"scores", "suspects", "neighbourhoods"}:
+        scored = run_steps(audit, options)
+        built["scores"] = _scores(audit, scored) if "scores" in wanted else None
+        built["suspects"] = listed(scored.suspects, sample) if "suspects" in wanted else None
+        if "neighbourhoods" in wanted:
+            built["neighbourhoods"] = neighbourhoods(scored, audit.by)
+        coverages.append(_coverage_of(scored))
     if "rates" in wanted:
         rates = audit.rates
         built |= {"rates": _rates(audit, rates), "doubt": _doubt(audit.rated)}
@@ -140,8 +141,8 @@ def _record(audit: "Audit", coverages: list[_Coverage], is_by_review: bool) -> s
     )
 
 
-def _scores(audit: "Audit") -> sections.Scores:
-    totals, sample, options = audit.scored, audit.sample, audit.options
+def _scores(audit: "Audit", totals: Totals) -> sections.Scores:
+    sample, options = audit.sample, audit.options
     counts, unaided = totals.tally, run_steps(audit, options, for_rates=True)
     return sections.Scores(
         method=totals.model.judge.method or options.method,

@@ -61,7 +61,7 @@ class ImageFolder(DataFile):
         table = DelimitedFile(data, options, _FILE_NAME) if is_csv else JsonFile(data, options)
         if _FILE_NAME not in table.cells:
             raise LabelAuditError(
-                f"{file} has no column {_FILE_NAME}. Give each image's path in one."
+                f"{file} has no column {_FILE_NAME}. Put each image's path in it."
             )
         names = table.cells[_FILE_NAME]
         paths = [PurePosixPath(file).parent.joinpath(name).as_posix() for name in names]

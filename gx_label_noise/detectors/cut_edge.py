@@ -161,9 +161,7 @@ class RelaxationDetector(base.Detector):
         """Score the labels `y` of the rows `X`."""
         matrix, codes = self._inputs(X, y, ("alpha", "threshold"))
         if self.alpha == 1:
-            raise LabelAuditError(
-                "alpha must be below 1, where the labels would count for nothing."
-            )
+            raise LabelAuditError("alpha must be below 1, or the labels count for nothing.")
         self.graph_ = graph = resolve_graph(
             matrix, self.graph, metric=self.metric, n_neighbors=self.n_neighbors, n_jobs=self.n_jobs
         )

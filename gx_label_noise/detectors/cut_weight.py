@@ -261,9 +261,7 @@ def _kernel_sums(X: ArrayLike, y: ArrayLike, gamma: float) -> tuple[Array, Array
     matrix = as_matrix(X)
     classes, codes = encode_labels(y, len(matrix))
     if len(matrix) > MAX_KERNEL_ROWS:
-        raise LabelAuditError(
-            f"Kernel indices take at most {MAX_KERNEL_ROWS:,} rows. Use a sample."
-        )
+        raise LabelAuditError(f"Kernel indices take up to {MAX_KERNEL_ROWS:,} rows. Sample them.")
     matrix, members = matrix - matrix.mean(axis=0), np.eye(len(classes))[codes]
     sums, squares = np.empty(members.shape), 0.0
     for part in blocks(len(matrix), 256):

@@ -221,9 +221,7 @@ class ExpectColumnVotesToAgree(base.LabelExpectation, options=_OF_VOTES):
     max_annotator_error: base.Share | base.Parameter | None = None
     features: pydantic.StrictStr | base.Parameter | None = None
 
-    limits: ClassVar[dict[str, str]] = {
-        name: name for name in ("min_agreement", "max_annotator_error")
-    }
+    limits: ClassVar[dict[str, str]] = {n: n for n in ("min_agreement", "max_annotator_error")}
 
     @pydantic.root_validator(skip_on_failure=True)
     def _refuse_unnamed_columns(cls, values: Json) -> Json:

@@ -188,9 +188,7 @@ class ExpectColumnLabelsToBeSeparable(base.AuditExpectation, options=("graph",))
     reference: pydantic.StrictStr | base.Parameter | None = None
     max_by_rows: dict[str, base.Share] | None = None
 
-    limits: ClassVar[dict[str, str]] = {
-        name: name for name in ("max_cut_edge_weight", "max_p_value")
-    }
+    limits: ClassVar[dict[str, str]] = {n: n for n in ("max_cut_edge_weight", "max_p_value")}
 
     def _audit_options(self, batch: LabelBatch) -> Options:
         params = {name: value for name, value in self if name in _PASSED_ON and value is not None}

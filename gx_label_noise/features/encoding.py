@@ -40,9 +40,8 @@ class Encoder:
         sentences: Sentences | None = None,
         pictures: Pictures | None = None,
     ) -> None:
-        self.blocks = {
-            c.name: fit_block(c, plain(rows[c.name]), sentences, pictures) for c in columns
-        }
+        models = sentences, pictures
+        self.blocks = {c.name: fit_block(c, plain(rows[c.name]), *models) for c in columns}
         self.widths = {}
         for name, block in self.blocks.items():
             self.widths[name] = block.encode(plain(rows[name].iloc[:1]))[0].shape[1]

@@ -124,9 +124,8 @@ class TagKind(Kind):
     def _tags(self, cell: Any, name: Hashable) -> dict[str, Any] | None:
         if self.separator and isinstance(cell, NUMBERS) and float(cell).is_integer():
             cell = spell(cell)  # a spreadsheet takes a lone code for a number
-        if not isinstance(cell, SEQUENCES) or (
-            len(cell) and not isinstance(cell[0], (str, *NUMBERS))
-        ):
+        is_a_list = isinstance(cell, SEQUENCES)
+        if not is_a_list or (len(cell) and not isinstance(cell[0], (str, *NUMBERS))):
             require_one_label(name, cell)
         if isinstance(cell, str):
             if not cell.strip() and self.separator is None:

@@ -145,9 +145,7 @@ def score_meaning(result: AuditResult) -> str:
     if result.votes:
         return "The score is the doubt about the consensus, from 0 to 1."
     if not has_scores(result):
-        return (
-            "These rows are not suspects: a right label near another class has many cut edges too."
-        )
+        return "These are not suspects: a right label near another class has many cut edges too."
     if result.scores and result.scores.method not in METHODS[1:]:
         return "The score is the chance that the label is wrong."
     return "A higher score is more suspect."
@@ -168,9 +166,7 @@ def next_step(result: AuditResult, *, has_list: bool) -> str | None:
     if verdict.passed:
         return "The table may be used." if result.spot_check else None
     if result.spot_check:
-        return (
-            "Next, have the labels corrected, and draw a new spot check from the corrected table."
-        )
+        return "Next, correct the labels, and draw a new spot check from the corrected table."
     if result.votes:
         return "Next, look at the annotators below, and get another vote on the doubtful items."
     if result.conflicts and not result.scores:

@@ -262,9 +262,8 @@ def _unrounded_ids(draw: Draw, numbers: Array, ids: list[Array]) -> list[Array]:
     are_places = np.all((places % 1 == 0) & (places >= 0) & (places < draw.n_labelled))
     if not np.any(is_long) or not are_places:
         return ids
-    drawn = keys.id_texts(
-        draw.first(int(places.max()) + 1).iloc[places.astype(int)], draw.layout.ids
-    )
+    rows = draw.first(int(places.max()) + 1).iloc[places.astype(int)]
+    drawn = keys.id_texts(rows, draw.layout.ids)
     unrounded = []
     for texts, originals, long in zip(ids, drawn.values(), is_long, strict=True):
         pointed = (pd.Series(each).str.replace(",", ".") for each in (texts, originals))

@@ -96,7 +96,7 @@ def test_no_view_moves_towards_a_rows_own_label(grouped):
     alone = Families(np.arange(len(points)), np.bincount(point_of) > 1, ())
     units = Units(X, point_of, codes, owner if grouped else None, alone, 0)
     rows, codes = Rows(X, units.of_rows, units.folds).take(units.training), codes[units.training]
-    held_out = fit_views(ClassTrainingSet.of(rows, codes, 2, grouped, 0), GaussianNB(), 1)
+    held_out = fit_views(ClassTrainingSet.of(rows, codes, grouped, 0), GaussianNB(), 1)
     for prediction in chain(*held_out.values()):
         assert np.corrcoef(prediction[:, 1] - prediction[:, 0], codes)[0, 1] < 0.17
 

@@ -16,6 +16,7 @@ from gx_label_noise.detectors.consensus.noise_model import Stacker, standardise
 from gx_label_noise.detectors.consensus.views import NeighbourView
 from gx_label_noise.detectors.learners.ridge import KernelView
 from gx_label_noise.detectors.learners.rows import Rows, View
+from gx_label_noise.detectors.parallel import blocks, run_all
 
 _COSTLY = (ForestView, KernelView, NeighbourView)
 _TOLERANCE = 0.003
@@ -62,9 +63,14 @@ class Cascade(NamedTuple):
                 is_open &= support < least
         return cls(views, [*stages, Stage(len(views), full, 0.0)])
 
-    def __call__(self, rows: Rows, codes: Array) -> Array:
+    def ask(self, rows: Rows, codes: Array, n_jobs: int | None) -> Array:
         """(rows, classes) Q for rows that are labelled `codes`."""
         found = np.empty((len(codes), len(self.stages[-1].stacker.bias)))
+        parts = blocks(len(codes), 4096 if found.shape[1] <= 20 else 1024)
+        run_all(lambda part: self._fill(found[part], rows.take(part), codes[part]), parts, n_jobs)
+        return found
+
+    def _fill(self, found: Array, rows: Rows, codes: Array) -> None:
         unsettled, asked, n_asked = np.arange(len(codes)), list[Array](), 0
         for stage in self.stages:
             for view in self.views[n_asked : stage.n_views]:
@@ -72,10 +78,9 @@ class Cascade(NamedTuple):
             found[unsettled] = stage.stacker(asked)
             in_doubt = found[unsettled, codes[unsettled]] < stage.least_support
             if not in_doubt.any():
-                break
+                return
             unsettled, asked = unsettled[in_doubt], [each[in_doubt] for each in asked]
             n_asked = stage.n_views
-        return found
 
 
 def _imitation(predictions: list[Array], exact: Array) -> Stacker:

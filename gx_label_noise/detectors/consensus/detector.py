@@ -1,7 +1,7 @@
 """The fitted consensus, an ensemble of views under a noise model, and `ConsensusDetector` around it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -13,13 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from gx_label_noise.detectors.arrays import Array, as_labels, class_order, distinct_rows
 from gx_label_noise.detectors.base import DEFAULT_THRESHOLD, Detector, RowScores
-from gx_label_noise.detectors.consensus.cascade import Cascade
+from gx_label_noise.detectors.consensus.cascade import Cascade, Stage
 from gx_label_noise.detectors.consensus.ensemble import Ensemble, fit_views
 from gx_label_noise.detectors.consensus.mapping import SEEN, find_shift, share_changed
 from gx_label_noise.detectors.consensus.noise_model import NoiseModel, Stacker
 from gx_label_noise.detectors.consensus.views import ClassTrainingSet
-from gx_label_noise.detectors.learners.rows import Features, HeldOut, Rows, arrange
-from gx_label_noise.detectors.parallel import blocks, one_blas_thread, run_all
+from gx_label_noise.detectors.learners.rows import Arranged, Features, HeldOut, Rows
+from gx_label_noise.detectors.parallel import one_blas_thread
 from gx_label_noise.detectors.rates import NoiseRate, part_rate
 from gx_label_noise.errors import LabelAuditError
 from gx_label_noise.saving import saved
@@ -80,19 +80,9 @@ class Predictor:
 
     def class_probabilities(self, features: Features, n_jobs: int | None) -> Array:
         """(rows, classes) Q, with every fitted row allowed to vouch."""
-        rows = self.canonical.rows(features)
-
-        def of_block(block: slice) -> Array:
-            return self.stacker(self.ensemble.predict(rows.take(block)))
-
-        return self.in_blocks(of_block, len(rows.X), n_jobs)[:, self.canonical.rank_of_code]
-
-    def in_blocks(
-        self, of_block: Callable[[slice], Array], n_rows: int, n_jobs: int | None
-    ) -> Array:
-        n_classes = len(self.class_shares)
-        parts = run_all(of_block, blocks(n_rows, 4096 if n_classes <= 20 else 1024), n_jobs)
-        return np.concatenate(parts or [np.empty((0, n_classes))])
+        views, rows = self.ensemble.views, self.canonical.rows(features)
+        every = Cascade(views, [Stage(len(views), self.stacker, 0.0)])
+        return every.ask(rows, np.zeros(len(rows.X), int), n_jobs)[:, self.canonical.rank_of_code]
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,19 +107,18 @@ class Consensus:
         """`codes` number the classes from 0, and every class occurs."""
         n_classes = int(codes.max()) + 1
         _require_fittable(len(codes), n_classes)
-        seed = int(np.random.default_rng(random_state).integers(2**30))
 
         # Rows and classes are put in an order of their own, so that neither's order or names matter.
         point_of = distinct_rows(Rows.of(features, features.magnitude).X)[1]
         canonical = Canonical(features.magnitude, class_order(codes, point_of))
         ranks, rows = canonical.rank_of_code[codes], canonical.rows(features)
-        arranged = arrange(features, rows, ranks, seed, n_jobs, are_classes=True)
+        arranged = Arranged.of(features, rows, ranks, random_state, n_jobs, are_classes=True)
         given = ranks[arranged.chosen]
 
         def learn(restored: Array | None) -> tuple[Cascade, NoiseModel, Array]:
             taught = given if restored is None else restored
             grouped = arranged.units.grouped
-            training = ClassTrainingSet.of(arranged.rows, taught, n_classes, grouped, seed)
+            training = ClassTrainingSet.of(arranged.rows, taught, grouped, arranged.seed)
             by_view = fit_views(training, classifier, n_jobs)
             held_out = list(chain(*by_view.values()))
             with one_blas_thread():
@@ -172,13 +161,7 @@ class Consensus:
 
     def _held_out_by_rank(self, features: Features, codes: Array) -> Array:
         rows, ranks = self.canonical.rows(features), self.canonical.rank_of_code[codes]
-
-        def predict(unseen: Rows, labels: Array) -> Array:
-            def of_block(block: slice) -> Array:
-                return self.cascade(unseen.take(block), labels[block])
-
-            return self.predictor.in_blocks(of_block, len(labels), self.n_jobs)
-
+        predict = partial(self.cascade.ask, n_jobs=self.n_jobs)
         probabilities, member = self.fitted.recall(features, rows, ranks, predict)
 
         # Copies that disagree were labelled separately, so there each other label is a vote.
@@ -249,10 +232,8 @@ class ConsensusDetector(Detector):
             words: Sparse features, such as TF-IDF, for a linear view.
         """
         matrix, codes = self._inputs(X, y, ("threshold",))
-        features = Features(matrix, groups, probabilities, words)
-        self._model = Consensus.fit(
-            features, codes, self.random_state, self.n_jobs, self.classifier
-        )
+        features, seed = Features(matrix, groups, probabilities, words), self.random_state
+        self._model = Consensus.fit(features, codes, seed, self.n_jobs, self.classifier)
         self._conclude(self._model.judge(features, codes), codes, self.threshold)
         rate = self._model.noise_rate.moved_to(self.scores_.mean())
         self.noise_rate_ = rate.with_support(self.evidence_.support.mean())

@@ -105,9 +105,6 @@ class Ensemble:
 
     views: list[View]
 
-    def predict(self, rows: Rows) -> list[Array]:
-        return [prediction for view in self.views for prediction in view.predict(rows)]
-
 
 # The forests that vote on classes.
 #

@@ -34,10 +34,8 @@ class ClassTrainingSet(TrainingSet):
     codes: Array
 
     @classmethod
-    def of(
-        cls, rows: Rows, codes: Array, n_classes: int, grouped: bool, seed: int
-    ) -> "ClassTrainingSet":
-        one_hot = np.asarray(codes[:, None] == np.arange(n_classes), np.float64)
+    def of(cls, rows: Rows, codes: Array, grouped: bool, seed: int) -> "ClassTrainingSet":
+        one_hot = np.asarray(codes[:, None] == np.arange(codes.max() + 1), np.float64)
         return cls(rows, one_hot, grouped, seed, codes=codes)
 
     @property
@@ -80,9 +78,8 @@ class NeighbourView(View):
         cells = (np.arange(len(found))[:, None] * n_classes + self.codes[found]).ravel()
         votes = []
         for weights in (0.75 ** np.arange(k), 1 - np.arange(k) / k):
-            mass: Array = np.bincount(
-                cells, (weights * (found >= 0)).ravel(), len(found) * n_classes
-            )
+            cast = (weights * (found >= 0)).ravel()
+            mass: Array = np.bincount(cells, cast, len(found) * n_classes)
             mass = mass.reshape(-1, n_classes) + 1e-6 * self.shares
             votes.append(mass / mass.sum(axis=1, keepdims=True))
         return [votes[0], log_of(votes[1])]
@@ -96,9 +93,7 @@ class ProbabilityView(View):
 
     def predict(self, rows: Rows) -> list[Array]:
         if rows.probabilities is None:
-            raise LabelAuditError(
-                "The detector was fitted with probabilities, so pass them here too."
-            )
+            raise LabelAuditError("The detector was fitted with probabilities. Pass them here too.")
         return [rows.probabilities, log_of(rows.probabilities, 1e-4)]
 
 

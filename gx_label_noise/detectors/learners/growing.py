@@ -116,17 +116,10 @@ def _merit(left: int, right: int, n_left: int, n_right: int, purity: Array, impu
 
 @within_kernels
 def _best_cut(
-    bins: Array,
-    rows: Array,
-    labels: Array,
-    totals: Array,
-    node_purity: int,
-    purity: Array,
-    rule: Rule,
-    keys: Array,
-    counts: Array,
+    bins: Array, rows: Array, tally: Any, node_purity: int, purity: Array, rule: Rule
 ) -> tuple[float, int, int]:
     """The merit of a column's best cut, and the bins on its two sides. `counts` is zero before and after."""
+    labels, totals, counts, keys = tally
     n_rows, impurity, least_leaf = len(rows), rule.impurity, rule.least_leaf
     if n_rows < _SORTED_BY_INSERTION:
         for at in range(n_rows):
@@ -167,16 +160,9 @@ def _best_cut(
 
 
 @within_kernels
-def _class_merit(
-    own: Array,
-    cut: float,
-    labels: Array,
-    present: Array,
-    totals: Array,
-    least_leaf: int,
-    counts: Array,
-) -> float:
+def _class_merit(own: Array, cut: float, tally: Any, present: Array, least_leaf: int) -> float:
     """By Gini's impurity. `present` are the classes that the node has."""
+    labels, totals, counts, _ = tally
     for at in range(len(own)):
         counts[labels[at]] += own[at] <= cut
     n_left = left = right = 0
@@ -219,6 +205,7 @@ def _grow(
     impurity, n_tried, least_leaf, least_split = rule
     splits, cuts, gains, spans, rows = tree
     state, features, totals, counts, present, labels, keys, gathered, own_aims, sums = room
+    tally = labels, totals, counts, keys  # the node's classes, and room to count and sort them
     n_all, width = len(rows), len(values)
     spans[0, 1], n_nodes, n_leaves = n_all, 1, 0
 
@@ -260,9 +247,8 @@ def _grow(
             feature = features[other]
             features[other], features[drawn] = features[drawn], feature
             if len(bins):
-                merit, below, above = _best_cut(
-                    bins[feature], members, labels, totals, node_purity, purity, rule, keys, counts
-                )
+                own_bins = bins[feature]
+                merit, below, above = _best_cut(own_bins, members, tally, node_purity, purity, rule)
                 if below < 0:
                     continue
                 cut = (np.float64(highest[feature, below]) + lowest[feature, above]) / 2
@@ -281,8 +267,7 @@ def _grow(
                 if impurity == VARIANCE:
                     merit = _variance_merit(own, narrow, own_aims, sums, least_leaf)
                 else:
-                    classes = present[:n_present]
-                    merit = _class_merit(own, narrow, labels, classes, totals, least_leaf, counts)
+                    merit = _class_merit(own, narrow, tally, present[:n_present], least_leaf)
             n_varied += 1
             if merit > best:
                 best, best_feature, best_cut = merit, feature, cut

@@ -212,15 +212,11 @@ def _without_own_unit(fitted: Array, leverage: Array, training: TrainingSet) -> 
 
 
 def _best_of_all(
-    design: Array,
-    gram: Array,
-    penalty_matrix: Array,
-    training: TrainingSet,
-    penalties: Sequence[float],
+    design: Array, penalty_matrix: Array, training: TrainingSet, penalties: Sequence[float]
 ) -> tuple[float, Array, Array]:
     """The best penalty, with its held-out predictions and slopes."""
     # In this basis the ridge problem is diagonal, so every penalty costs almost nothing.
-    spectrum, basis = linalg.eigh(gram, penalty_matrix)
+    spectrum, basis = linalg.eigh(_gram(design, training), penalty_matrix)
     turned, shrinks = design @ basis, 1 / (np.maximum(spectrum, 0)[:, None] + penalties)
     moments = turned.T @ training.weighted(training.targets - training.mean)
     leverages = turned**2 @ shrinks
@@ -238,15 +234,13 @@ def _leave_out_units(
     design: Array, penalty_matrix: Array, training: TrainingSet, penalties: Sequence[float]
 ) -> tuple[Array, list[Array]]:
     """Centred held-out predictions, and the slopes. A large problem takes the penalty of a part of its terms."""
-    gram, stride = _gram(design, training), round(design.shape[1] / _TRIED_TERMS)
-    if stride <= 1:
-        _, held_out, slopes = _best_of_all(design, gram, penalty_matrix, training, penalties)
+    if (stride := round(design.shape[1] / _TRIED_TERMS)) <= 1:
+        _, held_out, slopes = _best_of_all(design, penalty_matrix, training, penalties)
         return held_out, [slopes]
     some = slice(None, None, stride)
     part = np.ascontiguousarray(design[:, some])
-    of_part = gram[some, some]
-    penalty = _best_of_all(part, of_part, penalty_matrix[some, some], training, penalties)[0]
-    root = np.linalg.cholesky(gram + penalty * penalty_matrix)
+    penalty = _best_of_all(part, penalty_matrix[some, some], training, penalties)[0]
+    root = np.linalg.cholesky(_gram(design, training) + penalty * penalty_matrix)
     moments = design.T @ training.weighted(training.targets - training.mean)
     slopes = linalg.cho_solve((root, True), moments)
     # By the inverse, since NumPy's products release the GIL and SciPy's solvers do not.

@@ -273,39 +273,45 @@ class Arranged(NamedTuple):
     chosen: Array
     keys: Array
     units: Units
+    seed: int
 
+    @classmethod
+    def of(
+        cls,
+        features: Features,
+        rows: Rows,
+        labels: Array,
+        random_state: int | None,
+        n_jobs: int | None,
+        *,
+        are_classes: bool = False,
+    ) -> "Arranged":
+        """Find the copies and groups among `rows`. `labels` are whole numbers, equal for equal labels.
 
-def arrange(
-    features: Features,
-    rows: Rows,
-    labels: Array,
-    seed: int,
-    n_jobs: int | None,
-    *,
-    are_classes: bool = False,
-) -> Arranged:
-    """Find the copies and groups among `rows`. `labels` are whole numbers, equal for equal labels.
+        Classes also help to tell copies from neighbours that were labelled one by one.
+        """
+        seed = int(np.random.default_rng(random_state).integers(2**30))
+        points, point_of = arrays.distinct_rows(rows.X)
+        groups = features.group_names()
+        by_group = [] if groups is None else [pd.factorize(groups, sort=True)[0]]
+        order = np.lexsort([*by_group, labels, point_of])
+        rows, labels, point_of = rows.take(order), labels[order], point_of[order]
+        groups = None if groups is None else groups[order]
 
-    Classes also help to tell copies from neighbours that were labelled one by one.
-    """
-    points, point_of = arrays.distinct_rows(rows.X)
-    groups = features.group_names()
-    by_group = [] if groups is None else [pd.factorize(groups, sort=True)[0]]
-    order = np.lexsort([*by_group, labels, point_of])
-    rows, labels, point_of = rows.take(order), labels[order], point_of[order]
-    groups = None if groups is None else groups[order]
+        codes = np.unique(labels, return_inverse=True)[1]
+        class_of_point = codes[np.unique(point_of, return_index=True)[1]] * are_classes
+        with one_blas_thread():
+            times = np.array(features.times, int)
+            families = Families.among(points, np.bincount(point_of), class_of_point, times, n_jobs)
+        if groups is not None and are_common_values(points, families, point_of, groups):
+            families = Families.of_strangers(len(points))
+        units = Units(rows.X, point_of, codes, groups, families, seed)
+        keys = units.membership(rows.X, labels, groups).keys[units.training]
+        rows = replace(rows, units=units.of_rows, folds=units.folds).take(units.training)
+        return cls(rows, order[units.training], keys, units, seed)
 
-    codes = np.unique(labels, return_inverse=True)[1]
-    class_of_point = codes[np.unique(point_of, return_index=True)[1]] * are_classes
-    with one_blas_thread():
-        times = np.array(features.times, int)
-        families = Families.among(points, np.bincount(point_of), class_of_point, times, n_jobs)
-    if groups is not None and are_common_values(points, families, point_of, groups):
-        families = Families.of_strangers(len(points))
-    units = Units(rows.X, point_of, codes, groups, families, seed)
-    keys = units.membership(rows.X, labels, groups).keys[units.training]
-    rows = replace(rows, units=units.of_rows, folds=units.folds).take(units.training)
-    return Arranged(rows, order[units.training], keys, units)
+    def teaching(self, targets: Array, weights: Array | None = None) -> TrainingSet:
+        return TrainingSet(self.rows, targets * 1.0, self.units.grouped, self.seed, weights)
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from scipy import special, stats
 from gx_label_noise.detectors import rates
 from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import RowScores
-from gx_label_noise.detectors.learners.rows import Features, HeldOut, Rows, TrainingSet, arrange
+from gx_label_noise.detectors.learners.rows import Arranged, Features, HeldOut, Rows, TrainingSet
 from gx_label_noise.detectors.numbers import errors
 from gx_label_noise.detectors.numbers.errors import FACTORS, in_another_unit, related_to_features
 from gx_label_noise.detectors.numbers.mixture import SWAPPED, VISIBLE_SPREADS, Mixture, Scale
@@ -95,16 +95,14 @@ class NumberNoise(NumberErrors):
         n_jobs: int | None = None,
     ) -> "NumberNoise":
         """`values` are finite, and not all equal. None of `real_values` is taken for a default."""
-        seed = int(np.random.default_rng(random_state).integers(2**30))
         rows = Rows.of(features, features.magnitude)
-        arranged = arrange(features, rows, _keys(values), seed, n_jobs)
+        arranged = Arranged.of(features, rows, _keys(values), random_state, n_jobs)
         values = values[arranged.chosen]
         repeats = Repeat.among(values)
         repeated = np.array([repeat.value for repeat in repeats])
         has_value = values[:, None] == repeated
         is_scattered = 1.0 - has_value.any(axis=1)
-        grouped = arranged.units.grouped
-        training = TrainingSet(arranged.rows, values[:, None], grouped, seed, is_scattered)
+        training = arranged.teaching(values[:, None], is_scattered)
 
         with one_blas_thread():
             regression, expected, mixture = _fit_scattered(training, values, n_jobs)

@@ -17,27 +17,12 @@ from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.detectors.base import RowScores
 from gx_label_noise.detectors.consensus.mapping import SEEN, find_shift, share_changed
 from gx_label_noise.detectors.learners.forest import RegressionForest, Smoothers
-from gx_label_noise.detectors.learners.rows import (
-    Arranged,
-    Features,
-    HeldOut,
-    Rows,
-    TrainingSet,
-    arrange,
-)
+from gx_label_noise.detectors.learners.rows import Arranged, Features, HeldOut, Rows
 from gx_label_noise.detectors.parallel import blocks, one_blas_thread, side_by_side
 from gx_label_noise.detectors.rates import Z_90, NoiseRate
+from gx_label_noise.detectors.tags import weights as single_tags
 from gx_label_noise.detectors.tags.lists import ListLikelihood, ListModel, by_group
-from gx_label_noise.detectors.tags.weights import (
-    N_FEATURE_CLUES,
-    Company,
-    Weights,
-    level_prior,
-    list_keys,
-    maximum_likelihood,
-    rates_at,
-    with_own_rates,
-)
+from gx_label_noise.detectors.tags.weights import N_FEATURE_CLUES, Company, Weights, list_keys
 from gx_label_noise.saving import saved
 
 MAX_TAGS = 500
@@ -177,23 +162,18 @@ class TagNoise:
     def fit(
         cls, features: Features, tags: Array, *, random_state: int | None, n_jobs: int | None
     ) -> "TagNoise":
-        seed = int(np.random.default_rng(random_state).integers(2**30))
         rows = Rows.of(features, features.magnitude)
-        arranged = arrange(features, rows, list_keys(tags)[0], seed, n_jobs)
+        arranged = Arranged.of(features, rows, list_keys(tags)[0], random_state, n_jobs)
         tags = tags[arranged.chosen]
-
-        def teaching(marks: Array) -> TrainingSet:
-            return TrainingSet(arranged.rows, marks * 1.0, arranged.units.grouped, seed)
-
         with one_blas_thread():
-            fit, chances = _learn(features, arranged, tags, teaching(tags), n_jobs)
-            by_kernel = fit.predictor.smoothers.by_kernel
+            fit, chances = _learn(features, arranged, tags, tags, n_jobs)
+            learn = fit.predictor.smoothers.by_kernel
             if (restored := find_shift(tags, chances)) is tags:
-                restored = by_group(tags, chances, lambda marks: by_kernel(teaching(marks)))
+                restored = by_group(tags, chances, lambda marks: learn(arranged.teaching(marks)))
             enough = SEEN * share_changed(tags, restored)
             if fit.noise_rate.estimate >= enough:
                 return fit
-            again = _learn(features, arranged, tags, teaching(restored), n_jobs)[0]
+            again = _learn(features, arranged, tags, restored, n_jobs)[0]
         # If even a fit that was taught those lists finds few of them wrong, they were a false lead.
         return again if again.noise_rate.estimate >= _CONFIRMED * enough else fit
 
@@ -210,25 +190,25 @@ class TagNoise:
 
 
 def _learn(
-    features: Features, arranged: Arranged, tags: Array, taught: TrainingSet, n_jobs: int | None
+    features: Features, arranged: Arranged, tags: Array, taught: Array, n_jobs: int | None
 ) -> tuple[TagNoise, Array]:
     """Learn what right lists look like from `taught`, and how they go wrong from `tags`.
 
     Returns the noise model, and each tag's chance in each row.
     """
     forest = RegressionForest(120 if len(tags) <= 5000 else 70, 3, 0.4, n_jobs)
-    smoothers, predictions = Smoothers.fit(taught, forest)
+    smoothers, predictions = Smoothers.fit(arranged.teaching(taught), forest)
     predictions, folds = predictions.astype(np.float32), arranged.rows.folds
-    company = Company.fit(taught.targets > 0, predictions, folds)
+    company = Company.fit(taught, predictions, folds)
 
     n_fitted = max(1000, _FITTED_CELLS // tags.shape[1])
-    some = np.random.default_rng(taught.seed).permutation(len(tags))[:n_fitted]
+    some = np.random.default_rng(arranged.seed).permutation(len(tags))[:n_fitted]
     smoothed, seen = Smoothed(predictions, folds).take(some), tags[some]
     clues = company.clues(seen, *smoothed)
-    of_tags = partial(maximum_likelihood, clues, seen.T, company.shares)
+    of_tags = partial(single_tags.maximum_likelihood, clues, seen.T, company.shares)
     of_lists = partial(_list_model, clues[:, :_LIST_ROWS, :N_FEATURE_CLUES], seen[:_LIST_ROWS])
     (weights, sureness), (lists, list_sureness) = side_by_side(n_jobs, of_tags, of_lists)
-    own, settled, faulty = with_own_rates(weights, clues, seen.T)
+    own, settled, faulty = single_tags.with_own_rates(weights, clues, seen.T)
     if list_sureness > max(sureness, _PLAIN_Z) and faulty.mean() > 0.5:
         # Whole lists that are wrong make every tag look faulty, and the list model counts them better.
         own, settled, faulty = weights, np.zeros_like(settled), np.zeros_like(faulty)
@@ -310,7 +290,7 @@ class TagTransfer:
             seen = on + chances * (1 - off - on)
             return np.asarray(np.log(np.where(tags.T, seen, 1 - seen)).sum(axis=1))
 
-        at_level = np.array([fit_of(*rates_at(level, shares)) for level in _LEVELS])
+        at_level = np.array([fit_of(*single_tags.rates_at(level, shares)) for level in _LEVELS])
         as_trusted = trusted.weights.off, trusted.weights.on
         as_fault = np.array([fit_of(*own) for own in _OWN_RATES])
         as_drift = np.array([fit_of(*as_trusted, special.expit(logits + s)) for s in _SHIFTS])
@@ -319,8 +299,8 @@ class TagTransfer:
         drifted = (as_drift.max(axis=0) > bar) & ~faulty
 
         # The shared level is that of the tags which neither a fault nor drift explains.
-        usual = at_level[:, ~faulty & ~drifted].sum(axis=1) + level_prior(_LEVELS)
-        off, on = rates_at(_LEVELS[usual.argmax()], shares)
+        usual = at_level[:, ~faulty & ~drifted].sum(axis=1) + single_tags.level_prior(_LEVELS)
+        off, on = single_tags.rates_at(_LEVELS[usual.argmax()], shares)
         off[faulty, 0], on[faulty, 0] = _OWN_RATES[as_fault.argmax(axis=0)[faulty]].T
         shift = _SHIFTS[as_drift.argmax(axis=0)] * drifted
         weights = replace(trusted.weights, bias=trusted.weights.bias + shift, off=off, on=on)
