@@ -155,13 +155,13 @@ def test_a_large_table_whose_classes_are_no_blobs_gets_the_flexible_views(rng):
 
 
 def test_unseen_rows_that_cheap_views_settle_score_as_under_every_view():
-    X, cluster = gaussian_classes(7000, 6, 4, features=8)
+    X, cluster = gaussian_classes(9000, 6, 4, features=8)
     y = corrupt_labels(cluster % 3, 0.1)
-    model, unseen = Consensus.fit(Features(X[:3000]), y[:3000]), Features(X[3000:])
-    found = model.judge(unseen, y[3000:])
+    model, unseen = Consensus.fit(Features(X[:5200]), y[:5200]), Features(X[5200:])
+    found = model.judge(unseen, y[5200:])
 
     probabilities = model.predictor.class_probabilities(unseen, None)
-    ranks = model.canonical.rank_of_code[y[3000:]]
+    ranks = model.canonical.rank_of_code[y[5200:]]
     exact = model.noise.judge(probabilities[:, model.canonical.code_of_rank], ranks)
     is_settled_early = ~np.isclose(found.support, exact.support, rtol=1e-9, atol=0)
     assert is_settled_early.mean() > 0.3

@@ -19,6 +19,8 @@ from gx_label_noise.detectors.learners.rows import Rows, View
 from gx_label_noise.detectors.parallel import blocks, run_all
 
 _COSTLY = (ForestView, KernelView, NeighbourView)
+_LEAST_ROWS = 5000
+"""A shorter fit is seldom of a sample, so few rows are ever asked about. They get every view."""
 _TOLERANCE = 0.003
 """The most that a stage moves a label's support, as a mean over all rows. Nine tenths of that cancels."""
 _LEAST_SUPPORT = 0.8
@@ -51,7 +53,7 @@ class Cascade(NamedTuple):
         exact = full(list(chain(*by_view)))
         labels = np.arange(len(exact)), codes[some]
         views, stages, is_open = list(held_out), [], np.ones(len(exact), bool)
-        for n_views, view in enumerate(views):
+        for n_views, view in enumerate(views if len(codes) >= _LEAST_ROWS else ()):
             if not isinstance(view, _COSTLY) or type(view) is type(views[n_views - 1]):
                 continue
             asked = list(chain(*by_view[:n_views]))
