@@ -410,12 +410,13 @@ def _learn(sample: Sample, grader: Grader, decisions: Decisions) -> Recalibratio
     if predictions is not None:
         reviewed = predictions.applied(as_seen, reviewed, model.judge)
         rest = predictions.applied(others, rest, model.judge)
+    n_corrected = int(np.sum(wrong & matches.settled)) + decisions.n_dropped(matches)
     return Recalibration.fit(
         reviewed,
         wrong[reviewed.assessed],
         rest,
         n_rest=max(model.judge.n_judgeable(sample.census) - len(as_seen), len(rest.score)),
-        n_corrected=int(np.sum(wrong & matches.settled)) + decisions.n_dropped(matches),
+        n_corrected=n_corrected if layout.kind.counts_unseen else 0,
         n_strata=max(1, len(model.judge.parts)),
         prior_rate=model.judge.prior_rate,
         by_people=grader.counts_ambiguous,

@@ -186,6 +186,7 @@ class Kind(ABC):
         unwraps_lists: Whether a file's list of one value stands for that value.
         suggests_estimates: Whether a suggested label is an estimate, and so seldom exactly right.
         shifts_by_category: Whether one real category often moves all its labels, as a brand moves prices.
+        counts_unseen: Whether its rate also counts the errors that look like right labels.
         studio_control: The type of Label Studio's control for it.
     """
 
@@ -195,6 +196,7 @@ class Kind(ABC):
     unwraps_lists: ClassVar[bool] = False
     suggests_estimates: ClassVar[bool] = False
     shifts_by_category: ClassVar[bool] = False
+    counts_unseen: ClassVar[bool] = True
     studio_control: ClassVar[str] = "choices"
 
     # Reading and spelling

@@ -335,6 +335,7 @@ class NumberKind(base.Kind):
     parses_numbers = True
     suggests_estimates = True
     shifts_by_category = True
+    counts_unseen = False
     studio_control = "number"
 
     def texts(self, labels: pd.Series) -> Array:

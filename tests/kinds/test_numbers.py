@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from gx_label_noise import LabelAuditError, audit_labels
+from gx_label_noise.review.corrections import apply_review
 
 N = 360
 
@@ -179,3 +180,16 @@ def test_a_steady_rise_over_the_days_is_no_other_unit(rng):
     frame["weighed"] = pd.Timestamp("2024-03-01") + pd.to_timedelta(place * 200, "D")
     frame["label"] += 3 * place
     assert audit_labels(frame, "label", task="number").verdict(0.05).state == "passed"
+
+
+def test_a_table_whose_units_were_all_corrected_passes_with_its_review(rng, tmp_path):
+    frame = girths(rng).round(2)
+    right = frame["label"].copy()
+    frame.loc[rng.random(500) < 0.3, "label"] *= 100
+    audit_labels(frame, "label", task="number").export_suspects(path := tmp_path / "review.csv")
+    pd.read_csv(path, dtype=str).assign(decision="relabel").to_csv(path, index=False)
+    fixed = apply_review(frame, "label", path, task="number")
+    np.testing.assert_allclose(fixed["label"], right)
+    audit = audit_labels(fixed, "label", task="number", review=path)
+    assert audit.verdict(0.05).passed
+    assert audit.noise_rate.estimate < 0.01
