@@ -88,9 +88,8 @@ def find_hotspots(training: TrainingRows, by_a_fit: list[Array]) -> list[Suspici
         without = {column.name, *records}
         marks = [guess.contradicts(without), *by_a_fit]
         partitions = list(_partitions_of(training, column))
-        spot = _hottest(partitions, marks, n_tests, has_commonest_label)
-        if column.name in records or _has_many_levels(training, column.name):
-            spot = _shifted(partitions, guess.residuals(without), n_tests) or spot
+        spot = _shifted(partitions, guess.residuals(without), n_tests)
+        spot = spot or _hottest(partitions, marks, n_tests, has_commonest_label)
         if spot and (tolerance := _tolerance(training, column, spot, without)) is not None:
             raised.append(spot._replace(columns=(column.name,), tolerance=tolerance))
     defaults = []
@@ -315,7 +314,7 @@ def _by_range(name: Hashable, values: pd.Series) -> Partition:
     cell = np.where(rank > 0, (rank - 1) * _BINS // len(values), -1).astype(int)
 
     def describe(cells: Array) -> str:
-        return a_stretch(repr(name), cells.min() / _BINS, (cells.max() + 1) / _BINS)
+        return a_stretch(repr(name), np.mean(cell < cells.min()), np.mean(cell <= cells.max()))
 
     def quote(cells: Array) -> str:
         inside = values[np.isin(cell, cells)]
@@ -348,7 +347,8 @@ def _shifted(
         if spot and spot.gap >= _LEAST_SHIFTED:
             means = (pd.Series(residuals).groupby(by) for by in (spot.rows, partition.cell))
             by_spot, by_cell = (each.transform("mean").var() for each in means)
-            return spot if by_spot >= _ONE_STEP * by_cell else None
+            if by_spot >= _ONE_STEP * by_cell:
+                return spot
     return None
 
 

@@ -193,3 +193,11 @@ def test_a_table_whose_units_were_all_corrected_passes_with_its_review(rng, tmp_
     audit = audit_labels(fixed, "label", task="number", review=path)
     assert audit.verdict(0.05).passed
     assert audit.noise_rate.estimate < 0.01
+
+
+def test_another_unit_on_scattered_numbered_days_fails(rng):
+    frame = girths(rng).assign(shift=np.arange(500) % 20)
+    frame.loc[frame["shift"].isin([1, 2, 5, 9, 10, 14, 17, 19]), "label"] *= 100
+    audit = audit_labels(frame, "label", task="number", labelled_by="records")
+    assert audit.verdict(0.05).state == "failed"
+    assert audit.noise_rate.estimate == pytest.approx(0.4, abs=0.02)
