@@ -264,7 +264,8 @@ def _weight_of_columns(full: Fit, rest: Fit, suspicion: Suspicion) -> float:
     the errors that appear without them.
     """
     hidden = rest.noise_rate.estimate - full.noise_rate.estimate * full.noise_rate.known
-    if hidden <= LEAST_HIDDEN:
+    # A jump to another unit that the columns half explain makes right labels look wrong instead.
+    if (hidden := abs(hidden) if rest.shows_cause else hidden) <= LEAST_HIDDEN:
         return np.inf
     undoubted = ~rest.blamed if suspicion.rows is None else ~suspicion.rows
     saved = float(np.sum(rest.losses - full.losses, where=undoubted) / len(undoubted))
