@@ -197,7 +197,8 @@ def _settle(
         return
     screening.left_out |= dict.fromkeys(names, _LEFT_OUT_FOR[kind])
     if rest.shows_cause or (suspicion.marks_a_source and weight <= _PLAIN_ERRORS):
-        screening.note(suspicion, f"{seen} Those labels count as wrong. {to_keep}")
+        if_right = _step_to_keep(sample, names, "they are right")
+        screening.note(suspicion, f"{seen} Those labels count as wrong. {if_right}")
     else:
         why = f"{seen} The estimate leaves it out. If it is kept, {_how_many(kept)}."
         reading = Reading.of(kept, kind, why, ruled_out_by=(to_exclude,), confirmed_by=to_keep)
@@ -273,11 +274,12 @@ def _weight_of_columns(full: Fit, rest: Fit, suspicion: Suspicion) -> float:
     return (max(saved, 0) + doubt) / hidden
 
 
-def _step_to_keep(sample: Sample, names: list[Hashable]) -> str:
+def _step_to_keep(sample: Sample, names: list[Hashable], condition: str = "") -> str:
     role_of = {column.name: column.role for column in sample.features}
     roles = {name: role_of.get(name, "number") for name in names}
     are_real = agreeing(len(names), "is a real feature", "are real features")
-    return f"If {name_some(names)} {are_real}, add {setting('roles', roles)}."
+    condition = condition or f"{name_some(names)} {are_real}"
+    return f"If {condition}, add {setting('roles', roles)}."
 
 
 def _how_many(rate: NoiseRate) -> str:

@@ -292,8 +292,8 @@ def apply(file: str, label: str, output: str, reference: str | None, **given: An
         say(f"Note: {found.on_stale_lines}")
     if found.n_estimated:
         say(
-            f"Note: {count_of(found.n_estimated, 'label')} got the expected value, which is an estimate. "
-            "Where the true one is known, as for a wrong unit, write it under corrected_label."
+            f"Note: {count_of(found.n_estimated, 'label')} got the suggested value. Unless it converts a unit, "
+            "that is an estimate. Where the true one is known, write it under corrected_label."
         )
     if found.dropped and not given["id_columns"] and found.index.name is None:
         say("Note: rows have moved up, so this review does not fit the copy. Use --id next time.")
