@@ -22,6 +22,7 @@ from gx_label_noise.detectors.arrays import Array, distinct_rows
 from gx_label_noise.detectors.consensus.ensemble import ForestView
 from gx_label_noise.detectors.consensus.views import ClassTrainingSet
 from gx_label_noise.detectors.learners.rows import Rows
+from gx_label_noise.detectors.numbers.errors import best_cut
 from gx_label_noise.features.encoding import TrainingRows
 from gx_label_noise.features.roles import WIDE_ROLES, Column, is_named_for_the_record
 from gx_label_noise.kinds.guess import (
@@ -80,7 +81,7 @@ def find_hotspots(training: TrainingRows, by_a_fit: list[Array]) -> list[Suspici
     measurements = guess.by_importance(numbers)
     scanned = {*records, *training.levels, *measurements[:_MOST_MEASUREMENTS]}
     gaps = _gaps(training)
-    n_tests, raised = len(scanned) + len(gaps), []
+    n_tests, raised, log_sizes = len(scanned) + len(gaps), [], _log_sizes(training)
     has_commonest_label = training.codes == np.bincount(training.codes).argmax()
 
     for column in (column for column in training.features if column.name in scanned):
@@ -88,7 +89,7 @@ def find_hotspots(training: TrainingRows, by_a_fit: list[Array]) -> list[Suspici
         without = {column.name, *records}
         marks = [guess.contradicts(without), *by_a_fit]
         partitions = list(_partitions_of(training, column))
-        spot = _shifted(partitions, guess.residuals(without), n_tests)
+        spot = _shifted(partitions, [guess.residuals(without), log_sizes], n_tests)
         spot = spot or _hottest(partitions, marks, n_tests, has_commonest_label)
         if spot and (tolerance := _tolerance(training, column, spot, without)) is not None:
             raised.append(spot._replace(columns=(column.name,), tolerance=tolerance))
@@ -269,7 +270,7 @@ _ONE_STEP = 0.85
 """The spot explains this share of what all the cells do. It would explain 0.75 of a trend, and 0.81 of a season."""
 _DISAGREE = "disagree with the other features"
 _ALIKE = "share one value"
-_ONE_SIDED = "lie on one side of what the other features suggest"
+_ONE_SIDED = "are out of scale"
 
 
 class Partition(NamedTuple):
@@ -302,11 +303,10 @@ def _partitions_of(training: TrainingRows, column: Column) -> Iterator[Partition
 
 
 def _by_level(subject: str, cell: Array, names: Any) -> Partition:
-    return Partition(
-        cell,
-        lambda cells: some_values(subject, len(cells), len(names)),
-        lambda cells: f"{subject} is {name_some(list(names[cells]))}",
-    )
+    def quote(cells: Array) -> str:
+        return f"{subject} is {name_some(list(names[cells]))}"
+
+    return Partition(cell, lambda cells: some_values(subject, len(cells), len(names)), quote)
 
 
 def _by_range(name: Hashable, values: pd.Series) -> Partition:
@@ -335,17 +335,22 @@ def _hottest(
     return max(filter(None, spots), key=lambda spot: spot.strength, default=None)
 
 
-def _shifted(
-    partitions: list[Partition], residuals: Array | None, n_tests: int
-) -> Suspicion | None:
-    """A large spot in another unit draws the guess halfway, so that only the side of an error shows it."""
-    if residuals is None:
+def _log_sizes(training: TrainingRows) -> Array | None:
+    """Another unit stretches numbers around zero, and shifts only these. They are centred on their best cut."""
+    if not training.layout.kind.parses_numbers:
         return None
-    on_the_rarer_side = (residuals > 0) ^ (np.median(residuals) > 0)
-    for partition in partitions:
-        spot = _scan(partition, on_the_rarer_side, n_tests, _ONE_SIDED)
+    if (numbers := as_numbers(training.labels)).min() >= 0:
+        return None
+    logs = np.log(np.maximum(np.abs(numbers), np.abs(numbers[numbers != 0]).min()))
+    return np.asarray(logs - best_cut(logs))
+
+
+def _shifted(partitions: list[Partition], measures: list[Any], n_tests: int) -> Suspicion | None:
+    """A large spot in another unit draws the guess halfway, so that only the side of an error shows it."""
+    for values, partition in product((each for each in measures if each is not None), partitions):
+        spot = _scan(partition, (values > 0) ^ (np.median(values) > 0), n_tests, _ONE_SIDED)
         if spot and spot.gap >= _LEAST_SHIFTED:
-            means = (pd.Series(residuals).groupby(by) for by in (spot.rows, partition.cell))
+            means = (pd.Series(values).groupby(by) for by in (spot.rows, partition.cell))
             by_spot, by_cell = (each.transform("mean").var() for each in means)
             if by_spot >= _ONE_STEP * by_cell:
                 return spot
@@ -382,11 +387,9 @@ def _scan(partition: Partition, contradicted: Array, n_tests: int, seen: str) ->
         return None
 
     here, elsewhere = contradicted[rows].mean(), contradicted[~rows].mean()
-    sentence = (
-        f"Where {partition.describe(cells)}, {here:.0%} of the labels {seen}; "
-        f"elsewhere {elsewhere:.0%} do."
-    )
+    where = f"Where {partition.describe(cells)}"
+    sentence = f"{where}, {here:.0%} of the labels {seen}; elsewhere {elsewhere:.0%} do."
     strength = (here - elsewhere) * np.sqrt(rows.sum() * (~rows).sum() / (total * (n_rows - total)))
-    quoted = partition.quote and f"Where {partition.describe(cells)}, {partition.quote(cells)}."
+    quoted = partition.quote and f"{where}, {partition.quote(cells)}."
     gap = float(here - elsewhere)
     return Suspicion(_KIND, (), sentence, UNLIKELY, rows, gap, quoted=quoted, strength=strength)

@@ -98,9 +98,8 @@ def true_classes(
         )
         bounds = Estimate(*np.clip([true, true - below, true + above], 0, 1).tolist())
         n_reviewed = int(is_given.sum())
-        found.append(
-            TrueClass(label=name, given=share, true=bounds, n_reviewed=n_reviewed, wrong=errors)
-        )
+        each = TrueClass(label=name, given=share, true=bounds, n_reviewed=n_reviewed, wrong=errors)
+        found.append(each)
     return tuple(found)
 
 

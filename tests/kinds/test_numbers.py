@@ -201,3 +201,12 @@ def test_another_unit_on_scattered_numbered_days_fails(rng):
     audit = audit_labels(frame, "label", task="number", labelled_by="records")
     assert audit.verdict(0.05).state == "failed"
     assert audit.noise_rate.estimate == pytest.approx(0.4, abs=0.02)
+
+
+def test_another_unit_in_numbers_around_zero_does_not_pass(rng):
+    frame, place = girths(rng), np.arange(500) / 500
+    frame["weighed"] = pd.Timestamp("2024-03-01") + pd.to_timedelta(place * 200, "D")
+    frame["label"] = (frame["label"] - 6) * np.where(place < 0.4, 100, 1)
+    assert (
+        not audit_labels(frame, "label", task="number", labelled_by="records").verdict(0.05).passed
+    )

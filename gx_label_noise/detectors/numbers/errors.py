@@ -242,7 +242,7 @@ def in_another_unit(training: TrainingSet, values: Array) -> Array:
         repaired = (logs - gap * is_high)[:, None]
         repaired_set = replace(training, targets=repaired, weights=usable * 1.0)
         residuals = logs - quick_prediction(repaired_set)
-        is_high = usable & (residuals > _best_cut(residuals[usable]))
+        is_high = usable & (residuals > best_cut(residuals[usable]))
         groups = residuals[is_high], residuals[usable & ~is_high]
         if min(map(len, groups)) < 3:
             return nobody
@@ -258,7 +258,7 @@ def in_another_unit(training: TrainingSet, values: Array) -> Array:
     return smaller if is_a_unit and gap >= _LEAST_SEPARATION * spread else nobody
 
 
-def _best_cut(numbers: Array) -> float:
+def best_cut(numbers: Array) -> float:
     """The cut that leaves the least variance within its two sides (Otsu's method)."""
     ordered = np.sort(numbers - numbers.mean())
     n_below = np.arange(1, len(ordered))
