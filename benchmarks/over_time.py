@@ -83,7 +83,7 @@ def period_as_text(name, sizes, rates):
         draws = [Reviews(n, A_DAY, A_DAY, k, 0) for n, k in zip(sizes, found, strict=True)]
         # The bound can only fall below the limit on a day with few errors in all.
         hopeful = (n for n in looks if found[:n].mean() / A_DAY < 2 * LIMIT)
-        passes += any(bounds_of(draws[:n], CONFIDENCE).high <= LIMIT for n in hopeful)
+        passes += any(bounds_of(draws[:n], CONFIDENCE)[2] <= LIMIT for n in hopeful)
     return {"Month": name, "Proved": f"{passes / MONTHS:.1%}"}
 
 
