@@ -143,7 +143,7 @@ def test_a_file_is_checked_reviewed_and_corrected(task, audits, cli):
     sheet.assign(decision="relabel").to_csv("review.csv", index=False)
     applied = cli("apply", "a.csv", *flags, "--review", "review.csv", "--output", "b.csv")
     assert applied.code == 0
-    assert (f"{len(sheet)} labels got the expected value" in applied.out) == (task == "number")
+    assert (f"{len(sheet)} labels got the suggested value" in applied.out) == (task == "number")
     lines = zip(*(Path(name).read_text().splitlines() for name in ("a.csv", "b.csv")), strict=True)
     assert sum(old != new for old, new in lines) == len(sheet)
     assert (
