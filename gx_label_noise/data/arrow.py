@@ -166,6 +166,9 @@ class LazySource(StreamedSource):
 
     def select(self, columns: Sequence[Hashable]) -> "LazySource":
         places = [self.columns.index(name) for name in columns]
+        if nw.dependencies.is_duckdb_relation(native := self._frame.to_native()):
+            # Narwhals selects by name, and DuckDB 1 parses a name that holds a quote.
+            return LazySource(nw.from_native(native.project(",".join(f"#{n + 1}" for n in places))))
         return LazySource(self._frame.select(nw.nth(places)))
 
     def fetch(self) -> Iterator[pd.DataFrame]:
