@@ -151,7 +151,8 @@ def _is_blank(column: pd.Series) -> Array:
     if isinstance(column.dtype, pd.StringDtype):
         return np.asarray(column.fillna("").str.strip().eq(""), bool)
     if column.dtype == object:
-        return np.asarray(column.isna()) | [isinstance(c, str) and not c.strip() for c in column]
+        is_spaces = np.array([isinstance(c, str) and not c.strip() for c in column], bool)
+        return np.asarray(column.isna() | is_spaces)
     return np.asarray(column.isna())
 
 
