@@ -121,6 +121,10 @@ def test_a_raw_polars_frame_goes_through_a_pipeline():
     frame, wrong = table(200, noise=0.1, apart=8)
     raw = pl.from_pandas(frame.drop(columns=["id", "label"]).assign(site=["a", "b"] * 100))
     encode = make_column_transformer((OneHotEncoder(), ["site"]), remainder="passthrough")
+    try:
+        encode.fit(raw)
+    except AttributeError:
+        pytest.skip("This scikit-learn cannot read this Polars, even without the plugin.")
     cleaned = CleanedClassifier(make_pipeline(encode, LogisticRegression())).fit(
         raw, frame["label"]
     )
