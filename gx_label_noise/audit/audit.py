@@ -37,7 +37,7 @@ from gx_label_noise.kinds.opening import as_given, is_spark_frame
 from gx_label_noise.options import Day, Limits, Options, Path
 from gx_label_noise.report.words import framed
 from gx_label_noise.results.result import AuditResult, Check, Verdict, new_record, unchecked
-from gx_label_noise.results.sections import Basis
+from gx_label_noise.results.sections import KEPT_ROWS, Basis
 from gx_label_noise.review.shares import shares_frame
 from gx_label_noise.review.sheet import QUEUE_COLUMNS
 from gx_label_noise.review.spot_check import judge_spot_check
@@ -230,7 +230,7 @@ class Audit:
         """Keep the result and its verdict. It replaces any earlier check of the same batch."""
         verdict, options = self.verdict(max_noise_rate, bound), self.options
         try:
-            result = result_of(self, {"scores", "rates", "suspects"})
+            result = result_of(self, {"scores", "rates", "suspects"}, KEPT_ROWS)
         except LabelAuditError:
             result = AuditResult(record=new_record(options.label, options.data_name))
         add_run(folder, replace(result, verdict=verdict).dated(batch_date or options.batch_date))

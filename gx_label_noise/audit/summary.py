@@ -64,8 +64,8 @@ def _coverage_of(totals: Totals) -> _Coverage:
     return _Coverage(totals.columns, totals.findings, totals.n_assessed, n_fitted, approximate)
 
 
-def result_of(audit: "Audit", asked: Collection[Section]) -> AuditResult:
-    """Only these sections are computed. The default method's scores and rates come together."""
+def result_of(audit: "Audit", asked: Collection[Section], most: int | None = None) -> AuditResult:
+    """Only these sections, with at `most` so many suspects. The default method's scores and rates come together."""
     wanted, sample, options = set(asked), audit.sample, audit.options
     if options.method == Options.method and wanted & {"scores", "rates"}:
         wanted |= {"scores", "rates"}
@@ -77,7 +77,8 @@ def result_of(audit: "Audit", asked: Collection[Section]) -> AuditResult:
     if wanted & {"scores", "suspects", "neighbourhoods"}:
         scored = run_steps(audit, options)
         built["scores"] = _scores(audit, scored) if "scores" in wanted else None
-        built["suspects"] = listed(scored.suspects, sample) if "suspects" in wanted else None
+        if "suspects" in wanted:
+            built["suspects"] = listed(scored.suspects.take(slice(most)), sample)
         if "neighbourhoods" in wanted:
             built["neighbourhoods"] = neighbourhoods(scored, audit.by)
         coverages.append(_coverage_of(scored))

@@ -16,6 +16,7 @@ from typing import Any
 from gx_label_noise.audit.audit import Audit, open_audit
 from gx_label_noise.audit.reference import MODEL, fit_reference, is_model_file
 from gx_label_noise.audit.sample import listed
+from gx_label_noise.audit.summary import STORED, result_of
 from gx_label_noise.cli.flags import FILE_FLAGS, is_typed
 from gx_label_noise.cli.outputs import EXIT_CODES, Input, Outputs, Run, say, typed_flags
 from gx_label_noise.data.data_file import DataFile, Edits
@@ -33,6 +34,7 @@ from gx_label_noise.history.runs import of_segment, runs_as_text, runs_in, spell
 from gx_label_noise.kinds.opening import kind_for, wanted_for
 from gx_label_noise.options import Limits, Options, VoteOptions
 from gx_label_noise.results.result import Check
+from gx_label_noise.results.sections import KEPT_ROWS
 from gx_label_noise.review.comparison import compare_models
 from gx_label_noise.review.corrections import Corrections, corrections_of
 from gx_label_noise.review.files import ITEMS, is_page, review_output, write_sheet
@@ -59,7 +61,7 @@ def check(file: str, label: str | None, suite: str | None, **given: Any) -> int:
         elif given["spot_check"]:
             run = _by_spot_check(table, label, given, outputs)
         else:
-            run = _by_audit(table, label, given, outputs.top)
+            run = _by_audit(table, label, given, outputs)
         outputs.list_suspects(run)
         return run
 
@@ -86,20 +88,19 @@ def _examine(table: Input, label: str, given: dict[str, Any]) -> Audit:
     return open_audit(source, Options(label, **options))
 
 
-def _by_audit(table: Input, label: str, given: dict[str, Any], top: int | None) -> Run:
+def _by_audit(table: Input, label: str, given: dict[str, Any], outputs: Outputs) -> Run:
     limits = Limits(given["max_noise_rate"], given["bound"])
     audit = _examine(table, label, given)
     verdict = audit.verdict(limits.max_noise_rate, limits.bound)
-    try:
-        result = audit.result
+    try:  # only JSON lists every suspect, and a million of them take half a gigabyte
+        result = result_of(audit, STORED, None if outputs.as_json else KEPT_ROWS)
     except LabelAuditError:
         verdict.require_checked()
         raise
-    worst_rows = None
-    if top:
-        rows = audit.scored.queue(top, audit.sample.layout.listed)
-        worst_rows = listed(rows, audit.sample, suggesting="alternative_label")
-    return [Check(replace(result, verdict=verdict, worst_rows=worst_rows), audit=audit)]
+    if outputs.top:
+        rows = audit.scored.queue(outputs.top, audit.sample.layout.listed)
+        result = replace(result, worst_rows=listed(rows, audit.sample, None, "alternative_label"))
+    return [Check(replace(result, verdict=verdict), audit=audit)]
 
 
 def _by_spot_check(table: Input, label: str, given: dict[str, Any], outputs: Outputs) -> Run:

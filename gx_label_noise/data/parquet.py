@@ -22,7 +22,9 @@ from gx_label_noise.data.data_file import DataFile, Edits, files_under
 from gx_label_noise.data.places import Place, contents, require_width
 from gx_label_noise.errors import LabelAuditError, import_extra, option
 
-_FORMAT = ds.ParquetFileFormat(read_options={"coerce_int96_timestamp_unit": "us"})
+# By default Arrow holds whole row groups of a file, and the next ones.
+_BY_PAGES = {"pre_buffer": False, "use_buffered_stream": True, "buffer_size": 2**20}
+_FORMAT = ds.ParquetFileFormat(coerce_int96_timestamp_unit="us", **_BY_PAGES)
 _CODECS = {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4"}
 
 

@@ -20,10 +20,15 @@ from gx_label_noise.report import words
 from gx_label_noise.report.text import printable, table_lines
 from gx_label_noise.results import sections
 from gx_label_noise.results.result import AuditResult, Reason, Verdict, unchecked
-from gx_label_noise.results.sections import Record, ReviewedPart, SegmentRate, against_limit
+from gx_label_noise.results.sections import (
+    KEPT_ROWS,
+    Record,
+    ReviewedPart,
+    SegmentRate,
+    against_limit,
+)
 from gx_label_noise.wording import count_of, folded, name_some, percent, spell, stretches_text
 
-_KEPT_ROWS = 100
 _FIGURES = ("estimate", "low", "high", "ceiling")
 _COLUMNS = (
     *("created", "data_name", "label", "outcome", "basis", *_FIGURES, "max_noise_rate", "failing"),
@@ -35,7 +40,7 @@ _COLUMNS = (
 def add_run(folder: Place, result: AuditResult) -> Place:
     """Returns the new file. Of the suspects, only the worst are kept."""
     make_folder(folder)
-    worst_rows = (result.worst_rows or result.suspects or ())[:_KEPT_ROWS]
+    worst_rows = (result.worst_rows or result.suspects or ())[:KEPT_ROWS]
     kept = replace(result, suspects=None, neighbourhoods=None, worst_rows=worst_rows)
     name = f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%fZ}-{secrets.token_hex(4)}.json"
     path = inside(folder, name)

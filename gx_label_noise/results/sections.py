@@ -19,6 +19,8 @@ Value = Scalar | tuple[Scalar, ...]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=0)]
 Standing = Literal["passed", "failed", "undecided"]
+KEPT_ROWS = 100
+"""The suspects that a history keeps of each run, which is more than any summary shows."""
 Basis = Literal["features", "reference", "spot_check", "random_review", "votes"]
 
 
