@@ -67,12 +67,11 @@ def _from_format_2(fields: Any) -> Any:
 
 
 def migrated_part(tree: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 kept only a text encoder's name, and format 2 no scale for images."""
+    """Format 1 kept only a text encoder's name, and format 2 no scale for images and no origin for numbers."""
     if "sentences" in tree:
         return {"kind": "sentences", "fields": {"name": tree["sentences"], "revision": None}}
-    if tree.get("kind") == "pictures":
-        return tree | {"fields": {"scale": None} | tree["fields"]}
-    return tree
+    added = {"pictures": {"scale": None}, "number scale": {"origin": 0.0}}.get(tree.get("kind", ""))
+    return tree | {"fields": added | tree["fields"]} if added else tree
 
 
 def pooled_as_in_format_1(model: Any, pooling_file: Path) -> Any:

@@ -139,7 +139,7 @@ def test_the_gradient_for_whole_lists_is_the_slope_of_the_loss(rng):
 
 @pytest.mark.parametrize("factor", [0.01, 1, 2.54])
 def test_a_right_number_in_any_unit_has_a_density_that_sums_to_one(factor, rng):
-    scale = Scale(bend=5.0, centre=2.0, unit=0.7)
+    scale = Scale(bend=5.0, origin=-3.0, centre=2.0, unit=0.7)
     mixture = Mixture.start(scale, rng.lognormal(3, 1, 50), np.zeros(0), tails=5)
     expected = Expected.of(np.array([0.4]), np.array([0.3]))
 

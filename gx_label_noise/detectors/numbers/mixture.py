@@ -12,51 +12,57 @@ from gx_label_noise.saving import saved
 
 _COST_OF_A_BEND = 0.03
 """A bend must remove this much skew, so that labels that are nearly symmetric keep their own scale."""
+_CLEARANCE = 0.5
+"""Of the labels' lower half. An origin any nearer to the lowest labels would tear those off instead."""
 
 
-@saved("number scale", "bend", "centre", "unit")
+@saved("number scale", "bend", "origin", "centre", "unit")
 @dataclass(frozen=True)
 class Scale:
     """asinh where that makes the labels more symmetric, then centred and scaled robustly.
 
     Attributes:
-        bend: Labels much larger than this are on a logarithmic scale. None is a straight scale.
+        bend: Labels much farther than this from `origin` are on a logarithmic scale. None is a straight scale.
+        origin: Zero, or a point below labels of both signs, which a bend at zero would tear in two.
     """
 
     bend: float | None
+    origin: float = 0.0
     centre: float = 0.0
     unit: float = 1.0
 
     @classmethod
     def of(cls, values: Array) -> "Scale":
-        typical = float(np.median(np.abs(values[values != 0])))
+        quantiles = np.quantile(values, [[0.1, 0.02], [0.5, 0.5], [0.9, 0.98]])
+        (low, lowest), (middle, _), (high, _) = quantiles.tolist()
+        origin = lowest - _CLEARANCE * (middle - lowest) if low < 0 < high else 0.0
+        typical = float(np.median(np.abs(values[values != origin] - origin)))
 
         def skew(bend: float | None) -> float:
-            quantiles = np.quantile(values, [[0.1, 0.02], [0.5, 0.5], [0.9, 0.98]])
-            low, middle, high = cls(bend)(quantiles)
+            low, middle, high = cls(bend, origin)(quantiles)
             lopsided = np.abs(high + low - 2 * middle) / (high - low + 1e-300)
             return float(lopsided.mean() + _COST_OF_A_BEND * (bend is not None))
 
         bend = min([None, typical, typical / 10, typical / 100], key=skew)
-        bent = cls(bend)(values)
+        bent = cls(bend, origin)(values)
         spread = np.ptp(np.quantile(bent, [0.16, 0.84])) / 2
         spread = spread or np.abs(bent - np.median(bent)).mean()
-        return cls(bend, float(np.median(bent)), float(spread))
+        return cls(bend, origin, float(np.median(bent)), float(spread))
 
     def __call__(self, values: Array) -> Array:
-        bent = values if self.bend is None else np.arcsinh(values / self.bend)
+        bent = values if self.bend is None else np.arcsinh((values - self.origin) / self.bend)
         return np.asarray(np.clip((bent - self.centre) / self.unit, -1e12, 1e12))
 
     def back(self, scaled: Array) -> Array:
         bent = scaled * self.unit + self.centre
         if self.bend is None:
             return np.asarray(bent)
-        return np.asarray(np.sinh(np.clip(bent, -600, 600)) * self.bend)
+        return np.asarray(np.sinh(np.clip(bent, -600, 600)) * self.bend + self.origin)
 
     def log_slope(self, values: Array) -> Array:
         """The log of the scale's slope, which turns a density on the scale into one of labels."""
-        stretch = np.ones(len(values)) if self.bend is None else np.hypot(values, self.bend)
-        return np.asarray(-np.log(stretch * self.unit))
+        stretch = 1.0 if self.bend is None else np.hypot(values - self.origin, self.bend)
+        return np.full(len(values), -np.log(stretch * self.unit))
 
 
 # A right label is one of the repeated values, or else a Student t around its prediction. A wrong label is

@@ -169,7 +169,8 @@ def _stands_apart(value: float, others: Array) -> bool:
         return False
     gap = (value - edge) * np.sign(value - middle)
     least_gap = (_APART if value else _ZERO_APART) * abs(edge - middle)
-    has_another_sign = value < 0 <= others.min()
+    # Somebody types a default such as -1. The zeros of a standardised count have many digits.
+    has_another_sign = value < 0 <= others.min() and value == round(value, 2)
     return bool(has_another_sign or gap > max(least_gap, 2 * steps.max()))
 
 
