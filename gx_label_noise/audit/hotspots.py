@@ -22,7 +22,6 @@ from gx_label_noise.detectors.arrays import Array, distinct_rows
 from gx_label_noise.detectors.consensus.ensemble import ForestView
 from gx_label_noise.detectors.consensus.views import ClassTrainingSet
 from gx_label_noise.detectors.learners.rows import Rows
-from gx_label_noise.detectors.numbers.errors import best_cut
 from gx_label_noise.features.encoding import TrainingRows
 from gx_label_noise.features.roles import WIDE_ROLES, Column, is_named_for_the_record
 from gx_label_noise.kinds.guess import (
@@ -81,7 +80,8 @@ def find_hotspots(training: TrainingRows, by_a_fit: list[Array]) -> list[Suspici
     measurements = guess.by_importance(numbers)
     scanned = {*records, *training.levels, *measurements[:_MOST_MEASUREMENTS]}
     gaps = _gaps(training)
-    n_tests, raised, log_sizes = len(scanned) + len(gaps), [], _log_sizes(training)
+    n_tests, raised = len(scanned) + len(gaps), []
+    sizes = training.layout.kind.log_sizes(training)
     has_commonest_label = training.codes == np.bincount(training.codes).argmax()
 
     for column in (column for column in training.features if column.name in scanned):
@@ -89,10 +89,14 @@ def find_hotspots(training: TrainingRows, by_a_fit: list[Array]) -> list[Suspici
         without = {column.name, *records}
         marks = [guess.contradicts(without), *by_a_fit]
         partitions = list(_partitions_of(training, column))
-        spot = _shifted(partitions, [guess.residuals(without), log_sizes], n_tests)
+        spot = _shifted(partitions, guess.residuals(without), n_tests)
+        spot = spot or _stretched(partitions, sizes, n_tests)
         spot = spot or _hottest(partitions, marks, n_tests, has_commonest_label)
-        if spot and (tolerance := _tolerance(training, column, spot, without)) is not None:
-            raised.append(spot._replace(columns=(column.name,), tolerance=tolerance))
+        if not spot:
+            continue
+        spot = spot._replace(columns=(column.name,))
+        tolerance = LIKELY if column.name in records else _tolerance(training, spot, without)
+        raised += [] if tolerance is None else [spot._replace(tolerance=tolerance)]
     defaults = []
     for gap in gaps:
         where = f"{name_some(gap.columns)} {agreeing(len(gap.columns), 'is', 'are')} {gap.sentence}"
@@ -140,13 +144,9 @@ def is_a_time(training: TrainingRows, column: Column) -> bool:
     return any(low < np.nanmin(numbers) and np.nanmax(numbers) < high for low, high in _EPOCHS)
 
 
-def _tolerance(
-    training: TrainingRows, column: Column, spot: Suspicion, without: set[Hashable]
-) -> float | None:
-    """None if the column is plainly about the thing recorded."""
-    if _is_a_record(training, column):
-        return LIKELY
-    guess, is_a_source = training.once(QuickGuess), _has_many_levels(training, column.name)
+def _tolerance(training: TrainingRows, spot: Suspicion, without: set[Hashable]) -> float | None:
+    """For a column that is no time, and not named for the record. None if it is plainly a real feature."""
+    guess, is_a_source = training.once(QuickGuess), _has_many_levels(training, spot.columns[0])
     has_a_default = is_a_source and _have_one_label(training, spot.rows)
     same_mix = _LEANING_MIX if has_a_default else _SAME_MIX
     if _mix_gap(guess.guessed_groups(without), spot.rows) > same_mix:
@@ -262,15 +262,12 @@ _WHOLE = 0.95
 """An accident strikes this much of a spot, whose bins do not end exactly where it does."""
 _SPOT_BY_CHANCE = 1e-4
 """The share of honest tables that may show a spot, after Bonferroni's correction."""
-
 _LEAST_SHIFTED = 0.7
 """A shifted spot has this much more of its labels on one side. Doubling them gives 0.7 to 1, and a mild trend 0.5."""
-
+_LEAST_STRETCH = np.log(5)
+"""Of the typical size of numbers around zero. Ten times is the least usual slip, and chance moves it by half."""
 _ONE_STEP = 0.85
-"""The spot explains this share of what all the cells do. It would explain 0.75 of a trend, and 0.81 of a season."""
-_DISAGREE = "disagree with the other features"
-_ALIKE = "share one value"
-_ONE_SIDED = "are out of scale"
+"""The spot explains this share of what all cells do beyond chance: 0.75 of a trend, and 0.81 of a season."""
 
 
 class Partition(NamedTuple):
@@ -330,37 +327,48 @@ def _hottest(
 
     Marks on labels that are `alike` mean something only if nearly all of a spot has them.
     """
-    spots = [_scan(*pair, n_tests, _DISAGREE) for pair in product(partitions, contradicted)]
-    spots += [_scan(each, alike, n_tests, _ALIKE) for each in partitions if alike is not None]
+    ways = [(marks, "disagree with the other features", 0.0) for marks in contradicted]
+    ways += [] if alike is None else [(alike, "share one value", _WHOLE)]
+    spots = (_scan(each, n_tests, *way) for way, each in product(ways, partitions))
     return max(filter(None, spots), key=lambda spot: spot.strength, default=None)
 
 
-def _log_sizes(training: TrainingRows) -> Array | None:
-    """Another unit stretches numbers around zero, and shifts only these. They are centred on their best cut."""
-    if not training.layout.kind.parses_numbers:
-        return None
-    if (numbers := as_numbers(training.labels)).min() >= 0:
-        return None
-    logs = np.log(np.maximum(np.abs(numbers), np.abs(numbers[numbers != 0]).min()))
-    return np.asarray(logs - best_cut(logs))
-
-
-def _shifted(partitions: list[Partition], measures: list[Any], n_tests: int) -> Suspicion | None:
+def _shifted(
+    partitions: list[Partition], residuals: Array | None, n_tests: int
+) -> Suspicion | None:
     """A large spot in another unit draws the guess halfway, so that only the side of an error shows it."""
-    for values, partition in product((each for each in measures if each is not None), partitions):
-        spot = _scan(partition, (values > 0) ^ (np.median(values) > 0), n_tests, _ONE_SIDED)
-        if spot and spot.gap >= _LEAST_SHIFTED:
-            means = (pd.Series(values).groupby(by) for by in (spot.rows, partition.cell))
-            by_spot, by_cell = (each.transform("mean").var() for each in means)
-            if by_spot >= _ONE_STEP * by_cell:
-                return spot
-    return None
+    steps = () if residuals is None else _steps(partitions, residuals, n_tests)
+    return next((spot for spot, _ in steps if spot.gap >= _LEAST_SHIFTED), None)
 
 
-def _scan(partition: Partition, contradicted: Array, n_tests: int, seen: str) -> Suspicion | None:
-    """Fisher's exact test on each possible spot. `seen` says what the marked labels do."""
-    cell, n_rows, total = partition.cell, len(contradicted), contradicted.sum()
-    counts = [np.bincount(cell[cell >= 0], marks[cell >= 0]) for marks in (cell >= 0, contradicted)]
+def _stretched(partitions: list[Partition], sizes: Array | None, n_tests: int) -> Suspicion | None:
+    """Another unit leaves numbers around zero on their side. All of the smaller part is taken to have it."""
+    sides = () if sizes is None else (sizes, -sizes)
+    steps = (step for side in sides for step in _steps(partitions, side, n_tests))
+    spots = (spot._replace(gap=1.0) for spot, height in steps if height >= _LEAST_STRETCH)
+    return min(spots, key=lambda spot: spot.rows.sum(), default=None)
+
+
+def _steps(
+    partitions: list[Partition], values: Array, n_tests: int
+) -> Iterator[tuple[Suspicion, float]]:
+    """Spots in which the values lie on their rarer side of zero, by one step. With its height."""
+    marks, known = (values > 0) ^ (np.mean(values > 0) > 0.5), pd.Series(values)
+    for partition in partitions:
+        if spot := _scan(partition, n_tests, marks, "are out of scale"):
+            by_spot, by_cell = known.groupby(spot.rows), known.groupby(partition.cell)
+            of_spot, of_cells = (each.transform("mean").var() for each in (by_spot, by_cell))
+            by_chance = (known.var() - of_cells) * by_cell.ngroups / len(known)
+            if of_spot >= _ONE_STEP * (of_cells - by_chance):
+                yield spot, abs(by_spot.median().diff().iloc[-1])
+
+
+def _scan(
+    partition: Partition, n_tests: int, marks: Array, seen: str, least: float = 0.0
+) -> Suspicion | None:
+    """Fisher's exact test on each spot with the `least` share of marks. `seen` says what those labels do."""
+    cell, n_rows, total = partition.cell, len(marks), marks.sum()
+    counts = [np.bincount(cell + 1, weights)[1:] for weights in (None, marks)]
     n_cells = len(counts[0])
     starts, ends = np.triu_indices(n_cells) if partition.ordered else (np.arange(n_cells),) * 2
     size, marked = (np.cumsum(c)[ends] - np.cumsum(c)[starts] + c[starts] for c in counts)
@@ -368,7 +376,7 @@ def _scan(partition: Partition, contradicted: Array, n_tests: int, seen: str) ->
     z = gap * np.sqrt(size * (n_rows - size) * n_rows / max(total * (n_rows - total), 1))
 
     # The exact test is slow, and no spot with a z under 3 passes it.
-    is_hot = (gap >= _LEAST_GAP) & (marked >= _WHOLE * size * (seen == _ALIKE))
+    is_hot = (gap >= _LEAST_GAP) & (marked >= least * size)
     tried = np.flatnonzero(is_hot & (size <= _LARGEST_SPOT * n_rows) & (z > 3))
     tried = tried[np.argsort(-z[tried], kind="stable")[: 5 if partition.ordered else None]]
     if not len(tried):
@@ -386,7 +394,7 @@ def _scan(partition: Partition, contradicted: Array, n_tests: int, seen: str) ->
     if rows.all():
         return None
 
-    here, elsewhere = contradicted[rows].mean(), contradicted[~rows].mean()
+    here, elsewhere = marks[rows].mean(), marks[~rows].mean()
     where = f"Where {partition.describe(cells)}"
     sentence = f"{where}, {here:.0%} of the labels {seen}; elsewhere {elsewhere:.0%} do."
     strength = (here - elsewhere) * np.sqrt(rows.sum() * (~rows).sum() / (total * (n_rows - total)))

@@ -276,6 +276,10 @@ class Kind(ABC):
         """(rows, targets) numbers that stand for the labels in a `QuickGuess`. Classes need none."""
         return None
 
+    def log_sizes(self, training: TrainingRows) -> Array | None:
+        """For numbers around zero, their log sizes less the median one. Zeros have none."""
+        return None
+
     @abstractmethod
     def find_copies(self, training: TrainingRows) -> list[Hashable]:
         """The columns that are the label under another name."""

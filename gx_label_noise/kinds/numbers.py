@@ -373,6 +373,11 @@ class NumberKind(base.Kind):
     def targets(self, training: TrainingRows) -> Array:
         return normal_scores(numbers_in(training.labels))[:, None]
 
+    def log_sizes(self, training: TrainingRows) -> Array | None:
+        numbers = numbers_in(training.labels)
+        logs = np.log(np.abs(np.where(numbers == 0, np.nan, numbers)))
+        return logs - np.nanmedian(logs) if numbers.min() < 0 else None
+
     def find_copies(self, training: TrainingRows) -> list[Hashable]:
         """Columns that rise and fall exactly with the label, as its logarithm does."""
         ranks, copies = stats.rankdata(numbers_in(training.labels)), []

@@ -203,10 +203,34 @@ def test_another_unit_on_scattered_numbered_days_fails(rng):
     assert audit.noise_rate.estimate == pytest.approx(0.4, abs=0.02)
 
 
-def test_another_unit_in_numbers_around_zero_does_not_pass(rng):
-    frame, place = girths(rng), np.arange(500) / 500
-    frame["weighed"] = pd.Timestamp("2024-03-01") + pd.to_timedelta(place * 200, "D")
-    frame["label"] = (frame["label"] - 6) * np.where(place < 0.4, 100, 1)
-    assert (
-        not audit_labels(frame, "label", task="number", labelled_by="records").verdict(0.05).passed
-    )
+def gains(rng):
+    """Of both signs, skewed, and only half explained by the features."""
+    frame = pd.DataFrame(rng.normal(size=(500, 3))).add_prefix("x")
+    sales = np.exp(0.4 * frame["x0"] + 0.2 * frame["x1"] + rng.normal(0, 0.35, 500))
+    return frame.assign(label=100 * (sales - 1))
+
+
+@pytest.mark.parametrize("factor", [0.1, 10, 100])
+@pytest.mark.parametrize("share", [0.1, 0.4])
+@pytest.mark.parametrize("source", ["booked", "branch"])
+def test_another_unit_in_numbers_around_zero_does_not_pass(rng, source, share, factor):
+    frame, place = gains(rng), np.arange(500) / 500
+    days = pd.Timestamp("2024-03-01") + pd.to_timedelta(place * 200, "D")
+    frame[source] = days if source == "booked" else np.repeat(list("kdlfmanbxe"), 50)
+    frame.loc[place < share, "label"] *= factor
+    assert audit_of(frame, labelled_by="records").verdict(0.05).state in ("failed", "undecided")
+
+
+def test_honest_skewed_numbers_pass_once_they_are_centred():
+    frame = parcels()[0]
+    charge = frame["label"] ** 1.5 * np.random.default_rng(1).lognormal(0, 0.2, N)
+    audit = audit_of(frame.assign(label=charge - charge.median()), labelled_by="records")
+    assert audit.verdict(0.05).state == "passed"
+
+
+def test_the_zeros_of_a_standardised_count_are_no_default(rng):
+    frame = pd.DataFrame(rng.normal(size=(500, 3))).add_prefix("x")
+    counts = rng.poisson(np.exp(0.2 * frame["x0"] - 1))
+    audit = audit_of(frame.assign(label=(counts - counts.mean()) / counts.std()))
+    assert audit.noise_rate.estimate < 0.02
+    assert audit_of(frame.assign(label=np.where(counts, counts, -1))).noise_rate.estimate > 0.5
