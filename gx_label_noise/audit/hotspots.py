@@ -8,6 +8,7 @@ says how much the column looks like one about the record, and not about the thin
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from gx_label_noise.detectors.arrays import Array, distinct_rows
 from gx_label_noise.detectors.consensus.ensemble import ForestView
 from gx_label_noise.detectors.consensus.views import ClassTrainingSet
 from gx_label_noise.detectors.learners.rows import Rows
+from gx_label_noise.detectors.parallel import run_all
 from gx_label_noise.features.encoding import TrainingRows
 from gx_label_noise.features.roles import WIDE_ROLES, Column, is_named_for_the_record
 from gx_label_noise.kinds.guess import (
@@ -72,7 +74,9 @@ _MOST_TESTS = 3
 """Each test costs a fit."""
 
 
-def find_hotspots(training: TrainingRows, by_a_fit: list[Array]) -> list[Suspicion]:
+def find_hotspots(
+    training: TrainingRows, by_a_fit: list[Array], n_jobs: int | None
+) -> list[Suspicion]:
     """The likeliest first. `by_a_fit` marks the labels that any fit with every column contradicts."""
     records = [column.name for column in training.features if _is_a_record(training, column)]
     numbers = (c.name for c in training.features if c.role == "number" and c.name not in records)
@@ -110,22 +114,27 @@ def find_hotspots(training: TrainingRows, by_a_fit: list[Array]) -> list[Suspici
 
     raised.sort(key=lambda spot: (-spot.tolerance, -round(spot.strength, 6)))
     spots = _merged(raised, records, training)[:_MOST_TESTS]
-    return defaults[:_MOST_TESTS] + [spot for spot in spots if _is_worth_a_fit(spot, training)]
+    return defaults[:_MOST_TESTS] + [s for s in spots if _is_worth_a_fit(s, training, n_jobs)]
 
 
-def _is_worth_a_fit(spot: Suspicion, training: TrainingRows) -> bool:
-    """A line also errs wherever classes curve. Small forests with and without the columns do not."""
-    fewer = training.without(spot.columns)
-    has_forests = fewer.features and training.census.class_counts
-    if spot.tolerance == LIKELY or spot.at_most or not has_forests:
+def _is_worth_a_fit(spot: Suspicion, training: TrainingRows, n_jobs: int | None) -> bool:
+    """A line also errs wherever labels curve. Small forests with and without the columns do not.
+
+    They see numbers and tags only in coarse groups, so there they clear only a measurement's faint spot.
+    """
+    is_faint = spot.gap < _LEAST_OVERRIDE and training.levels.keys().isdisjoint(spot.columns)
+    fewer, can_clear = training.without(spot.columns), training.census.class_counts or is_faint
+    if spot.tolerance == LIKELY or spot.at_most or not (fewer.features and can_clear):
         return True
-    lost = 1.0 * fewer.once(_forest_errs) - training.once(_forest_errs)
+    groups = training.once(QuickGuess).label_groups
+    without, with_all = run_all(partial(_forest_errs, groups), [fewer, training], n_jobs)
+    lost = 1.0 * without - with_all
     excess = lost[spot.rows].mean() - lost[~spot.rows].mean()
     return bool(excess * spot.rows.mean() > LEAST_HIDDEN)
 
 
-def _forest_errs(training: TrainingRows) -> Array:
-    features, codes = training.for_detector(), training.codes
+def _forest_errs(codes: Array, training: TrainingRows) -> Array:
+    features = training.for_detector()
     rows = replace(Rows.of(features, features.magnitude), units=distinct_rows(features.matrix)[1])
     known = ClassTrainingSet.of(rows, codes, False, 0)
     return np.asarray(ForestView(searched=False, small=True).fit(known)[0].argmax(axis=1) != codes)

@@ -130,7 +130,7 @@ def _suspicions(sample: Sample, screening: Screening, for_a_rate: bool) -> Itera
     training = training.without(screening.left_out)
     unused = [*screening.left_out, *sample.training.probabilities]
     by_a_fit = [sample.fit_without(unused).losses > 0.5] if for_a_rate else []
-    yield from find_hotspots(training, by_a_fit)
+    yield from find_hotspots(training, by_a_fit, sample.n_jobs)
 
 
 def _leave_out_copies(sample: Sample, screening: Screening, columns: list[Hashable]) -> None:

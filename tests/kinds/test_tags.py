@@ -91,3 +91,11 @@ def test_right_tags_pass_with_no_finding(exclusive):
     audit = audit_of(*photos(exclusive)[:2])
     assert audit.noise_rate.high < 0.03
     assert not audit.findings
+
+
+def test_lists_emptied_over_a_measurements_range_do_not_pass(rng):
+    has = np.hstack([np.eye(4, dtype=bool)[rng.integers(4, size=N)] for _ in range(2)])
+    frame = pd.DataFrame(3 * has + rng.normal(size=has.shape)).add_prefix("f")
+    frame["exposure"] = rng.random(N)
+    given = has & (frame["exposure"].to_numpy() > 0.4)[:, None]
+    assert not audit_of(frame, given, np.array(list("abcdefgh"))).verdict().passed
