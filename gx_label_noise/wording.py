@@ -30,7 +30,7 @@ def spell(value: Any) -> str:
     if type(value) is str:
         return value
     if isinstance(value, float | np.floating | Decimal):
-        whole = np.isfinite(float(value)) and value == int(value)
+        whole = math.isfinite(value) and value == int(value)
         return str(int(value)) if whole else str(float(value))
     if isinstance(value, SEQUENCES):
         return " ".join(map(spell, value))

@@ -55,7 +55,8 @@ def plain(column: pd.Series) -> pd.Series:
 
 
 def _inferred(column: pd.Series) -> str:
-    return types.infer_dtype(column.dropna().to_numpy(object), skipna=True)
+    telling = column.dropna().iloc[: None if column.dtype in (object, "category") else 1]
+    return types.infer_dtype(telling.to_numpy(object), skipna=True)
 
 
 def kind_of(column: pd.Series) -> str:
@@ -82,9 +83,9 @@ def large_integers(column: pd.Series) -> dict[int, int]:
     """By position, the whole numbers that a float cannot hold exactly."""
     if column.dtype.kind not in "iuO" or kind_of(column) != "number":
         return {}
-    sizes = np.abs(np.nan_to_num(as_numbers(column), posinf=0, neginf=0))
-    places = np.flatnonzero(sizes >= 2.0**53)
-    values = zip(places.tolist(), column.iloc[places].tolist(), strict=True)
+    sizes = np.abs(as_numbers(column))
+    places = np.flatnonzero((sizes >= 2.0**53) & (sizes < np.inf))
+    values = zip(places.tolist(), column.array[places].tolist(), strict=True)
     return {at: int(v) for at, v in values if not isinstance(v, float) and v == int(v)}
 
 
@@ -105,7 +106,9 @@ def as_numbers(column: pd.Series, origin: int = 0) -> Array:
         try:
             return np.asarray(column.to_numpy(object, na_value=np.nan), np.float64)
         except (TypeError, ValueError):
-            column = pd.to_numeric(column.astype(object), errors="coerce")
+            codes, found = levels(column)
+            numbers = as_numbers(pd.to_numeric(pd.Series(found, dtype=object), errors="coerce"))
+            return np.append(numbers, np.nan)[codes]
     if isinstance(column.dtype, np.dtype):
         return column.to_numpy(np.float64)
     return column.astype("Float64").to_numpy(np.float64, na_value=np.nan)

@@ -48,12 +48,15 @@ class Cascade(NamedTuple):
     @classmethod
     def fit(cls, held_out: HeldOutByView, full: Stacker, codes: Array) -> "Cascade":
         """`codes` are the training rows' labels."""
+        views, last = list(held_out), Stage(len(held_out), full, 0.0)
+        if len(codes) < _LEAST_ROWS:
+            return cls(views, [last])
         some = slice(None, None, 1 + len(codes) * len(full.bias) // _IMITATED_CELLS)
         by_view = [[each[some] for each in predictions] for predictions in held_out.values()]
         exact = full(list(chain(*by_view)))
-        labels = np.arange(len(exact)), codes[some]
-        views, stages, is_open = list(held_out), [], np.ones(len(exact), bool)
-        for n_views, view in enumerate(views if len(codes) >= _LEAST_ROWS else ()):
+        labels, is_open = (np.arange(len(exact)), codes[some]), np.ones(len(exact), bool)
+        stages = []
+        for n_views, view in enumerate(views):
             if not isinstance(view, _COSTLY) or type(view) is type(views[n_views - 1]):
                 continue
             asked = list(chain(*by_view[:n_views]))
@@ -63,7 +66,7 @@ class Cascade(NamedTuple):
             if np.mean(is_open & (support >= least)) >= _LEAST_SETTLED:
                 stages.append(Stage(n_views, rough, least))
                 is_open &= support < least
-        return cls(views, [*stages, Stage(len(views), full, 0.0)])
+        return cls(views, [*stages, last])
 
     def ask(self, rows: Rows, codes: Array, n_jobs: int | None) -> Array:
         """(rows, classes) Q for rows that are labelled `codes`."""

@@ -78,10 +78,10 @@ class Rows:
         Rounding drops the last digits, which a change of units disturbs, on the way to float32.
         """
         scale = 2.0 ** np.ceil(np.log2(magnitude * 1.0001))
-        rounded = np.round(np.clip(features.matrix / scale, -1e9, 1e9) * 2.0**40) / 2.0**30
-        no_unit = np.full(len(rounded), -1)
+        X, no_unit = features.matrix * (2.0**40 / scale), np.full(len(features.matrix), -1)
+        np.rint(np.clip(X, -1e9 * 2.0**40, 1e9 * 2.0**40, out=X), out=X)
         words = None if features.words is None else sparse.csr_matrix(features.words)
-        return cls(np.asarray(rounded.astype(np.float32), np.float64), no_unit, no_unit, words)
+        return cls(np.multiply(X.astype(np.float32), 2.0**-30, out=X), no_unit, no_unit, words)
 
     def take(self, chosen: Array | slice) -> "Rows":
         return Rows(*(None if part is None else part[chosen] for part in vars(self).values()))  # type: ignore[arg-type]
