@@ -137,9 +137,7 @@ class Declaration:
         elif self.kind == "numbers" and not (
             isinstance(value, Collection) and all(isinstance(each, Real) for each in value)
         ):
-            raise LabelAuditError(
-                f"{name} must be a list of numbers, as in [0]; got {value!r:.60}."
-            )
+            raise LabelAuditError(f"{name} must be a list of numbers, like [0]; got {value!r:.60}.")
         elif self.kind == "day":
             as_day(name, value)
         elif self.kind == "files":

@@ -112,9 +112,7 @@ def require_whole(name: str, value: object, least: int) -> None:
 def require_parameters(name: str, given: Mapping[str, object], allowed: Collection[str]) -> None:
     """Refuse a parameter that is not one of `allowed`."""
     if unknown := sorted(given.keys() - set(allowed)):
-        raise LabelAuditError(
-            f"{name} has no {unknown[0]!r}. It takes {', '.join(sorted(allowed))}."
-        )
+        raise LabelAuditError(f"{name} has no {unknown[0]!r}. It has {', '.join(sorted(allowed))}.")
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

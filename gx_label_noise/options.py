@@ -38,9 +38,7 @@ class Options:
     """What to read, and how to judge it."""
 
     label: Hashable
-    feature_columns: Names = _on_table(
-        "columns", "What to judge by; by default, all usable columns."
-    )
+    feature_columns: Names = _on_table("columns", "What to judge by; by default, all usable ones.")
     _: KW_ONLY
     task: str = _on_table(declaring.TASKS, "A class, a number or tags.", "class")
     tag_separator: str | None = _on_table("text", "Between tags that are written as one text.")
@@ -55,9 +53,7 @@ class Options:
     )
     exclude_columns: Names = _on_table("columns", "Never a feature, nor shown.")
     id_columns: Names = _on_table("columns", "Names the rows; by default, their index or position.")
-    group_column: Hashable | None = _on_table(
-        "column", "Rows of a group never vouch for each other."
-    )
+    group_column: Hashable | None = _on_table("column", "No row vouches for its own group.")
     roles: Mapping[Any, str] | None = _on_table(
         "roles", f"A column's role: {', '.join(declaring.ROLES)}.", flag="--role"
     )
@@ -82,9 +78,7 @@ class Options:
     review_is_random: bool = _on_scores(
         "switch", "The review's rows were drawn at random, so they decide.", False
     )
-    allow_unknown_ids: bool = _on_scores(
-        "switch", "The review may list rows that the table lacks.", False
-    )
+    allow_unknown_ids: bool = _on_scores("switch", "The review may list other rows too.", False)
 
     method: str = _on_method(declaring.METHODS, "Chooses the suspects.", "consensus")
     method_params: Mapping[str, Any] | None = _on_method(
@@ -160,18 +154,14 @@ class Limits:
         declaring.BOUNDS, "What must keep the limit: the whole interval, or one figure.", "interval"
     )
     _: KW_ONLY
-    min_noise_rate: float | None = _on_rate(
-        "share", "The least that the estimate may be.", flag=None
-    )
+    min_noise_rate: float | None = _on_rate("share", "The lowest estimate that passes.", flag=None)
     mostly_unsuspected: float | None = _on_scores(
         "share", "The share of assessed rows that must not be suspect.", flag=None
     )
     mostly_unconflicted: float | None = _on_table(
         "share", "The share of labelled rows that must be in no conflict.", flag=None
     )
-    max_cut_edge_weight: float | None = _on_graph(
-        "share", "The most that J/(I+J) may be.", flag=None
-    )
+    max_cut_edge_weight: float | None = _on_graph("share", "The upper limit on J/(I+J).", flag=None)
     max_p_value: float | None = _on_graph(
         "share", "The most that its p-value under random labels may be.", flag=None
     )
@@ -207,7 +197,7 @@ class SpotCheckOptions:
             )
         if self.extend is not None and self.second_opinion is not None:
             raise LabelAuditError(
-                f"Give {option('extend')} or {option('second_opinion')}, and not both."
+                f"Give {option('extend')} or {option('second_opinion')}, not both."
             )
         if self.rows > MAX_SPOT_CHECK_ROWS:
             raise LabelAuditError(
@@ -236,9 +226,7 @@ class VoteOptions:
     )
     task: str = _like("task")
     tag_separator: str | None = _like("tag_separator")
-    features: Any | None = _on_votes(
-        "file", "A table with a row for each item, and the item column."
-    )
+    features: Any | None = _on_votes("file", "A table with the item column, and a row per item.")
     exclude_columns: Names = _like("exclude_columns")
     text_encoder: Path | None = _like("text_encoder")
     image_encoder: Path | None = _like("image_encoder")
@@ -275,9 +263,7 @@ class VoteOptions:
 class VoteLimits:
     """What a verdict on votes demands. A limit that is None is not checked."""
 
-    min_agreement: float | None = _on_votes(
-        "share", "The least that Krippendorff's alpha may be.", 0.667
-    )
+    min_agreement: float | None = _on_votes("share", "Lower limit on Krippendorff's alpha.", 0.667)
     max_annotator_error: float | None = _on_votes(
         "share", "No annotator may surely be wrong more often."
     )

@@ -24,16 +24,10 @@ from gx_label_noise.detectors.consensus.ensemble import ForestView
 from gx_label_noise.detectors.consensus.views import ClassTrainingSet
 from gx_label_noise.detectors.learners.rows import Rows
 from gx_label_noise.detectors.parallel import run_all
+from gx_label_noise.detectors.rates import LEAST_HIDDEN
 from gx_label_noise.features.encoding import TrainingRows
 from gx_label_noise.features.roles import WIDE_ROLES, Column, is_named_for_the_record
-from gx_label_noise.kinds.guess import (
-    LEAST_HIDDEN,
-    LIKELY,
-    POSSIBLE,
-    UNLIKELY,
-    QuickGuess,
-    Suspicion,
-)
+from gx_label_noise.kinds.guess import LIKELY, POSSIBLE, UNLIKELY, QuickGuess, Suspicion
 from gx_label_noise.wording import agreeing, name_some, percent, spell
 
 _KIND = "uneven_errors"
@@ -342,11 +336,9 @@ def _hottest(
     return max(filter(None, spots), key=lambda spot: spot.strength, default=None)
 
 
-def _shifted(
-    partitions: list[Partition], residuals: Array | None, n_tests: int
-) -> Suspicion | None:
+def _shifted(partitions: list[Partition], errors: Array | None, n_tests: int) -> Suspicion | None:
     """A large spot in another unit draws the guess halfway, so that only the side of an error shows it."""
-    steps = () if residuals is None else _steps(partitions, residuals, n_tests)
+    steps = () if errors is None else _steps(partitions, errors, n_tests)
     return next((spot for spot, _ in steps if spot.gap >= _LEAST_SHIFTED), None)
 
 

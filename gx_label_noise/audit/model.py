@@ -304,10 +304,8 @@ class Grader:
         labels, status = chunk[self.model.layout.label], self.status(graded)
         suggests = ~graded.keeps_label | (status == SUSPECT)
 
-        def of_every_row(
-            values: Array, otherwise: Any, chosen: Array | slice = slice(None)
-        ) -> Array:
-            whole = np.full(len(chunk), otherwise, object if values.dtype == object else None)
+        def of_every_row(values: Array, blank: Any, chosen: Array | slice = slice(None)) -> Array:
+            whole = np.full(len(chunk), blank, object if values.dtype == object else None)
             whole[np.flatnonzero(graded.assessed)[chosen]] = values[chosen]
             return whole
 

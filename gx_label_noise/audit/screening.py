@@ -21,13 +21,13 @@ from gx_label_noise.data.values import as_text, plain
 from gx_label_noise.detectors.arrays import Array, count_matrix, differ_by_chance, distinct_rows
 from gx_label_noise.detectors.lineage import index_of, narrowed
 from gx_label_noise.detectors.parallel import one_blas_thread
-from gx_label_noise.detectors.rates import NoiseRate
+from gx_label_noise.detectors.rates import LEAST_HIDDEN, NoiseRate
 from gx_label_noise.errors import LabelAuditError, option, setting
 from gx_label_noise.features.encoding import TrainingRows
 from gx_label_noise.findings import Finding, Reading
 from gx_label_noise.kinds.base import Fit
 from gx_label_noise.kinds.class_leaks import suspect_probabilities
-from gx_label_noise.kinds.guess import LEAST_HIDDEN, UNLIKELY, Suspicion
+from gx_label_noise.kinds.guess import UNLIKELY, Suspicion
 from gx_label_noise.wording import agreeing, name_some, percent
 
 _LEFT_OUT_FOR = {

@@ -153,9 +153,7 @@ of_table = _together(
     ),
 )
 
-_missing = value(
-    "--missing", "TEXT", "Also means no value, in a feature or the label.", multiple=True
-)
+_missing = value("--missing", "TEXT", "Also means no value, in a feature or label.", multiple=True)
 
 of_cells = _together(
     value("--decimal", "CHAR", "The decimal mark, where it is ambiguous."),

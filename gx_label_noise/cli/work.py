@@ -280,9 +280,7 @@ def apply(file: str, label: str, output: str, reference: str | None, **given: An
         if count:
             say(f"Note: the review has {count_of(count, 'line')} with {what}.")
     if found.n_unapplied["no decision"]:
-        say(
-            "To decide a line, write keep, relabel or drop under decision, and apply the review again."
-        )
+        say("To decide a line, write keep, relabel or drop under decision, and apply it again.")
     for finding in opened.findings if is_folder(file) else ():
         say(f"Note: {finding.message} The copy leaves out what was skipped.")
     if not found.has_checks:

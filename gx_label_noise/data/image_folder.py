@@ -60,9 +60,7 @@ class ImageFolder(DataFile):
         is_csv = file.endswith(".csv")
         table = DelimitedFile(data, options, _FILE_NAME) if is_csv else JsonFile(data, options)
         if _FILE_NAME not in table.cells:
-            raise LabelAuditError(
-                f"{file} has no column {_FILE_NAME}. Put each image's path in it."
-            )
+            raise LabelAuditError(f"{file} has no column {_FILE_NAME}. Put image paths in it.")
         names = table.cells[_FILE_NAME]
         paths = [PurePosixPath(file).parent.joinpath(name).as_posix() for name in names]
         rows = table.cells.drop(columns=[_FILE_NAME, "path"], errors="ignore").astype(object)
@@ -91,9 +89,7 @@ class ImageFolder(DataFile):
             if file in edits.labels:
                 parts[self._depth] = label = spell(edits.labels[file])
                 if Path(label).name != label or label.startswith("."):
-                    raise LabelAuditError(
-                        f"The class {label!r} cannot name a folder. Write a .csv."
-                    )
+                    raise LabelAuditError(f"The class {label!r} cannot name a folder. Use a .csv.")
             copy = _free(path.joinpath(*parts))
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(self.folder / file, copy)

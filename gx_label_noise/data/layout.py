@@ -95,9 +95,7 @@ def plan_layout(source: Source, options: Options, kind: "Kind") -> Layout:
 
     repeated = [name for name, count in Counter(map(str, source.columns)).items() if count > 1]
     if repeated:
-        raise LabelAuditError(
-            f"Several columns are named {name_some(repeated)}. Rename all but one."
-        )
+        raise LabelAuditError(f"Several columns are named {name_some(repeated)}. Rename them.")
     (label,) = find([options.label], "the label")
     ids = find(options.id_columns, "id_columns")
     group = find(None if options.group_column is None else [options.group_column], "group_column")

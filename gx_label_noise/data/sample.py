@@ -89,9 +89,7 @@ def draw_sample(source: Source, layout: Layout, size: int, seed: int) -> Drawn:
     if pool is None:
         raise no_rows()
     if not pool.census.n_labelled:
-        raise LabelAuditError(
-            f"Every label in column {layout.label!r} is missing. Name a filled column."
-        )
+        raise LabelAuditError(f"Every label in column {layout.label!r} is missing. Name another.")
     if pool.is_whole and len(np.unique(pool.keys)) <= size:
         return pool
     strata = layout.kind.strata(pool.rows[layout.label], pool.census)

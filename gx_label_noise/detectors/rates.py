@@ -10,6 +10,8 @@ from gx_label_noise.detectors.arrays import Array
 from gx_label_noise.saving import saved
 
 Z_90 = float(special.ndtri(0.95))
+LEAST_HIDDEN = 0.01
+"""Two fits differ by about this much in their rate by chance."""
 INFORMED_Z = 3.3
 """The features must track the labels by this many standard errors, or the answer is "cannot tell"."""
 BY_CHANCE = 1e-3

@@ -62,9 +62,7 @@ class StreamingSeparability:
     def _insert(self, built: Graph, matrix: Array) -> None:
         n_old, width = self._points.shape
         if matrix.shape[1] != width:
-            raise LabelAuditError(
-                f"X has {matrix.shape[1]} columns, and the earlier rows have {width}."
-            )
+            raise LabelAuditError(f"X has {matrix.shape[1]} columns; the earlier rows had {width}.")
         points, place = distinct_rows(np.vstack([self._points, matrix]))
         point_of = np.r_[place[built.point_of], place[n_old:]]
         new = np.setdiff1d(place[n_old:], place[:n_old])

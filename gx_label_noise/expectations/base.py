@@ -211,9 +211,7 @@ class LabelExpectation(compat.PluginExpectation, ABC, metaclass=DeclaresOptions)
     def _refuse_what_cannot_run(cls, values: Json) -> Json:
         given = {name: values[name] for name in cls.limits if values[name] is not None}
         if cls.limits and not given:
-            raise ValueError(
-                f"Give {' or '.join(cls.limits)}: with no limit this could never fail."
-            )
+            raise ValueError(f"Give {' or '.join(cls.limits)}: with no limit this cannot fail.")
         for name, value in given.items():
             if not compat.is_parameter(value):
                 errors.require_share(name, value)

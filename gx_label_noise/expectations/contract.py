@@ -219,9 +219,7 @@ class Suggestion:
             lines.append(f"Cut edge weight: {self.cut_edge_weight:.3f} in this table, {most}.")
         lines += [*self._trial_lines(), "", *(f"Note: {note}" for note in self._notes())]
         if self.is_weak:
-            lead = (
-                "The features are too weak, or the rows too few, for this contract to catch much."
-            )
+            lead = "The features are too weak, or the rows too few, for a contract to catch much."
             step = spot_check_step(result_of(self._audit, {"rates"}).record, None)
             lines = [lead, *lines, f"Next, check each batch by hand too. {step}"]
         return "\n".join(lines)

@@ -20,13 +20,7 @@ from gx_label_noise.report import words
 from gx_label_noise.report.text import printable, table_lines
 from gx_label_noise.results import sections
 from gx_label_noise.results.result import AuditResult, Reason, Verdict, unchecked
-from gx_label_noise.results.sections import (
-    KEPT_ROWS,
-    Record,
-    ReviewedPart,
-    SegmentRate,
-    against_limit,
-)
+from gx_label_noise.results.sections import Record, ReviewedPart, SegmentRate, against_limit
 from gx_label_noise.wording import count_of, folded, name_some, percent, spell, stretches_text
 
 _FIGURES = ("estimate", "low", "high", "ceiling")
@@ -40,7 +34,7 @@ _COLUMNS = (
 def add_run(folder: Place, result: AuditResult) -> Place:
     """Returns the new file. Of the suspects, only the worst are kept."""
     make_folder(folder)
-    worst_rows = (result.worst_rows or result.suspects or ())[:KEPT_ROWS]
+    worst_rows = (result.worst_rows or result.suspects or ())[: sections.KEPT_ROWS]
     kept = replace(result, suspects=None, neighbourhoods=None, worst_rows=worst_rows)
     name = f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%fZ}-{secrets.token_hex(4)}.json"
     path = inside(folder, name)
@@ -53,9 +47,7 @@ def kept_runs(folder: Place, *, missing_ok: bool = False) -> list[AuditResult]:
     if not is_folder(folder):
         if missing_ok:
             return []
-        raise LabelAuditError(
-            f"There is no history at {folder}. Name the folder that runs were kept in."
-        )
+        raise LabelAuditError(f"There is no history at {folder}. Name the folder of kept runs.")
     files = read_files(folder, "[!.]*.json")
     return with_one_spelling([_run_in(data, inside(folder, name)) for name, data in files.items()])
 

@@ -18,8 +18,6 @@ POSSIBLE = 0.75
 """The tolerance of columns that honest tables often have, so that more proof is needed."""
 UNLIKELY = -float("inf")
 """The tolerance of what looks like a real feature. It is kept, whatever the test says."""
-LEAST_HIDDEN = 0.01
-"""Two fits differ by about this much in their rate by chance."""
 _MOST_TERMS = 300
 """The matrix that is inverted has at most this many rows."""
 _ROWS_PER_TERM = 5

@@ -317,10 +317,7 @@ class TagTransfer:
 
 def _unrelated_share(log_ratio: Array) -> float:
     """The likeliest share of unrelated lists, or 0 unless it clearly fits better than none."""
-    shares = _UNRELATED_SHARES[:, None]
-    gains = np.logaddexp(np.log1p(-shares), np.log(shares) - log_ratio).sum(axis=1)
-    prior = rates.PRIOR_RIGHT_ROWS * np.log1p(-shares[:, 0]) + rates.PRIOR_WRONG_ROWS * np.log(
-        shares[:, 0]
-    )
-    best = np.argmax(gains + prior)
-    return float(shares[best, 0]) if gains[best] > min(_LEAST_GAIN, len(log_ratio)) else 0.0
+    right, wrong = np.log1p(-_UNRELATED_SHARES), np.log(_UNRELATED_SHARES)
+    gains = np.logaddexp(right, wrong - log_ratio[:, None]).sum(axis=0)
+    best = np.argmax(gains + rates.PRIOR_RIGHT_ROWS * right + rates.PRIOR_WRONG_ROWS * wrong)
+    return float(_UNRELATED_SHARES[best]) if gains[best] > min(_LEAST_GAIN, len(log_ratio)) else 0.0
