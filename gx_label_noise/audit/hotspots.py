@@ -6,18 +6,15 @@ than elsewhere. A real feature can do that too, by overriding the others. So eac
 says how much the column looks like one about the record, and not about the thing recorded.
 """
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import product
-from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy import stats
 
-from gx_label_noise.data.layout import a_stretch, some_values
-from gx_label_noise.data.values import as_numbers, as_seconds, as_text
+from gx_label_noise.audit import spots
+from gx_label_noise.data.values import as_numbers
 from gx_label_noise.declaring import as_names
 from gx_label_noise.detectors.arrays import Array, distinct_rows
 from gx_label_noise.detectors.consensus.ensemble import ForestView
@@ -28,9 +25,7 @@ from gx_label_noise.detectors.rates import LEAST_HIDDEN
 from gx_label_noise.features.encoding import TrainingRows
 from gx_label_noise.features.roles import WIDE_ROLES, Column, is_named_for_the_record
 from gx_label_noise.kinds.guess import LIKELY, POSSIBLE, UNLIKELY, QuickGuess, Suspicion
-from gx_label_noise.wording import agreeing, name_some, percent, spell
-
-_KIND = "uneven_errors"
+from gx_label_noise.wording import agreeing, name_some, percent
 
 _EPOCHS = ((1e9, 2.2e9), (1e12, 2.2e12))
 """Seconds and milliseconds since 1970, from 2001 to 2039."""
@@ -86,10 +81,10 @@ def find_hotspots(
         # One record column can stand in for another, so none may help the guess.
         without = {column.name, *records}
         marks = [guess.contradicts(without), *by_a_fit]
-        partitions = list(_partitions_of(training, column))
-        spot = _shifted(partitions, guess.residuals(without), n_tests)
-        spot = spot or _stretched(partitions, sizes, n_tests)
-        spot = spot or _hottest(partitions, marks, n_tests, has_commonest_label)
+        partitions = list(spots.partitions_of(training, column))
+        spot = spots.shifted(partitions, guess.residuals(without), n_tests)
+        spot = spot or spots.stretched(partitions, sizes, n_tests)
+        spot = spot or spots.hottest(partitions, marks, n_tests, has_commonest_label)
         if not spot:
             continue
         spot = spot._replace(columns=(column.name,))
@@ -98,17 +93,18 @@ def find_hotspots(
     defaults = []
     for gap in gaps:
         where = f"{name_some(gap.columns)} {agreeing(len(gap.columns), 'is', 'are')} {gap.sentence}"
-        partition = Partition(np.where(gap.rows, 0, -1), lambda _, where=where: where)  # type: ignore[misc]
+        partition = spots.Partition(np.where(gap.rows, 0, -1), lambda _, where=where: where)  # type: ignore[misc]
+        marks = [guess.contradicts({*gap.columns, *records})]
         if _may_be_a_default(training, gap, guess):
             share = float(gap.rows.mean())
             sentence = f"In {percent(share)} of the rows {where}, and they all have one label."
             defaults.append(gap._replace(sentence=sentence, at_most=share))
-        elif spot := _hottest([partition], [guess.contradicts({*gap.columns, *records})], n_tests):
+        elif spot := spots.hottest([partition], marks, n_tests):
             raised.append(spot._replace(columns=gap.columns, tolerance=gap.tolerance))
 
     raised.sort(key=lambda spot: (-spot.tolerance, -round(spot.strength, 6)))
-    spots = _merged(raised, records, training)[:_MOST_TESTS]
-    return defaults[:_MOST_TESTS] + [s for s in spots if _is_worth_a_fit(s, training, n_jobs)]
+    likeliest = _merged(raised, records, training)[:_MOST_TESTS]
+    return defaults[:_MOST_TESTS] + [s for s in likeliest if _is_worth_a_fit(s, training, n_jobs)]
 
 
 def _is_worth_a_fit(spot: Suspicion, training: TrainingRows, n_jobs: int | None) -> bool:
@@ -217,7 +213,9 @@ def _with_doubts(spot: Suspicion, records: list[Hashable], training: TrainingRow
 
 def _gaps(training: TrainingRows) -> list[Suspicion]:
     """Columns that are blank, or filled in with one value, in the same rows, as those of a failed join are."""
-    blank = [Suspicion(_KIND, (n,), "blank", LIKELY, rows) for n, rows in training.blanks.items()]
+    blank = [
+        Suspicion(spots.KIND, (n,), "blank", LIKELY, rows) for n, rows in training.blanks.items()
+    ]
     gaps: list[Suspicion] = []
     for gap in [*blank, *_filled_in(training)]:
         for place, other in enumerate(gaps):
@@ -240,7 +238,7 @@ def _filled_in(training: TrainingRows) -> Iterator[Suspicion]:
                 continue
             rows = numbers == values[counts.argmax()]
             if rows.mean() >= _LEAST_FILLED and _have_one_label(training, rows, _MOSTLY_ONE_LABEL):
-                yield Suspicion(_KIND, (column.name,), "at one value", POSSIBLE, rows)
+                yield Suspicion(spots.KIND, (column.name,), "at one value", POSSIBLE, rows)
 
 
 def _may_be_a_default(training: TrainingRows, gap: Suspicion, guess: QuickGuess) -> bool:
@@ -253,152 +251,3 @@ def _may_be_a_default(training: TrainingRows, gap: Suspicion, guess: QuickGuess)
     if stats.binom.sf(counts.max() - 1, counts.sum(), share) > _BY_CHANCE:
         return False
     return guess.loss(without=gap.columns) > _UNINFORMED * guess.loss(without=list(training.spans))
-
-
-_BINS = 24
-"""A range is cut into this many equal parts, so that a spot of 4% of the rows can be seen."""
-_LARGEST_SPOT = 0.6
-"""Of the rows. The errors of a larger spot would be the rule, and could not be told from it."""
-_LEAST_GAP = 0.1
-"""A spot has at least this much more of its labels contradicted. A smaller excess hides little."""
-_WHOLE = 0.95
-"""An accident strikes this much of a spot, whose bins do not end exactly where it does."""
-_SPOT_BY_CHANCE = 1e-4
-"""The share of honest tables that may show a spot, after Bonferroni's correction."""
-_LEAST_SHIFTED = 0.7
-"""A shifted spot has this much more of its labels on one side. Doubling them gives 0.7 to 1, and a mild trend 0.5."""
-_LEAST_STRETCH = np.log(5)
-"""Of the typical size of numbers around zero. Ten times is the least usual slip, and chance moves it by half."""
-_ONE_STEP = 0.85
-"""The spot explains this share of what all cells do beyond chance: 0.75 of a trend, and 0.81 of a season."""
-
-
-class Partition(NamedTuple):
-    """Rows cut into cells by one column. A spot is some cells or, if they are ordered, a run of them.
-
-    Attributes:
-        describe, quote: Say where some cells are: for any message, and with the column's own values.
-    """
-
-    cell: Array
-    describe: Callable[[Array], str]
-    quote: Callable[[Array], str] | None = None
-    ordered: bool = False
-
-
-def _partitions_of(training: TrainingRows, column: Column) -> Iterator[Partition]:
-    name, values = column.name, training.values(column.name)
-    if name in training.levels:
-        yield _by_level(repr(name), *training.levels[name])
-    if column.role == "date":
-        times = pd.Series(pd.to_datetime(np.clip(as_seconds(values), -9e9, 9e9), unit="s"))
-        yield _by_range(name, times)
-        yield _by_level(f"the day of {name!r}", *pd.factorize(times.dt.floor("D"), sort=True))
-        yield _by_level(f"the weekday of {name!r}", *pd.factorize(times.dt.day_name(), sort=True))
-        yield _by_level(f"the hour of {name!r}", *pd.factorize(times.dt.hour, sort=True))
-    elif column.role == "number":
-        yield _by_range(name, pd.Series(as_numbers(values)))
-    elif is_named_for_the_record(name):
-        yield _by_range(name, pd.Series(as_text(values)))
-
-
-def _by_level(subject: str, cell: Array, names: Any) -> Partition:
-    def quote(cells: Array) -> str:
-        return f"{subject} is {name_some(list(names[cells]))}"
-
-    return Partition(cell, lambda cells: some_values(subject, len(cells), len(names)), quote)
-
-
-def _by_range(name: Hashable, values: pd.Series) -> Partition:
-    rank = values.rank(method="min").fillna(0).to_numpy()
-    cell = np.where(rank > 0, (rank - 1) * _BINS // len(values), -1).astype(int)
-
-    def describe(cells: Array) -> str:
-        return a_stretch(repr(name), np.mean(cell < cells.min()), np.mean(cell <= cells.max()))
-
-    def quote(cells: Array) -> str:
-        inside = values[np.isin(cell, cells)]
-        return f"{name!r} is from {spell(inside.min())} to {spell(inside.max())}"
-
-    return Partition(cell, describe, quote, ordered=True)
-
-
-def _hottest(
-    partitions: list[Partition], contradicted: list[Array], n_tests: int, alike: Array | None = None
-) -> Suspicion | None:
-    """The strongest spot in any partition, by any of the ways to mark labels that are contradicted.
-
-    Marks on labels that are `alike` mean something only if nearly all of a spot has them.
-    """
-    ways = [(marks, "disagree with the other features", 0.0) for marks in contradicted]
-    ways += [] if alike is None else [(alike, "share one value", _WHOLE)]
-    spots = (_scan(each, n_tests, *way) for way, each in product(ways, partitions))
-    return max(filter(None, spots), key=lambda spot: spot.strength, default=None)
-
-
-def _shifted(partitions: list[Partition], errors: Array | None, n_tests: int) -> Suspicion | None:
-    """A large spot in another unit draws the guess halfway, so that only the side of an error shows it."""
-    steps = () if errors is None else _steps(partitions, errors, n_tests)
-    return next((spot for spot, _ in steps if spot.gap >= _LEAST_SHIFTED), None)
-
-
-def _stretched(partitions: list[Partition], sizes: Array | None, n_tests: int) -> Suspicion | None:
-    """Another unit leaves numbers around zero on their side. All of the smaller part is taken to have it."""
-    sides = () if sizes is None else (sizes, -sizes)
-    steps = (step for side in sides for step in _steps(partitions, side, n_tests))
-    spots = (spot._replace(gap=1.0) for spot, height in steps if height >= _LEAST_STRETCH)
-    return min(spots, key=lambda spot: spot.rows.sum(), default=None)
-
-
-def _steps(
-    partitions: list[Partition], values: Array, n_tests: int
-) -> Iterator[tuple[Suspicion, float]]:
-    """Spots in which the values lie on their rarer side of zero, by one step. With its height."""
-    marks, known = (values > 0) ^ (np.mean(values > 0) > 0.5), pd.Series(values)
-    for partition in partitions:
-        if spot := _scan(partition, n_tests, marks, "are out of scale"):
-            by_spot, by_cell = known.groupby(spot.rows), known.groupby(partition.cell)
-            of_spot, of_cells = (each.transform("mean").var() for each in (by_spot, by_cell))
-            by_chance = (known.var() - of_cells) * by_cell.ngroups / len(known)
-            if of_spot >= _ONE_STEP * (of_cells - by_chance):
-                yield spot, abs(by_spot.median().diff().iloc[-1])
-
-
-def _scan(
-    partition: Partition, n_tests: int, marks: Array, seen: str, least: float = 0.0
-) -> Suspicion | None:
-    """Fisher's exact test on each spot with the `least` share of marks. `seen` says what those labels do."""
-    cell, n_rows, total = partition.cell, len(marks), marks.sum()
-    counts = [np.bincount(cell + 1, weights)[1:] for weights in (None, marks)]
-    n_cells = len(counts[0])
-    starts, ends = np.triu_indices(n_cells) if partition.ordered else (np.arange(n_cells),) * 2
-    size, marked = (np.cumsum(c)[ends] - np.cumsum(c)[starts] + c[starts] for c in counts)
-    gap = marked / np.maximum(size, 1) - (total - marked) / np.maximum(n_rows - size, 1)
-    z = gap * np.sqrt(size * (n_rows - size) * n_rows / max(total * (n_rows - total), 1))
-
-    # The exact test is slow, and no spot with a z under 3 passes it.
-    is_hot = (gap >= _LEAST_GAP) & (marked >= least * size)
-    tried = np.flatnonzero(is_hot & (size <= _LARGEST_SPOT * n_rows) & (z > 3))
-    tried = tried[np.argsort(-z[tried], kind="stable")[: 5 if partition.ordered else None]]
-    if not len(tried):
-        return None
-    chance = stats.hypergeom.sf(marked[tried] - 1, n_rows, total, size[tried])
-    significant = tried[chance * len(starts) * n_tests < _SPOT_BY_CHANCE]
-    if not len(significant):
-        return None
-    if partition.ordered:
-        cells = np.arange(starts[significant[0]], ends[significant[0]] + 1)
-    else:
-        # Once one value is sure, others that are nearly as hot belong to the same spot.
-        cells = np.sort(tried[gap[tried] >= gap[significant].min() / 2])
-    rows = np.isin(cell, cells)
-    if rows.all():
-        return None
-
-    here, elsewhere = marks[rows].mean(), marks[~rows].mean()
-    where = f"Where {partition.describe(cells)}"
-    sentence = f"{where}, {here:.0%} of the labels {seen}; elsewhere {elsewhere:.0%} do."
-    strength = (here - elsewhere) * np.sqrt(rows.sum() * (~rows).sum() / (total * (n_rows - total)))
-    quoted = partition.quote and f"{where}, {partition.quote(cells)}."
-    gap = float(here - elsewhere)
-    return Suspicion(_KIND, (), sentence, UNLIKELY, rows, gap, quoted=quoted, strength=strength)

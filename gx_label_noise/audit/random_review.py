@@ -109,15 +109,13 @@ class ReviewedRows:
     def segment_rates(self) -> pd.DataFrame:
         return self._by_part(self.segment_sizes, self.segment, self.totals.segment_rates)
 
-    def _by_part(
-        self, sizes: dict[str, int], parts: Array, by_features: pd.DataFrame
-    ) -> pd.DataFrame:
+    def _by_part(self, sizes: dict[str, int], parts: Array, by_model: pd.DataFrame) -> pd.DataFrame:
         lines = []
         for name, size in sizes.items():
             is_in = parts == spell(name)
             rate = share_of(size, self.wrong[is_in], self.maybe_wrong[is_in])
-            lines.append((size, by_features["suspects"].to_dict().get(name, 0), *rate, rate.high))
-        index = pd.Index(list(sizes), dtype=object, name=by_features.index.name)
+            lines.append((size, by_model["suspects"].to_dict().get(name, 0), *rate, rate.high))
+        index = pd.Index(list(sizes), dtype=object, name=by_model.index.name)
         return pd.DataFrame(lines, index, RATE_COLUMNS)
 
     @cached_property

@@ -143,9 +143,7 @@ def _doubt_of(graded: RowScores, rows: Array | slice = slice(None)) -> Array | N
     return doubt_sums(graded.doubt[rows], graded.sureness[rows])
 
 
-def _segments(
-    chunk: pd.DataFrame, by: Hashable, grader: Grader, graded: RowScores
-) -> dict[str, Json]:
+def _segments(chunk: pd.DataFrame, by: Hashable, grader: Grader, graded: RowScores) -> Json:
     segment, names = pd.factorize(as_text(plain(chunk[by])))
     _require_few(by, len(names))
     layout, assessed, size = grader.model.layout, segment[graded.assessed], len(names)

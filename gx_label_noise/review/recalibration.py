@@ -114,7 +114,7 @@ class Recalibration:
         steps = (np.arange(_KEPT_CURVES) + 0.5) / _KEPT_CURVES
         kept = curves[order[np.searchsorted(np.cumsum(weights[order]), steps)]]
         expected = _mean_chance(kept, reviewed)
-        offsets = _stratum_offsets(expected, wrong, _strata(reviewed), say, n_strata)
+        offsets = _offsets(expected, wrong, _strata(reviewed), say, n_strata)
         log_odds = _logit(_mean_chance(kept, rest)) + offsets[_strata(rest)]
         centring = rates.shift_to_mean(log_odds, median)
         scores = special.expit(log_odds + centring)
@@ -177,9 +177,7 @@ def _log_likelihood(curves: Array, reviewed: RowScores, wrong: Array, say: Array
     return np.asarray(np.log(chances) @ n_wrong + np.log1p(-chances) @ n_right)
 
 
-def _stratum_offsets(
-    chances: Array, wrong: Array, strata: Array, say: Array, n_strata: int
-) -> Array:
+def _offsets(chances: Array, wrong: Array, strata: Array, say: Array, n_strata: int) -> Array:
     """How much more often each stratum is wrong than the curves say: one penalised Newton step."""
     excess = np.bincount(strata, say * (wrong - chances), n_strata)
     information = np.bincount(strata, say * chances * (1 - chances), n_strata)
