@@ -163,7 +163,9 @@ def _lost(names: list[str], otherwise: str) -> LabelAuditError:
 
 def _require_same_choices(batch: Sample, model: Trusted) -> None:
     if batch.layout.kind.task != model.task:
-        raise LabelAuditError(f"The saved model has {setting('task', model.task)}. Give the same.")
+        raise LabelAuditError(
+            f"The saved model was fitted with {setting('task', model.task)}. Give the same."
+        )
     aside = set(map(str, batch.layout.set_aside)) - set(map(str, batch.layout.carried))
     if used := sorted(aside & set(model.recognised)):
         raise LabelAuditError(

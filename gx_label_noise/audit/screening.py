@@ -213,9 +213,7 @@ def _overlooks(rest: Fit, suspicion: Suspicion) -> bool:
     return may_mislead and rest.noise_rate.estimate < _LEAST_SEEN * suspicion.at_most
 
 
-def _leave_in_doubt(
-    screening: Screening, suspicion: Suspicion, rate: NoiseRate, to_keep: str
-) -> None:
+def _leave_in_doubt(screening: Screening, suspicion: Suspicion, rate: NoiseRate, step: str) -> None:
     """The columns stay, and the rows that they single out stay in doubt."""
     if (at_most := max(suspicion.unverified, suspicion.at_most)) > rate.estimate:
         reading = Reading(
@@ -224,9 +222,9 @@ def _leave_in_doubt(
             low=rate.low,
             high=max(rate.high, at_most),
             unverified=max(suspicion.unverified - rate.estimate, 0.0),
-            ruled_out_by=(to_keep,),
+            ruled_out_by=(step,),
         )
-        screening.note(suspicion, f"{reading.why} {to_keep}", reading)
+        screening.note(suspicion, f"{reading.why} {step}", reading)
 
 
 def _test_alike_rows(sample: Sample, screening: Screening) -> None:
