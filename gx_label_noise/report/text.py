@@ -74,8 +74,9 @@ def render(check: Check, *, has_list: bool = False) -> str:
         *(line for table in tables(result) for line in table_lines(table[0], table[1:])),
     ]
     n_listed = len(result.worst_rows or result.suspects or ())
-    n_suspects = result.scores.statuses.suspect if result.scores and n_listed else 0
-    if (more := max(n_listed, n_suspects) - _ROWS) > 0:
+    is_by_top = result.worst_rows and result.suspects is not None  # then it lists only those
+    n_suspects = result.scores.statuses.suspect if result.scores and not is_by_top else 0
+    if n_listed and (more := max(n_listed, n_suspects) - min(n_listed, _ROWS)) > 0:
         flags = "--suspects with --top" if result.votes else "--suspects"
         where = " in the list of suspects" if has_list else f"; {flags} writes them"
         lines.append(f"  ... and {more:,} more{where}.")

@@ -268,3 +268,18 @@ commands.main()
 """
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 143
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(("top", "rest"), [(3, None), (25, "... and 15 more in the list")])
+def test_the_rows_that_are_not_shown_are_those_left_in_the_list(cli, top, rest):
+    Path("day.csv").write_text(CSV)
+    out = cli("check", "day.csv", "--label", "label", "--top", top, "--suspects", "s.csv").out
+    assert len(pd.read_csv("s.csv")) == top
+    assert rest in out if rest else "... and" not in out
+
+
+def test_json_lists_every_suspect_where_the_summary_only_counts_them(cli):
+    table(1500, 3, noise=0.2)[0].to_csv("day.csv", index=False)
+    found = json.loads(cli("check", "day.csv", *CHECK).out)
+    assert len(found["suspects"]) > 200
+    assert f"... and {len(found['suspects']) - 10} more" in cli("check", "day.csv", *CHECK[:-1]).out
