@@ -262,9 +262,11 @@ def _weight_of_columns(full: Fit, rest: Fit, suspicion: Suspicion) -> float:
     Two things do: the held-out loss that they save on rows that are not in doubt, and any doubt about
     the errors that appear without them.
     """
+    # Where the columns mark rows in another unit, a fit with them distorts both the rate and the factor.
+    if rest.shows_cause and suspicion.rows is not None and rest.blamed[suspicion.rows].mean() > 0.5:
+        return 0.0
     hidden = rest.noise_rate.estimate - full.noise_rate.estimate * full.noise_rate.known
-    # A jump to another unit that the columns half explain makes right labels look wrong instead.
-    if (hidden := abs(hidden) if rest.shows_cause else hidden) <= LEAST_HIDDEN:
+    if hidden <= LEAST_HIDDEN:
         return np.inf
     undoubted = ~rest.blamed if suspicion.rows is None else ~suspicion.rows
     saved = float(np.sum(rest.losses - full.losses, where=undoubted) / len(undoubted))
