@@ -77,6 +77,8 @@ _LEAST_GAP = 1.3
 """A smaller jump is worth no fit. Labels from 100 up, cut to their thousands, leave at least this."""
 _LEAST_UNIT_RATIO = 1.4
 """A common factor of this size may be another unit. The smallest usual one, that of miles, is 1.6."""
+_NARROW_SPREAD = 0.2
+"""Of the labels' own. Right labels range over three spreads, unless features this strong fix their value."""
 
 
 def fit_numbers(training: TrainingRows, options: Options) -> base.Fit:
@@ -171,7 +173,7 @@ class NumberKnowledge(base.Knowledge):
             score=partial(self._score, transfer),
             method="regression",
             noise_rate=transfer.noise_rate,
-            readings=tuple(batch_readings(transfer, self.predictor.mixture, values)),
+            readings=tuple(batch_readings(transfer, self.predictor.mixture, values, expected)),
             findings=(
                 *_findings(transfer.mixture, adjusted, scores, transfer.noise_rate),
                 *_on_drift(transfer, expected),
@@ -304,7 +306,7 @@ def gap_reading(
         if np.median(expected) <= np.quantile(values[is_high], 0.9):
             return []
     why = (
-        f"{percent(is_low.mean())} of the labels are at most {spell(below)}, and the next is {spell(above)}. "
+        f"{percent(is_low.mean())} of the labels are between 0 and {spell(below)}, and the next is {spell(above)}. "
         "They may have lost digits, as 1,234 does when it is cut at the comma."
     )
     high = min(1.0, rate.high + float(is_low.mean()))
@@ -312,8 +314,16 @@ def gap_reading(
     return [Reading(code="lost_digits", why=why, low=rate.low, high=high, ruled_out_by=(step,))]
 
 
-def batch_readings(transfer: NumberTransfer, trusted: Mixture, values: Array) -> Iterator[Reading]:
+def batch_readings(
+    transfer: NumberTransfer, trusted: Mixture, values: Array, expected: Expected
+) -> Iterator[Reading]:
     """What weak features let pass row by row, with the share of the batch that each puts in doubt."""
+    scattered = trusted.scale(values[~np.isin(values, trusted.repeated)])
+    is_long = len(scattered) >= _LEAST_SIDE_ROWS
+    extent = np.ptp(np.quantile(scattered, [0.05, 0.95])) if is_long else np.inf
+    if extent < np.median(trusted.spread(expected)) - _NARROW_SPREAD:
+        why = "The labels vary far less than the reference's. That is a default, or another unit."
+        yield Reading(code="unit_factor", why=why, low=0, high=1, unverified=1)
     if abs(np.log(transfer.common_ratio)) >= np.log(_LEAST_UNIT_RATIO):
         why = (
             f"The labels are typically {transfer.common_ratio:g} times what the reference expects. "

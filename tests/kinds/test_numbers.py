@@ -234,3 +234,23 @@ def test_the_zeros_of_a_standardised_count_are_no_default(rng):
     audit = audit_of(frame.assign(label=(counts - counts.mean()) / counts.std()))
     assert audit.noise_rate.estimate < 0.02
     assert audit_of(frame.assign(label=np.where(counts, counts, -1))).noise_rate.estimate > 0.5
+
+
+def test_the_factor_of_one_branchs_unit_is_that_of_a_fit_without_the_branch(rng):
+    frame = girths(rng).assign(branch=np.repeat(list("kdlfm"), 100))
+    right = (frame["label"] - 6).round(3)
+    audit = audit_of(frame.assign(label=right * np.where(frame["branch"] == "l", 100, 1)))
+    converted = audit.suspects.dropna(subset="unit_factor")
+    assert len(converted) > 80
+    assert np.isclose(converted["suggested_label"], right[converted.index]).mean() > 0.95
+
+
+@pytest.mark.parametrize("factor", [0, 0.001])
+def test_a_batch_that_has_shrunk_to_zero_does_not_pass_on_weak_features(rng, factor):
+    frame = pd.DataFrame(rng.normal(size=(1200, 3))).add_prefix("x")
+    frame["label"] = 50 * (frame["x0"] + rng.normal(0, 2, 1200))
+    trusted, batch = frame[:800], frame[800:]
+    shrunk = audit_of(batch.assign(label=factor * batch["label"]), reference=trusted)
+    assert not shrunk.verdict().passed
+    assert not shrunk.verdict(bound="low").passed
+    assert audit_of(batch, reference=trusted).verdict(bound="low").passed
