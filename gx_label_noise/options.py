@@ -102,14 +102,10 @@ class Options:
     separability_params: Mapping[str, Any] | None = _on_audit(
         "parameters", "Parameters of detectors.separability.", flag="--graph-param"
     )
-    reference: Any | None = _on_audit(
-        "file", "A trusted table, or its saved model, to judge the labels by."
-    )
+    reference: Any | None = _on_audit("file", "A trusted table or its saved model, to judge by.")
     show_columns: Names = _on_audit("columns", "Put beside each suspect, and in the review file.")
     data_name: str | None = _on_audit("text", "What results and reports call the table.")
-    batch_date: Day | None = _on_audit(
-        "day", "The batch's day, which a history goes by; by default, today."
-    )
+    batch_date: Day | None = _on_audit("day", "The batch's day in a history; by default, today.")
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "label", declaring.as_label(self.label))

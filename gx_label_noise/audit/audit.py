@@ -157,10 +157,8 @@ class Audit:
         if not self.reviews or any(review.draw is None for review in self.reviews):
             return shares_frame(None)
         options = self.options
-        proof = judge_spot_check(
-            self.source, options.label, options.review, id_columns=options.id_columns
-        )
-        return proof.true_class_shares
+        label, review, ids = options.label, options.review, options.id_columns
+        return judge_spot_check(self.source, label, review, id_columns=ids).true_class_shares
 
     @property
     def progress(self) -> pd.DataFrame:

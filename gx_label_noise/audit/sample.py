@@ -120,9 +120,7 @@ class Sample:
     def _require_features(self) -> None:
         if not self.features:
             if self.census.n_rows < 2:
-                raise LabelAuditError(
-                    "One row cannot be checked by itself. Give a reference.", "few_classes"
-                )
+                raise LabelAuditError("One row alone needs a reference. Give one.", "few_classes")
             images = self._images_among([*self.layout.candidates, *self.layout.ids])
             if images and not self.image_encoder:
                 raise LabelAuditError(_how_to_encode(images), "no_features")

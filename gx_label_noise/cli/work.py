@@ -284,9 +284,7 @@ def apply(file: str, label: str, output: str, reference: str | None, **given: An
     for finding in opened.findings if is_folder(file) else ():
         say(f"Note: {finding.message} The copy leaves out what was skipped.")
     if not found.has_checks:
-        say(
-            "Note: the review has no content_check, so nothing shows that its ids still name the same rows."
-        )
+        say("Note: the review has no content_check to show that its ids still name the same rows.")
     if found.on_stale_lines:
         say(f"Note: {found.on_stale_lines}")
     if found.n_estimated:

@@ -43,9 +43,7 @@ else:
         @classmethod
         def _validate(cls, value: Any) -> dict[str, Any]:
             if not compat.is_parameter(value):
-                raise TypeError(
-                    f'or give a suite parameter, as in {{"{compat.PARAMETER}": "name"}}'
-                )
+                raise TypeError(f'or give a suite parameter, like {{"{compat.PARAMETER}": "name"}}')
             return dict(value)
 
 

@@ -124,7 +124,8 @@ def _note_on(cells: pd.Series, role: str, present: Array) -> str | None:
                 "is read as a category."
             )
     if role in ("number", "date") and (is_unread := ~present & (as_text(cells) != "")).any():
-        return f"Column {cells.name!r} is read as {role}s, so other text counts as missing: {some_cells(is_unread)}."
+        lead = f"Column {cells.name!r} is read as {role}s, so other text counts as missing"
+        return f"{lead}: {some_cells(is_unread)}. If it holds codes, give it the role category."
     return None
 
 

@@ -88,14 +88,11 @@ def true_classes(
         errors = share_of(n_given, wrong[is_given], (wrong | is_open)[is_given])
         missed = share_of(n_rows - n_given, is_it[~is_given], (is_it | is_open)[~is_given])
         share = n_given / n_rows
-        true = share * (1 - errors.estimate) + (1 - share) * missed.estimate
+        kept = share * (1 - np.array([errors.estimate, errors.high, errors.low]))
+        gained = (1 - share) * np.array([missed.estimate, missed.low, missed.high])
+        true = kept[0] + gained[0]
         # Independent errors add as the sides of a right triangle do (Zou and Donner, 2008).
-        below = np.hypot(
-            share * (errors.high - errors.estimate), (1 - share) * (missed.estimate - missed.low)
-        )
-        above = np.hypot(
-            share * (errors.estimate - errors.low), (1 - share) * (missed.high - missed.estimate)
-        )
+        _, below, above = np.hypot(kept - kept[0], gained - gained[0])
         bounds = Estimate(*np.clip([true, true - below, true + above], 0, 1).tolist())
         n_reviewed = int(is_given.sum())
         each = TrueClass(label=name, given=share, true=bounds, n_reviewed=n_reviewed, wrong=errors)
