@@ -8,6 +8,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+import scipy.stats  # noqa: F401  Deep in scikit-learn's imports, it loads 0.4 s slower on CPython 3.11.
 
 from gx_label_noise.audit import summary
 from gx_label_noise.audit.conflicts import numbered_copies
