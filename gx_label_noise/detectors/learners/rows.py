@@ -78,8 +78,8 @@ class Rows:
         Rounding drops the last digits, which a change of units disturbs, on the way to float32.
         """
         scale = 2.0 ** np.ceil(np.log2(magnitude * 1.0001))
-        X, no_unit = features.matrix * (2.0**40 / scale), np.full(len(features.matrix), -1)
-        np.rint(np.clip(X, -1e9 * 2.0**40, 1e9 * 2.0**40, out=X), out=X)
+        X, no_unit = features.matrix / scale, np.full(len(features.matrix), -1)
+        np.rint(np.multiply(X.clip(-1e9, 1e9, out=X), 2.0**40, out=X), out=X)
         words = None if features.words is None else sparse.csr_matrix(features.words)
         return cls(np.multiply(X.astype(np.float32), 2.0**-30, out=X), no_unit, no_unit, words)
 
