@@ -173,7 +173,7 @@ def test_apply_counts_the_lines_that_it_could_not_use(exported):
         "Corrected 12 labels. Wrote fixed.csv",
         "Note: the review has 2 lines with no decision.",
         "Note: the review has 1 line with an id that no row has.",
-        "To decide a line, write keep, relabel or drop under decision, and apply the review again.",
+        "To decide a line, write keep, relabel or drop under decision, and apply it again.",
     ]
 
 
