@@ -55,6 +55,7 @@ def plain(column: pd.Series) -> pd.Series:
 
 
 def _inferred(column: pd.Series) -> str:
+    """One cell tells the type of a typed column, which is slow to turn into objects."""
     telling = column.dropna().iloc[: None if column.dtype in (object, "category") else 1]
     return types.infer_dtype(telling.to_numpy(object), skipna=True)
 

@@ -162,13 +162,19 @@ def girths(rng):
     return frame.assign(label=sides.sum(axis=1) * rng.lognormal(0, 0.03, 500))
 
 
+def with_a_source(frame, source, depots):
+    """With a column of days or of depots, and each row's place along it."""
+    place = np.arange(len(frame)) / len(frame)
+    days = pd.Timestamp("2024-03-01") + pd.to_timedelta(place * 200, "D")
+    names = np.repeat(list(depots), len(frame) // len(depots))
+    return frame.assign(**{source: days if source in ("weighed", "booked") else names}), place
+
+
 @pytest.mark.parametrize("factor", [10, 1000])
 @pytest.mark.parametrize("share", [0.35, 0.45])
 @pytest.mark.parametrize("source", ["weighed", "depot"])
 def test_another_unit_in_nearly_half_the_days_or_depots_fails(rng, source, share, factor):
-    frame, place = girths(rng), np.arange(500) / 500
-    days = pd.Timestamp("2024-03-01") + pd.to_timedelta(place * 200, "D")
-    frame[source] = days if source == "weighed" else np.repeat(list("kdlfmanbxeqwrtzuiopy"), 25)
+    frame, place = with_a_source(girths(rng), source, "kdlfmanbxeqwrtzuiopy")
     frame.loc[place < share, "label"] *= factor
     audit = audit_labels(frame, "label", task="number")
     assert audit.verdict(0.05).state == "failed"
@@ -214,9 +220,7 @@ def gains(rng):
 @pytest.mark.parametrize("share", [0.1, 0.4])
 @pytest.mark.parametrize("source", ["booked", "branch"])
 def test_another_unit_in_numbers_around_zero_does_not_pass(rng, source, share, factor):
-    frame, place = gains(rng), np.arange(500) / 500
-    days = pd.Timestamp("2024-03-01") + pd.to_timedelta(place * 200, "D")
-    frame[source] = days if source == "booked" else np.repeat(list("kdlfmanbxe"), 50)
+    frame, place = with_a_source(gains(rng), source, "kdlfmanbxe")
     frame.loc[place < share, "label"] *= factor
     assert audit_of(frame, labelled_by="records").verdict(0.05).state in ("failed", "undecided")
 
